@@ -1,0 +1,182 @@
+//! Builds the `mirrors` list.
+
+use super::drop_repeats;
+use crate::bottlerocket::lists::{self, Lists, registry};
+use crate::document::{Node, Value};
+use crate::origin::Origin;
+use crate::plan::Plan;
+use crate::registry::{Endpoint, Scheme, WILDCARD};
+use crate::report::{Code, Findings};
+use crate::secret::Text;
+
+pub fn gather(
+    mut mirrors: Vec<Node>,
+    plan: &Plan,
+    is_ecs: bool,
+    findings: &mut Findings,
+) -> Vec<Node> {
+    for endpoint in mirrors.iter_mut().filter_map(endpoint_list).flatten() {
+        spell_out(endpoint, plan, findings);
+    }
+    for mirror in &plan.mirrors {
+        let Some(mut endpoints) = mirror.endpoints.clone() else { continue };
+        if is_ecs {
+            endpoints.iter_mut().for_each(leave_v2_to_docker);
+        }
+        mirrors.push(entry(&mirror.registry, endpoints, &mirror.origin));
+    }
+    drop_repeats(
+        &mut mirrors,
+        |name| name,
+        |first, second| api_roots(first) != api_roots(second),
+        findings,
+    );
+    give_endpoints_to_bare_options(&mut mirrors, plan, findings);
+    reach_plain_http_hosts(&mut mirrors, plan);
+    mirrors
+}
+
+pub fn keep_wildcard_in_force(
+    mirrors: &mut Vec<Node>,
+    credentials: &[Node],
+    findings: &mut Findings,
+) {
+    let lists = Lists::new(mirrors, credentials);
+    let Some(endpoints) =
+        lists.named_mirror(WILDCARD).and_then(|wildcard| wildcard.get("endpoint"))
+    else {
+        return;
+    };
+    let mut added = Vec::new();
+    for (name, node) in lists.hiding_wildcard() {
+        findings.add(
+            Code::WildcardKept,
+            &node.origin,
+            format!("`{name}` gets the `\"*\"` endpoints as a mirror of its own, because from 1.56.0 its login would hide that mirror"),
+        );
+        let name = Text::new(name, node.text().is_some_and(Text::is_secret));
+        added.push(lists::mirror(Node::new_text(name, &node.origin), endpoints.clone()));
+    }
+    added.dedup_by(|next, kept| next.expose_at("registry") == kept.expose_at("registry"));
+    mirrors.append(&mut added);
+}
+
+fn entry(name: &str, endpoints: Vec<Node>, origin: &Origin) -> Node {
+    lists::mirror(Node::new_text(name, origin), Node::new(Value::List(endpoints), origin))
+}
+
+fn endpoint_list(mirror: &mut Node) -> Option<&mut Vec<Node>> {
+    match &mut mirror.get_mut("endpoint")?.value {
+        Value::List(endpoints) => Some(endpoints),
+        _ => None,
+    }
+}
+
+fn rewrite(node: &mut Node, endpoint: &Endpoint) {
+    node.value =
+        Value::Text(Text::new(endpoint.to_string(), node.text().is_some_and(Text::is_secret)));
+}
+
+/// Consumers guess a missing scheme differently, and some releases mishandle a default port.
+fn spell_out(node: &mut Node, plan: &Plan, findings: &mut Findings) {
+    let Some(written) = node.expose().and_then(|text| text.parse::<Endpoint>().ok()) else {
+        return;
+    };
+    let is_plain_http = || {
+        plan.hosts
+            .iter()
+            .any(|host| host.plain_http.is_some() && host.host.reaches(&written.host, Scheme::Http))
+    };
+    let scheme = if written.scheme.is_none() && is_plain_http() {
+        Scheme::Http
+    } else {
+        written.effective_scheme()
+    };
+    let repaired = written.clone().with_scheme(scheme);
+    if repaired != written {
+        rewrite(node, &repaired);
+        findings.add(
+            Code::Repaired,
+            &node.origin,
+            format!(
+                "this endpoint is written as `{repaired}`, with its scheme and no default port"
+            ),
+        );
+    }
+}
+
+/// Docker appends `/v2` itself, and the other consumers do where there is no path.
+fn leave_v2_to_docker(node: &mut Node) {
+    if let Some(endpoint) = node
+        .expose()
+        .and_then(|text| text.parse::<Endpoint>().ok())
+        .filter(|endpoint| endpoint.path == "/v2")
+    {
+        rewrite(node, &Endpoint { path: String::new(), ..endpoint });
+    }
+}
+
+fn api_roots(mirror: &Node) -> Vec<Endpoint> {
+    let with_path = |endpoint: Endpoint| {
+        if endpoint.path.is_empty() { endpoint.into_api_root() } else { endpoint }
+    };
+    lists::endpoints(mirror).map(|(endpoint, _)| with_path(endpoint)).collect()
+}
+
+/// `"public.ecr.aws" = { host-login = false }` applies to the mirror that the registry has anyway.
+fn give_endpoints_to_bare_options(mirrors: &mut Vec<Node>, plan: &Plan, findings: &mut Findings) {
+    let lists = Lists::new(mirrors, &[]);
+    let mut added = Vec::new();
+    for mirror in
+        plan.mirrors.iter().filter(|mirror| lists.named_mirror(&mirror.registry).is_none())
+    {
+        match lists.named_mirror(WILDCARD) {
+            Some(wildcard) => added.push(entry(
+                &mirror.registry,
+                wildcard.items_at("endpoint").to_vec(),
+                &mirror.origin,
+            )),
+            None => {
+                findings.add(
+                    Code::InvalidSpec,
+                    &mirror.origin,
+                    format!("the mirror for `{}` has no `endpoints`", mirror.registry),
+                );
+            }
+        }
+    }
+    mirrors.append(&mut added);
+}
+
+/// The OS has no switch for plain HTTP, so such a host becomes its own last mirror.
+fn reach_plain_http_hosts(mirrors: &mut Vec<Node>, plan: &Plan) {
+    for (host, origin) in
+        plan.hosts.iter().filter_map(|host| Some((&host.host, host.plain_http.as_ref()?)))
+    {
+        let name = host.to_string();
+        let direct = Endpoint { scheme: None, host: host.clone(), path: String::new() }
+            .with_scheme(Scheme::Http);
+        let is_direct = |(endpoint, _): (Endpoint, &Node)| {
+            endpoint.host == direct.host && matches!(endpoint.path.as_str(), "" | "/v2")
+        };
+        let position = |mirrors: &[Node], wanted: &str| {
+            mirrors
+                .iter()
+                .position(|mirror| registry(mirror).is_some_and(|(name, _)| name == wanted))
+        };
+        let index = position(mirrors, &name).unwrap_or_else(|| {
+            let wildcard = position(mirrors, WILDCARD).map(|index| &mirrors[index]);
+            let wildcard = wildcard.filter(|wildcard| {
+                lists::endpoints(wildcard).all(|(endpoint, _)| endpoint.host != direct.host)
+            });
+            let inherited = wildcard.map(|wildcard| wildcard.items_at("endpoint").to_vec());
+            mirrors.push(entry(&name, inherited.unwrap_or_default(), origin));
+            mirrors.len() - 1
+        });
+        if !lists::endpoints(&mirrors[index]).any(is_direct)
+            && let Some(endpoints) = endpoint_list(&mut mirrors[index])
+        {
+            endpoints.push(Node::new_text(direct.to_string().as_str(), origin));
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! X.509 certificates: read from files as people have them, written as plain PEM.
+
+use x509_parser::prelude::{FromDer, Pem, X509Certificate};
+
+use crate::secret::holds_private_key;
+use crate::{base64, charset};
+
+const BEGIN: &str = "-----BEGIN ";
+const END: &str = "-----END ";
+const DASHES: &str = "-----";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Certificate {
+    der: Vec<u8>,
+    pub subject: String,
+    /// Seconds since 1970, and the same for a message.
+    pub not_before: (i64, String),
+    pub not_after: (i64, String),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Fault {
+    PrivateKey,
+    NoCertificate,
+    /// The number of the PEM block, from 1.
+    Truncated(usize),
+    NotACertificate(usize),
+}
+
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::PrivateKey => write!(f, "holds a private key"),
+            Self::NoCertificate => write!(f, "holds no certificate, in PEM or in DER"),
+            Self::Truncated(block) => write!(f, "is cut short: PEM block {block} has no END line"),
+            Self::NotACertificate(block) => {
+                write!(f, "is damaged: PEM block {block} is not an X.509 certificate")
+            }
+        }
+    }
+}
+
+impl Certificate {
+    /// The certificate at the start of `der`, and what follows it.
+    fn from_der(der: &[u8]) -> Option<(Self, &[u8])> {
+        let (rest, parsed) = X509Certificate::from_der(der).ok()?;
+        let moment = |time: x509_parser::time::ASN1Time| {
+            (time.timestamp(), time.to_datetime().date().to_string())
+        };
+        let certificate = Self {
+            der: der[..der.len() - rest.len()].to_vec(),
+            subject: parsed.subject().to_string(),
+            not_before: moment(parsed.validity().not_before),
+            not_after: moment(parsed.validity().not_after),
+        };
+        Some((certificate, rest))
+    }
+
+    pub fn pem(&self) -> String {
+        // 48 bytes make a line of 64 characters.
+        let lines: String = self.der.chunks(48).map(|line| base64::encode(line) + "\n").collect();
+        format!("{BEGIN}CERTIFICATE{DASHES}\n{lines}{END}CERTIFICATE{DASHES}\n")
+    }
+}
+
+/// Reads DER, or PEM with any comments, line ends, indentation or missing newlines.
+pub fn read(bytes: &[u8]) -> Result<Vec<Certificate>, Fault> {
+    let (mut certificates, mut rest) = (Vec::new(), bytes);
+    while let Some((certificate, after)) = Certificate::from_der(rest) {
+        certificates.push(certificate);
+        rest = after;
+    }
+    if !certificates.is_empty() && rest.trim_ascii().is_empty() {
+        return Ok(certificates);
+    }
+    let text = charset::decode(bytes)
+        .map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), |(text, _)| text);
+    if holds_private_key(&text) || is_der_private_key(rest) {
+        return Err(Fault::PrivateKey);
+    }
+    if !certificates.is_empty() || !text.contains(BEGIN) {
+        return Err(Fault::NoCertificate);
+    }
+    let blocks = text.split(BEGIN).skip(1).zip(1..);
+    blocks
+        .map(|(block, number)| {
+            let (body, _) = block.split_once(END).ok_or(Fault::Truncated(number))?;
+            let der =
+                body.split_once(DASHES).and_then(|(_, encoded)| base64::decode_wrapped(encoded));
+            let certificate = der.and_then(|der| Some(Certificate::from_der(&der)?.0));
+            certificate.ok_or(Fault::NotACertificate(number))
+        })
+        .collect()
+}
+
+/// Every private key format is a sequence that opens with a version of 0 or 1.
+fn is_der_private_key(bytes: &[u8]) -> bool {
+    bytes.first() == Some(&0x30)
+        && bytes.windows(3).take(5).any(|field| matches!(field, [2, 1, 0 | 1]))
+}
+
+/// Reads PEM line by line, with the parser that the node uses. `None` where the node refuses it.
+pub fn read_as_node(text: &str) -> Option<Vec<Certificate>> {
+    let blocks = Pem::iter_from_buffer(text.as_bytes());
+    let certificates: Vec<Certificate> = blocks
+        .map(|block| Some(Certificate::from_der(&block.ok()?.contents)?.0))
+        .collect::<Option<_>>()?;
+    (!certificates.is_empty()).then_some(certificates)
+}
+
+pub fn count_blocks(text: &str) -> usize {
+    text.matches(BEGIN).count()
+}

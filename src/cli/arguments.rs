@@ -1,0 +1,257 @@
+//! The commands and flags, and the options that they amount to.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use super::Failure;
+use crate::deliver::Encoding;
+use crate::fetch::StoreOptions;
+use crate::input::{Input, read_bounded, reason};
+use crate::options::Options;
+use crate::report::Allowance;
+use crate::target::{Os, Target, Variant, Version, Via, Word};
+use crate::template::variables::Variables;
+
+/// Turns a TOML spec of mirrors, CAs, logins and settings into checked Bottlerocket user data.
+#[derive(Parser)]
+#[command(
+    name = "bootdata",
+    version,
+    after_help = "Exit status: 0 done, 1 the input is wrong, 2 the call is wrong, 3 something outside failed."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write user data from a spec
+    Render(Render),
+    /// Report what the node would refuse or misread; reads no secret and uses no network
+    Check {
+        /// Specs or finished user data, each judged on its own; `-` is standard input
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Print a commented starter spec
+    Init {
+        /// Write it to this new file instead
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Print a JSON Schema for editors
+    Schema {
+        #[arg(value_enum, default_value_t)]
+        kind: SchemaKind,
+    },
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+    /// Print a generated page of the docs
+    #[command(hide = true)]
+    Reference { page: Page },
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum SchemaKind {
+    /// For specs, settings included
+    #[default]
+    Spec,
+    /// For finished user data
+    Settings,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Page {
+    Codes,
+    Settings,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Github,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum As {
+    #[value(name = "ec2nodeclass")]
+    Ec2NodeClass,
+}
+
+#[derive(Args)]
+pub struct Render {
+    /// The spec, or several with --out-dir; `-` is standard input
+    #[arg(required = true, value_name = "SPEC")]
+    pub specs: Vec<PathBuf>,
+    /// Write to this file, with mode 0600, instead of standard output
+    #[arg(short, long, value_name = "FILE", conflicts_with = "out_dir")]
+    pub output: Option<PathBuf>,
+    /// Write one file for each spec into this folder
+    #[arg(long, value_name = "DIR")]
+    pub out_dir: Option<PathBuf>,
+    /// Write another form: a patch for Karpenter's EC2NodeClass
+    #[arg(long = "as", value_name = "FORM")]
+    pub form: Option<As>,
+    /// The `metadata.name` of that patch
+    #[arg(long, requires = "form")]
+    pub name: Option<String>,
+    /// Read no secret and write a placeholder for each, for review
+    #[arg(long)]
+    pub redact: bool,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Args)]
+pub struct Shared {
+    /// How the user data is encoded
+    #[arg(long, value_name = "ENCODING", value_parser = word::<Encoding>(), default_value = "plain")]
+    pub encode: Encoding,
+    /// Lay this file on top of the spec; may be repeated
+    #[arg(long, value_name = "FILE")]
+    with: Vec<PathBuf>,
+
+    /// Set a variable to a text
+    #[arg(long, value_name = "NAME=TEXT", help_heading = "Template variables")]
+    var: Vec<String>,
+    /// Set a variable to a number, boolean, list or table
+    #[arg(long, value_name = "NAME=JSON", help_heading = "Template variables")]
+    var_json: Vec<String>,
+    /// Read variables from TOML, JSON or YAML; later files and the flags above win
+    #[arg(long, value_name = "FILE", help_heading = "Template variables")]
+    vars: Vec<PathBuf>,
+
+    /// The node's OS
+    #[arg(long, value_parser = word::<Os>(), help_heading = "Target (overrides [target])")]
+    os: Option<Os>,
+    /// The variant, such as aws-k8s-1.33
+    #[arg(long, help_heading = "Target (overrides [target])")]
+    variant: Option<Variant>,
+    /// The release of the OS, such as 1.64.0
+    #[arg(long, value_name = "VERSION", help_heading = "Target (overrides [target])")]
+    os_version: Option<Version>,
+    /// How the bytes travel to the node
+    #[arg(long, value_name = "ROUTE", value_parser = word::<Via>(), help_heading = "Target (overrides [target])")]
+    via: Option<Via>,
+
+    /// The AWS region, for sources that name none
+    #[arg(long, help_heading = "Secret stores")]
+    region: Option<String>,
+    /// The AWS profile
+    #[arg(long, help_heading = "Secret stores")]
+    profile: Option<String>,
+    /// An AWS role to assume first
+    #[arg(long, value_name = "ARN", help_heading = "Secret stores")]
+    role_arn: Option<String>,
+    /// The deadline for all secrets together
+    #[arg(long, value_name = "SECONDS", default_value_t = StoreOptions::default().deadline.as_secs(), value_parser = clap::value_parser!(u64).range(1..=3600), help_heading = "Secret stores")]
+    timeout: u64,
+
+    /// Fail on warnings too
+    #[arg(long, help_heading = "Findings")]
+    strict: bool,
+    /// Accept findings: CODE, CODE:KEY, or the name of an unknown setting; may be repeated
+    #[arg(long, value_name = "CODE", value_delimiter = ',', help_heading = "Findings")]
+    allow: Vec<Allowance>,
+    /// How findings are written
+    #[arg(long, value_enum, default_value = "text", help_heading = "Findings")]
+    pub format: Format,
+}
+
+fn word<W: Word + Send + Sync>() -> impl TypedValueParser<Value = W> {
+    PossibleValuesParser::new(W::words()).try_map(|text| W::parse(&text))
+}
+
+impl Shared {
+    pub fn options(&self, inputs: &mut Inputs) -> Result<Options, Failure> {
+        let mut open_all = |paths: &[PathBuf]| {
+            paths.iter().map(|path| inputs.open(path)).collect::<Result<Vec<_>, _>>()
+        };
+        Ok(Options {
+            layers: open_all(&self.with)?,
+            variable_files: open_all(&self.vars)?,
+            variables: self.variables()?,
+            target: Target {
+                variant: self.variant.clone(),
+                version: self.os_version,
+                via: self.via,
+            },
+            stores: StoreOptions {
+                region: self.region.clone(),
+                profile: self.profile.clone(),
+                role_arn: self.role_arn.clone(),
+                deadline: Duration::from_secs(self.timeout),
+            },
+            allowed: self.allow.clone(),
+            strict: self.strict,
+            encoding: self.encode,
+            ..Options::default()
+        })
+    }
+
+    /// Parsed here and not by clap, whose errors would quote the value.
+    fn variables(&self) -> Result<Variables, Failure> {
+        let mut variables = Variables::new();
+        for assignment in &self.var {
+            let (name, text) = split_assignment(assignment, "--var")?;
+            variables.insert(name.to_owned(), text.into());
+        }
+        for assignment in &self.var_json {
+            let (name, json) = split_assignment(assignment, "--var-json")?;
+            let value = serde_json::from_str(json).map_err(|_| {
+                Failure::Call(format!(
+                    "the value of `--var-json {name}` is not JSON; for a text, use `--var`"
+                ))
+            })?;
+            if self.var.iter().any(|other| other.split('=').next() == Some(name)) {
+                return Err(Failure::Call(format!(
+                    "`{name}` is set by both `--var` and `--var-json`"
+                )));
+            }
+            variables.insert(name.to_owned(), value);
+        }
+        Ok(variables)
+    }
+}
+
+fn split_assignment<'a>(assignment: &'a str, flag: &str) -> Result<(&'a str, &'a str), Failure> {
+    let is_name = |name: &str| {
+        name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    let split = assignment.split_once('=').filter(|(name, _)| is_name(name));
+    split.ok_or_else(|| {
+        Failure::Call(format!("`{flag}` takes NAME=VALUE, with a name of letters, digits and `_`"))
+    })
+}
+
+/// Opens the files of a command, of which one may be standard input.
+#[derive(Default)]
+pub struct Inputs {
+    has_read_stdin: bool,
+}
+
+impl Inputs {
+    pub fn open(&mut self, path: &Path) -> Result<Input, Failure> {
+        if path != "-" {
+            return Ok(Input::file(path));
+        }
+        if std::mem::replace(&mut self.has_read_stdin, true) {
+            return Err(Failure::Call(
+                "`-` is given twice, and standard input can be read only once".to_owned(),
+            ));
+        }
+        let content = read_bounded(io::stdin().lock()).map_err(|error| {
+            Failure::Call(format!("cannot read standard input: {}", reason(&error)))
+        })?;
+        Ok(Input::memory("<stdin>", content))
+    }
+}

@@ -1,0 +1,86 @@
+//! Writes output files so that a failure leaves the earlier ones whole.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use super::Failure;
+use crate::input::reason;
+
+pub fn refuse_to_replace_inputs<'a>(
+    outputs: &[PathBuf],
+    inputs: impl Iterator<Item = &'a PathBuf>,
+) -> Result<(), Failure> {
+    let distinct: HashSet<&PathBuf> = inputs.collect();
+    let inputs: HashSet<PathBuf> =
+        distinct.into_iter().filter_map(|path| path.canonicalize().ok()).collect();
+    match outputs
+        .iter()
+        .find(|output| output.canonicalize().is_ok_and(|output| inputs.contains(&output)))
+    {
+        Some(output) => Err(Failure::Call(format!(
+            "`{}` is an input of this run, so it is not overwritten",
+            output.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Every file is written beside its place with mode 0600 before the first is renamed into it.
+pub fn replace_all<'a>(
+    files: impl Iterator<Item = (&'a Path, &'a [u8])>,
+    folder: Option<&Path>,
+) -> Result<(), Failure> {
+    if let Some(folder) = folder {
+        fs::create_dir_all(folder).map_err(|error| cannot_write(folder, &error))?;
+    }
+    let mut staged = Vec::new();
+    for (path, bytes) in files {
+        staged.extend(stage(path, bytes).map_err(|error| cannot_write(path, &error))?);
+    }
+    staged.into_iter().try_for_each(|(temporary, path)| {
+        temporary.persist(&path).map_err(|failed| cannot_write(&path, &failed.error))
+    })
+}
+
+pub fn create(path: &Path, text: &str) -> Result<(), Failure> {
+    File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
+        match error.kind() {
+            io::ErrorKind::AlreadyExists => {
+                Failure::Call(format!("`{}` exists already, and is left as it is", path.display()))
+            }
+            _ => cannot_write(path, &error),
+        }
+    })
+}
+
+fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(TempPath, PathBuf)>> {
+    // A pipe or `/dev/stdout` cannot be replaced, and holds nothing to lose.
+    if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+        return fs::write(path, bytes).map(|()| None);
+    }
+    let through_links = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder = through_links
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
+    let mut file = tempfile::Builder::new()
+        .prefix(".bootdata-")
+        .tempfile_in(folder)
+        .map_err(|error| io::Error::from(error.kind()))?;
+    file.as_file_mut().write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(Some((file.into_temp_path(), through_links)))
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Failure {
+    let reason = if error.kind() == io::ErrorKind::NotFound {
+        "its folder does not exist".to_owned()
+    } else {
+        reason(error)
+    };
+    Failure::Outside(Some(format!("cannot write `{}`: {reason}", path.display())))
+}

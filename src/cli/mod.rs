@@ -1,0 +1,120 @@
+//! The command line. Data goes to standard output, and all else to standard error.
+
+mod arguments;
+mod files;
+mod render;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use self::arguments::{Cli, Command, Format, Inputs, Page, SchemaKind};
+use crate::generated::{pages, schema};
+use crate::input::reason;
+use crate::report::{Report, machine, printable, text};
+
+const STARTER: &str = include_str!("../../templates/starter.toml");
+
+/// Why a command failed, in the order of the exit codes 1 to 3.
+enum Failure {
+    /// The findings have said why.
+    Input,
+    Call(String),
+    Outside(Option<String>),
+}
+
+impl Failure {
+    fn unless_passed(report: &Report) -> Result<(), Self> {
+        match report.passed() {
+            true => Ok(()),
+            false if report.failed_outside() => Err(Self::Outside(None)),
+            false => Err(Self::Input),
+        }
+    }
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    // A panic's message can quote the text that it was working on, which may be a secret.
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        to_stderr(&format!("error: bootdata has a bug at {place}; please report it\n"));
+    }));
+    let (code, message) = match run(Cli::parse().command) {
+        Ok(()) => (0, None),
+        Err(Failure::Input) => (1, None),
+        Err(Failure::Call(message)) => (2, Some(message)),
+        Err(Failure::Outside(message)) => (3, message),
+    };
+    if let Some(message) = message {
+        to_stderr(&format!("error: {}\n", printable(&message)));
+    }
+    ExitCode::from(code)
+}
+
+fn run(command: Command) -> Result<(), Failure> {
+    match command {
+        Command::Render(arguments) => render::run(&arguments),
+        Command::Check { files, shared } => {
+            let mut inputs = Inputs::default();
+            let options = shared.options(&mut inputs)?;
+            let mut report = Report::default();
+            for file in &files {
+                report.append(crate::check(&inputs.open(file)?, &options));
+            }
+            to_stdout(format_report(&report, shared.format, has_colour(&io::stdout())).as_bytes())?;
+            summarise(&report, shared.format);
+            Failure::unless_passed(&report)
+        }
+        Command::Init { output: None } => to_stdout(STARTER.as_bytes()),
+        Command::Init { output: Some(path) } => files::create(&path, STARTER),
+        Command::Schema { kind: SchemaKind::Spec } => {
+            to_stdout(format!("{:#}\n", schema::spec()).as_bytes())
+        }
+        Command::Schema { kind: SchemaKind::Settings } => {
+            to_stdout(format!("{:#}\n", schema::user_data()).as_bytes())
+        }
+        Command::Reference { page: Page::Codes } => to_stdout(pages::codes().as_bytes()),
+        Command::Reference { page: Page::Settings } => to_stdout(pages::settings().as_bytes()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "bootdata", &mut script);
+            to_stdout(&script)
+        }
+    }
+}
+
+fn has_colour(stream: &impl anstream::stream::RawStream) -> bool {
+    anstream::AutoStream::choice(stream) != anstream::ColorChoice::Never
+}
+
+fn format_report(report: &Report, format: Format, colour: bool) -> String {
+    match format {
+        Format::Text => text::render(report, colour),
+        Format::Json => machine::json(report),
+        Format::Github => machine::github(report),
+    }
+}
+
+fn summarise(report: &Report, format: Format) {
+    if let Some(summary) = text::summary(report).filter(|_| format == Format::Text) {
+        to_stderr(&format!("{summary}\n"));
+    }
+}
+
+/// A closed pipe is the reader's choice, not a failure.
+fn to_stdout(bytes: &[u8]) -> Result<(), Failure> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::Outside(Some(
+            format!("cannot write to standard output: {}", reason(&error)),
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// If even this fails, the exit code is all that is left.
+fn to_stderr(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}

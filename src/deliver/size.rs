@@ -1,0 +1,80 @@
+//! The limits on the size of user data.
+
+use super::{Payload, encoding, is_parsed_on_the_way};
+use crate::document::Node;
+use crate::report::{Code, Findings, Severity};
+use crate::target::{Via, Word};
+
+/// Before base64.
+const EC2_LIMIT: usize = 16_384;
+/// The default cap on a VM's whole configuration file, in which the data stands as base64.
+const VMWARE_LIMIT: usize = (1 << 20) / 4 * 3;
+/// For the cluster's name, endpoint and CA (about 1,700 bytes with a 2048-bit RSA CA) and some labels.
+const ADDED_BY_ROUTE: usize = 2_048;
+const PARTS_LISTED: usize = 3;
+
+pub fn check(settings: &Node, payload: &Payload<'_>, via: Via, findings: &mut Findings) {
+    // A CA that is there already is replaced, not added.
+    let own_ca = settings.expose_at("kubernetes.cluster-certificate").map_or(0, str::len);
+    let added = if is_parsed_on_the_way(via) { ADDED_BY_ROUTE.saturating_sub(own_ca) } else { 0 };
+    let (limit, owner, severity) = match via {
+        Via::File => return,
+        Via::Vmware => (VMWARE_LIMIT, "a VM's default configuration file", Severity::Warning),
+        _ => (EC2_LIMIT, "EC2", Severity::Error),
+    };
+    let size = payload.compressed.unwrap_or(payload.text.len());
+    if size + added <= limit {
+        return;
+    }
+    let room = if added > 0 {
+        format!(", of which `{}` needs about {added}", via.word())
+    } else {
+        String::new()
+    };
+    let with_gzip = match (payload.compressed, encoding::gzip(payload.text).len()) {
+        (Some(_), _) => "it is compressed with gzip already".to_owned(),
+        (None, _) if is_parsed_on_the_way(via) => "gzip cannot go by this route".to_owned(),
+        (None, compressed) if compressed <= limit => format!(
+            "it would fit with gzip ({compressed} bytes): use `--encode gzip` or `gzip+base64`"
+        ),
+        (None, compressed) => format!("it would not fit with gzip either ({compressed} bytes)"),
+    };
+    findings
+        .add(
+            Code::TooLarge,
+            &settings.origin.of_file(),
+            format!("the user data is {size} bytes, and {owner} takes {limit}{room}"),
+        )
+        .rated(severity)
+        .hint(format!("{with_gzip}; the largest parts are {}", largest_parts(settings)));
+}
+
+fn largest_parts(settings: &Node) -> String {
+    let mut parts = Vec::new();
+    for (group, node) in settings.entries() {
+        parts.extend(node.table().is_none().then(|| (format!("settings.{group}"), weight(node))));
+        for (key, node) in node.entries() {
+            let path = format!("settings.{group}.{key}");
+            match key {
+                "static-pods" => parts.extend(
+                    node.entries().map(|(name, pod)| (format!("{path}.{name}"), weight(pod))),
+                ),
+                _ => parts.push((path, weight(node))),
+            }
+        }
+    }
+    parts.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
+    let listed: Vec<String> = parts
+        .iter()
+        .take(PARTS_LISTED)
+        .map(|(path, bytes)| format!("`{path}` ({bytes} bytes)"))
+        .collect();
+    listed.join(", ")
+}
+
+fn weight(node: &Node) -> usize {
+    crate::document::write::value(
+        &node.map(&mut |text, _| text.expose().unwrap_or_default().to_owned()),
+    )
+    .len()
+}

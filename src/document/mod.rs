@@ -1,0 +1,208 @@
+//! A TOML document as data, with the origin of every value.
+
+pub mod parse;
+pub mod write;
+
+use indexmap::IndexMap;
+
+use crate::origin::Origin;
+use crate::secret::Text;
+
+/// `S` is what stands in a string's place: an expression in a spec, [`Text`] in the output.
+#[derive(Clone, Debug)]
+pub struct Node<S = Text> {
+    pub value: Value<S>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub enum Value<S = Text> {
+    Text(S),
+    Integer(i64),
+    Float(f64),
+    Bool(bool),
+    List(Vec<Node<S>>),
+    Table(Table<S>),
+}
+
+pub type Table<S = Text> = IndexMap<String, Node<S>>;
+
+impl<S> Node<S> {
+    pub fn new(value: Value<S>, origin: &Origin) -> Self {
+        Self { value, origin: origin.clone() }
+    }
+
+    pub fn new_text(text: impl Into<S>, origin: &Origin) -> Self {
+        Self::new(Value::Text(text.into()), origin)
+    }
+
+    pub fn new_table<'a>(
+        entries: impl IntoIterator<Item = (&'a str, Self)>,
+        origin: &Origin,
+    ) -> Self {
+        let entries = entries.into_iter().map(|(key, node)| (key.to_owned(), node));
+        Self::new(Value::Table(entries.collect()), origin)
+    }
+
+    pub fn table(&self) -> Option<&Table<S>> {
+        match &self.value {
+            Value::Table(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    pub fn table_mut(&mut self) -> Option<&mut Table<S>> {
+        match &mut self.value {
+            Value::Table(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    pub fn list(&self) -> Option<&[Self]> {
+        match &self.value {
+            Value::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn text(&self) -> Option<&S> {
+        match &self.value {
+            Value::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        match self.get(key)?.value {
+            Value::Bool(flag) => Some(flag),
+            _ => None,
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        self.table()?.get(key)
+    }
+
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        self.table_mut()?.get_mut(key)
+    }
+
+    /// Follows a dotted path whose parts have no dots of their own.
+    pub fn at(&self, path: &str) -> Option<&Self> {
+        path.split('.').try_fold(self, Self::get)
+    }
+
+    pub fn at_mut(&mut self, path: &str) -> Option<&mut Self> {
+        path.split('.').try_fold(self, Self::get_mut)
+    }
+
+    /// The entries of a table; nothing for any other value.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Self)> {
+        self.table().into_iter().flatten().map(|(key, node)| (key.as_str(), node))
+    }
+
+    pub fn entries_at(&self, path: &str) -> impl Iterator<Item = (&str, &Self)> + use<'_, S> {
+        self.at(path).into_iter().flat_map(Self::entries)
+    }
+
+    /// The items of a list, or a lone value as a list of one.
+    pub fn items(&self) -> &[Self] {
+        self.list().unwrap_or(std::slice::from_ref(self))
+    }
+
+    pub fn items_at(&self, path: &str) -> &[Self] {
+        self.at(path).map_or(&[], Self::items)
+    }
+
+    pub fn take(&mut self, key: &str) -> Option<Self> {
+        self.table_mut()?.shift_remove(key)
+    }
+
+    /// The table under `key`, made if absent. `None` if something else is in the way.
+    pub fn open(&mut self, key: &str, origin: &Origin) -> Option<&mut Self> {
+        let node =
+            self.table_mut()?.entry(key.to_owned()).or_insert_with(|| Self::new_table([], origin));
+        node.table().is_some().then_some(node)
+    }
+
+    pub fn set(&mut self, key: &str, node: Self) {
+        if let Some(table) = self.table_mut() {
+            table.insert(key.to_owned(), node);
+        }
+    }
+
+    /// Visits this node and all beneath it, parents first.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        match &self.value {
+            Value::List(items) => items.iter().for_each(|item| item.walk(visit)),
+            Value::Table(table) => table.values().for_each(|entry| entry.walk(visit)),
+            _ => {}
+        }
+    }
+
+    /// The same tree with every string converted.
+    pub fn map<T>(&self, convert: &mut impl FnMut(&S, &Origin) -> T) -> Node<T> {
+        let value = match &self.value {
+            Value::Text(text) => Value::Text(convert(text, &self.origin)),
+            Value::Integer(number) => Value::Integer(*number),
+            Value::Float(number) => Value::Float(*number),
+            Value::Bool(flag) => Value::Bool(*flag),
+            Value::List(items) => Value::List(items.iter().map(|item| item.map(convert)).collect()),
+            Value::Table(table) => Value::Table(
+                table.iter().map(|(key, node)| (key.clone(), node.map(convert))).collect(),
+            ),
+        };
+        Node::new(value, &self.origin)
+    }
+
+    /// The type, as a message names it.
+    pub fn kind(&self) -> &'static str {
+        match self.value {
+            Value::Text(_) => "a string",
+            Value::Integer(_) => "an integer",
+            Value::Float(_) => "a float",
+            Value::Bool(_) => "a boolean",
+            Value::List(_) => "a list",
+            Value::Table(_) => "a table",
+        }
+    }
+}
+
+impl Node {
+    /// A string that is known, secret or not. It must not go into a message.
+    pub fn expose(&self) -> Option<&str> {
+        self.text()?.expose()
+    }
+
+    pub fn expose_at(&self, path: &str) -> Option<&str> {
+        self.at(path)?.expose()
+    }
+
+    /// How a message refers to this value.
+    pub fn shown(&self) -> String {
+        self.text().map_or_else(|| "this value".to_owned(), Text::shown)
+    }
+
+    /// `None` if a string in it is unknown.
+    pub fn expose_as_json(&self) -> Option<serde_json::Value> {
+        Some(match &self.value {
+            Value::Text(text) => text.expose()?.into(),
+            Value::Integer(number) => (*number).into(),
+            Value::Float(number) => (*number).into(),
+            Value::Bool(flag) => (*flag).into(),
+            Value::List(items) => items.iter().map(Self::expose_as_json).collect::<Option<_>>()?,
+            Value::Table(table) => {
+                let entry =
+                    |(key, node): (&String, &Self)| Some((key.clone(), node.expose_as_json()?));
+                table.iter().map(entry).collect::<Option<serde_json::Map<_, _>>>()?.into()
+            }
+        })
+    }
+
+    pub fn texts(&self) -> Vec<&Text> {
+        let mut texts = Vec::new();
+        self.walk(&mut |node| texts.extend(node.text()));
+        texts
+    }
+}

@@ -1,0 +1,214 @@
+//! Turns expressions into text, and decides which text is secret.
+
+use std::sync::Arc;
+
+use super::{Failure, Sources};
+use crate::document::{Node, Value};
+use crate::expr::{Expr, Treatment};
+use crate::origin::Origin;
+use crate::report::{Code, Findings};
+use crate::secret::{Text, names_a_secret, without_final_newline};
+use crate::source::{Location, Source};
+use crate::suggest::near_miss;
+use crate::{base64, charset, fields};
+
+/// What a value is used as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// Secret if it comes from a store or the environment.
+    Plain,
+    /// The same, but a final newline is part of it.
+    Prose,
+    /// Public wherever it comes from, as a certificate is.
+    Public,
+    /// Always secret, and without a final newline even when it is encoded.
+    Password,
+    /// Always secret.
+    Key,
+}
+
+pub struct Resolver<'a> {
+    sources: &'a mut Sources,
+    pub findings: &'a mut Findings,
+    reads_secrets: bool,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(sources: &'a mut Sources, findings: &'a mut Findings, reads_secrets: bool) -> Self {
+        Self { sources, findings, reads_secrets }
+    }
+
+    /// What cannot be read is reported, and gives an unknown text.
+    pub fn text(&mut self, expr: &Expr, origin: &Origin, slot: Slot) -> Text {
+        let text = match expr {
+            Expr::Literal(text) => Text::from(text.as_str()),
+            Expr::From(source, treatment) => self.from(source, *treatment, origin, slot),
+            Expr::Value(content, treatment) => {
+                let text = match content.text() {
+                    Some(inner) => self.text(inner, &content.origin, slot),
+                    None => self.json(content, slot),
+                };
+                let text = if treatment.base64 {
+                    Text::derive(&[&text], |parts| base64::encode(parts[0]))
+                } else {
+                    text
+                };
+                if treatment.secret == Some(true) { text.into_secret() } else { text }
+            }
+            Expr::Joined(parts) => {
+                let part_slot = if slot == Slot::Prose { Slot::Plain } else { slot };
+                let parts: Vec<Text> =
+                    parts.iter().map(|part| self.text(part, origin, part_slot)).collect();
+                Text::derive(&parts.iter().collect::<Vec<_>>(), |parts| parts.concat())
+            }
+            Expr::Faulty => Text::Faulty,
+        };
+        if matches!(slot, Slot::Password | Slot::Key) { text.into_secret() } else { text }
+    }
+
+    pub fn node(&mut self, node: &Node<Expr>, slot: Slot) -> Node {
+        node.map(&mut |expr, origin| self.text(expr, origin, slot))
+    }
+
+    /// The bytes of a certificate file, which may be DER; otherwise the unknown text.
+    pub fn certificates(&mut self, expr: &Expr, origin: &Origin) -> Result<Arc<[u8]>, Text> {
+        match expr {
+            Expr::From(source, treatment) if !treatment.base64 => {
+                self.bytes(source, false, origin).ok_or_else(|| unknown(source))
+            }
+            _ => {
+                let text = self.text(expr, origin, Slot::Public);
+                text.expose().map(|known| known.as_bytes().into()).ok_or(text.clone())
+            }
+        }
+    }
+
+    fn json(&mut self, content: &Node<Expr>, slot: Slot) -> Text {
+        let resolved = self.json_node(content, slot);
+        let json = resolved.expose_as_json();
+        Text::derive(&resolved.texts(), |_| json.unwrap_or_default().to_string())
+    }
+
+    fn json_node(&mut self, node: &Node<Expr>, slot: Slot) -> Node {
+        let slot_of = |key: &str| if names_a_secret(key) { Slot::Key } else { slot };
+        let value = match &node.value {
+            Value::Table(table) => Value::Table(
+                table
+                    .iter()
+                    .map(|(key, entry)| (key.clone(), self.json_node(entry, slot_of(key))))
+                    .collect(),
+            ),
+            Value::List(items) => {
+                Value::List(items.iter().map(|item| self.json_node(item, slot)).collect())
+            }
+            _ => return self.node(node, slot),
+        };
+        Node::new(value, &node.origin)
+    }
+
+    fn from(&mut self, source: &Source, treatment: Treatment, origin: &Origin, slot: Slot) -> Text {
+        let is_secret = match slot {
+            Slot::Password | Slot::Key => true,
+            Slot::Public => treatment.secret.unwrap_or(false),
+            Slot::Plain | Slot::Prose => {
+                treatment.secret.unwrap_or(!matches!(source.location, Location::File(_)))
+            }
+        };
+        let Some(bytes) = self.bytes(source, is_secret, origin) else { return unknown(source) };
+        if treatment.base64 && slot != Slot::Password {
+            return Text::new(base64::encode(bytes), is_secret);
+        }
+        let Ok((text, _)) = charset::decode(&bytes) else {
+            self.fail(
+                source,
+                origin,
+                Failure::new(
+                    Code::SourceContent,
+                    "is not text",
+                    "binary content needs `encode = \"base64\"`",
+                ),
+            );
+            return unknown(source);
+        };
+        let text = if source.ends_lines() && slot != Slot::Prose {
+            without_final_newline(&text)
+        } else {
+            &text
+        };
+        if text.is_empty() {
+            self.fail(source, origin, empty());
+            return unknown(source);
+        }
+        if treatment.base64 {
+            Text::new(base64::encode(text), is_secret)
+        } else {
+            Text::new(text, is_secret)
+        }
+    }
+
+    fn bytes(&mut self, source: &Source, is_secret: bool, origin: &Origin) -> Option<Arc<[u8]>> {
+        let fetched = if is_secret && !self.reads_secrets {
+            None
+        } else {
+            self.sources.read(&source.location)
+        };
+        // Where secrets are not read, as in CI, the environment is not expected to be complete.
+        let is_optional =
+            !self.reads_secrets && matches!(source.location, Location::Environment(_));
+        let Some(fetched) = fetched.filter(|fetched| fetched.is_ok() || !is_optional) else {
+            self.findings.add(
+                Code::NotRead,
+                origin,
+                format!("`{source}` was not read, so its content and size are not checked"),
+            );
+            return None;
+        };
+        let picked = fetched.and_then(|bytes| match &source.field {
+            Some(field) if !bytes.is_empty() => pick(&bytes, field),
+            _ => Ok(bytes),
+        });
+        let filled =
+            picked.and_then(|bytes| if bytes.is_empty() { Err(empty()) } else { Ok(bytes) });
+        filled.map_err(|failure| self.fail(source, origin, failure)).ok()
+    }
+
+    fn fail(&mut self, source: &Source, origin: &Origin, failure: Failure) {
+        self.findings
+            .add(failure.code, origin, format!("`{source}` {}", failure.problem))
+            .hint(failure.hint);
+    }
+}
+
+fn unknown(source: &Source) -> Text {
+    Text::Unknown(source.to_string().into())
+}
+
+fn empty() -> Failure {
+    Failure::new(
+        Code::SourceEmpty,
+        "is empty",
+        "give it a value; an empty one would boot a node that cannot use it",
+    )
+}
+
+fn pick(bytes: &[u8], field: &str) -> Result<Arc<[u8]>, Failure> {
+    let text = charset::decode(bytes).map_err(|_| fields::Fault::NotFields);
+    let fields = text.and_then(|(text, _)| fields::parse(&text)).map_err(|fault| {
+        Failure::new(
+            Code::SourceContent,
+            fault.to_string(),
+            format!(
+                "`#{field}` picks a field of a JSON object; leave it out to take the whole value"
+            ),
+        )
+    })?;
+    let value = fields.get(field).ok_or_else(|| {
+        // The other names are not listed, since a secret can end up as a name by mistake.
+        let hint = match near_miss(field, fields.keys().map(String::as_str)) {
+            Some(meant) => format!("did you mean `#{meant}`?"),
+            None => "add the field, or correct the name after `#`".to_owned(),
+        };
+        Failure::new(Code::SourceContent, format!("has no field `{field}`"), hint)
+    })?;
+    Ok(fields::as_text(value).unwrap_or_default().as_bytes().into())
+}

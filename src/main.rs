@@ -1,0 +1,5 @@
+//! The `bootdata` command.
+
+fn main() -> std::process::ExitCode {
+    bootdata::command_line()
+}

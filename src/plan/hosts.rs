@@ -1,0 +1,103 @@
+//! Reads `[registries]`.
+
+use super::{Bundle, switched};
+use crate::document::Node;
+use crate::expr::Expr;
+use crate::fetch::{Resolver, Slot};
+use crate::origin::Origin;
+use crate::registry::{Host, Login};
+use crate::report::Code;
+use crate::secret::Text;
+
+/// How to talk to one host. An `Origin` is a switch that is on.
+pub struct HostSettings {
+    pub host: Host,
+    pub ca: Option<Bundle>,
+    pub login: Option<(Login, Origin)>,
+    pub plain_http: Option<Origin>,
+    pub skip_verify: Option<Origin>,
+    pub client_certificate: Option<Origin>,
+}
+
+impl HostSettings {
+    pub fn read(name: &str, entry: &Node<Expr>, resolver: &mut Resolver<'_>) -> Option<Self> {
+        let host = name.to_ascii_lowercase().parse().map_err(|fault| {
+            resolver
+                .findings
+                .add(Code::InvalidSpec, &entry.origin.on_key(), format!("this name under `[registries]` {fault}"))
+                .hint("write the host alone, with its port if it has one; a login for a `\"*\"` mirror goes under that mirror's host");
+        });
+        let host: Host = host.ok()?;
+        Some(Self {
+            ca: entry.get("ca").map(|sources| Bundle::read(name, sources, resolver)),
+            login: login(entry, &host, resolver),
+            plain_http: switched(entry, "plain-http", true),
+            skip_verify: switched(entry, "skip-verify", true),
+            client_certificate: entry
+                .get("client-cert")
+                .or(entry.get("client-key"))
+                .map(|node| node.origin.on_key()),
+            host,
+        })
+    }
+}
+
+fn login(entry: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_>) -> Option<(Login, Origin)> {
+    let (node, message) = match ["login", "username", "password", "identity-token"]
+        .map(|key| entry.get(key))
+    {
+        [None, None, None, None] => return None,
+        [Some(document), None, None, None] => {
+            return Some((from_document(document, host, resolver)?, document.origin.clone()));
+        }
+        [None, Some(username), Some(password), None] => {
+            let login = Login::Password {
+                username: filled(username, Slot::Plain, resolver)?,
+                password: filled(password, Slot::Password, resolver)?,
+            };
+            return Some((login, password.origin.clone()));
+        }
+        [None, None, None, Some(token)] => {
+            return Some((
+                Login::IdentityToken(filled(token, Slot::Password, resolver)?),
+                token.origin.clone(),
+            ));
+        }
+        [None, Some(username), None, None] => (username, "`username` has no `password` beside it"),
+        [None, None, Some(password), None] => (password, "`password` has no `username` beside it"),
+        [Some(node), ..] | [.., Some(node)] => (node, "this host has more than one kind of login"),
+    };
+    resolver
+        .findings
+        .add(Code::InvalidSpec, &node.origin.on_key(), message)
+        .hint("give `login`, or `username` with `password`, or `identity-token`; a layer that sets any of them replaces the whole login");
+    None
+}
+
+fn filled(node: &Node<Expr>, slot: Slot, resolver: &mut Resolver<'_>) -> Option<Text> {
+    let text = resolver.text(node.text()?, &node.origin, slot);
+    if text.expose() == Some("") {
+        resolver.findings.add(
+            Code::SourceEmpty,
+            &node.origin,
+            format!("`{}` is empty", node.origin.key()),
+        );
+        return Some(Text::Faulty);
+    }
+    Some(text)
+}
+
+fn from_document(node: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_>) -> Option<Login> {
+    let expr = node.text()?;
+    let document = resolver.text(expr, &node.origin, Slot::Password);
+    let source = if let Expr::From(source, _) = expr { Some(source) } else { None };
+    let login =
+        Login::from_document(&document, host, source.is_some_and(|source| source.ends_lines()));
+    let report = |problem| {
+        let subject = source.map_or("this login".to_owned(), |source| format!("`{source}`"));
+        resolver.findings.add(Code::SourceContent, &node.origin, format!("{subject} {problem}")).hint(
+            "a login is JSON with `username` and `password`, a Docker config.json, or `user:password`; for other fields, set `username` and `password` from `SOURCE#field`",
+        );
+    };
+    login.map_err(report).ok()
+}

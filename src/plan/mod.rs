@@ -1,0 +1,50 @@
+//! The mirrors, hosts and CAs that a spec asks for, with their sources read. It knows no OS.
+
+mod hosts;
+mod mirrors;
+mod target;
+mod trust;
+
+pub use self::hosts::HostSettings;
+pub use self::mirrors::Mirror;
+pub use self::target::read as target;
+pub use self::trust::Bundle;
+use crate::document::Node;
+use crate::expr::Expr;
+use crate::fetch::Resolver;
+use crate::origin::Origin;
+
+pub struct Plan {
+    pub mirrors: Vec<Mirror>,
+    pub hosts: Vec<HostSettings>,
+    pub trust: Vec<Bundle>,
+    /// Where `[target]` turns fallback to the upstream off.
+    pub no_fallback: Option<Origin>,
+}
+
+impl Plan {
+    /// Each list is sorted by name, so that the order of a spec's lines does not reach the output.
+    pub fn new(spec: &Node<Expr>, resolver: &mut Resolver<'_>) -> Self {
+        let sorted = |table: &str| {
+            let mut entries: Vec<_> = spec.entries_at(table).collect();
+            entries.sort_by_key(|(name, _)| *name);
+            entries.into_iter()
+        };
+        let hosts: Vec<_> = sorted("registries")
+            .filter_map(|(name, entry)| HostSettings::read(name, entry, resolver))
+            .collect();
+        let plain_http: Vec<_> = hosts.iter().filter(|host| host.plain_http.is_some()).collect();
+        let mirrors = sorted("mirrors")
+            .filter_map(|(name, entry)| Mirror::read(name, entry, &plain_http, resolver))
+            .collect();
+        let trust =
+            sorted("trust").map(|(name, sources)| Bundle::read(name, sources, resolver)).collect();
+        let no_fallback = spec.get("target").and_then(|target| switched(target, "fallback", false));
+        Self { mirrors, hosts, trust, no_fallback }
+    }
+}
+
+/// Where `key` is set, if it is set to `value`.
+fn switched(table: &Node<Expr>, key: &str, value: bool) -> Option<Origin> {
+    table.get(key).filter(|_| table.flag(key) == Some(value)).map(|node| node.origin.on_key())
+}

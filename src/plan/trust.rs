@@ -1,0 +1,56 @@
+//! Reads CAs, from `[trust]` or from a host's `ca`.
+
+use crate::certificate::{self, Certificate, Fault};
+use crate::document::Node;
+use crate::expr::Expr;
+use crate::fetch::Resolver;
+use crate::origin::Origin;
+use crate::report::Code;
+use crate::secret::Text;
+
+pub struct Bundle {
+    /// As the user wrote it.
+    pub name: String,
+    pub certificates: Vec<Certificate>,
+    /// Set if a source was not read, so that `certificates` is incomplete.
+    pub unknown: Option<Text>,
+    pub origin: Origin,
+}
+
+impl Bundle {
+    pub fn read(name: &str, sources: &Node<Expr>, resolver: &mut Resolver<'_>) -> Self {
+        let mut bundle = Self {
+            name: name.to_owned(),
+            certificates: Vec::new(),
+            unknown: None,
+            origin: sources.origin.clone(),
+        };
+        for (item, expr) in sources.items().iter().filter_map(|item| Some((item, item.text()?))) {
+            match resolver.certificates(expr, &item.origin).map(|bytes| certificate::read(&bytes)) {
+                Ok(Ok(certificates)) => bundle.certificates.extend(certificates),
+                Ok(Err(fault)) => {
+                    let subject = expr
+                        .sources()
+                        .first()
+                        .map_or("this text".to_owned(), |source| format!("`{source}`"));
+                    let (code, hint) = match fault {
+                        Fault::PrivateKey => (
+                            Code::PrivateKey,
+                            "a node needs only the certificate, and user data is readable by many; take the key out",
+                        ),
+                        _ => (
+                            Code::InvalidCertificate,
+                            "give the CA's certificate, as PEM or DER; `openssl x509 -in FILE -noout -subject` should name it",
+                        ),
+                    };
+                    resolver
+                        .findings
+                        .add(code, &item.origin, format!("{subject} {fault}"))
+                        .hint(hint);
+                }
+                Err(unknown) => bundle.unknown = Some(unknown),
+            }
+        }
+        bundle
+    }
+}

@@ -1,0 +1,164 @@
+//! Hosts and endpoints. Their spelling matters to the node, a default port included, so they are
+//! not parsed as URLs, which would normalise it.
+//!
+//! Errors never quote the text, which may hold a password.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv6Addr};
+use std::str::FromStr;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scheme {
+    Http,
+    Https,
+}
+
+impl Scheme {
+    pub fn default_port(self) -> u16 {
+        match self {
+            Self::Http => 80,
+            Self::Https => 443,
+        }
+    }
+}
+
+/// `name` or `name:port`. An IPv6 address keeps its brackets.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Host {
+    pub name: String,
+    pub port: Option<u16>,
+}
+
+impl Host {
+    pub fn address(&self) -> Option<IpAddr> {
+        self.name.trim_matches(['[', ']']).parse().ok()
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.name == "localhost" || self.address().is_some_and(|address| address.is_loopback())
+    }
+
+    /// Whether the two reach the same server over `scheme`, however they are spelt.
+    pub fn reaches(&self, other: &Host, scheme: Scheme) -> bool {
+        let port = |host: &Host| host.port.unwrap_or(scheme.default_port());
+        self.name.eq_ignore_ascii_case(&other.name) && port(self) == port(other)
+    }
+}
+
+impl FromStr for Host {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, &'static str> {
+        let port_starts = text.rfind(':').filter(|_| !text.ends_with(']'));
+        let (name, port) =
+            port_starts.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])));
+        let is_label = |label: &str| {
+            !label.is_empty()
+                && label.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+        };
+        let in_brackets = name.strip_prefix('[').and_then(|name| name.strip_suffix(']'));
+        if text.contains("://") {
+            return Err("has a scheme");
+        } else if text.contains('/') {
+            return Err("has a path");
+        } else if text.contains('*') {
+            return Err("has a wildcard, and only a lone `*` is one");
+        } else if text.parse::<Ipv6Addr>().is_ok() || name.parse::<Ipv6Addr>().is_ok() {
+            return Err("has an IPv6 address that is not in brackets, as in `[fd00::5]:5000`");
+        } else if !in_brackets.map_or_else(
+            || name.strip_suffix('.').unwrap_or(name).split('.').all(is_label),
+            |address| address.parse::<Ipv6Addr>().is_ok(),
+        ) {
+            return Err("has no valid host name or address");
+        }
+        let number = |port: &str| {
+            port.parse()
+                .ok()
+                .filter(|number| *number != 0 && port.starts_with(|c| matches!(c, '1'..='9')))
+        };
+        let port = port
+            .map(|port| number(port).ok_or("has a port that is not a number from 1 to 65535"))
+            .transpose()?;
+        Ok(Self { name: name.to_owned(), port })
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    pub scheme: Option<Scheme>,
+    pub host: Host,
+    /// Empty, or from its first `/` on.
+    pub path: String,
+}
+
+impl Endpoint {
+    /// The scheme that containerd picks: plain HTTP only for loopback, unless one is written.
+    pub fn effective_scheme(&self) -> Scheme {
+        self.scheme.unwrap_or(if self.host.is_loopback() { Scheme::Http } else { Scheme::Https })
+    }
+
+    pub fn has_v2_segment(&self) -> bool {
+        self.path.split('/').any(|segment| segment == "v2")
+    }
+
+    /// The same endpoint with `scheme` written out and no default port.
+    pub fn with_scheme(mut self, scheme: Scheme) -> Self {
+        self.scheme = Some(scheme);
+        self.host.port.take_if(|port| *port == scheme.default_port());
+        self
+    }
+
+    /// Reads the path as a project, as in an image name, unless it has a `v2` segment.
+    pub fn into_api_root(mut self) -> Self {
+        let path = self.path.trim_end_matches('/');
+        self.path = if self.has_v2_segment() { path.to_owned() } else { format!("/v2{path}") };
+        self
+    }
+}
+
+impl FromStr for Endpoint {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, &'static str> {
+        let (scheme, rest) = match text.split_once("://") {
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => {
+                (Some(Scheme::Https), rest)
+            }
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => {
+                (Some(Scheme::Http), rest)
+            }
+            Some(_) => return Err("has a scheme other than `https` or `http`"),
+            None => (None, text),
+        };
+        let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        if rest.contains('@') {
+            Err("has a login in it, which the node drops")
+        } else if rest.contains(['?', '#']) {
+            Err("has a query or a fragment")
+        } else if rest.contains(|c: char| !c.is_ascii_graphic() || matches!(c, '"' | '\\')) {
+            Err("has a blank, a quote, a backslash or a character that is not ASCII")
+        } else if path.contains("//") || ["http", "https", "http:", "https:"].contains(&host) {
+            Err("has a misplaced `/`")
+        } else {
+            Ok(Self { scheme, host: host.parse()?, path: path.to_owned() })
+        }
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scheme = match self.scheme {
+            Some(Scheme::Https) => "https://",
+            Some(Scheme::Http) => "http://",
+            None => "",
+        };
+        write!(f, "{scheme}{}{}", self.host, self.path)
+    }
+}

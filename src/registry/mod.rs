@@ -1,0 +1,39 @@
+//! Registries as every container runtime sees them: names, endpoints and logins.
+
+mod endpoint;
+pub mod login;
+
+pub use self::endpoint::{Endpoint, Host, Scheme};
+pub use self::login::Login;
+
+pub const WILDCARD: &str = "*";
+pub const DOCKER_HUB: &str = "docker.io";
+/// The host that serves `docker.io`.
+pub const DOCKER_HUB_API: &str = "registry-1.docker.io";
+pub const PUBLIC_ECR: &str = "public.ecr.aws";
+
+/// The one spelling of the names that share a login.
+pub fn login_name(registry: &str) -> &str {
+    if registry == DOCKER_HUB_API { DOCKER_HUB } else { registry }
+}
+
+/// Whether people use `name` for Docker Hub, rightly or not.
+pub fn means_docker_hub(name: &str) -> bool {
+    [DOCKER_HUB, DOCKER_HUB_API, "index.docker.io", "hub.docker.com", "registry.hub.docker.com"]
+        .contains(&name)
+}
+
+/// The registry that an image name states, if it states one.
+pub fn registry_of(image: &str) -> Option<&str> {
+    let (first, _) = image.split_once('/')?;
+    (first.contains(['.', ':']) || first == "localhost").then_some(first)
+}
+
+/// `ACCOUNT.dkr.ecr.REGION.amazonaws.com`, and its FIPS, China and dual-stack forms.
+pub fn is_private_ecr(host: &str) -> bool {
+    host.split_once('.').is_some_and(|(account, rest)| {
+        account.len() == 12
+            && account.bytes().all(|byte| byte.is_ascii_digit())
+            && (rest.starts_with("dkr.ecr") || rest.starts_with("dkr-ecr"))
+    })
+}

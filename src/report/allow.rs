@@ -1,0 +1,55 @@
+//! What `--allow` and the spec's `allow` accept.
+
+use std::str::FromStr;
+
+use super::{Class, Code, Finding};
+use crate::suggest::near_miss;
+
+/// `CODE`, `CODE:KEY`, or `settings.…` for one setting that the model does not have.
+#[derive(Clone, Debug)]
+pub struct Allowance {
+    code: Code,
+    key: Option<String>,
+}
+
+impl Allowance {
+    pub(super) fn covers(&self, finding: &Finding) -> bool {
+        let is_within = |inner: &str, outer: &str| {
+            inner
+                .strip_prefix(outer)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        let found = finding.origin.key();
+        // An unknown group is reported once, so naming a key in it must cover the group.
+        let names_key = |key: &String| {
+            is_within(found, key) || (self.code == Code::UnknownSetting && is_within(key, found))
+        };
+        self.code == finding.code && self.key.as_ref().is_none_or(names_key)
+    }
+}
+
+impl FromStr for Allowance {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.starts_with("settings.") {
+            return Ok(Self { code: Code::UnknownSetting, key: Some(text.to_owned()) });
+        }
+        let (name, key) = match text.split_once([':', '=']) {
+            Some((name, key)) => (name, Some(key.to_owned())),
+            None => (text, None),
+        };
+        match Code::ALL.iter().copied().find(|code| code.name() == name) {
+            Some(code) if code.class() == Class::Allowable => Ok(Self { code, key }),
+            Some(_) => {
+                Err(format!("`{name}` cannot be allowed, since there would be no complete output"))
+            }
+            None => Err(match near_miss(name, Code::ALL.iter().map(|code| code.name())) {
+                Some(meant) => format!("`{name}` is not a finding code; did you mean `{meant}`?"),
+                None => format!(
+                    "`{name}` is not a finding code, nor a key that starts with `settings.`"
+                ),
+            }),
+        }
+    }
+}

@@ -1,0 +1,309 @@
+//! Every kind of finding. `--allow` and the page of codes both come from this list.
+
+use super::Severity;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// The user may accept it.
+    Allowable,
+    /// It cannot be accepted, since the output would be incomplete.
+    Blocking,
+    /// Blocking, and the fault lies outside the input.
+    Outside,
+}
+
+pub struct Description {
+    pub topic: &'static str,
+    pub cause: &'static str,
+    pub fix: &'static str,
+}
+
+macro_rules! codes {
+    ($($topic:literal { $($code:ident $name:literal $severity:ident $class:ident $cause:literal $fix:literal;)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Code {
+            $($($code,)*)*
+        }
+
+        impl Code {
+            pub const ALL: &[Self] = &[$($(Self::$code,)*)*];
+
+            /// Scripts depend on these names, so none may change.
+            pub fn name(self) -> &'static str {
+                match self { $($(Self::$code => $name,)*)* }
+            }
+
+            /// The usual severity. The cause says where it differs.
+            pub fn severity(self) -> Severity {
+                match self { $($(Self::$code => Severity::$severity,)*)* }
+            }
+
+            pub fn class(self) -> Class {
+                match self { $($(Self::$code => Class::$class,)*)* }
+            }
+
+            pub fn description(self) -> Description {
+                match self { $($(Self::$code => Description { topic: $topic, cause: $cause, fix: $fix },)*)* }
+            }
+        }
+    };
+}
+
+codes! {
+    "Reading the input" {
+        UnreadableFile "unreadable-file" Error Blocking
+            "A spec, layer or file of variables is missing, too large or not text."
+            "Correct the path, which starts from the folder of the file that names it, or save the file as UTF-8.";
+        TomlSyntax "toml-syntax" Error Blocking
+            "The text is not TOML, or has a date or a number that no setting can hold."
+            "Correct the line. Text goes in quotes, and so does a key with a dot or a slash.";
+        Toml11 "toml-1-1" Error Allowable
+            "Finished user data uses TOML 1.1, such as an inline table over several lines or `\\e`. The node reads TOML 1.0."
+            "Rewrite the line, or pass the file through `bootdata render`.";
+        DuplicateKey "duplicate-key" Error Blocking
+            "A key or a table header occurs twice, often because fragments were joined as text, or a setting is given under both its names."
+            "Keep one. Combine fragments with `extends` or `--with`, which merge them as data.";
+        WrongFormat "wrong-format" Error Blocking
+            "The file is MIME, a script, cloud-config, JSON, YAML or a containerd configuration. Bottlerocket reads none of them."
+            "Write Bottlerocket settings in TOML, and check that no tool wraps them.";
+        UnrenderedTemplate "unrendered-template" Error Blocking
+            "The file is not TOML, because it still has a placeholder such as `${name}`."
+            "Check the rendered text. A bootdata template's name must end in `.tera`.";
+        Placeholder "placeholder" Warning Allowable
+            "A value in finished user data looks like a template's placeholder, such as `${name}`."
+            "Check the rendered text, or allow this code if the text is meant.";
+        Encoding "encoding" Error Allowable
+            "The node or the route cannot read this encoding: UTF-16, base64 twice, compression other than gzip, or gzip where the text is parsed first."
+            "Save the file as UTF-8, and use an encoding that the route takes.";
+        Unwrapped "unwrapped" Note Allowable
+            "The file was base64, gzip or part of another document, or had a byte-order mark. Lines refer to the text inside."
+            "Nothing.";
+        NoSettings "no-settings" Error Allowable
+            "There is no `settings` table, so the boot stops. It is a warning for a blank file, which the node skips, and for a spec that sets nothing."
+            "Put the settings under `[settings]`.";
+        IgnoredTable "ignored-table" Warning Allowable
+            "A top-level key is not `settings`, so the node drops it, or it belongs to another OS."
+            "Move it under `settings`, or take it out.";
+    }
+    "Specs and templates" {
+        UnknownKey "unknown-key" Error Blocking
+            "A spec has a key that bootdata does not know."
+            "Follow the hint. A name with dots needs quotes.";
+        InvalidSpec "invalid-spec" Error Blocking
+            "A key of the spec has the wrong type or value, or keys contradict each other."
+            "Follow the message.";
+        NothingToRemove "nothing-to-remove" Warning Allowable
+            "`remove` names a key that no layer beneath sets."
+            "Correct the key, or take it out.";
+        Template "template" Error Blocking
+            "A template does not parse or run, or it filters or tests a `secret(…)`."
+            "Correct the tag.";
+        UndefinedVariable "undefined-variable" Error Blocking
+            "A template reads a variable or a field that is not set, in a condition or anywhere else."
+            "Set it, or use `is defined` or `default` if it is optional.";
+        UnusedVariable "unused-variable" Warning Allowable
+            "A `--var` is a near miss for a name that a template uses, or there is no template."
+            "Correct the name, or end the file's name in `.tera`.";
+        InvalidVariables "invalid-variables" Error Blocking
+            "A file of variables is not one table in TOML, JSON or YAML."
+            "Correct the line that is named.";
+        Inexpressible "inexpressible" Error Blocking
+            "The spec asks for what the OS cannot do: no fallback, `skip-verify`, a client certificate, or a login that has no safe form."
+            "Take it out; the hint names the alternative.";
+        LoginConflict "login-conflict" Error Blocking
+            "One registry name would need two logins, because host-ctr uses one for the registry and all its mirrors."
+            "Use one login, or point the containers at the mirror and set `host-login = false`.";
+        InvalidCertificate "invalid-certificate" Error Blocking
+            "A CA is not an X.509 certificate in PEM or DER."
+            "Give the CA's certificate.";
+        PrivateKey "private-key" Error Blocking
+            "A CA file holds a private key."
+            "Take the key out; a node needs only the certificate.";
+    }
+    "Sources" {
+        InvalidSource "invalid-source" Error Blocking
+            "A source is malformed, or the content itself stands where a source belongs."
+            "Name a source, or give the content as `{ value = … }`.";
+        SourceNotFound "source-not-found" Error Blocking
+            "The file, variable, secret or version does not exist."
+            "Check the name, and for a store the region and the account.";
+        SourceEmpty "source-empty" Error Blocking
+            "A secret, file or field is empty."
+            "Give it a value.";
+        SourceContent "source-content" Error Blocking
+            "The content is not what is needed: invalid JSON, a missing field, no login, or binary data where text belongs."
+            "Correct the secret, or the `#field`.";
+        NoRegion "no-region" Error Blocking
+            "No AWS region is set for a source."
+            "Add `?region=`, pass `--region`, or set `AWS_REGION`.";
+        MissingFeature "missing-feature" Error Blocking
+            "This build has no client for the store."
+            "Build with the Cargo feature that the message names.";
+        NoCredentials "no-credentials" Error Outside
+            "No credentials for the store were found, or it refused them as expired or invalid."
+            "Log in, or name a profile.";
+        StoreDenied "store-denied" Error Outside
+            "The store refused access."
+            "Grant the action that the hint names.";
+        StoreThrottled "store-throttled" Error Outside
+            "The store throttled the request, also when it was repeated."
+            "Try again later.";
+        StoreUnreachable "store-unreachable" Error Outside
+            "The store gave no usable answer before the deadline."
+            "Check the route to it, or raise `--timeout`.";
+        NotRead "not-read" Note Allowable
+            "`check` and `--redact` read no secret and use no network, so a value's content and size were not checked."
+            "Nothing; `render` checks them.";
+    }
+    "Decided for you" {
+        HostLoginCopied "host-login-copied" Note Allowable
+            "A mirror's login is also written under the upstream's name, for host-ctr. On fallback the node offers it to the real upstream."
+            "To avoid that, point each container's `source` at the mirror and set `host-login = false`.";
+        HostLoginLeftOut "host-login-left-out" Note Allowable
+            "On an `aws-*` variant no such copy is written for `public.ecr.aws` unless a container pulls from it."
+            "Set `host-login = true` to get it.";
+        WildcardKept "wildcard-kept" Note Allowable
+            "A registry with a login got the `*` endpoints as a mirror of its own, which its login would otherwise hide."
+            "Nothing.";
+        CaNodeWide "ca-node-wide" Note Allowable
+            "A host's CA is trusted by the whole node, since there is one trust store."
+            "Nothing, or move it to `[trust]`.";
+        Repaired "repaired" Note Allowable
+            "An entry written by hand was rewritten so that it works: a scheme added, a default port or a repeat dropped, a login put into `auth`."
+            "Nothing.";
+    }
+    "Refused by the API or the datastore: the boot stops" {
+        UnknownSetting "unknown-setting" Error Allowable
+            "The variant or the release has no such setting. It is a warning on a release newer than the table, for a setting whose release is unconfirmed, and in a credential provider's table, which ignores it."
+            "Correct the key, or the stated variant and version. `--allow settings.KEY` accepts one key.";
+        WrongType "wrong-type" Error Allowable
+            "A value has the wrong type. The API converts nothing."
+            "Follow the hint.";
+        InvalidValue "invalid-value" Error Allowable
+            "A value breaks the setting's rule. It is a warning where the list of values is known to be incomplete."
+            "Follow the message.";
+        InvalidName "invalid-name" Error Allowable
+            "A key that you pick, such as a label or a bundle's name, breaks its rule."
+            "Rename it.";
+        MissingSetting "missing-setting" Error Allowable
+            "A table lacks a key that the API requires."
+            "Add the key.";
+        DatastoreKey "datastore-key" Error Allowable
+            "A key is empty or has a character other than letters, digits and `_-/.`, or its full dotted name passes 255 bytes."
+            "Rename it.";
+    }
+    "Accepted, but it breaks pulls" {
+        UnescapedPaste "unescaped-paste" Error Allowable
+            "A login, endpoint or sysctl value has a quote, backslash or control character, and the OS pastes it unescaped into TOML. A tab is a warning."
+            "Give a login as `auth`, as `render` does.";
+        DuplicateRegistry "duplicate-registry" Error Allowable
+            "A registry has two mirrors or two logins, so the OS writes a table twice. For logins, `docker.io` and `registry-1.docker.io` are one."
+            "Keep one.";
+        IncompleteEntry "incomplete-entry" Error Allowable
+            "A mirror, login, bundle or container lacks a key that the OS needs to use it. It is a warning for a container that is not switched on."
+            "Add the key.";
+        EndpointPath "endpoint-path" Warning Allowable
+            "An endpoint has a path without `/v2`. A path replaces `/v2`, and so does a lone final slash."
+            "Write `https://HOST/v2/PROJECT`.";
+        EndpointOrder "endpoint-order" Warning Allowable
+            "From 1.56.0 the OS may sort a mirror's endpoints, and these are not in sorted order."
+            "Sort them, or keep only the first.";
+        BadUrl "bad-url" Warning Allowable
+            "A URL or image name passes the API's loose check, but its consumer cannot use it."
+            "Correct the scheme, host or port.";
+        UnusedMirror "unused-mirror" Warning Allowable
+            "No image has this registry's name, or Docker on this ECS variant mirrors only Docker Hub."
+            "Name the registry as images do.";
+        EcrMirror "ecr-mirror" Warning Allowable
+            "Private ECR is the mirror, but the node fetches no token for an image that has another name."
+            "Name ECR in the images, or try the ECR credential provider's `image-patterns` (untested).";
+        MirrorBehindProxy "mirror-behind-proxy" Warning Allowable
+            "`https-proxy` is set and a mirror is not in `no-proxy`."
+            "Add the mirror to `no-proxy`.";
+        MirrorBypassed "mirror-bypassed" Warning Allowable
+            "A host container's image is in private ECR, which host-ctr never takes through a mirror. It is a note unless private ECR is mirrored by name."
+            "If the node cannot reach ECR, point each container's `source` at the mirror.";
+        UnmatchedLogin "unmatched-login" Warning Allowable
+            "A login is filed under a name that is never contacted: a URL, `*`, or another port than the endpoint's."
+            "Use the endpoint's host and port.";
+        IncompleteLogin "incomplete-login" Warning Allowable
+            "A login has an empty or missing part, or `auth` is not `user:password`."
+            "Complete it.";
+        MissingHostLogin "missing-host-login" Warning Allowable
+            "A host or bootstrap container pulls through a mirror that wants a login, and none is filed under the image's registry."
+            "Add the mirror's login under that name too, as `render` does.";
+        LoginOfferedToMirror "login-offered-to-mirror" Warning Allowable
+            "host-ctr offers a registry's own login to its mirrors, in place of theirs."
+            "Point the container's `source` at the mirror.";
+        WildcardHidden "wildcard-hidden" Warning Allowable
+            "With `hosts.toml`, a login hides the `*` mirror for its registry."
+            "Give the registry a mirror of its own, as `render` does.";
+        PlainHttpLogin "plain-http-login" Warning Allowable
+            "A login is sent without TLS."
+            "Use HTTPS.";
+        ShortLivedToken "short-lived-token" Warning Allowable
+            "A login is an ECR token, which expires after 12 hours."
+            "Let the node's role fetch tokens.";
+        EcsLogin "ecs-login" Warning Allowable
+            "The ECS agent reads only `auth`, and only if every login but the last has a `password`."
+            "Let `render` write the logins.";
+        CertificateExpiry "certificate-expiry" Warning Allowable
+            "A certificate has expired, expires within 30 days, or is not valid yet."
+            "Replace it.";
+        CertificateSkipped "certificate-skipped" Warning Allowable
+            "The node skips a PEM block whose BEGIN line does not start a line."
+            "Put a newline between joined files, or use `[trust]`.";
+        KnownBadRelease "known-bad-release" Warning Allowable
+            "The stated release has a known fault that these settings run into, or lacks the variant."
+            "Use the release that the hint names.";
+    }
+    "Accepted, but it breaks something else" {
+        KubeletRefuses "kubelet-refuses" Error Allowable
+            "The kubelet refuses a label, a taint, a quantity or a pair of settings. It is a warning for quantities, and where other settings could make up for it."
+            "Follow the message.";
+        UnknownProvider "unknown-provider" Error Allowable
+            "A credential provider other than `ecr-credential-provider` is enabled, and stock variants have no other."
+            "Take it out, or allow this code for a custom build.";
+        Payload "payload" Warning Allowable
+            "A base64 value is not what its consumer reads: admin or control JSON, a pod, a certificate, a key, a script or an AWS file."
+            "Correct the content, and encode it once.";
+        StaticPodPullSecret "static-pod-pull-secret" Warning Allowable
+            "A static pod has `imagePullSecrets`, which it cannot use."
+            "Declare the login under `[registries]`.";
+        LatestTag "latest-tag" Note Allowable
+            "A static pod's image is at `:latest`, or has no tag."
+            "Name a version or a digest.";
+        HtmlEscaped "html-escaped" Warning Allowable
+            "The OS turns `&`, `=`, quotes and angle brackets into HTML entities in proxy, NTP and credential provider values."
+            "In a proxy URL, percent-encode them.";
+        InvertedLimit "inverted-limit" Warning Allowable
+            "A soft resource limit is above its hard limit."
+            "Swap or correct them.";
+        BootFetch "boot-fetch" Error Allowable
+            "A bootstrap command reads from an AWS store before 1.55.0. It is a warning off AWS and behind a proxy."
+            "Use a later release, and give the node a direct route to the store.";
+        NoEffect "no-effect" Warning Allowable
+            "A setting is accepted but does nothing: it is retired, overridden, or never switched on. For boot parameters, which wait for a reboot, it is a note."
+            "Follow the hint, or take it out.";
+    }
+    "The route" {
+        TooLarge "too-large" Error Allowable
+            "The user data passes EC2's 16,384 bytes, with room for what the route adds. For VMware's 1 MB default it is a warning."
+            "Use gzip where the route takes it, or shrink the parts that the message lists.";
+        KarpenterDrops "karpenter-drops" Warning Allowable
+            "Karpenter drops this key of `settings.kubernetes`, or overwrites it."
+            "Set it in the NodePool or the EC2NodeClass, or from a bootstrap command.";
+        KarpenterType "karpenter-type" Error Allowable
+            "Karpenter cannot read this form of a value, or writes an invalid one in its place."
+            "Use the form that the message names.";
+        EksSubset "eks-subset" Error Allowable
+            "The merge of an EKS managed node group does not take this TOML: an escaped quote, a quote in a key, a quoted key in a header, or a mixed list."
+            "Let `render --via eks-managed` write it, or change the value.";
+        ModuleHeader "module-header" Error Allowable
+            "The Terraform EKS module's header has already opened `[settings.kubernetes]` and set this key."
+            "Take it out. If the header is off, the route is `eks-managed`.";
+        Guestinfo "guestinfo" Note Allowable
+            "The output is encoded, so `guestinfo.userdata.encoding` must say how."
+            "Set it as the note says.";
+    }
+}

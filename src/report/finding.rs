@@ -1,0 +1,114 @@
+//! One thing to tell the user.
+
+use super::Code;
+use crate::origin::Origin;
+
+/// How much a [`Finding`] matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Severity {
+    /// Something was decided for the user.
+    Note,
+    /// A setting is ignored, or the harm depends on what cannot be seen from here.
+    Warning,
+    /// The boot stops, a service cannot start, a generated file is lost, or the input is unusable.
+    Error,
+}
+
+impl std::fmt::Display for Severity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
+
+/// A fault or a remark, tied to the line that caused it. It never holds a secret.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub(super) severity: Severity,
+    pub(super) code: Code,
+    pub(super) message: String,
+    pub(super) help: Option<String>,
+    pub(super) origin: Origin,
+    pub(super) related: Option<(Origin, &'static str)>,
+}
+
+impl Finding {
+    /// How much it matters.
+    pub fn severity(&self) -> Severity {
+        self.severity
+    }
+
+    /// The stable name of this kind of finding, such as `unknown-setting`.
+    pub fn code(&self) -> &str {
+        self.code.name()
+    }
+
+    /// What is wrong. The wording may change between releases.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// What to do about it.
+    pub fn help(&self) -> Option<&str> {
+        self.help.as_deref()
+    }
+
+    /// The file, as it was named.
+    pub fn file(&self) -> &str {
+        self.origin.file_name()
+    }
+
+    /// Line and column, counted from 1, unless the finding is about the whole file.
+    pub fn position(&self) -> Option<(usize, usize)> {
+        self.origin.position()
+    }
+
+    /// The dotted key in that file, such as `settings.kubernetes.max-pods`.
+    pub fn key(&self) -> Option<&str> {
+        Some(self.origin.key()).filter(|key| !key.is_empty())
+    }
+
+    pub(crate) fn new(code: Code, origin: &Origin, message: impl AsRef<str>) -> Self {
+        Self {
+            severity: code.severity(),
+            code,
+            message: printable(message.as_ref()),
+            help: None,
+            origin: origin.clone(),
+            related: None,
+        }
+    }
+
+    pub(crate) fn hint(&mut self, help: impl AsRef<str>) -> &mut Self {
+        self.help = Some(printable(help.as_ref()));
+        self
+    }
+
+    /// Shows a second line that has a part in the fault.
+    pub(crate) fn also(&mut self, origin: &Origin, label: &'static str) -> &mut Self {
+        self.related = Some((origin.clone(), label));
+        self
+    }
+
+    pub(crate) fn rated(&mut self, severity: Severity) -> &mut Self {
+        self.severity = severity;
+        self
+    }
+}
+
+/// Keeps text from a user or a server from adding lines or terminal escapes.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}

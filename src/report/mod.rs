@@ -1,0 +1,133 @@
+//! Findings, and the ways in which they are written.
+
+mod allow;
+mod code;
+mod finding;
+pub mod machine;
+pub mod text;
+
+use std::collections::HashSet;
+
+use indexmap::IndexSet;
+
+pub use self::allow::Allowance;
+pub use self::code::{Class, Code};
+pub use self::finding::{Finding, Severity, printable};
+use crate::origin::Origin;
+
+/// Gathers the findings of one spec or file, so that a run reports all that it can.
+#[derive(Debug, Default)]
+pub struct Findings {
+    found: Vec<Finding>,
+    allowed: Vec<Allowance>,
+    settled: Vec<(Code, Origin)>,
+    concealed: IndexSet<String>,
+}
+
+impl Findings {
+    pub fn add(&mut self, code: Code, origin: &Origin, message: impl AsRef<str>) -> &mut Finding {
+        self.found.push_mut(Finding::new(code, origin, message))
+    }
+
+    /// Takes over what was found on a trial basis.
+    pub fn absorb(&mut self, other: Findings) {
+        self.found.extend(other.found);
+        self.allowed.extend(other.allowed);
+    }
+
+    pub fn withdraw(&mut self, code: Code) {
+        self.found.retain(|finding| finding.code != code);
+    }
+
+    pub fn allow(&mut self, allowances: impl IntoIterator<Item = Allowance>) {
+        self.allowed.extend(allowances);
+    }
+
+    /// Drops `code` at `origin`, where the spec says in so many words that this is meant.
+    pub fn settle(&mut self, code: Code, origin: &Origin) {
+        self.settled.push((code, origin.clone()));
+    }
+
+    /// Keeps a host name that came from a secret source out of every message.
+    pub fn conceal(&mut self, name: &str) {
+        if !name.is_empty() {
+            self.concealed.insert(name.to_owned());
+        }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.found.iter().any(|finding| finding.severity == Severity::Error && self.stands(finding))
+    }
+
+    fn stands(&self, finding: &Finding) -> bool {
+        let is_settled = |(code, origin): &(Code, Origin)| {
+            *code == finding.code && origin.is_same_place(&finding.origin)
+        };
+        !self.allowed.iter().any(|allowance| allowance.covers(finding))
+            && !self.settled.iter().any(is_settled)
+    }
+
+    pub fn into_report(mut self, strict: bool) -> Report {
+        let mut findings = std::mem::take(&mut self.found);
+        let mut seen = HashSet::new();
+        findings.retain(|finding| {
+            let place = (finding.file().to_owned(), finding.origin.offset());
+            self.stands(finding) && seen.insert((place, finding.message.clone()))
+        });
+        for finding in &mut findings {
+            for text in std::iter::once(&mut finding.message).chain(&mut finding.help) {
+                for name in &self.concealed {
+                    *text = text.replace(name, "***");
+                }
+            }
+        }
+        let files: IndexSet<String> =
+            findings.iter().map(|finding| finding.file().to_owned()).collect();
+        findings.sort_by_cached_key(|finding| {
+            (files.get_index_of(finding.file()), finding.origin.offset())
+        });
+        Report { findings, strict }
+    }
+}
+
+/// The findings of a run, in the order of their lines. `Display` writes them as the command does.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    findings: Vec<Finding>,
+    strict: bool,
+}
+
+impl Report {
+    /// Every finding that was not allowed.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    /// Whether there is no error, and in strict mode no warning either.
+    pub fn passed(&self) -> bool {
+        self.failures().next().is_none()
+    }
+
+    /// Whether the run failed only through something outside it, so that it may pass unchanged.
+    pub(crate) fn failed_outside(&self) -> bool {
+        !self.passed() && self.failures().all(|finding| finding.code.class() == Class::Outside)
+    }
+
+    pub(crate) fn append(&mut self, other: Report) {
+        self.strict |= other.strict;
+        self.findings.extend(other.findings);
+    }
+
+    fn failures(&self) -> impl Iterator<Item = &Finding> {
+        let threshold = if self.strict { Severity::Warning } else { Severity::Error };
+        self.findings.iter().filter(move |finding| finding.severity >= threshold)
+    }
+}
+
+impl std::fmt::Display for Report {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&text::render(self, false))
+    }
+}
+
+impl std::error::Error for Report {}

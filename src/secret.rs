@@ -1,0 +1,161 @@
+//! Text that may be secret, and the signs by which a secret is recognised.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use secrecy::{ExposeSecret, SecretString};
+
+/// A string on its way to the output. It has no `Display`, and its `Debug` masks a secret.
+#[derive(Clone, Debug)]
+pub enum Text {
+    Public(String),
+    Secret(SecretString),
+    /// Not read, or not readable. Holds the names of the sources that it would come from.
+    Unknown(Arc<str>),
+    /// Already reported, so no further finding is made about it.
+    Faulty,
+}
+
+impl Text {
+    pub fn new(text: impl Into<String>, secret: bool) -> Self {
+        let text: String = text.into();
+        if secret { Self::Secret(text.into()) } else { Self::Public(text) }
+    }
+
+    /// The text, secret or not. It may go into the output, and never into a message.
+    pub fn expose(&self) -> Option<&str> {
+        match self {
+            Self::Public(text) => Some(text),
+            Self::Secret(text) => Some(text.expose_secret()),
+            Self::Unknown(_) | Self::Faulty => None,
+        }
+    }
+
+    pub fn public(&self) -> Option<&str> {
+        match self {
+            Self::Public(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        matches!(self, Self::Secret(_))
+    }
+
+    /// Builds a text from others. It is as secret and as unknown as any of them.
+    pub fn derive(parts: &[&Text], build: impl FnOnce(&[&str]) -> String) -> Self {
+        match parts.iter().map(|part| part.expose()).collect::<Option<Vec<_>>>() {
+            Some(known) => Self::new(build(&known), parts.iter().any(|part| part.is_secret())),
+            None => {
+                let mut sources: Vec<&str> =
+                    parts.iter().filter_map(|part| part.source()).collect();
+                sources.dedup();
+                Self::Unknown(sources.join(", ").into())
+            }
+        }
+    }
+
+    pub fn into_secret(self) -> Self {
+        match self {
+            Self::Public(text) => Self::Secret(text.into()),
+            other => other,
+        }
+    }
+
+    /// Whether the two are equal, if that can be told.
+    pub fn equals(&self, other: &Text) -> Option<bool> {
+        match (self.expose(), other.expose()) {
+            (Some(ours), Some(theirs)) => Some(ours == theirs),
+            _ => (self.source() == other.source()).then_some(true),
+        }
+    }
+
+    /// How a message refers to this text.
+    pub fn shown(&self) -> String {
+        match self.public() {
+            Some("") => "the empty string".to_owned(),
+            Some(text) if text.len() <= 120 && !text.contains('\n') => format!("`{text}`"),
+            _ => "this value".to_owned(),
+        }
+    }
+
+    /// What stands for this text in output that is meant for review.
+    pub fn redacted(&self) -> String {
+        match self {
+            Self::Public(text) => text.clone(),
+            Self::Secret(_) | Self::Faulty => "<redacted>".to_owned(),
+            Self::Unknown(source) => format!("<redacted: {source}>"),
+        }
+    }
+
+    fn source(&self) -> Option<&str> {
+        match self {
+            Self::Unknown(source) => Some(source),
+            _ => None,
+        }
+    }
+}
+
+impl From<&str> for Text {
+    fn from(text: &str) -> Self {
+        Self::Public(text.to_owned())
+    }
+}
+
+/// Whether a key of this name, misspelt or not, holds a password, token or key.
+pub fn names_a_secret(key: &str) -> bool {
+    const PARTS: [&str; 7] = ["passw", "passph", "pwd", "secret", "token", "private", "cred"];
+    const ENDINGS: [&str; 5] = ["pass", "pw", "auth", "key", "code"];
+    let key = key.to_ascii_lowercase();
+    PARTS.iter().any(|part| key.contains(part))
+        || ENDINGS.iter().any(|ending| key.ends_with(ending))
+        || (key.len() <= 10 && strsim::osa_distance(&key, "password") <= 2)
+}
+
+/// Where the `user:password` of a URL lies, with or without a scheme before it.
+pub fn login_in_url(text: &str) -> Option<Range<usize>> {
+    let end = text.rfind('@')?;
+    let is_image_digest =
+        text[end..].starts_with("@sha256:") || text[end..].starts_with("@sha512:");
+    let start = match text[..end].find("://") {
+        Some(scheme_end) => scheme_end + 3,
+        None if text[..end].contains(':') && !text.contains(char::is_whitespace) => 0,
+        None => return None,
+    };
+    let is_store_name = text.starts_with("secretsmanager://") || text.starts_with("arn:");
+    (!is_image_digest && !is_store_name).then_some(start..end)
+}
+
+pub fn holds_private_key(text: &str) -> bool {
+    text.contains("PRIVATE KEY-----")
+}
+
+/// Drops the line end that editors and `echo` put after a password.
+pub fn without_final_newline(text: &str) -> &str {
+    match text.strip_suffix('\n') {
+        Some(line) => line.strip_suffix('\r').unwrap_or(line),
+        None => text,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_taints_what_is_derived_from_it() {
+        let joined =
+            Text::derive(&[&"user".into(), &Text::new("canary", true)], |parts| parts.join(":"));
+        assert_eq!(joined.expose(), Some("user:canary"));
+        assert!(!format!("{joined:?} {} {}", joined.shown(), joined.redacted()).contains("canary"));
+    }
+
+    #[test]
+    fn logins_are_found_in_urls_but_not_in_digests() {
+        let found = |text: &'static str| login_in_url(text).map(|range| &text[range]);
+        assert_eq!(found("http://u:p/@x@proxy:3128"), Some("u:p/@x"));
+        assert_eq!(found("u:p@proxy"), Some("u:p"));
+        assert_eq!(found("r.example/a:1@sha256:ab"), None);
+        assert_eq!(found("mail ops@example.com"), None);
+    }
+}

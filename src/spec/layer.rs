@@ -1,0 +1,177 @@
+//! Checks one file against the keys of a spec, and expands its shorthands so that layers can merge.
+
+use std::path::Path;
+
+use super::keys::{API_ROOT, FORMAT, Key, Kind, MIRROR, SPEC, names};
+use super::reference::References;
+use crate::bottlerocket::{self, model};
+use crate::document::{Node, Value};
+use crate::expr::{Expr, Treatment};
+use crate::report::{Code, Findings};
+use crate::suggest::{choices, near_miss};
+
+/// Tables that belong to node OSes other than Bottlerocket.
+const OTHER_SYSTEMS: [&str; 7] =
+    ["cloud-init", "containerd", "al2023", "k3s", "rke2", "flatcar", "talos"];
+
+/// Afterwards every key that is left has the type of its [`Kind`], or is [`Expr::Faulty`].
+/// Returns whether the file uses anything that plain user data lacks.
+pub fn expand(root: &mut Node<Expr>, folder: &Path, findings: &mut Findings) -> bool {
+    let mut layer = Layer { references: References { folder, findings } };
+    let has_our_keys =
+        root.entries().any(|(key, _)| key != "settings" && names(SPEC).contains(&key));
+    layer.drop_foreign_tables(root, has_our_keys);
+    layer.table(root, SPEC);
+    let mut has_references = false;
+    root.walk(&mut |node| {
+        has_references |= node.text().is_some_and(|text| text.literal().is_none())
+    });
+    has_our_keys || has_references
+}
+
+struct Layer<'a> {
+    references: References<'a>,
+}
+
+impl Layer<'_> {
+    /// Plain user data may have tables that the node drops. In a spec they are slips.
+    fn drop_foreign_tables(&mut self, root: &mut Node<Expr>, is_spec: bool) {
+        let findings = &mut *self.references.findings;
+        let Some(table) = root.table_mut() else { return };
+        table.retain(|key, node| {
+            let is_for_other_system = OTHER_SYSTEMS.contains(&key.as_str());
+            let is_stray = !is_spec && near_miss(key, names(SPEC)).is_none();
+            if is_for_other_system {
+                findings.add(
+                    Code::IgnoredTable,
+                    &node.origin.on_key(),
+                    format!("`{key}` is for another OS, so it is left out"),
+                );
+            } else if is_stray {
+                bottlerocket::check::stray_table(key, node, findings);
+            }
+            !is_for_other_system && !is_stray
+        });
+    }
+
+    fn table(&mut self, node: &mut Node<Expr>, keys: &[Key]) {
+        let Some(table) = node.table_mut() else { return self.wrong_type(node, "a table") };
+        let mut misspelt = Vec::new();
+        table.retain(|name, inner| {
+            let key = keys.iter().find(|key| key.name == name);
+            match key {
+                Some(key) => self.value(inner, key.kind),
+                None => misspelt.extend(
+                    self.unknown_key(name, inner, keys).map(|meant| (meant, inner.origin.clone())),
+                ),
+            }
+            key.is_some()
+        });
+        // What was meant counts as present, so that it is not reported as missing too.
+        for (meant, origin) in misspelt {
+            table.entry(meant.to_owned()).or_insert(Node::new_text(Expr::Faulty, &origin));
+        }
+    }
+
+    /// Returns the key that was probably meant.
+    fn unknown_key(&mut self, name: &str, node: &Node<Expr>, keys: &[Key]) -> Option<&'static str> {
+        let path = node.origin.key();
+        let is_in_mirror = path.starts_with("mirrors.");
+        let is_split_name = !path.contains('"')
+            && (is_in_mirror || (path.starts_with("registries.") && node.table().is_some()));
+        let meant = near_miss(name, names(keys));
+        let hint = match meant {
+            None if is_split_name => {
+                "a name with dots needs quotes around it, as in `\"docker.io\"`".to_owned()
+            }
+            None if path == name && model::root().field(name).is_some() => {
+                format!("did you mean `settings.{name}`?")
+            }
+            _ => choices(name, &names(keys)),
+        };
+        self.references
+            .findings
+            .add(Code::UnknownKey, &node.origin.on_key(), format!("a spec has no key `{path}`"))
+            .hint(hint);
+        meant.or((is_in_mirror && is_split_name).then_some("endpoints"))
+    }
+
+    fn value(&mut self, node: &mut Node<Expr>, kind: Kind) {
+        match (kind, &mut node.value) {
+            (Kind::Flag, Value::Bool(_)) | (Kind::Format, Value::Integer(FORMAT)) => {}
+            (Kind::Flag, _) => self.wrong_type(node, "`true` or `false`"),
+            (Kind::Format, _) => {
+                let message = format!("this release reads only specs of format {FORMAT}");
+                self.references
+                    .findings
+                    .add(Code::InvalidSpec, &node.origin, message)
+                    .hint("a later format needs a later bootdata");
+            }
+            (Kind::Text | Kind::Choice(_), _) => self.text(node),
+            (Kind::Names, _) => self.each(node, |layer, item| {
+                if item.literal().is_none() {
+                    layer.wrong_type(item, "a plain string");
+                }
+            }),
+            (Kind::Source, _) => self.source(node),
+            (Kind::Certificates, _) => self.each(node, |layer, item| {
+                if !item.literal().is_some_and(|text| text.contains("-----BEGIN")) {
+                    layer.source(item);
+                }
+            }),
+            (Kind::Endpoints, _) => self.each(node, |layer, item| match item.get("api-root") {
+                Some(_) => layer.table(item, API_ROOT),
+                None => layer.text(item),
+            }),
+            (Kind::Mirror, _) => {
+                if node.table().is_none()
+                    || ["api-root", "from", "value"].iter().any(|key| node.get(key).is_some())
+                {
+                    *node = Node::new_table([("endpoints", node.clone())], &node.origin);
+                }
+                self.table(node, MIRROR);
+            }
+            (Kind::Table(keys), _) => self.table(node, keys),
+            (Kind::Map(kind), Value::Table(table)) => {
+                table.values_mut().for_each(|inner| self.value(inner, *kind))
+            }
+            (Kind::Settings, Value::Table(_)) => {
+                self.references.replace_in_settings(node, Some(model::root()));
+                bottlerocket::lists::use_current_forms(node);
+            }
+            (Kind::Map(_) | Kind::Settings, _) => self.wrong_type(node, "a table"),
+        }
+    }
+
+    /// Visits the items of a list, or a lone value.
+    fn each(&mut self, node: &mut Node<Expr>, visit: impl Fn(&mut Self, &mut Node<Expr>)) {
+        match &mut node.value {
+            Value::List(items) => items.iter_mut().for_each(|item| visit(self, item)),
+            _ => visit(self, node),
+        }
+    }
+
+    fn text(&mut self, node: &mut Node<Expr>) {
+        self.references.replace(node);
+        if node.text().is_none() {
+            self.wrong_type(node, "a string, `{ from = … }` or `{ value = … }`");
+        }
+    }
+
+    fn source(&mut self, node: &mut Node<Expr>) {
+        let Some(text) = node.literal() else { return self.text(node) };
+        let source = self.references.source(text, &node.origin);
+        node.value = Value::Text(
+            source.map_or(Expr::Faulty, |source| Expr::From(source, Treatment::default())),
+        );
+    }
+
+    fn wrong_type(&mut self, node: &mut Node<Expr>, expected: &str) {
+        if !matches!(node.value, Value::Text(Expr::Faulty)) {
+            let message =
+                format!("`{}` must be {expected}, not {}", node.origin.key(), node.kind());
+            self.references.findings.add(Code::InvalidSpec, &node.origin, message);
+        }
+        node.value = Value::Text(Expr::Faulty);
+    }
+}

@@ -1,0 +1,215 @@
+//! Reads a spec with all that it extends, and merges the layers.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{layer, merge};
+use crate::charset;
+use crate::document::Node;
+use crate::document::parse::{Literal, Parsed, parse};
+use crate::expr::Expr;
+use crate::input::{Input, reason};
+use crate::options::Options;
+use crate::origin::{Origin, SourceFile};
+use crate::report::{Code, Findings};
+use crate::suggest::{choices, near_miss};
+use crate::template::variables::{self, Variables};
+use crate::template::{self, builtin};
+
+const MAX_DEPTH: usize = 64;
+
+pub struct Spec {
+    /// The merged layers. Its origin is the file that the user named.
+    pub root: Node<Expr>,
+    /// False if a layer or a part of one could not be read. Nothing can then be called missing.
+    pub is_whole: bool,
+    /// False for a plain file that uses nothing of ours: finished user data.
+    pub uses_extensions: bool,
+    /// Every layer that was read.
+    pub files: Vec<PathBuf>,
+}
+
+pub fn load(input: &Input, options: &Options, findings: &mut Findings) -> Spec {
+    let file = Origin::named(input.name());
+    let mut loader = Loader {
+        spec: Spec {
+            root: Node::new_table([], &file),
+            is_whole: true,
+            uses_extensions: !options.layers.is_empty(),
+            files: Vec::new(),
+        },
+        variables: read_variables(options, findings),
+        mentions: None,
+        open: Vec::new(),
+        laid: HashSet::new(),
+        findings,
+    };
+    for layer in std::iter::once(input).chain(&options.layers) {
+        loader.layer(layer, &Origin::named(layer.name()));
+    }
+    loader.report_unused(&options.variables, &file);
+    let Loader { mut spec, findings, .. } = loader;
+    spec.root.origin = file;
+    for item in spec.root.items_at("allow") {
+        match item.literal().map(str::parse) {
+            Some(Ok(allowance)) => findings.allow([allowance]),
+            Some(Err(reason)) => {
+                findings.add(Code::InvalidSpec, &item.origin, reason);
+            }
+            None => {}
+        }
+    }
+    spec
+}
+
+/// `None` if a file could not be read; templates would then only report what is missing.
+fn read_variables(options: &Options, findings: &mut Findings) -> Option<Variables> {
+    let files: Vec<_> =
+        options.variable_files.iter().map(|file| variables::read(file, findings)).collect();
+    let mut merged = Variables::new();
+    for file in files {
+        variables::merge(&mut merged, file?);
+    }
+    merged.extend(options.variables.clone());
+    Some(merged)
+}
+
+struct Loader<'a> {
+    spec: Spec,
+    variables: Option<Variables>,
+    /// The variables that templates mention; `None` until there is a template.
+    mentions: Option<Vec<String>>,
+    /// The files whose `extends` is being followed.
+    open: Vec<PathBuf>,
+    laid: HashSet<PathBuf>,
+    findings: &'a mut Findings,
+}
+
+impl Loader<'_> {
+    fn layer(&mut self, input: &Input, named_at: &Origin) {
+        self.spec.files.push(input.path().to_owned());
+        let bytes = input.read().map_err(|error| reason(&error));
+        match bytes.and_then(|bytes| charset::decode(&bytes).map_err(|fault| fault.to_string())) {
+            Ok((text, _)) => self.text(
+                SourceFile::new(input.name(), text),
+                input.is_template(),
+                input.folder(),
+                identity(input.path()),
+            ),
+            Err(reason) => self.fail(
+                Code::UnreadableFile,
+                named_at,
+                format!("cannot read `{}`: {reason}", input.name()),
+            ),
+        }
+    }
+
+    fn text(&mut self, file: SourceFile, is_template: bool, folder: &Path, identity: PathBuf) {
+        self.spec.uses_extensions |= is_template;
+        let Some(Parsed { mut root, is_whole }) = self.parse(file, is_template, folder) else {
+            self.spec.is_whole = false;
+            return;
+        };
+        self.spec.is_whole &= is_whole;
+        self.spec.uses_extensions |= layer::expand(&mut root, folder, self.findings);
+        self.open.push(identity.clone());
+        for beneath in root.take("extends").iter().flat_map(Node::items) {
+            self.extend(beneath, folder);
+        }
+        self.open.pop();
+        self.laid.insert(identity);
+        merge::lay(&mut self.spec.root, root, self.findings);
+    }
+
+    fn parse(
+        &mut self,
+        file: SourceFile,
+        is_template: bool,
+        folder: &Path,
+    ) -> Option<Parsed<Expr>> {
+        if !is_template {
+            let file = Arc::new(file);
+            return crate::formats::parse_or_name(&file, self.findings, |findings| {
+                parse(&file, file.text(), &Literal(|text| Expr::from(text)), findings)
+            });
+        }
+        let expanded = template::expand(
+            &Arc::new(file.template()),
+            folder,
+            self.variables.as_ref()?,
+            self.findings,
+        );
+        self.mentions.get_or_insert_default().extend(expanded.mentions);
+        expanded.document
+    }
+
+    fn extend(&mut self, item: &Node<Expr>, folder: &Path) {
+        let Some(name) = item.literal() else {
+            self.spec.is_whole = false;
+            return;
+        };
+        let builtin = name.strip_prefix(builtin::PREFIX);
+        let input = Input::file(folder.join(name));
+        let identity = if builtin.is_some() { PathBuf::from(name) } else { identity(input.path()) };
+        if self.open.contains(&identity) {
+            return self.fail(
+                Code::InvalidSpec,
+                &item.origin,
+                format!("`{name}` ends up extending itself"),
+            );
+        }
+        if self.open.len() >= MAX_DEPTH {
+            return self.fail(
+                Code::InvalidSpec,
+                &item.origin,
+                format!("`extends` goes more than {MAX_DEPTH} files deep"),
+            );
+        }
+        // A base that two layers share is laid once, or it would undo the first of them.
+        if self.laid.contains(&identity) {
+            return;
+        }
+        let Some(builtin) = builtin else { return self.layer(&input, &item.origin) };
+        match builtin::TEMPLATES.iter().find(|(known, _)| *known == builtin) {
+            Some((_, text)) => self.text(SourceFile::new(name, *text), true, folder, identity),
+            None => {
+                let hint = choices(builtin, &builtin::TEMPLATES.map(|(known, _)| known));
+                self.fail(
+                    Code::InvalidSpec,
+                    &item.origin,
+                    format!("there is no built-in template `{builtin}`; {hint}"),
+                );
+            }
+        }
+    }
+
+    /// Only likely slips are reported, since one command may serve specs with different needs.
+    fn report_unused(&mut self, given: &Variables, file: &Origin) {
+        for name in given.keys().filter(|_| self.spec.is_whole) {
+            let hint = match &self.mentions {
+                None => "only a file whose name ends in `.tera` is a template".to_owned(),
+                Some(mentions) if mentions.contains(name) => continue,
+                Some(mentions) => match near_miss(
+                    name,
+                    mentions.iter().map(String::as_str).filter(|used| !given.contains_key(*used)),
+                ) {
+                    Some(meant) => format!("did you mean `{meant}`?"),
+                    None => continue,
+                },
+            };
+            self.findings
+                .add(Code::UnusedVariable, file, format!("no template uses the variable `{name}`"))
+                .hint(hint);
+        }
+    }
+
+    fn fail(&mut self, code: Code, origin: &Origin, message: String) {
+        self.findings.add(code, origin, message);
+        self.spec.is_whole = false;
+    }
+}
+
+fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}

@@ -1,0 +1,162 @@
+//! The filters and functions that a template runs with: `toml` and `secret` for its author, and
+//! the three that [`super::instrument`] inserts.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tera::{Error, Kwargs, State, Tera, TeraResult, Value};
+
+use super::markers::{Marked, Markers};
+
+/// Follows every variable and call: notes an undefined one.
+pub const READ: &str = "__read";
+/// Precedes every filter: gives it real text, and keeps secrets from it.
+pub const PLAIN: &str = "__plain";
+/// Ends every print: swaps the value for a marker.
+pub const PRINT: &str = "__print";
+
+#[derive(Default)]
+struct Run {
+    markers: Markers,
+    undefined: Vec<Range<usize>>,
+}
+
+#[derive(Clone)]
+pub struct Guards(Arc<Mutex<Run>>);
+
+impl Guards {
+    pub fn new(markers: Markers) -> Self {
+        Self(Arc::new(Mutex::new(Run { markers, undefined: Vec::new() })))
+    }
+
+    pub fn register(&self, tera: &mut Tera) {
+        type Filter = fn(&mut Run, Value, &Kwargs) -> TeraResult<Value>;
+        let filters: [(&str, Filter); 4] =
+            [(READ, Run::read), (PLAIN, Run::plain), (PRINT, Run::print), ("toml", Run::toml)];
+        for (name, filter) in filters {
+            let guards = self.clone();
+            tera.register_filter(name, move |value: Value, arguments: Kwargs, _: &State<'_>| {
+                filter(&mut guards.run(), value, &arguments)
+            });
+        }
+        let guards = self.clone();
+        tera.register_function(
+            "secret",
+            move |arguments: Kwargs, _: &State<'_>| -> TeraResult<String> {
+                let source = arguments.must_get::<&str>("from")?;
+                Ok(guards.run().markers.add(Marked::Secret(source.to_owned())))
+            },
+        );
+    }
+
+    /// The markers, and where the template read something that is not defined.
+    pub fn finish(&self) -> (Markers, Vec<Range<usize>>) {
+        let run = std::mem::take(&mut *self.run());
+        (run.markers, run.undefined)
+    }
+
+    fn run(&self) -> MutexGuard<'_, Run> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Run {
+    fn read(&mut self, value: Value, arguments: &Kwargs) -> TeraResult<Value> {
+        if value.is_undefined() && !is_set(arguments, "optional") {
+            return self.note_undefined(arguments);
+        }
+        if is_set(arguments, "inspected") && value.is_string() {
+            return self.plain(value, arguments);
+        }
+        self.as_real_text(value)
+    }
+
+    fn plain(&mut self, value: Value, _: &Kwargs) -> TeraResult<Value> {
+        let value = self.as_real_text(value)?;
+        if value.as_str().is_some_and(|text| {
+            self.markers.holds(text, |marked| matches!(marked, Marked::Secret(_)))
+        }) {
+            return Err(Error::message(
+                "`secret(…)` is filled in after the template has run, so it cannot be filtered or tested; to encode one, use `{ from = … }`",
+            ));
+        }
+        Ok(value)
+    }
+
+    fn print(&mut self, value: Value, arguments: &Kwargs) -> TeraResult<Value> {
+        let tag = self.markers.add(Marked::Tag(span(arguments, "tag")?));
+        let is_own_text = |marked: &Marked| matches!(marked, Marked::Literal(_) | Marked::Tag(_));
+        let printed = match value.as_str() {
+            Some(text) if is_set(arguments, "whole") && self.markers.holds(text, is_own_text) => {
+                text.to_owned()
+            }
+            Some(text) if self.markers.is_data(text) => text.to_owned(),
+            Some(text) => self.markers.add(Marked::Text(self.fill(text)?)),
+            None if value.is_undefined() => return self.note_undefined(arguments),
+            None if value.is_none() => {
+                return Err(Error::message(
+                    "this value is null, which TOML cannot hold; test it with `is none`",
+                ));
+            }
+            // The dot of a float would split a key.
+            None if value.is_f64() => self.markers.add(Marked::Data(data(&value)?)),
+            None if value.is_number() || value.is_bool() => value.to_string(),
+            None => {
+                return Err(Error::message(
+                    "a list or table cannot be printed as text; write it with `| toml`",
+                ));
+            }
+        };
+        Ok(Value::from(tag + &printed))
+    }
+
+    fn toml(&mut self, value: Value, _: &Kwargs) -> TeraResult<Value> {
+        Ok(Value::from(self.markers.add(Marked::Data(data(&value)?))))
+    }
+
+    /// The run goes on with an empty text, to find the other undefined names too.
+    fn note_undefined(&mut self, arguments: &Kwargs) -> TeraResult<Value> {
+        let span = span(arguments, "at")?;
+        if !self.undefined.contains(&span) {
+            self.undefined.push(span);
+        }
+        Ok(Value::from(""))
+    }
+
+    /// A captured block holds markers, which filters and comparisons must not see.
+    fn as_real_text(&self, value: Value) -> TeraResult<Value> {
+        match value.as_str() {
+            Some(text) if !self.markers.is_data(text) => self.fill(text).map(Value::from),
+            _ => Ok(value),
+        }
+    }
+
+    fn fill(&self, text: &str) -> TeraResult<String> {
+        self.markers
+            .fill(text)
+            .ok_or_else(|| Error::message("a list or table from `| toml` cannot be part of a text"))
+    }
+}
+
+fn data(value: &Value) -> TeraResult<serde_json::Value> {
+    fn has_null(data: &serde_json::Value) -> bool {
+        match data {
+            serde_json::Value::Array(items) => items.iter().any(has_null),
+            serde_json::Value::Object(entries) => entries.values().any(has_null),
+            other => other.is_null() || (other.is_u64() && !other.is_i64()),
+        }
+    }
+    let data = serde_json::to_value(value).ok().filter(|data| !has_null(data));
+    data.ok_or_else(|| Error::message("this value has a null or a number that TOML cannot hold"))
+}
+
+fn is_set(arguments: &Kwargs, flag: &str) -> bool {
+    matches!(arguments.get::<bool>(flag), Ok(Some(true)))
+}
+
+fn span(arguments: &Kwargs, name: &str) -> TeraResult<Range<usize>> {
+    match arguments.must_get::<Vec<usize>>(name)?[..] {
+        [start, end] => Ok(start..end),
+        _ => Err(Error::message("this filter is not for templates")),
+    }
+}

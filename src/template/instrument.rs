@@ -1,0 +1,253 @@
+//! Rewrites a template, by insertions alone, so that the filters of [`super::guards`] see every
+//! value that it reads, filters or prints. Tera has no hook for these, nor a strict mode.
+
+use std::ops::Range;
+
+use super::guards::{PLAIN, PRINT, READ};
+use super::markers::{Marked, Markers};
+use super::scan::{Piece, Token, pieces};
+
+const KEYWORDS: [&str; 16] = [
+    "true", "True", "false", "False", "none", "None", "null", "loop", "and", "or", "not", "is",
+    "in", "if", "else", "for",
+];
+/// Operators whose result depends on what a string holds.
+const INSPECTING: [&str; 11] = ["==", "!=", "<", ">", "<=", ">=", "and", "or", "not", "is", "in"];
+
+pub struct Instrumented {
+    pub text: String,
+    pub markers: Markers,
+    /// Offsets in the original, with what was inserted there.
+    insertions: Vec<(usize, String)>,
+}
+
+impl Instrumented {
+    pub fn new(source: &str) -> Self {
+        let mut this =
+            Self { text: String::new(), markers: Markers::new(), insertions: Vec::new() };
+        for piece in pieces(source) {
+            match piece {
+                Piece::Text(span) => this.literal_text(source, span),
+                Piece::Print(span, tokens) => this.print(&span, &tokens),
+                Piece::Statement(span, tokens) => this.statement(&span, &tokens),
+            }
+        }
+        this.insertions.sort_by_key(|(at, _)| *at);
+        let mut copied = 0;
+        for (at, inserted) in &this.insertions {
+            this.text.extend([&source[copied..*at], inserted]);
+            copied = *at;
+        }
+        this.text.push_str(&source[copied..]);
+        this
+    }
+
+    pub fn original_span(&self, span: Range<usize>) -> Range<usize> {
+        let original = |offset: usize| {
+            let mut added = 0;
+            for (at, inserted) in &self.insertions {
+                if offset < at + added + inserted.len() {
+                    return (*at).min(offset - added);
+                }
+                added += inserted.len();
+            }
+            offset - added
+        };
+        original(span.start)..original(span.end)
+    }
+
+    fn insert(&mut self, at: usize, text: impl Into<String>) {
+        self.insertions.push((at, text.into()));
+    }
+
+    /// The marker goes after leading blanks, so that `-%}` can still trim them.
+    fn literal_text(&mut self, source: &str, span: Range<usize>) {
+        if let Some(blanks) = source[span.clone()].find(|c: char| !c.is_whitespace()) {
+            let marker = self.markers.add(Marked::Literal(span.start + blanks));
+            self.insert(span.start + blanks, marker);
+        }
+    }
+
+    fn print(&mut self, tag: &Range<usize>, tokens: &[Token<'_>]) {
+        let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { return };
+        self.insert(first.span.start, "(");
+        // Only these can be text of the template's own: a captured block or a component.
+        let is_whole = tokens.len() == 1
+            || first.text == "super"
+            || component_end(tokens, 0) == Some(tokens.len() - 1);
+        if !is_whole {
+            self.expression(tokens);
+        } else if first.text == "<" {
+            self.component_arguments(tokens);
+        }
+        let name = first.span.start..last.span.end;
+        self.insert(
+            last.span.end,
+            format!(
+                ") | {PRINT}({}, tag=[{}, {}], whole={is_whole}) ",
+                place(&name),
+                tag.start,
+                tag.end
+            ),
+        );
+    }
+
+    fn statement(&mut self, tag: &Range<usize>, tokens: &[Token<'_>]) {
+        let (Some(keyword), Some(last)) = (tokens.first(), tokens.last()) else { return };
+        match keyword.text {
+            "if" | "elif" | "for" => self.expression(tokens),
+            "set" | "set_global" => self.expression(tokens.get(2..).unwrap_or_default()),
+            "<" => self.component_arguments(tokens),
+            // The filter gets the section's real text, and its result is a value like any other.
+            "filter" => {
+                let print = format!(
+                    " {PRINT}({}, tag=[{}, {}]) %}}{{% filter",
+                    place(tag),
+                    tag.start,
+                    tag.end
+                );
+                self.insert(keyword.span.end, print);
+                self.expression(tokens.get(2..).unwrap_or_default());
+                self.insert(last.span.end, format!(" %}}{{% filter {PLAIN}({}) ", place(tag)));
+            }
+            "endfilter" => self.insert(last.span.end, " %}{% endfilter %}{% endfilter"),
+            _ => {}
+        }
+    }
+
+    fn expression(&mut self, tokens: &[Token<'_>]) {
+        let mut index = 0;
+        while let Some(token) = tokens.get(index) {
+            let before =
+                |steps: usize| index.checked_sub(steps).map_or("", |earlier| tokens[earlier].text);
+            let next = tokens.get(index + 1).map_or("", |next| next.text);
+            let is_label = matches!(before(1), "|" | "." | "?." | "is")
+                || (before(1), before(2)) == ("not", "is")
+                || next == "=";
+            let mut last = index;
+            if token.text == "for" {
+                last += tokens[index..].iter().position(|later| later.text == "in").unwrap_or(0);
+            } else if token.text == "|" && !matches!(next, "toml" | "default" | "safe") {
+                self.insert(token.span.start, format!(" | {PLAIN}({}) ", place(&token.span)));
+            } else if let Some(end) = component_end(tokens, index) {
+                last = end;
+                self.component_arguments(&tokens[index..=last]);
+                self.guard_operand(tokens, index..last + 1);
+            } else if token.is_name()
+                && !is_label
+                && !KEYWORDS.contains(&token.text)
+                && token.text != "elif"
+            {
+                last = self.operand(tokens, index);
+            }
+            index = last + 1;
+        }
+    }
+
+    /// Guards a call, or a variable with its fields and subscripts. Returns its last token.
+    fn operand(&mut self, tokens: &[Token<'_>], first: usize) -> usize {
+        let mut last = first;
+        while let Some(next) = tokens.get(last + 1) {
+            match (next.text, closing(tokens, last + 1)) {
+                ("." | "?.", _) if tokens.get(last + 2).is_some_and(Token::is_name) => last += 2,
+                ("(" | "[" | "?[", Some(end)) => {
+                    // A part of a secret cannot be taken either.
+                    let ends_operand = tokens
+                        .get(end + 1)
+                        .is_none_or(|after| !matches!(after.text, "." | "?." | "[" | "?["));
+                    if next.text == "[" && ends_operand {
+                        let span = tokens[first].span.start..tokens[last].span.end;
+                        self.insert(span.start, "(");
+                        self.insert(
+                            span.end,
+                            format!(" | {READ}({}, inspected=true))", place(&span)),
+                        );
+                    }
+                    self.expression(&tokens[last + 2..end]);
+                    last = end;
+                }
+                _ => break,
+            }
+        }
+        self.guard_operand(tokens, first..last + 1);
+        last
+    }
+
+    fn guard_operand(&mut self, tokens: &[Token<'_>], operand: Range<usize>) {
+        let following: Vec<&str> =
+            tokens[operand.end..].iter().take(3).map(|token| token.text).collect();
+        let is_tested = matches!(
+            following[..],
+            ["is", "defined" | "undefined", ..] | ["is", "not", "defined" | "undefined"]
+        );
+        if is_tested {
+            return;
+        }
+        let is_optional = matches!(following[..], ["|", "default", ..])
+            || tokens[operand.clone()].iter().any(|token| token.text.starts_with('?'));
+        let span = tokens[operand.start].span.start..tokens[operand.end - 1].span.end;
+        let inspected = is_inspected(tokens, operand.start);
+        self.insert(
+            span.end,
+            format!(" | {READ}({}, optional={is_optional}, inspected={inspected}) ", place(&span)),
+        );
+    }
+
+    /// In `<name a={…} />`, only what is in braces is an expression.
+    fn component_arguments(&mut self, tokens: &[Token<'_>]) {
+        let mut index = 0;
+        while index < tokens.len() {
+            if let Some(end) = closing(tokens, index).filter(|_| tokens[index].text == "{") {
+                self.expression(&tokens[index + 1..end]);
+                index = end;
+            }
+            index += 1;
+        }
+    }
+}
+
+fn place(span: &Range<usize>) -> String {
+    format!("at=[{}, {}]", span.start, span.end)
+}
+
+/// Whether the operand at `index` is part of a condition or a comparison.
+fn is_inspected(tokens: &[Token<'_>], index: usize) -> bool {
+    let is_boundary = |token: &Token<'_>| matches!(token.text, "if" | "elif" | "else" | "for");
+    let start = tokens[..index].iter().rposition(is_boundary);
+    let end =
+        tokens[index..].iter().position(is_boundary).map_or(tokens.len(), |length| index + length);
+    match start.map(|start| tokens[start].text) {
+        Some("if" | "elif") => true,
+        Some("for") => false,
+        _ => tokens[start.unwrap_or(0)..end].iter().any(|token| INSPECTING.contains(&token.text)),
+    }
+}
+
+/// The token that closes the bracket at `open`.
+fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
+    // Tera refuses deeper expressions anyway, and this bounds our own recursion.
+    const MAX_DEPTH: usize = 64;
+    let mut depth = 0;
+    for (index, token) in tokens.iter().enumerate().skip(open) {
+        match token.text {
+            "(" | "[" | "?[" | "{" if depth < MAX_DEPTH => depth += 1,
+            "(" | "[" | "?[" | "{" => return None,
+            _ if depth == 0 => return None,
+            ")" | "]" | "}" if depth == 1 => return Some(index),
+            ")" | "]" | "}" => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+/// The `>` of the component call that opens at `open`, if that `<` is not a comparison.
+fn component_end(tokens: &[Token<'_>], open: usize) -> Option<usize> {
+    let follows_operator =
+        open == 0 || ["=", "(", ",", "[", ":", "~", "else"].contains(&tokens[open - 1].text);
+    if tokens[open].text != "<" || !follows_operator {
+        return None;
+    }
+    (open + 1..tokens.len())
+        .find(|index| tokens[*index].text == ">" && tokens[index - 1].text == "/")
+}

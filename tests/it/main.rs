@@ -1,0 +1,27 @@
+//! The one integration test binary. Tests under `services` need real programs and are ignored
+//! unless `scripts/test-services` runs them.
+#![allow(clippy::unwrap_used)]
+
+mod check_cases;
+mod check_files;
+mod check_rules;
+mod eks_anywhere;
+mod examples;
+mod layers;
+mod logins;
+mod mirrors;
+mod output;
+mod passwords;
+mod promises;
+mod routes;
+mod sources;
+mod spec_errors;
+mod support;
+mod templates;
+mod trust;
+
+#[cfg(feature = "secretsmanager")]
+mod aws_stub;
+#[cfg(feature = "secretsmanager")]
+mod secrets_manager;
+mod services;

@@ -1,0 +1,15 @@
+//! Tests against real programs, which `scripts/test-services` installs and starts.
+
+#[cfg(feature = "secretsmanager")]
+mod moto;
+mod taplo;
+
+/// Panics if the variable is not set, so that a test cannot pass without its program.
+fn provided(variable: &str) -> String {
+    std::env::var(variable)
+        .unwrap_or_else(|_| panic!("{variable} is not set; run scripts/test-services"))
+}
+
+fn tool(name: &str) -> String {
+    format!("{}/bin/{name}", provided("BOOTDATA_TEST_TOOLS"))
+}
