@@ -22,6 +22,7 @@ pub struct Certificate {
 pub enum Fault {
     PrivateKey,
     NoCertificate,
+    DerAmongOtherData,
     /// The number of the PEM block, from 1.
     Truncated(usize),
     NotACertificate(usize),
@@ -32,9 +33,14 @@ impl std::fmt::Display for Fault {
         match self {
             Self::PrivateKey => write!(f, "holds a private key"),
             Self::NoCertificate => write!(f, "holds no certificate, in PEM or in DER"),
-            Self::Truncated(block) => write!(f, "is cut short: PEM block {block} has no END line"),
+            Self::DerAmongOtherData => {
+                write!(f, "is DER that is damaged or joined with something else")
+            }
+            Self::Truncated(block) => {
+                write!(f, "is cut short: PEM block {block} lacks its BEGIN or END line")
+            }
             Self::NotACertificate(block) => {
-                write!(f, "is damaged: PEM block {block} is not an X.509 certificate")
+                write!(f, "is damaged: PEM block {block} is not a plain X.509 certificate")
             }
         }
     }
@@ -78,19 +84,31 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Certificate>, Fault> {
     if holds_private_key(&text) || is_der_private_key(rest) {
         return Err(Fault::PrivateKey);
     }
-    if !certificates.is_empty() || !text.contains(BEGIN) {
-        return Err(Fault::NoCertificate);
+    let has_der = !certificates.is_empty()
+        || bytes.windows(6).any(|start| matches!(start, [0x30, 0x82, _, _, 0x30, 0x81 | 0x82]));
+    if has_der {
+        return Err(Fault::DerAmongOtherData);
     }
-    let blocks = text.split(BEGIN).skip(1).zip(1..);
-    blocks
-        .map(|(block, number)| {
-            let (body, _) = block.split_once(END).ok_or(Fault::Truncated(number))?;
-            let der =
-                body.split_once(DASHES).and_then(|(_, encoded)| base64::decode_wrapped(encoded));
-            let certificate = der.and_then(|der| Some(Certificate::from_der(&der)?.0));
-            certificate.ok_or(Fault::NotACertificate(number))
-        })
-        .collect()
+    let text: String =
+        text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with('#')).collect();
+    let mut pieces = text.split(BEGIN);
+    if pieces.next().is_some_and(|before| before.contains(END)) {
+        return Err(Fault::Truncated(1));
+    }
+    for (block, number) in pieces.zip(1..) {
+        let (body, after) = block.split_once(END).ok_or(Fault::Truncated(number))?;
+        if after.contains(END) {
+            return Err(Fault::Truncated(number + 1));
+        }
+        let der = body
+            .split_once(DASHES)
+            .and_then(|(_, encoded)| base64::decode_wrapped(encoded))
+            .unwrap_or_default();
+        // What may follow is OpenSSL's own trust settings, which the node would lose.
+        let whole = Certificate::from_der(&der).filter(|(_, rest)| rest.is_empty());
+        certificates.push(whole.ok_or(Fault::NotACertificate(number))?.0);
+    }
+    if certificates.is_empty() { Err(Fault::NoCertificate) } else { Ok(certificates) }
 }
 
 /// Every private key format is a sequence that opens with a version of 0 or 1.

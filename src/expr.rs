@@ -31,6 +31,10 @@ impl Expr {
         }
     }
 
+    pub fn is_declared_public(&self) -> bool {
+        matches!(self, Self::From(_, treatment) | Self::Value(_, treatment) if treatment.secret == Some(false))
+    }
+
     pub fn sources(&self) -> Vec<&Source> {
         match self {
             Self::From(source, _) => vec![source],

@@ -1,10 +1,15 @@
 //! Secrets that have named fields: a JSON object, or a Kubernetes Secret in JSON or YAML.
 
-use serde_json::Value;
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use crate::{base64, yaml};
 
-pub type Fields = serde_json::Map<String, Value>;
+/// A string's content, and any other value as it is spelt: `1.10` must not become `1.1`.
+/// Null is empty. There is no `Debug`, since these are secrets.
+pub struct Fields(BTreeMap<String, Vec<u8>>);
 
 /// Each completes the sentence "SOURCE …". The parsers' own messages would quote the secret.
 #[derive(Debug)]
@@ -26,45 +31,65 @@ impl std::fmt::Display for Fault {
     }
 }
 
-pub fn parse(text: &str) -> Result<Fields, Fault> {
-    let is_secret = |object: &Fields| object.get("kind").is_some_and(|kind| kind == "Secret");
-    let object = if text.trim_start().starts_with(['{', '[']) {
-        match serde_json::from_str(text) {
-            Ok(Value::Object(object)) => object,
-            Ok(_) => return Err(Fault::NotFields),
-            Err(error) => {
-                return Err(Fault::BadJson { line: error.line(), column: error.column() });
-            }
-        }
-    } else {
-        let manifests = if text.contains("kind:") {
-            yaml::documents::<Fields>(text).unwrap_or_default()
-        } else {
-            Vec::new()
-        };
-        let secrets: Vec<Fields> = manifests.into_iter().filter(is_secret).collect();
-        let [only] = <[Fields; 1]>::try_from(secrets).map_err(|_| Fault::NotFields)?;
-        only
-    };
-    if !is_secret(&object) {
-        return Ok(object);
-    }
-    let entries = |name: &str| object.get(name).and_then(Value::as_object).into_iter().flatten();
-    let mut fields = Fields::new();
-    for (name, encoded) in entries("data") {
-        let bytes =
-            encoded.as_str().and_then(base64::decode_wrapped).ok_or(Fault::BadSecretData)?;
-        fields.insert(name.clone(), String::from_utf8(bytes).ok().into());
-    }
-    fields.extend(entries("stringData").map(|(name, value)| (name.clone(), value.clone())));
-    Ok(fields)
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Manifest {
+    kind: String,
+    data: Option<BTreeMap<String, String>>,
+    string_data: Option<BTreeMap<String, String>>,
 }
 
-/// A string as it is and anything else as JSON; nothing for null.
-pub fn as_text(value: &Value) -> Option<String> {
-    match value {
-        Value::Null => None,
-        Value::String(text) => Some(text.clone()),
-        other => Some(other.to_string()),
+impl Fields {
+    pub fn parse(text: &str) -> Result<Self, Fault> {
+        if !text.trim_start().starts_with(['{', '[']) {
+            let manifests = if text.contains("kind:") {
+                yaml::documents::<Manifest>(text).unwrap_or_default()
+            } else {
+                Vec::new()
+            };
+            let secrets: Vec<Manifest> =
+                manifests.into_iter().filter(|manifest| manifest.kind == "Secret").collect();
+            let [only] = <[Manifest; 1]>::try_from(secrets).map_err(|_| Fault::NotFields)?;
+            return Self::of_secret(only);
+        }
+        let object: BTreeMap<String, &RawValue> =
+            serde_json::from_str(text).map_err(|error| match error.is_data() {
+                true => Fault::NotFields,
+                false => Fault::BadJson { line: error.line(), column: error.column() },
+            })?;
+        if object.get("kind").is_some_and(|kind| kind.get() == "\"Secret\"") {
+            return Self::of_secret(serde_json::from_str(text).map_err(|_| Fault::BadSecretData)?);
+        }
+        let content = |raw: &RawValue| {
+            serde_json::from_str::<Option<String>>(raw.get())
+                .map_or_else(|_| raw.get().to_owned(), Option::unwrap_or_default)
+        };
+        Ok(Self(object.into_iter().map(|(name, raw)| (name, content(raw).into_bytes())).collect()))
+    }
+
+    fn of_secret(manifest: Manifest) -> Result<Self, Fault> {
+        let decoded = manifest
+            .data
+            .into_iter()
+            .flatten()
+            .map(|(name, encoded)| Some((name, base64::decode_wrapped(&encoded)?)));
+        let plain = manifest
+            .string_data
+            .into_iter()
+            .flatten()
+            .map(|(name, text)| Some((name, text.into_bytes())));
+        decoded.chain(plain).collect::<Option<_>>().map(Self).ok_or(Fault::BadSecretData)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub fn bytes(&self, name: &str) -> Option<&[u8]> {
+        self.0.get(name).map(Vec::as_slice)
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        str::from_utf8(self.bytes(name)?).ok()
     }
 }

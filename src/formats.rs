@@ -1,12 +1,13 @@
 //! Names a file that is not Bottlerocket's TOML for what it is, instead of listing its syntax errors.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use regex_lite::Regex;
 
 use crate::document::parse::Parsed;
 use crate::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings};
+use crate::source::Source;
 
 pub const CONTAINERD_HINT: &str = "containerd is configured through settings: `settings.container-registry`, `settings.pki` and `settings.container-runtime`";
 
@@ -23,7 +24,7 @@ const FORMATS: [(&str, &str, &str); 8] = [
         "Bottlerocket has no cloud-init; write settings, and run scripts as bootstrap containers",
     ),
     (
-        r"^\s*(#!|<powershell>|<script>)",
+        r"^\s*(#!|<powershell>|<script>|set -[a-z]|/etc/eks/bootstrap\.sh)",
         "a shell script",
         "Bottlerocket has no shell; run it as the `user-data` of a bootstrap container",
     ),
@@ -118,4 +119,34 @@ pub fn template_hint(placeholder: &str) -> &'static str {
     } else {
         "give bootdata the text that `templatefile` or `envsubst` makes of it"
     }
+}
+
+/// The first `${name}` or `{{ name }}` in a string.
+pub fn placeholder(text: &str) -> Option<&str> {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$\{\s*[A-Za-z_][^}\n]*\}|\{\{\s*\.?[A-Za-z_][^}\n]*\}\}")
+            .expect("the pattern is a constant")
+    });
+    text.contains('{').then(|| PLACEHOLDER.find(text))?.map(|found| found.as_str())
+}
+
+/// A password may hold anything, so only one that is nothing but a stand-in is reported.
+pub fn check_literal_password(text: &str, origin: &Origin, findings: &mut Findings) {
+    let (what, hint) = match placeholder(text) {
+        _ if Source::has_scheme(text) => (
+            "a source",
+            "write `{ from = SOURCE }` in a spec; a plain string is the password itself",
+        ),
+        Some(found) if found == text && !origin.is_in_template() => {
+            ("an unrendered template", template_hint(found))
+        }
+        _ => return,
+    };
+    findings
+        .add(
+            Code::Placeholder,
+            origin,
+            format!("`{}` looks like {what}, but is taken as it stands", origin.key()),
+        )
+        .hint(hint);
 }

@@ -15,12 +15,14 @@
 //! ```
 
 mod base64;
+mod boot;
 mod bottlerocket;
 mod certificate;
 mod charset;
 mod check;
 mod cli;
 mod deliver;
+mod digest;
 mod document;
 mod expr;
 mod fetch;
@@ -30,6 +32,7 @@ mod generated;
 mod input;
 mod options;
 mod origin;
+mod pipeline;
 mod plan;
 mod registry;
 mod render;

@@ -21,6 +21,8 @@ pub struct Options {
     pub(crate) allowed: Vec<Allowance>,
     pub(crate) strict: bool,
     pub(crate) redact: bool,
+    /// No secret is read, and one in the user data is an error.
+    pub(crate) forbids_secrets: bool,
     pub(crate) encoding: Encoding,
     pub(crate) form: Form,
 }

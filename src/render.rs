@@ -1,18 +1,15 @@
-//! The pipeline: load, fetch, plan, emit, check, deliver.
+//! `render`: from specs to user data.
 
 use std::path::PathBuf;
 
-use crate::bottlerocket;
-use crate::deliver::{self, Form};
-use crate::document::Node;
-use crate::fetch::{Resolver, Sources};
+use crate::boot::BootStore;
+use crate::fetch::Sources;
 use crate::input::Input;
 use crate::options::Options;
-use crate::plan::{self, Plan};
-use crate::report::{Code, Findings, Report, Severity};
+use crate::pipeline::{self, Built, Job};
+use crate::report::Report;
 use crate::source::Location;
-use crate::spec::{self, Spec};
-use crate::target::{Target, Via, Word};
+use crate::spec::Spec;
 
 /// User data that passed every check.
 pub struct Rendered {
@@ -20,6 +17,8 @@ pub struct Rendered {
     report: Report,
     /// The files that it was made from, which an output must not replace.
     pub(crate) inputs: Vec<PathBuf>,
+    /// Where the node fetches its secrets, if they are not in the user data.
+    pub(crate) boot: Option<BootStore>,
 }
 
 impl Rendered {
@@ -51,87 +50,20 @@ pub fn render(spec: &Input, options: &Options) -> Result<Rendered, Report> {
 
 /// One result for each spec. A secret that several of them name is fetched once.
 pub(crate) fn render_all(inputs: &[Input], options: &Options) -> Vec<Result<Rendered, Report>> {
-    let loaded: Vec<(Spec, Findings)> = inputs.iter().map(|input| load(input, options)).collect();
+    let jobs: Vec<Job> = inputs.iter().map(|input| Job::load(input, options)).collect();
     let mut sources = Sources::default();
-    if !options.redact {
-        let whole = loaded.iter().map(|(spec, _)| spec).filter(|spec| spec.is_whole);
-        sources.prefetch(whole.flat_map(|spec| spec.root.sources()), &options.stores);
-    }
-    let finish = |(spec, mut findings): (Spec, Findings)| {
-        let bytes = build(&spec, options, &mut sources, &mut findings);
-        let report = findings.into_report(options.strict);
-        match bytes {
-            Some(bytes) if report.passed() => {
-                Ok(Rendered { bytes, report, inputs: files_of(&spec, options) })
+    pipeline::fetch(jobs.iter().map(|job| (&job.spec, job.access(options))), options, &mut sources);
+    let finish = |mut job: Job| {
+        let built = job.build(options, job.access(options), &mut sources);
+        let report = job.findings.into_report(options.strict);
+        match built {
+            Some(Built { bytes, boot, .. }) if report.passed() => {
+                Ok(Rendered { bytes, report, inputs: files_of(&job.spec, options), boot })
             }
             _ => Err(report),
         }
     };
-    loaded.into_iter().map(finish).collect()
-}
-
-pub(crate) fn load(input: &Input, options: &Options) -> (Spec, Findings) {
-    let mut findings = Findings::default();
-    findings.allow(options.allowed.iter().cloned());
-    (spec::load(input, options, &mut findings), findings)
-}
-
-/// It goes on past errors, to find more; the caller must not use the bytes if there was one.
-pub(crate) fn build(
-    spec: &Spec,
-    options: &Options,
-    sources: &mut Sources,
-    findings: &mut Findings,
-) -> Option<Vec<u8>> {
-    let file = &spec.root.origin;
-    let mut resolver = Resolver::new(sources, findings, !options.redact && spec.is_whole);
-    let target = options.target.over(plan::target(&spec.root, &mut resolver));
-    let mut settings = match spec.root.get("settings").filter(|settings| settings.table().is_some())
-    {
-        Some(settings) => bottlerocket::settings::resolve(settings, &mut |expr, origin, slot| {
-            resolver.text(expr, origin, slot)
-        }),
-        None => Node::new_table([], &file.child("settings")),
-    };
-    settings.origin = file.child("settings");
-    if !spec.is_whole {
-        findings.withdraw(Code::NotRead);
-        bottlerocket::check::check(&settings, &target, false, findings);
-        return None;
-    }
-    let plan = Plan::new(&spec.root, &mut resolver);
-    bottlerocket::emit::emit(&mut settings, &plan, &target, findings);
-    bottlerocket::check::check(&settings, &target, true, findings);
-    if spec.root.get("settings").is_none()
-        && settings.entries().next().is_none()
-        && !findings.has_errors()
-    {
-        findings.add(Code::NoSettings, file, "this spec sets nothing").rated(Severity::Warning);
-    }
-    let via = route(&target, &options.form, spec, findings);
-    Some(deliver::deliver(
-        &settings,
-        via,
-        options.encoding,
-        &options.form,
-        options.redact,
-        findings,
-    ))
-}
-
-fn route(target: &Target, form: &Form, spec: &Spec, findings: &mut Findings) -> Via {
-    match (form, target.via) {
-        (Form::UserData, _) => target.via(),
-        (Form::Ec2NodeClass { .. }, None | Some(Via::Karpenter)) => Via::Karpenter,
-        (Form::Ec2NodeClass { .. }, Some(other)) => {
-            let message =
-                format!("an EC2NodeClass goes by `karpenter`, but the route is `{}`", other.word());
-            findings
-                .add(Code::InvalidSpec, &spec.root.origin, message)
-                .hint("pass `--via karpenter`");
-            other
-        }
-    }
+    jobs.into_iter().map(finish).collect()
 }
 
 fn files_of(spec: &Spec, options: &Options) -> Vec<PathBuf> {

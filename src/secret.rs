@@ -10,8 +10,11 @@ use secrecy::{ExposeSecret, SecretString};
 pub enum Text {
     Public(String),
     Secret(SecretString),
-    /// Not read, or not readable. Holds the names of the sources that it would come from.
-    Unknown(Arc<str>),
+    /// Not read, or not readable.
+    Unknown {
+        sources: Arc<str>,
+        is_secret: bool,
+    },
     /// Already reported, so no further finding is made about it.
     Faulty,
 }
@@ -27,7 +30,7 @@ impl Text {
         match self {
             Self::Public(text) => Some(text),
             Self::Secret(text) => Some(text.expose_secret()),
-            Self::Unknown(_) | Self::Faulty => None,
+            Self::Unknown { .. } | Self::Faulty => None,
         }
     }
 
@@ -39,18 +42,19 @@ impl Text {
     }
 
     pub fn is_secret(&self) -> bool {
-        matches!(self, Self::Secret(_))
+        matches!(self, Self::Secret(_) | Self::Unknown { is_secret: true, .. })
     }
 
     /// Builds a text from others. It is as secret and as unknown as any of them.
     pub fn derive(parts: &[&Text], build: impl FnOnce(&[&str]) -> String) -> Self {
+        let is_secret = parts.iter().any(|part| part.is_secret());
         match parts.iter().map(|part| part.expose()).collect::<Option<Vec<_>>>() {
-            Some(known) => Self::new(build(&known), parts.iter().any(|part| part.is_secret())),
+            Some(known) => Self::new(build(&known), is_secret),
             None => {
                 let mut sources: Vec<&str> =
                     parts.iter().filter_map(|part| part.source()).collect();
                 sources.dedup();
-                Self::Unknown(sources.join(", ").into())
+                Self::Unknown { sources: sources.join(", ").into(), is_secret }
             }
         }
     }
@@ -58,6 +62,7 @@ impl Text {
     pub fn into_secret(self) -> Self {
         match self {
             Self::Public(text) => Self::Secret(text.into()),
+            Self::Unknown { sources, .. } => Self::Unknown { sources, is_secret: true },
             other => other,
         }
     }
@@ -84,13 +89,13 @@ impl Text {
         match self {
             Self::Public(text) => text.clone(),
             Self::Secret(_) | Self::Faulty => "<redacted>".to_owned(),
-            Self::Unknown(source) => format!("<redacted: {source}>"),
+            Self::Unknown { sources, .. } => format!("<redacted: {sources}>"),
         }
     }
 
     fn source(&self) -> Option<&str> {
         match self {
-            Self::Unknown(source) => Some(source),
+            Self::Unknown { sources, .. } => Some(sources),
             _ => None,
         }
     }
@@ -122,8 +127,31 @@ pub fn login_in_url(text: &str) -> Option<Range<usize>> {
         None if text[..end].contains(':') && !text.contains(char::is_whitespace) => 0,
         None => return None,
     };
-    let is_store_name = text.starts_with("secretsmanager://") || text.starts_with("arn:");
+    let is_store_name =
+        ["secretsmanager://", "vault://", "arn:"].iter().any(|store| text.starts_with(store));
     (!is_image_digest && !is_store_name).then_some(start..end)
+}
+
+/// Whether JSON, YAML, INI or a command line gives a literal value to a name such as `password`.
+pub fn assigns_a_secret(document: &str) -> bool {
+    const NAMES: [&str; 6] =
+        ["password", "password-hash", "token", "secret", "secret_access_key", "activation-code"];
+    let lower = document.to_ascii_lowercase();
+    let is_assigned = |(at, name): (usize, &str)| {
+        let (before, after) = (&lower[..at], &lower[at + name.len()..]);
+        let of_flag = after.strip_prefix(' ').filter(|_| before.ends_with("--"));
+        let value =
+            after.trim_start_matches(['"', '\'', '\\', ' ']).strip_prefix([':', '=']).or(of_flag);
+        // `:secret:` is part of an ARN, and `$`, a bracket or a line end starts no literal.
+        let is_literal = |value: &str| {
+            value
+                .trim_start_matches(['"', '\'', '\\', ' '])
+                .starts_with(|c: char| !"$`{[\r\n".contains(c))
+        };
+        !before.ends_with(':')
+            && (value.is_some_and(is_literal) || (name == "password-hash" && value.is_some()))
+    };
+    NAMES.iter().any(|name| lower.match_indices(name).any(is_assigned))
 }
 
 pub fn holds_private_key(text: &str) -> bool {

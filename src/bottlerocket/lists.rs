@@ -117,21 +117,27 @@ impl<'a> Lists<'a> {
         self.named_mirror(registry).or(self.named_mirror(WILDCARD))
     }
 
+    /// Whether `registry` is mirrored by an endpoint that is known and is not the registry itself.
+    pub fn has_known_mirror(&self, registry: &str) -> bool {
+        self.mirror_hosts(registry).next().is_some()
+    }
+
+    fn mirror_hosts(&self, registry: &str) -> impl Iterator<Item = String> {
+        let hosts = self
+            .mirror_for(registry)
+            .into_iter()
+            .flat_map(endpoints)
+            .map(|(endpoint, _)| endpoint.host.to_string());
+        hosts.filter(move |host| login_name(host) != login_name(registry))
+    }
+
     pub fn credential(&self, host: &str) -> Option<&'a Node> {
         self.credential_by_name.get(login_name(host)).copied()
     }
 
     /// The credentials of the hosts that mirror `registry`, other than `registry` itself.
     pub fn mirror_credentials(&self, registry: &str) -> Vec<&'a Node> {
-        let hosts = self
-            .mirror_for(registry)
-            .into_iter()
-            .flat_map(endpoints)
-            .map(|(endpoint, _)| endpoint.host.to_string());
-        hosts
-            .filter(|host| login_name(host) != login_name(registry))
-            .filter_map(|host| self.credential(&host))
-            .collect()
+        self.mirror_hosts(registry).filter_map(|host| self.credential(&host)).collect()
     }
 
     /// With `hosts.toml`, a login gets a directory of its own, which hides that of the `*` mirror.

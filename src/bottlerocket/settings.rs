@@ -6,10 +6,10 @@ use crate::document::{Node, Value};
 use crate::expr::Expr;
 use crate::fetch::Slot;
 use crate::origin::Origin;
-use crate::secret::{Text, holds_private_key, login_in_url, names_a_secret};
+use crate::secret::{Text, assigns_a_secret, holds_private_key, login_in_url, names_a_secret};
 
-/// Settings whose base64 holds a document that may have a secret in it.
-const PAYLOADS: [&str; 3] = ["user-data", "manifest", "config"];
+/// Settings that hold a document or a command, which may have a secret in it.
+const PAYLOADS: [&str; 5] = ["user-data", "manifest", "config", "command", "commands"];
 
 pub fn resolve(settings: &Node<Expr>, read: &mut impl FnMut(&Expr, &Origin, Slot) -> Text) -> Node {
     convert(settings, "", Some(model::root()), read)
@@ -35,7 +35,9 @@ fn convert(
         _ => {
             return node.map(&mut |expr, origin| {
                 let text = read(expr, origin, slot(key, entry));
-                if text.public().is_some_and(|text| holds_secret(key, text)) {
+                if !expr.is_declared_public()
+                    && text.public().is_some_and(|text| holds_secret(key, text))
+                {
                     text.into_secret()
                 } else {
                     text
@@ -62,16 +64,4 @@ fn holds_secret(key: &str, text: &str) -> bool {
     has_login
         || holds_private_key(content)
         || (PAYLOADS.contains(&key) && assigns_a_secret(content))
-}
-
-/// Whether JSON, YAML, INI or a script gives a value to a name such as `password`.
-fn assigns_a_secret(document: &str) -> bool {
-    const NAMES: [&str; 6] =
-        ["password", "password-hash", "token", "secret", "secret_access_key", "activation-code"];
-    let before_values = document.split([':', '=']).rev().skip(1);
-    before_values.map(|before| before.trim_end_matches(['"', '\'', ' '])).any(|before| {
-        let tail = before[before.floor_char_boundary(before.len().saturating_sub(20))..]
-            .to_ascii_lowercase();
-        NAMES.iter().any(|name| tail.ends_with(name))
-    })
 }

@@ -1,9 +1,7 @@
 //! Finished user data, judged as the node reads it: TOML 1.0, and no repairs.
 
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
-
-use regex_lite::Regex;
+use std::sync::Arc;
 
 use crate::deliver::{self, MODULE_TABLE, Payload};
 use crate::document::parse::{Dialect, dotted_key, header_key, parse};
@@ -75,8 +73,8 @@ pub fn check(
         }
         return None;
     };
-    let as_text = |expr: &Expr, _: &Origin, slot| {
-        Text::new(expr.literal().unwrap_or_default(), matches!(slot, Slot::Password | Slot::Key))
+    let as_text = |expr: &Expr, _: &Origin, slot: Slot| {
+        Text::new(expr.literal().unwrap_or_default(), slot.is_secret())
     };
     let settings = bottlerocket::settings::resolve(settings, &mut { as_text });
     report_placeholders(&settings, findings);
@@ -114,30 +112,27 @@ fn module_header(file: &Arc<SourceFile>, findings: &mut Findings) -> String {
     format!("[{MODULE_TABLE}]\n")
 }
 
-/// A command may well hold `${NAME}` for its shell, and a password may hold anything.
+/// A command may well hold `${NAME}` for its shell.
 fn report_placeholders(settings: &Node, findings: &mut Findings) {
-    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\$\{\s*[A-Za-z_][^}\n]*\}|\{\{\s*\.?[A-Za-z_][^}\n]*\}\}")
-            .expect("the pattern is a constant")
-    });
-    settings.walk(&mut |node| {
-        let Some(text) = node
-            .expose()
-            .filter(|text| text.contains('{') && !node.origin.key().contains(".command"))
-        else {
-            return;
-        };
-        let is_password = node.text().is_some_and(Text::is_secret);
-        if let Some(found) =
-            PLACEHOLDER.find(text).filter(|found| !is_password || found.len() == text.len())
-        {
-            let message = format!(
-                "`{}` looks like an unrendered template: it has a placeholder in it",
-                node.origin.key()
-            );
-            findings
-                .add(Code::Placeholder, &node.origin, message)
-                .hint(formats::template_hint(found.as_str()));
-        }
-    });
+    settings.walk(
+        &mut |node| match node.text().filter(|_| !node.origin.key().contains(".command")) {
+            Some(Text::Public(text)) => {
+                if let Some(found) = formats::placeholder(text) {
+                    let message = format!(
+                        "`{}` looks like an unrendered template: it has a placeholder in it",
+                        node.origin.key()
+                    );
+                    findings
+                        .add(Code::Placeholder, &node.origin, message)
+                        .hint(formats::template_hint(found));
+                }
+            }
+            Some(secret) => formats::check_literal_password(
+                secret.expose().unwrap_or_default(),
+                &node.origin,
+                findings,
+            ),
+            None => {}
+        },
+    );
 }

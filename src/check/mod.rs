@@ -6,14 +6,13 @@ mod unwrap;
 
 use std::sync::Arc;
 
-use self::unwrap::Unwrapped;
-use crate::fetch::Sources;
+use crate::deliver;
+use crate::fetch::{Access, Sources};
 use crate::input::{Input, reason};
 use crate::options::Options;
 use crate::origin::{Origin, SourceFile};
-use crate::render;
+use crate::pipeline::Job;
 use crate::report::{Code, Findings, Report};
-use crate::target::{Target, Via};
 
 /// Reports what Bottlerocket, or the route to it, would refuse or misread in a spec or in
 /// finished user data. It reads no secret and uses no network.
@@ -34,24 +33,20 @@ pub fn check(input: &Input, options: &Options) -> Report {
 }
 
 fn check_bytes(input: &Input, bytes: &[u8], options: &Options, mut findings: Findings) -> Findings {
-    let (spec, mut of_spec) = render::load(&Input::memory(input.path(), bytes), options);
-    if spec.uses_extensions {
-        render::build(&spec, &options.clone().redact(true), &mut Sources::default(), &mut of_spec);
-        return of_spec;
+    let mut job = Job::load(&Input::memory(input.path(), bytes), options);
+    if job.spec.uses_extensions {
+        job.build(options, Access::Offline, &mut Sources::default());
+        return job.findings;
     }
     let file = Origin::named(input.name());
-    let Some(Unwrapped { text, compressed }) =
-        unwrap::unwrap(bytes, options.target.via, &file, &mut findings)
-    else {
-        return findings;
-    };
-    if let Some(classes) = node_class::find(&text, &input.name(), &mut findings) {
-        let target = options.target.over(Target { via: Some(Via::Karpenter), ..Target::default() });
+    let Some(unwrapped) = unwrap::unwrap(bytes, &file, &mut findings) else { return findings };
+    if let Some(classes) = node_class::find(&unwrapped.text, &input.name(), &mut findings) {
         for class in classes {
+            let target = options.target.over(class.target);
             if let Some(settings) =
                 finished::check(&Arc::new(class.user_data), None, &target, &mut findings)
             {
-                crate::deliver::karpenter::check_against_kubelet(
+                deliver::karpenter::check_against_kubelet(
                     &settings,
                     &class.kubelet_keys,
                     &mut findings,
@@ -59,10 +54,13 @@ fn check_bytes(input: &Input, bytes: &[u8], options: &Options, mut findings: Fin
             }
         }
     } else {
-        // With `--encode gzip`, a plain file is judged at the size that it will have.
-        let compressed = compressed.or_else(|| options.encoding.compressed_size(&text));
+        unwrap::judge(&unwrapped, options.target.via, &file, &mut findings);
+        // With `--encode`, a plain file is judged as it will be once it is encoded.
+        deliver::check_encoding(&file, options.target.via(), options.encoding, &mut findings);
+        let compressed =
+            unwrapped.compressed.or_else(|| options.encoding.compressed_size(&unwrapped.text));
         finished::check(
-            &Arc::new(SourceFile::new(input.name(), text)),
+            &Arc::new(SourceFile::new(input.name(), unwrapped.text)),
             compressed,
             &options.target,
             &mut findings,

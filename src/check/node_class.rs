@@ -9,6 +9,7 @@ use serde_saphyr::Spanned;
 
 use crate::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings, Severity};
+use crate::target::{Target, Via};
 use crate::yaml;
 
 const KIND: &str = "EC2NodeClass";
@@ -16,6 +17,8 @@ const KIND: &str = "EC2NodeClass";
 pub struct NodeClass {
     pub user_data: SourceFile,
     pub kubelet_keys: Vec<String>,
+    /// The route, and the release if the class pins one.
+    pub target: Target,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,7 +61,7 @@ pub fn find(text: &str, file_name: &str, findings: &mut Findings) -> Option<Vec<
             let origin = fault.line.map_or(file, |line| Origin::masked_line(file_name, line));
             findings
                 .add(Code::UnreadableFile, &origin, format!("this {KIND} is not valid YAML"))
-                .hint("a Helm chart must be rendered first");
+                .hint("look for a tab or a no-break space; a Helm chart must be rendered first");
             return Some(Vec::new());
         }
     };
@@ -80,10 +83,20 @@ fn read(class: &Resource, text: &str, file: &Origin, findings: &mut Findings) ->
         .spec
         .ami_selector_terms
         .iter()
-        .find_map(|term| term["alias"].as_str()?.split('@').next());
-    let family = alias
-        .or(class.spec.ami_family.as_deref())
-        .filter(|family| !["bottlerocket", "custom"].contains(&family.to_lowercase().as_str()));
+        .find_map(|term| term["alias"].as_str()?.split_once('@'));
+    let family = class.spec.ami_family.as_deref().or(alias.map(|(family, _)| family));
+    // With `Custom`, Karpenter passes the text on untouched, and it may be for any OS.
+    let is_custom = family == Some("Custom");
+    let has_settings =
+        class.spec.user_data.as_ref().is_some_and(|text| text.value.contains("[settings"));
+    let family = family.filter(|family| {
+        !(family.eq_ignore_ascii_case("bottlerocket") || (is_custom && has_settings))
+    });
+    let target = Target {
+        via: Some(if is_custom { Via::Ec2 } else { Via::Karpenter }),
+        version: alias.and_then(|(_, version)| version.parse().ok()),
+        variant: None,
+    };
     let user_data = match (&class.spec.user_data, family) {
         (Some(user_data), None) => user_data,
         (_, other) => {
@@ -131,8 +144,10 @@ fn read(class: &Resource, text: &str, file: &Origin, findings: &mut Findings) ->
             return None;
         }
     }
+    let kubelet = class.spec.kubelet.iter().filter(|_| !is_custom);
     Some(NodeClass {
         user_data: source,
-        kubelet_keys: class.spec.kubelet.iter().flat_map(BTreeMap::keys).cloned().collect(),
+        kubelet_keys: kubelet.flat_map(BTreeMap::keys).cloned().collect(),
+        target,
     })
 }

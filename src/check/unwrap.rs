@@ -1,6 +1,7 @@
 //! Gets at the text of user data as people have it: from `aws ec2`, from a VM, from PowerShell.
 
 use flate2::read::MultiGzDecoder;
+use percent_encoding::percent_decode_str;
 use regex_lite::Regex;
 use serde_json::Value;
 
@@ -32,6 +33,7 @@ pub struct Unwrapped {
     pub text: String,
     /// The size of the gzip that held the text.
     pub compressed: Option<usize>,
+    layers: Vec<Layer>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,12 +59,7 @@ impl Layer {
     }
 }
 
-pub fn unwrap(
-    bytes: &[u8],
-    via: Option<Via>,
-    file: &Origin,
-    findings: &mut Findings,
-) -> Option<Unwrapped> {
+pub fn unwrap(bytes: &[u8], file: &Origin, findings: &mut Findings) -> Option<Unwrapped> {
     let mut peeler = Peeler { layers: Vec::new(), compressed: None, file, findings };
     let text = peeler.peel(bytes);
     let Peeler { layers, compressed, findings, .. } = peeler;
@@ -71,10 +68,7 @@ pub fn unwrap(
         findings.add(Code::Unwrapped, file, format!("unwrapped {}", names.join(", then ")));
     }
     match text {
-        Ok(text) => {
-            judge(&layers, via, file, findings);
-            Some(Unwrapped { text, compressed })
-        }
+        Ok(text) => Some(Unwrapped { text, compressed, layers }),
         Err(problem) => {
             findings
                 .add(Code::UnreadableFile, file, problem)
@@ -86,7 +80,8 @@ pub fn unwrap(
 
 /// One base64 is the transport's, and all around it is only how the file was saved.
 /// What is inside it reaches the node, which undoes one gzip and nothing else.
-fn judge(layers: &[Layer], via: Option<Via>, file: &Origin, findings: &mut Findings) {
+pub fn judge(unwrapped: &Unwrapped, via: Option<Via>, file: &Origin, findings: &mut Findings) {
+    let layers = &unwrapped.layers;
     let transport = layers.iter().position(|layer| matches!(layer, Layer::Base64 | Layer::Gzip));
     let is_base64 = transport.is_some_and(|index| layers[index] == Layer::Base64);
     let on_node = &layers[transport.filter(|_| is_base64).map_or(0, |index| index + 1)..];
@@ -106,6 +101,11 @@ fn judge(layers: &[Layer], via: Option<Via>, file: &Origin, findings: &mut Findi
             file,
             "this is compressed twice, and the node undoes only one gzip",
         );
+    }
+    if layers.as_slice() == [Layer::ByteOrderMark] && via == Some(Via::EksModuleAppend) {
+        findings
+            .add(Code::Encoding, file, "after the module's header, a byte-order mark is not TOML")
+            .hint("save the file as UTF-8 without one");
     }
     if is_base64 && via == Some(Via::File) {
         findings
@@ -199,7 +199,12 @@ impl Peeler<'_> {
                 .add(Code::Encoding, self.file, format!("`guestinfo.userdata.encoding` {problem}"))
                 .hint(hint);
         }
-        Some(data.to_owned())
+        // A `.vmx` file spells a newline or a quote as `|0A` or `|22`.
+        Some(
+            percent_decode_str(&data.replace('%', "%25").replace('|', "%"))
+                .decode_utf8_lossy()
+                .into_owned(),
+        )
     }
 }
 
@@ -208,7 +213,9 @@ fn from_aws_output(text: &str) -> Result<Option<String>, String> {
     fn collect<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
         match value {
             Value::Object(fields) => match fields.get("UserData") {
-                Some(data) => found.extend(data.as_str().or(data["Value"].as_str())),
+                Some(data) => {
+                    found.push(data.as_str().or(data["Value"].as_str()).unwrap_or_default())
+                }
                 None => fields.values().for_each(|field| collect(field, found)),
             },
             Value::Array(items) => items.iter().for_each(|item| collect(item, found)),
@@ -222,6 +229,11 @@ fn from_aws_output(text: &str) -> Result<Option<String>, String> {
         .flatten();
     let mut found: Vec<&str> =
         text.lines().filter_map(|line| line.strip_prefix("USERDATA\t")).collect();
+    // The columns of this line have no names, and depend on what the template sets.
+    let is_user_data = |column: &&str| column.len() >= 12 && base64::decode(column).is_some();
+    found.extend(text.lines().filter_map(|line| {
+        line.strip_prefix("LAUNCHTEMPLATEDATA\t")?.split('\t').rfind(is_user_data)
+    }));
     match &json {
         // With `--query`, only the value is left.
         Some(Value::String(data)) => found.push(data),

@@ -40,6 +40,10 @@ pub enum Command {
         #[command(flatten)]
         shared: Shared,
     },
+    /// Store the secret settings that nodes fetch at boot, and print the IAM policy that they need
+    Publish(Publish),
+    /// Answer a query of Terraform's `external` data source, read from standard input
+    Terraform,
     /// Print a commented starter spec
     Init {
         /// Write it to this new file instead
@@ -111,6 +115,27 @@ pub struct Render {
 }
 
 #[derive(Args)]
+pub struct Publish {
+    /// Specs that have `deliver = "boot"`; `-` is standard input
+    #[arg(required = true, value_name = "SPEC")]
+    pub specs: Vec<PathBuf>,
+    /// Store nothing, and fail if the stored document is absent or stale
+    #[arg(long, group = "action")]
+    pub check: bool,
+    /// Store nothing, and print the document, secrets included
+    #[arg(long, group = "action")]
+    pub print: bool,
+    /// Only print the IAM policy; reads no secret and uses no network
+    #[arg(long, group = "action")]
+    pub iam_policy: bool,
+    /// Overwrite a value that this spec did not publish, and own it from now on
+    #[arg(long, group = "action")]
+    pub force: bool,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Args)]
 pub struct Shared {
     /// How the user data is encoded
     #[arg(long, value_name = "ENCODING", value_parser = word::<Encoding>(), default_value = "plain")]
@@ -172,12 +197,9 @@ fn word<W: Word + Send + Sync>() -> impl TypedValueParser<Value = W> {
 
 impl Shared {
     pub fn options(&self, inputs: &mut Inputs) -> Result<Options, Failure> {
-        let mut open_all = |paths: &[PathBuf]| {
-            paths.iter().map(|path| inputs.open(path)).collect::<Result<Vec<_>, _>>()
-        };
         Ok(Options {
-            layers: open_all(&self.with)?,
-            variable_files: open_all(&self.vars)?,
+            layers: inputs.open_all(&self.with)?,
+            variable_files: inputs.open_all(&self.vars)?,
             variables: self.variables()?,
             target: Target {
                 variant: self.variant.clone(),
@@ -240,7 +262,11 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn open(&mut self, path: &Path) -> Result<Input, Failure> {
+    pub fn open_all(&mut self, paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
+        paths.iter().map(|path| self.open(path)).collect()
+    }
+
+    fn open(&mut self, path: &Path) -> Result<Input, Failure> {
         if path != "-" {
             return Ok(Input::file(path));
         }

@@ -59,8 +59,11 @@ pub fn create(path: &Path, text: &str) -> Result<(), Failure> {
 
 fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(TempPath, PathBuf)>> {
     // A pipe or `/dev/stdout` cannot be replaced, and holds nothing to lose.
-    if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
-        return fs::write(path, bytes).map(|()| None);
+    if path == "/dev/stdout"
+        || path.starts_with("/dev/fd")
+        || fs::metadata(path).is_ok_and(|existing| !existing.is_file())
+    {
+        return File::options().append(true).open(path)?.write_all(bytes).map(|()| None);
     }
     let through_links = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = through_links

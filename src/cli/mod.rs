@@ -2,7 +2,9 @@
 
 mod arguments;
 mod files;
+mod publish;
 mod render;
+mod terraform;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -60,13 +62,15 @@ fn run(command: Command) -> Result<(), Failure> {
             let mut inputs = Inputs::default();
             let options = shared.options(&mut inputs)?;
             let mut report = Report::default();
-            for file in &files {
-                report.append(crate::check(&inputs.open(file)?, &options));
+            for file in inputs.open_all(&files)? {
+                report.append(crate::check(&file, &options));
             }
             to_stdout(format_report(&report, shared.format, has_colour(&io::stdout())).as_bytes())?;
             summarise(&report, shared.format);
             Failure::unless_passed(&report)
         }
+        Command::Publish(arguments) => publish::run(&arguments),
+        Command::Terraform => terraform::run(),
         Command::Init { output: None } => to_stdout(STARTER.as_bytes()),
         Command::Init { output: Some(path) } => files::create(&path, STARTER),
         Command::Schema { kind: SchemaKind::Spec } => {
@@ -83,6 +87,13 @@ fn run(command: Command) -> Result<(), Failure> {
             to_stdout(&script)
         }
     }
+}
+
+/// For commands whose standard output is not the findings.
+fn report_beside_data(report: &Report, format: Format) -> Result<(), Failure> {
+    to_stderr(&format_report(report, format, has_colour(&io::stderr())));
+    summarise(report, format);
+    Failure::unless_passed(report)
 }
 
 fn has_colour(stream: &impl anstream::stream::RawStream) -> bool {

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use super::arguments::{As, Inputs, Render};
-use super::{Failure, files, format_report, has_colour, summarise, to_stderr, to_stdout};
+use super::{Failure, files, report_beside_data, to_stdout};
 use crate::deliver::Form;
 use crate::options::Options;
 use crate::render::{Rendered, render_all};
@@ -20,8 +20,7 @@ pub fn run(arguments: &Render) -> Result<(), Failure> {
     };
     let options =
         Options { redact: arguments.redact, form, ..arguments.shared.options(&mut inputs)? };
-    let specs =
-        arguments.specs.iter().map(|path| inputs.open(path)).collect::<Result<Vec<_>, _>>()?;
+    let specs = inputs.open_all(&arguments.specs)?;
 
     let (mut report, mut outputs) = (Report::default(), Vec::new());
     for result in render_all(&specs, &options) {
@@ -30,10 +29,8 @@ pub fn run(arguments: &Render) -> Result<(), Failure> {
         );
         outputs.extend(result);
     }
-    to_stderr(&format_report(&report, arguments.shared.format, has_colour(&io::stderr())));
-    summarise(&report, arguments.shared.format);
     // If one spec fails, none is written, so a folder never mixes old and new.
-    Failure::unless_passed(&report)?;
+    report_beside_data(&report, arguments.shared.format)?;
 
     match (destinations, &outputs[..]) {
         (Some(paths), _) => {

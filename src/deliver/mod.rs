@@ -8,6 +8,7 @@ mod size;
 pub use self::eks::{MODULE_TABLE, check_spelling as check_eks_spelling};
 pub use self::encoding::{Encoding, Form};
 use crate::document::{Node, write};
+use crate::origin::Origin;
 use crate::report::{Code, Findings, Severity};
 use crate::secret::Text;
 use crate::target::{Via, Word};
@@ -39,7 +40,17 @@ pub fn check(settings: &Node, payload: &Payload<'_>, via: Via, findings: &mut Fi
             )
             .hint("leave it uncompressed");
     }
-    size::check(settings, payload, via, findings);
+    if via == Via::Karpenter {
+        // It writes the settings out again, without comments.
+        size::check(
+            settings,
+            &Payload { text: &serialize(settings, via, exposed), ..*payload },
+            via,
+            findings,
+        );
+    } else {
+        size::check(settings, payload, via, findings);
+    }
 }
 
 /// Serializes, checks and encodes. With `redact`, sizes are still those of the real text.
@@ -51,12 +62,10 @@ pub fn deliver(
     redact: bool,
     findings: &mut Findings,
 ) -> Vec<u8> {
-    let mut text = serialize(settings, via, |text| {
-        text.expose().map_or_else(|| text.redacted(), str::to_owned)
-    });
+    let mut text = serialize(settings, via, exposed);
     let compressed = encoding.compressed_size(&text);
     check(settings, &Payload { text: &text, compressed }, via, findings);
-    check_encoding(settings, via, encoding, findings);
+    check_encoding(&settings.origin.of_file(), via, encoding, findings);
     if redact {
         text = serialize(settings, via, Text::redacted);
     }
@@ -67,6 +76,10 @@ pub fn deliver(
                 .into_bytes()
         }
     }
+}
+
+fn exposed(text: &Text) -> String {
+    text.expose().map_or_else(|| text.redacted(), str::to_owned)
 }
 
 fn serialize(settings: &Node, via: Via, spell: fn(&Text) -> String) -> String {
@@ -82,14 +95,13 @@ fn is_parsed_on_the_way(via: Via) -> bool {
     matches!(via, Via::EksManaged | Via::EksModuleAppend | Via::Karpenter)
 }
 
-fn check_encoding(settings: &Node, via: Via, encoding: Encoding, findings: &mut Findings) {
-    let file = settings.origin.of_file();
+pub fn check_encoding(file: &Origin, via: Via, encoding: Encoding, findings: &mut Findings) {
     match (via, encoding.base64) {
         (Via::EksModuleAppend | Via::Karpenter, true) if !encoding.gzip => {
             findings
                 .add(
                     Code::Encoding,
-                    &file,
+                    file,
                     format!("`{}` takes plain text and encodes it by itself", via.word()),
                 )
                 .hint("leave `--encode` out");
@@ -97,7 +109,7 @@ fn check_encoding(settings: &Node, via: Via, encoding: Encoding, findings: &mut 
         (Via::Vmware, true) => {
             findings.add(
                 Code::Guestinfo,
-                &file,
+                file,
                 format!("set `guestinfo.userdata.encoding` to `{}`", encoding.word()),
             );
         }
@@ -105,14 +117,14 @@ fn check_encoding(settings: &Node, via: Via, encoding: Encoding, findings: &mut 
             findings
                 .add(
                     Code::Encoding,
-                    &file,
+                    file,
                     "`guestinfo.userdata` holds text, so it cannot take bare gzip",
                 )
                 .hint("use `gzip+base64`, or `--via file` for a file on the CD-ROM");
         }
         (Via::File, true) => {
             findings
-                .add(Code::Encoding, &file, "the node does not decode base64 in a file")
+                .add(Code::Encoding, file, "the node does not decode base64 in a file")
                 .rated(Severity::Warning)
                 .hint("use `plain` or `gzip`, unless something decodes it first");
         }

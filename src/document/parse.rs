@@ -136,7 +136,7 @@ impl<D: Dialect> Reader<'_, D> {
                 &origin,
                 format!("this is not TOML: {}", error.message()),
             );
-            if let Some(hint) = syntax_hint(error.message()) {
+            if let Some(hint) = syntax_hint(error.message(), &self.text[line]) {
                 finding.hint(hint);
             }
         }
@@ -265,8 +265,14 @@ impl<D: Dialect> Reader<'_, D> {
     }
 }
 
-fn syntax_hint(message: &str) -> Option<&'static str> {
-    const HINTS: [(&str, &str); 5] = [
+fn syntax_hint(message: &str, line: &str) -> Option<&'static str> {
+    if line.contains(['\u{A0}', '\u{200B}', '\u{FEFF}', '“', '”', '‘', '’']) {
+        return Some(
+            "this line has a curly quote, a no-break space or an invisible character, as text copied from a web page often does",
+        );
+    }
+    const HINTS: [(&str, &str); 6] = [
+        ("carriage return", "save the file with LF or CRLF line ends"),
         (
             "unquoted key",
             "put the key in quotes; a bare key takes only letters, digits, `-` and `_`",

@@ -1,86 +1,43 @@
 //! Reads each source once, and turns the expressions of a spec into text.
 
-#[cfg(feature = "secretsmanager")]
-mod aws;
+mod failure;
 mod resolve;
-#[cfg(feature = "secretsmanager")]
-mod secrets_manager;
-mod stores;
+pub mod stores;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use indexmap::IndexSet;
 
-pub use self::resolve::{Resolver, Slot};
+pub use self::failure::Failure;
+pub use self::resolve::{Access, Resolver, Slot};
+pub use self::stores::StoreOptions;
 use crate::input::{read_file, reason};
 use crate::report::Code;
-use crate::source::{Location, Source, Stored};
+use crate::source::{Location, Stored};
 
-/// How the stores are reached.
-#[derive(Clone, Debug)]
-pub struct StoreOptions {
-    pub region: Option<String>,
-    pub profile: Option<String>,
-    pub role_arn: Option<String>,
-    /// For all secrets together, logging in included.
-    pub deadline: Duration,
-}
-
-impl Default for StoreOptions {
-    fn default() -> Self {
-        Self { region: None, profile: None, role_arn: None, deadline: Duration::from_secs(20) }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Failure {
-    code: Code,
-    /// Completes the sentence "SOURCE …".
-    problem: String,
-    hint: String,
-}
-
-impl Failure {
-    fn new(code: Code, problem: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, problem: problem.into(), hint: hint.into() }
-    }
-}
-
-type Fetched = Result<Arc<[u8]>, Failure>;
+pub type Fetched = Result<Arc<[u8]>, Failure>;
 
 /// What has been read so far. One of these serves all the specs of a run.
 #[derive(Default)]
 pub struct Sources {
     fetched: HashMap<Location, Fetched>,
+    /// What was asked for in a store, and is not fetched yet.
+    wanted: IndexSet<Stored>,
 }
 
 impl Sources {
-    /// Fetches, side by side, those of `sources` that are in a store.
-    pub fn prefetch<'a>(
-        &mut self,
-        sources: impl IntoIterator<Item = &'a Source>,
-        options: &StoreOptions,
-    ) {
-        let wanted: IndexSet<&Stored> = sources
-            .into_iter()
-            .filter_map(|source| match &source.location {
-                Location::Store(stored) if !self.fetched.contains_key(&source.location) => {
-                    Some(stored)
-                }
-                _ => None,
-            })
-            .collect();
-        if !wanted.is_empty() {
-            let fetched = stores::fetch_all(wanted.into_iter().cloned().collect(), options);
-            self.fetched.extend(
-                fetched.into_iter().map(|(stored, result)| (Location::Store(stored), result)),
-            );
-        }
+    /// Fetches, side by side, all that was asked for in stores so far.
+    pub fn fetch_wanted(&mut self, options: &StoreOptions) {
+        let wanted = std::mem::take(&mut self.wanted);
+        let jobs = wanted.iter().map(|stored| (stored.clone(), ())).collect();
+        let results = stores::side_by_side(jobs, options, async |clients, stored, ()| {
+            clients.fetch(stored).await
+        });
+        self.fetched.extend(wanted.into_iter().map(Location::Store).zip(results));
     }
 
-    /// `None` for a store that was not prefetched.
+    /// `None` for what is in a store, until [`Self::fetch_wanted`] has run.
     fn read(&mut self, location: &Location) -> Option<Fetched> {
         if let Some(fetched) = self.fetched.get(location) {
             return Some(fetched.clone());
@@ -102,7 +59,10 @@ impl Sources {
                     format!("export `{name}` before running this"),
                 )),
             },
-            Location::Store(_) => return None,
+            Location::Store(stored) => {
+                self.wanted.insert(stored.clone());
+                return None;
+            }
         };
         self.fetched.insert(location.clone(), fetched.clone());
         Some(fetched)

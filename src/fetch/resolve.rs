@@ -5,12 +5,13 @@ use std::sync::Arc;
 use super::{Failure, Sources};
 use crate::document::{Node, Value};
 use crate::expr::{Expr, Treatment};
+use crate::fields::{self, Fields};
 use crate::origin::Origin;
 use crate::report::{Code, Findings};
 use crate::secret::{Text, names_a_secret, without_final_newline};
 use crate::source::{Location, Source};
 use crate::suggest::near_miss;
-use crate::{base64, charset, fields};
+use crate::{base64, charset, formats};
 
 /// What a value is used as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,25 +24,53 @@ pub enum Slot {
     Public,
     /// Always secret, and without a final newline even when it is encoded.
     Password,
+    /// Like `Password`, but a whole set of fields makes sense here.
+    Login,
     /// Always secret.
     Key,
+}
+
+impl Slot {
+    pub fn is_secret(self) -> bool {
+        matches!(self, Self::Password | Self::Login | Self::Key)
+    }
+}
+
+/// What a run may read, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    /// Public values that need no network.
+    Offline,
+    /// Public values, such as a CA in a store.
+    Public,
+    All,
 }
 
 pub struct Resolver<'a> {
     sources: &'a mut Sources,
     pub findings: &'a mut Findings,
-    reads_secrets: bool,
+    access: Access,
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(sources: &'a mut Sources, findings: &'a mut Findings, reads_secrets: bool) -> Self {
-        Self { sources, findings, reads_secrets }
+    pub fn new(sources: &'a mut Sources, findings: &'a mut Findings, access: Access) -> Self {
+        Self { sources, findings, access }
     }
 
     /// What cannot be read is reported, and gives an unknown text.
     pub fn text(&mut self, expr: &Expr, origin: &Origin, slot: Slot) -> Text {
         let text = match expr {
-            Expr::Literal(text) => Text::from(text.as_str()),
+            Expr::Literal(text) => {
+                if slot == Slot::Password {
+                    formats::check_literal_password(text, origin, self.findings);
+                }
+                Text::from(text.as_str())
+            }
+            Expr::From(source, treatment)
+                if slot != Slot::Login && !treatment.base64 && self.lacks_field(source, origin) =>
+            {
+                Text::Faulty
+            }
             Expr::From(source, treatment) => self.from(source, *treatment, origin, slot),
             Expr::Value(content, treatment) => {
                 let text = match content.text() {
@@ -63,7 +92,7 @@ impl<'a> Resolver<'a> {
             }
             Expr::Faulty => Text::Faulty,
         };
-        if matches!(slot, Slot::Password | Slot::Key) { text.into_secret() } else { text }
+        if slot.is_secret() { text.into_secret() } else { text }
     }
 
     pub fn node(&mut self, node: &Node<Expr>, slot: Slot) -> Node {
@@ -73,8 +102,9 @@ impl<'a> Resolver<'a> {
     /// The bytes of a certificate file, which may be DER; otherwise the unknown text.
     pub fn certificates(&mut self, expr: &Expr, origin: &Origin) -> Result<Arc<[u8]>, Text> {
         match expr {
+            Expr::From(source, _) if self.lacks_field(source, origin) => Err(Text::Faulty),
             Expr::From(source, treatment) if !treatment.base64 => {
-                self.bytes(source, false, origin).ok_or_else(|| unknown(source))
+                self.bytes(source, false, origin).ok_or_else(|| unknown(source, false))
             }
             _ => {
                 let text = self.text(expr, origin, Slot::Public);
@@ -108,13 +138,15 @@ impl<'a> Resolver<'a> {
 
     fn from(&mut self, source: &Source, treatment: Treatment, origin: &Origin, slot: Slot) -> Text {
         let is_secret = match slot {
-            Slot::Password | Slot::Key => true,
+            Slot::Password | Slot::Login | Slot::Key => true,
             Slot::Public => treatment.secret.unwrap_or(false),
             Slot::Plain | Slot::Prose => {
                 treatment.secret.unwrap_or(!matches!(source.location, Location::File(_)))
             }
         };
-        let Some(bytes) = self.bytes(source, is_secret, origin) else { return unknown(source) };
+        let Some(bytes) = self.bytes(source, is_secret, origin) else {
+            return unknown(source, is_secret);
+        };
         if treatment.base64 && slot != Slot::Password {
             return Text::new(base64::encode(bytes), is_secret);
         }
@@ -128,7 +160,7 @@ impl<'a> Resolver<'a> {
                     "binary content needs `encode = \"base64\"`",
                 ),
             );
-            return unknown(source);
+            return unknown(source, is_secret);
         };
         let text = if source.ends_lines() && slot != Slot::Prose {
             without_final_newline(&text)
@@ -137,7 +169,7 @@ impl<'a> Resolver<'a> {
         };
         if text.is_empty() {
             self.fail(source, origin, empty());
-            return unknown(source);
+            return unknown(source, is_secret);
         }
         if treatment.base64 {
             Text::new(base64::encode(text), is_secret)
@@ -147,20 +179,18 @@ impl<'a> Resolver<'a> {
     }
 
     fn bytes(&mut self, source: &Source, is_secret: bool, origin: &Origin) -> Option<Arc<[u8]>> {
-        let fetched = if is_secret && !self.reads_secrets {
+        let fetched = if is_secret && self.access < Access::All {
             None
         } else {
             self.sources.read(&source.location)
         };
+        let is_offline = self.access == Access::Offline;
         // Where secrets are not read, as in CI, the environment is not expected to be complete.
-        let is_optional =
-            !self.reads_secrets && matches!(source.location, Location::Environment(_));
+        let is_optional = is_offline && matches!(source.location, Location::Environment(_));
         let Some(fetched) = fetched.filter(|fetched| fetched.is_ok() || !is_optional) else {
-            self.findings.add(
-                Code::NotRead,
-                origin,
-                format!("`{source}` was not read, so its content and size are not checked"),
-            );
+            if is_offline {
+                self.findings.add(Code::NotRead, origin, format!("`{source}` was not read for this value, so its content and size are not checked"));
+            }
             return None;
         };
         let picked = fetched.and_then(|bytes| match &source.field {
@@ -172,15 +202,31 @@ impl<'a> Resolver<'a> {
         filled.map_err(|failure| self.fail(source, origin, failure)).ok()
     }
 
+    /// Without a `#field`, such a source would put its whole JSON where one value belongs.
+    fn lacks_field(&mut self, source: &Source, origin: &Origin) -> bool {
+        let lacks_field = source.field.is_none()
+            && matches!(&source.location, Location::Store(stored) if stored.has_fields());
+        if lacks_field {
+            self.fail(
+                source,
+                origin,
+                Failure::new(
+                    Code::InvalidSource,
+                    "holds fields, not one value",
+                    "pick one with `#field`",
+                ),
+            );
+        }
+        lacks_field
+    }
+
     fn fail(&mut self, source: &Source, origin: &Origin, failure: Failure) {
-        self.findings
-            .add(failure.code, origin, format!("`{source}` {}", failure.problem))
-            .hint(failure.hint);
+        failure.report(source, origin, self.findings);
     }
 }
 
-fn unknown(source: &Source) -> Text {
-    Text::Unknown(source.to_string().into())
+fn unknown(source: &Source, is_secret: bool) -> Text {
+    Text::Unknown { sources: source.to_string().into(), is_secret }
 }
 
 fn empty() -> Failure {
@@ -193,7 +239,7 @@ fn empty() -> Failure {
 
 fn pick(bytes: &[u8], field: &str) -> Result<Arc<[u8]>, Failure> {
     let text = charset::decode(bytes).map_err(|_| fields::Fault::NotFields);
-    let fields = text.and_then(|(text, _)| fields::parse(&text)).map_err(|fault| {
+    let fields = text.and_then(|(text, _)| Fields::parse(&text)).map_err(|fault| {
         Failure::new(
             Code::SourceContent,
             fault.to_string(),
@@ -202,13 +248,12 @@ fn pick(bytes: &[u8], field: &str) -> Result<Arc<[u8]>, Failure> {
             ),
         )
     })?;
-    let value = fields.get(field).ok_or_else(|| {
+    fields.bytes(field).map(Arc::from).ok_or_else(|| {
         // The other names are not listed, since a secret can end up as a name by mistake.
-        let hint = match near_miss(field, fields.keys().map(String::as_str)) {
+        let hint = match near_miss(field, fields.names()) {
             Some(meant) => format!("did you mean `#{meant}`?"),
             None => "add the field, or correct the name after `#`".to_owned(),
         };
         Failure::new(Code::SourceContent, format!("has no field `{field}`"), hint)
-    })?;
-    Ok(fields::as_text(value).unwrap_or_default().as_bytes().into())
+    })
 }

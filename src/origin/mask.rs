@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::secret::{login_in_url, names_a_secret};
+use crate::secret::{assigns_a_secret, login_in_url, names_a_secret};
 
 /// Keys whose values may be shown even in a table that holds logins.
 const PUBLIC_KEYS: [&str; 8] = [
@@ -24,8 +24,10 @@ const PUBLIC_KEYS: [&str; 8] = [
 /// Keys that name a source, unless the user put the secret itself there.
 const SOURCE_KEYS: [&str; 3] = ["from", "login", "client-key"];
 /// Keys whose content is a document that often has a secret in it.
-const PAYLOAD_KEYS: [&str; 8] = [
+const PAYLOAD_KEYS: [&str; 10] = [
     "value",
+    "command",
+    "commands",
     "user-data",
     "userdata",
     "user_data",
@@ -228,7 +230,9 @@ impl<'a> Scanner<'a> {
         let key = self.key.take();
         let is_secret = match key {
             Some(Sensitivity::Source) => !looks_like_source(content),
-            Some(key) => key == Sensitivity::Secret,
+            Some(Sensitivity::Secret) => true,
+            _ if assigns_a_secret(content) => true,
+            Some(Sensitivity::Public) => false,
             None => self.among_secrets(),
         } && (token.is_quoted || !matches!(content, "true" | "false"));
         let ends_well =
@@ -241,10 +245,11 @@ impl<'a> Scanner<'a> {
         } else if is_secret {
             self.hide_broken_secret(ends_well);
         } else if key.is_none() && self.brackets.is_empty() {
-            // Not TOML at all, such as `password: x`. The first word is enough to find the line.
-            self.at += self.rest()[..token.end - self.at]
-                .find([':', '"', '\''])
-                .unwrap_or(token.end - self.at);
+            // Not TOML at all, such as `password: x`. The first word is enough to find the line,
+            // but a lone one may be the password.
+            let word = &self.text[self.at..token.end];
+            let is_alone = after.lines().next().is_none_or(|rest| rest.trim().is_empty());
+            self.at += word.find([':', '"', '\'']).unwrap_or(if is_alone { 0 } else { word.len() });
             self.hide_until(self.line_end());
         } else {
             let first_line =
@@ -258,12 +263,17 @@ impl<'a> Scanner<'a> {
     /// Nothing says where such a value ends, so all up to the next table is hidden.
     fn hide_broken_secret(&mut self, is_one_word: bool) {
         let mut end = self.line_end();
-        if !is_one_word {
-            let later_lines = self.text[end..].split_inclusive('\n');
-            end +=
-                later_lines.take_while(|line| !HEADER.is_match(line)).map(str::len).sum::<usize>();
-            end -= usize::from(self.text[..end].ends_with('\n'));
-        }
+        // One bare word goes on only where base64 was wrapped.
+        let goes_on = |line: &&str| {
+            if is_one_word {
+                !line.trim().contains([' ', '"', '\'', '['])
+            } else {
+                !HEADER.is_match(line)
+            }
+        };
+        end +=
+            self.text[end..].split_inclusive('\n').take_while(goes_on).map(str::len).sum::<usize>();
+        end -= usize::from(self.text[..end].ends_with('\n'));
         self.brackets.clear();
         self.hide_until(end);
     }
@@ -358,6 +368,10 @@ mod tests {
             "password = \"CANARY\"",
             "pasword = 'CANARY'",
             "password = CANARY",
+            "CANARY",
+            "auth=AAAA\nCANARY==\n",
+            "commands = [[\"login\", \"-p\", \"CANARY\"]]",
+            "anything = '{\"password\": \"CANARY\"}'",
             "password = x#CANARY",
             "password: CANARY",
             "password \"CANARY\"",

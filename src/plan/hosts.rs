@@ -21,13 +21,13 @@ pub struct HostSettings {
 
 impl HostSettings {
     pub fn read(name: &str, entry: &Node<Expr>, resolver: &mut Resolver<'_>) -> Option<Self> {
-        let host = name.to_ascii_lowercase().parse().map_err(|fault| {
+        let host = name.parse().map_err(|fault| {
             resolver
                 .findings
                 .add(Code::InvalidSpec, &entry.origin.on_key(), format!("this name under `[registries]` {fault}"))
                 .hint("write the host alone, with its port if it has one; a login for a `\"*\"` mirror goes under that mirror's host");
         });
-        let host: Host = host.ok()?;
+        let host = Host::canonical(host.ok()?);
         Some(Self {
             ca: entry.get("ca").map(|sources| Bundle::read(name, sources, resolver)),
             login: login(entry, &host, resolver),
@@ -89,7 +89,7 @@ fn filled(node: &Node<Expr>, slot: Slot, resolver: &mut Resolver<'_>) -> Option<
 
 fn from_document(node: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_>) -> Option<Login> {
     let expr = node.text()?;
-    let document = resolver.text(expr, &node.origin, Slot::Password);
+    let document = resolver.text(expr, &node.origin, Slot::Login);
     let source = if let Expr::From(source, _) = expr { Some(source) } else { None };
     let login =
         Login::from_document(&document, host, source.is_some_and(|source| source.ends_lines()));

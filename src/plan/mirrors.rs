@@ -73,7 +73,7 @@ fn endpoint(
             .hint("write it as it would stand before an image name, such as `harbor.example.com:8443/project`; a login goes under `[registries]`");
     };
     let mut endpoint: Endpoint = written.parse().map_err(report).ok()?;
-    endpoint.host.name.make_ascii_lowercase();
+    endpoint.host = endpoint.host.canonical();
 
     let without_tls = plain_http
         .iter()

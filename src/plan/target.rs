@@ -8,10 +8,6 @@ use crate::target::{Os, Target, Via, Word};
 
 pub fn read(spec: &Node<Expr>, resolver: &mut Resolver<'_>) -> Target {
     word(spec, "target.os", resolver, Os::parse);
-    word(spec, "secrets.deliver", resolver, |deliver| match deliver {
-        "inline" => Ok(()),
-        _ => Err("this release delivers secrets only `inline`".to_owned()),
-    });
     Target {
         variant: word(spec, "target.variant", resolver, str::parse),
         version: word(spec, "target.version", resolver, str::parse),

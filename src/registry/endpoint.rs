@@ -34,6 +34,15 @@ impl Host {
         self.name.trim_matches(['[', ']']).parse().ok()
     }
 
+    /// One spelling for each host, so that an endpoint and its login agree.
+    pub fn canonical(self) -> Self {
+        let name = match self.address() {
+            Some(IpAddr::V6(address)) => format!("[{address}]"),
+            _ => self.name.to_ascii_lowercase(),
+        };
+        Self { name, ..self }
+    }
+
     pub fn is_loopback(&self) -> bool {
         self.name == "localhost" || self.address().is_some_and(|address| address.is_loopback())
     }

@@ -1,7 +1,5 @@
 //! A login, and the documents that people keep one in.
 
-use serde_json::Value;
-
 use super::{Endpoint, Host, Scheme, means_docker_hub};
 use crate::base64;
 use crate::fields::{self, Fields};
@@ -48,22 +46,12 @@ impl Login {
         let Some(text) = document.expose() else {
             return Ok(Self::Password { username: document.clone(), password: document.clone() });
         };
-        let login = match fields::parse(text) {
+        let login = match Fields::parse(text) {
             Ok(fields) => from_fields(&fields, host, trim)?,
-            Err(fields::Fault::NotFields) => {
-                let pair = Some(text).filter(|pair| {
-                    pair.split_once(':').is_some_and(|(user, _)| !user.contains(['\n', '"']))
-                });
-                // Several lines of `name: value` are YAML, not a password that starts with a blank.
-                let pair = pair.filter(|pair| {
-                    !(pair.contains('\n')
-                        && pair
-                            .split_once(':')
-                            .is_some_and(|(_, rest)| rest.starts_with([' ', '\n', '\r'])))
-                });
-                pair.and_then(Self::from_pair)
-                    .ok_or("is neither JSON nor the text `user:password`")?
-            }
+            Err(fields::Fault::NotFields) => Some(text)
+                .filter(|text| is_one_pair(text))
+                .and_then(Self::from_pair)
+                .ok_or("is neither JSON nor the text `user:password`")?,
             Err(fault) => return Err(fault.to_string()),
         };
         match &login {
@@ -78,21 +66,30 @@ impl Login {
     }
 }
 
+/// Much other text has a colon too: YAML, a URL, a list of logins. The only password of several
+/// lines that is taken in this form is a JSON key.
+fn is_one_pair(text: &str) -> bool {
+    text.split_once(':').is_some_and(|(user, password)| {
+        let is_one_value = !password.trim_end().contains('\n') || password.starts_with('{');
+        let is_url = matches!(user, "http" | "https") && password.starts_with("//");
+        is_one_value && !is_url && !user.contains(['\n', '"']) && !password.starts_with([' ', '\t'])
+    })
+}
+
 fn from_fields(fields: &Fields, host: &Host, trim: bool) -> Result<Login, String> {
-    if let Some(Value::String(config)) = fields.get(".dockerconfigjson") {
-        return from_fields(&fields::parse(config).map_err(|fault| fault.to_string())?, host, trim);
+    let inner = |text| Fields::parse(text).map_err(|fault| fault.to_string());
+    if let Some(config) = fields.text(".dockerconfigjson") {
+        return from_fields(&inner(config)?, host, trim);
     }
-    if let Some(Value::Object(entries)) = fields.get("auths") {
-        return from_fields(docker_entry(entries, host)?, host, false).map_err(|_| {
-            format!("has no password for `{host}`; Docker may keep it in a credential helper, which a node cannot use")
-        });
+    if let Some(entries) = fields.text("auths") {
+        return from_docker_config(&inner(entries)?, host);
     }
     let field = |names: &[&str]| {
-        let (_, value) = names
+        let name = names
             .iter()
-            .find_map(|name| fields.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)))?;
-        let text = fields::as_text(value)?;
-        Some(Text::new(if trim { without_final_newline(&text) } else { &text }, true))
+            .find_map(|name| fields.names().find(|key| key.eq_ignore_ascii_case(name)))?;
+        let text = fields.text(name)?;
+        Some(Text::new(if trim { without_final_newline(text) } else { text }, true))
     };
     let token = field(&["identitytoken", "identity-token", "identity_token"])
         .filter(|token| token.expose() != Some(""));
@@ -109,17 +106,33 @@ fn from_fields(fields: &Fields, host: &Host, trim: bool) -> Result<Login, String
     }
 }
 
-fn docker_entry<'a>(entries: &'a Fields, host: &Host) -> Result<&'a Fields, String> {
-    let is_for_host = |key: &str| {
+/// The entry under exactly the host's name, or else the one login that its other spellings have.
+fn from_docker_config(entries: &Fields, host: &Host) -> Result<Login, String> {
+    let is_for_host = |key: &&str| {
         key.parse::<Endpoint>().is_ok_and(|entry| {
             entry.host.reaches(host, entry.scheme.unwrap_or(Scheme::Https))
                 || (means_docker_hub(&entry.host.name) && means_docker_hub(&host.name))
         })
     };
-    let found = entries
-        .get(&host.to_string())
-        .or_else(|| entries.iter().find(|(key, _)| is_for_host(key)).map(|(_, entry)| entry));
-    found
-        .and_then(Value::as_object)
-        .ok_or_else(|| format!("is a Docker config with no entry for `{host}`"))
+    let exact = host.to_string();
+    // Docker keeps its own session under these two, beside the login.
+    let is_session = |key: &&str| key.ends_with("/access-token") || key.ends_with("/refresh-token");
+    let keys: Vec<&str> = match entries.text(&exact) {
+        Some(_) => vec![&exact],
+        None => entries.names().filter(|key| is_for_host(key) && !is_session(key)).collect(),
+    };
+    let logins: Vec<Login> = keys
+        .iter()
+        .filter_map(|key| from_fields(&Fields::parse(entries.text(key)?).ok()?, host, false).ok())
+        .collect();
+    match logins.first() {
+        Some(first) if logins.iter().any(|other| other.differs_from(first)) => {
+            Err(format!("has several different logins for `{host}`, and a node can use only one"))
+        }
+        Some(first) => Ok(first.clone()),
+        None if keys.is_empty() => Err(format!("is a Docker config with no entry for `{host}`")),
+        None => Err(format!(
+            "has no password for `{host}`; Docker may keep it in a credential helper, which a node cannot use"
+        )),
+    }
 }

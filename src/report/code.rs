@@ -52,7 +52,7 @@ macro_rules! codes {
 codes! {
     "Reading the input" {
         UnreadableFile "unreadable-file" Error Blocking
-            "A spec, layer or file of variables is missing, too large or not text."
+            "A spec, layer or file of variables is missing, too large, not UTF-8 or UTF-16, or compressed with something other than gzip."
             "Correct the path, which starts from the folder of the file that names it, or save the file as UTF-8.";
         TomlSyntax "toml-syntax" Error Blocking
             "The text is not TOML, or has a date or a number that no setting can hold."
@@ -70,10 +70,10 @@ codes! {
             "The file is not TOML, because it still has a placeholder such as `${name}`."
             "Check the rendered text. A bootdata template's name must end in `.tera`.";
         Placeholder "placeholder" Warning Allowable
-            "A value in finished user data looks like a template's placeholder, such as `${name}`."
-            "Check the rendered text, or allow this code if the text is meant.";
+            "A password, or any value in finished user data, looks like a placeholder such as `${name}`; or a password looks like a source."
+            "Check the rendered text, or write `{ from = SOURCE }`. Allow this code if the text is meant.";
         Encoding "encoding" Error Allowable
-            "The node or the route cannot read this encoding: UTF-16, base64 twice, compression other than gzip, or gzip where the text is parsed first."
+            "The node or the route cannot read this encoding: UTF-16, base64 twice, a folded YAML block, or gzip where the text is parsed first. It is a warning where it may still work."
             "Save the file as UTF-8, and use an encoding that the route takes.";
         Unwrapped "unwrapped" Note Allowable
             "The file was base64, gzip or part of another document, or had a byte-order mark. Lines refer to the text inside."
@@ -96,14 +96,17 @@ codes! {
             "`remove` names a key that no layer beneath sets."
             "Correct the key, or take it out.";
         Template "template" Error Blocking
-            "A template does not parse or run, or it filters or tests a `secret(…)`."
+            "A template does not parse or run, it filters or tests a `secret(…)`, or it takes the text `false` for a condition."
             "Correct the tag.";
         UndefinedVariable "undefined-variable" Error Blocking
             "A template reads a variable or a field that is not set, in a condition or anywhere else."
             "Set it, or use `is defined` or `default` if it is optional.";
         UnusedVariable "unused-variable" Warning Allowable
-            "A `--var` is a near miss for a name that a template uses, or there is no template."
+            "A variable is a near miss for a name that a template uses and that is not set, or there is no template."
             "Correct the name, or end the file's name in `.tera`.";
+        RespeltNumber "respelt-number" Warning Allowable
+            "A variable such as `1.30` is a number, so a template prints it as `1.3`."
+            "Put it in quotes.";
         InvalidVariables "invalid-variables" Error Blocking
             "A file of variables is not one table in TOML, JSON or YAML."
             "Correct the line that is named.";
@@ -154,6 +157,23 @@ codes! {
         NotRead "not-read" Note Allowable
             "`check` and `--redact` read no secret and use no network, so a value's content and size were not checked."
             "Nothing; `render` checks them.";
+    }
+    "Secrets at boot, and Terraform" {
+        BootDelivery "boot-delivery" Error Blocking
+            "`deliver = \"boot\"` cannot work: before OS 1.55.0, off AWS, over the store's size limit, or for a secret that the node needs in order to reach the store."
+            "Follow the hint, or use `deliver = \"inline\"`.";
+        Publish "publish" Note Allowable
+            "The user data depends on a stored document, or `publish` says what it did with one."
+            "Run `bootdata publish` before nodes launch.";
+        NotPublished "not-published" Error Blocking
+            "`publish --check` found the stored document absent or stale."
+            "Run `bootdata publish`.";
+        StoreTaken "store-taken" Error Blocking
+            "The store holds another spec's document, or a value that bootdata did not publish."
+            "Give each spec its own `store`, or pass `--force` to take this one over.";
+        SecretInState "secret-in-state" Error Blocking
+            "`bootdata terraform` would return a secret, which Terraform keeps in plain text in its state."
+            "Use `deliver = \"boot\"`, or set `allow_secrets_in_state`.";
     }
     "Decided for you" {
         HostLoginCopied "host-login-copied" Note Allowable
@@ -224,7 +244,7 @@ codes! {
             "A host container's image is in private ECR, which host-ctr never takes through a mirror. It is a note unless private ECR is mirrored by name."
             "If the node cannot reach ECR, point each container's `source` at the mirror.";
         UnmatchedLogin "unmatched-login" Warning Allowable
-            "A login is filed under a name that is never contacted: a URL, `*`, or another port than the endpoint's."
+            "A login is filed under a name that is never contacted: a URL, `*`, or another port or spelling than the endpoint's. It is a note if only the upstream of a mirror has a login."
             "Use the endpoint's host and port.";
         IncompleteLogin "incomplete-login" Warning Allowable
             "A login has an empty or missing part, or `auth` is not `user:password`."
@@ -254,7 +274,7 @@ codes! {
             "The node skips a PEM block whose BEGIN line does not start a line."
             "Put a newline between joined files, or use `[trust]`.";
         KnownBadRelease "known-bad-release" Warning Allowable
-            "The stated release has a known fault that these settings run into, or lacks the variant."
+            "The stated release has a known fault that these settings run into, or lacks the variant. For a Kubernetes version that it lacks, it is a note."
             "Use the release that the hint names.";
     }
     "Accepted, but it breaks something else" {

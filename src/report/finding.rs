@@ -83,6 +83,10 @@ impl Finding {
         }
     }
 
+    pub(super) fn fails(&self, strict: bool) -> bool {
+        self.severity >= if strict { Severity::Warning } else { Severity::Error }
+    }
+
     pub(crate) fn hint(&mut self, help: impl AsRef<str>) -> &mut Self {
         self.help = Some(printable(help.as_ref()));
         self

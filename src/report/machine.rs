@@ -1,8 +1,11 @@
-//! Findings for programs: JSON, and GitHub's workflow commands.
+//! Findings for programs: JSON, GitHub's workflow commands, and lines for Terraform to show.
 
 use serde_json::json;
 
 use super::{Finding, Report, Severity, printable};
+
+/// The name of a layer that was given as data. It has no lines that the user could look up.
+pub const DATA_LAYER: &str = "<layer>";
 
 pub fn json(report: &Report) -> String {
     let findings: Vec<_> = report
@@ -46,4 +49,27 @@ fn annotation(finding: &Finding) -> String {
         escape(&finding.message),
         help.unwrap_or_default(),
     )
+}
+
+/// One line for each finding. Terraform wraps text anew, which would pull a caret from its line.
+pub fn short(report: &Report, is_wanted: impl Fn(Severity) -> bool) -> String {
+    let line = |finding: &Finding| {
+        let position = finding.position().map(|(line, column)| format!(":{line}:{column}"));
+        let place = match finding
+            .key()
+            .filter(|_| std::path::Path::new(finding.file()).ends_with(DATA_LAYER))
+        {
+            Some(key) => format!("{DATA_LAYER}: {key}"),
+            None => printable(finding.file()) + &position.unwrap_or_default(),
+        };
+        let help = finding.help().map(|help| format!(" ({help})")).unwrap_or_default();
+        format!("{place}: {}[{}]: {}{help}", finding.severity, finding.code(), finding.message)
+    };
+    report
+        .findings
+        .iter()
+        .filter(|finding| is_wanted(finding.severity))
+        .map(line)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -55,8 +55,8 @@ impl Findings {
         }
     }
 
-    pub fn has_errors(&self) -> bool {
-        self.found.iter().any(|finding| finding.severity == Severity::Error && self.stands(finding))
+    pub fn passes(&self, strict: bool) -> bool {
+        !self.found.iter().any(|finding| finding.fails(strict) && self.stands(finding))
     }
 
     fn stands(&self, finding: &Finding) -> bool {
@@ -119,8 +119,7 @@ impl Report {
     }
 
     fn failures(&self) -> impl Iterator<Item = &Finding> {
-        let threshold = if self.strict { Severity::Warning } else { Severity::Error };
-        self.findings.iter().filter(move |finding| finding.severity >= threshold)
+        self.findings.iter().filter(|finding| finding.fails(self.strict))
     }
 }
 

@@ -17,6 +17,10 @@ pub enum Kind {
     Text,
     /// The same, and an editor can offer these words.
     Choice(fn() -> Vec<&'static str>),
+    /// One of these, as a plain string.
+    Word(&'static [&'static str]),
+    /// A plain string.
+    Name,
     /// A list of plain strings.
     Names,
     /// Like `Text`, but a string names a source.
@@ -137,18 +141,26 @@ const REGISTRY: &[Key] = &[
 ];
 
 const SECRETS: &[Key] = &[
-    key("deliver", Kind::Choice(|| vec!["inline"]), "`inline` writes secrets into the user data."),
-    key("store", Kind::Text, "Not used with `inline`."),
+    key(
+        "deliver",
+        Kind::Word(&["inline", "boot"]),
+        "`inline`, the default, writes secrets into the user data; with `boot` the node fetches them.",
+    ),
+    key(
+        "store",
+        Kind::Name,
+        "With `boot`: the `secretsmanager://` or `ssm://` address that `bootdata publish` writes and the node reads.",
+    ),
 ];
 
 pub const REFERENCE: &[Key] = &[
     key(
         "from",
         Kind::Text,
-        "A source: a path, `env://NAME` or `secretsmanager://NAME`, with an optional `#field`.",
+        "A source: a path, `env://`, `secretsmanager://`, `ssm://`, `vault://` or `k8s://`, with an optional `#field`.",
     ),
     key("value", Kind::Text, "A text, or a table that becomes JSON."),
-    key("encode", Kind::Choice(|| vec!["base64"]), "Encodes the value."),
+    key("encode", Kind::Word(&["base64"]), "Encodes the value."),
     key(
         "secret",
         Kind::Flag,

@@ -108,11 +108,19 @@ impl Layer<'_> {
                     .hint("a later format needs a later bootdata");
             }
             (Kind::Text | Kind::Choice(_), _) => self.text(node),
-            (Kind::Names, _) => self.each(node, |layer, item| {
-                if item.literal().is_none() {
-                    layer.wrong_type(item, "a plain string");
+            (Kind::Name, Value::Text(Expr::Literal(_))) => {}
+            (Kind::Word(words), Value::Text(Expr::Literal(word))) => {
+                if !words.contains(&word.as_str()) {
+                    let message = format!(
+                        "this is not a value of `{}`; {}",
+                        node.origin.key(),
+                        choices(word, words)
+                    );
+                    self.references.findings.add(Code::InvalidSpec, &node.origin, message);
                 }
-            }),
+            }
+            (Kind::Name | Kind::Word(_), _) => self.wrong_type(node, "a plain string"),
+            (Kind::Names, _) => self.each(node, |layer, item| layer.value(item, Kind::Name)),
             (Kind::Source, _) => self.source(node),
             (Kind::Certificates, _) => self.each(node, |layer, item| {
                 if !item.literal().is_some_and(|text| text.contains("-----BEGIN")) {
@@ -159,6 +167,12 @@ impl Layer<'_> {
     }
 
     fn source(&mut self, node: &mut Node<Expr>) {
+        if node.get("username").is_some() {
+            return self.wrong_type(
+                node,
+                "a source (`username` and `password` go directly under the host)",
+            );
+        }
         let Some(text) = node.literal() else { return self.text(node) };
         let source = self.references.source(text, &node.origin);
         node.value = Value::Text(

@@ -185,18 +185,21 @@ impl Loader<'_> {
     }
 
     /// Only likely slips are reported, since one command may serve specs with different needs.
-    fn report_unused(&mut self, given: &Variables, file: &Origin) {
-        for name in given.keys().filter(|_| self.spec.is_whole) {
+    fn report_unused(&mut self, flags: &Variables, file: &Origin) {
+        let Some(given) = self.variables.as_ref().filter(|_| self.spec.is_whole) else { return };
+        for name in given.keys() {
             let hint = match &self.mentions {
-                None => "only a file whose name ends in `.tera` is a template".to_owned(),
-                Some(mentions) if mentions.contains(name) => continue,
-                Some(mentions) => match near_miss(
+                None if flags.contains_key(name) => {
+                    "only a file whose name ends in `.tera` is a template".to_owned()
+                }
+                Some(mentions) if !mentions.contains(name) => match near_miss(
                     name,
                     mentions.iter().map(String::as_str).filter(|used| !given.contains_key(*used)),
                 ) {
                     Some(meant) => format!("did you mean `{meant}`?"),
                     None => continue,
                 },
+                _ => continue,
             };
             self.findings
                 .add(Code::UnusedVariable, file, format!("no template uses the variable `{name}`"))

@@ -19,7 +19,21 @@ pub fn lay(lower: &mut Node<Expr>, mut upper: Node<Expr>, findings: &mut Finding
     // What is left of the lower lists names other registries, so the upper ones can take it in.
     for list in [MIRRORS, CREDENTIALS] {
         if let (Some(kept), Some(added)) = (list_mut(lower, list), list_mut(&mut upper, list)) {
+            let is_ineffective = added.is_empty() && !kept.is_empty();
             added.splice(0..0, kept.drain(..));
+            if let Some(empty) = upper
+                .get("settings")
+                .and_then(|settings| settings.at(list))
+                .filter(|_| is_ineffective)
+            {
+                findings
+                    .add(
+                        Code::NoEffect,
+                        &empty.origin,
+                        "this list merges by registry, so an empty one takes nothing away",
+                    )
+                    .hint(format!("write `remove = [\"settings.{list}\"]`"));
+            }
         }
     }
     merge(lower, upper);
@@ -46,12 +60,17 @@ fn drop_replaced_logins(lower: &mut Node<Expr>, upper: &Node<Expr>) {
         .entries_at("registries")
         .filter(|(_, host)| LOGIN_KEYS.iter().any(|key| host.get(key).is_some()));
     let replaced: HashSet<&str> =
-        declared.map(|(name, _)| name).chain(listed(upper, CREDENTIALS)).map(login_name).collect();
-    drop_listed(lower, CREDENTIALS, |name| replaced.contains(login_name(name)));
+        declared.map(|(name, _)| name).chain(listed(upper, CREDENTIALS)).map(login_host).collect();
+    drop_listed(lower, CREDENTIALS, |name| replaced.contains(login_host(name)));
     let hosts = lower.get_mut("registries").and_then(Node::table_mut).into_iter().flatten();
-    for (_, host) in hosts.filter(|(name, _)| replaced.contains(login_name(name))) {
+    for (_, host) in hosts.filter(|(name, _)| replaced.contains(login_host(name))) {
         LOGIN_KEYS.iter().for_each(|key| drop(host.take(key)));
     }
+}
+
+/// A host is the same with and without its default port.
+fn login_host(name: &str) -> &str {
+    login_name(name.strip_suffix(":443").unwrap_or(name))
 }
 
 fn drop_replaced_mirrors(lower: &mut Node<Expr>, upper: &Node<Expr>) {

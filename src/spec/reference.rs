@@ -47,7 +47,7 @@ impl References<'_> {
     }
 
     pub fn source(&mut self, text: &str, origin: &Origin) -> Option<Source> {
-        let hint = "a source is a path, `env://NAME` or `secretsmanager://NAME`; to give the content itself, write `{ value = … }`";
+        let hint = "a source is a path, `env://NAME` or a store such as `secretsmanager://NAME`; to give the content itself, write `{ value = … }`";
         Source::parse(text, self.folder)
             .map_err(|reason| {
                 self.findings.add(Code::InvalidSource, origin, reason).hint(hint);

@@ -65,6 +65,13 @@ impl Run {
         if value.is_undefined() && !is_set(arguments, "optional") {
             return self.note_undefined(arguments);
         }
+        if is_set(arguments, "condition")
+            && value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("false"))
+        {
+            return Err(Error::message(
+                "this is the text `false`, which counts as true; set a boolean with `--var-json`, or compare it with `==`",
+            ));
+        }
         if is_set(arguments, "inspected") && value.is_string() {
             return self.plain(value, arguments);
         }

@@ -187,9 +187,14 @@ impl Instrumented {
             || tokens[operand.clone()].iter().any(|token| token.text.starts_with('?'));
         let span = tokens[operand.start].span.start..tokens[operand.end - 1].span.end;
         let inspected = is_inspected(tokens, operand.start);
+        let is_logic = |word: &str| matches!(word, "if" | "elif" | "and" | "or" | "not" | "else");
+        let is_condition = inspected
+            && operand.start > 0
+            && is_logic(tokens[operand.start - 1].text)
+            && following.first().is_none_or(|next| *next != "not" && is_logic(next));
         self.insert(
             span.end,
-            format!(" | {READ}({}, optional={is_optional}, inspected={inspected}) ", place(&span)),
+            format!(" | {READ}({}, optional={is_optional}, inspected={inspected}, condition={is_condition}) ", place(&span)),
         );
     }
 

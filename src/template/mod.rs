@@ -145,6 +145,9 @@ fn report(
                 .add(Code::Template, &root, "a template cannot include or extend another")
                 .hint("combine files with `extends = […]`");
         }
+        ErrorKind::Msg(text) if text.contains("recursion") => {
+            findings.add(Code::Template, &root, "a component calls itself too many times");
+        }
         _ => {
             findings.add(Code::Template, &root, "the template cannot be run");
         }

@@ -44,7 +44,10 @@ pub fn read(input: &Input, findings: &mut Findings) -> Option<Variables> {
             .unwrap_or(("TOML, JSON or YAML", from_yaml)),
     };
     match parse(&text) {
-        Ok(Value::Object(variables)) => return Some(variables),
+        Ok(Value::Object(variables)) => {
+            report_lost_zeros(&text, &input.name(), findings);
+            return Some(variables);
+        }
         Ok(_) => findings.add(
             Code::InvalidVariables,
             &file,
@@ -58,10 +61,35 @@ pub fn read(input: &Input, findings: &mut Findings) -> Option<Variables> {
                     &origin,
                     format!("this is not valid {name}, or a name is set twice"),
                 )
-                .hint("the line is not shown, because a variable may be a password")
+                .hint("look for a tab, a no-break space or a missing quote; the line is not shown, because a variable may be a password")
         }
     };
     None
+}
+
+/// Kubernetes 1.30 is not Kubernetes 1.3, but as numbers they are the same.
+fn report_lost_zeros(text: &str, file: &str, findings: &mut Findings) {
+    let is_respelt = |word: &str| {
+        word.split_once('.')
+            .is_some_and(|(_, fraction)| fraction.len() > 1 && fraction.ends_with('0'))
+            && word.parse::<f64>().is_ok()
+    };
+    for (index, line) in text.lines().enumerate() {
+        let mut outside_quotes =
+            line.split('#').next().unwrap_or_default().split(['"', '\'']).step_by(2);
+        if outside_quotes.any(|part| {
+            part.split([':', '=', ',', '[', ']', '}'])
+                .any(|word| is_respelt(word.trim().trim_start_matches("- ")))
+        }) {
+            findings
+                .add(
+                    Code::RespeltNumber,
+                    &Origin::masked_line(file, index + 1),
+                    "a number on this line loses its final zero when it is printed",
+                )
+                .hint("if it is a version, put it in quotes");
+        }
+    }
 }
 
 /// Tables merge by key; any other later value wins.

@@ -57,6 +57,11 @@ fn wrappers_are_taken_off_and_named() {
                 .into_bytes(),
             "the output of `aws ec2`, then base64",
         ),
+        (
+            format!("LAUNCHTEMPLATEVERSIONS\tlt-0\t1\nLAUNCHTEMPLATEDATA\tami-0\t{base64}\n")
+                .into_bytes(),
+            "the output of `aws ec2`, then base64",
+        ),
         (format!("{version:#}").into_bytes(), "the output of `aws ec2`, then base64"),
         (
             format!("guestinfo.userdata = \"{base64}\"\nguestinfo.userdata.encoding = \"b64\"\n")

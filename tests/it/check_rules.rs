@@ -146,6 +146,13 @@ fn values_that_the_os_pastes() {
         &["CANARY-7f3a9&", "a=b"],
         &["a%26b"],
     );
+    rule(
+        "",
+        "warning[bad-url]",
+        "network.https-proxy = 'http://u:?@p.example'",
+        &["P@ss#1", "p@ss/1", "100%sure"],
+        &["P@ss", "100%25"],
+    );
     rule("", "warning[html-escaped]", "ntp.options = ['?']", &["a=b"], &["minpoll 4"]);
 }
 
@@ -215,13 +222,7 @@ fn logins_that_match_no_host_or_are_incomplete() {
         "h.example:5000/hub",
         "index.docker.io",
     ];
-    rule(
-        "",
-        "warning[unmatched-login]",
-        &named,
-        &faulty,
-        &["h.example:5000", "docker.io", "ghcr.io"],
-    );
+    rule("", "warning[unmatched-login]", &named, &faulty, &["h.example:5000", "ghcr.io"]);
     let auth = |pair: &str| format!("auth = '{}'", encoded(pair));
     let fields = login("registry = 'r.example', ?");
     let incomplete = [
@@ -416,7 +417,14 @@ fn what_the_kubelet_refuses() {
     let soft = "kubernetes.eviction-soft.'memory.available' = '5%'\nkubernetes.eviction-soft-grace-period.'?' = '1m'";
     rule("", "warning[kubelet-refuses]", soft, &["pid.available"], &["memory.available"]);
     let grace = "kubernetes = { shutdown-grace-period = '1m30s', shutdown-grace-period-for-critical-pods = '?' }";
-    rule("", "warning[kubelet-refuses]", grace, &["2m", "90001ms"], &["90s"]);
+    rule(
+        "",
+        "warning[kubelet-refuses]",
+        "kubernetes.?",
+        &["container-log-max-files = 1", "registry-qps = -1"],
+        &["registry-qps = 0"],
+    );
+    rule("", "error[kubelet-refuses]", grace, &["2m", "90001ms"], &["90s"]);
     let provider = "kubernetes.credential-providers.? = { enabled = true, image-patterns = [] }";
     rule(
         "",
@@ -451,6 +459,7 @@ fn payloads_that_their_consumer_cannot_read() {
     ];
     let not_admin = [
         "ssh-ed25519 A",
+        r#"{"ssh": {"authorized-keys": ["id.pub"]}}"#,
         r#"{"authorized-keys": []}"#,
         r#"{"ssh": {"authorizedKeys": []}}"#,
         r#"{"ssh": {"authorized-keys": "a"}}"#,

@@ -103,3 +103,21 @@ fn a_cycle_or_a_missing_layer_is_shown_on_its_line() {
         .says("node.toml:1:12");
     Sandbox::new().render("extends = [\"builtin:ekss\"]").fails(1).says("did you mean `eks`?");
 }
+
+#[test]
+fn a_login_is_replaced_under_either_spelling_of_its_port() {
+    let base = "mirrors.\"quay.io\" = \"h.example\"\nregistries.\"h.example:443\".identity-token = \"old\"";
+    assert_eq!(
+        layered(base, "registries.\"h.example\".identity-token = \"new\"").logins(),
+        ["h.example token new"]
+    );
+}
+
+#[test]
+fn an_empty_list_that_takes_nothing_away_is_pointed_out() {
+    let base = "settings.container-registry.mirrors.\"quay.io\" = [\"https://h.example\"]";
+    layered(base, "settings.container-registry.mirrors = []")
+        .ok()
+        .finds(&["warning[no-effect]"])
+        .says("remove = ");
+}

@@ -164,3 +164,29 @@ fn a_login_with_no_safe_form_is_refused() {
         .fails(1)
         .finds(&["error[unescaped-paste]"]);
 }
+
+#[test]
+fn a_login_that_misses_its_mirror_is_pointed_out_or_put_right() {
+    let with = |endpoint: &str, host: &str| {
+        render(&format!(
+            "mirrors.\"quay.io\" = \"{endpoint}\"\nregistries.\"{host}\".identity-token = \"t\""
+        ))
+    };
+    assert_eq!(
+        with("[FD00:0::5]:5000", "[fd00::5]:5000").finds(&[]).mirrors(),
+        ["quay.io https://[fd00::5]:5000/v2"]
+    );
+    for typo in ["harbour.example.com", "harbor.exmaple.com"] {
+        with("harbor.example.com", typo).finds(&["warning[unmatched-login]"]);
+    }
+    for (endpoint, sibling) in [
+        ("harbor-a.example.com", "harbor-b.example.com"),
+        ("harbor.example.com", "harbor2.example.com"),
+        ("gcr.io", "ghcr.io"),
+    ] {
+        with(endpoint, sibling).finds(&[]);
+    }
+    with("h.example", "quay.io").finds(&["note[unmatched-login]"]);
+    render("mirrors.\"quay.io\" = { endpoints = \"h.example\", host-login = true }")
+        .finds(&["warning[no-effect]"]);
+}

@@ -172,3 +172,28 @@ fn vmware_names_the_guestinfo_encoding() {
     render("--encode gzip", spec).fails(1).finds(&["error[encoding]"]);
     render("--encode gzip --via file", spec).ok();
 }
+
+#[test]
+fn a_node_class_gives_the_release_and_the_route() {
+    let class = |spec: &str, user_data: &str| {
+        format!("kind: EC2NodeClass\nspec:\n  {spec}\n  userData: {}\n", json!(user_data))
+    };
+    let without_source = "[settings.bootstrap-containers.a]\nmode = \"once\"";
+    check_text("", class("amiSelectorTerms: [{alias: bottlerocket@v1.30.0}]", without_source))
+        .finds(&["note[unwrapped]", "error[incomplete-entry]"]);
+    let latest = class("amiSelectorTerms: [{alias: bottlerocket@latest}]", without_source);
+    check_text("--strict", crate::support::utf16(&latest)).ok();
+    for untouched in ["[settings.kubernetes]\ncluster-name = \"a\"", "#!/bin/sh"] {
+        check_text("--strict", class("amiFamily: Custom", untouched)).ok();
+    }
+}
+
+#[test]
+fn check_judges_the_bytes_as_the_route_will_carry_them() {
+    check_text("--via eks-module-append", "\u{FEFF}max-pods = 1")
+        .finds(&["note[unwrapped]", "error[encoding]"]);
+    check_text("--via vmware --encode gzip", "[settings]").finds(&["error[encoding]"]);
+    check_text("--via karpenter", format!("[settings]\n{}", "# comment\n".repeat(1600))).ok();
+    check_text("", "guestinfo.userdata = \"[settings]|0Amotd = |22100%25|22\"")
+        .finds(&["note[unwrapped]"]);
+}

@@ -179,3 +179,64 @@ fn a_host_from_a_secret_source_is_kept_out_of_messages() {
     );
     assert!(!run.stderr.contains("hidden"));
 }
+
+#[test]
+fn a_source_or_a_placeholder_given_as_the_password_is_pointed_out() {
+    for password in ["secretsmanager://prod/h#password", "env://P", "${PW}", "{{ pw }}"] {
+        render(&format!(
+            "registries.\"h.example\" = {{ username = \"u\", password = \"{password}\" }}"
+        ))
+        .ok()
+        .finds(&["warning[placeholder]"]);
+    }
+}
+
+#[test]
+fn a_password_that_looks_like_a_number_keeps_its_spelling() {
+    assert_eq!(
+        login_from(r#"{"username": "u", "password": 12345.10}"#).logins(),
+        ["h.example u:12345.10"]
+    );
+    assert_eq!(
+        login_from("kind: Secret\nstringData: {username: u, password: 0x1F}").logins(),
+        ["h.example u:0x1F"]
+    );
+}
+
+#[test]
+fn text_that_merely_has_a_colon_is_no_login() {
+    let two_projects = json!({"auths": {"h.example/a": {"auth": encoded("a:p")}, "h.example/b": {"auth": encoded("b:p")}}});
+    for content in ["password: p", "https://u:p@h.example", "a:p\nb:p\n", &two_projects.to_string()]
+    {
+        login_from(content).fails(1).finds(&["error[source-content]"]);
+    }
+}
+
+#[test]
+fn a_secret_inside_a_command_or_script_is_recognised() {
+    let is_redacted = |word: &str| {
+        let spec = format!(
+            "settings.bootstrap-commands.a = {{ mode = 'once', commands = [['apiclient', 'set', '{word}']] }}"
+        );
+        Sandbox::new()
+            .file("node.toml", spec)
+            .run("render node.toml --redact")
+            .ok()
+            .stdout()
+            .contains("<redacted>")
+    };
+    assert!(
+        [
+            "kubernetes.bootstrap-token=CANARY-7f3a9",
+            r#"{"password": "CANARY-7f3a9"}"#,
+            "--password CANARY-7f3a9"
+        ]
+        .into_iter()
+        .all(is_redacted)
+    );
+    assert!(
+        !["TOKEN=$(get)", "arn:aws:secretsmanager:r:1:secret:a", "motd=no password here"]
+            .into_iter()
+            .any(is_redacted)
+    );
+}

@@ -294,3 +294,25 @@ fn the_built_ins_write_what_their_consumers_read() {
         r#"{"ssm":{"activation-id":"id","activation-code":"code","region":"eu-west-1"}}"#
     );
 }
+
+#[test]
+fn text_that_looks_like_a_boolean_or_a_version_does_not_change_in_silence() {
+    let off = json!({"on": "false"});
+    for condition in ["on", "not on", "true and on"] {
+        expand(&format!("{{% if {condition} %}}{{% endif %}}"), &off)
+            .fails(1)
+            .says("counts as true");
+    }
+    assert_eq!(
+        motd("motd = \"{% if on == 'false' and on in ['false'] %}{{ on }}{% endif %}\"", &off),
+        "false"
+    );
+    let with = |variables: &str| {
+        Sandbox::new()
+            .file("t.tera", "settings.motd = \"{{ k8s }}\"")
+            .file("v.yaml", variables)
+            .run("render t.tera --vars v.yaml")
+    };
+    with("k8s: 1.30").finds(&["warning[respelt-number]"]);
+    with("k8s: '1.30'\nip: 10.0.0.10\nfactor: 1.0").finds(&[]);
+}

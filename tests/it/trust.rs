@@ -101,3 +101,18 @@ fn expiry_is_a_warning() {
     trusting(ca_expiring_in(7).pem).ok().finds(&["warning[certificate-expiry]"]).says("expires on");
     trusting(ca_expiring_in(40).pem).ok().finds(&[]);
 }
+
+#[test]
+fn no_certificate_is_lost_or_gained_in_silence() {
+    let (first, second) = (ca(), ca());
+    let headless = second.pem.split_once('\n').unwrap().1;
+    for content in [
+        [first.pem.as_bytes(), &second.der].concat(),
+        [&first.der, second.pem.as_bytes()].concat(),
+        format!("{}{headless}", first.pem).into_bytes(),
+    ] {
+        trusting(content).fails(1).finds(&["error[invalid-certificate]"]);
+    }
+    let commented_out = format!("# {}\n{}", second.pem.replace('\n', ""), first.pem);
+    assert_eq!(decoded(&trusting(commented_out).settings()["pki"]["corp"]["data"]), first.pem);
+}

@@ -11,7 +11,7 @@ use crate::registry::{
     DOCKER_HUB, Endpoint, Host, Login, PUBLIC_ECR, Scheme, WILDCARD, is_private_ecr, login_name,
     means_docker_hub,
 };
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Severity};
 
 /// How the base64 JSON of an ECR token begins.
 const ECR_TOKEN_START: &str = "eyJwYXlsb2FkIjoi";
@@ -144,7 +144,6 @@ fn check_names(accepted: &Accepted<'_>, findings: &mut Findings) {
     let without_login = hosts.iter().filter(|host| lists.credential(&host.to_string()).is_none());
     let without_login: HashMap<String, &Host> =
         without_login.map(|host| (host.name.to_ascii_lowercase(), host)).collect();
-    let has_known_endpoints = |mirror| lists::endpoints(mirror).next().is_some();
 
     for (name, node) in
         lists.credentials.iter().filter_map(registry).filter(|(name, _)| !breaks_toml(name))
@@ -165,14 +164,8 @@ fn check_names(accepted: &Accepted<'_>, findings: &mut Findings) {
                     ),
                 )
             }
-            Ok(_)
-                if name == PUBLIC_ECR
-                    && lists.mirror_for(name).is_some_and(has_known_endpoints)
-                    && lists.mirror_credentials(name).is_empty() =>
-            {
-                findings
-                    .add(Code::UnmatchedLogin, &node.origin, "only host-ctr offers this login to the mirror; for pods it is looked up by the mirror's host")
-                    .hint("add the same login under the mirror's host");
+            Ok(_) if lists.named_mirror(login_name(name)).is_some() || name == PUBLIC_ECR => {
+                check_upstream_only(login_name(name), node, accepted, findings);
                 continue;
             }
             Ok(_) if in_use.contains(name) => continue,
@@ -180,13 +173,25 @@ fn check_names(accepted: &Accepted<'_>, findings: &mut Findings) {
                 "Docker Hub is not contacted under that name".to_owned(),
                 "write `docker.io`".to_owned(),
             ),
-            Ok(host) => match without_login.get(&host.name.to_ascii_lowercase()) {
-                Some(spelt) => (
-                    format!("the endpoint spells it `{spelt}`"),
-                    format!("write `{spelt}`; name and port must match exactly"),
-                ),
-                None => continue,
-            },
+            Ok(host) => {
+                let lower = host.name.to_ascii_lowercase();
+                let near = || {
+                    without_login
+                        .iter()
+                        .filter(|(other, _)| is_typo_of(&lower, other))
+                        .min_by_key(|(other, _)| *other)
+                        .map(|(_, host)| host)
+                };
+                let Some(spelt) = without_login.get(&lower).or_else(near) else { continue };
+                let hint = match spelt.port {
+                    Some(80 | 443) => format!(
+                        "write `{}` both here and in the endpoint, with no port",
+                        spelt.name
+                    ),
+                    _ => format!("write `{spelt}`; name and port must match exactly"),
+                };
+                (format!("the endpoint spells it `{spelt}`"), hint)
+            }
         };
         findings
             .add(
@@ -195,6 +200,27 @@ fn check_names(accepted: &Accepted<'_>, findings: &mut Findings) {
                 format!("this login matches no host: {problem}"),
             )
             .hint(hint);
+    }
+}
+
+/// One letter too many, too few or swapped. A changed letter or digit more likely names a sibling.
+fn is_typo_of(name: &str, other: &str) -> bool {
+    let letters = |name: &str| name.bytes().filter(u8::is_ascii_alphabetic).count();
+    let is_one_edit = name.len() >= 12
+        && name.len().abs_diff(other.len()) <= 1
+        && strsim::osa_distance(name, other) == 1;
+    is_one_edit
+        && letters(name) > 0
+        && (letters(name) != letters(other) || strsim::levenshtein(name, other) == 2)
+}
+
+/// An open mirror beside a real login is sound, but public ECR has no lasting login of its own.
+fn check_upstream_only(name: &str, node: &Node, accepted: &Accepted<'_>, findings: &mut Findings) {
+    if accepted.lists.has_known_mirror(name) && accepted.lists.mirror_credentials(name).is_empty() {
+        findings
+            .add(Code::UnmatchedLogin, &node.origin, format!("pods offer this login only to `{name}` itself, and none to its mirror"))
+            .rated(if name == PUBLIC_ECR { Severity::Warning } else { Severity::Note })
+            .hint("if it is the mirror's login, file it under the mirror's host too; if it is the upstream's own, know that host-ctr offers it to the mirror");
     }
 }
 

@@ -7,7 +7,7 @@ use crate::bottlerocket::containers;
 use crate::bottlerocket::lists::{self, CREDENTIALS, logins_differ};
 use crate::document::Node;
 use crate::origin::Origin;
-use crate::registry::{PUBLIC_ECR, is_private_ecr, login_name};
+use crate::registry::{PUBLIC_ECR, is_private_ecr};
 use crate::report::{Code, Findings, Severity};
 
 const POINT_AT_MIRROR: &str =
@@ -72,9 +72,9 @@ fn check_login(name: &str, puller: &Origin, accepted: &Accepted<'_>, findings: &
                 .hint(format!("add the mirror's login a second time with `registry = \"{name}\"`, as `bootdata render` does, or {POINT_AT_MIRROR}"));
         }
         Some(own) => {
-            let has_other_hosts = lists::endpoints(mirror)
-                .any(|(endpoint, _)| login_name(&endpoint.host.to_string()) != login_name(name));
-            let is_real_login = of_mirrors.is_empty() && has_other_hosts && name != PUBLIC_ECR;
+            let is_real_login = of_mirrors.is_empty()
+                && accepted.lists.has_known_mirror(name)
+                && name != PUBLIC_ECR;
             if is_real_login || of_mirrors.iter().any(|other: &&Node| logins_differ(own, other)) {
                 findings
                     .add(Code::LoginOfferedToMirror, &own.origin, format!("host-ctr offers the login for `{name}` to its mirrors too, in place of their own"))

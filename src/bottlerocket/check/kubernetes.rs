@@ -19,6 +19,17 @@ const KUBELET_LABELS: [&str; 10] = [
     "failure-domain.beta.kubernetes.io/region",
 ];
 const KUBELET_DOMAINS: [&str; 2] = ["kubelet.kubernetes.io", "node.kubernetes.io"];
+/// Bottlerocket takes any 32-bit number for these.
+const KUBELET_MINIMUMS: [(&str, i64); 8] = [
+    ("container-log-max-files", 2),
+    ("container-log-max-workers", 1),
+    ("registry-qps", 0),
+    ("registry-burst", 0),
+    ("event-qps", 0),
+    ("event-burst", 0),
+    ("kube-api-qps", 0),
+    ("kube-api-burst", 0),
+];
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 const SHIPPED_PROVIDER: &str = "ecr-credential-provider";
 
@@ -187,13 +198,12 @@ fn pairs(kubernetes: &Node, findings: &mut Findings) {
             );
         }
     }
-    if let Some(critical) = kubernetes.get("shutdown-grace-period-for-critical-pods") {
-        let total = kubernetes.get("shutdown-grace-period").map_or(Some(0.0), seconds);
-        if seconds(critical).zip(total).is_some_and(|(critical, total)| critical > total) {
-            warn(
-                critical,
-                "the kubelet exits if this is longer than `shutdown-grace-period`".to_owned(),
-            );
+    for (key, least) in KUBELET_MINIMUMS {
+        if let Some(node) = kubernetes
+            .get(key)
+            .filter(|node| matches!(node.value, Value::Integer(number) if number < least))
+        {
+            warn(node, format!("the kubelet exits if `{key}` is below {least}"));
         }
     }
     if let Some(node) = kubernetes
@@ -201,6 +211,21 @@ fn pairs(kubernetes: &Node, findings: &mut Findings) {
         .filter(|node| matches!(node.value, Value::Integer(ids) if ids <= 0 || ids % 65_536 != 0))
     {
         warn(node, "the kubelet takes only a positive multiple of 65536 here".to_owned());
+    }
+    if let Some(critical) = kubernetes.get("shutdown-grace-period-for-critical-pods") {
+        let total = kubernetes.get("shutdown-grace-period");
+        if seconds(critical)
+            .zip(total.map_or(Some(0.0), seconds))
+            .is_some_and(|(critical, total)| critical > total)
+        {
+            findings
+                .add(
+                    Code::KubeletRefuses,
+                    &critical.origin,
+                    "the kubelet exits if this is longer than `shutdown-grace-period`",
+                )
+                .rated(if total.is_some() { Severity::Error } else { Severity::Warning });
+        }
     }
 }
 

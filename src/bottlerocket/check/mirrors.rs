@@ -29,7 +29,7 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
         {
             findings
                 .add(Code::EndpointOrder, &list.origin, "from 1.56.0 the OS may sort these endpoints alphabetically, so their order is not kept")
-                .hint("list them in alphabetical order if any order will do, or keep only the one that must come first");
+                .hint("the first in the alphabet is then tried first, and `http://` before `https://`; sort them, or keep only one");
         }
     }
 }

@@ -75,6 +75,7 @@ fn conceal_secret_hosts(settings: &Node, findings: &mut Findings) {
         findings.conceal(text);
         match text.parse::<Endpoint>() {
             Ok(endpoint) => findings.conceal(&endpoint.host.name),
+            Err(_) if text.contains("://") => {}
             Err(_) => findings.conceal(registry_of(text).unwrap_or_default()),
         }
     }

@@ -27,6 +27,13 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     }
     for (name, pod) in settings.entries_at("kubernetes.static-pods") {
         judge(pod.get("manifest"), findings, static_pod);
+        if pod.get("enabled").is_none() && pod.get("manifest").is_some() {
+            findings.add(
+                Code::NoEffect,
+                &pod.origin.child("enabled"),
+                format!("the static pod `{name}` never runs, because it has no `enabled`"),
+            );
+        }
         if pod.flag("enabled") == Some(true) && pod.get("manifest").is_none() {
             findings.add(
                 Code::NoEffect,
@@ -160,7 +167,22 @@ fn admin(document: &Value) -> Verdict {
             format!("has an `ssh.{name}` that is not a list of strings"),
         )?;
     }
-    require(!holds_private_key(&ssh.to_string()), "holds a private key where a public one belongs")
+    require(
+        !holds_private_key(&ssh.to_string()),
+        "holds a private key where a public one belongs",
+    )?;
+    let is_public_key = |line: &str| {
+        line.split_whitespace()
+            .rev()
+            .skip(1)
+            .any(|word| ["ssh-", "ecdsa-", "sk-"].iter().any(|kind| word.starts_with(kind)))
+    };
+    let mut keys =
+        ssh["authorized-keys"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    require(
+        keys.all(is_public_key),
+        "has an item in `ssh.authorized-keys` that is not the text of a public key",
+    )
 }
 
 fn control(document: &Value) -> Verdict {

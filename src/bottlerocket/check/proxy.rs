@@ -9,6 +9,10 @@ use crate::document::Node;
 use crate::registry::{Endpoint, Host, Scheme};
 use crate::report::{Code, Findings};
 
+/// These are on the internet, so the proxy is the way to them.
+const PUBLIC_REGISTRIES: [&str; 6] =
+    ["docker.io", "gcr.io", "ghcr.io", "public.ecr.aws", "quay.io", "registry.k8s.io"];
+
 pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     let settings = accepted.settings;
     let Some(proxy) = settings.at("network.https-proxy") else { return };
@@ -36,7 +40,9 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
         .filter(|(endpoint, _)| endpoint.effective_scheme() == Scheme::Https)
     {
         let host = endpoint.host;
+        let is_public = PUBLIC_REGISTRIES.iter().any(|public| excludes(public, &host));
         if !host.is_loopback()
+            && !is_public
             && !exclusions.iter().any(|exclusion| excludes(exclusion, &host))
             && seen.insert(host.clone())
         {

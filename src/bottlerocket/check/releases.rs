@@ -4,7 +4,7 @@ use super::Accepted;
 use crate::bottlerocket::lists::{self, registry};
 use crate::document::Node;
 use crate::registry::{Host, PUBLIC_ECR};
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Severity};
 use crate::target::{Variant, Version, v};
 
 struct KnownFault {
@@ -113,6 +113,21 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
                 )
                 .hint(format!("use {} or later{}", fault.fixed_in, fault.workaround));
         }
+    }
+    let kubernetes = accepted.target.variant.as_ref().and_then(Variant::kubernetes);
+    let is_absent = |minor: &u32| {
+        (*minor >= 33 && release < v(1, 39, 0))
+            || (*minor < 31 && release >= v(1, 70, 0))
+            || (*minor > 37 && !release.is_past(v(1, 70, 0)))
+    };
+    if let Some(minor) = kubernetes.filter(is_absent) {
+        findings
+            .add(
+                Code::KnownBadRelease,
+                &accepted.settings.origin.of_file(),
+                format!("{release} has no variant for Kubernetes 1.{minor}"),
+            )
+            .rated(Severity::Note);
     }
     if let Some((variant, reason)) = accepted
         .target

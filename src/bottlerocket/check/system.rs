@@ -3,6 +3,7 @@
 use super::Accepted;
 use crate::document::{Node, Value};
 use crate::report::{Code, Findings, Severity};
+use crate::secret::login_in_url;
 
 /// Each with the schemes that its consumer takes, and whether it manages without one.
 const URLS: [(&str, &[&str], bool); 5] = [
@@ -27,7 +28,7 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
         };
         let is_usable =
             url.is_ok_and(|url| schemes.contains(&url.scheme()) && !url.path().starts_with("//"));
-        if !is_usable || text.contains(char::is_whitespace) {
+        if !is_usable || text.contains(char::is_whitespace) || has_unencoded_login(text) {
             findings
                 .add(
                     Code::BadUrl,
@@ -37,7 +38,7 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
                         node.origin.key()
                     ),
                 )
-                .hint(format!("write `{}://HOST[:PORT]`, with no blank or newline", schemes[0]));
+                .hint(format!("write `{}://HOST[:PORT]`, with no blank or newline, and percent-encode a password in it", schemes[0]));
         }
     }
     for node in settings
@@ -77,4 +78,15 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
             .rated(Severity::Note)
             .hint("`reboot-to-reconcile = true` makes the node reboot for them before it joins");
     }
+}
+
+/// Such characters end the login early, so that a part of the password is taken for the host.
+fn has_unencoded_login(url: &str) -> bool {
+    login_in_url(url).map(|login| &url[login]).is_some_and(|login| {
+        let is_escape = |rest: &str| {
+            rest.get(..2)
+                .is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
+        };
+        login.contains(['/', '?', '#']) || !login.split('%').skip(1).all(is_escape)
+    })
 }

@@ -159,7 +159,7 @@ fn advice(fault: &Fault<'_>, release: Version) -> Option<String> {
             format!("did you mean `{}`?", near_miss(text.public()?, words.iter().copied())?)
         }
         (_, Value::Text(_)) if unquoted.is_some_and(fits) => {
-            let in_template = "write it with no quotes around it; `--var` always gives text, so use `--var-json` or `| int`";
+            let in_template = "it must not be text, in the tag or through quotes around it; `--var` always gives text, so use `--var-json`";
             if node.origin.is_in_template() { in_template } else { "write it without quotes" }
                 .to_owned()
         }

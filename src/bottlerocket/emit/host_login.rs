@@ -44,7 +44,19 @@ pub fn add_copies(
     let mut copies = Vec::new();
     for (name, (mirror_name, mirror)) in candidates {
         let logins = lists.mirror_credentials(name);
-        let Some(login) = logins.first() else { continue };
+        let Some(login) = logins.first() else {
+            if overrides.get(name) == Some(&true)
+                && findings.passes(false)
+                && lists.has_known_mirror(name)
+            {
+                findings.add(
+                    Code::NoEffect,
+                    &mirror.origin,
+                    "`host-login` has nothing to copy, because no host of this mirror has a login",
+                );
+            }
+            continue;
+        };
         let is_needed = pulled.contains_key(name) || (name == PUBLIC_ECR && !target.is_aws());
         match overrides.get(mirror_name) {
             Some(false) => findings.settle(Code::MissingHostLogin, &mirror.origin),

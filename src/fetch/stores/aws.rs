@@ -1,52 +1,95 @@
 //! What AWS stores share: region, credentials, and the meaning of a refusal.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use aws_config::sts::AssumeRoleProvider;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_secretsmanager::config::{ProvideCredentials, SharedCredentialsProvider};
 use aws_sdk_secretsmanager::error::{ProvideErrorMetadata, SdkError};
 use tokio::sync::OnceCell;
 
-use super::{Failure, StoreOptions};
+use super::StoreOptions;
+use super::calls::Calls;
+use crate::fetch::{Failure, Fetched};
 use crate::report::Code;
+use crate::source::AwsAddress;
+
+/// Names the spec that a boot document belongs to. Stored documents carry it, so it cannot change.
+pub const OWNER_TAG: &str = "bootdata:owner";
+pub const DESCRIPTION: &str =
+    "Bottlerocket settings that nodes fetch at boot. Written by bootdata publish.";
+
+/// The clients of one AWS service, one for each region.
+pub struct Service<C> {
+    clients: RefCell<HashMap<Region, C>>,
+    calls: Calls<AwsAddress>,
+}
+
+impl<C> Default for Service<C> {
+    fn default() -> Self {
+        Self { clients: RefCell::default(), calls: Calls::default() }
+    }
+}
+
+impl<C: Clone> Service<C> {
+    pub async fn client(
+        &self,
+        session: &Session,
+        address: &AwsAddress,
+        new: fn(&SdkConfig) -> C,
+    ) -> Result<(C, Region), Failure> {
+        let region = session.region(address.region.as_deref()).await?;
+        let config = session.config(region.clone()).await?;
+        Ok((
+            self.clients.borrow_mut().entry(region.clone()).or_insert_with(|| new(&config)).clone(),
+            region,
+        ))
+    }
+
+    pub async fn fetch_once(
+        &self,
+        session: &Session,
+        address: &AwsAddress,
+        new: fn(&SdkConfig) -> C,
+        get: impl AsyncFnOnce(&C, &Region) -> Fetched,
+    ) -> Fetched {
+        let (client, region) = self.client(session, address, new).await?;
+        let in_region = AwsAddress { region: Some(region.to_string()), ..address.clone() };
+        self.calls.once(in_region, async || get(&client, &region).await).await
+    }
+}
 
 /// Loads the configuration and logs in once, when the first secret needs it.
-pub struct Session<'a> {
-    options: &'a StoreOptions,
+pub struct Session {
+    options: StoreOptions,
     /// Set if every source names its region; the search for one can end at instance metadata.
     stated_region: Option<String>,
     config: OnceCell<SdkConfig>,
     credentials: OnceCell<Result<SharedCredentialsProvider, Failure>>,
 }
 
-impl<'a> Session<'a> {
-    pub fn new<'r>(
-        options: &'a StoreOptions,
-        regions: impl Iterator<Item = Option<&'r str>>,
-    ) -> Self {
-        let stated = regions
-            .collect::<Option<Vec<_>>>()
-            .and_then(|regions| Some((*regions.first()?).to_owned()));
-        Self {
-            options,
-            stated_region: options.region.clone().or(stated),
-            config: OnceCell::new(),
-            credentials: OnceCell::new(),
-        }
+impl Session {
+    pub fn new<'a>(options: StoreOptions, addresses: impl Iterator<Item = &'a AwsAddress>) -> Self {
+        let regions: Option<Vec<&String>> =
+            addresses.map(|address| address.region.as_ref()).collect();
+        let stated_region = options.region.as_ref().or_else(|| regions?.first().copied()).cloned();
+        Self { options, stated_region, config: OnceCell::new(), credentials: OnceCell::new() }
     }
 
-    pub async fn region(&self, of_source: Option<&str>) -> Result<Region, Failure> {
+    async fn region(&self, of_source: Option<&str>) -> Result<Region, Failure> {
         let configured = self.base_config().await.region().cloned();
         let region = of_source.map(|region| Region::new(region.to_owned())).or(configured);
         region.filter(|region| !region.as_ref().is_empty()).ok_or_else(|| {
             Failure::new(
                 Code::NoRegion,
-                "cannot be read: no AWS region is set",
+                "is out of reach: no AWS region is set",
                 "add `?region=…` to the source, pass `--region`, or set `AWS_REGION`",
             )
         })
     }
 
-    pub async fn config(&self, region: Region) -> Result<SdkConfig, Failure> {
+    async fn config(&self, region: Region) -> Result<SdkConfig, Failure> {
         let credentials =
             self.credentials.get_or_init(|| self.log_in(region.clone())).await.clone()?;
         Ok(self
@@ -110,7 +153,7 @@ impl<'a> Session<'a> {
         provider.provide_credentials().await.map(SharedCredentialsProvider::new).map_err(|_| {
             Failure::new(
                 Code::StoreDenied,
-                format!("cannot be read: the role `{role}` could not be assumed"),
+                format!("is out of reach: the role `{role}` could not be assumed"),
                 "allow `sts:AssumeRole` for your identity, also in the role's trust policy, and check that STS can be reached",
             )
         })
@@ -119,13 +162,26 @@ impl<'a> Session<'a> {
     fn no_credentials(&self) -> Failure {
         let problem = match &self.options.profile {
             Some(profile) => {
-                format!("cannot be read: the profile `{profile}` gave no AWS credentials")
+                format!("is out of reach: the profile `{profile}` gave no AWS credentials")
             }
-            None => "cannot be read: no AWS credentials were found".to_owned(),
+            None => "is out of reach: no AWS credentials were found".to_owned(),
         };
         let hint = "log in (`aws sso login`), name a profile with `--profile`, or set `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`";
         Failure::new(Code::NoCredentials, problem, hint)
     }
+}
+
+pub fn not_found(region: &Region) -> Failure {
+    let hint = "check the name, the region (`?region=`, `--region`) and the account (`--profile`, `--role-arn`)";
+    Failure::new(Code::SourceNotFound, format!("was not found in `{region}`"), hint)
+}
+
+pub fn no_such_version(region: &Region) -> Failure {
+    Failure::new(
+        Code::SourceNotFound,
+        format!("was not found with that version in `{region}`"),
+        "check the name, and the version, stage or label",
+    )
 }
 
 /// What a failed call of the IAM `action` means. The server's own words are not passed on.
@@ -138,15 +194,14 @@ pub fn failure<E: ProvideErrorMetadata>(
     let mentions_kms =
         error.message().is_some_and(|message| message.to_lowercase().contains("kms"));
     let denied = |action: &str, resource: &str| {
-        Failure::new(
-            Code::StoreDenied,
-            "cannot be read: access is denied",
-            format!("allow the IAM action `{action}` on {resource}"),
-        )
+        Failure::denied(format!("allow the IAM action `{action}` on {resource}"))
     };
     match (error.code().unwrap_or_default().trim_end_matches("Exception"), status) {
-        ("DecryptionFailure", _) => {
+        ("DecryptionFailure" | "InvalidKeyId", _) => {
             denied("kms:Decrypt", "its KMS key, and check that the key is enabled")
+        }
+        ("EncryptionFailure", _) => {
+            denied("kms:GenerateDataKey", "its KMS key, and check that the key is enabled")
         }
         ("AccessDenied", _) if mentions_kms => {
             denied(action, "it, and `kms:Decrypt` on its KMS key")
@@ -160,26 +215,36 @@ pub fn failure<E: ProvideErrorMetadata>(
             _,
         ) => Failure::new(
             Code::NoCredentials,
-            "cannot be read: AWS refused the credentials as expired or invalid",
+            "is out of reach: AWS refused the credentials as expired or invalid",
             "log in again, and check `--profile` and this machine's clock",
         ),
-        ("Throttling" | "TooManyRequests" | "RequestLimitExceeded" | "LimitExceeded", _)
+        (
+            "Throttling"
+            | "TooManyRequests"
+            | "TooManyUpdates"
+            | "RequestLimitExceeded"
+            | "LimitExceeded",
+            _,
+        )
         | (_, Some(429)) => Failure::new(
             Code::StoreThrottled,
-            "cannot be read: AWS throttled the request, also when it was repeated",
+            "is out of reach: AWS throttled the request, also when it was repeated",
             "try again later, or raise `AWS_MAX_ATTEMPTS`",
+        ),
+        ("ResourceExists" | "ParameterAlreadyExists", _) => {
+            Failure::new(Code::StoreTaken, "was created by someone else just now", "run this again")
+        }
+        ("InvalidParameter" | "Validation" | "ParameterPatternMismatch", _) => Failure::new(
+            Code::InvalidSource,
+            "was refused by the store as malformed",
+            "check the name and its options; SSM reserves names that start with `aws` or `ssm`",
         ),
         ("AccessDenied", _) | (_, Some(401 | 403)) => {
             denied(action, "it for the identity that runs this")
         }
-        (_, Some(status)) => Failure::new(
-            Code::StoreUnreachable,
-            format!("cannot be read: the store gave an unusable answer (HTTP {status})"),
-            "try again later; if `AWS_ENDPOINT_URL` or a proxy is set, check it",
-        ),
-        (_, None) => Failure::new(
-            Code::StoreUnreachable,
-            format!("got no answer: the store cannot be reached in `{region}`"),
+        (_, Some(status)) => Failure::from_status(status),
+        (_, None) => Failure::unreachable(
+            &format!("the store in `{region}`"),
             "check the region's name and the route to it (VPN, proxy, VPC endpoint, `AWS_ENDPOINT_URL`)",
         ),
     }

@@ -1,0 +1,137 @@
+//! The place of the stored document, and what that store can hold.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::document::{Node, write};
+use crate::origin::Origin;
+use crate::report::{Code, Findings};
+use crate::source::{AwsAddress, Location, Source, Stored};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Service {
+    SecretsManager,
+    Ssm,
+}
+
+#[derive(Clone, Debug)]
+pub struct BootStore {
+    service: Service,
+    address: AwsAddress,
+    pub origin: Origin,
+}
+
+impl BootStore {
+    pub fn parse(text: &str, origin: &Origin) -> Result<Self, String> {
+        let source = Source::parse(text, Path::new(""))?;
+        let (service, address) = match source.location {
+            Location::Store(Stored::SecretsManager(address)) => (Service::SecretsManager, address),
+            Location::Store(Stored::Ssm(address)) => (Service::Ssm, address),
+            _ => {
+                return Err(
+                    "the node can fetch only from `secretsmanager://` and `ssm://`".to_owned()
+                );
+            }
+        };
+        let has_selector = address
+            .id
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| service == Service::Ssm && name.contains(':'));
+        if source.field.is_some()
+            || address.version_stage.is_some()
+            || address.version_id.is_some()
+            || has_selector
+        {
+            return Err("the node fetches the current version whole, so `store` takes no version and no `#field`".to_owned());
+        }
+        Ok(Self { service, address, origin: origin.clone() })
+    }
+
+    pub fn stored(&self) -> Stored {
+        match self.service {
+            Service::SecretsManager => Stored::SecretsManager(self.address.clone()),
+            Service::Ssm => Stored::Ssm(self.address.clone()),
+        }
+    }
+
+    /// Secrets Manager picks the end of an ARN itself, so a secret cannot be made under one.
+    pub fn can_be_created(&self) -> bool {
+        self.service == Service::Ssm || !self.address.is_arn()
+    }
+
+    /// The text to store. It holds the secrets; one that was not read is left empty.
+    pub fn document(&self, settings: &Node) -> String {
+        let plain = settings.map(&mut |text, _| text.expose().unwrap_or_default().to_owned());
+        let toml = write::user_data(plain);
+        // SSM refuses `{{`. The node also reads JSON, where that can be only in a string.
+        match settings
+            .expose_as_json()
+            .filter(|_| self.service == Service::Ssm && toml.contains("{{"))
+        {
+            Some(settings) => json!({ "settings": settings }).to_string().replace("{{", r"{\u007b"),
+            None => toml,
+        }
+    }
+
+    pub fn check_size(&self, document: &str, findings: &mut Findings) {
+        let (limit, hint) = match self.service {
+            Service::SecretsManager => {
+                (65_536, "give large values that are no secret as `{ from = …, secret = false }`")
+            }
+            Service::Ssm => (8_192, "use `secretsmanager://`, which takes 65536"),
+        };
+        if document.len() > limit {
+            findings
+                .add(
+                    Code::BootDelivery,
+                    &self.origin,
+                    format!(
+                        "the secret settings are over the {limit} bytes that `{self}` can hold"
+                    ),
+                )
+                .hint(hint);
+        }
+    }
+
+    /// The least that the node's role needs. Without the `arn`, account and region may be left open.
+    pub fn iam_policy(&self, arn: Option<&str>, default_region: Option<&str>) -> String {
+        let region = self.address.region.as_deref().or(default_region).unwrap_or("*");
+        let partition = [("cn-", "aws-cn"), ("us-gov-", "aws-us-gov")]
+            .into_iter()
+            .find(|(prefix, _)| region.starts_with(prefix));
+        let (partition, name) =
+            (partition.map_or("aws", |(_, partition)| partition), &self.address.id);
+        let (action, pattern) = match self.service {
+            Service::SecretsManager => (
+                "secretsmanager:GetSecretValue",
+                format!("arn:{partition}:secretsmanager:{region}:*:secret:{name}-??????"),
+            ),
+            Service::Ssm => (
+                "ssm:GetParameter",
+                format!(
+                    "arn:{partition}:ssm:{region}:*:parameter/{}",
+                    name.trim_start_matches('/')
+                ),
+            ),
+        };
+        let resource = arn.or(self.address.is_arn().then_some(name)).unwrap_or(&pattern);
+        format!(
+            "{:#}\n",
+            json!({ "Version": "2012-10-17", "Statement": [{ "Effect": "Allow", "Action": action, "Resource": resource }] })
+        )
+    }
+}
+
+/// As `apiclient apply` takes it: an ARN stands bare, and a name is looked up in the node's region.
+impl std::fmt::Display for BootStore {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let scheme = match self.service {
+            _ if self.address.is_arn() => "",
+            Service::SecretsManager => "secretsmanager://",
+            Service::Ssm => "ssm://",
+        };
+        write!(f, "{scheme}{}", self.address.id)
+    }
+}

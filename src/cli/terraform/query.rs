@@ -1,0 +1,156 @@
+//! The query: one flat JSON object of strings. No message quotes a value, which may be secret.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::fetch::StoreOptions;
+use crate::input::Input;
+use crate::options::Options;
+use crate::report::machine::DATA_LAYER;
+use crate::suggest::choices;
+use crate::target::{Os, Target, Word};
+use crate::template::variables::Variables;
+
+const KEYS: [&str; 18] = [
+    "spec",
+    "spec_text",
+    "base_dir",
+    "layer",
+    "vars",
+    "with",
+    "allow",
+    "os",
+    "variant",
+    "os_version",
+    "via",
+    "encode",
+    "strict",
+    "region",
+    "profile",
+    "role_arn",
+    "timeout",
+    "allow_secrets_in_state",
+];
+
+pub struct Query {
+    pub spec: Input,
+    pub options: Options,
+}
+
+impl Query {
+    pub fn parse(json: &[u8]) -> Result<Self, String> {
+        let fields = serde_json::from_slice(json).map_err(|_| "the query must be one JSON object of strings; pass lists and objects through `jsonencode`")?;
+        let fields = Fields(fields);
+        if let Some(unknown) = fields.0.keys().find(|key| !KEYS.contains(&key.as_str())) {
+            return Err(format!("the query has no key `{unknown}`; {}", choices(unknown, &KEYS)));
+        }
+        let base = PathBuf::from(fields.text("base_dir").unwrap_or_default());
+        let layer = fields
+            .json::<Variables>("layer", "an object")?
+            .map(|layer| as_toml(layer).map(|text| Input::memory(base.join(DATA_LAYER), text)))
+            .transpose()?;
+        let with = fields.json::<Vec<String>>("with", "a list of paths")?.unwrap_or_default();
+        let spec = match (fields.text("spec"), fields.text("spec_text")) {
+            (Some(_), Some(_)) => {
+                return Err("the query has both `spec` and `spec_text`".to_owned());
+            }
+            (Some(path), None) => Some(Input::file(base.join(path))),
+            (None, text) => text.map(|text| Input::memory(base.join("<spec_text>"), text)),
+        };
+        let mut layers = spec
+            .into_iter()
+            .chain(with.iter().map(|path| Input::file(base.join(path))))
+            .chain(layer);
+        let spec = layers.next().ok_or("the query needs `spec`, `spec_text` or `layer`")?;
+
+        fields.parsed("os", Os::parse)?;
+        let allowed = fields.json::<Vec<String>>("allow", "a list of codes")?.unwrap_or_default();
+        let timeout = fields.parsed("timeout", |text| {
+            text.parse()
+                .ok()
+                .filter(|seconds| (1..=3600).contains(seconds))
+                .ok_or("it must be 1 to 3600 seconds".to_owned())
+        })?;
+        let owned = |key| fields.text(key).map(str::to_owned);
+        let options = Options {
+            layers: layers.collect(),
+            variables: fields.json("vars", "an object")?.unwrap_or_default(),
+            target: Target {
+                variant: fields.parsed("variant", str::parse)?,
+                version: fields.parsed("os_version", str::parse)?,
+                via: fields.parsed("via", str::parse)?,
+            },
+            stores: StoreOptions {
+                region: owned("region"),
+                profile: owned("profile"),
+                role_arn: owned("role_arn"),
+                deadline: timeout.map_or(StoreOptions::default().deadline, Duration::from_secs),
+            },
+            allowed: allowed.iter().map(|code| code.parse()).collect::<Result<_, _>>()?,
+            strict: fields.flag("strict")?,
+            forbids_secrets: !fields.flag("allow_secrets_in_state")?,
+            encoding: fields.parsed("encode", str::parse)?.unwrap_or_default(),
+            ..Options::default()
+        };
+        Ok(Self { spec, options })
+    }
+}
+
+struct Fields(BTreeMap<String, Option<String>>);
+
+impl Fields {
+    /// An empty string counts as unset, as a variable's default often is.
+    fn text(&self, key: &str) -> Option<&str> {
+        self.0.get(key)?.as_deref().filter(|text| !text.is_empty())
+    }
+
+    fn parsed<T>(
+        &self,
+        key: &str,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Option<T>, String> {
+        self.text(key)
+            .map(parse)
+            .transpose()
+            .map_err(|reason| format!("`{key}` in the query: {reason}"))
+    }
+
+    fn flag(&self, key: &str) -> Result<bool, String> {
+        Ok(self
+            .parsed(key, |text| {
+                text.parse().map_err(|_| "it must be `true` or `false`".to_owned())
+            })?
+            .unwrap_or(false))
+    }
+
+    fn json<T: DeserializeOwned>(&self, key: &str, expected: &str) -> Result<Option<T>, String> {
+        Ok(self
+            .parsed(key, |text| {
+                serde_json::from_str(text)
+                    .map_err(|_| format!("it must be {expected}, passed through `jsonencode`"))
+            })?
+            .flatten())
+    }
+}
+
+/// In Terraform null means "not set", so such attributes are left out.
+fn as_toml(layer: Variables) -> Result<String, String> {
+    fn without_nulls(value: Value) -> Value {
+        match value {
+            Value::Object(entries) => entries
+                .into_iter()
+                .filter(|(_, entry)| !entry.is_null())
+                .map(|(key, entry)| (key, without_nulls(entry)))
+                .collect(),
+            Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+            other => other,
+        }
+    }
+    toml::to_string(&without_nulls(layer.into())).map_err(|_| {
+        "`layer` in the query has a null in a list, or a number that TOML cannot hold".to_owned()
+    })
+}

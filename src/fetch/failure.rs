@@ -1,0 +1,51 @@
+//! Why a source could not be read, in the same words for every store.
+
+use std::fmt::Display;
+
+use crate::origin::Origin;
+use crate::report::{Code, Findings};
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub code: Code,
+    /// Completes the sentence "SOURCE …".
+    problem: String,
+    hint: String,
+}
+
+impl Failure {
+    pub fn new(code: Code, problem: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { code, problem: problem.into(), hint: hint.into() }
+    }
+
+    pub fn report(&self, source: &impl Display, origin: &Origin, findings: &mut Findings) {
+        findings.add(self.code, origin, format!("`{source}` {}", self.problem)).hint(&self.hint);
+    }
+}
+
+#[cfg(any(feature = "secretsmanager", feature = "vault", feature = "kubernetes"))]
+impl Failure {
+    pub(super) fn denied(hint: String) -> Self {
+        Self::new(Code::StoreDenied, "is out of reach: access is denied", hint)
+    }
+
+    pub(super) fn unreachable(store: &str, hint: &str) -> Self {
+        Self::new(Code::StoreUnreachable, format!("got no answer: {store} cannot be reached"), hint)
+    }
+
+    /// For an HTTP status that has no meaning of its own in the store.
+    pub(super) fn from_status(status: u16) -> Self {
+        match status {
+            429 => Self::new(
+                Code::StoreThrottled,
+                "is out of reach: the store throttled the request",
+                "try again later",
+            ),
+            _ => Self::new(
+                Code::StoreUnreachable,
+                format!("is out of reach: the store gave an unusable answer (HTTP {status})"),
+                "try again later; if the store's address or a proxy is set by hand, check it",
+            ),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Sends each call to its store's client, if this build has one.
+
+use super::StoreOptions;
+use crate::fetch::{Failure, Fetched};
+use crate::report::Code;
+use crate::source::Stored;
+
+/// What a store holds at the address of a boot document.
+
+pub struct Document {
+    /// `None` for a secret that was made with no value.
+    pub content: Option<Vec<u8>>,
+    /// The spec that published it, if bootdata did.
+    pub owner: Option<String>,
+    pub arn: String,
+}
+
+/// Each client reads its configuration when it is first used.
+pub struct Clients {
+    #[cfg(feature = "secretsmanager")]
+    aws: super::aws::Session,
+    #[cfg(feature = "secretsmanager")]
+    secrets_manager: super::secrets_manager::Store,
+    #[cfg(feature = "ssm")]
+    ssm: super::ssm::Store,
+    #[cfg(feature = "vault")]
+    vault: super::vault::Store,
+    #[cfg(feature = "kubernetes")]
+    kubernetes: super::kubernetes::Store,
+}
+
+// Which arms are left, and which arguments they use, depends on the features.
+#[allow(unreachable_patterns, unused_variables, clippy::match_single_binding)]
+impl Clients {
+    pub fn new<'a>(options: StoreOptions, wanted: impl Iterator<Item = &'a Stored>) -> Self {
+        Self {
+            #[cfg(feature = "secretsmanager")]
+            aws: super::aws::Session::new(options, wanted.filter_map(Stored::aws)),
+            #[cfg(feature = "secretsmanager")]
+            secrets_manager: Default::default(),
+            #[cfg(feature = "ssm")]
+            ssm: Default::default(),
+            #[cfg(feature = "vault")]
+            vault: Default::default(),
+            #[cfg(feature = "kubernetes")]
+            kubernetes: Default::default(),
+        }
+    }
+
+    pub async fn fetch(&self, stored: &Stored) -> Fetched {
+        match stored {
+            #[cfg(feature = "secretsmanager")]
+            Stored::SecretsManager(address) => self.secrets_manager.fetch(&self.aws, address).await,
+            #[cfg(feature = "ssm")]
+            Stored::Ssm(address) => self.ssm.fetch(&self.aws, address).await,
+            #[cfg(feature = "vault")]
+            Stored::Vault(address) => self.vault.fetch(address).await,
+            #[cfg(feature = "kubernetes")]
+            Stored::Kubernetes(address) => self.kubernetes.fetch(address).await,
+            _ => Err(missing_feature(stored)),
+        }
+    }
+
+    /// `None` if there is nothing at that address.
+    pub async fn inspect(&self, stored: &Stored) -> Result<Option<Document>, Failure> {
+        match stored {
+            #[cfg(feature = "secretsmanager")]
+            Stored::SecretsManager(address) => {
+                self.secrets_manager.inspect(&self.aws, address).await
+            }
+            #[cfg(feature = "ssm")]
+            Stored::Ssm(address) => self.ssm.inspect(&self.aws, address).await,
+            _ => Err(missing_feature(stored)),
+        }
+    }
+
+    /// Changes only what differs from `existing`. Without one, it fails if another run was faster.
+    pub async fn write(
+        &self,
+        stored: &Stored,
+        existing: Option<&Document>,
+        text: &str,
+        owner: &str,
+    ) -> Result<(), Failure> {
+        match stored {
+            #[cfg(feature = "secretsmanager")]
+            Stored::SecretsManager(address) => {
+                self.secrets_manager.write(&self.aws, address, existing, text, owner).await
+            }
+            #[cfg(feature = "ssm")]
+            Stored::Ssm(address) => self.ssm.write(&self.aws, address, existing, text, owner).await,
+            _ => Err(missing_feature(stored)),
+        }
+    }
+}
+
+fn missing_feature(stored: &Stored) -> Failure {
+    let feature = match stored {
+        Stored::SecretsManager(_) => "secretsmanager",
+        Stored::Ssm(_) => "ssm",
+        Stored::Vault(_) => "vault",
+        Stored::Kubernetes(_) => "kubernetes",
+    };
+    Failure::new(
+        Code::MissingFeature,
+        format!("needs the Cargo feature `{feature}`, which this build lacks"),
+        format!("install bootdata with `--features {feature}`"),
+    )
+}

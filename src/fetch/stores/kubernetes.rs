@@ -1,0 +1,72 @@
+//! Kubernetes Secrets, through a kubeconfig or from inside a pod.
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, Client, Config};
+use tokio::sync::OnceCell;
+
+use crate::fetch::{Failure, Fetched};
+use crate::report::Code;
+use crate::source::KubernetesAddress;
+
+#[derive(Default)]
+pub struct Store {
+    client: OnceCell<Result<Client, Failure>>,
+    calls: super::calls::Calls<(String, String)>,
+}
+
+impl Store {
+    pub async fn fetch(&self, address: &KubernetesAddress) -> Fetched {
+        let client = self.client.get_or_init(connect).await.clone()?;
+        let namespace = address.namespace.as_deref().unwrap_or(client.default_namespace());
+        let get = async || {
+            let secret =
+                Api::<Secret>::namespaced(client.clone(), namespace).get(&address.name).await;
+            let manifest = serde_json::json!({ "kind": "Secret", "data": secret.map_err(|error| failure(&error, namespace))?.data });
+            Ok(manifest.to_string().into_bytes().into())
+        };
+        self.calls.once((namespace.to_owned(), address.name.clone()), get).await
+    }
+}
+
+/// The library's errors can quote a kubeconfig or a plug-in's output, so none is passed on.
+async fn connect() -> Result<Client, Failure> {
+    let unusable = |problem: &str| {
+        Failure::new(
+            Code::NoCredentials,
+            problem,
+            "set `KUBECONFIG`, and check that `kubectl get secret` works with its current context",
+        )
+    };
+    let mut config = Config::infer().await.map_err(|_| {
+        unusable("is out of reach: there is no usable kubeconfig, and this is not a pod")
+    })?;
+    // Its retries would outlast the deadline, and hide the reason.
+    config.default_retry = false;
+    Client::try_from(config).map_err(|_| {
+        unusable("is out of reach: the kubeconfig's certificates or credential plug-in do not work")
+    })
+}
+
+fn failure(error: &kube::Error, namespace: &str) -> Failure {
+    let status = if let kube::Error::Api(status) = error { Some(status.code) } else { None };
+    match status {
+        Some(404) => Failure::new(
+            Code::SourceNotFound,
+            format!("was not found in the namespace `{namespace}`"),
+            "check the name, the namespace and the kubeconfig's current context",
+        ),
+        Some(401) => Failure::new(
+            Code::NoCredentials,
+            "is out of reach: the cluster refused the credentials",
+            "log in to the cluster again",
+        ),
+        Some(403) => Failure::denied(format!(
+            "allow the verb `get` on this Secret in the namespace `{namespace}`"
+        )),
+        Some(status) => Failure::from_status(status),
+        None => Failure::unreachable(
+            "the cluster",
+            "check the kubeconfig's server and CA, and the route to it",
+        ),
+    }
+}
