@@ -2,6 +2,7 @@
 //! unless `scripts/test-services` runs them.
 #![allow(clippy::unwrap_used)]
 
+mod boot;
 mod check_cases;
 mod check_files;
 mod check_rules;
@@ -16,12 +17,14 @@ mod promises;
 mod routes;
 mod sources;
 mod spec_errors;
+mod stores;
+mod stub;
 mod support;
 mod templates;
+mod terraform;
 mod trust;
 
 #[cfg(feature = "secretsmanager")]
-mod aws_stub;
-#[cfg(feature = "secretsmanager")]
 mod secrets_manager;
+#[cfg(all(feature = "ssm", feature = "vault", feature = "kubernetes"))]
 mod services;

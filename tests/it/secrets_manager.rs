@@ -4,7 +4,7 @@ use std::sync::Barrier;
 
 use serde_json::json;
 
-use crate::aws_stub::Stub;
+use crate::stub::Stub;
 use crate::support::{CANARY, Sandbox};
 
 const SPEC: &str = "mirrors.\"docker.io\" = \"h.example\"\nregistries.\"h.example\".login = \"secretsmanager://prod/harbor\"";
@@ -144,12 +144,10 @@ fn the_network_is_used_only_for_a_store_that_is_needed() {
     // Loading the AWS configuration would block on this pipe for good.
     let sandbox = stub
         .sandbox()
+        .pipe("pipe")
         .env("AWS_CONFIG_FILE", "pipe")
         .file("store.toml", SPEC)
         .file("local.toml", "registries.\"h.example\".login = { value = \"u:p\" }");
-    assert!(
-        std::process::Command::new("mkfifo").arg(sandbox.path("pipe")).status().unwrap().success()
-    );
     for line in [
         "render local.toml --profile p --role-arn r",
         "render store.toml --with local.toml",

@@ -46,6 +46,28 @@ impl Sandbox {
         self
     }
 
+    /// A named pipe that nobody writes to, so that reading it blocks for good.
+    pub fn pipe(self, name: &str) -> Self {
+        assert!(Command::new("mkfifo").arg(self.path(name)).status().unwrap().success());
+        self
+    }
+
+    pub fn kubeconfig(
+        self,
+        server: &str,
+        ca_file: Option<&str>,
+        token: &str,
+        namespace: &str,
+    ) -> Self {
+        let config = serde_json::json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": {"server": server, "certificate-authority": ca_file}}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],
+        });
+        self.file(".kube/config", config.to_string())
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

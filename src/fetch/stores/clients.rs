@@ -6,7 +6,6 @@ use crate::report::Code;
 use crate::source::Stored;
 
 /// What a store holds at the address of a boot document.
-
 pub struct Document {
     /// `None` for a secret that was made with no value.
     pub content: Option<Vec<u8>>,

@@ -1,8 +1,11 @@
 //! Tests against real programs, which `scripts/test-services` installs and starts.
 
-#[cfg(feature = "secretsmanager")]
+mod kubernetes;
 mod moto;
+mod publish;
 mod taplo;
+mod terraform;
+mod vault;
 
 /// Panics if the variable is not set, so that a test cannot pass without its program.
 fn provided(variable: &str) -> String {

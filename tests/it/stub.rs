@@ -1,4 +1,4 @@
-//! A stand-in for AWS on loopback, for what moto cannot do: deny, throttle, hang and count.
+//! A stand-in for any store on loopback, for what the real ones cannot be made to do: deny, throttle, hang and count.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::support::Sandbox;
 
 #[derive(Clone)]
+#[cfg_attr(not(feature = "secretsmanager"), allow(dead_code))]
 pub struct Request {
     /// The request line and the headers, in lower case.
     pub head: String,
@@ -40,7 +41,7 @@ impl Stub {
                     let _ = match answer(&request) {
                         Some((status, body)) => write!(
                             stream,
-                            "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
+                            "HTTP/1.1 {status} X\r\nconnection: close\r\nlocation: /elsewhere\r\ncontent-length: {}\r\n\r\n{body}",
                             body.len()
                         ),
                         None => stream.read_to_end(&mut Vec::new()).map(drop),
@@ -52,7 +53,11 @@ impl Stub {
     }
 
     pub fn sandbox(&self) -> Sandbox {
-        Sandbox::new().env("AWS_ENDPOINT_URL", &self.address)
+        Sandbox::new()
+            .env("AWS_ENDPOINT_URL", &self.address)
+            .env("VAULT_ADDR", &self.address)
+            .env("VAULT_TOKEN", "token")
+            .kubeconfig(&self.address, None, "token", "default")
     }
 
     pub fn requests(&self) -> Vec<Request> {

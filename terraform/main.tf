@@ -1,0 +1,69 @@
+terraform {
+  # `check` blocks came in 1.5.
+  required_version = ">= 1.5"
+
+  required_providers {
+    external = {
+      source  = "hashicorp/external"
+      version = ">= 2.3"
+    }
+  }
+}
+
+locals {
+  # bootdata leaves out what is null.
+  layer = {
+    mirrors = {
+      for registry, mirror in var.mirrors : registry => {
+        endpoints  = mirror.endpoints
+        host-login = mirror.host_login
+      }
+    }
+    registries = {
+      for host, registry in var.registries : host => {
+        ca             = registry.ca
+        login          = registry.login
+        username       = registry.username
+        password       = registry.password_from == null ? null : { from = registry.password_from }
+        identity-token = registry.identity_token_from == null ? null : { from = registry.identity_token_from }
+        plain-http     = registry.plain_http
+      }
+    }
+    trust    = var.trust
+    secrets  = var.secrets
+    settings = var.settings
+  }
+}
+
+# Options go in the query, because an empty argument of `program` would vanish.
+data "external" "bootdata" {
+  program = [var.program, "terraform"]
+
+  query = {
+    spec                   = var.spec
+    spec_text              = var.spec_text
+    base_dir               = var.base_dir
+    with                   = jsonencode(var.with)
+    layer                  = jsonencode(local.layer)
+    vars                   = jsonencode(var.vars)
+    variant                = var.variant
+    os_version             = var.os_version
+    via                    = var.via
+    encode                 = var.gzip ? "gzip+base64" : "plain"
+    strict                 = var.strict
+    allow                  = jsonencode(var.allow)
+    region                 = var.region
+    profile                = var.profile
+    role_arn               = var.role_arn
+    timeout                = var.timeout
+    allow_secrets_in_state = var.allow_secrets_in_state
+  }
+}
+
+# Terraform shows nothing of what a program that succeeds writes to standard error.
+check "bootdata_warnings" {
+  assert {
+    condition     = data.external.bootdata.result.warnings == ""
+    error_message = data.external.bootdata.result.warnings
+  }
+}

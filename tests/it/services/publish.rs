@@ -1,0 +1,152 @@
+//! `publish` and `ssm://` against moto.
+
+use serde_json::{Value, json};
+
+use super::moto::{call, create, sandbox};
+use crate::boot::{SPEC, applied, boot, with_secrets};
+use crate::support::{CANARY, Sandbox, ca, decoded, settings_of};
+
+const SCHEMES: [&str; 2] = ["secretsmanager://", "ssm:///"];
+
+/// The stored text, and what tells one version from another.
+fn stored(store: &str) -> (String, Value) {
+    let (answer, value, version) = match store.split_once("://").unwrap() {
+        ("ssm", name) => (
+            call(
+                "us-east-1",
+                "AmazonSSM.GetParameter",
+                &json!({"Name": name, "WithDecryption": true}),
+            )["Parameter"]
+                .take(),
+            "Value",
+            "Version",
+        ),
+        (_, name) => (
+            call("us-east-1", "secretsmanager.GetSecretValue", &json!({"SecretId": name})),
+            "SecretString",
+            "VersionId",
+        ),
+    };
+    (answer[value].as_str().unwrap().to_owned(), answer[version].clone())
+}
+
+fn put(store: &str, text: &str) {
+    match store.split_once("://").unwrap() {
+        ("ssm", name) => call(
+            "us-east-1",
+            "AmazonSSM.PutParameter",
+            &json!({"Name": name, "Value": text, "Type": "SecureString"}),
+        ),
+        (_, name) => create(name, text),
+    };
+}
+
+/// A fresh clone of one repository.
+fn checkout(store: &str, password: &str) -> Sandbox {
+    with_secrets(sandbox(), password)
+        .file(".git", "")
+        .file("inline.toml", SPEC)
+        .file("a/node.toml", boot(store) + SPEC)
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn the_stored_half_follows_the_secrets_and_the_user_data_does_not() {
+    for store in SCHEMES.map(|scheme| format!("{scheme}life/nodes")) {
+        let (before, after) =
+            (checkout(&store, CANARY), checkout(&store, &format!("{CANARY}\"rotated\\")));
+        before.run("publish a/node.toml --check").fails(1).says("is absent");
+        let policy: Value = serde_json::from_slice(
+            &before.run("publish a/node.toml").ok().says("was created").bytes,
+        )
+        .unwrap();
+        assert!(
+            policy["Statement"][0]["Resource"]
+                .as_str()
+                .unwrap()
+                .contains(":us-east-1:123456789012:"),
+            "{policy}"
+        );
+        let first = stored(&store);
+        before.run("publish a/node.toml").ok().says("is up to date");
+        before.run("publish a/node.toml --check").ok();
+        after.run("publish a/node.toml --check").fails(1).says("is stale");
+        assert_eq!(stored(&store), first);
+
+        after.run("publish a/node.toml").ok().says("has a new version");
+        let user_data = after.run("render a/node.toml");
+        assert_eq!(user_data.bytes, before.run("render a/node.toml").bytes);
+        assert_eq!(
+            applied(user_data.settings(), &settings_of(&stored(&store).0)),
+            after.run("render inline.toml").settings()
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn a_value_that_it_did_not_publish_is_overwritten_only_when_told() {
+    for store in SCHEMES.map(|scheme| format!("{scheme}foreign/nodes")) {
+        put(&store, CANARY);
+        let sandbox = checkout(&store, "p");
+        sandbox.run("publish a/node.toml").fails(1).says("did not publish");
+        assert_eq!(stored(&store).0, CANARY);
+        sandbox.run("publish a/node.toml --force").ok();
+        checkout(&store, "rotated").run("publish a/node.toml").ok().says("has a new version");
+    }
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn two_specs_share_a_store_only_while_they_agree() {
+    for store in SCHEMES.map(|scheme| format!("{scheme}shared/nodes")) {
+        let other = boot(&store) + "registries.\"other.example\".identity-token = \"t\"";
+        let sandbox = checkout(&store, "p")
+            .file("b/node.toml", other)
+            .file("same.toml", "extends = [\"a/node.toml\"]\nsettings.motd = \"public\"");
+        sandbox.run("publish a/node.toml b/node.toml").fails(1).says("the same store");
+        sandbox.run("publish a/node.toml --check").fails(1).says("is absent");
+        sandbox.run("publish a/node.toml same.toml").ok();
+        let published = stored(&store);
+        sandbox.run("publish same.toml").ok().says("is up to date");
+        sandbox.run("publish b/node.toml").fails(1).says("holds the document of `a/node.toml`");
+        assert_eq!(stored(&store), published);
+    }
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn runs_of_one_template_are_told_apart_by_what_they_read() {
+    let template = boot("secretsmanager://templated")
+        + "registries.\"h.example\".identity-token = { from = \"env://{{ stage }}\" }";
+    let sandbox = sandbox().env("PROD", "a").env("TEST", "b").file("node.tera", template);
+    sandbox.run("publish node.tera --var stage=PROD").ok();
+    sandbox.run("publish node.tera --var stage=TEST").fails(1).says("error[store-taken]");
+    sandbox
+        .env("PROD", "rotated")
+        .run("publish node.tera --var stage=PROD")
+        .ok()
+        .says("has a new version");
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn a_secret_that_was_made_empty_is_filled_also_by_its_arn() {
+    let made = call("us-east-1", "secretsmanager.CreateSecret", &json!({"Name": "prepared"}));
+    checkout(made["ARN"].as_str().unwrap(), "p").run("publish a/node.toml").ok();
+    assert!(stored("secretsmanager://prepared").0.contains("h.example"));
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn parameters_are_decrypted_and_a_ca_among_them_is_public() {
+    let pem = ca().pem;
+    put("ssm:///pki/root", &pem);
+    put("ssm:///harbor/login", &format!("u:{CANARY}\n"));
+    let spec =
+        "trust.root = \"ssm:///pki/root\"\nregistries.\"h.example\".login = \"ssm://harbor/login\"";
+    assert_eq!(sandbox().render(spec).logins(), [format!("h.example u:{CANARY}")]);
+    let run = sandbox().render(&(boot("ssm://a") + spec));
+    assert_eq!((decoded(&run.settings()["pki"]["root"]["data"]), run.logins()), (pem, Vec::new()));
+    sandbox().render("trust.root = \"ssm://absent\"").fails(1).says("was not found in `us-east-1`");
+}

@@ -1,0 +1,175 @@
+//! The module, applied by Terraform and by OpenTofu, with its secrets in moto.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use super::moto::{call, create, sandbox};
+use super::{provided, tool};
+use crate::boot::boot;
+use crate::support::{CANARY, Sandbox, in_repository, settings_of};
+
+const PROGRAMS: [&str; 2] = ["terraform", "tofu"];
+
+struct Root {
+    sandbox: Sandbox,
+    program: &'static str,
+}
+
+impl Root {
+    /// `arguments` go to the module; its user data goes into a resource, as into a launch template.
+    fn new(program: &'static str, sandbox: Sandbox, arguments: &str) -> Self {
+        let main = format!(
+            "module \"node\" {{\nsource = \"./module\"\n{arguments}\n}}\n\
+             resource \"terraform_data\" \"template\" {{ triggers_replace = module.node.user_data_base64 }}\n\
+             output \"user_data\" {{\nvalue = module.node.user_data\nsensitive = true\n}}\n\
+             output \"policy\" {{ value = module.node.iam_policy }}"
+        );
+        let sandbox = sandbox.file("main.tf", main);
+        std::os::unix::fs::symlink(in_repository("terraform"), sandbox.path("module")).unwrap();
+        Self::initialised(program, sandbox)
+    }
+
+    fn initialised(program: &'static str, sandbox: Sandbox) -> Self {
+        let binaries =
+            Path::new(env!("CARGO_BIN_EXE_bootdata")).parent().unwrap().display().to_string();
+        let sandbox = sandbox
+            .env("PATH", &binaries)
+            .env("CHECKPOINT_DISABLE", "1")
+            .env("TF_CLI_CONFIG_FILE", &provided("BOOTDATA_TEST_TFRC"));
+        let root = Self { sandbox, program };
+        root.run("init", 0);
+        root
+    }
+
+    /// All that it prints, with the line wrapping undone.
+    #[track_caller]
+    fn run(&self, line: &str, expected_code: i32) -> String {
+        let (command, rest) = line.split_once(' ').unwrap_or((line, ""));
+        let output = self
+            .sandbox
+            .command(&tool(self.program))
+            .args([command, "-no-color"])
+            .args(rest.split_whitespace())
+            .output()
+            .unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(output.status.code(), Some(expected_code), "{} {line}: {text}", self.program);
+        if command == "output" {
+            text
+        } else {
+            text.split_whitespace().collect::<Vec<_>>().join(" ")
+        }
+    }
+}
+
+fn rotate(name: &str) {
+    call(
+        "us-east-1",
+        "secretsmanager.PutSecretValue",
+        &json!({"SecretId": name, "SecretString": format!("u:{CANARY}-rotated")}),
+    );
+}
+
+#[test]
+#[ignore = "needs terraform, tofu and moto"]
+fn inline_secrets_need_leave_and_a_second_plan_has_no_change() {
+    for program in PROGRAMS {
+        let name = format!("inline/{program}");
+        create(&name, &format!("u:{CANARY}"));
+        let arguments = format!(
+            "via = \"ec2\"\nmirrors = {{ \"docker.io\" = {{ endpoints = [\"h.example/hub\"] }} }}\n\
+             registries = {{ \"h.example\" = {{ login = \"secretsmanager://{name}\" }} }}\n\
+             settings = {{ kubernetes = {{ max-pods = 58, node-labels = {{ \"a.b/c\" = \"d\" }} }} }}"
+        );
+        assert!(
+            Root::new(program, sandbox(), &arguments).run("plan", 1).contains("secret-in-state")
+        );
+
+        let root =
+            Root::new(program, sandbox(), &format!("{arguments}\nallow_secrets_in_state = true"));
+        let applied = root.run("apply -auto-approve", 0);
+        assert!(
+            applied.contains("(sensitive value)")
+                && !applied.contains(CANARY)
+                && !applied.contains("Warning"),
+            "{applied}"
+        );
+        let settings = settings_of(&root.run("output -raw user_data", 0));
+        assert_eq!(
+            settings["container-registry"]["credentials"],
+            json!([{"registry": "h.example", "username": "u", "password": CANARY}])
+        );
+        assert_eq!(settings["kubernetes"], json!({"max-pods": 58, "node-labels": {"a.b/c": "d"}}));
+        root.run("plan -detailed-exitcode", 0);
+        rotate(&name);
+        root.run("plan -detailed-exitcode", 2);
+    }
+}
+
+#[test]
+#[ignore = "needs terraform, tofu and moto"]
+fn in_boot_mode_no_secret_reaches_state_or_plan_and_a_rotation_changes_nothing() {
+    for program in PROGRAMS {
+        let name = format!("boot/{program}");
+        create(&name, &format!("u:{CANARY}"));
+        let spec = boot(&format!("secretsmanager://{name}-settings"))
+            + &format!("registries.\"h.example\".login = \"secretsmanager://{name}\"");
+        let root = Root::new(
+            program,
+            sandbox().file("node.toml", spec),
+            "via = \"ec2\"\nspec = \"node.toml\"",
+        );
+        root.sandbox.run("publish node.toml").ok();
+        root.run("plan -out=plan", 0);
+        root.run("apply plan", 0);
+        for kept in [root.run("show -json plan", 0), root.sandbox.read("terraform.tfstate")] {
+            assert!(
+                kept.contains("apiclient")
+                    && !kept.contains(CANARY)
+                    && !kept.contains("credentials")
+            );
+        }
+        assert!(root.run("output -raw policy", 0).contains("secretsmanager:GetSecretValue"));
+        rotate(&name);
+        root.sandbox.run("publish node.toml").ok().says("has a new version");
+        root.run("plan -detailed-exitcode", 0);
+    }
+}
+
+#[test]
+#[ignore = "needs terraform and tofu"]
+fn the_route_is_asked_for_and_findings_are_shown() {
+    for program in PROGRAMS {
+        let plan =
+            |arguments: &str, code| Root::new(program, Sandbox::new(), arguments).run("plan", code);
+        assert!(plan("via = \"ssh\"", 1).contains("Use ec2, eks-managed"));
+        let warned =
+            plan("via = \"karpenter\"\nsettings = sensitive({ kubernetes = { max-pods = 1 } })", 0);
+        assert!(
+            warned.contains("Check block assertion failed")
+                && warned.contains("Karpenter overwrites `max-pods`"),
+            "{warned}"
+        );
+        assert!(
+            plan("via = \"ec2\"\nsettings = { kubernetes = { maxPods = 1 } }", 1)
+                .contains("did you mean `max-pods`?")
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs terraform"]
+fn the_karpenter_example_gives_a_node_class_that_passes_check() {
+    let example =
+        std::fs::read_to_string(in_repository("terraform/examples/karpenter/main.tf")).unwrap();
+    let root = Root::initialised(
+        "terraform",
+        Sandbox::new().file("main.tf", example.replace("../..", &in_repository("terraform"))),
+    );
+    root.run("apply -auto-approve", 0);
+    root.sandbox
+        .run_with(&["check", "-", "--strict"], root.run("output -raw node_class", 0).as_bytes())
+        .ok()
+        .says("unwrapped the `userData`");
+}

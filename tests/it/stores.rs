@@ -1,0 +1,158 @@
+//! What all stores have in common: the failures, the deadline and the single fetch.
+
+use serde_json::json;
+
+use crate::stub::Stub;
+use crate::support::{CANARY, Sandbox, encoded};
+
+/// A source in each store, the feature that it needs, and whether this build has that.
+const STORES: [(&str, &str, bool); 4] = [
+    ("secretsmanager://a", "secretsmanager", cfg!(feature = "secretsmanager")),
+    ("ssm:///a/b", "ssm", cfg!(feature = "ssm")),
+    ("vault://kv/a?kv=2", "vault", cfg!(feature = "vault")),
+    ("k8s://./a", "kubernetes", cfg!(feature = "kubernetes")),
+];
+
+fn login_from(source: &str) -> String {
+    format!("registries.\"h.example\".login = \"{source}\"\n")
+}
+
+/// Runs `test` for each store that is built in. For any other, the error must name its feature.
+fn for_each_store(test: impl Fn(&str)) {
+    for (source, feature, is_built_in) in STORES {
+        if is_built_in {
+            test(source);
+        } else {
+            Sandbox::new()
+                .render(&login_from(source))
+                .fails(1)
+                .finds(&["error[missing-feature]"])
+                .says(&format!("`--features {feature}`"));
+        }
+    }
+}
+
+#[test]
+fn denial_throttling_and_nonsense_are_told_apart() {
+    for (status, code) in
+        [(403, "store-denied"), (429, "store-throttled"), (418, "store-unreachable")]
+    {
+        let stub = Stub::start(move |_| {
+            Some((
+                status,
+                json!({"kind": "Status", "code": status, "message": CANARY, "errors": [CANARY]})
+                    .to_string(),
+            ))
+        });
+        for_each_store(|source| {
+            stub.sandbox()
+                .env("AWS_MAX_ATTEMPTS", "1")
+                .render(&login_from(source))
+                .fails(3)
+                .finds(&[&format!("error[{code}]")])
+                .says(source);
+        });
+    }
+}
+
+#[test]
+fn one_deadline_ends_a_hang_in_every_store() {
+    let built_in: Vec<&str> = STORES
+        .iter()
+        .filter(|(.., is_built_in)| *is_built_in)
+        .map(|(source, ..)| *source)
+        .collect();
+    let spec: String = built_in
+        .iter()
+        .enumerate()
+        .map(|(index, source)| {
+            login_from(source).replace("h.example", &format!("h{index}.example"))
+        })
+        .collect();
+    let stub = Stub::start(|_| None);
+    let run =
+        stub.sandbox().file("node.toml", spec + "[settings]").run("render node.toml --timeout 2");
+    assert_eq!(
+        (run.stderr.matches("no answer within 2s").count(), stub.requests().len()),
+        (built_in.len(), built_in.len())
+    );
+}
+
+#[test]
+fn each_secret_is_fetched_once() {
+    let fields = json!({"username": "u", "password": "p"});
+    let data = json!({"data": fields, "username": encoded("u"), "password": encoded("p")});
+    let for_all = json!({"SecretString": fields.to_string(), "Parameter": {"Value": fields.to_string()}, "data": data});
+    for_each_store(|source| {
+        let mut answer = for_all.clone();
+        if source.starts_with("k8s") {
+            answer["data"].as_object_mut().unwrap().remove("data");
+        }
+        let stub = Stub::start(move |_| Some((200, answer.to_string())));
+        let spec =
+            format!("{}settings.motd = {{ from = \"{source}#username\" }}", login_from(source));
+        let run = stub.sandbox().render(&spec);
+        assert_eq!(
+            (run.logins(), run.settings()["motd"].clone(), stub.requests().len()),
+            (vec!["h.example u:p".to_owned()], json!("u"), 1)
+        );
+    });
+}
+
+#[test]
+fn a_malformed_address_is_refused_before_any_call() {
+    for source in [
+        "ssm://a b",
+        "ssm://a?version=1",
+        "vault://kv",
+        "vault://kv/../sys/a",
+        "vault://kv/a?kv=3",
+        "k8s://a",
+        "k8s://a/../b",
+        "arn:aws:s3:::b",
+    ] {
+        Sandbox::new().render(&login_from(source)).fails(1).finds(&["error[invalid-source]"]);
+    }
+    for fields in ["settings.motd = { from = \"vault://kv/a\" }", "trust.a = \"k8s://a/b\""] {
+        Sandbox::new().render(fields).fails(1).says("pick one with `#field`");
+    }
+}
+
+#[cfg(feature = "vault")]
+#[test]
+fn vault_gets_the_namespace_and_no_redirect_is_followed() {
+    let stub = Stub::start(|_| Some((200, json!({"data": {"data": {"a": "1"}}}).to_string())));
+    let spec = "settings.ntp.options = [{ from = \"vault://kv/x?kv=2#a\" }, { from = \"vault://kv/y?kv=2&namespace=other#a\" }]";
+    stub.sandbox().env("VAULT_NAMESPACE", "team/a").render(spec).ok();
+    let has = |path: &str, namespace: &str| {
+        stub.requests().iter().any(|request| {
+            request.head.contains(path)
+                && request.head.contains(&format!("x-vault-namespace: {namespace}"))
+        })
+    };
+    assert!(has("/v1/kv/data/x ", "team/a") && has("/v1/kv/data/y ", "other"));
+
+    let redirecting = Stub::start(|_| Some((307, String::new())));
+    redirecting.sandbox().render(&login_from("vault://kv/a")).fails(3).says("redirects");
+    assert_eq!(redirecting.requests().len(), 1);
+}
+
+#[cfg(feature = "secretsmanager")]
+#[test]
+fn publish_names_the_action_that_was_denied() {
+    let stub = Stub::start(|request| {
+        let kind = if request.head.contains("describesecret") {
+            "ResourceNotFoundException"
+        } else {
+            "AccessDeniedException"
+        };
+        Some((400, json!({"__type": kind, "message": CANARY}).to_string()))
+    });
+    let sandbox = stub.sandbox().file(
+        "node.toml",
+        crate::boot::boot("secretsmanager://a")
+            + "registries.\"h.example\".identity-token = \"CANARY-7f3a9\"",
+    );
+    sandbox.run("publish node.toml").fails(3).says("`secretsmanager:CreateSecret`");
+    sandbox.run("publish node.toml --check").fails(3).says("`secretsmanager:GetSecretValue`");
+}
