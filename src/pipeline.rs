@@ -30,6 +30,8 @@ pub struct Assembled {
 pub struct Built {
     /// What is in the user data.
     pub settings: Node,
+    /// What is left to the stored document, in boot mode.
+    pub withheld: Option<Node>,
     pub bytes: Vec<u8>,
     pub boot: Option<BootStore>,
 }
@@ -132,11 +134,11 @@ impl Job {
         sources: &mut Sources,
     ) -> Option<Built> {
         let Assembled { mut settings, boot, target } = self.assemble(options, access, sources)?;
-        if let Some(store) = &boot {
-            boot::withhold_secrets(&mut settings, store, &mut self.findings);
-        } else if let Some(origin) = boot::secret_in(&settings)
-            .filter(|_| options.forbids_secrets && !boot::is_asked_for(&self.spec.root))
-        {
+        let withheld = boot
+            .as_ref()
+            .map(|store| boot::withhold_secrets(&mut settings, store, &mut self.findings));
+        let is_forbidden = options.forbids_secrets && !boot::is_asked_for(&self.spec.root);
+        if let Some(origin) = boot::secret_in(&settings).filter(|_| is_forbidden) {
             self.findings.add(Code::SecretInState, origin, "this secret would be stored in plain text in Terraform's state, its plans and the launch template").hint(
                 "either keep it out, with `deliver = \"boot\"` under `[secrets]` and `bootdata publish`, or accept that, with `allow_secrets_in_state = \"true\"`",
             );
@@ -150,7 +152,7 @@ impl Job {
             options.redact,
             &mut self.findings,
         );
-        Some(Built { settings, bytes, boot })
+        Some(Built { settings, withheld, bytes, boot })
     }
 
     fn route(&mut self, target: &Target, form: &Form) -> Via {

@@ -93,6 +93,11 @@ impl Text {
         }
     }
 
+    /// The text, secret or not, or else what stands for it while it is unknown.
+    pub fn exposed_or_named(&self) -> String {
+        self.expose().map_or_else(|| self.redacted(), str::to_owned)
+    }
+
     fn source(&self) -> Option<&str> {
         match self {
             Self::Unknown { sources, .. } => Some(sources),
@@ -132,26 +137,47 @@ pub fn login_in_url(text: &str) -> Option<Range<usize>> {
     (!is_image_digest && !is_store_name).then_some(start..end)
 }
 
-/// Whether JSON, YAML, INI or a command line gives a literal value to a name such as `password`.
+/// Whether JSON, YAML, INI or a command line gives a literal value to a name such as `password`,
+/// or has a URL with a login in it.
 pub fn assigns_a_secret(document: &str) -> bool {
-    const NAMES: [&str; 6] =
-        ["password", "password-hash", "token", "secret", "secret_access_key", "activation-code"];
+    const NAMES: [&str; 9] = [
+        "password",
+        "password-hash",
+        "token",
+        "secret",
+        "secret_access_key",
+        "api_key",
+        "apikey",
+        "activation-code",
+        "\"auth",
+    ];
+    const FILLER: [char; 4] = ['"', '\'', '\\', ' '];
     let lower = document.to_ascii_lowercase();
     let is_assigned = |(at, name): (usize, &str)| {
         let (before, after) = (&lower[..at], &lower[at + name.len()..]);
         let of_flag = after.strip_prefix(' ').filter(|_| before.ends_with("--"));
+        // A pod's variable has its name and its value in two fields.
+        let of_pod = after
+            .trim_start_matches(|c: char| FILLER.contains(&c) || c == ',' || c.is_whitespace())
+            .strip_prefix("value");
         let value =
-            after.trim_start_matches(['"', '\'', '\\', ' ']).strip_prefix([':', '=']).or(of_flag);
-        // `:secret:` is part of an ARN, and `$`, a bracket or a line end starts no literal.
+            of_pod.unwrap_or(after).trim_start_matches(FILLER).strip_prefix([':', '=']).or(of_flag);
+        // `$`, a bracket or a line end starts no literal, but a hash starts with `$`.
         let is_literal = |value: &str| {
-            value
-                .trim_start_matches(['"', '\'', '\\', ' '])
-                .starts_with(|c: char| !"$`{[\r\n".contains(c))
+            name == "password-hash"
+                || value.trim_start_matches(FILLER).starts_with(|c: char| !"$`{[\r\n".contains(c))
         };
-        !before.ends_with(':')
-            && (value.is_some_and(is_literal) || (name == "password-hash" && value.is_some()))
+        let is_in_arn = before.ends_with(':');
+        !is_in_arn && value.is_some_and(is_literal)
+    };
+    let has_password = |word: &str| {
+        word.contains("://")
+            && login_in_url(word).is_some_and(|login| {
+                word[login].split_once(':').is_some_and(|(_, password)| !password.starts_with('$'))
+            })
     };
     NAMES.iter().any(|name| lower.match_indices(name).any(is_assigned))
+        || document.split_whitespace().any(has_password)
 }
 
 pub fn holds_private_key(text: &str) -> bool {

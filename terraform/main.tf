@@ -14,19 +14,19 @@ locals {
   # bootdata leaves out what is null.
   layer = {
     mirrors = {
-      for registry, mirror in var.mirrors : registry => {
-        endpoints  = mirror.endpoints
-        host-login = mirror.host_login
+      for registry in setunion(keys(var.mirrors), keys(var.host_login)) : registry => {
+        endpoints  = lookup(var.mirrors, registry, null)
+        host-login = lookup(var.host_login, registry, null)
       }
     }
     registries = {
       for host, registry in var.registries : host => {
-        ca             = registry.ca
-        login          = registry.login
-        username       = registry.username
-        password       = registry.password_from == null ? null : { from = registry.password_from }
-        identity-token = registry.identity_token_from == null ? null : { from = registry.identity_token_from }
-        plain-http     = registry.plain_http
+        ca             = lookup(registry, "ca", null)
+        login          = lookup(registry, "login", null)
+        username       = lookup(registry, "username", null)
+        password       = lookup(registry, "password_from", null) == null ? null : { from = registry.password_from }
+        identity-token = lookup(registry, "identity_token_from", null) == null ? null : { from = registry.identity_token_from }
+        plain-http     = tobool(lookup(registry, "plain_http", null))
       }
     }
     trust    = var.trust

@@ -41,27 +41,33 @@ variable "vars" {
 }
 
 variable "mirrors" {
-  description = "Where pulls for each registry go; \"*\" is every other registry."
-  type = map(object({
-    endpoints  = optional(list(string))
-    host_login = optional(bool)
-  }))
-  default  = {}
-  nullable = false
+  description = "The endpoints that pulls for each registry go to; \"*\" is every other registry."
+  type        = map(list(string))
+  default     = {}
+  nullable    = false
 }
 
+variable "host_login" {
+  description = "For each mirrored registry, whether the mirror's login is also written under its name."
+  type        = map(bool)
+  default     = {}
+  nullable    = false
+}
+
+# Not an object type, which would drop a misspelt attribute without a word.
 variable "registries" {
-  description = "How to talk to each host. ca, login and the two _from attributes name sources."
-  type = map(object({
-    ca                  = optional(string)
-    login               = optional(string)
-    username            = optional(string)
-    password_from       = optional(string)
-    identity_token_from = optional(string)
-    plain_http          = optional(bool)
-  }))
-  default  = {}
-  nullable = false
+  description = "For each host: ca, login, password_from and identity_token_from, which name sources, and username and plain_http."
+  type        = map(map(string))
+  default     = {}
+  nullable    = false
+
+  validation {
+    condition = length(setsubtract(
+      flatten([for registry in values(var.registries) : keys(registry)]),
+      ["ca", "login", "username", "password_from", "identity_token_from", "plain_http"],
+    )) == 0
+    error_message = "A host takes only ca, login, username, password_from, identity_token_from and plain_http."
+  }
 }
 
 variable "trust" {
@@ -78,12 +84,9 @@ variable "settings" {
 }
 
 variable "secrets" {
-  description = "The spec's [secrets]. Prefer to set it in the spec, where `bootdata publish` sees it too."
-  type = object({
-    deliver = optional(string)
-    store   = optional(string)
-  })
-  default = null
+  description = "The spec's [secrets]: deliver and store. Prefer to set it in the spec, where `bootdata publish` sees it too."
+  type        = map(string)
+  default     = null
 }
 
 variable "allow_secrets_in_state" {

@@ -10,6 +10,7 @@ use crate::document::{Node, Value};
 use crate::expr::Expr;
 use crate::origin::Origin;
 use crate::report::{Code, Findings};
+use crate::source::Location;
 use crate::target::{Target, Version, Via, v};
 
 /// Commands run in the order of their names, and the user's may need the settings.
@@ -55,7 +56,22 @@ pub fn store_of(spec: &Node<Expr>, target: &Target, findings: &mut Findings) -> 
     let report = |reason| {
         findings.add(Code::InvalidSource, &store.origin, reason);
     };
-    BootStore::parse(store.literal()?, &store.origin).map_err(report).ok()
+    let parsed = BootStore::parse(store.literal()?, &store.origin).map_err(report).ok()?;
+    if spec
+        .sources()
+        .iter()
+        .any(|source| matches!(&source.location, Location::Store(stored) if parsed.may_be(stored)))
+    {
+        findings
+            .add(
+                Code::BootDelivery,
+                &store.origin,
+                "the spec reads from this store too, so publishing would overwrite its own source",
+            )
+            .hint("give the document a name of its own");
+        return None;
+    }
+    Some(parsed)
 }
 
 fn obstacle(target: &Target) -> Option<String> {
@@ -96,8 +112,8 @@ pub fn add_command(settings: &mut Node, store: &BootStore, findings: &mut Findin
     }
 }
 
-/// Leaves in `settings` what is safe to commit.
-pub fn withhold_secrets(settings: &mut Node, store: &BootStore, findings: &mut Findings) {
+/// Leaves in `settings` what is safe to commit, and returns the rest.
+pub fn withhold_secrets(settings: &mut Node, store: &BootStore, findings: &mut Findings) -> Node {
     let withheld = split::take(settings, None, &|unit, _| secret_in(unit).is_some());
     for (group, origin) in
         NEEDED_FIRST.iter().filter_map(|group| Some((group, secret_in(withheld.at(group)?)?)))
@@ -111,6 +127,7 @@ pub fn withhold_secrets(settings: &mut Node, store: &BootStore, findings: &mut F
     findings
         .add(Code::Publish, &store.origin, format!("the node fetches its secret settings from `{store}`, and stops booting if it cannot"))
         .hint("store them with `bootdata publish` before nodes launch");
+    withheld
 }
 
 /// Where the first secret in `node` comes from.

@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::digest::sha256;
+use crate::document::Node;
+use crate::expr::Expr;
 use crate::input::Input;
 use crate::options::Options;
 use crate::spec::Spec;
+use crate::target::Families;
 
 const MAX_TAG: usize = 256;
 const DIGEST: usize = 12;
@@ -15,15 +18,29 @@ const DIGEST: usize = 12;
 pub fn owner(input: &Input, spec: &Spec, options: &Options) -> String {
     let inputs: Vec<&Input> =
         [input].into_iter().chain(&options.layers).chain(&options.variable_files).collect();
-    let places: Vec<Option<String>> = inputs.iter().map(|input| place(input.path())).collect();
+    let places: Vec<Option<String>> =
+        inputs.iter().map(|input| place_of_file(input.path())).collect();
+    let stdin = || {
+        format!("stdin in /{}", place(Path::new(".")).unwrap_or_default().trim_start_matches('/'))
+    };
     let mut owner = places
         .iter()
-        .map(|place| place.as_deref().unwrap_or("stdin"))
+        .map(|place| place.clone().unwrap_or_else(stdin))
         .collect::<Vec<_>>()
         .join(" + ");
-    // A `--var` may be a password, so runs of one template are told apart by what they read.
+    // The one flag of the target that changes how logins are written.
+    if options.target.families().is_some_and(|family| family.overlaps(Families::ECS)) {
+        owner += " on ecs";
+    }
+    // A `--var` may be a password, so runs of one template are told apart by whose logins they read.
     if !options.variables.is_empty() || places.contains(&None) {
-        let hosts = spec.root.entries_at("registries").map(|(host, _)| host.to_owned());
+        let user = |entry: &Node<Expr>| {
+            entry.get("username").and_then(Node::literal).unwrap_or_default().to_owned()
+        };
+        let hosts = spec
+            .root
+            .entries_at("registries")
+            .map(|(host, entry)| format!("{} at {host}", user(entry)));
         let reads: BTreeSet<String> = spec
             .root
             .sources()
@@ -42,10 +59,17 @@ pub fn owner(input: &Input, spec: &Spec, options: &Options) -> String {
     format!("{readable} ={}", &sha256(&owner)[..DIGEST])
 }
 
-/// The path from the root of its git repository, or else from the root of the file system.
-fn place(path: &Path) -> Option<String> {
-    let path = path.canonicalize().ok().filter(|path| path.is_file())?;
-    let repository = path.ancestors().find(|folder| folder.join(".git").exists());
-    let relative = repository.and_then(|root| path.strip_prefix(root).ok()).unwrap_or(&path);
+/// A link counts as a spec of its own, since its sources start from its own folder.
+fn place_of_file(path: &Path) -> Option<String> {
+    let name = path.file_name().filter(|_| path.is_file())?.to_string_lossy();
+    let folder = place(&Path::new(".").join(path.parent()?))?;
+    Some(if folder.is_empty() { name.into_owned() } else { format!("{folder}/{name}") })
+}
+
+/// A folder's path from the root of its git repository, or else from the root of the file system.
+fn place(folder: &Path) -> Option<String> {
+    let folder = folder.canonicalize().ok()?;
+    let repository = folder.ancestors().find(|above| above.join(".git").exists());
+    let relative = repository.and_then(|root| folder.strip_prefix(root).ok()).unwrap_or(&folder);
     Some(relative.to_string_lossy().replace('\\', "/"))
 }

@@ -1,6 +1,6 @@
 //! Makes the stored half of a spec's settings, and keeps the store in step with it.
 
-use std::collections::HashMap;
+use indexmap::IndexMap;
 
 use super::owner::owner;
 use super::{BootStore, is_asked_for, split};
@@ -98,9 +98,10 @@ fn make(
 }
 
 fn refuse_shared_stores(publications: &[Publication], findings: &mut [Findings]) {
-    let mut first_by_store: HashMap<Stored, &Publication> = HashMap::new();
     for (publication, findings) in publications.iter().zip(findings) {
-        let first = *first_by_store.entry(publication.store.stored()).or_insert(publication);
+        let stored = publication.store.stored();
+        let first =
+            publications.iter().find(|other| other.store.may_be(&stored)).unwrap_or(publication);
         if first.document != publication.document {
             let message = format!(
                 "`{}` and `{}` have different secret settings, but the same store",
@@ -120,7 +121,7 @@ fn synchronise(
     action: Action,
 ) {
     // Specs that share a store have the same document by now, and the first speaks for them.
-    let mut first_by_store = indexmap::IndexMap::new();
+    let mut first_by_store = IndexMap::new();
     for (index, publication) in publications
         .iter()
         .enumerate()
@@ -167,7 +168,7 @@ struct Wanted {
 type Outcome = Result<(&'static str, Option<String>), Failure>;
 
 async fn compare(clients: &Clients, stored: &Stored, wanted: &Wanted) -> Outcome {
-    let hint = "run `bootdata publish`";
+    let hint = "run `bootdata publish`, which also says if the store is another spec's or is being deleted";
     match clients.fetch(stored).await {
         Ok(content) if *content == *wanted.document.as_bytes() => Ok(("is up to date", None)),
         Ok(_) => Err(Failure::new(

@@ -56,6 +56,16 @@ impl BootStore {
         }
     }
 
+    /// Whether `other` is this place, or is so in the default region.
+    pub fn may_be(&self, other: &Stored) -> bool {
+        let is_same_service =
+            std::mem::discriminant(&self.stored()) == std::mem::discriminant(other);
+        other.aws().filter(|_| is_same_service).is_some_and(|other| {
+            let regions = self.address.region.as_ref().zip(other.region.as_ref());
+            self.address.id == other.id && regions.is_none_or(|(ours, theirs)| ours == theirs)
+        })
+    }
+
     /// Secrets Manager picks the end of an ARN itself, so a secret cannot be made under one.
     pub fn can_be_created(&self) -> bool {
         self.service == Service::Ssm || !self.address.is_arn()

@@ -44,7 +44,7 @@ pub fn check(settings: &Node, payload: &Payload<'_>, via: Via, findings: &mut Fi
         // It writes the settings out again, without comments.
         size::check(
             settings,
-            &Payload { text: &serialize(settings, via, exposed), ..*payload },
+            &Payload { text: &serialize(settings, via, Text::exposed_or_named), ..*payload },
             via,
             findings,
         );
@@ -62,7 +62,7 @@ pub fn deliver(
     redact: bool,
     findings: &mut Findings,
 ) -> Vec<u8> {
-    let mut text = serialize(settings, via, exposed);
+    let mut text = serialize(settings, via, Text::exposed_or_named);
     let compressed = encoding.compressed_size(&text);
     check(settings, &Payload { text: &text, compressed }, via, findings);
     check_encoding(&settings.origin.of_file(), via, encoding, findings);
@@ -76,10 +76,6 @@ pub fn deliver(
                 .into_bytes()
         }
     }
-}
-
-fn exposed(text: &Text) -> String {
-    text.expose().map_or_else(|| text.redacted(), str::to_owned)
 }
 
 fn serialize(settings: &Node, via: Via, spell: fn(&Text) -> String) -> String {

@@ -136,6 +136,7 @@ fn in_toml(text: &str) -> Vec<Range<usize>> {
         at: 0,
         hidden: Vec::new(),
         in_secret_table: false,
+        in_secret_key: false,
         brackets: Vec::new(),
         key: None,
     };
@@ -151,6 +152,8 @@ struct Scanner<'a> {
     at: usize,
     hidden: Vec<Range<usize>>,
     in_secret_table: bool,
+    /// Whether a part of the dotted key that is being read says that its value is secret.
+    in_secret_key: bool,
     /// For each open bracket, whether it holds secrets.
     brackets: Vec<bool>,
     /// Set between an `=` and its value.
@@ -220,18 +223,30 @@ impl<'a> Scanner<'a> {
         let token = Token::at(self.text, self.at);
         let content = &self.text[token.content.clone()];
         let after = self.text[token.end..].trim_start_matches([' ', '\t']);
-        let is_key = after.starts_with('=') || (token.is_quoted && after.starts_with([':', '.']));
-        if self.key.is_none() && is_key && token.is_closed {
+        let goes_on = if token.is_quoted {
+            after.starts_with('.')
+        } else {
+            content.ends_with('.') && after.starts_with(['"', '\''])
+        };
+        let ends_key = after.starts_with('=') || (token.is_quoted && after.starts_with(':'));
+        if self.key.is_none() && (goes_on || ends_key) && token.is_closed {
             self.hide_login(token.content.clone());
-            self.at = self.text.len() - after.len() + 1;
-            self.key = (!after.starts_with('.')).then(|| self.sensitivity(content));
+            self.at = self.text.len() - after.len() + usize::from(ends_key || token.is_quoted);
+            self.in_secret_key |= content.split('.').any(opens_secrets);
+            self.key = ends_key.then(|| self.sensitivity(content));
+            self.in_secret_key &= goes_on;
             return;
         }
         let key = self.key.take();
         let is_secret = match key {
             Some(Sensitivity::Source) => !looks_like_source(content),
             Some(Sensitivity::Secret) => true,
-            _ if assigns_a_secret(content) => true,
+            // A URL alone keeps all but its login.
+            _ if assigns_a_secret(content)
+                && (login_in_url(content).is_none() || content.contains([' ', '"'])) =>
+            {
+                true
+            }
             Some(Sensitivity::Public) => false,
             None => self.among_secrets(),
         } && (token.is_quoted || !matches!(content, "true" | "false"));
@@ -290,7 +305,7 @@ impl<'a> Scanner<'a> {
             Sensitivity::Source
         } else if PUBLIC_KEYS.contains(&name) {
             Sensitivity::Public
-        } else if self.among_secrets() || dotted_key.split('.').any(opens_secrets) {
+        } else if self.among_secrets() || self.in_secret_key {
             Sensitivity::Secret
         } else {
             Sensitivity::Public
@@ -368,6 +383,7 @@ mod tests {
             "password = \"CANARY\"",
             "pasword = 'CANARY'",
             "password = CANARY",
+            "registries.\"a.b\".anything = \"CANARY\"",
             "CANARY",
             "auth=AAAA\nCANARY==\n",
             "commands = [[\"login\", \"-p\", \"CANARY\"]]",
@@ -401,6 +417,8 @@ mod tests {
         let text = "[registries.\"r.example\"]\nlogin = \"secretsmanager://prod/r\"\nusername = \"u\"\n\
                     password = { from = \"env://P\" }\nplain-http = true\n[settings]\nmotd = \"hi\"\nx = [\n[\"a\"],\n]";
         assert_eq!(masked(text, false), text);
+        let dotted = "mirrors.\"docker.io\" = \"h\"\nregistries.'h'.ca = \"ca.pem\"\nsettings.kernel.sysctl.\"a.b\" = \"1\"";
+        assert_eq!(masked(dotted, false), dotted);
     }
 
     #[test]

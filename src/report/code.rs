@@ -171,6 +171,9 @@ codes! {
         StoreTaken "store-taken" Error Blocking
             "The store holds another spec's document, or a value that bootdata did not publish."
             "Give each spec its own `store`, or pass `--force` to take this one over.";
+        UnpublishedLayer "unpublished-layer" Warning Allowable
+            "In boot mode, Terraform's variables change what belongs in the stored document, and `publish` does not see them."
+            "Move those settings into the spec, or give `publish` the same layer and allow this code.";
         SecretInState "secret-in-state" Error Blocking
             "`bootdata terraform` would return a secret, which Terraform keeps in plain text in its state."
             "Use `deliver = \"boot\"`, or set `allow_secrets_in_state`.";

@@ -45,6 +45,16 @@ pub fn expand(
     findings: &mut Findings,
 ) -> Expanded {
     let root = Origin::whole(file);
+    if let Some(span) = scan::oversized_tag(file.text()) {
+        findings
+            .add(
+                Code::Template,
+                &root.at(span),
+                format!("this tag has more than {} parts", scan::MAX_TOKENS),
+            )
+            .hint("put long data into a file of variables");
+        return Expanded { document: None, mentions: Vec::new() };
+    }
     let instrumented = Instrumented::new(file.text());
     let guards = Guards::new(instrumented.markers.clone());
     let mut tera = Tera::default();

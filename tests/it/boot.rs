@@ -117,6 +117,12 @@ fn the_mode_is_refused_where_it_cannot_work() {
     ] {
         render("", &boot(store)).fails(1).finds(&["error[invalid-source]"]);
     }
+    render(
+        "",
+        &(boot("ssm://a?region=us-east-1") + "registries.\"h.example\".login = \"ssm://a\""),
+    )
+    .fails(1)
+    .says("its own source");
     render("", "secrets.deliver = \"boot\"").fails(1).says("needs a `store`");
     render("", "secrets.deliver = \"bot\"").fails(1).says("did you mean `boot`?");
 }

@@ -229,14 +229,23 @@ fn a_secret_inside_a_command_or_script_is_recognised() {
         [
             "kubernetes.bootstrap-token=CANARY-7f3a9",
             r#"{"password": "CANARY-7f3a9"}"#,
-            "--password CANARY-7f3a9"
+            "--password CANARY-7f3a9",
+            r#"{"auth": "CANARY-7f3a9"}"#,
+            r#"{"name": "DB_PASSWORD", "value": "CANARY-7f3a9"}"#,
+            "curl https://u:CANARY-7f3a9@h.example"
         ]
         .into_iter()
         .all(is_redacted)
     );
     assert!(
-        !["TOKEN=$(get)", "arn:aws:secretsmanager:r:1:secret:a", "motd=no password here"]
-            .into_iter()
-            .any(is_redacted)
+        ![
+            "TOKEN=$(get)",
+            r#"{"name": "DB_PASSWORD", "valueFrom": {}}"#,
+            "curl https://u:$PW@h.example",
+            "arn:aws:secretsmanager:r:1:secret:a",
+            "motd=no password here"
+        ]
+        .into_iter()
+        .any(is_redacted)
     );
 }

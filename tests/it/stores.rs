@@ -156,3 +156,19 @@ fn publish_names_the_action_that_was_denied() {
     sandbox.run("publish node.toml").fails(3).says("`secretsmanager:CreateSecret`");
     sandbox.run("publish node.toml --check").fails(3).says("`secretsmanager:GetSecretValue`");
 }
+
+/// Run reads standard error to its end, so it would wait for a plug-in that kept it open.
+#[cfg(feature = "kubernetes")]
+#[test]
+fn a_credential_plug_in_that_hangs_does_not_outlast_the_deadline() {
+    let stub = Stub::start(|_| None);
+    let sandbox = stub.sandbox();
+    let mut config: serde_json::Value =
+        serde_json::from_str(&sandbox.read(".kube/config")).unwrap();
+    // It lives until the sandbox is removed.
+    let script = format!("while [ -d {} ]; do /bin/sleep 0.1; done", sandbox.path("").display());
+    config["users"][0]["user"] = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script]}});
+    let sandbox =
+        sandbox.file(".kube/config", config.to_string()).file("node.toml", login_from("k8s://./a"));
+    sandbox.run("render node.toml --timeout 1").fails(3).says("no answer within 1s");
+}

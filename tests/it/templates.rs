@@ -160,6 +160,9 @@ fn faults_are_shown_on_the_templates_own_lines() {
         .fails(1)
         .finds(&["error[undefined-variable]"; 2])
         .says("did you mean `name`?");
+    expand(&format!("{{{{ {} }}}}", "a[".repeat(30_000)), &json!({}))
+        .fails(1)
+        .says("more than 2000 parts");
     expand("{% include \"other\" %}", &json!({})).fails(1).says("`extends");
 }
 

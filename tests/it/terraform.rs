@@ -73,7 +73,7 @@ fn warnings_travel_in_the_result_or_fail_in_strict_mode() {
     let warnings = &answer(&Sandbox::new(), &query)["warnings"];
     assert!(
         warnings.starts_with("<spec_text>:1:9: warning[endpoint-order]: ")
-            && warnings.contains("\nwarning[encoding]: Terraform changes"),
+            && warnings.contains("\n<spec_text>: warning[encoding]: Terraform changes"),
         "{warnings}"
     );
     query["strict"] = "true".into();
@@ -166,4 +166,16 @@ fn boot_mode_needs_no_leave_and_gives_the_policy() {
 fn whatever_hangs_the_run_ends() {
     let sandbox = Sandbox::new().pipe("spec.toml");
     ask(&sandbox, &json!({"spec": "spec.toml", "timeout": "1"})).fails(3).says("raise `timeout`");
+}
+
+#[test]
+fn a_layer_that_publish_cannot_see_is_pointed_out() {
+    let spec = "secrets = { deliver = \"boot\", store = \"ssm://a\" }\nregistries.\"h.example\".login = \"ssm://login\"";
+    let warns = |layer: Value| {
+        answer(&Sandbox::new(), &json!({"spec_text": spec, "layer": layer.to_string()}))["warnings"]
+            .contains("unpublished-layer")
+    };
+    assert!(warns(json!({"registries": {"i.example": {"login": "ssm://other"}}})));
+    assert!(warns(json!({"mirrors": {"public.ecr.aws": "h.example"}})));
+    assert!(!warns(json!({"mirrors": {"quay.io": "h.example"}, "settings": {"motd": "public"}})));
 }

@@ -1,6 +1,7 @@
 //! `bootdata terraform`: the protocol of Terraform's `external` data source.
 
 mod query;
+mod remarks;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -10,12 +11,12 @@ use std::time::Duration;
 use self::query::Query;
 use super::{Failure, to_stderr, to_stdout};
 use crate::base64;
-use crate::deliver::Encoding;
+
 use crate::digest::sha256;
 use crate::fetch::StoreOptions;
 use crate::input::{read_bounded, reason};
-use crate::render::{Rendered, render};
-use crate::report::{Severity, machine};
+use crate::render::render;
+use crate::report::{Report, Severity, machine};
 
 /// Time for all that is not a store, so that a store's own, better message comes first.
 const GRACE: Duration = Duration::from_secs(2);
@@ -24,19 +25,9 @@ pub fn run() -> Result<(), Failure> {
     let text = within(StoreOptions::default().deadline, || read_bounded(io::stdin().lock()))?;
     let text =
         text.map_err(|error| Failure::Call(format!("cannot read the query: {}", reason(&error))))?;
-    let Query { spec, options } = Query::parse(&text).map_err(Failure::Call)?;
-    let (encoding, region) = (options.encoding, options.stores.region.clone());
-    match within(options.stores.deadline + GRACE, move || render(&spec, &options))? {
-        Ok(rendered) => {
-            let mut result = result(&rendered, encoding);
-            if let Some(store) = &rendered.boot {
-                result.extend([
-                    ("boot_store", store.to_string()),
-                    ("iam_policy", store.iam_policy(None, region.as_deref())),
-                ]);
-            }
-            to_stdout(format!("{}\n", serde_json::json!(result)).as_bytes())
-        }
+    let query = Query::parse(&text).map_err(Failure::Call)?;
+    match within(query.options.stores.deadline + GRACE, move || answer(&query))? {
+        Ok(result) => to_stdout(format!("{}\n", serde_json::json!(result)).as_bytes()),
         Err(report) => {
             to_stderr(&format!(
                 "{}\n",
@@ -64,32 +55,34 @@ fn within<T: Send + 'static>(
     })
 }
 
-fn result(rendered: &Rendered, encoding: Encoding) -> BTreeMap<&'static str, String> {
+fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
+    let (rendered, encoding) = (render(&query.spec, &query.options)?, query.options.encoding);
+    let as_text = || String::from_utf8_lossy(rendered.bytes());
     let payload = if encoding.base64 {
-        base64::decode(&String::from_utf8_lossy(rendered.bytes())).unwrap_or_default()
+        base64::decode(&as_text()).unwrap_or_default()
     } else {
         rendered.bytes().to_vec()
     };
-    let in_base64 = base64::encode(&payload);
     // Terraform's strings cannot hold gzip.
-    let user_data = if encoding.base64 || encoding.gzip {
-        in_base64.clone()
-    } else {
-        String::from_utf8_lossy(&payload).into_owned()
-    };
-    let mut warnings = machine::short(rendered.report(), |severity| severity == Severity::Warning);
-    if !unicode_normalization::is_nfc(&user_data) {
-        let gap = if warnings.is_empty() { "" } else { "\n" };
-        warnings += &format!(
-            "{gap}warning[encoding]: Terraform changes this `user_data`, since it normalises Unicode (use `user_data_base64`)"
-        );
+    let user_data = if encoding.gzip { base64::encode(&payload) } else { as_text().into_owned() };
+    let mut report = rendered.report().clone();
+    report.append(remarks::on(query, &rendered, &user_data));
+    if !report.passed() {
+        return Err(report);
     }
-    BTreeMap::from([
+    let mut result = BTreeMap::from([
         ("user_data", user_data),
-        ("user_data_base64", in_base64),
+        ("user_data_base64", base64::encode(&payload)),
         ("sha256", sha256(&payload)),
         ("bytes", payload.len().to_string()),
-        ("warnings", warnings),
-        ("notes", machine::short(rendered.report(), |severity| severity == Severity::Note)),
-    ])
+        ("warnings", machine::short(&report, |severity| severity == Severity::Warning)),
+        ("notes", machine::short(&report, |severity| severity == Severity::Note)),
+    ]);
+    if let Some(store) = &rendered.boot {
+        result.extend([
+            ("boot_store", store.to_string()),
+            ("iam_policy", store.iam_policy(None, query.options.stores.region.as_deref())),
+        ]);
+    }
+    Ok(result)
 }

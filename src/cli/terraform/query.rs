@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::charset;
 use crate::fetch::StoreOptions;
 use crate::input::Input;
 use crate::options::Options;
@@ -39,11 +40,13 @@ const KEYS: [&str; 18] = [
 pub struct Query {
     pub spec: Input,
     pub options: Options,
+    /// Whether the topmost layer is the query's own `layer`.
+    pub has_layer: bool,
 }
 
 impl Query {
     pub fn parse(json: &[u8]) -> Result<Self, String> {
-        let fields = serde_json::from_slice(json).map_err(|_| "the query must be one JSON object of strings; pass lists and objects through `jsonencode`")?;
+        let fields = charset::decode(json).ok().and_then(|(text, _)| serde_json::from_str(&text).ok()).ok_or( "the query must be one JSON object of strings; pass lists and objects through `jsonencode`")?;
         let fields = Fields(fields);
         if let Some(unknown) = fields.0.keys().find(|key| !KEYS.contains(&key.as_str())) {
             return Err(format!("the query has no key `{unknown}`; {}", choices(unknown, &KEYS)));
@@ -61,6 +64,7 @@ impl Query {
             (Some(path), None) => Some(Input::file(base.join(path))),
             (None, text) => text.map(|text| Input::memory(base.join("<spec_text>"), text)),
         };
+        let has_layer = layer.is_some();
         let mut layers = spec
             .into_iter()
             .chain(with.iter().map(|path| Input::file(base.join(path))))
@@ -96,7 +100,7 @@ impl Query {
             encoding: fields.parsed("encode", str::parse)?.unwrap_or_default(),
             ..Options::default()
         };
-        Ok(Self { spec, options })
+        Ok(Self { spec, options, has_layer })
     }
 }
 

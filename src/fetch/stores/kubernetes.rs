@@ -1,6 +1,9 @@
 //! Kubernetes Secrets, through a kubeconfig or from inside a pod.
 
+use std::io::IsTerminal;
+
 use k8s_openapi::api::core::v1::Secret;
+use kube::config::ExecInteractiveMode;
 use kube::{Api, Client, Config};
 use tokio::sync::OnceCell;
 
@@ -42,6 +45,12 @@ async fn connect() -> Result<Client, Failure> {
     })?;
     // Its retries would outlast the deadline, and hide the reason.
     config.default_retry = false;
+    // A plug-in that hangs with our standard error open would keep a caller waiting after we end.
+    if let Some(plug_in) =
+        config.auth_info.exec.as_mut().filter(|_| !std::io::stderr().is_terminal())
+    {
+        plug_in.interactive_mode = Some(ExecInteractiveMode::Never);
+    }
     Client::try_from(config).map_err(|_| {
         unusable("is out of reach: the kubeconfig's certificates or credential plug-in do not work")
     })
@@ -64,6 +73,7 @@ fn failure(error: &kube::Error, namespace: &str) -> Failure {
             "allow the verb `get` on this Secret in the namespace `{namespace}`"
         )),
         Some(status) => Failure::from_status(status),
+        None if matches!(error, kube::Error::SerdeError(_)) => Failure::from_status(200),
         None => Failure::unreachable(
             "the cluster",
             "check the kubeconfig's server and CA, and the route to it",

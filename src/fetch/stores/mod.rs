@@ -74,7 +74,7 @@ pub fn side_by_side<J: Send + 'static, R: Send + 'static>(
         true => Failure::new(
             Code::StoreUnreachable,
             format!("got no answer within {patience:?}"),
-            "check the route to the store and to the source of your credentials (VPN, proxy, VPC endpoint), or raise `--timeout`",
+            "check the route to the store and to the source of your credentials (VPN, proxy, VPC endpoint), or raise the timeout",
         ),
         false => Failure::new(
             Code::StoreUnreachable,

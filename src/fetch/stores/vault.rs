@@ -273,7 +273,7 @@ fn failure(answer: &Answer, mount: &str, below: &str, is_versioned: bool) -> Fai
         404 if has_api_path => {
             missing("was not found", "leave `data/` out: write the path as for `vault kv get`")
         }
-        404 => missing("was not found", "check the path and the namespace"),
+        404 => missing("was not found", "check the path, the namespace and any `?version=`"),
         401 | 403 => {
             let path = if is_versioned {
                 format!("{mount}/data/{below}")

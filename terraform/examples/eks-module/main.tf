@@ -24,7 +24,7 @@ module "user_data" {
   variant = "aws-k8s-1.33"
 
   mirrors = {
-    "docker.io" = { endpoints = ["cache.example.com/hub"] }
+    "docker.io" = ["cache.example.com/hub"]
   }
 
   settings = {

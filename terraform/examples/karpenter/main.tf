@@ -18,7 +18,7 @@ module "user_data" {
   os_version = local.bottlerocket
 
   mirrors = {
-    "docker.io" = { endpoints = ["cache.example.com/hub"] }
+    "docker.io" = ["cache.example.com/hub"]
   }
 
   settings = {

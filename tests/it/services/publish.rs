@@ -118,12 +118,16 @@ fn two_specs_share_a_store_only_while_they_agree() {
 #[ignore = "needs moto"]
 fn runs_of_one_template_are_told_apart_by_what_they_read() {
     let template = boot("secretsmanager://templated")
-        + "registries.\"h.example\".identity-token = { from = \"env://{{ stage }}\" }";
-    let sandbox = sandbox().env("PROD", "a").env("TEST", "b").file("node.tera", template);
+        + "registries.\"h.example\".login = \"env://{{ stage }}\"";
+    let sandbox = sandbox().env("PROD", "u:a").env("TEST", "u:b").file("node.tera", template);
     sandbox.run("publish node.tera --var stage=PROD").ok();
     sandbox.run("publish node.tera --var stage=TEST").fails(1).says("error[store-taken]");
     sandbox
-        .env("PROD", "rotated")
+        .run("publish node.tera --var stage=PROD --variant aws-ecs-3")
+        .fails(1)
+        .says("error[store-taken]");
+    sandbox
+        .env("PROD", "u:rotated")
         .run("publish node.tera --var stage=PROD")
         .ok()
         .says("has a new version");
@@ -149,4 +153,26 @@ fn parameters_are_decrypted_and_a_ca_among_them_is_public() {
     let run = sandbox().render(&(boot("ssm://a") + spec));
     assert_eq!((decoded(&run.settings()["pki"]["root"]["data"]), run.logins()), (pem, Vec::new()));
     sandbox().render("trust.root = \"ssm://absent\"").fails(1).says("was not found in `us-east-1`");
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn links_to_one_spec_and_specs_on_standard_input_are_told_apart() {
+    let linked = boot("ssm://linked") + "registries.\"h.example\".login = \"login\"";
+    let sandbox = sandbox().file("node.toml", linked).file("a/login", "a:p").file("b/login", "b:p");
+    for folder in ["a", "b"] {
+        std::os::unix::fs::symlink("../node.toml", sandbox.path(&format!("{folder}/node.toml")))
+            .unwrap();
+    }
+    sandbox.run("publish a/node.toml").ok();
+    sandbox.run("publish b/node.toml").fails(1).says("error[store-taken]");
+
+    let piped = |user: &str, password: &str| {
+        let spec = format!(
+            "{}registries.\"h.example\" = {{ username = \"{user}\", password = \"{password}\" }}",
+            boot("ssm://piped")
+        );
+        sandbox.run_with(&["publish", "-"], spec.as_bytes()).code
+    };
+    assert_eq!([piped("a", "p"), piped("a", "rotated"), piped("b", "p")], [0, 0, 1]);
 }

@@ -78,7 +78,7 @@ fn inline_secrets_need_leave_and_a_second_plan_has_no_change() {
         let name = format!("inline/{program}");
         create(&name, &format!("u:{CANARY}"));
         let arguments = format!(
-            "via = \"ec2\"\nmirrors = {{ \"docker.io\" = {{ endpoints = [\"h.example/hub\"] }} }}\n\
+            "via = \"ec2\"\nmirrors = {{ \"docker.io\" = [\"h.example/hub\"] }}\n\
              registries = {{ \"h.example\" = {{ login = \"secretsmanager://{name}\" }} }}\n\
              settings = {{ kubernetes = {{ max-pods = 58, node-labels = {{ \"a.b/c\" = \"d\" }} }} }}"
         );
@@ -144,6 +144,10 @@ fn the_route_is_asked_for_and_findings_are_shown() {
         let plan =
             |arguments: &str, code| Root::new(program, Sandbox::new(), arguments).run("plan", code);
         assert!(plan("via = \"ssh\"", 1).contains("Use ec2, eks-managed"));
+        assert!(
+            plan("via = \"ec2\"\nregistries = { a = { logn = \"x\" } }", 1)
+                .contains("A host takes only")
+        );
         let warned =
             plan("via = \"karpenter\"\nsettings = sensitive({ kubernetes = { max-pods = 1 } })", 0);
         assert!(
@@ -172,4 +176,34 @@ fn the_karpenter_example_gives_a_node_class_that_passes_check() {
         .run_with(&["check", "-", "--strict"], root.run("output -raw node_class", 0).as_bytes())
         .ok()
         .says("unwrapped the `userData`");
+}
+
+#[test]
+#[ignore = "needs terraform"]
+fn every_typed_variable_reaches_the_spec() {
+    let arguments = r#"
+        via = "ec2"
+        allow_secrets_in_state = true
+        allow = ["plain-http-login"]
+        mirrors = { "quay.io" = ["h.example:5000"] }
+        host_login = { "quay.io" = true }
+        trust = { corp = "ca.pem" }
+        registries = {
+          "h.example:5000" = { plain_http = true, username = "u", password_from = "env://S" }
+          "ghcr.io" = { identity_token_from = "env://S" }
+        }
+    "#;
+    let root = Root::new(
+        "terraform",
+        Sandbox::new().env("S", "s").file("ca.pem", crate::support::ca().pem),
+        arguments,
+    );
+    assert!(!root.run("apply -auto-approve", 0).contains("Warning"));
+    let run =
+        root.sandbox.run_with(&["render", "-"], root.run("output -raw user_data", 0).as_bytes());
+    assert_eq!(run.logins(), ["ghcr.io token s", "h.example:5000 u:s", "quay.io u:s"]);
+    assert_eq!(
+        (run.mirrors()[1].as_str(), &run.settings()["pki"]["corp"]["trusted"]),
+        ("quay.io http://h.example:5000/v2", &json!(true))
+    );
 }

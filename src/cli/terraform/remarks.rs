@@ -1,0 +1,45 @@
+//! Findings that arise only because the result goes through Terraform.
+
+use super::query::Query;
+use crate::fetch::{Access, Sources};
+use crate::options::Options;
+use crate::origin::Origin;
+use crate::pipeline::Job;
+use crate::render::Rendered;
+use crate::report::machine::DATA_LAYER;
+use crate::report::{Code, Findings, Report, Severity};
+
+pub fn on(query: &Query, rendered: &Rendered, user_data: &str) -> Report {
+    let mut findings = Findings::default();
+    findings.allow(query.options.allowed.iter().cloned());
+    if !unicode_normalization::is_nfc(user_data) {
+        findings
+            .add(
+                Code::Encoding,
+                &Origin::named(query.spec.name()),
+                "Terraform changes this `user_data`, since it normalises Unicode",
+            )
+            .rated(Severity::Warning)
+            .hint("use `user_data_base64`");
+    }
+    if query.has_layer && rendered.boot.is_some() && layer_changes_document(query) {
+        findings
+            .add(Code::UnpublishedLayer, &Origin::named(DATA_LAYER), "these variables change the stored document, but `bootdata publish` does not see them")
+            .hint("move the logins, the mirrors that use them and the tables that hold a secret into the spec");
+    }
+    findings.into_report(query.options.strict)
+}
+
+fn layer_changes_document(query: &Query) -> bool {
+    let outline = |options: &Options| {
+        let withheld = Job::load(&query.spec, options)
+            .build(options, Access::Offline, &mut Sources::default())?
+            .withheld?;
+        let known = withheld.map(&mut |text, _| text.exposed_or_named().as_str().into());
+        known.expose_as_json().filter(|_| known.entries().next().is_some())
+    };
+    let mut without_layer = query.options.clone();
+    // With nothing beneath it, the layer is the spec.
+    let published = without_layer.layers.pop().and_then(|_| outline(&without_layer));
+    outline(&query.options) != published
+}
