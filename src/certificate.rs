@@ -50,9 +50,7 @@ impl Certificate {
     /// The certificate at the start of `der`, and what follows it.
     fn from_der(der: &[u8]) -> Option<(Self, &[u8])> {
         let (rest, parsed) = X509Certificate::from_der(der).ok()?;
-        let moment = |time: x509_parser::time::ASN1Time| {
-            (time.timestamp(), time.to_datetime().date().to_string())
-        };
+        let moment = |time: x509_parser::time::ASN1Time| (time.timestamp(), time.to_datetime().date().to_string());
         let certificate = Self {
             der: der[..der.len() - rest.len()].to_vec(),
             subject: parsed.subject().to_string(),
@@ -79,8 +77,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Certificate>, Fault> {
     if !certificates.is_empty() && rest.trim_ascii().is_empty() {
         return Ok(certificates);
     }
-    let text = charset::decode(bytes)
-        .map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), |(text, _)| text);
+    let text = charset::decode(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), |(text, _)| text);
     if holds_private_key(&text) || is_der_private_key(rest) {
         return Err(Fault::PrivateKey);
     }
@@ -89,8 +86,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Certificate>, Fault> {
     if has_der {
         return Err(Fault::DerAmongOtherData);
     }
-    let text: String =
-        text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with('#')).collect();
+    let text: String = text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with('#')).collect();
     let mut pieces = text.split(BEGIN);
     if pieces.next().is_some_and(|before| before.contains(END)) {
         return Err(Fault::Truncated(1));
@@ -100,10 +96,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Certificate>, Fault> {
         if after.contains(END) {
             return Err(Fault::Truncated(number + 1));
         }
-        let der = body
-            .split_once(DASHES)
-            .and_then(|(_, encoded)| base64::decode_wrapped(encoded))
-            .unwrap_or_default();
+        let der = body.split_once(DASHES).and_then(|(_, encoded)| base64::decode_wrapped(encoded)).unwrap_or_default();
         // What may follow is OpenSSL's own trust settings, which the node would lose.
         let whole = Certificate::from_der(&der).filter(|(_, rest)| rest.is_empty());
         certificates.push(whole.ok_or(Fault::NotACertificate(number))?.0);
@@ -113,16 +106,14 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Certificate>, Fault> {
 
 /// Every private key format is a sequence that opens with a version of 0 or 1.
 fn is_der_private_key(bytes: &[u8]) -> bool {
-    bytes.first() == Some(&0x30)
-        && bytes.windows(3).take(5).any(|field| matches!(field, [2, 1, 0 | 1]))
+    bytes.first() == Some(&0x30) && bytes.windows(3).take(5).any(|field| matches!(field, [2, 1, 0 | 1]))
 }
 
 /// Reads PEM line by line, with the parser that the node uses. `None` where the node refuses it.
 pub fn read_as_node(text: &str) -> Option<Vec<Certificate>> {
     let blocks = Pem::iter_from_buffer(text.as_bytes());
-    let certificates: Vec<Certificate> = blocks
-        .map(|block| Some(Certificate::from_der(&block.ok()?.contents)?.0))
-        .collect::<Option<_>>()?;
+    let certificates: Vec<Certificate> =
+        blocks.map(|block| Some(Certificate::from_der(&block.ok()?.contents)?.0)).collect::<Option<_>>()?;
     (!certificates.is_empty()).then_some(certificates)
 }
 

@@ -31,9 +31,7 @@ pub fn decode(bytes: &[u8]) -> Result<(String, Charset), NotText> {
 }
 
 fn utf8(bytes: &[u8]) -> Result<String, NotText> {
-    std::str::from_utf8(bytes)
-        .map(str::to_owned)
-        .map_err(|error| after(&bytes[..error.valid_up_to()]))
+    std::str::from_utf8(bytes).map(str::to_owned).map_err(|error| after(&bytes[..error.valid_up_to()]))
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<(String, Charset), NotText> {

@@ -42,13 +42,9 @@ struct Manifest {
 impl Fields {
     pub fn parse(text: &str) -> Result<Self, Fault> {
         if !text.trim_start().starts_with(['{', '[']) {
-            let manifests = if text.contains("kind:") {
-                yaml::documents::<Manifest>(text).unwrap_or_default()
-            } else {
-                Vec::new()
-            };
-            let secrets: Vec<Manifest> =
-                manifests.into_iter().filter(|manifest| manifest.kind == "Secret").collect();
+            let manifests =
+                if text.contains("kind:") { yaml::documents::<Manifest>(text).unwrap_or_default() } else { Vec::new() };
+            let secrets: Vec<Manifest> = manifests.into_iter().filter(|manifest| manifest.kind == "Secret").collect();
             let [only] = <[Manifest; 1]>::try_from(secrets).map_err(|_| Fault::NotFields)?;
             return Self::of_secret(only);
         }
@@ -68,16 +64,9 @@ impl Fields {
     }
 
     fn of_secret(manifest: Manifest) -> Result<Self, Fault> {
-        let decoded = manifest
-            .data
-            .into_iter()
-            .flatten()
-            .map(|(name, encoded)| Some((name, base64::decode_wrapped(&encoded)?)));
-        let plain = manifest
-            .string_data
-            .into_iter()
-            .flatten()
-            .map(|(name, text)| Some((name, text.into_bytes())));
+        let decoded =
+            manifest.data.into_iter().flatten().map(|(name, encoded)| Some((name, base64::decode_wrapped(&encoded)?)));
+        let plain = manifest.string_data.into_iter().flatten().map(|(name, text)| Some((name, text.into_bytes())));
         decoded.chain(plain).collect::<Option<_>>().map(Self).ok_or(Fault::BadSecretData)
     }
 

@@ -9,14 +9,16 @@ use crate::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings};
 use crate::source::Source;
 
-pub const CONTAINERD_HINT: &str = "containerd is configured through settings: `settings.container-registry`, `settings.pki` and `settings.container-runtime`";
+pub const CONTAINERD_HINT: &str = "containerd is configured through settings: `settings.container-registry`, \
+                                   `settings.pki` and `settings.container-runtime`";
 
 /// A pattern for the text, what such a file is, and what to do.
 const FORMATS: [(&str, &str, &str); 8] = [
     (
         r"(?im)^\s*(MIME-Version:|Content-Type:\s*multipart/)",
         "a MIME multipart message",
-        "Bottlerocket has no cloud-init and takes bare TOML; with the Terraform EKS module, set `ami_type` to a `BOTTLEROCKET_*` type",
+        "Bottlerocket has no cloud-init and takes bare TOML; with the Terraform EKS module, set `ami_type` to a \
+         `BOTTLEROCKET_*` type",
     ),
     (
         r"^\s*(## template: jinja\s*)?#cloud-config",
@@ -61,45 +63,26 @@ pub fn parse_or_name<S>(
     let parsed = parse(&mut while_parsing);
     let has_our_tables = ["settings", "mirrors", "registries", "trust", "target", "extends"]
         .into_iter()
-        .any(|key| {
-            parsed
-                .root
-                .get(key)
-                .is_some_and(|node| node.table().is_none_or(|table| !table.is_empty()))
-        });
-    if !(parsed.is_whole && has_our_tables) && name(file, parsed.is_whole, has_our_tables, findings)
-    {
+        .any(|key| parsed.root.get(key).is_some_and(|node| node.table().is_none_or(|table| !table.is_empty())));
+    if !(parsed.is_whole && has_our_tables) && name(file, parsed.is_whole, has_our_tables, findings) {
         return None;
     }
     findings.absorb(while_parsing);
     Some(parsed)
 }
 
-fn name(
-    file: &Arc<SourceFile>,
-    is_toml: bool,
-    has_our_tables: bool,
-    findings: &mut Findings,
-) -> bool {
+fn name(file: &Arc<SourceFile>, is_toml: bool, has_our_tables: bool, findings: &mut Findings) -> bool {
     let pattern = |source: &str| Regex::new(source).expect("the pattern is a constant");
     // TOML with our tables in it is named only if it is plainly wrapped in something else.
     let candidates = if has_our_tables { &FORMATS[..3] } else { &FORMATS[..] };
-    if let Some((_, format, hint)) =
-        candidates.iter().find(|(sign, ..)| pattern(sign).is_match(file.text()))
-    {
+    if let Some((_, format, hint)) = candidates.iter().find(|(sign, ..)| pattern(sign).is_match(file.text())) {
         findings
-            .add(
-                Code::WrongFormat,
-                &Origin::whole(file),
-                format!("this is {format}, not Bottlerocket user data"),
-            )
+            .add(Code::WrongFormat, &Origin::whole(file), format!("this is {format}, not Bottlerocket user data"))
             .hint(hint);
         return true;
     }
-    let Some(opening) = pattern(BARE_PLACEHOLDER)
-        .captures(file.text())
-        .and_then(|found| found.get(1))
-        .filter(|_| !is_toml)
+    let Some(opening) =
+        pattern(BARE_PLACEHOLDER).captures(file.text()).and_then(|found| found.get(1)).filter(|_| !is_toml)
     else {
         return false;
     };
@@ -124,8 +107,7 @@ pub fn template_hint(placeholder: &str) -> &'static str {
 /// The first `${name}` or `{{ name }}` in a string.
 pub fn placeholder(text: &str) -> Option<&str> {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\$\{\s*[A-Za-z_][^}\n]*\}|\{\{\s*\.?[A-Za-z_][^}\n]*\}\}")
-            .expect("the pattern is a constant")
+        Regex::new(r"\$\{\s*[A-Za-z_][^}\n]*\}|\{\{\s*\.?[A-Za-z_][^}\n]*\}\}").expect("the pattern is a constant")
     });
     text.contains('{').then(|| PLACEHOLDER.find(text))?.map(|found| found.as_str())
 }
@@ -133,20 +115,13 @@ pub fn placeholder(text: &str) -> Option<&str> {
 /// A password may hold anything, so only one that is nothing but a stand-in is reported.
 pub fn check_literal_password(text: &str, origin: &Origin, findings: &mut Findings) {
     let (what, hint) = match placeholder(text) {
-        _ if Source::has_scheme(text) => (
-            "a source",
-            "write `{ from = SOURCE }` in a spec; a plain string is the password itself",
-        ),
-        Some(found) if found == text && !origin.is_in_template() => {
-            ("an unrendered template", template_hint(found))
+        _ if Source::has_scheme(text) => {
+            ("a source", "write `{ from = SOURCE }` in a spec; a plain string is the password itself")
         }
+        Some(found) if found == text && !origin.is_in_template() => ("an unrendered template", template_hint(found)),
         _ => return,
     };
     findings
-        .add(
-            Code::Placeholder,
-            origin,
-            format!("`{}` looks like {what}, but is taken as it stands", origin.key()),
-        )
+        .add(Code::Placeholder, origin, format!("`{}` looks like {what}, but is taken as it stands", origin.key()))
         .hint(hint);
 }

@@ -51,8 +51,7 @@ impl Text {
         match parts.iter().map(|part| part.expose()).collect::<Option<Vec<_>>>() {
             Some(known) => Self::new(build(&known), is_secret),
             None => {
-                let mut sources: Vec<&str> =
-                    parts.iter().filter_map(|part| part.source()).collect();
+                let mut sources: Vec<&str> = parts.iter().filter_map(|part| part.source()).collect();
                 sources.dedup();
                 Self::Unknown { sources: sources.join(", ").into(), is_secret }
             }
@@ -125,15 +124,13 @@ pub fn names_a_secret(key: &str) -> bool {
 /// Where the `user:password` of a URL lies, with or without a scheme before it.
 pub fn login_in_url(text: &str) -> Option<Range<usize>> {
     let end = text.rfind('@')?;
-    let is_image_digest =
-        text[end..].starts_with("@sha256:") || text[end..].starts_with("@sha512:");
+    let is_image_digest = text[end..].starts_with("@sha256:") || text[end..].starts_with("@sha512:");
     let start = match text[..end].find("://") {
         Some(scheme_end) => scheme_end + 3,
         None if text[..end].contains(':') && !text.contains(char::is_whitespace) => 0,
         None => return None,
     };
-    let is_store_name =
-        ["secretsmanager://", "vault://", "arn:"].iter().any(|store| text.starts_with(store));
+    let is_store_name = ["secretsmanager://", "vault://", "arn:"].iter().any(|store| text.starts_with(store));
     (!is_image_digest && !is_store_name).then_some(start..end)
 }
 
@@ -160,12 +157,10 @@ pub fn assigns_a_secret(document: &str) -> bool {
         let of_pod = after
             .trim_start_matches(|c: char| FILLER.contains(&c) || c == ',' || c.is_whitespace())
             .strip_prefix("value");
-        let value =
-            of_pod.unwrap_or(after).trim_start_matches(FILLER).strip_prefix([':', '=']).or(of_flag);
+        let value = of_pod.unwrap_or(after).trim_start_matches(FILLER).strip_prefix([':', '=']).or(of_flag);
         // `$`, a bracket or a line end starts no literal, but a hash starts with `$`.
         let is_literal = |value: &str| {
-            name == "password-hash"
-                || value.trim_start_matches(FILLER).starts_with(|c: char| !"$`{[\r\n".contains(c))
+            name == "password-hash" || value.trim_start_matches(FILLER).starts_with(|c: char| !"$`{[\r\n".contains(c))
         };
         let is_in_arn = before.ends_with(':');
         !is_in_arn && value.is_some_and(is_literal)
@@ -176,8 +171,7 @@ pub fn assigns_a_secret(document: &str) -> bool {
                 word[login].split_once(':').is_some_and(|(_, password)| !password.starts_with('$'))
             })
     };
-    NAMES.iter().any(|name| lower.match_indices(name).any(is_assigned))
-        || document.split_whitespace().any(has_password)
+    NAMES.iter().any(|name| lower.match_indices(name).any(is_assigned)) || document.split_whitespace().any(has_password)
 }
 
 pub fn holds_private_key(text: &str) -> bool {
@@ -198,8 +192,7 @@ mod tests {
 
     #[test]
     fn a_secret_taints_what_is_derived_from_it() {
-        let joined =
-            Text::derive(&[&"user".into(), &Text::new("canary", true)], |parts| parts.join(":"));
+        let joined = Text::derive(&[&"user".into(), &Text::new("canary", true)], |parts| parts.join(":"));
         assert_eq!(joined.expose(), Some("user:canary"));
         assert!(!format!("{joined:?} {} {}", joined.shown(), joined.redacted()).contains("canary"));
     }

@@ -8,9 +8,7 @@ pub struct NotYaml {
 
 /// Every document in `text` that is not empty. `no` and `0123` stay text, as in YAML 1.2.
 pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, NotYaml> {
-    let options =
-        serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
-    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| NotYaml {
-        line: error.location().and_then(|at| usize::try_from(at.line()).ok()),
-    })
+    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
+    serde_saphyr::from_multiple_with_options(text, options)
+        .map_err(|error| NotYaml { line: error.location().and_then(|at| usize::try_from(at.line()).ok()) })
 }

@@ -18,16 +18,8 @@ const COMMAND: &str = "000-bootdata-secrets";
 const FIRST_RELEASE: Version = v(1, 55, 0);
 
 /// What the node uses before the command has run, or in order to run it.
-const NEEDED_FIRST: [&str; 8] = [
-    "aws",
-    "network",
-    "dns",
-    "ntp",
-    "pki",
-    "boot",
-    "bootstrap-commands",
-    "kubernetes.cluster-name",
-];
+const NEEDED_FIRST: [&str; 8] =
+    ["aws", "network", "dns", "ntp", "pki", "boot", "bootstrap-commands", "kubernetes.cluster-name"];
 
 /// Whether `[secrets]` asks for this mode, be it sound or not.
 pub fn is_asked_for(spec: &Node<Expr>) -> bool {
@@ -39,11 +31,7 @@ pub fn store_of(spec: &Node<Expr>, target: &Target, findings: &mut Findings) -> 
     let deliver = &spec.at("secrets.deliver").filter(|_| is_asked_for(spec))?.origin;
     if let Some(reason) = obstacle(target) {
         findings
-            .add(
-                Code::BootDelivery,
-                deliver,
-                format!("secrets cannot be fetched at boot: {reason}"),
-            )
+            .add(Code::BootDelivery, deliver, format!("secrets cannot be fetched at boot: {reason}"))
             .hint("use `deliver = \"inline\"` for this target");
         return None;
     }
@@ -57,10 +45,7 @@ pub fn store_of(spec: &Node<Expr>, target: &Target, findings: &mut Findings) -> 
         findings.add(Code::InvalidSource, &store.origin, reason);
     };
     let parsed = BootStore::parse(store.literal()?, &store.origin).map_err(report).ok()?;
-    if spec
-        .sources()
-        .iter()
-        .any(|source| matches!(&source.location, Location::Store(stored) if parsed.may_be(stored)))
+    if spec.sources().iter().any(|source| matches!(&source.location, Location::Store(stored) if parsed.may_be(stored)))
     {
         findings
             .add(
@@ -79,14 +64,12 @@ fn obstacle(target: &Target) -> Option<String> {
         Some(variant) if !variant.is_aws() => {
             Some(format!("`{variant}` is off AWS, and has no role with which to read the store"))
         }
-        _ if matches!(target.via(), Via::Vmware | Via::File) => Some(
-            "this route leads off AWS, where a node has no role with which to read the store"
-                .to_owned(),
-        ),
-        _ if target.release() < FIRST_RELEASE => Some(format!(
-            "the OS can do so only from {FIRST_RELEASE}, and the target is {}",
-            target.release()
-        )),
+        _ if matches!(target.via(), Via::Vmware | Via::File) => {
+            Some("this route leads off AWS, where a node has no role with which to read the store".to_owned())
+        }
+        _ if target.release() < FIRST_RELEASE => {
+            Some(format!("the OS can do so only from {FIRST_RELEASE}, and the target is {}", target.release()))
+        }
         _ => None,
     }
 }
@@ -101,13 +84,16 @@ pub fn add_command(settings: &mut Node, store: &BootStore, findings: &mut Findin
         ("mode", Node::new_text("always", origin)),
         ("essential", Node::new(Value::Bool(true), origin)),
     ];
-    match settings
-        .open("bootstrap-commands", origin)
-        .filter(|commands| commands.get(COMMAND).is_none())
-    {
+    match settings.open("bootstrap-commands", origin).filter(|commands| commands.get(COMMAND).is_none()) {
         Some(commands) => commands.set(COMMAND, Node::new_table(entries, origin)),
         None => {
-            findings.add(Code::BootDelivery, origin, format!("the bootstrap command `{COMMAND}` cannot be added: its name is taken, or its group is malformed"));
+            findings.add(
+                Code::BootDelivery,
+                origin,
+                format!(
+                    "the bootstrap command `{COMMAND}` cannot be added: its name is taken, or its group is malformed"
+                ),
+            );
         }
     }
 }
@@ -115,17 +101,28 @@ pub fn add_command(settings: &mut Node, store: &BootStore, findings: &mut Findin
 /// Leaves in `settings` what is safe to commit, and returns the rest.
 pub fn withhold_secrets(settings: &mut Node, store: &BootStore, findings: &mut Findings) -> Node {
     let withheld = split::take(settings, None, &|unit, _| secret_in(unit).is_some());
-    for (group, origin) in
-        NEEDED_FIRST.iter().filter_map(|group| Some((group, secret_in(withheld.at(group)?)?)))
-    {
+    for (group, origin) in NEEDED_FIRST.iter().filter_map(|group| Some((group, secret_in(withheld.at(group)?)?))) {
         findings
-            .add(Code::BootDelivery, origin, format!("this secret cannot be fetched at boot: the node needs `settings.{group}` first, in order to reach the store"))
-            .hint("if it is no secret, give it as `{ from = …, secret = false }`; otherwise use `deliver = \"inline\"`");
+            .add(
+                Code::BootDelivery,
+                origin,
+                format!(
+                    "this secret cannot be fetched at boot: the node needs `settings.{group}` first, in order to \
+                     reach the store"
+                ),
+            )
+            .hint(
+                "if it is no secret, give it as `{ from = …, secret = false }`; otherwise use `deliver = \"inline\"`",
+            );
     }
     // Secrets that were not read add nothing here, so `publish` checks this again.
     store.check_size(&store.document(&withheld), findings);
     findings
-        .add(Code::Publish, &store.origin, format!("the node fetches its secret settings from `{store}`, and stops booting if it cannot"))
+        .add(
+            Code::Publish,
+            &store.origin,
+            format!("the node fetches its secret settings from `{store}`, and stops booting if it cannot"),
+        )
         .hint("store them with `bootdata publish` before nodes launch");
     withheld
 }
@@ -133,8 +130,6 @@ pub fn withhold_secrets(settings: &mut Node, store: &BootStore, findings: &mut F
 /// Where the first secret in `node` comes from.
 pub fn secret_in(node: &Node) -> Option<&Origin> {
     let mut first = None;
-    node.walk(&mut |inner| {
-        first = first.or(inner.text().filter(|text| text.is_secret()).map(|_| &inner.origin))
-    });
+    node.walk(&mut |inner| first = first.or(inner.text().filter(|text| text.is_secret()).map(|_| &inner.origin)));
     first
 }

@@ -16,46 +16,27 @@ const MAX_TAG: usize = 256;
 const DIGEST: usize = 12;
 
 pub fn owner(input: &Input, spec: &Spec, options: &Options) -> String {
-    let inputs: Vec<&Input> =
-        [input].into_iter().chain(&options.layers).chain(&options.variable_files).collect();
-    let places: Vec<Option<String>> =
-        inputs.iter().map(|input| place_of_file(input.path())).collect();
-    let stdin = || {
-        format!("stdin in /{}", place(Path::new(".")).unwrap_or_default().trim_start_matches('/'))
-    };
-    let mut owner = places
-        .iter()
-        .map(|place| place.clone().unwrap_or_else(stdin))
-        .collect::<Vec<_>>()
-        .join(" + ");
+    let inputs: Vec<&Input> = [input].into_iter().chain(&options.layers).chain(&options.variable_files).collect();
+    let places: Vec<Option<String>> = inputs.iter().map(|input| place_of_file(input.path())).collect();
+    let stdin = || format!("stdin in /{}", place(Path::new(".")).unwrap_or_default().trim_start_matches('/'));
+    let mut owner = places.iter().map(|place| place.clone().unwrap_or_else(stdin)).collect::<Vec<_>>().join(" + ");
     // The one flag of the target that changes how logins are written.
     if options.target.families().is_some_and(|family| family.overlaps(Families::ECS)) {
         owner += " on ecs";
     }
     // A `--var` may be a password, so runs of one template are told apart by whose logins they read.
     if !options.variables.is_empty() || places.contains(&None) {
-        let user = |entry: &Node<Expr>| {
-            entry.get("username").and_then(Node::literal).unwrap_or_default().to_owned()
-        };
-        let hosts = spec
-            .root
-            .entries_at("registries")
-            .map(|(host, entry)| format!("{} at {host}", user(entry)));
-        let reads: BTreeSet<String> = spec
-            .root
-            .sources()
-            .iter()
-            .map(|source| source.written().to_owned())
-            .chain(hosts)
-            .collect();
+        let user = |entry: &Node<Expr>| entry.get("username").and_then(Node::literal).unwrap_or_default().to_owned();
+        let hosts = spec.root.entries_at("registries").map(|(host, entry)| format!("{} at {host}", user(entry)));
+        let reads: BTreeSet<String> =
+            spec.root.sources().iter().map(|source| source.written().to_owned()).chain(hosts).collect();
         owner += &format!(" @{}", &sha256(Vec::from_iter(reads).join("\n"))[..DIGEST]);
     }
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || " +-=._:/@".contains(c);
     if owner.len() <= MAX_TAG && owner.chars().all(is_allowed) {
         return owner;
     }
-    let readable: String =
-        owner.chars().filter(|c| is_allowed(*c)).take(MAX_TAG - DIGEST - 2).collect();
+    let readable: String = owner.chars().filter(|c| is_allowed(*c)).take(MAX_TAG - DIGEST - 2).collect();
     format!("{readable} ={}", &sha256(&owner)[..DIGEST])
 }
 

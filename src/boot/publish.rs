@@ -46,12 +46,8 @@ pub fn publish(inputs: &[Input], options: &Options, action: Action) -> (Vec<Publ
         options,
         &mut sources,
     );
-    let made = inputs
-        .iter()
-        .zip(&mut jobs)
-        .map(|(input, job)| make(input, job, options, access, &mut sources));
-    let mut publications =
-        made.collect::<Vec<_>>().into_iter().collect::<Option<Vec<_>>>().unwrap_or_default();
+    let made = inputs.iter().zip(&mut jobs).map(|(input, job)| make(input, job, options, access, &mut sources));
+    let mut publications = made.collect::<Vec<_>>().into_iter().collect::<Option<Vec<_>>>().unwrap_or_default();
     let mut findings: Vec<Findings> = jobs.into_iter().map(|job| job.findings).collect();
 
     if action != Action::Locate {
@@ -67,13 +63,7 @@ pub fn publish(inputs: &[Input], options: &Options, action: Action) -> (Vec<Publ
 
 /// The document has whatever the user data lacks or has otherwise. So the two halves add up to
 /// the settings that were checked as a whole, even where a secret decides what else is written.
-fn make(
-    input: &Input,
-    job: &mut Job,
-    options: &Options,
-    access: Access,
-    sources: &mut Sources,
-) -> Option<Publication> {
+fn make(input: &Input, job: &mut Job, options: &Options, access: Access, sources: &mut Sources) -> Option<Publication> {
     if job.spec.is_whole && !is_asked_for(&job.spec.root) {
         job.findings
             .add(
@@ -91,8 +81,7 @@ fn make(
         public.is_none_or(|public| public.expose_as_json() != unit.expose_as_json())
     };
     let store = whole.boot?;
-    let document =
-        store.document(&split::take(&mut whole.settings, Some(&public?.settings), &differs));
+    let document = store.document(&split::take(&mut whole.settings, Some(&public?.settings), &differs));
     store.check_size(&document, &mut job.findings);
     Some(Publication { store, document, arn: None, owner: owner(input, &job.spec, options) })
 }
@@ -100,57 +89,40 @@ fn make(
 fn refuse_shared_stores(publications: &[Publication], findings: &mut [Findings]) {
     for (publication, findings) in publications.iter().zip(findings) {
         let stored = publication.store.stored();
-        let first =
-            publications.iter().find(|other| other.store.may_be(&stored)).unwrap_or(publication);
+        let first = publications.iter().find(|other| other.store.may_be(&stored)).unwrap_or(publication);
         if first.document != publication.document {
             let message = format!(
                 "`{}` and `{}` have different secret settings, but the same store",
                 first.owner, publication.owner
             );
-            findings
-                .add(Code::StoreTaken, &publication.store.origin, message)
-                .hint("give each its own `store`");
+            findings.add(Code::StoreTaken, &publication.store.origin, message).hint("give each its own `store`");
         }
     }
 }
 
-fn synchronise(
-    publications: &mut [Publication],
-    findings: &mut [Findings],
-    options: &Options,
-    action: Action,
-) {
+fn synchronise(publications: &mut [Publication], findings: &mut [Findings], options: &Options, action: Action) {
     // Specs that share a store have the same document by now, and the first speaks for them.
     let mut first_by_store = IndexMap::new();
-    for (index, publication) in publications
-        .iter()
-        .enumerate()
-        .filter(|_| !matches!(action, Action::Print | Action::Locate))
+    for (index, publication) in
+        publications.iter().enumerate().filter(|_| !matches!(action, Action::Print | Action::Locate))
     {
         first_by_store.entry(publication.store.stored()).or_insert(index);
     }
     let wanted = |index: usize| {
         let Publication { store, document, owner, .. } = &publications[index];
-        Wanted {
-            document: document.clone(),
-            owner: owner.clone(),
-            can_create: store.can_be_created(),
-        }
+        Wanted { document: document.clone(), owner: owner.clone(), can_create: store.can_be_created() }
     };
-    let jobs =
-        first_by_store.iter().map(|(stored, index)| (stored.clone(), wanted(*index))).collect();
-    let results =
-        side_by_side(jobs, &options.stores, async move |clients, stored, wanted| match action {
-            Action::Store { force } => store(clients, stored, wanted, force).await,
-            _ => compare(clients, stored, wanted).await,
-        });
+    let jobs = first_by_store.iter().map(|(stored, index)| (stored.clone(), wanted(*index))).collect();
+    let results = side_by_side(jobs, &options.stores, async move |clients, stored, wanted| match action {
+        Action::Store { force } => store(clients, stored, wanted, force).await,
+        _ => compare(clients, stored, wanted).await,
+    });
     for (&index, result) in first_by_store.values().zip(results) {
         let store = publications[index].store.clone();
         match result {
             Ok((outcome, arn)) => {
                 findings[index].add(Code::Publish, &store.origin, format!("`{store}` {outcome}"));
-                let sharing =
-                    publications.iter_mut().filter(|other| other.store.stored() == store.stored());
+                let sharing = publications.iter_mut().filter(|other| other.store.stored() == store.stored());
                 sharing.for_each(|publication| publication.arn.clone_from(&arn));
             }
             Err(failure) => failure.report(&store, &store.origin, &mut findings[index]),
@@ -171,16 +143,10 @@ async fn compare(clients: &Clients, stored: &Stored, wanted: &Wanted) -> Outcome
     let hint = "run `bootdata publish`, which also says if the store is another spec's or is being deleted";
     match clients.fetch(stored).await {
         Ok(content) if *content == *wanted.document.as_bytes() => Ok(("is up to date", None)),
-        Ok(_) => Err(Failure::new(
-            Code::NotPublished,
-            "is stale: it differs from what this spec gives now",
-            hint,
-        )),
-        Err(failure) if failure.code == Code::SourceNotFound => Err(Failure::new(
-            Code::NotPublished,
-            "is absent, so a node that launches now stops booting",
-            hint,
-        )),
+        Ok(_) => Err(Failure::new(Code::NotPublished, "is stale: it differs from what this spec gives now", hint)),
+        Err(failure) if failure.code == Code::SourceNotFound => {
+            Err(Failure::new(Code::NotPublished, "is absent, so a node that launches now stops booting", hint))
+        }
         Err(failure) => Err(failure),
     }
 }
@@ -195,17 +161,10 @@ async fn store(clients: &Clients, stored: &Stored, wanted: &Wanted, force: bool)
             ));
         }
         clients.write(stored, None, &wanted.document, &wanted.owner).await?;
-        return Ok((
-            "was created",
-            clients.inspect(stored).await.ok().flatten().map(|created| created.arn),
-        ));
+        return Ok(("was created", clients.inspect(stored).await.ok().flatten().map(|created| created.arn)));
     };
     let is_current = existing.content.as_deref() == Some(wanted.document.as_bytes());
-    let may_write = force
-        || existing
-            .owner
-            .as_ref()
-            .map_or(existing.content.is_none(), |owner| *owner == wanted.owner);
+    let may_write = force || existing.owner.as_ref().map_or(existing.content.is_none(), |owner| *owner == wanted.owner);
     if may_write {
         clients.write(stored, Some(&existing), &wanted.document, &wanted.owner).await?;
     } else if !is_current {

@@ -8,11 +8,7 @@ use crate::document::Node;
 ///
 /// A unit is what must stay together: a value; a list, which the OS replaces whole; or a named
 /// table such as a container or a static pod, which the OS sets up as soon as it sees any of it.
-pub fn take(
-    settings: &mut Node,
-    other: Option<&Node>,
-    is_wanted: &impl Fn(&Node, Option<&Node>) -> bool,
-) -> Node {
+pub fn take(settings: &mut Node, other: Option<&Node>, is_wanted: &impl Fn(&Node, Option<&Node>) -> bool) -> Node {
     take_from(settings, Some(model::root()), other, is_wanted)
 }
 

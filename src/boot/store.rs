@@ -29,22 +29,15 @@ impl BootStore {
             Location::Store(Stored::SecretsManager(address)) => (Service::SecretsManager, address),
             Location::Store(Stored::Ssm(address)) => (Service::Ssm, address),
             _ => {
-                return Err(
-                    "the node can fetch only from `secretsmanager://` and `ssm://`".to_owned()
-                );
+                return Err("the node can fetch only from `secretsmanager://` and `ssm://`".to_owned());
             }
         };
-        let has_selector = address
-            .id
-            .rsplit('/')
-            .next()
-            .is_some_and(|name| service == Service::Ssm && name.contains(':'));
-        if source.field.is_some()
-            || address.version_stage.is_some()
-            || address.version_id.is_some()
-            || has_selector
-        {
-            return Err("the node fetches the current version whole, so `store` takes no version and no `#field`".to_owned());
+        let has_selector =
+            address.id.rsplit('/').next().is_some_and(|name| service == Service::Ssm && name.contains(':'));
+        if source.field.is_some() || address.version_stage.is_some() || address.version_id.is_some() || has_selector {
+            return Err(
+                "the node fetches the current version whole, so `store` takes no version and no `#field`".to_owned()
+            );
         }
         Ok(Self { service, address, origin: origin.clone() })
     }
@@ -58,8 +51,7 @@ impl BootStore {
 
     /// Whether `other` is this place, or is so in the default region.
     pub fn may_be(&self, other: &Stored) -> bool {
-        let is_same_service =
-            std::mem::discriminant(&self.stored()) == std::mem::discriminant(other);
+        let is_same_service = std::mem::discriminant(&self.stored()) == std::mem::discriminant(other);
         other.aws().filter(|_| is_same_service).is_some_and(|other| {
             let regions = self.address.region.as_ref().zip(other.region.as_ref());
             self.address.id == other.id && regions.is_none_or(|(ours, theirs)| ours == theirs)
@@ -76,10 +68,7 @@ impl BootStore {
         let plain = settings.map(&mut |text, _| text.expose().unwrap_or_default().to_owned());
         let toml = write::user_data(plain);
         // SSM refuses `{{`. The node also reads JSON, where that can be only in a string.
-        match settings
-            .expose_as_json()
-            .filter(|_| self.service == Service::Ssm && toml.contains("{{"))
-        {
+        match settings.expose_as_json().filter(|_| self.service == Service::Ssm && toml.contains("{{")) {
             Some(settings) => json!({ "settings": settings }).to_string().replace("{{", r"{\u007b"),
             None => toml,
         }
@@ -97,9 +86,7 @@ impl BootStore {
                 .add(
                     Code::BootDelivery,
                     &self.origin,
-                    format!(
-                        "the secret settings are over the {limit} bytes that `{self}` can hold"
-                    ),
+                    format!("the secret settings are over the {limit} bytes that `{self}` can hold"),
                 )
                 .hint(hint);
         }
@@ -108,11 +95,9 @@ impl BootStore {
     /// The least that the node's role needs. Without the `arn`, account and region may be left open.
     pub fn iam_policy(&self, arn: Option<&str>, default_region: Option<&str>) -> String {
         let region = self.address.region.as_deref().or(default_region).unwrap_or("*");
-        let partition = [("cn-", "aws-cn"), ("us-gov-", "aws-us-gov")]
-            .into_iter()
-            .find(|(prefix, _)| region.starts_with(prefix));
-        let (partition, name) =
-            (partition.map_or("aws", |(_, partition)| partition), &self.address.id);
+        let partition =
+            [("cn-", "aws-cn"), ("us-gov-", "aws-us-gov")].into_iter().find(|(prefix, _)| region.starts_with(prefix));
+        let (partition, name) = (partition.map_or("aws", |(_, partition)| partition), &self.address.id);
         let (action, pattern) = match self.service {
             Service::SecretsManager => (
                 "secretsmanager:GetSecretValue",
@@ -120,10 +105,7 @@ impl BootStore {
             ),
             Service::Ssm => (
                 "ssm:GetParameter",
-                format!(
-                    "arn:{partition}:ssm:{region}:*:parameter/{}",
-                    name.trim_start_matches('/')
-                ),
+                format!("arn:{partition}:ssm:{region}:*:parameter/{}", name.trim_start_matches('/')),
             ),
         };
         let resource = arn.or(self.address.is_arn().then_some(name)).unwrap_or(&pattern);

@@ -10,9 +10,8 @@ pub struct Container<'a> {
 }
 
 pub fn all(settings: &Node) -> impl Iterator<Item = Container<'_>> {
-    let group = |key, is_bootstrap| {
-        settings.entries_at(key).map(move |(name, node)| Container { name, is_bootstrap, node })
-    };
+    let group =
+        |key, is_bootstrap| settings.entries_at(key).map(move |(name, node)| Container { name, is_bootstrap, node });
     group("host-containers", false)
         .chain(group("bootstrap-containers", true))
         .filter(|container| container.node.table().is_some())
@@ -43,8 +42,6 @@ impl Container<'_> {
 
     /// Whether it runs the image that the OS names for it.
     pub fn runs_default_image(&self) -> bool {
-        (self.is_bootstrap || self.is_built_in())
-            && self.is_on() == Some(true)
-            && self.node.get("source").is_none()
+        (self.is_bootstrap || self.is_built_in()) && self.is_on() == Some(true) && self.node.get("source").is_none()
     }
 }

@@ -22,13 +22,11 @@ pub fn use_current_forms<S: for<'a> From<&'a str> + Clone>(settings: &mut Node<S
         group.set("credentials", credentials);
     }
     if let Some(mirrors) = group.get_mut("mirrors")
-        && mirrors
-            .table()
-            .is_some_and(|table| table.values().all(|endpoints| endpoints.list().is_some()))
+        && mirrors.table().is_some_and(|table| table.values().all(|endpoints| endpoints.list().is_some()))
     {
-        let entries = mirrors.entries().map(|(name, endpoints)| {
-            mirror(Node::new_text(name, &endpoints.origin.on_key()), endpoints.clone())
-        });
+        let entries = mirrors
+            .entries()
+            .map(|(name, endpoints)| mirror(Node::new_text(name, &endpoints.origin.on_key()), endpoints.clone()));
         mirrors.value = Value::List(entries.collect());
     }
 }
@@ -57,10 +55,7 @@ pub fn field<'a>(credential: &'a Node, name: &str) -> Option<&'a Text> {
 /// The login that containerd takes from a credential: by user name, else by token, else `auth`.
 pub fn login(credential: &Node) -> Option<Login> {
     if let Some(username) = field(credential, "username") {
-        return Some(Login::Password {
-            username: username.clone(),
-            password: field(credential, "password")?.clone(),
-        });
+        return Some(Login::Password { username: username.clone(), password: field(credential, "password")?.clone() });
     }
     let token = field(credential, "identitytoken").map(|token| Login::IdentityToken(token.clone()));
     token.or_else(|| from_auth(field(credential, "auth")?))
@@ -89,11 +84,7 @@ pub struct Lists<'a> {
 impl<'a> Lists<'a> {
     pub fn new(mirrors: &'a [Node], credentials: &'a [Node]) -> Self {
         let index = |entries: &'a [Node], key: fn(&str) -> &str| {
-            entries
-                .iter()
-                .rev()
-                .filter_map(|entry| Some((key(registry(entry)?.0), entry)))
-                .collect()
+            entries.iter().rev().filter_map(|entry| Some((key(registry(entry)?.0), entry))).collect()
         };
         Self {
             mirrors,
@@ -123,11 +114,8 @@ impl<'a> Lists<'a> {
     }
 
     fn mirror_hosts(&self, registry: &str) -> impl Iterator<Item = String> {
-        let hosts = self
-            .mirror_for(registry)
-            .into_iter()
-            .flat_map(endpoints)
-            .map(|(endpoint, _)| endpoint.host.to_string());
+        let hosts =
+            self.mirror_for(registry).into_iter().flat_map(endpoints).map(|(endpoint, _)| endpoint.host.to_string());
         hosts.filter(move |host| login_name(host) != login_name(registry))
     }
 
@@ -144,17 +132,10 @@ impl<'a> Lists<'a> {
     /// That does no harm to the hosts of the `*` mirror themselves.
     pub fn hiding_wildcard(&self) -> Vec<(&'a str, &'a Node)> {
         let Some(wildcard) = self.named_mirror(WILDCARD) else { return Vec::new() };
-        let own_hosts: Vec<String> =
-            endpoints(wildcard).map(|(endpoint, _)| endpoint.host.to_string()).collect();
-        let named = self
-            .credentials
-            .iter()
-            .filter_map(registry)
-            .map(|(name, node)| (login_name(name), node));
+        let own_hosts: Vec<String> = endpoints(wildcard).map(|(endpoint, _)| endpoint.host.to_string()).collect();
+        let named = self.credentials.iter().filter_map(registry).map(|(name, node)| (login_name(name), node));
         named
-            .filter(|(name, _)| {
-                name.parse::<crate::registry::Host>().is_ok() && self.named_mirror(name).is_none()
-            })
+            .filter(|(name, _)| name.parse::<crate::registry::Host>().is_ok() && self.named_mirror(name).is_none())
             .filter(|(name, _)| !own_hosts.iter().any(|host| login_name(host) == *name))
             .collect()
     }

@@ -35,9 +35,7 @@ fn convert(
         _ => {
             return node.map(&mut |expr, origin| {
                 let text = read(expr, origin, slot(key, entry));
-                if !expr.is_declared_public()
-                    && text.public().is_some_and(|text| holds_secret(key, text))
-                {
+                if !expr.is_declared_public() && text.public().is_some_and(|text| holds_secret(key, text)) {
                     text.into_secret()
                 } else {
                     text
@@ -61,7 +59,5 @@ fn holds_secret(key: &str, text: &str) -> bool {
     let decoded = base64::decode_text(text);
     let content = decoded.as_deref().unwrap_or(text);
     let has_login = !text.contains(char::is_whitespace) && login_in_url(text).is_some();
-    has_login
-        || holds_private_key(content)
-        || (PAYLOADS.contains(&key) && assigns_a_secret(content))
+    has_login || holds_private_key(content) || (PAYLOADS.contains(&key) && assigns_a_secret(content))
 }

@@ -37,11 +37,7 @@ pub fn check(
     findings: &mut Findings,
 ) -> Option<Node> {
     let whole_file = Origin::whole(file);
-    let header = if target.via() == Via::EksModuleAppend {
-        module_header(file, findings)
-    } else {
-        String::new()
-    };
+    let header = if target.via() == Via::EksModuleAppend { module_header(file, findings) } else { String::new() };
     if file.text().trim().is_empty() {
         findings
             .add(Code::NoSettings, &whole_file, "this user data is blank, so it sets nothing")
@@ -49,14 +45,20 @@ pub fn check(
         return None;
     }
     let (text, dialect) = (format!("{header}{}", file.text()), AfterHeader(header.len()));
-    let parsed =
-        formats::parse_or_name(file, findings, |findings| parse(file, &text, &dialect, findings))?;
+    let parsed = formats::parse_or_name(file, findings, |findings| parse(file, &text, &dialect, findings))?;
     if parsed.is_whole
         && let Err(error) = text.parse::<toml_v1_0::Table>()
     {
         findings
-            .add(Code::Toml11, &whole_file.at(dialect.span(error.span().unwrap_or(0..0))), "this is TOML 1.1, and the node reads only TOML 1.0")
-            .hint("an inline table must be on one line, with no final comma, and `\\e` and `\\x` are written `\\u…`; `bootdata render` rewrites them");
+            .add(
+                Code::Toml11,
+                &whole_file.at(dialect.span(error.span().unwrap_or(0..0))),
+                "this is TOML 1.1, and the node reads only TOML 1.0",
+            )
+            .hint(
+                "an inline table must be on one line, with no final comma, and `\\e` and `\\x` are written `\\u…`; \
+                 `bootdata render` rewrites them",
+            );
     }
     for (key, node) in parsed.root.entries().filter(|(key, _)| *key != "settings") {
         bottlerocket::check::stray_table(key, node, findings);
@@ -64,28 +66,17 @@ pub fn check(
     let Some(settings) = parsed.root.get("settings") else {
         if parsed.is_whole {
             findings
-                .add(
-                    Code::NoSettings,
-                    &whole_file,
-                    "there is no `settings` table, so the boot stops",
-                )
+                .add(Code::NoSettings, &whole_file, "there is no `settings` table, so the boot stops")
                 .hint("user data is either blank or has `[settings]`");
         }
         return None;
     };
-    let as_text = |expr: &Expr, _: &Origin, slot: Slot| {
-        Text::new(expr.literal().unwrap_or_default(), slot.is_secret())
-    };
+    let as_text = |expr: &Expr, _: &Origin, slot: Slot| Text::new(expr.literal().unwrap_or_default(), slot.is_secret());
     let settings = bottlerocket::settings::resolve(settings, &mut { as_text });
     report_placeholders(&settings, findings);
     bottlerocket::check::check(&settings, target, parsed.is_whole, findings);
     if parsed.is_whole {
-        deliver::check(
-            &settings,
-            &Payload { text: file.text(), compressed },
-            target.via(),
-            findings,
-        );
+        deliver::check(&settings, &Payload { text: file.text(), compressed }, target.via(), findings);
         if target.via() == Via::EksManaged {
             deliver::check_eks_spelling(&settings, file.text(), findings);
         }
@@ -98,13 +89,20 @@ fn module_header(file: &Arc<SourceFile>, findings: &mut Findings) -> String {
     let mut start = 0;
     for line in file.text().split_inclusive('\n') {
         if header_key(line).and_then(dotted_key) == dotted_key(MODULE_TABLE) {
-            let origin = Origin::whole(file)
-                .child("settings")
-                .child("kubernetes")
-                .at(start..start + line.trim_end().len());
+            let origin =
+                Origin::whole(file).child("settings").child("kubernetes").at(start..start + line.trim_end().len());
             findings
-                .add(Code::ModuleHeader, &origin, format!("the module's header has opened `[{MODULE_TABLE}]` already, and a second header stops the boot"))
-                .hint("put its keys first, with no header, as `bootdata render --via eks-module-append` does; if the module's header is off, the route is `eks-managed`");
+                .add(
+                    Code::ModuleHeader,
+                    &origin,
+                    format!(
+                        "the module's header has opened `[{MODULE_TABLE}]` already, and a second header stops the boot"
+                    ),
+                )
+                .hint(
+                    "put its keys first, with no header, as `bootdata render --via eks-module-append` does; if the \
+                     module's header is off, the route is `eks-managed`",
+                );
             return String::new();
         }
         start += line.len();
@@ -114,25 +112,15 @@ fn module_header(file: &Arc<SourceFile>, findings: &mut Findings) -> String {
 
 /// A command may well hold `${NAME}` for its shell.
 fn report_placeholders(settings: &Node, findings: &mut Findings) {
-    settings.walk(
-        &mut |node| match node.text().filter(|_| !node.origin.key().contains(".command")) {
-            Some(Text::Public(text)) => {
-                if let Some(found) = formats::placeholder(text) {
-                    let message = format!(
-                        "`{}` looks like an unrendered template: it has a placeholder in it",
-                        node.origin.key()
-                    );
-                    findings
-                        .add(Code::Placeholder, &node.origin, message)
-                        .hint(formats::template_hint(found));
-                }
+    settings.walk(&mut |node| match node.text().filter(|_| !node.origin.key().contains(".command")) {
+        Some(Text::Public(text)) => {
+            if let Some(found) = formats::placeholder(text) {
+                let message =
+                    format!("`{}` looks like an unrendered template: it has a placeholder in it", node.origin.key());
+                findings.add(Code::Placeholder, &node.origin, message).hint(formats::template_hint(found));
             }
-            Some(secret) => formats::check_literal_password(
-                secret.expose().unwrap_or_default(),
-                &node.origin,
-                findings,
-            ),
-            None => {}
-        },
-    );
+        }
+        Some(secret) => formats::check_literal_password(secret.expose().unwrap_or_default(), &node.origin, findings),
+        None => {}
+    });
 }

@@ -43,22 +43,15 @@ fn check_bytes(input: &Input, bytes: &[u8], options: &Options, mut findings: Fin
     if let Some(classes) = node_class::find(&unwrapped.text, &input.name(), &mut findings) {
         for class in classes {
             let target = options.target.over(class.target);
-            if let Some(settings) =
-                finished::check(&Arc::new(class.user_data), None, &target, &mut findings)
-            {
-                deliver::karpenter::check_against_kubelet(
-                    &settings,
-                    &class.kubelet_keys,
-                    &mut findings,
-                );
+            if let Some(settings) = finished::check(&Arc::new(class.user_data), None, &target, &mut findings) {
+                deliver::karpenter::check_against_kubelet(&settings, &class.kubelet_keys, &mut findings);
             }
         }
     } else {
         unwrap::judge(&unwrapped, options.target.via, &file, &mut findings);
         // With `--encode`, a plain file is judged as it will be once it is encoded.
         deliver::check_encoding(&file, options.target.via(), options.encoding, &mut findings);
-        let compressed =
-            unwrapped.compressed.or_else(|| options.encoding.compressed_size(&unwrapped.text));
+        let compressed = unwrapped.compressed.or_else(|| options.encoding.compressed_size(&unwrapped.text));
         finished::check(
             &Arc::new(SourceFile::new(input.name(), unwrapped.text)),
             compressed,

@@ -17,17 +17,8 @@ const MAX_LAYERS: usize = 8;
 const GZIP: [u8; 2] = [0x1F, 0x8B];
 const OTHER_COMPRESSION: [(&[u8], &str); 4] =
     [(b"\x28\xB5\x2F\xFD", "zstd"), (b"BZh", "bzip2"), (b"\xFD7zXZ", "xz"), (b"PK\x03\x04", "zip")];
-const GUESTINFO_BASE64: [&str; 9] = [
-    "base64",
-    "gzip+base64",
-    "b64",
-    "B64",
-    "Base64",
-    "gz+b64",
-    "Gz+B64",
-    "Gzip+Base64",
-    "GzipBase64",
-];
+const GUESTINFO_BASE64: [&str; 9] =
+    ["base64", "gzip+base64", "b64", "B64", "Base64", "gz+b64", "Gz+B64", "Gzip+Base64", "GzipBase64"];
 
 pub struct Unwrapped {
     pub text: String,
@@ -70,9 +61,7 @@ pub fn unwrap(bytes: &[u8], file: &Origin, findings: &mut Findings) -> Option<Un
     match text {
         Ok(text) => Some(Unwrapped { text, compressed, layers }),
         Err(problem) => {
-            findings
-                .add(Code::UnreadableFile, file, problem)
-                .hint("the node reads UTF-8 text, plain or in gzip");
+            findings.add(Code::UnreadableFile, file, problem).hint("the node reads UTF-8 text, plain or in gzip");
             None
         }
     }
@@ -96,11 +85,7 @@ pub fn judge(unwrapped: &Unwrapped, via: Option<Via>, file: &Origin, findings: &
             .hint("encode it once, after any gzip; `aws ec2 run-instances` and many modules encode it themselves");
     }
     if on_node.iter().filter(|layer| **layer == Layer::Gzip).count() > 1 {
-        findings.add(
-            Code::Encoding,
-            file,
-            "this is compressed twice, and the node undoes only one gzip",
-        );
+        findings.add(Code::Encoding, file, "this is compressed twice, and the node undoes only one gzip");
     }
     if layers.as_slice() == [Layer::ByteOrderMark] && via == Some(Via::EksModuleAppend) {
         findings
@@ -157,11 +142,9 @@ impl Peeler<'_> {
         }
         let trimmed = text.trim();
         let is_encoded = trimmed.len() >= 12
-            && trimmed.lines().all(|line| {
-                line.trim()
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
-            });
+            && trimmed
+                .lines()
+                .all(|line| line.trim().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)));
         match base64::decode_wrapped(trimmed) {
             Some(inner) if is_encoded => {
                 self.layers.push(Layer::Base64);
@@ -177,9 +160,8 @@ impl Peeler<'_> {
     /// A `.vmx` file, or what `govc vm.info -e` prints.
     fn guestinfo(&mut self, text: &str) -> Option<String> {
         let value = |key: &str| {
-            let line =
-                Regex::new(&format!(r#"(?m)^\s*guestinfo\.{key}\s*[=:][ \t]*"?([^"\r\n]*)"#))
-                    .expect("the pattern is a constant");
+            let line = Regex::new(&format!(r#"(?m)^\s*guestinfo\.{key}\s*[=:][ \t]*"?([^"\r\n]*)"#))
+                .expect("the pattern is a constant");
             Some(line.captures(text)?.get(1)?.as_str().trim())
         };
         let data = text.contains("guestinfo.userdata").then(|| value("userdata"))??;
@@ -187,24 +169,15 @@ impl Peeler<'_> {
             Some(word) if GUESTINFO_BASE64.contains(&word) => {
                 base64::decode(data).is_none().then_some("says base64, but the data is not")
             }
-            None | Some("Raw") => {
-                base64::decode(data).is_some().then_some("must say that the data is base64")
-            }
+            None | Some("Raw") => base64::decode(data).is_some().then_some("must say that the data is base64"),
             Some(_) => Some("is not a word that the node knows"),
         };
         if let Some(problem) = problem {
-            let hint =
-                format!("use {}, or leave it unset for plain text", one_of(&GUESTINFO_BASE64[..2]));
-            self.findings
-                .add(Code::Encoding, self.file, format!("`guestinfo.userdata.encoding` {problem}"))
-                .hint(hint);
+            let hint = format!("use {}, or leave it unset for plain text", one_of(&GUESTINFO_BASE64[..2]));
+            self.findings.add(Code::Encoding, self.file, format!("`guestinfo.userdata.encoding` {problem}")).hint(hint);
         }
         // A `.vmx` file spells a newline or a quote as `|0A` or `|22`.
-        Some(
-            percent_decode_str(&data.replace('%', "%25").replace('|', "%"))
-                .decode_utf8_lossy()
-                .into_owned(),
-        )
+        Some(percent_decode_str(&data.replace('%', "%25").replace('|', "%")).decode_utf8_lossy().into_owned())
     }
 }
 
@@ -213,27 +186,21 @@ fn from_aws_output(text: &str) -> Result<Option<String>, String> {
     fn collect<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
         match value {
             Value::Object(fields) => match fields.get("UserData") {
-                Some(data) => {
-                    found.push(data.as_str().or(data["Value"].as_str()).unwrap_or_default())
-                }
+                Some(data) => found.push(data.as_str().or(data["Value"].as_str()).unwrap_or_default()),
                 None => fields.values().for_each(|field| collect(field, found)),
             },
             Value::Array(items) => items.iter().for_each(|item| collect(item, found)),
             _ => {}
         }
     }
-    let json = text
-        .trim_start()
-        .starts_with(['{', '[', '"'])
-        .then(|| serde_json::from_str::<Value>(text).ok())
-        .flatten();
-    let mut found: Vec<&str> =
-        text.lines().filter_map(|line| line.strip_prefix("USERDATA\t")).collect();
+    let json =
+        text.trim_start().starts_with(['{', '[', '"']).then(|| serde_json::from_str::<Value>(text).ok()).flatten();
+    let mut found: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("USERDATA\t")).collect();
     // The columns of this line have no names, and depend on what the template sets.
     let is_user_data = |column: &&str| column.len() >= 12 && base64::decode(column).is_some();
-    found.extend(text.lines().filter_map(|line| {
-        line.strip_prefix("LAUNCHTEMPLATEDATA\t")?.split('\t').rfind(is_user_data)
-    }));
+    found.extend(
+        text.lines().filter_map(|line| line.strip_prefix("LAUNCHTEMPLATEDATA\t")?.split('\t').rfind(is_user_data)),
+    );
     match &json {
         // With `--query`, only the value is left.
         Some(Value::String(data)) => found.push(data),

@@ -201,11 +201,7 @@ impl Shared {
             layers: inputs.open_all(&self.with)?,
             variable_files: inputs.open_all(&self.vars)?,
             variables: self.variables()?,
-            target: Target {
-                variant: self.variant.clone(),
-                version: self.os_version,
-                via: self.via,
-            },
+            target: Target { variant: self.variant.clone(), version: self.os_version, via: self.via },
             stores: StoreOptions {
                 region: self.region.clone(),
                 profile: self.profile.clone(),
@@ -229,14 +225,10 @@ impl Shared {
         for assignment in &self.var_json {
             let (name, json) = split_assignment(assignment, "--var-json")?;
             let value = serde_json::from_str(json).map_err(|_| {
-                Failure::Call(format!(
-                    "the value of `--var-json {name}` is not JSON; for a text, use `--var`"
-                ))
+                Failure::Call(format!("the value of `--var-json {name}` is not JSON; for a text, use `--var`"))
             })?;
             if self.var.iter().any(|other| other.split('=').next() == Some(name)) {
-                return Err(Failure::Call(format!(
-                    "`{name}` is set by both `--var` and `--var-json`"
-                )));
+                return Err(Failure::Call(format!("`{name}` is set by both `--var` and `--var-json`")));
             }
             variables.insert(name.to_owned(), value);
         }
@@ -246,13 +238,10 @@ impl Shared {
 
 fn split_assignment<'a>(assignment: &'a str, flag: &str) -> Result<(&'a str, &'a str), Failure> {
     let is_name = |name: &str| {
-        name.starts_with(|c: char| !c.is_ascii_digit())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     };
     let split = assignment.split_once('=').filter(|(name, _)| is_name(name));
-    split.ok_or_else(|| {
-        Failure::Call(format!("`{flag}` takes NAME=VALUE, with a name of letters, digits and `_`"))
-    })
+    split.ok_or_else(|| Failure::Call(format!("`{flag}` takes NAME=VALUE, with a name of letters, digits and `_`")))
 }
 
 /// Opens the files of a command, of which one may be standard input.
@@ -271,13 +260,10 @@ impl Inputs {
             return Ok(Input::file(path));
         }
         if std::mem::replace(&mut self.has_read_stdin, true) {
-            return Err(Failure::Call(
-                "`-` is given twice, and standard input can be read only once".to_owned(),
-            ));
+            return Err(Failure::Call("`-` is given twice, and standard input can be read only once".to_owned()));
         }
-        let content = read_bounded(io::stdin().lock()).map_err(|error| {
-            Failure::Call(format!("cannot read standard input: {}", reason(&error)))
-        })?;
+        let content = read_bounded(io::stdin().lock())
+            .map_err(|error| Failure::Call(format!("cannot read standard input: {}", reason(&error))))?;
         Ok(Input::memory("<stdin>", content))
     }
 }

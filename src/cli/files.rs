@@ -15,16 +15,11 @@ pub fn refuse_to_replace_inputs<'a>(
     inputs: impl Iterator<Item = &'a PathBuf>,
 ) -> Result<(), Failure> {
     let distinct: HashSet<&PathBuf> = inputs.collect();
-    let inputs: HashSet<PathBuf> =
-        distinct.into_iter().filter_map(|path| path.canonicalize().ok()).collect();
-    match outputs
-        .iter()
-        .find(|output| output.canonicalize().is_ok_and(|output| inputs.contains(&output)))
-    {
-        Some(output) => Err(Failure::Call(format!(
-            "`{}` is an input of this run, so it is not overwritten",
-            output.display()
-        ))),
+    let inputs: HashSet<PathBuf> = distinct.into_iter().filter_map(|path| path.canonicalize().ok()).collect();
+    match outputs.iter().find(|output| output.canonicalize().is_ok_and(|output| inputs.contains(&output))) {
+        Some(output) => {
+            Err(Failure::Call(format!("`{}` is an input of this run, so it is not overwritten", output.display())))
+        }
         None => Ok(()),
     }
 }
@@ -41,19 +36,17 @@ pub fn replace_all<'a>(
     for (path, bytes) in files {
         staged.extend(stage(path, bytes).map_err(|error| cannot_write(path, &error))?);
     }
-    staged.into_iter().try_for_each(|(temporary, path)| {
-        temporary.persist(&path).map_err(|failed| cannot_write(&path, &failed.error))
-    })
+    staged
+        .into_iter()
+        .try_for_each(|(temporary, path)| temporary.persist(&path).map_err(|failed| cannot_write(&path, &failed.error)))
 }
 
 pub fn create(path: &Path, text: &str) -> Result<(), Failure> {
-    File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
-        match error.kind() {
-            io::ErrorKind::AlreadyExists => {
-                Failure::Call(format!("`{}` exists already, and is left as it is", path.display()))
-            }
-            _ => cannot_write(path, &error),
+    File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists => {
+            Failure::Call(format!("`{}` exists already, and is left as it is", path.display()))
         }
+        _ => cannot_write(path, &error),
     })
 }
 
@@ -66,10 +59,7 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(TempPath, PathBuf)>> {
         return File::options().append(true).open(path)?.write_all(bytes).map(|()| None);
     }
     let through_links = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = through_links
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
+    let folder = through_links.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut file = tempfile::Builder::new()
         .prefix(".bootdata-")
         .tempfile_in(folder)
@@ -80,10 +70,7 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(TempPath, PathBuf)>> {
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> Failure {
-    let reason = if error.kind() == io::ErrorKind::NotFound {
-        "its folder does not exist".to_owned()
-    } else {
-        reason(error)
-    };
+    let reason =
+        if error.kind() == io::ErrorKind::NotFound { "its folder does not exist".to_owned() } else { reason(error) };
     Failure::Outside(Some(format!("cannot write `{}`: {reason}", path.display())))
 }

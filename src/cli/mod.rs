@@ -73,12 +73,8 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Terraform => terraform::run(),
         Command::Init { output: None } => to_stdout(STARTER.as_bytes()),
         Command::Init { output: Some(path) } => files::create(&path, STARTER),
-        Command::Schema { kind: SchemaKind::Spec } => {
-            to_stdout(format!("{:#}\n", schema::spec()).as_bytes())
-        }
-        Command::Schema { kind: SchemaKind::Settings } => {
-            to_stdout(format!("{:#}\n", schema::user_data()).as_bytes())
-        }
+        Command::Schema { kind: SchemaKind::Spec } => to_stdout(format!("{:#}\n", schema::spec()).as_bytes()),
+        Command::Schema { kind: SchemaKind::Settings } => to_stdout(format!("{:#}\n", schema::user_data()).as_bytes()),
         Command::Reference { page: Page::Codes } => to_stdout(pages::codes().as_bytes()),
         Command::Reference { page: Page::Settings } => to_stdout(pages::settings().as_bytes()),
         Command::Completions { shell } => {
@@ -118,9 +114,9 @@ fn summarise(report: &Report, format: Format) {
 fn to_stdout(bytes: &[u8]) -> Result<(), Failure> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::Outside(Some(
-            format!("cannot write to standard output: {}", reason(&error)),
-        ))),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::Outside(Some(format!("cannot write to standard output: {}", reason(&error)))))
+        }
         _ => Ok(()),
     }
 }

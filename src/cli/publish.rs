@@ -25,11 +25,9 @@ pub fn run(arguments: &Publish) -> Result<(), Failure> {
         .filter_map(|publication| match action {
             Action::Print => Some(publication.document),
             Action::Check => None,
-            Action::Store { .. } | Action::Locate => Some(
-                publication
-                    .store
-                    .iam_policy(publication.arn.as_deref(), options.stores.region.as_deref()),
-            ),
+            Action::Store { .. } | Action::Locate => {
+                Some(publication.store.iam_policy(publication.arn.as_deref(), options.stores.region.as_deref()))
+            }
         })
         .collect();
     printed.iter().try_for_each(|text| to_stdout(text.as_bytes()))

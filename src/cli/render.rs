@@ -18,15 +18,12 @@ pub fn run(arguments: &Render) -> Result<(), Failure> {
         Some(As::Ec2NodeClass) => Form::Ec2NodeClass { name: arguments.name.clone() },
         None => Form::UserData,
     };
-    let options =
-        Options { redact: arguments.redact, form, ..arguments.shared.options(&mut inputs)? };
+    let options = Options { redact: arguments.redact, form, ..arguments.shared.options(&mut inputs)? };
     let specs = inputs.open_all(&arguments.specs)?;
 
     let (mut report, mut outputs) = (Report::default(), Vec::new());
     for result in render_all(&specs, &options) {
-        report.append(
-            result.as_ref().map_or_else(Report::clone, |rendered| rendered.report().clone()),
-        );
+        report.append(result.as_ref().map_or_else(Report::clone, |rendered| rendered.report().clone()));
         outputs.extend(result);
     }
     // If one spec fails, none is written, so a folder never mixes old and new.
@@ -55,8 +52,7 @@ fn destinations(arguments: &Render) -> Result<Option<Vec<PathBuf>>, Failure> {
         let file = arguments.output.clone().filter(|path| path != "-");
         return match file {
             _ if arguments.specs.len() > 1 => Err(Failure::Call(
-                "several specs need `--out-dir`; to combine files into one output, use `--with`"
-                    .to_owned(),
+                "several specs need `--out-dir`; to combine files into one output, use `--with`".to_owned(),
             )),
             None if encoding.gzip && !encoding.base64 && io::stdout().is_terminal() => {
                 Err(Failure::Call("gzip is not written to a terminal; use `-o FILE`".to_owned()))
@@ -88,10 +84,7 @@ fn destinations(arguments: &Render) -> Result<Option<Vec<PathBuf>>, Failure> {
 }
 
 fn stem(spec: &Path) -> String {
-    let name = spec
-        .file_name()
-        .filter(|name| *name != "-")
-        .map_or("stdin".into(), |name| name.to_string_lossy());
+    let name = spec.file_name().filter(|name| *name != "-").map_or("stdin".into(), |name| name.to_string_lossy());
     let name = name.strip_suffix(".tera").unwrap_or(&name);
     name.strip_suffix(".toml").unwrap_or(name).to_owned()
 }

@@ -8,8 +8,7 @@ use crate::report::{Code, Findings};
 /// The table that the module's header leaves open.
 pub const MODULE_TABLE: &str = "settings.kubernetes";
 /// What that header sets, in version 21.19.0 of terraform-aws-modules/eks.
-const MODULE_KEYS: [&str; 4] =
-    ["cluster-name", "api-server", "cluster-certificate", "cluster-dns-ip"];
+const MODULE_KEYS: [&str; 4] = ["cluster-name", "api-server", "cluster-certificate", "cluster-dns-ip"];
 
 pub fn after_module_header(mut settings: Plain) -> String {
     let mut open_table = String::new();
@@ -20,22 +19,23 @@ pub fn after_module_header(mut settings: Plain) -> String {
             settings.take("kubernetes");
         }
     }
-    let rest = if settings.entries().next().is_some() {
-        write::user_data(settings)
-    } else {
-        String::new()
-    };
+    let rest = if settings.entries().next().is_some() { write::user_data(settings) } else { String::new() };
     let gap = if open_table.is_empty() || rest.is_empty() { "" } else { "\n" };
     format!("{open_table}{gap}{rest}")
 }
 
 pub fn check_module_keys(settings: &Node, findings: &mut Findings) {
-    for (key, node) in
-        settings.entries_at("kubernetes").filter(|(key, _)| MODULE_KEYS.contains(key))
-    {
+    for (key, node) in settings.entries_at("kubernetes").filter(|(key, _)| MODULE_KEYS.contains(key)) {
         findings
-            .add(Code::ModuleHeader, &node.origin.on_key(), format!("the module's header sets `{key}`, and setting it again stops the boot"))
-            .hint("take it out; if the header is off, as in a managed group without `enable_bootstrap_user_data`, the route is `eks-managed`");
+            .add(
+                Code::ModuleHeader,
+                &node.origin.on_key(),
+                format!("the module's header sets `{key}`, and setting it again stops the boot"),
+            )
+            .hint(
+                "take it out; if the header is off, as in a managed group without `enable_bootstrap_user_data`, the \
+                 route is `eks-managed`",
+            );
     }
 }
 
@@ -43,28 +43,15 @@ pub fn check_module_keys(settings: &Node, findings: &mut Findings) {
 pub fn check_values(settings: &Node, findings: &mut Findings) {
     settings.walk(&mut |node| {
         for (_, entry) in node.entries().filter(|(key, _)| key.contains(['"', '\''])) {
-            findings.add(
-                Code::EksSubset,
-                &entry.origin.on_key(),
-                "EKS cannot merge a key that has a quote in it",
-            );
+            findings.add(Code::EksSubset, &entry.origin.on_key(), "EKS cannot merge a key that has a quote in it");
         }
-        if node.list().is_some_and(|items| items.iter().any(|item| item.kind() != items[0].kind()))
-        {
+        if node.list().is_some_and(|items| items.iter().any(|item| item.kind() != items[0].kind())) {
             findings
-                .add(
-                    Code::EksSubset,
-                    &node.origin,
-                    "EKS cannot merge a list whose items have different types",
-                )
+                .add(Code::EksSubset, &node.origin, "EKS cannot merge a list whose items have different types")
                 .hint("set it from a bootstrap command, with `apiclient set --json`");
         }
         if node.expose().is_some_and(|text| !write::avoids_escaped_quotes(text)) {
-            escaped_quote(
-                node,
-                "change the value; it cannot be written in single quotes either",
-                findings,
-            );
+            escaped_quote(node, "change the value; it cannot be written in single quotes either", findings);
         }
     });
 }
@@ -77,27 +64,23 @@ pub fn check_spelling(root: &Node, text: &str, findings: &mut Findings) {
             return;
         };
         strings.extend(node.origin.offset().map(|start| start..start + spelling.len()));
-        let has_escaped_quote =
-            spelling.starts_with('"') && spelling.replace(r"\\", "").contains("\\\"");
+        let has_escaped_quote = spelling.starts_with('"') && spelling.replace(r"\\", "").contains("\\\"");
         if has_escaped_quote && node.expose().is_some_and(write::avoids_escaped_quotes) {
-            escaped_quote(
-                node,
-                "put the value in single quotes instead, as `bootdata render` does",
-                findings,
-            );
+            escaped_quote(node, "put the value in single quotes instead, as `bootdata render` does", findings);
         }
     });
     let mut start = 0;
     for line in text.split_inclusive('\n') {
         let is_header = |key: &&str| {
-            key.contains(['"', '\''])
-                && key.trim_start().trim_start_matches(['"', '\'']).starts_with("settings")
+            key.contains(['"', '\'']) && key.trim_start().trim_start_matches(['"', '\'']).starts_with("settings")
         };
-        if header_key(line).filter(is_header).is_some()
-            && !strings.iter().any(|string| string.contains(&start))
-        {
+        if header_key(line).filter(is_header).is_some() && !strings.iter().any(|string| string.contains(&start)) {
             findings
-                .add(Code::EksSubset, &root.origin.at(start..start + line.trim_end().len()), "EKS cannot merge a table header that has a quoted key")
+                .add(
+                    Code::EksSubset,
+                    &root.origin.at(start..start + line.trim_end().len()),
+                    "EKS cannot merge a table header that has a quoted key",
+                )
                 .hint("leave the quotes out, or write the table inline under its parent, as `bootdata render` does");
         }
         start += line.len();
@@ -105,7 +88,5 @@ pub fn check_spelling(root: &Node, text: &str, findings: &mut Findings) {
 }
 
 fn escaped_quote(node: &Node, hint: &str, findings: &mut Findings) {
-    findings
-        .add(Code::EksSubset, &node.origin, "EKS cannot merge a value that has an escaped quote")
-        .hint(hint);
+    findings.add(Code::EksSubset, &node.origin, "EKS cannot merge a value that has an escaped quote").hint(hint);
 }

@@ -47,10 +47,7 @@ impl Encoding {
 /// The header has no time and no name, so equal text gives equal bytes.
 pub fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
-    encoder
-        .write_all(text.as_bytes())
-        .and_then(|()| encoder.finish())
-        .expect("writing to memory cannot fail")
+    encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).expect("writing to memory cannot fail")
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

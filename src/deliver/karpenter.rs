@@ -52,26 +52,24 @@ const KUBELET_KEYS: [(&str, &str); 10] = [
 pub fn check(settings: &Node, findings: &mut Findings) {
     let known = crate::bottlerocket::model::root().field("kubernetes");
     for (key, node) in settings.entries_at("kubernetes") {
-        if let Some((_, instead)) = OVERWRITTEN.iter().find(|(overwritten, _)| *overwritten == key)
-        {
+        if let Some((_, instead)) = OVERWRITTEN.iter().find(|(overwritten, _)| *overwritten == key) {
+            findings
+                .add(Code::KarpenterDrops, &node.origin.on_key(), format!("Karpenter overwrites `{key}`"))
+                .hint(instead);
+        } else if !KEPT.contains(&key) && known.is_some_and(|known| known.field(key).is_some()) {
             findings
                 .add(
                     Code::KarpenterDrops,
                     &node.origin.on_key(),
-                    format!("Karpenter overwrites `{key}`"),
+                    format!(
+                        "{VERSION} drops `{key}`, because it keeps only the `settings.kubernetes` keys on its own list"
+                    ),
                 )
-                .hint(instead);
-        } else if !KEPT.contains(&key) && known.is_some_and(|known| known.field(key).is_some()) {
-            findings
-                .add(Code::KarpenterDrops, &node.origin.on_key(), format!("{VERSION} drops `{key}`, because it keeps only the `settings.kubernetes` keys on its own list"))
                 .hint("set it from a bootstrap command, with `apiclient set`");
         }
     }
     let mut unreadable = |node: &Node, form: &str| {
-        let message = format!(
-            "Karpenter reads `{}` only as {form}, and otherwise launches no node",
-            node.origin.key()
-        );
+        let message = format!("Karpenter reads `{}` only as {form}, and otherwise launches no node", node.origin.key());
         findings.add(Code::KarpenterType, &node.origin, message);
     };
     settings
@@ -83,9 +81,9 @@ pub fn check(settings: &Node, findings: &mut Findings) {
         .entries_at("kubernetes.node-taints")
         .filter(|(_, node)| node.text().is_some())
         .for_each(|(_, node)| unreadable(node, "a list"));
-    let thresholds = settings.entries_at("kubernetes").filter(|(key, node)| {
-        key.starts_with("image-gc-") && matches!(node.value, Value::Integer(_))
-    });
+    let thresholds = settings
+        .entries_at("kubernetes")
+        .filter(|(key, node)| key.starts_with("image-gc-") && matches!(node.value, Value::Integer(_)));
     thresholds.for_each(|(_, node)| unreadable(node, "a string, such as `\"85\"`"));
     for (name, command) in settings
         .entries_at("bootstrap-commands")
@@ -103,9 +101,7 @@ pub fn check(settings: &Node, findings: &mut Findings) {
 
 /// `kubelet` has the keys that the EC2NodeClass sets under `spec.kubelet`.
 pub fn check_against_kubelet(settings: &Node, kubelet: &[String], findings: &mut Findings) {
-    for (field, key) in
-        KUBELET_KEYS.iter().filter(|(field, _)| kubelet.iter().any(|set| set == field))
-    {
+    for (field, key) in KUBELET_KEYS.iter().filter(|(field, _)| kubelet.iter().any(|set| set == field)) {
         if let Some(node) = settings.get("kubernetes").and_then(|kubernetes| kubernetes.get(key)) {
             findings
                 .add(
@@ -140,12 +136,7 @@ struct Spec<T> {
 }
 
 /// A literal block, since a folded one would join the TOML's lines.
-pub fn patch(
-    user_data: &str,
-    name: Option<&str>,
-    file: &Origin,
-    findings: &mut Findings,
-) -> String {
+pub fn patch(user_data: &str, name: Option<&str>, file: &Origin, findings: &mut Findings) -> String {
     let metadata = name.map(|name| Metadata { name });
     let patch = Patch {
         api_version: "karpenter.k8s.aws/v1",
@@ -154,16 +145,11 @@ pub fn patch(
         spec: Spec { user_data: LitStr(user_data) },
     };
     let reads_back = |written: &String| {
-        yaml::documents::<serde_json::Value>(written).is_ok_and(|read| {
-            read.first().is_some_and(|read| read["spec"]["userData"] == user_data)
-        })
+        yaml::documents::<serde_json::Value>(written)
+            .is_ok_and(|read| read.first().is_some_and(|read| read["spec"]["userData"] == user_data))
     };
     serde_saphyr::to_string(&patch).ok().filter(reads_back).unwrap_or_else(|| {
-        findings.add(
-            Code::Inexpressible,
-            file,
-            "the user data has a character that YAML cannot carry",
-        );
+        findings.add(Code::Inexpressible, file, "the user data has a character that YAML cannot carry");
         String::new()
     })
 }

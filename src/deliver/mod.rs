@@ -33,10 +33,7 @@ pub fn check(settings: &Node, payload: &Payload<'_>, via: Via, findings: &mut Fi
             .add(
                 Code::Encoding,
                 &settings.origin.of_file(),
-                format!(
-                    "gzip cannot go by `{}`, where the text is read before the node gets it",
-                    via.word()
-                ),
+                format!("gzip cannot go by `{}`, where the text is read before the node gets it", via.word()),
             )
             .hint("leave it uncompressed");
     }
@@ -72,19 +69,14 @@ pub fn deliver(
     match form {
         Form::UserData => encoding.apply(text),
         Form::Ec2NodeClass { name } => {
-            karpenter::patch(&text, name.as_deref(), &settings.origin.of_file(), findings)
-                .into_bytes()
+            karpenter::patch(&text, name.as_deref(), &settings.origin.of_file(), findings).into_bytes()
         }
     }
 }
 
 fn serialize(settings: &Node, via: Via, spell: fn(&Text) -> String) -> String {
     let plain = settings.map(&mut |text, _| spell(text));
-    if via == Via::EksModuleAppend {
-        eks::after_module_header(plain)
-    } else {
-        write::user_data(plain)
-    }
+    if via == Via::EksModuleAppend { eks::after_module_header(plain) } else { write::user_data(plain) }
 }
 
 fn is_parsed_on_the_way(via: Via) -> bool {
@@ -95,27 +87,15 @@ pub fn check_encoding(file: &Origin, via: Via, encoding: Encoding, findings: &mu
     match (via, encoding.base64) {
         (Via::EksModuleAppend | Via::Karpenter, true) if !encoding.gzip => {
             findings
-                .add(
-                    Code::Encoding,
-                    file,
-                    format!("`{}` takes plain text and encodes it by itself", via.word()),
-                )
+                .add(Code::Encoding, file, format!("`{}` takes plain text and encodes it by itself", via.word()))
                 .hint("leave `--encode` out");
         }
         (Via::Vmware, true) => {
-            findings.add(
-                Code::Guestinfo,
-                file,
-                format!("set `guestinfo.userdata.encoding` to `{}`", encoding.word()),
-            );
+            findings.add(Code::Guestinfo, file, format!("set `guestinfo.userdata.encoding` to `{}`", encoding.word()));
         }
         (Via::Vmware, false) if encoding.gzip => {
             findings
-                .add(
-                    Code::Encoding,
-                    file,
-                    "`guestinfo.userdata` holds text, so it cannot take bare gzip",
-                )
+                .add(Code::Encoding, file, "`guestinfo.userdata` holds text, so it cannot take bare gzip")
                 .hint("use `gzip+base64`, or `--via file` for a file on the CD-ROM");
         }
         (Via::File, true) => {

@@ -26,17 +26,13 @@ pub fn check(settings: &Node, payload: &Payload<'_>, via: Via, findings: &mut Fi
     if size + added <= limit {
         return;
     }
-    let room = if added > 0 {
-        format!(", of which `{}` needs about {added}", via.word())
-    } else {
-        String::new()
-    };
+    let room = if added > 0 { format!(", of which `{}` needs about {added}", via.word()) } else { String::new() };
     let with_gzip = match (payload.compressed, encoding::gzip(payload.text).len()) {
         (Some(_), _) => "it is compressed with gzip already".to_owned(),
         (None, _) if is_parsed_on_the_way(via) => "gzip cannot go by this route".to_owned(),
-        (None, compressed) if compressed <= limit => format!(
-            "it would fit with gzip ({compressed} bytes): use `--encode gzip` or `gzip+base64`"
-        ),
+        (None, compressed) if compressed <= limit => {
+            format!("it would fit with gzip ({compressed} bytes): use `--encode gzip` or `gzip+base64`")
+        }
         (None, compressed) => format!("it would not fit with gzip either ({compressed} bytes)"),
     };
     findings
@@ -56,25 +52,19 @@ fn largest_parts(settings: &Node) -> String {
         for (key, node) in node.entries() {
             let path = format!("settings.{group}.{key}");
             match key {
-                "static-pods" => parts.extend(
-                    node.entries().map(|(name, pod)| (format!("{path}.{name}"), weight(pod))),
-                ),
+                "static-pods" => {
+                    parts.extend(node.entries().map(|(name, pod)| (format!("{path}.{name}"), weight(pod))))
+                }
                 _ => parts.push((path, weight(node))),
             }
         }
     }
     parts.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
-    let listed: Vec<String> = parts
-        .iter()
-        .take(PARTS_LISTED)
-        .map(|(path, bytes)| format!("`{path}` ({bytes} bytes)"))
-        .collect();
+    let listed: Vec<String> =
+        parts.iter().take(PARTS_LISTED).map(|(path, bytes)| format!("`{path}` ({bytes} bytes)")).collect();
     listed.join(", ")
 }
 
 fn weight(node: &Node) -> usize {
-    crate::document::write::value(
-        &node.map(&mut |text, _| text.expose().unwrap_or_default().to_owned()),
-    )
-    .len()
+    crate::document::write::value(&node.map(&mut |text, _| text.expose().unwrap_or_default().to_owned())).len()
 }

@@ -36,10 +36,7 @@ impl<S> Node<S> {
         Self::new(Value::Text(text.into()), origin)
     }
 
-    pub fn new_table<'a>(
-        entries: impl IntoIterator<Item = (&'a str, Self)>,
-        origin: &Origin,
-    ) -> Self {
+    pub fn new_table<'a>(entries: impl IntoIterator<Item = (&'a str, Self)>, origin: &Origin) -> Self {
         let entries = entries.into_iter().map(|(key, node)| (key.to_owned(), node));
         Self::new(Value::Table(entries.collect()), origin)
     }
@@ -120,8 +117,7 @@ impl<S> Node<S> {
 
     /// The table under `key`, made if absent. `None` if something else is in the way.
     pub fn open(&mut self, key: &str, origin: &Origin) -> Option<&mut Self> {
-        let node =
-            self.table_mut()?.entry(key.to_owned()).or_insert_with(|| Self::new_table([], origin));
+        let node = self.table_mut()?.entry(key.to_owned()).or_insert_with(|| Self::new_table([], origin));
         node.table().is_some().then_some(node)
     }
 
@@ -149,9 +145,9 @@ impl<S> Node<S> {
             Value::Float(number) => Value::Float(*number),
             Value::Bool(flag) => Value::Bool(*flag),
             Value::List(items) => Value::List(items.iter().map(|item| item.map(convert)).collect()),
-            Value::Table(table) => Value::Table(
-                table.iter().map(|(key, node)| (key.clone(), node.map(convert))).collect(),
-            ),
+            Value::Table(table) => {
+                Value::Table(table.iter().map(|(key, node)| (key.clone(), node.map(convert))).collect())
+            }
         };
         Node::new(value, &self.origin)
     }
@@ -193,8 +189,7 @@ impl Node {
             Value::Bool(flag) => (*flag).into(),
             Value::List(items) => items.iter().map(Self::expose_as_json).collect::<Option<_>>()?,
             Value::Table(table) => {
-                let entry =
-                    |(key, node): (&String, &Self)| Some((key.clone(), node.expose_as_json()?));
+                let entry = |(key, node): (&String, &Self)| Some((key.clone(), node.expose_as_json()?));
                 table.iter().map(entry).collect::<Option<serde_json::Map<_, _>>>()?.into()
             }
         })

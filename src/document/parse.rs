@@ -26,12 +26,7 @@ pub trait Dialect {
         key.to_owned()
     }
 
-    fn string(
-        &self,
-        text: &str,
-        origin: &Origin,
-        findings: &mut Findings,
-    ) -> Option<Value<Self::Text>>;
+    fn string(&self, text: &str, origin: &Origin, findings: &mut Findings) -> Option<Value<Self::Text>>;
 
     /// What a number stands for, if it is not itself.
     fn number(&self, _digits: &str, _: &Origin, _: &mut Findings) -> Option<Value<Self::Text>> {
@@ -56,23 +51,11 @@ pub struct Parsed<S> {
     pub is_whole: bool,
 }
 
-pub fn parse<D: Dialect>(
-    file: &Arc<SourceFile>,
-    text: &str,
-    dialect: &D,
-    findings: &mut Findings,
-) -> Parsed<D::Text> {
+pub fn parse<D: Dialect>(file: &Arc<SourceFile>, text: &str, dialect: &D, findings: &mut Findings) -> Parsed<D::Text> {
     let (table, mut errors) = DeTable::parse_recoverable(text);
     errors.sort_by_key(|error| error.span().map(|span| span.start));
     let root = Origin::whole(file);
-    let mut reader = Reader {
-        file,
-        text,
-        dialect,
-        findings,
-        faulty_lines: Vec::new(),
-        is_whole: errors.is_empty(),
-    };
+    let mut reader = Reader { file, text, dialect, findings, faulty_lines: Vec::new(), is_whole: errors.is_empty() };
     for error in &errors {
         reader.syntax_error(error, &root);
     }
@@ -122,8 +105,8 @@ impl<D: Dialect> Reader<'_, D> {
         }
         self.faulty_lines.push(line.clone());
         let in_file = self.dialect.span(span);
-        let follows_broken_secret = self.faulty_lines.len() > 1
-            && self.file.is_hidden(self.dialect.span(line.clone()).start);
+        let follows_broken_secret =
+            self.faulty_lines.len() > 1 && self.file.is_hidden(self.dialect.span(line.clone()).start);
         if self.faulty_lines.len() > MAX_SYNTAX_ERRORS || follows_broken_secret {
             return;
         }
@@ -131,11 +114,8 @@ impl<D: Dialect> Reader<'_, D> {
         if error.message() == "duplicate key" {
             self.duplicate(line, at, &origin);
         } else {
-            let finding = self.findings.add(
-                Code::TomlSyntax,
-                &origin,
-                format!("this is not TOML: {}", error.message()),
-            );
+            let finding =
+                self.findings.add(Code::TomlSyntax, &origin, format!("this is not TOML: {}", error.message()));
             if let Some(hint) = syntax_hint(error.message(), &self.text[line]) {
                 finding.hint(hint);
             }
@@ -146,9 +126,7 @@ impl<D: Dialect> Reader<'_, D> {
     fn duplicate(&mut self, line: Range<usize>, at: usize, origin: &Origin) {
         let (above, current) = (&self.text[..line.start], &self.text[line.clone()]);
         let own_header = header_key(current);
-        let own_key = || {
-            current.split_once('=').map(|(key, _)| key).filter(|key| at < line.start + key.len())
-        };
+        let own_key = || current.split_once('=').map(|(key, _)| key).filter(|key| at < line.start + key.len());
         let spellings = match own_header {
             Some(header) => vec![header],
             None => above.lines().rev().find_map(header_key).into_iter().chain(own_key()).collect(),
@@ -157,8 +135,7 @@ impl<D: Dialect> Reader<'_, D> {
         let mut table = Some(earlier.get_ref());
         let (mut origin, mut first) = (origin.clone(), None);
         for part in spellings.into_iter().filter_map(dotted_key).flatten() {
-            let Some((key, value)) =
-                table.and_then(|table| table.iter().find(|(key, _)| *key.get_ref() == part))
+            let Some((key, value)) = table.and_then(|table| table.iter().find(|(key, _)| *key.get_ref() == part))
             else {
                 break;
             };
@@ -172,11 +149,12 @@ impl<D: Dialect> Reader<'_, D> {
     }
 
     fn report_duplicate(&mut self, origin: &Origin, first: Option<&Origin>) {
-        let subject =
-            if first.is_some() { format!("`{}`", origin.key()) } else { "this key".to_owned() };
-        let finding =
-            self.findings.add(Code::DuplicateKey, origin, format!("{subject} is defined twice"));
-        finding.hint("TOML takes each key and each table header once: join the two, or keep them in separate files and combine those with `extends` or `--with`");
+        let subject = if first.is_some() { format!("`{}`", origin.key()) } else { "this key".to_owned() };
+        let finding = self.findings.add(Code::DuplicateKey, origin, format!("{subject} is defined twice"));
+        finding.hint(
+            "TOML takes each key and each table header once: join the two, or keep them in separate files and combine \
+             those with `extends` or `--with`",
+        );
         if let Some(first) = first {
             finding.also(first, "first defined here");
         }
@@ -197,8 +175,8 @@ impl<D: Dialect> Reader<'_, D> {
             }
             let name = self.dialect.key(key.get_ref(), &origin.at(key_span.clone()), self.findings);
             let entry_origin = origin.child(&name).with_key_at(key_span);
-            let is_damaged = self.is_on_faulty_line(key.span().start)
-                && value.get_ref().as_table().is_none_or(DeTable::is_empty);
+            let is_damaged =
+                self.is_on_faulty_line(key.span().start) && value.get_ref().as_table().is_none_or(DeTable::is_empty);
             if let Some(node) = (!is_damaged).then(|| self.node(value, &entry_origin)).flatten() {
                 self.insert(&mut table, name, node);
             }
@@ -214,8 +192,7 @@ impl<D: Dialect> Reader<'_, D> {
                 (Some(existing), Value::Table(more)) => {
                     more.into_iter().for_each(|(name, node)| self.insert(existing, name, node));
                 }
-                _ => self
-                    .report_duplicate(&node.origin.on_key(), Some(&occupied.get().origin.on_key())),
+                _ => self.report_duplicate(&node.origin.on_key(), Some(&occupied.get().origin.on_key())),
             },
         }
     }
@@ -235,10 +212,7 @@ impl<D: Dialect> Reader<'_, D> {
             DeValue::Boolean(flag) => Some(Value::Bool(*flag)),
             DeValue::Datetime(_) => self.unusable(&origin, "no setting takes a date or time"),
             DeValue::Array(items) => {
-                let items = items
-                    .iter()
-                    .enumerate()
-                    .filter_map(|(index, item)| self.node(item, &origin.item(index)));
+                let items = items.iter().enumerate().filter_map(|(index, item)| self.node(item, &origin.item(index)));
                 Some(Value::List(items.collect()))
             }
             DeValue::Table(table) => Some(Value::Table(self.table(table, &origin))),
@@ -247,20 +221,13 @@ impl<D: Dialect> Reader<'_, D> {
         Some(Node { value: value?, origin })
     }
 
-    fn number(
-        &mut self,
-        digits: &str,
-        parsed: Option<Value<D::Text>>,
-        origin: &Origin,
-    ) -> Option<Value<D::Text>> {
+    fn number(&mut self, digits: &str, parsed: Option<Value<D::Text>>, origin: &Origin) -> Option<Value<D::Text>> {
         let value = self.dialect.number(digits, origin, self.findings).or(parsed);
         value.or_else(|| self.unusable(origin, "this number is out of range"))
     }
 
     fn unusable(&mut self, origin: &Origin, message: &str) -> Option<Value<D::Text>> {
-        self.findings
-            .add(Code::TomlSyntax, origin, message)
-            .hint("if it is meant as text, put it in quotes");
+        self.findings.add(Code::TomlSyntax, origin, message).hint("if it is meant as text, put it in quotes");
         None
     }
 }
@@ -268,15 +235,13 @@ impl<D: Dialect> Reader<'_, D> {
 fn syntax_hint(message: &str, line: &str) -> Option<&'static str> {
     if line.contains(['\u{A0}', '\u{200B}', '\u{FEFF}', '“', '”', '‘', '’']) {
         return Some(
-            "this line has a curly quote, a no-break space or an invisible character, as text copied from a web page often does",
+            "this line has a curly quote, a no-break space or an invisible character, as text copied from a web page \
+             often does",
         );
     }
     const HINTS: [(&str, &str); 6] = [
         ("carriage return", "save the file with LF or CRLF line ends"),
-        (
-            "unquoted key",
-            "put the key in quotes; a bare key takes only letters, digits, `-` and `_`",
-        ),
+        ("unquoted key", "put the key in quotes; a bare key takes only letters, digits, `-` and `_`"),
         ("must be quoted", "put the value in quotes"),
         ("escape", "write a backslash twice, or put the value in single quotes"),
         ("string", "check the quotes on this line"),

@@ -28,8 +28,7 @@ pub fn assignments(table: &Table<String>) -> String {
 
 /// Whether an entry is written under a header of its own rather than as `key = value`.
 pub fn has_header(key: &str, node: &Plain) -> bool {
-    let is_tables =
-        !node.items().is_empty() && node.items().iter().all(|item| item.table().is_some());
+    let is_tables = !node.items().is_empty() && node.items().iter().all(|item| item.table().is_some());
     is_tables && quote_key(key) == key
 }
 
@@ -56,9 +55,7 @@ fn section(out: &mut String, path: &str, table: &Table<String>) {
 
 fn sorted(table: &Table<String>) -> Vec<(&str, &Plain)> {
     let mut entries: Vec<_> = table.iter().map(|(key, node)| (key.as_str(), node)).collect();
-    let rank = |key: &str| {
-        LEADING_KEYS.iter().position(|leading| *leading == key).unwrap_or(LEADING_KEYS.len())
-    };
+    let rank = |key: &str| LEADING_KEYS.iter().position(|leading| *leading == key).unwrap_or(LEADING_KEYS.len());
     entries.sort_by_key(|(key, _)| (rank(key), *key));
     entries
 }
@@ -74,9 +71,7 @@ pub fn value(node: &Plain) -> String {
         }
         Value::Table(table) if table.is_empty() => "{}".to_owned(),
         Value::Table(table) => {
-            let entries = sorted(table)
-                .into_iter()
-                .map(|(key, node)| format!("{} = {}", quote_key(key), value(node)));
+            let entries = sorted(table).into_iter().map(|(key, node)| format!("{} = {}", quote_key(key), value(node)));
             format!("{{ {} }}", entries.collect::<Vec<_>>().join(", "))
         }
     }
@@ -86,7 +81,6 @@ pub fn value(node: &Plain) -> String {
 /// Only such text may span lines.
 fn string(text: &str) -> String {
     let builder = TomlStringBuilder::new(text);
-    let literal =
-        text.contains('"').then(|| builder.as_literal().or_else(|| builder.as_ml_literal()));
+    let literal = text.contains('"').then(|| builder.as_literal().or_else(|| builder.as_ml_literal()));
     literal.flatten().unwrap_or_else(|| builder.as_basic()).to_toml_value()
 }

@@ -31,9 +31,7 @@ impl Sources {
     pub fn fetch_wanted(&mut self, options: &StoreOptions) {
         let wanted = std::mem::take(&mut self.wanted);
         let jobs = wanted.iter().map(|stored| (stored.clone(), ())).collect();
-        let results = stores::side_by_side(jobs, options, async |clients, stored, ()| {
-            clients.fetch(stored).await
-        });
+        let results = stores::side_by_side(jobs, options, async |clients, stored, ()| clients.fetch(stored).await);
         self.fetched.extend(wanted.into_iter().map(Location::Store).zip(results));
     }
 
@@ -45,11 +43,7 @@ impl Sources {
         let fetched = match location {
             Location::File(path) => read_file(path).map(Arc::from).map_err(|error| {
                 let problem = format!("cannot be read: {}", reason(&error));
-                Failure::new(
-                    Code::SourceNotFound,
-                    problem,
-                    "a path starts from the folder of the file that holds it",
-                )
+                Failure::new(Code::SourceNotFound, problem, "a path starts from the folder of the file that holds it")
             }),
             Location::Environment(name) => match std::env::var_os(name) {
                 Some(value) => Ok(value.as_encoded_bytes().into()),

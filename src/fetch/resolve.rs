@@ -77,17 +77,13 @@ impl<'a> Resolver<'a> {
                     Some(inner) => self.text(inner, &content.origin, slot),
                     None => self.json(content, slot),
                 };
-                let text = if treatment.base64 {
-                    Text::derive(&[&text], |parts| base64::encode(parts[0]))
-                } else {
-                    text
-                };
+                let text =
+                    if treatment.base64 { Text::derive(&[&text], |parts| base64::encode(parts[0])) } else { text };
                 if treatment.secret == Some(true) { text.into_secret() } else { text }
             }
             Expr::Joined(parts) => {
                 let part_slot = if slot == Slot::Prose { Slot::Plain } else { slot };
-                let parts: Vec<Text> =
-                    parts.iter().map(|part| self.text(part, origin, part_slot)).collect();
+                let parts: Vec<Text> = parts.iter().map(|part| self.text(part, origin, part_slot)).collect();
                 Text::derive(&parts.iter().collect::<Vec<_>>(), |parts| parts.concat())
             }
             Expr::Faulty => Text::Faulty,
@@ -123,14 +119,9 @@ impl<'a> Resolver<'a> {
         let slot_of = |key: &str| if names_a_secret(key) { Slot::Key } else { slot };
         let value = match &node.value {
             Value::Table(table) => Value::Table(
-                table
-                    .iter()
-                    .map(|(key, entry)| (key.clone(), self.json_node(entry, slot_of(key))))
-                    .collect(),
+                table.iter().map(|(key, entry)| (key.clone(), self.json_node(entry, slot_of(key)))).collect(),
             ),
-            Value::List(items) => {
-                Value::List(items.iter().map(|item| self.json_node(item, slot)).collect())
-            }
+            Value::List(items) => Value::List(items.iter().map(|item| self.json_node(item, slot)).collect()),
             _ => return self.node(node, slot),
         };
         Node::new(value, &node.origin)
@@ -140,9 +131,7 @@ impl<'a> Resolver<'a> {
         let is_secret = match slot {
             Slot::Password | Slot::Login | Slot::Key => true,
             Slot::Public => treatment.secret.unwrap_or(false),
-            Slot::Plain | Slot::Prose => {
-                treatment.secret.unwrap_or(!matches!(source.location, Location::File(_)))
-            }
+            Slot::Plain | Slot::Prose => treatment.secret.unwrap_or(!matches!(source.location, Location::File(_))),
         };
         let Some(bytes) = self.bytes(source, is_secret, origin) else {
             return unknown(source, is_secret);
@@ -154,42 +143,30 @@ impl<'a> Resolver<'a> {
             self.fail(
                 source,
                 origin,
-                Failure::new(
-                    Code::SourceContent,
-                    "is not text",
-                    "binary content needs `encode = \"base64\"`",
-                ),
+                Failure::new(Code::SourceContent, "is not text", "binary content needs `encode = \"base64\"`"),
             );
             return unknown(source, is_secret);
         };
-        let text = if source.ends_lines() && slot != Slot::Prose {
-            without_final_newline(&text)
-        } else {
-            &text
-        };
+        let text = if source.ends_lines() && slot != Slot::Prose { without_final_newline(&text) } else { &text };
         if text.is_empty() {
             self.fail(source, origin, empty());
             return unknown(source, is_secret);
         }
-        if treatment.base64 {
-            Text::new(base64::encode(text), is_secret)
-        } else {
-            Text::new(text, is_secret)
-        }
+        if treatment.base64 { Text::new(base64::encode(text), is_secret) } else { Text::new(text, is_secret) }
     }
 
     fn bytes(&mut self, source: &Source, is_secret: bool, origin: &Origin) -> Option<Arc<[u8]>> {
-        let fetched = if is_secret && self.access < Access::All {
-            None
-        } else {
-            self.sources.read(&source.location)
-        };
+        let fetched = if is_secret && self.access < Access::All { None } else { self.sources.read(&source.location) };
         let is_offline = self.access == Access::Offline;
         // Where secrets are not read, as in CI, the environment is not expected to be complete.
         let is_optional = is_offline && matches!(source.location, Location::Environment(_));
         let Some(fetched) = fetched.filter(|fetched| fetched.is_ok() || !is_optional) else {
             if is_offline {
-                self.findings.add(Code::NotRead, origin, format!("`{source}` was not read for this value, so its content and size are not checked"));
+                self.findings.add(
+                    Code::NotRead,
+                    origin,
+                    format!("`{source}` was not read for this value, so its content and size are not checked"),
+                );
             }
             return None;
         };
@@ -197,24 +174,19 @@ impl<'a> Resolver<'a> {
             Some(field) if !bytes.is_empty() => pick(&bytes, field),
             _ => Ok(bytes),
         });
-        let filled =
-            picked.and_then(|bytes| if bytes.is_empty() { Err(empty()) } else { Ok(bytes) });
+        let filled = picked.and_then(|bytes| if bytes.is_empty() { Err(empty()) } else { Ok(bytes) });
         filled.map_err(|failure| self.fail(source, origin, failure)).ok()
     }
 
     /// Without a `#field`, such a source would put its whole JSON where one value belongs.
     fn lacks_field(&mut self, source: &Source, origin: &Origin) -> bool {
-        let lacks_field = source.field.is_none()
-            && matches!(&source.location, Location::Store(stored) if stored.has_fields());
+        let lacks_field =
+            source.field.is_none() && matches!(&source.location, Location::Store(stored) if stored.has_fields());
         if lacks_field {
             self.fail(
                 source,
                 origin,
-                Failure::new(
-                    Code::InvalidSource,
-                    "holds fields, not one value",
-                    "pick one with `#field`",
-                ),
+                Failure::new(Code::InvalidSource, "holds fields, not one value", "pick one with `#field`"),
             );
         }
         lacks_field
@@ -230,11 +202,7 @@ fn unknown(source: &Source, is_secret: bool) -> Text {
 }
 
 fn empty() -> Failure {
-    Failure::new(
-        Code::SourceEmpty,
-        "is empty",
-        "give it a value; an empty one would boot a node that cannot use it",
-    )
+    Failure::new(Code::SourceEmpty, "is empty", "give it a value; an empty one would boot a node that cannot use it")
 }
 
 fn pick(bytes: &[u8], field: &str) -> Result<Arc<[u8]>, Failure> {
@@ -243,9 +211,7 @@ fn pick(bytes: &[u8], field: &str) -> Result<Arc<[u8]>, Failure> {
         Failure::new(
             Code::SourceContent,
             fault.to_string(),
-            format!(
-                "`#{field}` picks a field of a JSON object; leave it out to take the whole value"
-            ),
+            format!("`#{field}` picks a field of a JSON object; leave it out to take the whole value"),
         )
     })?;
     fields.bytes(field).map(Arc::from).ok_or_else(|| {

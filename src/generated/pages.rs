@@ -8,17 +8,13 @@ const NOTICE: &str = "<!-- Generated from the code by scripts/generate. -->";
 
 pub fn codes() -> String {
     let mut page = format!(
-        "{NOTICE}\n# Finding codes\n\n\
-         The names are stable. `--allow CODE` and the spec's `allow` accept any code that is not marked †;\n\
-         with those there would be no complete output. Codes marked ‡ are such codes too, and exit with 3.\n"
+        "{NOTICE}\n# Finding codes\n\nThe names are stable. `--allow CODE` and the spec's `allow` accept any code \
+         that is not marked †;\nwith those there would be no complete output. Codes marked ‡ are such codes too, and \
+         exit with 3.\n"
     );
-    for group in
-        Code::ALL.chunk_by(|first, second| first.description().topic == second.description().topic)
-    {
-        page += &format!(
-            "\n## {}\n\n| Code | Severity | Cause | Fix |\n|---|---|---|---|\n",
-            group[0].description().topic
-        );
+    for group in Code::ALL.chunk_by(|first, second| first.description().topic == second.description().topic) {
+        page +=
+            &format!("\n## {}\n\n| Code | Severity | Cause | Fix |\n|---|---|---|---|\n", group[0].description().topic);
         for code in group {
             let mark = match code.class() {
                 Class::Allowable => "",
@@ -41,11 +37,10 @@ pub fn codes() -> String {
 pub fn settings() -> String {
     let newest = Version::NEWEST;
     let mut page = format!(
-        "{NOTICE}\n# Bottlerocket settings\n\n\
-         What `check` knows, up to release {newest}. The model was read in full at 1.30.0; later keys come from\n\
-         Bottlerocket's changelogs, single source files and website, and those after September 2026 may be incomplete.\n\
-         FIPS variants have the settings of their base. `[]` is a list of tables, and `<x>` a key that you pick:\n\n\
-         | Key | Must be |\n|---|---|\n"
+        "{NOTICE}\n# Bottlerocket settings\n\nWhat `check` knows, up to release {newest}. The model was read in full \
+         at 1.30.0; later keys come from\nBottlerocket's changelogs, single source files and website, and those after \
+         September 2026 may be incomplete.\nFIPS variants have the settings of their base. `[]` is a list of tables, \
+         and `<x>` a key that you pick:\n\n| Key | Must be |\n|---|---|\n"
     );
     for (placeholder, shape) in KEYS {
         page += &format!("| `{placeholder}` | {} |\n", shape.describe(newest));
@@ -53,11 +48,9 @@ pub fn settings() -> String {
     let group = |setting: &Setting| setting.key.split('.').next().unwrap_or_default();
     for settings in SETTINGS.chunk_by(|first, second| group(first) == group(second)) {
         let name = group(&settings[0]);
-        let families =
-            settings.iter().fold(Families::NONE, |all, setting| all.and(setting.families));
+        let families = settings.iter().fold(Families::NONE, |all, setting| all.and(setting.families));
         page += &format!("\n## settings.{name}\n\nVariants: {}.", variants(families));
-        for (alias, field) in model::root().field(name).into_iter().flat_map(|entry| &entry.aliases)
-        {
+        for (alias, field) in model::root().field(name).into_iter().flat_map(|entry| &entry.aliases) {
             page += &format!(" `{alias}` is a second name for `{field}`.");
         }
         page += "\n\n| Key | Must be | From | Notes |\n|---|---|---|---|\n";
@@ -84,10 +77,7 @@ fn notes(setting: &Setting, of_group: Families) -> Vec<String> {
         setting.is_required.then(|| "required".to_owned()),
         (lacking != Families::NONE).then(|| format!("not on {}", variants(lacking))),
         setting.later.map(|(families, release)| {
-            format!(
-                "from {release} on {}",
-                variants(families.without(Families::ALL.without(setting.families)))
-            )
+            format!("from {release} on {}", variants(families.without(Families::ALL.without(setting.families))))
         }),
         (setting.kubernetes > 0).then(|| format!("Kubernetes 1.{} and later", setting.kubernetes)),
         (setting.unconfirmed == setting.families).then(|| "release unconfirmed".to_owned()),

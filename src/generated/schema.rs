@@ -11,10 +11,8 @@ const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
 /// A spec, with the settings in it.
 pub fn spec() -> Value {
     let mut reference = table(REFERENCE);
-    reference["properties"]["value"] = described(
-        json!({ "type": ["string", "object", "array"] }),
-        "A text, or a table that becomes JSON.",
-    );
+    reference["properties"]["value"] =
+        described(json!({ "type": ["string", "object", "array"] }), "A text, or a table that becomes JSON.");
     reference["properties"]["from"] = described(json!({ "type": "string" }), REFERENCE[0].about);
     reference["oneOf"] = json!([{ "required": ["from"] }, { "required": ["value"] }]);
     let mut schema = document("bootdata spec", table(SPEC));
@@ -48,10 +46,8 @@ fn one_or_list(item: &Value) -> Value {
 }
 
 fn table(keys: &[Key]) -> Value {
-    let properties: Map<String, Value> = keys
-        .iter()
-        .map(|key| (key.name.to_owned(), described(kind(key.kind), key.about)))
-        .collect();
+    let properties: Map<String, Value> =
+        keys.iter().map(|key| (key.name.to_owned(), described(kind(key.kind), key.about))).collect();
     json!({ "type": "object", "properties": properties, "additionalProperties": false })
 }
 
@@ -84,8 +80,7 @@ impl Settings {
         if let Some(setting) = entry.setting {
             return described(self.shape(setting.shape), &description(setting));
         }
-        let list =
-            entry.item.as_ref().map(|item| json!({ "type": "array", "items": self.entry(item) }));
+        let list = entry.item.as_ref().map(|item| json!({ "type": "array", "items": self.entry(item) }));
         match (list, entry.takes_table()) {
             (Some(list), true) => json!({ "anyOf": [list, self.table(entry)] }),
             (Some(list), false) => list,
@@ -94,14 +89,9 @@ impl Settings {
     }
 
     fn table(self, entry: &Entry) -> Value {
-        let names = entry
-            .fields
-            .iter()
-            .map(|(name, _)| *name)
-            .chain(entry.aliases.iter().map(|(alias, _)| *alias));
-        let mut properties: Map<String, Value> = names
-            .filter_map(|name| Some((name.to_owned(), self.entry(entry.field(name)?))))
-            .collect();
+        let names = entry.fields.iter().map(|(name, _)| *name).chain(entry.aliases.iter().map(|(alias, _)| *alias));
+        let mut properties: Map<String, Value> =
+            names.filter_map(|name| Some((name.to_owned(), self.entry(entry.field(name)?)))).collect();
         let mut schema = json!({ "type": "object", "additionalProperties": false });
         match &entry.any {
             // As properties, an editor can offer the names.
@@ -120,9 +110,10 @@ impl Settings {
             schema["properties"] = properties.into();
         }
         // In a spec, another layer may hold the rest of a table.
-        let required = entry.fields.iter().filter(|(_, field)| {
-            !self.takes_references && field.setting.is_some_and(|setting| setting.is_required)
-        });
+        let required = entry
+            .fields
+            .iter()
+            .filter(|(_, field)| !self.takes_references && field.setting.is_some_and(|setting| setting.is_required));
         let required: Vec<&str> = required.map(|(name, _)| *name).collect();
         if !required.is_empty() {
             schema["required"] = required.into();
@@ -131,8 +122,7 @@ impl Settings {
     }
 
     fn shape(self, shape: Shape) -> Value {
-        let text =
-            |schema: Value| if self.takes_references { or_reference(schema) } else { schema };
+        let text = |schema: Value| if self.takes_references { or_reference(schema) } else { schema };
         match shape {
             Shape::Bool => json!({ "type": "boolean" }),
             // Editors read numbers as floats, which cannot hold the 64-bit bounds.
@@ -142,10 +132,10 @@ impl Settings {
                 json!({ "type": "integer", "minimum": least, "maximum": greatest })
             }
             Shape::Fraction => json!({ "type": "number", "exclusiveMinimum": 0, "maximum": 1 }),
-            Shape::Text(rule) => text(rule.pattern.map_or(
-                json!({ "type": "string" }),
-                |pattern| json!({ "type": "string", "pattern": pattern }),
-            )),
+            Shape::Text(rule) => text(
+                rule.pattern
+                    .map_or(json!({ "type": "string" }), |pattern| json!({ "type": "string", "pattern": pattern })),
+            ),
             Shape::Word(words) => text(json!({ "enum": words })),
             Shape::LikelyWord(words) => text(json!({ "type": "string", "examples": words })),
             Shape::List(item) => json!({ "type": "array", "items": self.shape(*item) }),

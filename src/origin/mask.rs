@@ -11,16 +11,8 @@ use regex_lite::Regex;
 use crate::secret::{assigns_a_secret, login_in_url, names_a_secret};
 
 /// Keys whose values may be shown even in a table that holds logins.
-const PUBLIC_KEYS: [&str; 8] = [
-    "registry",
-    "username",
-    "encode",
-    "deliver",
-    "store",
-    "image-patterns",
-    "cache-duration",
-    "ca",
-];
+const PUBLIC_KEYS: [&str; 8] =
+    ["registry", "username", "encode", "deliver", "store", "image-patterns", "cache-duration", "ca"];
 /// Keys that name a source, unless the user put the secret itself there.
 const SOURCE_KEYS: [&str; 3] = ["from", "login", "client-key"];
 /// Keys whose content is a document that often has a secret in it.
@@ -43,8 +35,7 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is a constant")
 }
 
-static HEADER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^[ \t]*\[\[?[ \t]*["']?[a-z][^=,#]*"#));
+static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[ \t]*\[\[?[ \t]*["']?[a-z][^=,#]*"#));
 static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\{\{.*?\}\}|\{%.*?%\}"));
 static TAG_STRING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(from\s*=\s*)?("(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?|`[^`]*`?)"#));
@@ -71,8 +62,7 @@ fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
 }
 
 fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let mut boundaries =
-        text.match_indices("PRIVATE KEY-----").map(|(at, marker)| at + marker.len());
+    let mut boundaries = text.match_indices("PRIVATE KEY-----").map(|(at, marker)| at + marker.len());
     std::iter::from_fn(move || Some(boundaries.next()?..boundaries.next().unwrap_or(text.len())))
 }
 
@@ -106,15 +96,13 @@ fn in_template(text: &str) -> Vec<Range<usize>> {
     }
     for tag in tags {
         let code = &text[tag.clone()];
-        let next_hidden =
-            around_tags.get(around_tags.partition_point(|range| range.end <= tag.start));
+        let next_hidden = around_tags.get(around_tags.partition_point(|range| range.end <= tag.start));
         let is_sensitive = next_hidden.is_some_and(|range| range.start < tag.end)
             || code.trim_start_matches(['{', '%', '-', ' ']).starts_with("set")
             || code.split(|c: char| !c.is_alphanumeric()).any(names_a_secret);
         for found in TAG_STRING.captures_iter(code) {
             let Some(literal) = found.get(2) else { continue };
-            if found.get(1).is_none() && (is_sensitive || login_in_url(literal.as_str()).is_some())
-            {
+            if found.get(1).is_none() && (is_sensitive || login_in_url(literal.as_str()).is_some()) {
                 let closing = usize::from(literal.as_str().ends_with(['"', '\'', '`']));
                 hidden.push(tag.start + literal.start() + 1..tag.start + literal.end() - closing);
             }
@@ -180,11 +168,10 @@ impl<'a> Scanner<'a> {
 
     fn header(&mut self) {
         let line = &self.text[self.at..self.line_end()];
-        let is_list_item = !self.brackets.is_empty()
-            && line.trim_start_matches([' ', '\t', '[']).starts_with(['"', '\'']);
+        let is_list_item =
+            !self.brackets.is_empty() && line.trim_start_matches([' ', '\t', '[']).starts_with(['"', '\'']);
         if let Some(header) = HEADER.find(line).filter(|_| !is_list_item) {
-            self.in_secret_table =
-                header.as_str().split(['[', ']', '.', '"', ' ']).any(opens_secrets);
+            self.in_secret_table = header.as_str().split(['[', ']', '.', '"', ' ']).any(opens_secrets);
             self.brackets.clear();
             self.key = None;
             self.hide_login(self.at..self.at + header.end());
@@ -204,8 +191,7 @@ impl<'a> Scanner<'a> {
                 self.hide_until(self.line_end());
             }
             '[' | '{' => {
-                let secret =
-                    self.key.take().map_or(self.among_secrets(), |key| key != Sensitivity::Public);
+                let secret = self.key.take().map_or(self.among_secrets(), |key| key != Sensitivity::Public);
                 self.brackets.push(secret);
                 self.at += 1;
             }
@@ -242,16 +228,11 @@ impl<'a> Scanner<'a> {
             Some(Sensitivity::Source) => !looks_like_source(content),
             Some(Sensitivity::Secret) => true,
             // A URL alone keeps all but its login.
-            _ if assigns_a_secret(content)
-                && (login_in_url(content).is_none() || content.contains([' ', '"'])) =>
-            {
-                true
-            }
+            _ if assigns_a_secret(content) && (login_in_url(content).is_none() || content.contains([' ', '"'])) => true,
             Some(Sensitivity::Public) => false,
             None => self.among_secrets(),
         } && (token.is_quoted || !matches!(content, "true" | "false"));
-        let ends_well =
-            token.is_closed && (after.is_empty() || after.starts_with([',', '}', ']', '\r', '\n']));
+        let ends_well = token.is_closed && (after.is_empty() || after.starts_with([',', '}', ']', '\r', '\n']));
         // A quote followed at once by `#` may be inside a password, as may anything unquoted.
         let has_comment = token.is_quoted && after.starts_with('#');
         if is_secret && token.is_quoted && (ends_well || has_comment) {
@@ -267,8 +248,7 @@ impl<'a> Scanner<'a> {
             self.at += word.find([':', '"', '\'']).unwrap_or(if is_alone { 0 } else { word.len() });
             self.hide_until(self.line_end());
         } else {
-            let first_line =
-                content.find('\n').map_or(token.content.end, |length| token.content.start + length);
+            let first_line = content.find('\n').map_or(token.content.end, |length| token.content.start + length);
             self.hide_login(token.content.start..first_line);
             self.hidden.push(first_line..token.content.end);
             self.at = token.end;
@@ -280,14 +260,9 @@ impl<'a> Scanner<'a> {
         let mut end = self.line_end();
         // One bare word goes on only where base64 was wrapped.
         let goes_on = |line: &&str| {
-            if is_one_word {
-                !line.trim().contains([' ', '"', '\'', '['])
-            } else {
-                !HEADER.is_match(line)
-            }
+            if is_one_word { !line.trim().contains([' ', '"', '\'', '[']) } else { !HEADER.is_match(line) }
         };
-        end +=
-            self.text[end..].split_inclusive('\n').take_while(goes_on).map(str::len).sum::<usize>();
+        end += self.text[end..].split_inclusive('\n').take_while(goes_on).map(str::len).sum::<usize>();
         end -= usize::from(self.text[..end].ends_with('\n'));
         self.brackets.clear();
         self.hide_until(end);
@@ -335,22 +310,12 @@ struct Token {
 impl Token {
     fn at(text: &str, start: usize) -> Self {
         let rest = &text[start..];
-        let Some(quote) =
-            ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| rest.starts_with(quote))
-        else {
-            let length = rest
-                .find(|c: char| c.is_whitespace() || "=,[]{}#\"'".contains(c))
-                .unwrap_or(rest.len());
-            return Self {
-                content: start..start + length,
-                end: start + length,
-                is_quoted: false,
-                is_closed: true,
-            };
+        let Some(quote) = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| rest.starts_with(quote)) else {
+            let length = rest.find(|c: char| c.is_whitespace() || "=,[]{}#\"'".contains(c)).unwrap_or(rest.len());
+            return Self { content: start..start + length, end: start + length, is_quoted: false, is_closed: true };
         };
         let content_start = start + quote.len();
-        let mut characters =
-            text[content_start..].char_indices().map(|(at, c)| (content_start + at, c));
+        let mut characters = text[content_start..].char_indices().map(|(at, c)| (content_start + at, c));
         let (content_end, is_closed) = loop {
             match characters.next() {
                 Some((at, _)) if text[at..].starts_with(quote) => break (at, true),
@@ -414,20 +379,18 @@ mod tests {
 
     #[test]
     fn the_rest_stays_readable() {
-        let text = "[registries.\"r.example\"]\nlogin = \"secretsmanager://prod/r\"\nusername = \"u\"\n\
-                    password = { from = \"env://P\" }\nplain-http = true\n[settings]\nmotd = \"hi\"\nx = [\n[\"a\"],\n]";
+        let text = "[registries.\"r.example\"]\nlogin = \"secretsmanager://prod/r\"\nusername = \"u\"\npassword = { \
+                    from = \"env://P\" }\nplain-http = true\n[settings]\nmotd = \"hi\"\nx = [\n[\"a\"],\n]";
         assert_eq!(masked(text, false), text);
-        let dotted = "mirrors.\"docker.io\" = \"h\"\nregistries.'h'.ca = \"ca.pem\"\nsettings.kernel.sysctl.\"a.b\" = \"1\"";
+        let dotted =
+            "mirrors.\"docker.io\" = \"h\"\nregistries.'h'.ca = \"ca.pem\"\nsettings.kernel.sysctl.\"a.b\" = \"1\"";
         assert_eq!(masked(dotted, false), dotted);
     }
 
     #[test]
     fn tags_stay_readable_but_for_their_literals() {
         assert_eq!(
-            masked(
-                r#"password = "x{{ p | default(value="CANARY") }}{{ secret(from="env://P") }}""#,
-                true
-            ),
+            masked(r#"password = "x{{ p | default(value="CANARY") }}{{ secret(from="env://P") }}""#, true),
             r#"password = "***{{ p | default(value="***") }}{{ secret(from="env://P") }}""#
         );
         assert_eq!(masked(r#"{% set p = "CANARY" %}"#, true), r#"{% set p = "***" %}"#);

@@ -98,8 +98,7 @@ impl Origin {
 
     /// A line, counted from 1, of a file in which anything may be secret.
     pub fn masked_line(name: impl Into<String>, line: usize) -> Self {
-        Self::whole(&Arc::new(SourceFile::new(name, "***").embedded(line.saturating_sub(1), 0)))
-            .at(0..3)
+        Self::whole(&Arc::new(SourceFile::new(name, "***").embedded(line.saturating_sub(1), 0))).at(0..3)
     }
 
     pub fn of_file(&self) -> Self {

@@ -25,7 +25,10 @@ impl HostSettings {
             resolver
                 .findings
                 .add(Code::InvalidSpec, &entry.origin.on_key(), format!("this name under `[registries]` {fault}"))
-                .hint("write the host alone, with its port if it has one; a login for a `\"*\"` mirror goes under that mirror's host");
+                .hint(
+                    "write the host alone, with its port if it has one; a login for a `\"*\"` mirror goes under that \
+                     mirror's host",
+                );
         });
         let host = Host::canonical(host.ok()?);
         Some(Self {
@@ -33,19 +36,14 @@ impl HostSettings {
             login: login(entry, &host, resolver),
             plain_http: switched(entry, "plain-http", true),
             skip_verify: switched(entry, "skip-verify", true),
-            client_certificate: entry
-                .get("client-cert")
-                .or(entry.get("client-key"))
-                .map(|node| node.origin.on_key()),
+            client_certificate: entry.get("client-cert").or(entry.get("client-key")).map(|node| node.origin.on_key()),
             host,
         })
     }
 }
 
 fn login(entry: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_>) -> Option<(Login, Origin)> {
-    let (node, message) = match ["login", "username", "password", "identity-token"]
-        .map(|key| entry.get(key))
-    {
+    let (node, message) = match ["login", "username", "password", "identity-token"].map(|key| entry.get(key)) {
         [None, None, None, None] => return None,
         [Some(document), None, None, None] => {
             return Some((from_document(document, host, resolver)?, document.origin.clone()));
@@ -58,30 +56,23 @@ fn login(entry: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_>) -> Option
             return Some((login, password.origin.clone()));
         }
         [None, None, None, Some(token)] => {
-            return Some((
-                Login::IdentityToken(filled(token, Slot::Password, resolver)?),
-                token.origin.clone(),
-            ));
+            return Some((Login::IdentityToken(filled(token, Slot::Password, resolver)?), token.origin.clone()));
         }
         [None, Some(username), None, None] => (username, "`username` has no `password` beside it"),
         [None, None, Some(password), None] => (password, "`password` has no `username` beside it"),
         [Some(node), ..] | [.., Some(node)] => (node, "this host has more than one kind of login"),
     };
-    resolver
-        .findings
-        .add(Code::InvalidSpec, &node.origin.on_key(), message)
-        .hint("give `login`, or `username` with `password`, or `identity-token`; a layer that sets any of them replaces the whole login");
+    resolver.findings.add(Code::InvalidSpec, &node.origin.on_key(), message).hint(
+        "give `login`, or `username` with `password`, or `identity-token`; a layer that sets any of them replaces the \
+         whole login",
+    );
     None
 }
 
 fn filled(node: &Node<Expr>, slot: Slot, resolver: &mut Resolver<'_>) -> Option<Text> {
     let text = resolver.text(node.text()?, &node.origin, slot);
     if text.expose() == Some("") {
-        resolver.findings.add(
-            Code::SourceEmpty,
-            &node.origin,
-            format!("`{}` is empty", node.origin.key()),
-        );
+        resolver.findings.add(Code::SourceEmpty, &node.origin, format!("`{}` is empty", node.origin.key()));
         return Some(Text::Faulty);
     }
     Some(text)
@@ -91,12 +82,12 @@ fn from_document(node: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_>) ->
     let expr = node.text()?;
     let document = resolver.text(expr, &node.origin, Slot::Login);
     let source = if let Expr::From(source, _) = expr { Some(source) } else { None };
-    let login =
-        Login::from_document(&document, host, source.is_some_and(|source| source.ends_lines()));
+    let login = Login::from_document(&document, host, source.is_some_and(|source| source.ends_lines()));
     let report = |problem| {
         let subject = source.map_or("this login".to_owned(), |source| format!("`{source}`"));
         resolver.findings.add(Code::SourceContent, &node.origin, format!("{subject} {problem}")).hint(
-            "a login is JSON with `username` and `password`, a Docker config.json, or `user:password`; for other fields, set `username` and `password` from `SOURCE#field`",
+            "a login is JSON with `username` and `password`, a Docker config.json, or `user:password`; for other \
+             fields, set `username` and `password` from `SOURCE#field`",
         );
     };
     login.map_err(report).ok()

@@ -29,27 +29,22 @@ impl Mirror {
     ) -> Option<Self> {
         let origin = entry.origin.on_key();
         if let Some(fault) = name.parse::<Host>().err().filter(|_| name != WILDCARD) {
-            resolver
-                .findings
-                .add(Code::InvalidSpec, &origin, format!("this name under `[mirrors]` {fault}"))
-                .hint("write the registry as it stands in an image name, such as `\"docker.io\"`, or `\"*\"` for all others");
+            resolver.findings.add(Code::InvalidSpec, &origin, format!("this name under `[mirrors]` {fault}")).hint(
+                "write the registry as it stands in an image name, such as `\"docker.io\"`, or `\"*\"` for all others",
+            );
             return None;
         }
         let endpoints = entry.get("endpoints");
         if let Some(none) = endpoints.filter(|endpoints| endpoints.items().is_empty()) {
-            resolver
-                .findings
-                .add(Code::InvalidSpec, &none.origin, "a mirror needs at least one endpoint")
-                .hint("to keep a registry away from the `\"*\"` mirror, name it as its own endpoint; to drop an inherited mirror, use `remove`");
+            resolver.findings.add(Code::InvalidSpec, &none.origin, "a mirror needs at least one endpoint").hint(
+                "to keep a registry away from the `\"*\"` mirror, name it as its own endpoint; to drop an inherited \
+                 mirror, use `remove`",
+            );
         }
         Some(Self {
             registry: name.to_owned(),
-            endpoints: endpoints.map(|list| {
-                list.items()
-                    .iter()
-                    .filter_map(|item| endpoint(item, plain_http, resolver))
-                    .collect()
-            }),
+            endpoints: endpoints
+                .map(|list| list.items().iter().filter_map(|item| endpoint(item, plain_http, resolver)).collect()),
             no_fallback: switched(entry, "fallback", false),
             host_login: entry.flag("host-login"),
             origin,
@@ -57,42 +52,31 @@ impl Mirror {
     }
 }
 
-fn endpoint(
-    item: &Node<Expr>,
-    plain_http: &[&HostSettings],
-    resolver: &mut Resolver<'_>,
-) -> Option<Node> {
+fn endpoint(item: &Node<Expr>, plain_http: &[&HostSettings], resolver: &mut Resolver<'_>) -> Option<Node> {
     let api_root = item.get("api-root");
     let node = api_root.unwrap_or(item);
     let text = resolver.text(node.text()?, &node.origin, Slot::Plain);
     let Some(written) = text.expose() else { return Some(Node::new_text(text, &node.origin)) };
     let report = |fault| {
-        resolver
-            .findings
-            .add(Code::InvalidSpec, &node.origin, format!("this endpoint {fault}"))
-            .hint("write it as it would stand before an image name, such as `harbor.example.com:8443/project`; a login goes under `[registries]`");
+        resolver.findings.add(Code::InvalidSpec, &node.origin, format!("this endpoint {fault}")).hint(
+            "write it as it would stand before an image name, such as `harbor.example.com:8443/project`; a login goes \
+             under `[registries]`",
+        );
     };
     let mut endpoint: Endpoint = written.parse().map_err(report).ok()?;
     endpoint.host = endpoint.host.canonical();
 
-    let without_tls = plain_http
-        .iter()
-        .find(|host| host.host.reaches(&endpoint.host, endpoint.scheme.unwrap_or(Scheme::Http)));
-    if let Some(switch) = without_tls
-        .and_then(|host| host.plain_http.as_ref())
-        .filter(|_| endpoint.scheme == Some(Scheme::Https))
+    let without_tls =
+        plain_http.iter().find(|host| host.host.reaches(&endpoint.host, endpoint.scheme.unwrap_or(Scheme::Http)));
+    if let Some(switch) =
+        without_tls.and_then(|host| host.plain_http.as_ref()).filter(|_| endpoint.scheme == Some(Scheme::Https))
     {
         resolver
             .findings
-            .add(
-                Code::InvalidSpec,
-                &node.origin,
-                "this endpoint says `https`, but its host has `plain-http`",
-            )
+            .add(Code::InvalidSpec, &node.origin, "this endpoint says `https`, but its host has `plain-http`")
             .also(switch, "set here");
     }
-    let scheme =
-        endpoint.scheme.unwrap_or(if without_tls.is_some() { Scheme::Http } else { Scheme::Https });
+    let scheme = endpoint.scheme.unwrap_or(if without_tls.is_some() { Scheme::Http } else { Scheme::Https });
     if endpoint.host.name == DOCKER_HUB {
         DOCKER_HUB_API.clone_into(&mut endpoint.host.name);
     }

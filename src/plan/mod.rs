@@ -30,15 +30,12 @@ impl Plan {
             entries.sort_by_key(|(name, _)| *name);
             entries.into_iter()
         };
-        let hosts: Vec<_> = sorted("registries")
-            .filter_map(|(name, entry)| HostSettings::read(name, entry, resolver))
-            .collect();
+        let hosts: Vec<_> =
+            sorted("registries").filter_map(|(name, entry)| HostSettings::read(name, entry, resolver)).collect();
         let plain_http: Vec<_> = hosts.iter().filter(|host| host.plain_http.is_some()).collect();
-        let mirrors = sorted("mirrors")
-            .filter_map(|(name, entry)| Mirror::read(name, entry, &plain_http, resolver))
-            .collect();
-        let trust =
-            sorted("trust").map(|(name, sources)| Bundle::read(name, sources, resolver)).collect();
+        let mirrors =
+            sorted("mirrors").filter_map(|(name, entry)| Mirror::read(name, entry, &plain_http, resolver)).collect();
+        let trust = sorted("trust").map(|(name, sources)| Bundle::read(name, sources, resolver)).collect();
         let no_fallback = spec.get("target").and_then(|target| switched(target, "fallback", false));
         Self { mirrors, hosts, trust, no_fallback }
     }

@@ -19,20 +19,13 @@ pub struct Bundle {
 
 impl Bundle {
     pub fn read(name: &str, sources: &Node<Expr>, resolver: &mut Resolver<'_>) -> Self {
-        let mut bundle = Self {
-            name: name.to_owned(),
-            certificates: Vec::new(),
-            unknown: None,
-            origin: sources.origin.clone(),
-        };
+        let mut bundle =
+            Self { name: name.to_owned(), certificates: Vec::new(), unknown: None, origin: sources.origin.clone() };
         for (item, expr) in sources.items().iter().filter_map(|item| Some((item, item.text()?))) {
             match resolver.certificates(expr, &item.origin).map(|bytes| certificate::read(&bytes)) {
                 Ok(Ok(certificates)) => bundle.certificates.extend(certificates),
                 Ok(Err(fault)) => {
-                    let subject = expr
-                        .sources()
-                        .first()
-                        .map_or("this text".to_owned(), |source| format!("`{source}`"));
+                    let subject = expr.sources().first().map_or("this text".to_owned(), |source| format!("`{source}`"));
                     let (code, hint) = match fault {
                         Fault::PrivateKey => (
                             Code::PrivateKey,
@@ -40,13 +33,11 @@ impl Bundle {
                         ),
                         _ => (
                             Code::InvalidCertificate,
-                            "give the CA's certificate, as PEM or DER; `openssl x509 -in FILE -noout -subject` should name it",
+                            "give the CA's certificate, as PEM or DER; `openssl x509 -in FILE -noout -subject` should \
+                             name it",
                         ),
                     };
-                    resolver
-                        .findings
-                        .add(code, &item.origin, format!("{subject} {fault}"))
-                        .hint(hint);
+                    resolver.findings.add(code, &item.origin, format!("{subject} {fault}")).hint(hint);
                 }
                 Err(unknown) => bundle.unknown = Some(unknown),
             }

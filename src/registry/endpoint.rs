@@ -59,11 +59,9 @@ impl FromStr for Host {
 
     fn from_str(text: &str) -> Result<Self, &'static str> {
         let port_starts = text.rfind(':').filter(|_| !text.ends_with(']'));
-        let (name, port) =
-            port_starts.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])));
+        let (name, port) = port_starts.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])));
         let is_label = |label: &str| {
-            !label.is_empty()
-                && label.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+            !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
         };
         let in_brackets = name.strip_prefix('[').and_then(|name| name.strip_suffix(']'));
         if text.contains("://") {
@@ -81,13 +79,10 @@ impl FromStr for Host {
             return Err("has no valid host name or address");
         }
         let number = |port: &str| {
-            port.parse()
-                .ok()
-                .filter(|number| *number != 0 && port.starts_with(|c| matches!(c, '1'..='9')))
+            port.parse().ok().filter(|number| *number != 0 && port.starts_with(|c| matches!(c, '1'..='9')))
         };
-        let port = port
-            .map(|port| number(port).ok_or("has a port that is not a number from 1 to 65535"))
-            .transpose()?;
+        let port =
+            port.map(|port| number(port).ok_or("has a port that is not a number from 1 to 65535")).transpose()?;
         Ok(Self { name: name.to_owned(), port })
     }
 }
@@ -137,12 +132,8 @@ impl FromStr for Endpoint {
 
     fn from_str(text: &str) -> Result<Self, &'static str> {
         let (scheme, rest) = match text.split_once("://") {
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => {
-                (Some(Scheme::Https), rest)
-            }
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => {
-                (Some(Scheme::Http), rest)
-            }
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => (Some(Scheme::Https), rest),
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => (Some(Scheme::Http), rest),
             Some(_) => return Err("has a scheme other than `https` or `http`"),
             None => (None, text),
         };

@@ -18,27 +18,17 @@ impl Login {
             (
                 Self::Password { username, password },
                 Self::Password { username: other_name, password: other_password },
-            ) => {
-                username.equals(other_name) == Some(false)
-                    || password.equals(other_password) == Some(false)
-            }
-            (Self::IdentityToken(token), Self::IdentityToken(other)) => {
-                token.equals(other) == Some(false)
-            }
+            ) => username.equals(other_name) == Some(false) || password.equals(other_password) == Some(false),
+            (Self::IdentityToken(token), Self::IdentityToken(other)) => token.equals(other) == Some(false),
             (Self::Password { password, .. }, Self::IdentityToken(_))
-            | (Self::IdentityToken(_), Self::Password { password, .. }) => {
-                password.expose().is_some()
-            }
+            | (Self::IdentityToken(_), Self::Password { password, .. }) => password.expose().is_some(),
         }
     }
 
     /// Reads `user:password`. Only the first colon divides them.
     pub fn from_pair(pair: &str) -> Option<Self> {
         let (username, password) = pair.split_once(':')?;
-        Some(Self::Password {
-            username: Text::new(username, true),
-            password: Text::new(password, true),
-        })
+        Some(Self::Password { username: Text::new(username, true), password: Text::new(password, true) })
     }
 
     /// The login for `host` in `document`. An error completes the sentence "SOURCE …".
@@ -58,9 +48,7 @@ impl Login {
             Self::Password { username, .. } if username.expose() == Some("") => {
                 Err("has an empty user name".to_owned())
             }
-            Self::Password { password, .. } if password.expose() == Some("") => {
-                Err("has an empty password".to_owned())
-            }
+            Self::Password { password, .. } if password.expose() == Some("") => Err("has an empty password".to_owned()),
             _ => Ok(login),
         }
     }
@@ -85,23 +73,18 @@ fn from_fields(fields: &Fields, host: &Host, trim: bool) -> Result<Login, String
         return from_docker_config(&inner(entries)?, host);
     }
     let field = |names: &[&str]| {
-        let name = names
-            .iter()
-            .find_map(|name| fields.names().find(|key| key.eq_ignore_ascii_case(name)))?;
+        let name = names.iter().find_map(|name| fields.names().find(|key| key.eq_ignore_ascii_case(name)))?;
         let text = fields.text(name)?;
         Some(Text::new(if trim { without_final_newline(text) } else { text }, true))
     };
-    let token = field(&["identitytoken", "identity-token", "identity_token"])
-        .filter(|token| token.expose() != Some(""));
-    let pair =
-        field(&["auth"]).and_then(|auth| Login::from_pair(&base64::decode_text(auth.expose()?)?));
+    let token =
+        field(&["identitytoken", "identity-token", "identity_token"]).filter(|token| token.expose() != Some(""));
+    let pair = field(&["auth"]).and_then(|auth| Login::from_pair(&base64::decode_text(auth.expose()?)?));
     match (token, field(&["username"]), field(&["password", "accessToken"]), pair) {
         (Some(token), ..) => Ok(Login::IdentityToken(token)),
         (_, Some(username), Some(password), _) => Ok(Login::Password { username, password }),
         (.., Some(pair)) => Ok(pair),
-        (_, Some(_), None, _) => {
-            Err("has a `username` but no `password` or `accessToken` field".to_owned())
-        }
+        (_, Some(_), None, _) => Err("has a `username` but no `password` or `accessToken` field".to_owned()),
         _ => Err("has no `username` field".to_owned()),
     }
 }
@@ -121,10 +104,8 @@ fn from_docker_config(entries: &Fields, host: &Host) -> Result<Login, String> {
         Some(_) => vec![&exact],
         None => entries.names().filter(|key| is_for_host(key) && !is_session(key)).collect(),
     };
-    let logins: Vec<Login> = keys
-        .iter()
-        .filter_map(|key| from_fields(&Fields::parse(entries.text(key)?).ok()?, host, false).ok())
-        .collect();
+    let logins: Vec<Login> =
+        keys.iter().filter_map(|key| from_fields(&Fields::parse(entries.text(key)?).ok()?, host, false).ok()).collect();
     match logins.first() {
         Some(first) if logins.iter().any(|other| other.differs_from(first)) => {
             Err(format!("has several different logins for `{host}`, and a node can use only one"))

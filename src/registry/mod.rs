@@ -19,8 +19,7 @@ pub fn login_name(registry: &str) -> &str {
 
 /// Whether people use `name` for Docker Hub, rightly or not.
 pub fn means_docker_hub(name: &str) -> bool {
-    [DOCKER_HUB, DOCKER_HUB_API, "index.docker.io", "hub.docker.com", "registry.hub.docker.com"]
-        .contains(&name)
+    [DOCKER_HUB, DOCKER_HUB_API, "index.docker.io", "hub.docker.com", "registry.hub.docker.com"].contains(&name)
 }
 
 /// The registry that an image name states, if it states one.

@@ -15,15 +15,12 @@ pub struct Allowance {
 impl Allowance {
     pub(super) fn covers(&self, finding: &Finding) -> bool {
         let is_within = |inner: &str, outer: &str| {
-            inner
-                .strip_prefix(outer)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+            inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
         let found = finding.origin.key();
         // An unknown group is reported once, so naming a key in it must cover the group.
-        let names_key = |key: &String| {
-            is_within(found, key) || (self.code == Code::UnknownSetting && is_within(key, found))
-        };
+        let names_key =
+            |key: &String| is_within(found, key) || (self.code == Code::UnknownSetting && is_within(key, found));
         self.code == finding.code && self.key.as_ref().is_none_or(names_key)
     }
 }
@@ -41,14 +38,10 @@ impl FromStr for Allowance {
         };
         match Code::ALL.iter().copied().find(|code| code.name() == name) {
             Some(code) if code.class() == Class::Allowable => Ok(Self { code, key }),
-            Some(_) => {
-                Err(format!("`{name}` cannot be allowed, since there would be no complete output"))
-            }
+            Some(_) => Err(format!("`{name}` cannot be allowed, since there would be no complete output")),
             None => Err(match near_miss(name, Code::ALL.iter().map(|code| code.name())) {
                 Some(meant) => format!("`{name}` is not a finding code; did you mean `{meant}`?"),
-                None => format!(
-                    "`{name}` is not a finding code, nor a key that starts with `settings.`"
-                ),
+                None => format!("`{name}` is not a finding code, nor a key that starts with `settings.`"),
             }),
         }
     }

@@ -55,21 +55,12 @@ fn annotation(finding: &Finding) -> String {
 pub fn short(report: &Report, is_wanted: impl Fn(Severity) -> bool) -> String {
     let line = |finding: &Finding| {
         let position = finding.position().map(|(line, column)| format!(":{line}:{column}"));
-        let place = match finding
-            .key()
-            .filter(|_| std::path::Path::new(finding.file()).ends_with(DATA_LAYER))
-        {
+        let place = match finding.key().filter(|_| std::path::Path::new(finding.file()).ends_with(DATA_LAYER)) {
             Some(key) => format!("{DATA_LAYER}: {key}"),
             None => printable(finding.file()) + &position.unwrap_or_default(),
         };
         let help = finding.help().map(|help| format!(" ({help})")).unwrap_or_default();
         format!("{place}: {}[{}]: {}{help}", finding.severity, finding.code(), finding.message)
     };
-    report
-        .findings
-        .iter()
-        .filter(|finding| is_wanted(finding.severity))
-        .map(line)
-        .collect::<Vec<_>>()
-        .join("\n")
+    report.findings.iter().filter(|finding| is_wanted(finding.severity)).map(line).collect::<Vec<_>>().join("\n")
 }

@@ -60,11 +60,9 @@ impl Findings {
     }
 
     fn stands(&self, finding: &Finding) -> bool {
-        let is_settled = |(code, origin): &(Code, Origin)| {
-            *code == finding.code && origin.is_same_place(&finding.origin)
-        };
-        !self.allowed.iter().any(|allowance| allowance.covers(finding))
-            && !self.settled.iter().any(is_settled)
+        let is_settled =
+            |(code, origin): &(Code, Origin)| *code == finding.code && origin.is_same_place(&finding.origin);
+        !self.allowed.iter().any(|allowance| allowance.covers(finding)) && !self.settled.iter().any(is_settled)
     }
 
     pub fn into_report(mut self, strict: bool) -> Report {
@@ -81,11 +79,8 @@ impl Findings {
                 }
             }
         }
-        let files: IndexSet<String> =
-            findings.iter().map(|finding| finding.file().to_owned()).collect();
-        findings.sort_by_cached_key(|finding| {
-            (files.get_index_of(finding.file()), finding.origin.offset())
-        });
+        let files: IndexSet<String> = findings.iter().map(|finding| finding.file().to_owned()).collect();
+        findings.sort_by_cached_key(|finding| (files.get_index_of(finding.file()), finding.origin.offset()));
         Report { findings, strict }
     }
 }

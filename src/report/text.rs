@@ -14,16 +14,13 @@ pub fn render(report: &Report, colour: bool) -> String {
 pub fn summary(report: &Report) -> Option<String> {
     let counts: Vec<String> = [Severity::Error, Severity::Warning]
         .into_iter()
-        .filter_map(|severity| {
-            match report.findings.iter().filter(|found| found.severity == severity).count() {
-                0 => None,
-                1 => Some(format!("1 {severity}")),
-                count => Some(format!("{count} {severity}s")),
-            }
+        .filter_map(|severity| match report.findings.iter().filter(|found| found.severity == severity).count() {
+            0 => None,
+            1 => Some(format!("1 {severity}")),
+            count => Some(format!("{count} {severity}s")),
         })
         .collect();
-    let fails_on_warnings =
-        !report.passed() && report.failures().all(|found| found.severity != Severity::Error);
+    let fails_on_warnings = !report.passed() && report.failures().all(|found| found.severity != Severity::Error);
     let suffix = if fails_on_warnings { " (failing because of --strict)" } else { "" };
     (!counts.is_empty()).then(|| counts.join(", ") + suffix)
 }
@@ -34,15 +31,12 @@ fn render_one(finding: &Finding, renderer: &Renderer) -> String {
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let related =
-        finding.related.iter().filter(|(origin, _)| !origin.is_same_place(&finding.origin));
+    let related = finding.related.iter().filter(|(origin, _)| !origin.is_same_place(&finding.origin));
     let group = level
         .primary_title(&finding.message)
         .id(finding.code.name())
         .element(place(&finding.origin, AnnotationKind::Primary, None))
-        .elements(
-            related.map(|(origin, label)| place(origin, AnnotationKind::Context, Some(label))),
-        )
+        .elements(related.map(|(origin, label)| place(origin, AnnotationKind::Context, Some(label))))
         .elements(finding.help.iter().map(|help| Level::HELP.message(help)));
     renderer.render(&[group])
 }

@@ -38,9 +38,7 @@ impl Source {
             Some((address, field)) => (address, Some(field.to_owned())),
             None => (text, None),
         };
-        let scheme = address
-            .split_once("://")
-            .filter(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric()));
+        let scheme = address.split_once("://").filter(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric()));
         let location = match scheme {
             _ if text.contains(char::is_control) || text.starts_with('{') => {
                 return Err(content_not_source());
@@ -48,30 +46,20 @@ impl Source {
             _ if address.is_empty() || scheme.is_some_and(|(_, name)| name.is_empty()) => {
                 return Err("the source has no name".to_owned());
             }
-            Some(("file", path)) => {
-                Location::File(folder.join(&*percent_decode_str(path).decode_utf8_lossy()))
-            }
+            Some(("file", path)) => Location::File(folder.join(&*percent_decode_str(path).decode_utf8_lossy())),
             Some(("env", name)) if name.contains('=') => {
                 return Err("a variable's name cannot hold `=`".to_owned());
             }
             Some(("env", name)) => Location::Environment(name.to_owned()),
-            Some((scheme, name)) => {
-                Location::Store(Stored::parse(scheme, name).ok_or_else(|| {
-                    format!("this kind of source is not known; {}", choices(scheme, &SCHEMES))
-                })??)
-            }
+            Some((scheme, name)) => Location::Store(
+                Stored::parse(scheme, name)
+                    .ok_or_else(|| format!("this kind of source is not known; {}", choices(scheme, &SCHEMES)))??,
+            ),
             None if address.starts_with("arn:") => {
-                let service = address
-                    .split(':')
-                    .nth(2)
-                    .filter(|service| *service == "ssm")
-                    .unwrap_or("secretsmanager");
+                let service = address.split(':').nth(2).filter(|service| *service == "ssm").unwrap_or("secretsmanager");
                 Location::Store(Stored::parse(service, address).ok_or_else(content_not_source)??)
             }
-            None if address
-                .split_once(':')
-                .is_some_and(|(scheme, _)| SCHEMES.contains(&scheme)) =>
-            {
+            None if address.split_once(':').is_some_and(|(scheme, _)| SCHEMES.contains(&scheme)) => {
                 return Err("a source has `://` after its kind".to_owned());
             }
             None if address.contains(':') && !Path::new(address).is_absolute() => {
@@ -86,8 +74,7 @@ impl Source {
     }
 
     pub fn has_scheme(text: &str) -> bool {
-        text.starts_with("arn:aws")
-            || text.split_once("://").is_some_and(|(scheme, _)| SCHEMES.contains(&scheme))
+        text.starts_with("arn:aws") || text.split_once("://").is_some_and(|(scheme, _)| SCHEMES.contains(&scheme))
     }
 
     /// As it stands in the spec, so the same on every machine.

@@ -70,20 +70,11 @@ impl AwsAddress {
     }
 
     /// Checks the name or the ARN, and takes the ARN's region.
-    fn new(
-        id: &str,
-        region: Option<String>,
-        service: &str,
-        resource: &str,
-        symbols: &str,
-    ) -> Result<Self, String> {
+    fn new(id: &str, region: Option<String>, service: &str, resource: &str, symbols: &str) -> Result<Self, String> {
         let mut address = Self { id: id.to_owned(), region, ..Self::default() };
         let name = match id.splitn(6, ':').collect::<Vec<_>>()[..] {
-            ["arn", _, of, region, _, rest]
-                if of == service && !region.is_empty() && rest.starts_with(resource) =>
-            {
-                if address.region.replace(region.to_owned()).is_some_and(|stated| stated != region)
-                {
+            ["arn", _, of, region, _, rest] if of == service && !region.is_empty() && rest.starts_with(resource) => {
+                if address.region.replace(region.to_owned()).is_some_and(|stated| stated != region) {
                     return Err("`?region=` contradicts the ARN".to_owned());
                 }
                 &rest[resource.len()..]
@@ -95,9 +86,7 @@ impl AwsAddress {
             }
             _ => id,
         };
-        if name.is_empty()
-            || !name.chars().all(|c| c.is_ascii_alphanumeric() || symbols.contains(c))
-        {
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || symbols.contains(c)) {
             return Err(format!("a name in this store takes only letters, digits and `{symbols}`"));
         }
         Ok(address)
@@ -105,8 +94,7 @@ impl AwsAddress {
 }
 
 fn secrets_manager(id: &str, query: &str) -> Result<AwsAddress, String> {
-    let [region, mut version_stage, version_id] =
-        options(query, ["region", "version-stage", "version-id"])?;
+    let [region, mut version_stage, version_id] = options(query, ["region", "version-stage", "version-id"])?;
     // The default, dropped so that both spellings share one fetch.
     version_stage.take_if(|stage| stage == "AWSCURRENT" && version_id.is_none());
     Ok(AwsAddress {
@@ -119,8 +107,7 @@ fn secrets_manager(id: &str, query: &str) -> Result<AwsAddress, String> {
 fn ssm(id: &str, query: &str) -> Result<AwsAddress, String> {
     let [region] = options(query, ["region"])?;
     // A name with a slash in it must start with one, which is easy to lose after `://`.
-    let root =
-        if id.contains('/') && !id.starts_with('/') && !id.starts_with("arn:") { "/" } else { "" };
+    let root = if id.contains('/') && !id.starts_with('/') && !id.starts_with("arn:") { "/" } else { "" };
     AwsAddress::new(&format!("{root}{id}"), region, "ssm", "parameter/", "/_.-:")
 }
 
@@ -144,15 +131,15 @@ fn vault(path: &str, query: &str) -> Result<VaultAddress, String> {
 fn kubernetes(path: &str, query: &str) -> Result<KubernetesAddress, String> {
     let is_name = |name: &str| {
         name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name
-                .chars()
-                .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '.'))
+            && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '.'))
     };
     match path.split_once('/') {
         Some((namespace, name)) if query.is_empty() && (namespace == "." || is_name(namespace)) && is_name(name) => {
             Ok(KubernetesAddress { namespace: (namespace != ".").then(|| namespace.to_owned()), name: name.to_owned() })
         }
-        _ => Err("a Kubernetes source is `k8s://NAMESPACE/NAME`, or `k8s://./NAME` in the current namespace".to_owned()),
+        _ => {
+            Err("a Kubernetes source is `k8s://NAMESPACE/NAME`, or `k8s://./NAME` in the current namespace".to_owned())
+        }
     }
 }
 
@@ -162,13 +149,9 @@ fn options<const N: usize>(query: &str, names: [&str; N]) -> Result<[Option<Stri
     for option in query.split(['&', '?']).filter(|option| !option.is_empty()) {
         let (name, value) = option.split_once('=').unwrap_or((option, ""));
         let index = names.iter().position(|known| *known == name);
-        let index = index.ok_or_else(|| {
-            format!("the source has an unknown option; {}", choices(name, &names))
-        })?;
+        let index = index.ok_or_else(|| format!("the source has an unknown option; {}", choices(name, &names)))?;
         if value.is_empty()
-            || values[index]
-                .replace(percent_decode_str(value).decode_utf8_lossy().into_owned())
-                .is_some()
+            || values[index].replace(percent_decode_str(value).decode_utf8_lossy().into_owned()).is_some()
         {
             return Err(format!("`{name}` needs exactly one value"));
         }

@@ -48,29 +48,13 @@ const fn key(name: &'static str, kind: Kind, about: &'static str) -> Key {
 
 pub const SPEC: &[Key] = &[
     key("format", Kind::Format, "The format of this spec; 1 if left out."),
-    key(
-        "extends",
-        Kind::Names,
-        "Layers beneath this file, lowest first: paths, or `builtin:NAME`.",
-    ),
+    key("extends", Kind::Names, "Layers beneath this file, lowest first: paths, or `builtin:NAME`."),
     key("remove", Kind::Names, "Dotted keys to take out of the layers beneath."),
-    key(
-        "allow",
-        Kind::Names,
-        "Findings to accept: `CODE`, `CODE:KEY`, or the name of an unknown setting.",
-    ),
+    key("allow", Kind::Names, "Findings to accept: `CODE`, `CODE:KEY`, or the name of an unknown setting."),
     key("target", Kind::Table(TARGET), "The node that the output is for."),
-    key(
-        "mirrors",
-        Kind::Map(&Kind::Mirror),
-        "Where pulls for a registry go; `*` is every other registry.",
-    ),
+    key("mirrors", Kind::Map(&Kind::Mirror), "Where pulls for a registry go; `*` is every other registry."),
     key("registries", Kind::Map(&Kind::Table(REGISTRY)), "How to talk to one host, mirror or not."),
-    key(
-        "trust",
-        Kind::Map(&Kind::Certificates),
-        "Further CAs for the whole node, by name: a source, or PEM text.",
-    ),
+    key("trust", Kind::Map(&Kind::Certificates), "Further CAs for the whole node, by name: a source, or PEM text."),
     key("secrets", Kind::Table(SECRETS), "How secrets reach the node."),
     key("settings", Kind::Settings, "Bottlerocket's own settings."),
 ];
@@ -84,24 +68,12 @@ const TARGET: &[Key] = &[
         Kind::Choice(Via::words),
         "How the bytes travel. It follows the variant's platform, and is otherwise `ec2`.",
     ),
-    key(
-        "fallback",
-        Kind::Flag,
-        "Whether pulls may go on to the upstream. Bottlerocket cannot turn this off.",
-    ),
+    key("fallback", Kind::Flag, "Whether pulls may go on to the upstream. Bottlerocket cannot turn this off."),
 ];
 
 pub const MIRROR: &[Key] = &[
-    key(
-        "endpoints",
-        Kind::Endpoints,
-        "The mirrors, written as they would stand before an image name.",
-    ),
-    key(
-        "fallback",
-        Kind::Flag,
-        "Whether a pull may go on to the upstream. Bottlerocket cannot turn this off.",
-    ),
+    key("endpoints", Kind::Endpoints, "The mirrors, written as they would stand before an image name."),
+    key("fallback", Kind::Flag, "Whether a pull may go on to the upstream. Bottlerocket cannot turn this off."),
     key(
         "host-login",
         Kind::Flag,
@@ -109,8 +81,7 @@ pub const MIRROR: &[Key] = &[
     ),
 ];
 
-pub const API_ROOT: &[Key] =
-    &[key("api-root", Kind::Text, "A URL that is the registry API's root as it stands.")];
+pub const API_ROOT: &[Key] = &[key("api-root", Kind::Text, "A URL that is the registry API's root as it stands.")];
 
 const REGISTRY: &[Key] = &[
     key("ca", Kind::Certificates, "The CA of this host: a source, or PEM text."),
@@ -123,21 +94,9 @@ const REGISTRY: &[Key] = &[
     key("password", Kind::Text, "The password, best as `{ from = SOURCE }`."),
     key("identity-token", Kind::Text, "A refresh token, in place of a user name and password."),
     key("plain-http", Kind::Flag, "Talk to this host without TLS."),
-    key(
-        "skip-verify",
-        Kind::Flag,
-        "Do not verify this host's certificate. Not possible on Bottlerocket.",
-    ),
-    key(
-        "client-cert",
-        Kind::Certificates,
-        "A source with a client certificate. Not possible on Bottlerocket.",
-    ),
-    key(
-        "client-key",
-        Kind::Source,
-        "A source with that certificate's key. Not possible on Bottlerocket.",
-    ),
+    key("skip-verify", Kind::Flag, "Do not verify this host's certificate. Not possible on Bottlerocket."),
+    key("client-cert", Kind::Certificates, "A source with a client certificate. Not possible on Bottlerocket."),
+    key("client-key", Kind::Source, "A source with that certificate's key. Not possible on Bottlerocket."),
 ];
 
 const SECRETS: &[Key] = &[
@@ -161,11 +120,7 @@ pub const REFERENCE: &[Key] = &[
     ),
     key("value", Kind::Text, "A text, or a table that becomes JSON."),
     key("encode", Kind::Word(&["base64"]), "Encodes the value."),
-    key(
-        "secret",
-        Kind::Flag,
-        "Whether the value is secret. By default, one from a store or the environment is.",
-    ),
+    key("secret", Kind::Flag, "Whether the value is secret. By default, one from a store or the environment is."),
 ];
 
 pub fn names(keys: &[Key]) -> Vec<&'static str> {

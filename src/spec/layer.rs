@@ -11,21 +11,17 @@ use crate::report::{Code, Findings};
 use crate::suggest::{choices, near_miss};
 
 /// Tables that belong to node OSes other than Bottlerocket.
-const OTHER_SYSTEMS: [&str; 7] =
-    ["cloud-init", "containerd", "al2023", "k3s", "rke2", "flatcar", "talos"];
+const OTHER_SYSTEMS: [&str; 7] = ["cloud-init", "containerd", "al2023", "k3s", "rke2", "flatcar", "talos"];
 
 /// Afterwards every key that is left has the type of its [`Kind`], or is [`Expr::Faulty`].
 /// Returns whether the file uses anything that plain user data lacks.
 pub fn expand(root: &mut Node<Expr>, folder: &Path, findings: &mut Findings) -> bool {
     let mut layer = Layer { references: References { folder, findings } };
-    let has_our_keys =
-        root.entries().any(|(key, _)| key != "settings" && names(SPEC).contains(&key));
+    let has_our_keys = root.entries().any(|(key, _)| key != "settings" && names(SPEC).contains(&key));
     layer.drop_foreign_tables(root, has_our_keys);
     layer.table(root, SPEC);
     let mut has_references = false;
-    root.walk(&mut |node| {
-        has_references |= node.text().is_some_and(|text| text.literal().is_none())
-    });
+    root.walk(&mut |node| has_references |= node.text().is_some_and(|text| text.literal().is_none()));
     has_our_keys || has_references
 }
 
@@ -61,9 +57,7 @@ impl Layer<'_> {
             let key = keys.iter().find(|key| key.name == name);
             match key {
                 Some(key) => self.value(inner, key.kind),
-                None => misspelt.extend(
-                    self.unknown_key(name, inner, keys).map(|meant| (meant, inner.origin.clone())),
-                ),
+                None => misspelt.extend(self.unknown_key(name, inner, keys).map(|meant| (meant, inner.origin.clone()))),
             }
             key.is_some()
         });
@@ -77,13 +71,11 @@ impl Layer<'_> {
     fn unknown_key(&mut self, name: &str, node: &Node<Expr>, keys: &[Key]) -> Option<&'static str> {
         let path = node.origin.key();
         let is_in_mirror = path.starts_with("mirrors.");
-        let is_split_name = !path.contains('"')
-            && (is_in_mirror || (path.starts_with("registries.") && node.table().is_some()));
+        let is_split_name =
+            !path.contains('"') && (is_in_mirror || (path.starts_with("registries.") && node.table().is_some()));
         let meant = near_miss(name, names(keys));
         let hint = match meant {
-            None if is_split_name => {
-                "a name with dots needs quotes around it, as in `\"docker.io\"`".to_owned()
-            }
+            None if is_split_name => "a name with dots needs quotes around it, as in `\"docker.io\"`".to_owned(),
             None if path == name && model::root().field(name).is_some() => {
                 format!("did you mean `settings.{name}`?")
             }
@@ -111,11 +103,7 @@ impl Layer<'_> {
             (Kind::Name, Value::Text(Expr::Literal(_))) => {}
             (Kind::Word(words), Value::Text(Expr::Literal(word))) => {
                 if !words.contains(&word.as_str()) {
-                    let message = format!(
-                        "this is not a value of `{}`; {}",
-                        node.origin.key(),
-                        choices(word, words)
-                    );
+                    let message = format!("this is not a value of `{}`; {}", node.origin.key(), choices(word, words));
                     self.references.findings.add(Code::InvalidSpec, &node.origin, message);
                 }
             }
@@ -132,17 +120,13 @@ impl Layer<'_> {
                 None => layer.text(item),
             }),
             (Kind::Mirror, _) => {
-                if node.table().is_none()
-                    || ["api-root", "from", "value"].iter().any(|key| node.get(key).is_some())
-                {
+                if node.table().is_none() || ["api-root", "from", "value"].iter().any(|key| node.get(key).is_some()) {
                     *node = Node::new_table([("endpoints", node.clone())], &node.origin);
                 }
                 self.table(node, MIRROR);
             }
             (Kind::Table(keys), _) => self.table(node, keys),
-            (Kind::Map(kind), Value::Table(table)) => {
-                table.values_mut().for_each(|inner| self.value(inner, *kind))
-            }
+            (Kind::Map(kind), Value::Table(table)) => table.values_mut().for_each(|inner| self.value(inner, *kind)),
             (Kind::Settings, Value::Table(_)) => {
                 self.references.replace_in_settings(node, Some(model::root()));
                 bottlerocket::lists::use_current_forms(node);
@@ -168,22 +152,16 @@ impl Layer<'_> {
 
     fn source(&mut self, node: &mut Node<Expr>) {
         if node.get("username").is_some() {
-            return self.wrong_type(
-                node,
-                "a source (`username` and `password` go directly under the host)",
-            );
+            return self.wrong_type(node, "a source (`username` and `password` go directly under the host)");
         }
         let Some(text) = node.literal() else { return self.text(node) };
         let source = self.references.source(text, &node.origin);
-        node.value = Value::Text(
-            source.map_or(Expr::Faulty, |source| Expr::From(source, Treatment::default())),
-        );
+        node.value = Value::Text(source.map_or(Expr::Faulty, |source| Expr::From(source, Treatment::default())));
     }
 
     fn wrong_type(&mut self, node: &mut Node<Expr>, expected: &str) {
         if !matches!(node.value, Value::Text(Expr::Faulty)) {
-            let message =
-                format!("`{}` must be {expected}, not {}", node.origin.key(), node.kind());
+            let message = format!("`{}` must be {expected}, not {}", node.origin.key(), node.kind());
             self.references.findings.add(Code::InvalidSpec, &node.origin, message);
         }
         node.value = Value::Text(Expr::Faulty);

@@ -65,8 +65,7 @@ pub fn load(input: &Input, options: &Options, findings: &mut Findings) -> Spec {
 
 /// `None` if a file could not be read; templates would then only report what is missing.
 fn read_variables(options: &Options, findings: &mut Findings) -> Option<Variables> {
-    let files: Vec<_> =
-        options.variable_files.iter().map(|file| variables::read(file, findings)).collect();
+    let files: Vec<_> = options.variable_files.iter().map(|file| variables::read(file, findings)).collect();
     let mut merged = Variables::new();
     for file in files {
         variables::merge(&mut merged, file?);
@@ -97,11 +96,9 @@ impl Loader<'_> {
                 input.folder(),
                 identity(input.path()),
             ),
-            Err(reason) => self.fail(
-                Code::UnreadableFile,
-                named_at,
-                format!("cannot read `{}`: {reason}", input.name()),
-            ),
+            Err(reason) => {
+                self.fail(Code::UnreadableFile, named_at, format!("cannot read `{}`: {reason}", input.name()))
+            }
         }
     }
 
@@ -122,24 +119,14 @@ impl Loader<'_> {
         merge::lay(&mut self.spec.root, root, self.findings);
     }
 
-    fn parse(
-        &mut self,
-        file: SourceFile,
-        is_template: bool,
-        folder: &Path,
-    ) -> Option<Parsed<Expr>> {
+    fn parse(&mut self, file: SourceFile, is_template: bool, folder: &Path) -> Option<Parsed<Expr>> {
         if !is_template {
             let file = Arc::new(file);
             return crate::formats::parse_or_name(&file, self.findings, |findings| {
                 parse(&file, file.text(), &Literal(|text| Expr::from(text)), findings)
             });
         }
-        let expanded = template::expand(
-            &Arc::new(file.template()),
-            folder,
-            self.variables.as_ref()?,
-            self.findings,
-        );
+        let expanded = template::expand(&Arc::new(file.template()), folder, self.variables.as_ref()?, self.findings);
         self.mentions.get_or_insert_default().extend(expanded.mentions);
         expanded.document
     }
@@ -153,11 +140,7 @@ impl Loader<'_> {
         let input = Input::file(folder.join(name));
         let identity = if builtin.is_some() { PathBuf::from(name) } else { identity(input.path()) };
         if self.open.contains(&identity) {
-            return self.fail(
-                Code::InvalidSpec,
-                &item.origin,
-                format!("`{name}` ends up extending itself"),
-            );
+            return self.fail(Code::InvalidSpec, &item.origin, format!("`{name}` ends up extending itself"));
         }
         if self.open.len() >= MAX_DEPTH {
             return self.fail(
@@ -189,21 +172,17 @@ impl Loader<'_> {
         let Some(given) = self.variables.as_ref().filter(|_| self.spec.is_whole) else { return };
         for name in given.keys() {
             let hint = match &self.mentions {
-                None if flags.contains_key(name) => {
-                    "only a file whose name ends in `.tera` is a template".to_owned()
+                None if flags.contains_key(name) => "only a file whose name ends in `.tera` is a template".to_owned(),
+                Some(mentions) if !mentions.contains(name) => {
+                    match near_miss(name, mentions.iter().map(String::as_str).filter(|used| !given.contains_key(*used)))
+                    {
+                        Some(meant) => format!("did you mean `{meant}`?"),
+                        None => continue,
+                    }
                 }
-                Some(mentions) if !mentions.contains(name) => match near_miss(
-                    name,
-                    mentions.iter().map(String::as_str).filter(|used| !given.contains_key(*used)),
-                ) {
-                    Some(meant) => format!("did you mean `{meant}`?"),
-                    None => continue,
-                },
                 _ => continue,
             };
-            self.findings
-                .add(Code::UnusedVariable, file, format!("no template uses the variable `{name}`"))
-                .hint(hint);
+            self.findings.add(Code::UnusedVariable, file, format!("no template uses the variable `{name}`")).hint(hint);
         }
     }
 

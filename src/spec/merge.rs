@@ -21,10 +21,7 @@ pub fn lay(lower: &mut Node<Expr>, mut upper: Node<Expr>, findings: &mut Finding
         if let (Some(kept), Some(added)) = (list_mut(lower, list), list_mut(&mut upper, list)) {
             let is_ineffective = added.is_empty() && !kept.is_empty();
             added.splice(0..0, kept.drain(..));
-            if let Some(empty) = upper
-                .get("settings")
-                .and_then(|settings| settings.at(list))
-                .filter(|_| is_ineffective)
+            if let Some(empty) = upper.get("settings").and_then(|settings| settings.at(list)).filter(|_| is_ineffective)
             {
                 findings
                     .add(
@@ -56,9 +53,8 @@ fn merge(lower: &mut Node<Expr>, upper: Node<Expr>) {
 
 /// A later login replaces an earlier one whole, under `[registries]` or written by hand.
 fn drop_replaced_logins(lower: &mut Node<Expr>, upper: &Node<Expr>) {
-    let declared = upper
-        .entries_at("registries")
-        .filter(|(_, host)| LOGIN_KEYS.iter().any(|key| host.get(key).is_some()));
+    let declared =
+        upper.entries_at("registries").filter(|(_, host)| LOGIN_KEYS.iter().any(|key| host.get(key).is_some()));
     let replaced: HashSet<&str> =
         declared.map(|(name, _)| name).chain(listed(upper, CREDENTIALS)).map(login_host).collect();
     drop_listed(lower, CREDENTIALS, |name| replaced.contains(login_host(name)));
@@ -74,10 +70,8 @@ fn login_host(name: &str) -> &str {
 }
 
 fn drop_replaced_mirrors(lower: &mut Node<Expr>, upper: &Node<Expr>) {
-    let declared =
-        upper.entries_at("mirrors").filter(|(_, mirror)| mirror.get("endpoints").is_some());
-    let replaced: HashSet<&str> =
-        declared.map(|(name, _)| name).chain(listed(upper, MIRRORS)).collect();
+    let declared = upper.entries_at("mirrors").filter(|(_, mirror)| mirror.get("endpoints").is_some());
+    let replaced: HashSet<&str> = declared.map(|(name, _)| name).chain(listed(upper, MIRRORS)).collect();
     drop_listed(lower, MIRRORS, |name| replaced.contains(name));
     for name in replaced {
         lower.get_mut("mirrors").and_then(|mirrors| mirrors.get_mut(name)?.take("endpoints"));
@@ -112,10 +106,7 @@ fn registry(entry: &Node<Expr>) -> Option<&str> {
 }
 
 fn listed<'a>(root: &'a Node<Expr>, list: &'a str) -> impl Iterator<Item = &'a str> {
-    root.get("settings")
-        .into_iter()
-        .flat_map(move |settings| settings.items_at(list))
-        .filter_map(registry)
+    root.get("settings").into_iter().flat_map(move |settings| settings.items_at(list)).filter_map(registry)
 }
 
 fn drop_listed(root: &mut Node<Expr>, list: &str, is_replaced: impl Fn(&str) -> bool) {

@@ -47,7 +47,8 @@ impl References<'_> {
     }
 
     pub fn source(&mut self, text: &str, origin: &Origin) -> Option<Source> {
-        let hint = "a source is a path, `env://NAME` or a store such as `secretsmanager://NAME`; to give the content itself, write `{ value = … }`";
+        let hint = "a source is a path, `env://NAME` or a store such as `secretsmanager://NAME`; to give the content \
+                    itself, write `{ value = … }`";
         Source::parse(text, self.folder)
             .map_err(|reason| {
                 self.findings.add(Code::InvalidSource, origin, reason).hint(hint);
@@ -59,28 +60,22 @@ impl References<'_> {
         let treatment = self.treatment(node);
         match (node.get("from"), node.get("value")) {
             (Some(from), None) => {
-                let text = from
-                    .literal()
-                    .or_else(|| self.fault(from, "`from` must be a string that names a source"))?;
+                let text =
+                    from.literal().or_else(|| self.fault(from, "`from` must be a string that names a source"))?;
                 Some(Expr::From(self.source(text, &from.origin)?, treatment?))
             }
-            (None, Some(value))
-                if value.text().is_some() || value.table().is_some() || value.list().is_some() =>
-            {
+            (None, Some(value)) if value.text().is_some() || value.table().is_some() || value.list().is_some() => {
                 let mut content = value.clone();
                 self.replace_in_json(&mut content);
                 Some(Expr::Value(Box::new(content), treatment?))
             }
-            (None, Some(value)) => {
-                self.fault(value, "`value` must be a string, or a table or list to write as JSON")
-            }
+            (None, Some(value)) => self.fault(value, "`value` must be a string, or a table or list to write as JSON"),
             _ => self.fault(node, "`from` and `value` cannot both be given"),
         }
     }
 
     fn treatment(&mut self, node: &Node<Expr>) -> Option<Treatment> {
-        let mut treatment =
-            Some(Treatment { base64: node.get("encode").is_some(), secret: node.flag("secret") });
+        let mut treatment = Some(Treatment { base64: node.get("encode").is_some(), secret: node.flag("secret") });
         for (key, option) in node.entries() {
             match key {
                 "encode" if option.literal() != Some("base64") => {

@@ -24,8 +24,7 @@ pub trait Word: Copy + PartialEq + 'static {
 
     fn parse(text: &str) -> Result<Self, String> {
         let found = Self::ALL.iter().find(|(word, _)| *word == text).map(|(_, value)| *value);
-        found
-            .ok_or_else(|| format!("this is not {}; {}", Self::WHAT, choices(text, &Self::words())))
+        found.ok_or_else(|| format!("this is not {}; {}", Self::WHAT, choices(text, &Self::words())))
     }
 }
 
@@ -111,8 +110,7 @@ impl Target {
     /// Whether containerd reads mirrors and logins from `hosts.toml` files on [`Self::release`].
     pub fn uses_hosts_toml(&self) -> bool {
         let release = self.release();
-        release >= v(1, 56, 0)
-            && self.variant.as_ref().is_none_or(|variant| variant.has_containerd_2(release))
+        release >= v(1, 56, 0) && self.variant.as_ref().is_none_or(|variant| variant.has_containerd_2(release))
     }
 
     /// Also true if a release that is not stated or not known yet might. The output depends on

@@ -37,8 +37,7 @@ impl Families {
     pub const METAL_DEV: Self = Self(1 << 10);
 
     pub const ALL: Self = Self((1 << Self::NAMES.len()) - 1);
-    pub const K8S: Self =
-        Self::AWS_K8S.and(Self::NVIDIA_K8S).and(Self::VMWARE_K8S).and(Self::METAL_K8S);
+    pub const K8S: Self = Self::AWS_K8S.and(Self::NVIDIA_K8S).and(Self::VMWARE_K8S).and(Self::METAL_K8S);
     pub const ECS: Self = Self::ECS_1.and(Self::ECS_2).and(Self::ECS_3).and(Self::ECS_4);
     pub const VMWARE: Self = Self::VMWARE_K8S.and(Self::VMWARE_DEV);
     pub const METAL: Self = Self::METAL_K8S.and(Self::METAL_DEV);
@@ -57,8 +56,7 @@ impl Families {
     }
 
     pub fn names(self) -> Vec<&'static str> {
-        let members =
-            Self::NAMES.into_iter().enumerate().filter(|(bit, _)| self.overlaps(Self(1 << bit)));
+        let members = Self::NAMES.into_iter().enumerate().filter(|(bit, _)| self.overlaps(Self(1 << bit)));
         members.map(|(_, name)| name).collect()
     }
 }
@@ -125,18 +123,13 @@ impl FromStr for Variant {
                 .to_owned()
         };
         let base = name.strip_suffix("-fips").unwrap_or(name);
-        let (base, is_nvidia) =
-            base.strip_suffix("-nvidia").map_or((base, false), |base| (base, true));
+        let (base, is_nvidia) = base.strip_suffix("-nvidia").map_or((base, false), |base| (base, true));
         let (base, kubernetes) = match base.split_once("-1.") {
-            Some((base, minor)) if base.ends_with("-k8s") => {
-                (base, Some(minor.parse().map_err(|_| unknown())?))
-            }
+            Some((base, minor)) if base.ends_with("-k8s") => (base, Some(minor.parse().map_err(|_| unknown())?)),
             _ => (base, None),
         };
-        let is_later_ecs = base
-            .strip_prefix("aws-ecs-")
-            .and_then(|number| number.parse().ok())
-            .is_some_and(|n: u32| n > 4);
+        let is_later_ecs =
+            base.strip_prefix("aws-ecs-").and_then(|number| number.parse().ok()).is_some_and(|n: u32| n > 4);
         let family = match Families::NAMES.iter().position(|family| *family == base) {
             Some(_) if is_nvidia && base == "aws-k8s" => Some(Families::NVIDIA_K8S),
             Some(_) if is_nvidia && !base.starts_with("aws-ecs") => return Err(unknown()),

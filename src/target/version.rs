@@ -25,8 +25,7 @@ impl FromStr for Version {
 
     /// Also takes the spelling of AMI names, `v1.64.0-0a1b2c3d`, and `1.64` for `1.64.0`.
     fn from_str(text: &str) -> Result<Self, String> {
-        let numbers =
-            text.strip_prefix('v').unwrap_or(text).split(['-', '+']).next().unwrap_or_default();
+        let numbers = text.strip_prefix('v').unwrap_or(text).split(['-', '+']).next().unwrap_or_default();
         match numbers.split('.').map(str::parse).collect::<Result<Vec<u32>, _>>().as_deref() {
             Ok(&[major, minor]) => Ok(v(major, minor, 0)),
             Ok(&[major, minor, patch]) => Ok(v(major, minor, patch)),

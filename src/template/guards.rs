@@ -40,13 +40,10 @@ impl Guards {
             });
         }
         let guards = self.clone();
-        tera.register_function(
-            "secret",
-            move |arguments: Kwargs, _: &State<'_>| -> TeraResult<String> {
-                let source = arguments.must_get::<&str>("from")?;
-                Ok(guards.run().markers.add(Marked::Secret(source.to_owned())))
-            },
-        );
+        tera.register_function("secret", move |arguments: Kwargs, _: &State<'_>| -> TeraResult<String> {
+            let source = arguments.must_get::<&str>("from")?;
+            Ok(guards.run().markers.add(Marked::Secret(source.to_owned())))
+        });
     }
 
     /// The markers, and where the template read something that is not defined.
@@ -65,11 +62,10 @@ impl Run {
         if value.is_undefined() && !is_set(arguments, "optional") {
             return self.note_undefined(arguments);
         }
-        if is_set(arguments, "condition")
-            && value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("false"))
-        {
+        if is_set(arguments, "condition") && value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("false")) {
             return Err(Error::message(
-                "this is the text `false`, which counts as true; set a boolean with `--var-json`, or compare it with `==`",
+                "this is the text `false`, which counts as true; set a boolean with `--var-json`, or compare it with \
+                 `==`",
             ));
         }
         if is_set(arguments, "inspected") && value.is_string() {
@@ -80,11 +76,10 @@ impl Run {
 
     fn plain(&mut self, value: Value, _: &Kwargs) -> TeraResult<Value> {
         let value = self.as_real_text(value)?;
-        if value.as_str().is_some_and(|text| {
-            self.markers.holds(text, |marked| matches!(marked, Marked::Secret(_)))
-        }) {
+        if value.as_str().is_some_and(|text| self.markers.holds(text, |marked| matches!(marked, Marked::Secret(_)))) {
             return Err(Error::message(
-                "`secret(…)` is filled in after the template has run, so it cannot be filtered or tested; to encode one, use `{ from = … }`",
+                "`secret(…)` is filled in after the template has run, so it cannot be filtered or tested; to encode \
+                 one, use `{ from = … }`",
             ));
         }
         Ok(value)
@@ -94,24 +89,18 @@ impl Run {
         let tag = self.markers.add(Marked::Tag(span(arguments, "tag")?));
         let is_own_text = |marked: &Marked| matches!(marked, Marked::Literal(_) | Marked::Tag(_));
         let printed = match value.as_str() {
-            Some(text) if is_set(arguments, "whole") && self.markers.holds(text, is_own_text) => {
-                text.to_owned()
-            }
+            Some(text) if is_set(arguments, "whole") && self.markers.holds(text, is_own_text) => text.to_owned(),
             Some(text) if self.markers.is_data(text) => text.to_owned(),
             Some(text) => self.markers.add(Marked::Text(self.fill(text)?)),
             None if value.is_undefined() => return self.note_undefined(arguments),
             None if value.is_none() => {
-                return Err(Error::message(
-                    "this value is null, which TOML cannot hold; test it with `is none`",
-                ));
+                return Err(Error::message("this value is null, which TOML cannot hold; test it with `is none`"));
             }
             // The dot of a float would split a key.
             None if value.is_f64() => self.markers.add(Marked::Data(data(&value)?)),
             None if value.is_number() || value.is_bool() => value.to_string(),
             None => {
-                return Err(Error::message(
-                    "a list or table cannot be printed as text; write it with `| toml`",
-                ));
+                return Err(Error::message("a list or table cannot be printed as text; write it with `| toml`"));
             }
         };
         Ok(Value::from(tag + &printed))
@@ -139,9 +128,7 @@ impl Run {
     }
 
     fn fill(&self, text: &str) -> TeraResult<String> {
-        self.markers
-            .fill(text)
-            .ok_or_else(|| Error::message("a list or table from `| toml` cannot be part of a text"))
+        self.markers.fill(text).ok_or_else(|| Error::message("a list or table from `| toml` cannot be part of a text"))
     }
 }
 

@@ -8,8 +8,8 @@ use super::markers::{Marked, Markers};
 use super::scan::{Piece, Token, pieces};
 
 const KEYWORDS: [&str; 16] = [
-    "true", "True", "false", "False", "none", "None", "null", "loop", "and", "or", "not", "is",
-    "in", "if", "else", "for",
+    "true", "True", "false", "False", "none", "None", "null", "loop", "and", "or", "not", "is", "in", "if", "else",
+    "for",
 ];
 /// Operators whose result depends on what a string holds.
 const INSPECTING: [&str; 11] = ["==", "!=", "<", ">", "<=", ">=", "and", "or", "not", "is", "in"];
@@ -23,8 +23,7 @@ pub struct Instrumented {
 
 impl Instrumented {
     pub fn new(source: &str) -> Self {
-        let mut this =
-            Self { text: String::new(), markers: Markers::new(), insertions: Vec::new() };
+        let mut this = Self { text: String::new(), markers: Markers::new(), insertions: Vec::new() };
         for piece in pieces(source) {
             match piece {
                 Piece::Text(span) => this.literal_text(source, span),
@@ -72,9 +71,7 @@ impl Instrumented {
         let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { return };
         self.insert(first.span.start, "(");
         // Only these can be text of the template's own: a captured block or a component.
-        let is_whole = tokens.len() == 1
-            || first.text == "super"
-            || component_end(tokens, 0) == Some(tokens.len() - 1);
+        let is_whole = tokens.len() == 1 || first.text == "super" || component_end(tokens, 0) == Some(tokens.len() - 1);
         if !is_whole {
             self.expression(tokens);
         } else if first.text == "<" {
@@ -83,12 +80,7 @@ impl Instrumented {
         let name = first.span.start..last.span.end;
         self.insert(
             last.span.end,
-            format!(
-                ") | {PRINT}({}, tag=[{}, {}], whole={is_whole}) ",
-                place(&name),
-                tag.start,
-                tag.end
-            ),
+            format!(") | {PRINT}({}, tag=[{}, {}], whole={is_whole}) ", place(&name), tag.start, tag.end),
         );
     }
 
@@ -100,12 +92,7 @@ impl Instrumented {
             "<" => self.component_arguments(tokens),
             // The filter gets the section's real text, and its result is a value like any other.
             "filter" => {
-                let print = format!(
-                    " {PRINT}({}, tag=[{}, {}]) %}}{{% filter",
-                    place(tag),
-                    tag.start,
-                    tag.end
-                );
+                let print = format!(" {PRINT}({}, tag=[{}, {}]) %}}{{% filter", place(tag), tag.start, tag.end);
                 self.insert(keyword.span.end, print);
                 self.expression(tokens.get(2..).unwrap_or_default());
                 self.insert(last.span.end, format!(" %}}{{% filter {PLAIN}({}) ", place(tag)));
@@ -118,12 +105,10 @@ impl Instrumented {
     fn expression(&mut self, tokens: &[Token<'_>]) {
         let mut index = 0;
         while let Some(token) = tokens.get(index) {
-            let before =
-                |steps: usize| index.checked_sub(steps).map_or("", |earlier| tokens[earlier].text);
+            let before = |steps: usize| index.checked_sub(steps).map_or("", |earlier| tokens[earlier].text);
             let next = tokens.get(index + 1).map_or("", |next| next.text);
-            let is_label = matches!(before(1), "|" | "." | "?." | "is")
-                || (before(1), before(2)) == ("not", "is")
-                || next == "=";
+            let is_label =
+                matches!(before(1), "|" | "." | "?." | "is") || (before(1), before(2)) == ("not", "is") || next == "=";
             let mut last = index;
             if token.text == "for" {
                 last += tokens[index..].iter().position(|later| later.text == "in").unwrap_or(0);
@@ -133,11 +118,7 @@ impl Instrumented {
                 last = end;
                 self.component_arguments(&tokens[index..=last]);
                 self.guard_operand(tokens, index..last + 1);
-            } else if token.is_name()
-                && !is_label
-                && !KEYWORDS.contains(&token.text)
-                && token.text != "elif"
-            {
+            } else if token.is_name() && !is_label && !KEYWORDS.contains(&token.text) && token.text != "elif" {
                 last = self.operand(tokens, index);
             }
             index = last + 1;
@@ -152,16 +133,12 @@ impl Instrumented {
                 ("." | "?.", _) if tokens.get(last + 2).is_some_and(Token::is_name) => last += 2,
                 ("(" | "[" | "?[", Some(end)) => {
                     // A part of a secret cannot be taken either.
-                    let ends_operand = tokens
-                        .get(end + 1)
-                        .is_none_or(|after| !matches!(after.text, "." | "?." | "[" | "?["));
+                    let ends_operand =
+                        tokens.get(end + 1).is_none_or(|after| !matches!(after.text, "." | "?." | "[" | "?["));
                     if next.text == "[" && ends_operand {
                         let span = tokens[first].span.start..tokens[last].span.end;
                         self.insert(span.start, "(");
-                        self.insert(
-                            span.end,
-                            format!(" | {READ}({}, inspected=true))", place(&span)),
-                        );
+                        self.insert(span.end, format!(" | {READ}({}, inspected=true))", place(&span)));
                     }
                     self.expression(&tokens[last + 2..end]);
                     last = end;
@@ -174,12 +151,9 @@ impl Instrumented {
     }
 
     fn guard_operand(&mut self, tokens: &[Token<'_>], operand: Range<usize>) {
-        let following: Vec<&str> =
-            tokens[operand.end..].iter().take(3).map(|token| token.text).collect();
-        let is_tested = matches!(
-            following[..],
-            ["is", "defined" | "undefined", ..] | ["is", "not", "defined" | "undefined"]
-        );
+        let following: Vec<&str> = tokens[operand.end..].iter().take(3).map(|token| token.text).collect();
+        let is_tested =
+            matches!(following[..], ["is", "defined" | "undefined", ..] | ["is", "not", "defined" | "undefined"]);
         if is_tested {
             return;
         }
@@ -194,7 +168,10 @@ impl Instrumented {
             && following.first().is_none_or(|next| *next != "not" && is_logic(next));
         self.insert(
             span.end,
-            format!(" | {READ}({}, optional={is_optional}, inspected={inspected}, condition={is_condition}) ", place(&span)),
+            format!(
+                " | {READ}({}, optional={is_optional}, inspected={inspected}, condition={is_condition}) ",
+                place(&span)
+            ),
         );
     }
 
@@ -219,8 +196,7 @@ fn place(span: &Range<usize>) -> String {
 fn is_inspected(tokens: &[Token<'_>], index: usize) -> bool {
     let is_boundary = |token: &Token<'_>| matches!(token.text, "if" | "elif" | "else" | "for");
     let start = tokens[..index].iter().rposition(is_boundary);
-    let end =
-        tokens[index..].iter().position(is_boundary).map_or(tokens.len(), |length| index + length);
+    let end = tokens[index..].iter().position(is_boundary).map_or(tokens.len(), |length| index + length);
     match start.map(|start| tokens[start].text) {
         Some("if" | "elif") => true,
         Some("for") => false,
@@ -248,11 +224,9 @@ fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
 
 /// The `>` of the component call that opens at `open`, if that `<` is not a comparison.
 fn component_end(tokens: &[Token<'_>], open: usize) -> Option<usize> {
-    let follows_operator =
-        open == 0 || ["=", "(", ",", "[", ":", "~", "else"].contains(&tokens[open - 1].text);
+    let follows_operator = open == 0 || ["=", "(", ",", "[", ":", "~", "else"].contains(&tokens[open - 1].text);
     if tokens[open].text != "<" || !follows_operator {
         return None;
     }
-    (open + 1..tokens.len())
-        .find(|index| tokens[*index].text == ">" && tokens[index - 1].text == "/")
+    (open + 1..tokens.len()).find(|index| tokens[*index].text == ">" && tokens[index - 1].text == "/")
 }

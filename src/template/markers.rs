@@ -45,10 +45,7 @@ impl Markers {
             random /= 9;
             char::from(b'0' + (random % 9) as u8)
         });
-        Self {
-            prefix: std::iter::once('9').chain(digits).take(PREFIX_DIGITS).collect(),
-            ..Self::default()
-        }
+        Self { prefix: std::iter::once('9').chain(digits).take(PREFIX_DIGITS).collect(), ..Self::default() }
     }
 
     /// Equal values share a marker, so that they are equal as keys too.
@@ -64,8 +61,7 @@ impl Markers {
         let mut parts = Vec::new();
         while let Some(start) = text.find(&self.prefix) {
             let marker = text.get(start..start + PREFIX_DIGITS + INDEX_DIGITS);
-            let marked = marker
-                .and_then(|marker| self.marked.get(marker[PREFIX_DIGITS..].parse::<usize>().ok()?));
+            let marked = marker.and_then(|marker| self.marked.get(marker[PREFIX_DIGITS..].parse::<usize>().ok()?));
             let Some((marker, marked)) = marker.zip(marked) else { break };
             parts.extend((start > 0).then(|| Part::Text(&text[..start])));
             parts.push(Part::Marker(marked, marker));
@@ -82,10 +78,9 @@ impl Markers {
         for part in self.split(text) {
             match part {
                 Part::Text(text) | Part::Marker(Marked::Secret(_), text) => filled.push_str(text),
-                Part::Marker(
-                    Marked::Text(text) | Marked::Data(serde_json::Value::String(text)),
-                    _,
-                ) => filled.push_str(text),
+                Part::Marker(Marked::Text(text) | Marked::Data(serde_json::Value::String(text)), _) => {
+                    filled.push_str(text)
+                }
                 Part::Marker(Marked::Data(data), _) if data.is_array() || data.is_object() => {
                     return None;
                 }
@@ -102,8 +97,6 @@ impl Markers {
     }
 
     pub fn holds(&self, text: &str, wanted: fn(&Marked) -> bool) -> bool {
-        self.split(text)
-            .iter()
-            .any(|part| matches!(part, Part::Marker(marked, _) if wanted(marked)))
+        self.split(text).iter().any(|part| matches!(part, Part::Marker(marked, _) if wanted(marked)))
     }
 }

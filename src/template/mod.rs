@@ -38,20 +38,11 @@ pub struct Expanded {
 }
 
 /// Runs the template in `file` and parses what it writes. Its sources start from `folder`.
-pub fn expand(
-    file: &Arc<SourceFile>,
-    folder: &Path,
-    variables: &Variables,
-    findings: &mut Findings,
-) -> Expanded {
+pub fn expand(file: &Arc<SourceFile>, folder: &Path, variables: &Variables, findings: &mut Findings) -> Expanded {
     let root = Origin::whole(file);
     if let Some(span) = scan::oversized_tag(file.text()) {
         findings
-            .add(
-                Code::Template,
-                &root.at(span),
-                format!("this tag has more than {} parts", scan::MAX_TOKENS),
-            )
+            .add(Code::Template, &root.at(span), format!("this tag has more than {} parts", scan::MAX_TOKENS))
             .hint("put long data into a file of variables");
         return Expanded { document: None, mentions: Vec::new() };
     }
@@ -71,8 +62,7 @@ pub fn expand(
         tera.get_template_variables(NAME).into_iter().flatten().map(str::to_owned).collect();
     mentions.sort();
 
-    let rendered =
-        Context::from_serialize(variables).and_then(|context| tera.render(NAME, &context));
+    let rendered = Context::from_serialize(variables).and_then(|context| tera.render(NAME, &context));
     let (markers, undefined) = guards.finish();
     for span in &undefined {
         report_undefined(&root.at(span.clone()), variables, findings);
@@ -101,18 +91,15 @@ pub fn expand(
 
 fn report_undefined(origin: &Origin, variables: &Variables, findings: &mut Findings) {
     let spelling = origin.expose_spelling();
-    let length = spelling
-        .find(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '.')))
-        .unwrap_or(spelling.len());
+    let length = spelling.find(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '.'))).unwrap_or(spelling.len());
     let name = &spelling[..length];
-    let subject = if name.is_empty() || length < spelling.len() {
-        "this value".to_owned()
-    } else {
-        format!("`{name}`")
-    };
+    let subject =
+        if name.is_empty() || length < spelling.len() { "this value".to_owned() } else { format!("`{name}`") };
     let hint = match near_miss(name, variables.keys().map(String::as_str)).filter(|meant| *meant != name) {
         Some(meant) => format!("did you mean `{meant}`?"),
-        None => "set it with `--var`, `--var-json` or `--vars`; if it is optional, use `is defined` or `| default(value=…)`".to_owned(),
+        None => "set it with `--var`, `--var-json` or `--vars`; if it is optional, use `is defined` or `| \
+                 default(value=…)`"
+            .to_owned(),
     };
     findings.add(Code::UndefinedVariable, origin, format!("{subject} is not defined")).hint(hint);
 }
@@ -123,16 +110,16 @@ fn report(
     locate: impl Fn(Range<usize>) -> Range<usize>,
     findings: &mut Findings,
 ) {
-    static UNKNOWN_NAME: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^error: (Unknown (\w+) `([^`]*)`)").expect("the pattern is a constant")
-    });
+    static UNKNOWN_NAME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m)^error: (Unknown (\w+) `([^`]*)`)").expect("the pattern is a constant"));
     let root = Origin::whole(file);
     match error.kind() {
         ErrorKind::SyntaxError(fault) => {
             let origin = root.at(locate(fault.span().range.clone()));
-            findings
-                .add(Code::Template, &origin, fault.message())
-                .hint("text that only looks like a tag, such as a shell's `${#a[@]}`, goes between `{% raw %}` and `{% endraw %}`");
+            findings.add(Code::Template, &origin, fault.message()).hint(
+                "text that only looks like a tag, such as a shell's `${#a[@]}`, goes between `{% raw %}` and `{% \
+                 endraw %}`",
+            );
         }
         ErrorKind::RenderingError(fault) => {
             let origin = root.at(locate(fault.span().range.clone()));
@@ -142,11 +129,13 @@ fn report(
         // Tera gives these only as finished text, with the unmasked line in it.
         ErrorKind::Msg(text) if UNKNOWN_NAME.is_match(text) => {
             for found in UNKNOWN_NAME.captures_iter(text) {
-                let origin = scan::first_name(file.text(), &found[3])
-                    .map_or(root.clone(), |span| root.at(span));
+                let origin = scan::first_name(file.text(), &found[3]).map_or(root.clone(), |span| root.at(span));
                 findings.add(Code::Template, &origin, &found[1]).hint(match &found[2] {
                     "template" => "combine files with `extends = […]`",
-                    _ => "Tera 2's built-ins are there, with `toml` and `secret`; base64 and JSON come from `{ value = …, encode = \"base64\" }`, the environment from `env://`",
+                    _ => {
+                        "Tera 2's built-ins are there, with `toml` and `secret`; base64 and JSON come from `{ value = \
+                         …, encode = \"base64\" }`, the environment from `env://`"
+                    }
                 });
             }
         }

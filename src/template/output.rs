@@ -37,9 +37,7 @@ impl<'a> Output<'a> {
     /// The part of the template that wrote the byte at `offset`.
     fn written_by(&self, offset: usize) -> Range<usize> {
         match self.pieces[..self.pieces.partition_point(|(start, _)| *start <= offset)].last() {
-            Some((start, Marked::Literal(from))) => {
-                from + offset - start..from + offset - start + 1
-            }
+            Some((start, Marked::Literal(from))) => from + offset - start..from + offset - start + 1,
             Some((_, Marked::Tag(span))) => span.clone(),
             _ => offset..offset + 1,
         }
@@ -64,33 +62,18 @@ impl<'a> Output<'a> {
         }
     }
 
-    fn data(
-        &self,
-        data: &serde_json::Value,
-        origin: &Origin,
-        findings: &mut Findings,
-    ) -> Value<Expr> {
-        let mut node =
-            |data, origin: Origin| Node { value: self.data(data, &origin, findings), origin };
+    fn data(&self, data: &serde_json::Value, origin: &Origin, findings: &mut Findings) -> Value<Expr> {
+        let mut node = |data, origin: Origin| Node { value: self.data(data, &origin, findings), origin };
         match data {
-            serde_json::Value::Array(items) => Value::List(
-                items
-                    .iter()
-                    .enumerate()
-                    .map(|(index, item)| node(item, origin.item(index)))
-                    .collect(),
-            ),
-            serde_json::Value::Object(entries) => Value::Table(
-                entries
-                    .iter()
-                    .map(|(key, entry)| (key.clone(), node(entry, origin.child(key))))
-                    .collect(),
-            ),
+            serde_json::Value::Array(items) => {
+                Value::List(items.iter().enumerate().map(|(index, item)| node(item, origin.item(index))).collect())
+            }
+            serde_json::Value::Object(entries) => {
+                Value::Table(entries.iter().map(|(key, entry)| (key.clone(), node(entry, origin.child(key)))).collect())
+            }
             serde_json::Value::String(text) => Value::Text(self.expression(text, origin, findings)),
             serde_json::Value::Bool(flag) => Value::Bool(*flag),
-            number => number
-                .as_i64()
-                .map_or(Value::Float(number.as_f64().unwrap_or_default()), Value::Integer),
+            number => number.as_i64().map_or(Value::Float(number.as_f64().unwrap_or_default()), Value::Integer),
         }
     }
 }
@@ -121,12 +104,7 @@ impl Dialect for Output<'_> {
         Some(Value::Text(self.expression(&filled, origin, findings)))
     }
 
-    fn number(
-        &self,
-        digits: &str,
-        origin: &Origin,
-        findings: &mut Findings,
-    ) -> Option<Value<Expr>> {
+    fn number(&self, digits: &str, origin: &Origin, findings: &mut Findings) -> Option<Value<Expr>> {
         match self.markers.split(digits)[..] {
             [Part::Text(_)] => None,
             [Part::Marker(Marked::Data(data), _)] => Some(self.data(data, origin, findings)),

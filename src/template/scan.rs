@@ -31,16 +31,12 @@ pub fn pieces(source: &str) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     let mut at = 0;
     while at < source.len() {
-        let opener = source.as_bytes()[at..]
-            .windows(2)
-            .position(|pair| matches!(pair, [b'{', b'{' | b'%' | b'#']));
+        let opener = source.as_bytes()[at..].windows(2).position(|pair| matches!(pair, [b'{', b'{' | b'%' | b'#']));
         let start = opener.map_or(source.len(), |length| at + length);
         pieces.push(Piece::Text(at..start));
         at = match source.as_bytes().get(start + 1) {
             None => break,
-            Some(b'#') => {
-                source[start + 2..].find("#}").map_or(source.len(), |length| start + length + 4)
-            }
+            Some(b'#') => source[start + 2..].find("#}").map_or(source.len(), |length| start + length + 4),
             Some(b'{') => {
                 let (tokens, end) = tag(source, start, "}}");
                 pieces.push(Piece::Print(start..end, tokens));
@@ -64,11 +60,7 @@ pub fn pieces(source: &str) -> Vec<Piece<'_>> {
 
 pub fn oversized_tag(source: &str) -> Option<Range<usize>> {
     pieces(source).into_iter().find_map(|piece| match piece {
-        Piece::Print(span, tokens) | Piece::Statement(span, tokens)
-            if tokens.len() > MAX_TOKENS =>
-        {
-            Some(span)
-        }
+        Piece::Print(span, tokens) | Piece::Statement(span, tokens) if tokens.len() > MAX_TOKENS => Some(span),
         _ => None,
     })
 }
@@ -77,10 +69,9 @@ pub fn oversized_tag(source: &str) -> Option<Range<usize>> {
 pub fn first_name(source: &str, name: &str) -> Option<Range<usize>> {
     pieces(source).into_iter().find_map(|piece| match piece {
         Piece::Text(_) => None,
-        Piece::Print(_, tokens) | Piece::Statement(_, tokens) => tokens
-            .into_iter()
-            .find(|token| token.text.trim_matches(['"', '\'']) == name)
-            .map(|token| token.span),
+        Piece::Print(_, tokens) | Piece::Statement(_, tokens) => {
+            tokens.into_iter().find(|token| token.text.trim_matches(['"', '\'']) == name).map(|token| token.span)
+        }
     })
 }
 
@@ -91,9 +82,7 @@ fn is_only(tokens: &[Token<'_>], word: &str) -> bool {
 fn end_of_raw(source: &str, from: usize) -> (usize, usize) {
     let openers = source[from..].match_indices("{%").map(|(length, _)| from + length);
     openers
-        .filter(|start| {
-            source[start + 2..].trim_start_matches('-').trim_start().starts_with("endraw")
-        })
+        .filter(|start| source[start + 2..].trim_start_matches('-').trim_start().starts_with("endraw"))
         .find_map(|start| {
             let (tokens, end) = tag(source, start, "%}");
             is_only(&tokens, "endraw").then_some((start, end))
@@ -134,9 +123,8 @@ fn token_length(rest: &str) -> Option<usize> {
         }
         '0'..='9' => run(|c| c.is_ascii_digit() || c == '.'),
         'a'..='z' | 'A'..='Z' | '_' => run(|c| c.is_ascii_alphanumeric() || c == '_'),
-        _ => OPERATORS
-            .iter()
-            .find(|operator| rest.starts_with(*operator))
-            .map_or(first.len_utf8(), |found| found.len()),
+        _ => {
+            OPERATORS.iter().find(|operator| rest.starts_with(*operator)).map_or(first.len_utf8(), |found| found.len())
+        }
     })
 }

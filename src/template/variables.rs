@@ -20,20 +20,14 @@ const YAML: Format = ("YAML", from_yaml);
 pub fn read(input: &Input, findings: &mut Findings) -> Option<Variables> {
     let file = Origin::named(input.name());
     let bytes = input.read().map_err(|error| reason(&error));
-    let text =
-        match bytes.and_then(|bytes| charset::decode(&bytes).map_err(|fault| fault.to_string())) {
-            Ok((text, _)) => text,
-            Err(reason) => {
-                findings.add(
-                    Code::UnreadableFile,
-                    &file,
-                    format!("cannot read the variables: {reason}"),
-                );
-                return None;
-            }
-        };
-    let extension =
-        input.path().extension().map(|extension| extension.to_string_lossy().to_lowercase());
+    let text = match bytes.and_then(|bytes| charset::decode(&bytes).map_err(|fault| fault.to_string())) {
+        Ok((text, _)) => text,
+        Err(reason) => {
+            findings.add(Code::UnreadableFile, &file, format!("cannot read the variables: {reason}"));
+            return None;
+        }
+    };
+    let extension = input.path().extension().map(|extension| extension.to_string_lossy().to_lowercase());
     let (name, parse) = match extension.as_deref() {
         Some("json") => JSON,
         Some("toml") => TOML,
@@ -56,12 +50,11 @@ pub fn read(input: &Input, findings: &mut Findings) -> Option<Variables> {
         Err(line) => {
             let origin = line.map_or(file, |line| Origin::masked_line(input.name(), line));
             findings
-                .add(
-                    Code::InvalidVariables,
-                    &origin,
-                    format!("this is not valid {name}, or a name is set twice"),
+                .add(Code::InvalidVariables, &origin, format!("this is not valid {name}, or a name is set twice"))
+                .hint(
+                    "look for a tab, a no-break space or a missing quote; the line is not shown, because a variable \
+                     may be a password",
                 )
-                .hint("look for a tab, a no-break space or a missing quote; the line is not shown, because a variable may be a password")
         }
     };
     None
@@ -70,16 +63,13 @@ pub fn read(input: &Input, findings: &mut Findings) -> Option<Variables> {
 /// Kubernetes 1.30 is not Kubernetes 1.3, but as numbers they are the same.
 fn report_lost_zeros(text: &str, file: &str, findings: &mut Findings) {
     let is_respelt = |word: &str| {
-        word.split_once('.')
-            .is_some_and(|(_, fraction)| fraction.len() > 1 && fraction.ends_with('0'))
+        word.split_once('.').is_some_and(|(_, fraction)| fraction.len() > 1 && fraction.ends_with('0'))
             && word.parse::<f64>().is_ok()
     };
     for (index, line) in text.lines().enumerate() {
-        let mut outside_quotes =
-            line.split('#').next().unwrap_or_default().split(['"', '\'']).step_by(2);
+        let mut outside_quotes = line.split('#').next().unwrap_or_default().split(['"', '\'']).step_by(2);
         if outside_quotes.any(|part| {
-            part.split([':', '=', ',', '[', ']', '}'])
-                .any(|word| is_respelt(word.trim().trim_start_matches("- ")))
+            part.split([':', '=', ',', '[', ']', '}']).any(|word| is_respelt(word.trim().trim_start_matches("- ")))
         }) {
             findings
                 .add(
@@ -115,9 +105,7 @@ fn from_toml(text: &str) -> Parsed {
             toml::Value::Boolean(flag) => flag.into(),
             toml::Value::Datetime(date) => date.to_string().into(),
             toml::Value::Array(items) => items.into_iter().map(convert).collect(),
-            toml::Value::Table(table) => {
-                table.into_iter().map(|(key, value)| (key, convert(value))).collect()
-            }
+            toml::Value::Table(table) => table.into_iter().map(|(key, value)| (key, convert(value))).collect(),
         }
     }
     let line = |offset: usize| text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;

@@ -45,17 +45,13 @@ fn the_user_data_has_no_secret_and_needs_none() {
     let run = render("--strict", &(boot("secretsmanager://prod/nodes?region=eu-west-1") + SPEC));
     insta::assert_snapshot!(run.ok().says("bootdata publish").stdout());
     assert!(!run.stdout().contains(CANARY));
-    Sandbox::new()
-        .run_with(&["check", "-", "--strict", "--variant", "aws-k8s-1.33"], &run.bytes)
-        .ok();
+    Sandbox::new().run_with(&["check", "-", "--strict", "--variant", "aws-k8s-1.33"], &run.bytes).ok();
 }
 
 #[test]
 fn the_halves_add_up_to_the_inline_rendering() {
     // Here a secret decides which registry needs a login, and so which needs a mirror.
-    let spec = format!(
-        "{SPEC}[settings.host-containers.agent]\nenabled = true\nsource = {{ from = \"env://IMAGE\" }}"
-    );
+    let spec = format!("{SPEC}[settings.host-containers.agent]\nenabled = true\nsource = {{ from = \"env://IMAGE\" }}");
     for spec in [SPEC, &spec] {
         let sandbox = with_secrets(Sandbox::new(), CANARY)
             .env("IMAGE", "quay.io/a:1")
@@ -74,10 +70,9 @@ fn the_halves_add_up_to_the_inline_rendering() {
 
 #[test]
 fn publish_checks_the_secrets_that_render_cannot_see() {
-    let sandbox = Sandbox::new().env("TOKEN", CANARY).file(
-        "node.toml",
-        boot("ssm://a") + "settings.kubernetes.bootstrap-token = { from = \"env://TOKEN\" }",
-    );
+    let sandbox = Sandbox::new()
+        .env("TOKEN", CANARY)
+        .file("node.toml", boot("ssm://a") + "settings.kubernetes.bootstrap-token = { from = \"env://TOKEN\" }");
     sandbox.run("render node.toml").ok();
     sandbox.run("publish node.toml --print").fails(1).finds(&["error[invalid-value]"]);
     Sandbox::new()
@@ -85,19 +80,13 @@ fn publish_checks_the_secrets_that_render_cannot_see() {
         .run("publish node.toml")
         .fails(1)
         .says("`env://PASSWORD` is not set");
-    Sandbox::new()
-        .file("node.toml", SPEC)
-        .run("publish node.toml")
-        .fails(1)
-        .says("nothing to publish");
+    Sandbox::new().file("node.toml", SPEC).run("publish node.toml").fails(1).says("nothing to publish");
 }
 
 #[test]
 fn the_mode_is_refused_where_it_cannot_work() {
     let spec = boot("ssm://a");
-    for flags in
-        ["--os-version 1.54.0", "--variant vmware-k8s-1.33", "--variant aws-ecs-1", "--via file"]
-    {
+    for flags in ["--os-version 1.54.0", "--variant vmware-k8s-1.33", "--variant aws-ecs-1", "--via file"] {
         render(flags, &spec).fails(1).finds(&["error[boot-delivery]"]);
     }
     render("--os-version 1.55.0 --variant aws-ecs-2", &spec).ok();
@@ -108,21 +97,12 @@ fn the_mode_is_refused_where_it_cannot_work() {
     ] {
         render("", &format!("{spec}{needed}")).fails(1).says("in order to reach the store");
     }
-    for store in [
-        "vault://kv/a",
-        "a.toml",
-        "ssm://a:3",
-        "secretsmanager://a#b",
-        "secretsmanager://a?version-stage=X",
-    ] {
+    for store in ["vault://kv/a", "a.toml", "ssm://a:3", "secretsmanager://a#b", "secretsmanager://a?version-stage=X"] {
         render("", &boot(store)).fails(1).finds(&["error[invalid-source]"]);
     }
-    render(
-        "",
-        &(boot("ssm://a?region=us-east-1") + "registries.\"h.example\".login = \"ssm://a\""),
-    )
-    .fails(1)
-    .says("its own source");
+    render("", &(boot("ssm://a?region=us-east-1") + "registries.\"h.example\".login = \"ssm://a\""))
+        .fails(1)
+        .says("its own source");
     render("", "secrets.deliver = \"boot\"").fails(1).says("needs a `store`");
     render("", "secrets.deliver = \"bot\"").fails(1).says("did you mean `boot`?");
 }
@@ -130,8 +110,7 @@ fn the_mode_is_refused_where_it_cannot_work() {
 #[test]
 fn a_document_must_fit_its_store() {
     let print = |store: &str, length: usize| {
-        let sandbox =
-            Sandbox::new().env("S", &"a".repeat(length - "[settings]\nmotd = \"\"\n".len()));
+        let sandbox = Sandbox::new().env("S", &"a".repeat(length - "[settings]\nmotd = \"\"\n".len()));
         sandbox
             .file("node.toml", boot(store) + "settings.motd = { from = \"env://S\" }")
             .run("publish node.toml --print")
@@ -144,15 +123,11 @@ fn a_document_must_fit_its_store() {
 
 #[test]
 fn ssm_gets_no_double_brace() {
-    let sandbox = Sandbox::new()
-        .env("S", "{{{a}}")
-        .file("node.toml", boot("ssm://a") + "settings.motd = { from = \"env://S\" }");
+    let sandbox =
+        Sandbox::new().env("S", "{{{a}}").file("node.toml", boot("ssm://a") + "settings.motd = { from = \"env://S\" }");
     let document = sandbox.run("publish node.toml --print").ok().stdout();
     assert!(!document.contains("{{"));
-    assert_eq!(
-        serde_json::from_str::<Value>(&document).unwrap(),
-        json!({"settings": {"motd": "{{{a}}"}})
-    );
+    assert_eq!(serde_json::from_str::<Value>(&document).unwrap(), json!({"settings": {"motd": "{{{a}}"}}));
 }
 
 #[test]
@@ -161,17 +136,15 @@ fn the_policy_needs_no_secret_and_names_one_resource() {
     for (store, resource) in
         [("secretsmanager://prod/a", "arn:aws:secretsmanager:*:*:secret:prod/a-??????"), (arn, arn)]
     {
-        let run = Sandbox::new()
-            .file("node.toml", boot(store) + SPEC)
-            .run("publish node.toml --iam-policy");
+        let run = Sandbox::new().file("node.toml", boot(store) + SPEC).run("publish node.toml --iam-policy");
         let policy: Value = serde_json::from_slice(&run.ok().bytes).unwrap();
         assert_eq!(
             policy["Statement"],
             json!([{"Effect": "Allow", "Action": "secretsmanager:GetSecretValue", "Resource": resource}])
         );
     }
-    let command = &render("", &boot(&format!("secretsmanager://{arn}"))).settings()["bootstrap-commands"]
-        ["000-bootdata-secrets"];
+    let command =
+        &render("", &boot(&format!("secretsmanager://{arn}"))).settings()["bootstrap-commands"]["000-bootdata-secrets"];
     assert_eq!(command["commands"], json!([["apiclient", "apply", arn]]));
 }
 

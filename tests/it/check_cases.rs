@@ -50,14 +50,11 @@ fn the_verdicts_are_those_of_bottlerockets_own_model() {
 #[test]
 fn the_schema_takes_all_that_the_model_takes() {
     let accepts = schema_accepts("settings");
-    for case in model_cases().iter().filter(|case| {
-        case["verdict"] == "accept" && !case["id"].as_str().unwrap().contains("-trap-")
-    }) {
-        assert!(
-            accepts(case["toml"].as_str().unwrap().trim_start_matches('\u{FEFF}')),
-            "{}",
-            case["id"]
-        );
+    for case in model_cases()
+        .iter()
+        .filter(|case| case["verdict"] == "accept" && !case["id"].as_str().unwrap().contains("-trap-"))
+    {
+        assert!(accepts(case["toml"].as_str().unwrap().trim_start_matches('\u{FEFF}')), "{}", case["id"]);
     }
 }
 
@@ -71,18 +68,12 @@ fn each_public_report_is_found_at_its_key() {
         let flags = [("--variant", variant), ("--os-version", version), ("--via", via)]
             .into_iter()
             .filter(|(_, value)| !value.is_empty());
-        let arguments: Vec<&str> = ["check", "--format", "json", &path]
-            .into_iter()
-            .chain(flags.flat_map(<[&str; 2]>::from))
-            .collect();
+        let arguments: Vec<&str> =
+            ["check", "--format", "json", &path].into_iter().chain(flags.flat_map(<[&str; 2]>::from)).collect();
         let run = Sandbox::new().run_with(&arguments, b"");
         let report: Value = serde_json::from_slice(&run.bytes).unwrap();
-        let faults: Vec<&Value> = report["findings"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|finding| finding["severity"] != "note")
-            .collect();
+        let faults: Vec<&Value> =
+            report["findings"].as_array().unwrap().iter().filter(|finding| finding["severity"] != "note").collect();
         assert_eq!(
             (faults.len(), run.code),
             (usize::from(expected != "clean"), i32::from(expected == "error")),
@@ -90,10 +81,7 @@ fn each_public_report_is_found_at_its_key() {
         );
         for fault in faults {
             assert_eq!(fault["severity"], expected, "{file}");
-            assert!(
-                fault["key"].as_str().unwrap_or("(document)").starts_with(key),
-                "{file}: {fault}"
-            );
+            assert!(fault["key"].as_str().unwrap_or("(document)").starts_with(key), "{file}: {fault}");
         }
         assert!(!run.stdout().contains("a-real-password"));
     }
@@ -131,20 +119,12 @@ fn every_setting_is_known_with_its_type_variants_and_first_release() {
         let text = document_for(key, kind);
         let has = |code: &str, variant: &str, version: &str| {
             let report = check(&text, variant, version);
-            report
-                .findings()
-                .iter()
-                .any(|finding| finding.code() == code && finding.severity() == Severity::Error)
+            report.findings().iter().any(|finding| finding.code() == code && finding.severity() == Severity::Error)
         };
         let has_it: Vec<&str> = has_it.split(',').collect();
-        assert!(
-            !has("wrong-type", has_it[0], "1.70.0") && !has("invalid-name", has_it[0], "1.70.0"),
-            "{text}"
-        );
+        assert!(!has("wrong-type", has_it[0], "1.70.0") && !has("invalid-name", has_it[0], "1.70.0"), "{text}");
         for family in &families {
-            let is_probable = key.contains("image-verifier")
-                && family.contains("k8s")
-                && !family.contains("metal");
+            let is_probable = key.contains("image-verifier") && family.contains("k8s") && !family.contains("metal");
             assert_eq!(
                 !has("unknown-setting", family, "1.70.0"),
                 has_it.contains(family) || is_probable,
@@ -154,21 +134,17 @@ fn every_setting_is_known_with_its_type_variants_and_first_release() {
         let is_exact = !first_release.contains(" or ")
             && !first_release.contains("Kubernetes")
             && !first_release.contains("integer form");
-        if let Some(first) = first_release
-            .split(' ')
-            .next()
-            .filter(|first| is_exact && first.starts_with("1.") && *first != "1.0.0")
+        if let Some(first) =
+            first_release.split(' ').next().filter(|first| is_exact && first.starts_with("1.") && *first != "1.0.0")
         {
-            let numbers: Vec<u32> =
-                first.split('.').map(|number| number.parse().unwrap()).collect();
+            let numbers: Vec<u32> = first.split('.').map(|number| number.parse().unwrap()).collect();
             let before = if numbers[2] > 0 {
                 format!("1.{}.{}", numbers[1], numbers[2] - 1)
             } else {
                 format!("1.{}.9", numbers[1] - 1)
             };
             assert!(
-                !has("unknown-setting", has_it[0], first)
-                    && has("unknown-setting", has_it[0], &before),
+                !has("unknown-setting", has_it[0], first) && has("unknown-setting", has_it[0], &before),
                 "{key} from {first}"
             );
         }

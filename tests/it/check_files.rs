@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::support::{CANARY, Run, Sandbox, encoded, utf16};
 
-const FAULTY: &str = "[settings.kubernetes]\nmaxPods = 58\n\n[[settings.container-registry.credentials]]\nregistry = \"r.example\"\nusername = \"u\"\npassword = 'CANARY-7f3a9\"'\n";
+const FAULTY: &str = "[settings.kubernetes]\nmaxPods = 58\n\n[[settings.container-registry.credentials]]\nregistry = \
+                      \"r.example\"\nusername = \"u\"\npassword = 'CANARY-7f3a9\"'\n";
 const FAULTS: [&str; 2] = ["error[unknown-setting]", "error[unescaped-paste]"];
 
 fn check(content: impl AsRef<[u8]>) -> Run {
@@ -21,12 +22,9 @@ pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
 
 #[test]
 fn blanks_and_line_ends_change_nothing() {
-    for content in [
-        FAULTY.to_owned(),
-        FAULTY.replace('\n', "\r\n"),
-        FAULTY.replace('\n', "\n\t  "),
-        FAULTY.trim_end().to_owned(),
-    ] {
+    for content in
+        [FAULTY.to_owned(), FAULTY.replace('\n', "\r\n"), FAULTY.replace('\n', "\n\t  "), FAULTY.trim_end().to_owned()]
+    {
         check(content).finds(&FAULTS).says("<stdin>:2:").says("<stdin>:7:");
     }
 }
@@ -34,11 +32,8 @@ fn blanks_and_line_ends_change_nothing() {
 #[test]
 fn wrappers_are_taken_off_and_named() {
     let base64 = encoded(FAULTY);
-    let wrapped: String = base64
-        .as_bytes()
-        .chunks(76)
-        .map(|line| format!("  {}\r\n", String::from_utf8_lossy(line)))
-        .collect();
+    let wrapped: String =
+        base64.as_bytes().chunks(76).map(|line| format!("  {}\r\n", String::from_utf8_lossy(line))).collect();
     let version = json!({"LaunchTemplateVersions": [{"LaunchTemplateData": {"UserData": base64}}]});
     for (content, named) in [
         (format!("\u{FEFF}{FAULTY}").into_bytes(), "a byte-order mark"),
@@ -48,24 +43,18 @@ fn wrappers_are_taken_off_and_named() {
         (format!("{}\n", encoded(gzip(FAULTY))).into_bytes(), "base64, then gzip"),
         (utf16(&format!("{base64}\r\n")), "UTF-16, then base64"),
         (format!("\"{base64}\"\n").into_bytes(), "the output of `aws ec2`, then base64"),
+        (format!("i-0123\nUSERDATA\t{base64}\n").into_bytes(), "the output of `aws ec2`, then base64"),
         (
-            format!("i-0123\nUSERDATA\t{base64}\n").into_bytes(),
+            format!("{:#}", json!({"InstanceId": "i-0", "UserData": {"Value": base64}})).into_bytes(),
             "the output of `aws ec2`, then base64",
         ),
         (
-            format!("{:#}", json!({"InstanceId": "i-0", "UserData": {"Value": base64}}))
-                .into_bytes(),
-            "the output of `aws ec2`, then base64",
-        ),
-        (
-            format!("LAUNCHTEMPLATEVERSIONS\tlt-0\t1\nLAUNCHTEMPLATEDATA\tami-0\t{base64}\n")
-                .into_bytes(),
+            format!("LAUNCHTEMPLATEVERSIONS\tlt-0\t1\nLAUNCHTEMPLATEDATA\tami-0\t{base64}\n").into_bytes(),
             "the output of `aws ec2`, then base64",
         ),
         (format!("{version:#}").into_bytes(), "the output of `aws ec2`, then base64"),
         (
-            format!("guestinfo.userdata = \"{base64}\"\nguestinfo.userdata.encoding = \"b64\"\n")
-                .into_bytes(),
+            format!("guestinfo.userdata = \"{base64}\"\nguestinfo.userdata.encoding = \"b64\"\n").into_bytes(),
             "`guestinfo.userdata`, then base64",
         ),
     ] {
@@ -79,11 +68,7 @@ fn wrappers_are_taken_off_and_named() {
 #[test]
 fn an_encoding_that_the_node_refuses_is_an_error_beside_the_others() {
     let guestinfo = |word: &str| {
-        format!(
-            "guestinfo.userdata = \"{}\"\nguestinfo.userdata.encoding = \"{word}\"\n",
-            encoded(FAULTY)
-        )
-        .into_bytes()
+        format!("guestinfo.userdata = \"{}\"\nguestinfo.userdata.encoding = \"{word}\"\n", encoded(FAULTY)).into_bytes()
     };
     for content in [
         utf16(FAULTY),
@@ -107,10 +92,7 @@ fn an_encoding_that_the_node_refuses_is_an_error_beside_the_others() {
 #[test]
 fn other_formats_are_named() {
     for (content, named) in [
-        (
-            "Content-Type: multipart/mixed; boundary=\"//\"\n\n--//\n[settings]\nmotd = \"a\"\n",
-            "MIME",
-        ),
+        ("Content-Type: multipart/mixed; boundary=\"//\"\n\n--//\n[settings]\nmotd = \"a\"\n", "MIME"),
         ("#!/bin/bash\nPASSWORD=CANARY-7f3a9 /etc/eks/bootstrap.sh prod\n", "a shell script"),
         ("  #cloud-config\n  password: CANARY-7f3a9\n", "cloud-config"),
         ("{\"settings\": {\"x\": \"CANARY-7f3a9\"}}", "JSON"),
@@ -118,10 +100,7 @@ fn other_formats_are_named() {
             "version = 2\n[plugins.\"io.containerd.grpc.v1.cri\".registry]\nconfig_path = \"/a\"\n",
             "a containerd configuration",
         ),
-        (
-            "server = \"https://r.example\"\n[host.\"https://h.example\"]\n",
-            "a containerd configuration",
-        ),
+        ("server = \"https://r.example\"\n[host.\"https://h.example\"]\n", "a containerd configuration"),
         ("apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n", "NodeConfig"),
         ("# k3s\nmirrors:\n  docker.io:\n    endpoint: []\n", "YAML"),
     ] {
@@ -134,25 +113,24 @@ fn other_formats_are_named() {
     ] {
         check(content).finds(&["error[unrendered-template]"]);
     }
-    check("[settings.ecs]\ncluster = \"${cluster}\"\n")
-        .finds(&["warning[placeholder]"])
-        .says("unrendered template");
+    check("[settings.ecs]\ncluster = \"${cluster}\"\n").finds(&["warning[placeholder]"]).says("unrendered template");
     check("#!/bin/bash\n[settings]\nmotd = \"only a comment above\"\n").ok().finds(&[]);
     check(" \n").ok().finds(&["warning[no-settings]"]);
 }
 
 #[test]
 fn finished_user_data_is_judged_as_written_and_a_spec_as_rendered() {
-    let text = "[[settings.container-registry.credentials]]\nregistry = \"r.example\"\nusername = \"u\"\npassword = \"\\x41CANARY-7f3a9\\\"\"\n";
+    let text = "[[settings.container-registry.credentials]]\nregistry = \"r.example\"\nusername = \"u\"\npassword = \
+                \"\\x41CANARY-7f3a9\\\"\"\n";
     check(text).finds(&["error[unescaped-paste]", "error[toml-1-1]"]);
     check(format!("[target]\n{text}")).ok().finds(&["note[repaired]"]);
 }
 
 #[test]
 fn a_spec_is_checked_without_its_secrets() {
-    let spec = "mirrors.\"public.ecr.aws\" = \"h.example\"\nregistries.\"h.example\".login = \"env://LOGIN\"\ntrust.a = \"secretsmanager://ca\"\n";
-    let run =
-        Sandbox::new().env("LOGIN", CANARY).file("node.toml", spec).run("check node.toml --strict");
+    let spec = "mirrors.\"public.ecr.aws\" = \"h.example\"\nregistries.\"h.example\".login = \"env://LOGIN\"\ntrust.a \
+                = \"secretsmanager://ca\"\n";
+    let run = Sandbox::new().env("LOGIN", CANARY).file("node.toml", spec).run("check node.toml --strict");
     run.ok().finds(&["note[host-login-copied]", "note[not-read]", "note[not-read]"]);
     check(format!("{spec}trust.b = \"absent.pem\"")).says("error[source-not-found]");
 }
@@ -163,10 +141,7 @@ fn each_file_is_judged_on_its_own() {
         .file("a.toml", "allow = [\"no-effect\"]\nsettings.oci-hooks.log4j-hotpatch-enabled = true")
         .file("b.toml", "settings.oci-hooks.log4j-hotpatch-enabled = true");
     assert_eq!(
-        sandbox
-            .run("check a.toml absent.toml b.toml")
-            .finds(&["error[unreadable-file]", "warning[no-effect]"])
-            .code,
+        sandbox.run("check a.toml absent.toml b.toml").finds(&["error[unreadable-file]", "warning[no-effect]"]).code,
         1
     );
     sandbox.run("check a.toml b.toml").ok();
@@ -176,13 +151,9 @@ fn each_file_is_judged_on_its_own() {
 
 #[test]
 fn json_has_the_documented_fields() {
-    let sandbox = Sandbox::new()
-        .file("node.toml", FAULTY)
-        .file("clean.toml", "[settings]")
-        .file("empty.toml", "");
+    let sandbox = Sandbox::new().file("node.toml", FAULTY).file("clean.toml", "[settings]").file("empty.toml", "");
     let report = |file: &str| {
-        serde_json::from_slice::<Value>(&sandbox.run(&format!("check {file} --format json")).bytes)
-            .unwrap()
+        serde_json::from_slice::<Value>(&sandbox.run(&format!("check {file} --format json")).bytes).unwrap()
     };
     let expected = json!({
         "severity": "error", "code": "unknown-setting", "message": "`settings.kubernetes.maxPods` is not a setting", "help": "did you mean `max-pods`?",
@@ -203,7 +174,7 @@ fn an_annotation_is_one_line_whatever_the_input() {
         .run("check a,b.toml --format github");
     assert_eq!(
         run.stdout(),
-        "::error file=a%2Cb.toml,line=2,col=1,title=unknown-setting::`settings.ntp.\"100%25\\n::error::x\"` is not a setting\
-         %0Ahelp: this table takes `time-servers` or `options`\n"
+        "::error file=a%2Cb.toml,line=2,col=1,title=unknown-setting::`settings.ntp.\"100%25\\n::error::x\"` is not a \
+         setting%0Ahelp: this table takes `time-servers` or `options`\n"
     );
 }

@@ -3,9 +3,7 @@
 use crate::support::{Run, Sandbox, ca, ca_expiring_in, encoded};
 
 pub fn check(flags: &str, settings: &str) -> Run {
-    Sandbox::new()
-        .file("data.toml", format!("[settings]\n{settings}\n"))
-        .run(&format!("check data.toml {flags}"))
+    Sandbox::new().file("data.toml", format!("[settings]\n{settings}\n")).run(&format!("check data.toml {flags}"))
 }
 
 /// `template` has a `?` for the part that differs.
@@ -21,14 +19,13 @@ fn rule(flags: &str, finding: &str, template: &str, faulty: &[&str], correct: &[
 
 #[track_caller]
 fn payload_rule(finding: &str, template: &str, faulty: &[&str], correct: &[&str]) {
-    let [faulty, correct] =
-        [faulty, correct].map(|contents| contents.iter().map(encoded).collect::<Vec<_>>());
-    let [faulty, correct] =
-        [&faulty, &correct].map(|contents| contents.iter().map(String::as_str).collect::<Vec<_>>());
+    let [faulty, correct] = [faulty, correct].map(|contents| contents.iter().map(encoded).collect::<Vec<_>>());
+    let [faulty, correct] = [&faulty, &correct].map(|contents| contents.iter().map(String::as_str).collect::<Vec<_>>());
     rule("", finding, template, &faulty, &correct);
 }
 
-const MIRROR: &str = "container-registry.mirrors = [{ registry = 'docker.io', endpoint = ['https://h.example:5000'] }]\n";
+const MIRROR: &str =
+    "container-registry.mirrors = [{ registry = 'docker.io', endpoint = ['https://h.example:5000'] }]\n";
 
 fn login(fields: &str) -> String {
     format!("container-registry.credentials = [{{ {fields} }}]\n")
@@ -39,15 +36,9 @@ fn an_unknown_key_is_explained() {
     check("", "kubernetes.maxPods = 1").says("did you mean `max-pods`?");
     check("", "network.max-pods = 1").says("did you mean `settings.kubernetes.max-pods`?");
     check("--variant aws-k8s-1.33", "ecs.cluster = 'a'").says("`aws-ecs-1`");
-    check("--os-version 1.43.0", "container-runtime.snapshotter = 'soci'")
-        .says("it came in 1.44.0");
-    check("--variant aws-k8s-1.33-nvidia", "kubelet-dra-drivers.nvidia.enabled = true")
-        .says("from Kubernetes 1.34");
-    check(
-        "",
-        "ecs.cluster = 'a'\nkubernetes.max-pods = 1\nkubelet-device-plugins.nvidia.enabled = true",
-    )
-    .finds(&[]);
+    check("--os-version 1.43.0", "container-runtime.snapshotter = 'soci'").says("it came in 1.44.0");
+    check("--variant aws-k8s-1.33-nvidia", "kubelet-dra-drivers.nvidia.enabled = true").says("from Kubernetes 1.34");
+    check("", "ecs.cluster = 'a'\nkubernetes.max-pods = 1\nkubelet-device-plugins.nvidia.enabled = true").finds(&[]);
 }
 
 #[test]
@@ -56,12 +47,8 @@ fn a_newer_release_may_have_new_keys_but_no_misspelt_ones() {
     check("--os-version 1.70.3", new_keys).finds(&["error[unknown-setting]"; 2]);
     check("--os-version 1.71.0", new_keys).ok().finds(&["warning[unknown-setting]"; 2]);
     check("--os-version 1.71.0", "kubernetes.max-pod = 1").finds(&["error[unknown-setting]"]);
-    check("--allow settings.kubernetes.brand-new", new_keys)
-        .finds(&["error[unknown-setting]"])
-        .says("new-group");
-    check("--allow settings.kubernetes.brand-new,unknown-setting:settings.new-group.a", new_keys)
-        .ok()
-        .finds(&[]);
+    check("--allow settings.kubernetes.brand-new", new_keys).finds(&["error[unknown-setting]"]).says("new-group");
+    check("--allow settings.kubernetes.brand-new,unknown-setting:settings.new-group.a", new_keys).ok().finds(&[]);
     let spec = "allow = ['settings.kubernetes.brand-new']\nsettings.kubernetes.brand-new = 1";
     assert_eq!(Sandbox::new().render(spec).settings()["kubernetes"]["brand-new"], 1);
 }
@@ -92,8 +79,7 @@ fn rules_follow_the_release() {
         &["pod-infra-container-image = 'r.example/pause:3'"],
         &["max-pods = 1"],
     );
-    check("--os-version 1.20.0", "kubernetes.pod-infra-container-image = 'r.example/pause:3'")
-        .finds(&[]);
+    check("--os-version 1.20.0", "kubernetes.pod-infra-container-image = 'r.example/pause:3'").finds(&[]);
 }
 
 #[test]
@@ -101,17 +87,10 @@ fn the_datastore_takes_255_bytes_with_quotes_counted() {
     let name = |bytes: usize| {
         format!(
             "{}/b",
-            "a.".repeat(200)[..bytes - "settings.kubernetes.node-labels.\"/b\"".len()]
-                .trim_end_matches('.')
+            "a.".repeat(200)[..bytes - "settings.kubernetes.node-labels.\"/b\"".len()].trim_end_matches('.')
         )
     };
-    rule(
-        "",
-        "error[datastore-key]",
-        "kubernetes.node-labels.'?' = 'v'",
-        &[&name(257)],
-        &[&name(255)],
-    );
+    rule("", "error[datastore-key]", "kubernetes.node-labels.'?' = 'v'", &[&name(257)], &[&name(255)]);
 }
 
 #[test]
@@ -132,13 +111,7 @@ fn values_that_the_os_pastes() {
         &[r"username = 'CORP\u', password = 'p'", "identitytoken = 'a\"'"],
         &[],
     );
-    rule(
-        "",
-        "error[unescaped-paste]",
-        "kernel.sysctl.'a.b' = ?",
-        &[r"'a\b'", r#""1\n""#],
-        &[r#""1\t2""#],
-    );
+    rule("", "error[unescaped-paste]", "kernel.sysctl.'a.b' = ?", &[r"'a\b'", r#""1\n""#], &[r#""1\t2""#]);
     rule(
         "",
         "warning[html-escaped]",
@@ -170,34 +143,16 @@ fn mirrors_that_are_not_used_as_meant() {
         "",
         "warning[bad-url]",
         endpoint,
-        &[
-            "ftp://h.example",
-            "https://u:CANARY-7f3a9@h.example",
-            "localhost:5000",
-            "https:/h.example",
-        ],
+        &["ftp://h.example", "https://u:CANARY-7f3a9@h.example", "localhost:5000", "https:/h.example"],
         &["http://localhost:5000"],
     );
-    rule(
-        "",
-        "warning[ecr-mirror]",
-        endpoint,
-        &["https://111122223333.dkr.ecr.eu-west-1.amazonaws.com/v2/hub"],
-        &[],
-    );
+    rule("", "warning[ecr-mirror]", endpoint, &["https://111122223333.dkr.ecr.eu-west-1.amazonaws.com/v2/hub"], &[]);
     let name = "container-registry.mirrors.'?' = ['https://h.example']";
     rule(
         "",
         "warning[unused-mirror]",
         name,
-        &[
-            "*.example.com",
-            "https://quay.io",
-            "quay.io/team",
-            "registry-1.docker.io",
-            "index.docker.io",
-            "",
-        ],
+        &["*.example.com", "https://quay.io", "quay.io/team", "registry-1.docker.io", "index.docker.io", ""],
         &["*", "r.example:5000"],
     );
     rule("--variant aws-ecs-2", "warning[unused-mirror]", name, &["quay.io"], &["docker.io"]);
@@ -214,14 +169,8 @@ fn mirrors_that_are_not_used_as_meant() {
 #[test]
 fn logins_that_match_no_host_or_are_incomplete() {
     let named = format!("{MIRROR}{}", login("registry = '?', username = 'u', password = 'p'"));
-    let faulty = [
-        "*",
-        "h.example",
-        "H.example:5000",
-        "https://h.example:5000",
-        "h.example:5000/hub",
-        "index.docker.io",
-    ];
+    let faulty =
+        ["*", "h.example", "H.example:5000", "https://h.example:5000", "h.example:5000/hub", "index.docker.io"];
     rule("", "warning[unmatched-login]", &named, &faulty, &["h.example:5000", "ghcr.io"]);
     let auth = |pair: &str| format!("auth = '{}'", encoded(pair));
     let fields = login("registry = 'r.example', ?");
@@ -238,41 +187,23 @@ fn logins_that_match_no_host_or_are_incomplete() {
         "warning[incomplete-login]",
         &fields,
         &incomplete,
-        &[
-            &auth("u:p"),
-            "identitytoken = 't'",
-            &format!("username = 'u', password = 'p', {}", auth("u:p")),
-        ],
+        &[&auth("u:p"), "identitytoken = 't'", &format!("username = 'u', password = 'p', {}", auth("u:p"))],
     );
-    rule(
-        "",
-        "warning[no-effect]",
-        &fields,
-        &["username = 'u', password = 'p', identitytoken = 't'"],
-        &[],
-    );
-    rule(
-        "",
-        "warning[short-lived-token]",
-        &fields,
-        &["username = 'AWS', password = 'eyJwYXlsb2FkIjoiQUJD'"],
-        &[],
-    );
+    rule("", "warning[no-effect]", &fields, &["username = 'u', password = 'p', identitytoken = 't'"], &[]);
+    rule("", "warning[short-lived-token]", &fields, &["username = 'AWS', password = 'eyJwYXlsb2FkIjoiQUJD'"], &[]);
 }
 
 #[test]
 fn host_ctr_needs_its_own_login() {
     let spec = |container: &str, second_login: &str| {
         format!(
-            "container-registry.mirrors.'*' = ['https://h.example']\n{container}\n\
-             container-registry.credentials = [{{ registry = 'h.example', username = 'u', password = 'p' }}, {second_login}]"
+            "container-registry.mirrors.'*' = ['https://h.example']\n{container}\ncontainer-registry.credentials = \
+             [{{ registry = 'h.example', username = 'u', password = 'p' }}, {second_login}]"
         )
     };
     let flags = "--variant vmware-k8s-1.31";
     let stated = "bootstrap-containers.a = { mode = 'once', source = 'quay.io/a:1' }";
-    for container in
-        [stated, "bootstrap-containers.a.mode = 'once'", "host-containers.control.enabled = true"]
-    {
+    for container in [stated, "bootstrap-containers.a.mode = 'once'", "host-containers.control.enabled = true"] {
         check(flags, &spec(container, "")).finds(&["warning[missing-host-login]"]);
     }
     for container in [
@@ -282,13 +213,13 @@ fn host_ctr_needs_its_own_login() {
     ] {
         check(flags, &spec(container, "")).finds(&[]);
     }
-    check(flags, &spec(stated, "{ registry = 'quay.io', username = 'u', password = 'p' }"))
-        .finds(&[]);
+    check(flags, &spec(stated, "{ registry = 'quay.io', username = 'u', password = 'p' }")).finds(&[]);
     check(flags, &spec(stated, "{ registry = 'quay.io', username = 'u', password = 'other' }"))
         .finds(&["warning[login-offered-to-mirror]"]);
     check("--variant aws-k8s-1.31", &spec("host-containers.admin.enabled = true", ""))
         .finds(&["note[mirror-bypassed]"]);
-    let private_ecr = "container-registry.mirrors.'328549459982.dkr.ecr.us-west-2.amazonaws.com' = ['https://h.example']";
+    let private_ecr =
+        "container-registry.mirrors.'328549459982.dkr.ecr.us-west-2.amazonaws.com' = ['https://h.example']";
     check("--variant aws-k8s-1.31", private_ecr).finds(&["warning[mirror-bypassed]"]);
 }
 
@@ -318,32 +249,16 @@ fn known_bad_releases() {
     let plain = login("registry = 'r.example', username = 'u', password = 'p'");
     for (settings, faulty, correct) in [
         (plain.clone(), "--os-version 1.21.0", "--os-version 1.21.1"),
-        (
-            plain.clone(),
-            "--os-version 1.39.0 --variant aws-k8s-1.33",
-            "--os-version 1.39.0 --variant aws-k8s-1.32",
-        ),
-        (
-            plain.replace("r.example", "public.ecr.aws"),
-            "--os-version 1.11.1",
-            "--os-version 1.12.0",
-        ),
+        (plain.clone(), "--os-version 1.39.0 --variant aws-k8s-1.33", "--os-version 1.39.0 --variant aws-k8s-1.32"),
+        (plain.replace("r.example", "public.ecr.aws"), "--os-version 1.11.1", "--os-version 1.12.0"),
         (plain.replace("r.example", "r.example:443"), "--os-version 1.63.2", "--os-version 1.64.0"),
         (
             plain.replace("r.example", "r.example:80"),
             "--os-version 1.56.0",
             "--os-version 1.56.0 --variant aws-k8s-1.32",
         ),
-        (
-            "container-registry.mirrors.'quay.io' = ['h.example/v2/quay']".to_owned(),
-            "--os-version 1.60.0",
-            "",
-        ),
-        (
-            "motd = ''".to_owned(),
-            "--os-version 1.44.0 --variant aws-ecs-1",
-            "--os-version 1.43.1 --variant aws-ecs-1",
-        ),
+        ("container-registry.mirrors.'quay.io' = ['h.example/v2/quay']".to_owned(), "--os-version 1.60.0", ""),
+        ("motd = ''".to_owned(), "--os-version 1.44.0 --variant aws-ecs-1", "--os-version 1.43.1 --variant aws-ecs-1"),
     ] {
         check(faulty, &settings).finds(&["warning[known-bad-release]"]);
         check(correct, &settings).finds(&[]);
@@ -357,19 +272,11 @@ fn bundles_that_are_lost_or_stale() {
     payload_rule(
         "warning[certificate-skipped]",
         bundle,
-        &[
-            &format!("{}{}", first.pem.trim_end(), second.pem),
-            &format!("\u{FEFF}{}{}", first.pem, second.pem),
-        ],
+        &[&format!("{}{}", first.pem.trim_end(), second.pem), &format!("\u{FEFF}{}{}", first.pem, second.pem)],
         &[&first.pem],
     );
     payload_rule("warning[certificate-expiry]", bundle, &[&ca_expiring_in(-1).pem], &[]);
-    payload_rule(
-        "error[invalid-value]",
-        bundle,
-        &[&format!("{}{}", first.pem, first.key_pem)],
-        &[],
-    );
+    payload_rule("error[invalid-value]", bundle, &[&format!("{}{}", first.pem, first.key_pem)], &[]);
     let both = format!(
         "pki.ca = {{ data = '{}', trusted = true }}\npki.old = {{ data = '?', trusted = false }}",
         encoded(&first.pem)
@@ -426,22 +333,10 @@ fn what_the_kubelet_refuses() {
     );
     rule("", "error[kubelet-refuses]", grace, &["2m", "90001ms"], &["90s"]);
     let provider = "kubernetes.credential-providers.? = { enabled = true, image-patterns = [] }";
-    rule(
-        "",
-        "error[unknown-provider]",
-        provider,
-        &["secrets-manager"],
-        &["ecr-credential-provider"],
-    );
+    rule("", "error[unknown-provider]", provider, &["secrets-manager"], &["ecr-credential-provider"]);
     rule("--allow unknown-provider", "", provider, &[], &["secrets-manager"]);
     let token = "kubernetes = { bootstrap-token = 'abcdef.0123456789abcdef' ? }";
-    rule(
-        "--variant aws-k8s-1.33",
-        "warning[no-effect]",
-        token,
-        &[""],
-        &[", authentication-mode = 'tls'"],
-    );
+    rule("--variant aws-k8s-1.33", "warning[no-effect]", token, &[""], &[", authentication-mode = 'tls'"]);
     rule(
         "",
         "warning[bad-url]",
@@ -453,10 +348,8 @@ fn what_the_kubelet_refuses() {
 
 #[test]
 fn payloads_that_their_consumer_cannot_read() {
-    let admin = [
-        r#"{"ssh": {"authorized-keys": ["ssh-ed25519 A"]}}"#,
-        r#"{"ssh": {"authorized_keys": []}, "later-key": 1}"#,
-    ];
+    let admin =
+        [r#"{"ssh": {"authorized-keys": ["ssh-ed25519 A"]}}"#, r#"{"ssh": {"authorized_keys": []}, "later-key": 1}"#];
     let not_admin = [
         "ssh-ed25519 A",
         r#"{"ssh": {"authorized-keys": ["id.pub"]}}"#,
@@ -466,8 +359,7 @@ fn payloads_that_their_consumer_cannot_read() {
         &encoded(admin[0]),
     ];
     payload_rule("warning[payload]", "host-containers.admin.user-data = '?'", &not_admin, &admin);
-    let control =
-        r#"{"ssm": {"activation-id": "i", "activation-code": "CANARY-7f3a9", "region": "r"}}"#;
+    let control = r#"{"ssm": {"activation-id": "i", "activation-code": "CANARY-7f3a9", "region": "r"}}"#;
     payload_rule(
         "warning[payload]",
         "host-containers.control.user-data = '?'",
@@ -489,12 +381,7 @@ fn payloads_that_their_consumer_cannot_read() {
         &[&ca.pem],
     );
     payload_rule("warning[payload]", "kubernetes.server-key = '?'", &[&ca.pem], &[&ca.key_pem]);
-    payload_rule(
-        "warning[payload]",
-        "aws.credentials = '?'",
-        &["key = CANARY-7f3a9"],
-        &["# a\n[default]\n"],
-    );
+    payload_rule("warning[payload]", "aws.credentials = '?'", &["key = CANARY-7f3a9"], &["# a\n[default]\n"]);
 }
 
 #[test]
@@ -542,15 +429,8 @@ fn containers_and_commands_that_cannot_run() {
         &["https://r.example/a:1", "admin:1"],
         &["localhost:5000/a:1"],
     );
-    let fetch =
-        "bootstrap-commands.a = { mode = 'always', commands = [['apiclient', 'apply', '?']] }";
-    rule(
-        "--os-version 1.54.0",
-        "error[boot-fetch]",
-        fetch,
-        &["ssm://a", "s3://b/a"],
-        &["https://r.example/a"],
-    );
+    let fetch = "bootstrap-commands.a = { mode = 'always', commands = [['apiclient', 'apply', '?']] }";
+    rule("--os-version 1.54.0", "error[boot-fetch]", fetch, &["ssm://a", "s3://b/a"], &["https://r.example/a"]);
     rule("--variant vmware-k8s-1.33", "warning[boot-fetch]", fetch, &["secretsmanager://a"], &[]);
 }
 
@@ -603,12 +483,8 @@ fn ordinary_user_data_has_no_finding_at_all() {
         registry = "docker.io"
         auth = "dTpw""#
     );
-    for flags in [
-        "",
-        "--variant aws-k8s-1.33",
-        "--variant aws-k8s-1.31-fips --os-version 1.30.0",
-        "--via eks-managed",
-    ] {
+    for flags in ["", "--variant aws-k8s-1.33", "--variant aws-k8s-1.31-fips --os-version 1.30.0", "--via eks-managed"]
+    {
         check(flags, &text).ok().finds(&[]);
     }
 }

@@ -15,46 +15,27 @@ fn rendered(case: &str) -> Run {
 /// Takes out what may differ: order, bundle names, `https://` and `:443`.
 fn comparable(settings: &Value) -> Value {
     let mut settings: Value =
-        serde_json::from_str(&settings.to_string().replace("https://", "").replace(":443", ""))
-            .unwrap();
+        serde_json::from_str(&settings.to_string().replace("https://", "").replace(":443", "")).unwrap();
     for (_, list) in settings["container-registry"].as_object_mut().unwrap() {
         list.as_array_mut().unwrap().sort_by_key(|entry| entry["registry"].to_string());
     }
-    settings["pki"] = settings["pki"]
-        .as_object()
-        .into_iter()
-        .flat_map(|bundles| bundles.values().cloned())
-        .collect();
+    settings["pki"] = settings["pki"].as_object().into_iter().flat_map(|bundles| bundles.values().cloned()).collect();
     settings
 }
 
 #[test]
 fn the_sound_cases_come_out_the_same() {
-    for case in [
-        "01-endpoint-only",
-        "02-ca-and-credentials",
-        "03-several-namespaces",
-        "04-without-default-registry",
-    ] {
-        let expected = std::fs::read_to_string(in_repository(&format!(
-            "tests/cases/eks-anywhere/{case}.expected.toml"
-        )))
-        .unwrap();
-        assert_eq!(
-            comparable(&rendered(case).settings()),
-            comparable(&settings_of(&expected)),
-            "{case}"
-        );
+    for case in ["01-endpoint-only", "02-ca-and-credentials", "03-several-namespaces", "04-without-default-registry"] {
+        let expected =
+            std::fs::read_to_string(in_repository(&format!("tests/cases/eks-anywhere/{case}.expected.toml"))).unwrap();
+        assert_eq!(comparable(&rendered(case).settings()), comparable(&settings_of(&expected)), "{case}");
     }
 }
 
 #[test]
 fn an_open_mirror_gets_no_login() {
     let run = rendered("05-secret-despite-authenticate-false");
-    assert_eq!(
-        run.mirrors(),
-        ["public.ecr.aws https://open-mirror.example.com:5000/v2/eks-anywhere"]
-    );
+    assert_eq!(run.mirrors(), ["public.ecr.aws https://open-mirror.example.com:5000/v2/eks-anywhere"]);
     assert!(run.logins().is_empty());
 }
 
@@ -63,10 +44,7 @@ fn a_backslash_stays_a_backslash() {
     let run = rendered("06-backslash-in-password");
     assert_eq!(
         run.logins(),
-        [
-            r"mirror.example.com:8443 puller:example\tpassword",
-            r"public.ecr.aws puller:example\tpassword"
-        ]
+        [r"mirror.example.com:8443 puller:example\tpassword", r"public.ecr.aws puller:example\tpassword"]
     );
     assert!(!run.stdout().contains('\\'));
 }

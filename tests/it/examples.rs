@@ -20,15 +20,10 @@ fn every_example_renders_to_its_pinned_bytes() {
     let sandbox = Sandbox::new().env("HUB_TOKEN", "hub-token").env("GHCR_TOKEN", "ghcr-token");
     for (name, flags) in EXAMPLES {
         let in_examples = |word: &&str| {
-            if word.contains('/') {
-                in_repository(&format!("examples/{word}"))
-            } else {
-                (*word).to_owned()
-            }
+            if word.contains('/') { in_repository(&format!("examples/{word}")) } else { (*word).to_owned() }
         };
         let spec = format!("{name}.toml");
-        let words: Vec<String> =
-            ["render", "--strict", &spec].iter().chain(flags).map(in_examples).collect();
+        let words: Vec<String> = ["render", "--strict", &spec].iter().chain(flags).map(in_examples).collect();
         let run = sandbox.run_with(&words.iter().map(String::as_str).collect::<Vec<_>>(), b"");
         insta::assert_snapshot!(name.replace('/', "-"), run.ok().stdout());
     }
@@ -43,10 +38,7 @@ fn the_generated_files_are_current() {
         ("reference settings", "docs/settings.md"),
     ] {
         let committed = std::fs::read_to_string(in_repository(path)).unwrap();
-        assert!(
-            Sandbox::new().run(command).ok().stdout() == committed,
-            "{path} is stale; run scripts/generate"
-        );
+        assert!(Sandbox::new().run(command).ok().stdout() == committed, "{path} is stale; run scripts/generate");
     }
 }
 
@@ -56,9 +48,7 @@ pub fn schema_accepts(schema: &str) -> impl Fn(&str) -> bool {
     )
     .unwrap();
     let validator = jsonschema::validator_for(&schema).unwrap();
-    move |text| {
-        validator.is_valid(&serde_json::to_value(text.parse::<toml::Table>().unwrap()).unwrap())
-    }
+    move |text| validator.is_valid(&serde_json::to_value(text.parse::<toml::Table>().unwrap()).unwrap())
 }
 
 #[test]

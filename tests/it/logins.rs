@@ -12,9 +12,7 @@ fn with_login(variant: &str, spec: &str) -> crate::support::Run {
 
 #[test]
 fn public_ecr_gets_a_copy_by_name_and_through_the_wildcard() {
-    for mirrors in
-        ["mirrors.\"public.ecr.aws\" = \"h.example/ecr\"", "mirrors.\"*\" = \"h.example\""]
-    {
+    for mirrors in ["mirrors.\"public.ecr.aws\" = \"h.example/ecr\"", "mirrors.\"*\" = \"h.example\""] {
         for run in [with_login("vmware-k8s-1.33", mirrors), render(&format!("{LOGIN}{mirrors}"))] {
             assert_eq!(run.logins(), ["h.example u:p", "public.ecr.aws u:p"]);
             run.says("note[host-login-copied]")
@@ -29,20 +27,13 @@ fn public_ecr_gets_a_copy_by_name_and_through_the_wildcard() {
 fn on_aws_the_copy_is_left_out_unless_it_is_used_or_asked_for() {
     let mirror = "mirrors.\"public.ecr.aws\" = \"h.example/ecr\"\n";
     let run = with_login("aws-k8s-1.33", mirror);
-    assert_eq!(
-        run.says("note[host-login-left-out]").says("host-login = true").logins(),
-        ["h.example u:p"]
-    );
+    assert_eq!(run.says("note[host-login-left-out]").says("host-login = true").logins(), ["h.example u:p"]);
 
-    let used = format!(
-        "{mirror}settings.host-containers.admin = {{ enabled = true, source = \"public.ecr.aws/a/admin:1\" }}"
-    );
+    let used =
+        format!("{mirror}settings.host-containers.admin = {{ enabled = true, source = \"public.ecr.aws/a/admin:1\" }}");
     let asked = "mirrors.\"public.ecr.aws\" = { endpoints = \"h.example/ecr\", host-login = true }";
     for spec in [&used, asked] {
-        assert_eq!(
-            with_login("aws-k8s-1.33", spec).logins(),
-            ["h.example u:p", "public.ecr.aws u:p"]
-        );
+        assert_eq!(with_login("aws-k8s-1.33", spec).logins(), ["h.example u:p", "public.ecr.aws u:p"]);
     }
 }
 
@@ -71,23 +62,24 @@ fn host_login_false_wins_also_over_the_wildcard() {
         "mirrors.\"*\" = { endpoints = \"h.example\", host-login = false }",
         "mirrors.\"*\" = \"h.example\"\nmirrors.\"public.ecr.aws\".host-login = false",
     ] {
-        assert_eq!(
-            with_login("vmware-k8s-1.33", &format!("{admin}{mirrors}")).finds(&[]).logins(),
-            ["h.example u:p"]
-        );
+        assert_eq!(with_login("vmware-k8s-1.33", &format!("{admin}{mirrors}")).finds(&[]).logins(), ["h.example u:p"]);
     }
 }
 
 #[test]
 fn one_name_cannot_have_two_logins() {
     for spec in [
-        "mirrors.\"public.ecr.aws\" = [\"h.example\", \"i.example\"]\nregistries.\"i.example\" = { username = \"u\", password = \"CANARY-7f3a9\" }",
-        "mirrors.\"quay.io\" = { endpoints = \"h.example\", host-login = true }\nregistries.\"quay.io\" = { username = \"q\", password = \"p\" }",
-        "mirrors.\"public.ecr.aws\" = \"h.example\"\n[[settings.container-registry.credentials]]\nregistry = \"public.ecr.aws\"\nusername = \"u\"\npassword = \"CANARY-7f3a9\"",
+        "mirrors.\"public.ecr.aws\" = [\"h.example\", \"i.example\"]\nregistries.\"i.example\" = { username = \"u\", \
+         password = \"CANARY-7f3a9\" }",
+        "mirrors.\"quay.io\" = { endpoints = \"h.example\", host-login = true }\nregistries.\"quay.io\" = { username \
+         = \"q\", password = \"p\" }",
+        "mirrors.\"public.ecr.aws\" = \"h.example\"\n[[settings.container-registry.credentials]]\nregistry = \
+         \"public.ecr.aws\"\nusername = \"u\"\npassword = \"CANARY-7f3a9\"",
     ] {
         with_login("vmware-k8s-1.33", spec).fails(1).finds(&["error[login-conflict]"]);
     }
-    let hub_twice = "[registries]\n\"docker.io\" = { username = \"a\", password = \"p\" }\n\"registry-1.docker.io\" = { username = \"b\", password = \"p\" }";
+    let hub_twice = "[registries]\n\"docker.io\" = { username = \"a\", password = \"p\" }\n\"registry-1.docker.io\" = \
+                     { username = \"b\", password = \"p\" }";
     render(hub_twice).fails(1).finds(&["error[duplicate-registry]"]);
 }
 
@@ -112,11 +104,9 @@ fn a_login_that_is_also_written_by_hand_appears_once() {
 
 #[test]
 fn a_login_follows_its_endpoint_off_the_default_port() {
-    for (endpoint, host) in [
-        ("h.example:443", "h.example"),
-        ("h.example", "h.example:443"),
-        ("http://h.example", "h.example:80"),
-    ] {
+    for (endpoint, host) in
+        [("h.example:443", "h.example"), ("h.example", "h.example:443"), ("http://h.example", "h.example:80")]
+    {
         let spec = format!(
             "mirrors.\"quay.io\" = \"{endpoint}\"\nregistries.\"{host}\" = {{ username = \"u\", password = \"p\" }}"
         );
@@ -160,22 +150,15 @@ fn a_login_with_no_safe_form_is_refused() {
     render("registries.\"h.example\" = { username = \"a:b\", password = 'CANARY-7f3a9\\' }")
         .fails(1)
         .finds(&["error[inexpressible]"]);
-    render("registries.\"h.example\".identity-token = 'CANARY-7f3a9\"'")
-        .fails(1)
-        .finds(&["error[unescaped-paste]"]);
+    render("registries.\"h.example\".identity-token = 'CANARY-7f3a9\"'").fails(1).finds(&["error[unescaped-paste]"]);
 }
 
 #[test]
 fn a_login_that_misses_its_mirror_is_pointed_out_or_put_right() {
     let with = |endpoint: &str, host: &str| {
-        render(&format!(
-            "mirrors.\"quay.io\" = \"{endpoint}\"\nregistries.\"{host}\".identity-token = \"t\""
-        ))
+        render(&format!("mirrors.\"quay.io\" = \"{endpoint}\"\nregistries.\"{host}\".identity-token = \"t\""))
     };
-    assert_eq!(
-        with("[FD00:0::5]:5000", "[fd00::5]:5000").finds(&[]).mirrors(),
-        ["quay.io https://[fd00::5]:5000/v2"]
-    );
+    assert_eq!(with("[FD00:0::5]:5000", "[fd00::5]:5000").finds(&[]).mirrors(), ["quay.io https://[fd00::5]:5000/v2"]);
     for typo in ["harbour.example.com", "harbor.exmaple.com"] {
         with("harbor.example.com", typo).finds(&["warning[unmatched-login]"]);
     }
@@ -187,6 +170,5 @@ fn a_login_that_misses_its_mirror_is_pointed_out_or_put_right() {
         with(endpoint, sibling).finds(&[]);
     }
     with("h.example", "quay.io").finds(&["note[unmatched-login]"]);
-    render("mirrors.\"quay.io\" = { endpoints = \"h.example\", host-login = true }")
-        .finds(&["warning[no-effect]"]);
+    render("mirrors.\"quay.io\" = { endpoints = \"h.example\", host-login = true }").finds(&["warning[no-effect]"]);
 }

@@ -10,10 +10,7 @@ fn endpoints_become_api_roots() {
         (r#""h.example:443/a/b""#, "https://h.example/v2/a/b"),
         (r#""h.example:5000""#, "https://h.example:5000/v2"),
         (r#""https://h.example/v2/hub""#, "https://h.example/v2/hub"),
-        (
-            r#""h.example/artifactory/api/docker/hub/v2""#,
-            "https://h.example/artifactory/api/docker/hub/v2",
-        ),
+        (r#""h.example/artifactory/api/docker/hub/v2""#, "https://h.example/artifactory/api/docker/hub/v2"),
         (r#""h.example/v2cache""#, "https://h.example/v2/v2cache"),
         (r#""http://10.0.0.5:80""#, "http://10.0.0.5/v2"),
         (r#""http://h.example:443""#, "http://h.example:443/v2"),
@@ -32,17 +29,11 @@ fn endpoints_become_api_roots() {
 
 #[test]
 fn a_faulty_endpoint_or_name_is_refused() {
-    for endpoint in
-        ["", "htps://h", "h:99999", "fd00::5", "h/a b", "h?x", "https:/h", "u:CANARY-7f3a9@h"]
-    {
-        render(&format!("mirrors.\"quay.io\" = \"{endpoint}\""))
-            .fails(1)
-            .finds(&["error[invalid-spec]"]);
+    for endpoint in ["", "htps://h", "h:99999", "fd00::5", "h/a b", "h?x", "https:/h", "u:CANARY-7f3a9@h"] {
+        render(&format!("mirrors.\"quay.io\" = \"{endpoint}\"")).fails(1).finds(&["error[invalid-spec]"]);
     }
     for name in ["*.example.com", "https://quay.io", "quay.io/team"] {
-        render(&format!("mirrors.\"{name}\" = \"h.example\""))
-            .fails(1)
-            .finds(&["error[invalid-spec]"]);
+        render(&format!("mirrors.\"{name}\" = \"h.example\"")).fails(1).finds(&["error[invalid-spec]"]);
     }
 }
 
@@ -54,16 +45,11 @@ fn plain_http_holds_for_a_mirror_and_for_direct_pulls() {
         registries."10.0.0.5:5000" = { plain-http = true, username = "u", password = "p" }
         "#,
     );
-    assert_eq!(
-        run.mirrors(),
-        ["10.0.0.5:5000 http://10.0.0.5:5000", "docker.io http://10.0.0.5:5000/v2/hub"]
-    );
+    assert_eq!(run.mirrors(), ["10.0.0.5:5000 http://10.0.0.5:5000", "docker.io http://10.0.0.5:5000/v2/hub"]);
     run.finds(&["warning[plain-http-login]"]);
-    render(
-        "mirrors.\"docker.io\" = \"https://h.example\"\nregistries.\"h.example\".plain-http = true",
-    )
-    .fails(1)
-    .says("plain-http");
+    render("mirrors.\"docker.io\" = \"https://h.example\"\nregistries.\"h.example\".plain-http = true")
+        .fails(1)
+        .says("plain-http");
 }
 
 #[test]
@@ -115,7 +101,8 @@ fn an_order_that_the_os_loses_is_a_warning() {
 fn a_mirror_behind_the_proxy_is_pointed_out() {
     let with = |endpoint: &str, excluded: &str| {
         render(&format!(
-            "mirrors.\"docker.io\" = \"{endpoint}\"\n[settings.network]\nhttps-proxy = \"proxy.example:3128\"\nno-proxy = [\"{excluded}\"]"
+            "mirrors.\"docker.io\" = \"{endpoint}\"\n[settings.network]\nhttps-proxy = \
+             \"proxy.example:3128\"\nno-proxy = [\"{excluded}\"]"
         ))
     };
     for (endpoint, excluded) in [
@@ -154,11 +141,7 @@ fn mirrors_written_by_hand_join_the_list() {
     );
     assert_eq!(
         run.mirrors(),
-        [
-            "docker.io https://h.example",
-            "ghcr.io https://h.example/v2/ghcr",
-            "quay.io https://h.example/v2/quay"
-        ]
+        ["docker.io https://h.example", "ghcr.io https://h.example/v2/ghcr", "quay.io https://h.example/v2/quay"]
     );
     run.finds(&["note[repaired]"; 2]);
 }
@@ -166,9 +149,5 @@ fn mirrors_written_by_hand_join_the_list() {
 #[test]
 fn two_different_mirrors_for_one_registry_stop_the_run() {
     let spec = "mirrors.\"docker.io\" = \"a.example\"\nsettings.container-registry.mirrors.\"docker.io\" = [\"https://b.example\"]";
-    render(spec)
-        .fails(1)
-        .finds(&["error[duplicate-registry]"])
-        .says("1 | mirrors")
-        .says("2 | settings");
+    render(spec).fails(1).finds(&["error[duplicate-registry]"]).says("1 | mirrors").says("2 | settings");
 }

@@ -20,11 +20,8 @@ fn with_motd_of(length: usize) -> Sandbox {
 #[test]
 fn the_four_encodings_hold_the_same_text() {
     let sandbox = with_motd_of(3);
-    let output = |encoding: &str| {
-        sandbox.run(&format!("render node.toml --encode {encoding}")).ok().bytes.clone()
-    };
-    let decode =
-        |bytes| base64::engine::general_purpose::STANDARD.decode::<Vec<u8>>(bytes).unwrap();
+    let output = |encoding: &str| sandbox.run(&format!("render node.toml --encode {encoding}")).ok().bytes.clone();
+    let decode = |bytes| base64::engine::general_purpose::STANDARD.decode::<Vec<u8>>(bytes).unwrap();
     let text = "[settings]\nmotd = \"aaa\"\n";
     assert_eq!(output("plain"), text.as_bytes());
     assert_eq!(decode(output("base64")), text.as_bytes());
@@ -53,15 +50,12 @@ fn the_error_says_when_gzip_would_not_help() {
     let bundle: String = (0..90).map(|_| ca().pem).collect();
     let sandbox = Sandbox::new().file("big.pem", bundle).file("small.pem", ca().pem);
     let run = sandbox.render("trust = { small = \"small.pem\", big = \"big.pem\" }");
-    run.fails(1)
-        .says("would not fit with gzip either")
-        .says("largest parts are `settings.pki.big` (");
+    run.fails(1).says("would not fit with gzip either").says("largest parts are `settings.pki.big` (");
 }
 
 #[test]
 fn toml_1_1_goes_in_and_1_0_comes_out() {
-    let run = Sandbox::new()
-        .render("[target]\n[settings]\nmotd = \"\\e[1m\"\nntp = {\n  options = [],\n}");
+    let run = Sandbox::new().render("[target]\n[settings]\nmotd = \"\\e[1m\"\nntp = {\n  options = [],\n}");
     assert_eq!(run.settings(), serde_json::json!({"motd": "\u{1b}[1m", "ntp": {"options": []}}));
 }
 

@@ -8,12 +8,8 @@ use crate::support::{decoded, entries, login_of, seeded, settings_of};
 
 /// containerd cuts NUL bytes off both ends, so such passwords are refused.
 fn awkward() -> impl Strategy<Value = String> {
-    prop_oneof![
-        r#"(["'\\#$%&<>=:\n\r\t {}\[\]a-z]|\{\{|"""|'''|\\t|\\u0041){1,24}"#,
-        "[ -~]{1,40}",
-        "(?s).{1,20}"
-    ]
-    .prop_filter("NUL at an end", |password: &String| password.trim_matches('\0') == password)
+    prop_oneof![r#"(["'\\#$%&<>=:\n\r\t {}\[\]a-z]|\{\{|"""|'''|\\t|\\u0041){1,24}"#, "[ -~]{1,40}", "(?s).{1,20}"]
+        .prop_filter("NUL at an end", |password: &String| password.trim_matches('\0') == password)
 }
 
 fn credentials(username: &str, password: &str, variant: &str) -> Vec<Value> {
@@ -23,23 +19,16 @@ fn credentials(username: &str, password: &str, variant: &str) -> Vec<Value> {
         username = "{{ username }}"
         password = '{{ password }}'
     "#;
-    let options = Options::default()
-        .var("username", username)
-        .var("password", password)
-        .variant(variant)
-        .unwrap();
-    let rendered = bootdata::render(&Input::memory("node.toml.tera", spec), &options)
-        .unwrap_or_else(|report| panic!("{report}"));
+    let options = Options::default().var("username", username).var("password", password).variant(variant).unwrap();
+    let rendered =
+        bootdata::render(&Input::memory("node.toml.tera", spec), &options).unwrap_or_else(|report| panic!("{report}"));
     entries(&settings_of(str::from_utf8(rendered.bytes()).unwrap()), "credentials")
 }
 
 /// Puts each field between double quotes as it is, and parses the result, as the node does.
 fn through_toml_paste(credential: &Value) -> Value {
-    let lines = credential
-        .as_object()
-        .unwrap()
-        .iter()
-        .map(|(key, value)| format!("{key} = \"{}\"\n", value.as_str().unwrap()));
+    let lines =
+        credential.as_object().unwrap().iter().map(|(key, value)| format!("{key} = \"{}\"\n", value.as_str().unwrap()));
     settings_of(&format!("[settings]\n{}", lines.collect::<String>()))
 }
 
@@ -55,11 +44,7 @@ fn through_ecs_paste(credentials: &[Value]) -> Value {
             password.unwrap_or_default()
         )
     };
-    serde_json::from_str(&format!(
-        "{{{}}}}}",
-        credentials.iter().map(entry).collect::<Vec<_>>().join(",")
-    ))
-    .unwrap()
+    serde_json::from_str(&format!("{{{}}}}}", credentials.iter().map(entry).collect::<Vec<_>>().join(","))).unwrap()
 }
 
 proptest! {
@@ -93,9 +78,6 @@ fn plain_ascii_stays_readable_and_the_rest_becomes_auth() {
         json!({"registry": "mirror.example", "username": "robot$ci", "password": "a&b<c>='% $d"})
     );
     for password in ["a\"b", r"a\b", "a\tb", "pässword", "{\n  \"type\": \"service_account\"\n}"] {
-        assert_eq!(
-            first(password).as_object().unwrap().keys().collect::<Vec<_>>(),
-            ["auth", "registry"]
-        );
+        assert_eq!(first(password).as_object().unwrap().keys().collect::<Vec<_>>(), ["auth", "registry"]);
     }
 }

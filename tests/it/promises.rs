@@ -53,10 +53,7 @@ fn no_failure_shows_a_secret() {
         "[settings.container-registry.credentials]\npassword = \"CANARY-7f3a9\"",
         "settings.motd = 1 # was CANARY-7f3a9",
     ] {
-        let sandbox = Sandbox::new()
-            .env("S", CANARY)
-            .env("SPACED", &format!("{CANARY} x"))
-            .file("node.toml", spec);
+        let sandbox = Sandbox::new().env("S", CANARY).env("SPACED", &format!("{CANARY} x")).file("node.toml", spec);
         sandbox.run("render node.toml").fails(1);
         sandbox.run("render node.toml --format json").fails(1);
     }
@@ -68,19 +65,13 @@ fn the_librarys_types_print_no_secret() {
     let spec = |extra: &str| {
         Input::memory(
             "t.tera",
-            format!(
-                "{extra}[registries.\"h.example\"]\nusername = \"u\"\npassword = \"{CANARY}{{{{ password }}}}\""
-            ),
+            format!("{extra}[registries.\"h.example\"]\nusername = \"u\"\npassword = \"{CANARY}{{{{ password }}}}\""),
         )
     };
-    let (rendered, report) = (
-        bootdata::render(&spec(""), &options).unwrap(),
-        bootdata::render(&spec("x = 1\n"), &options).unwrap_err(),
-    );
+    let (rendered, report) =
+        (bootdata::render(&spec(""), &options).unwrap(), bootdata::render(&spec("x = 1\n"), &options).unwrap_err());
     assert!(String::from_utf8_lossy(rendered.bytes()).contains(CANARY));
-    assert!(
-        !format!("{options:?} {:?} {rendered:?} {report:?} {report}", spec("")).contains(CANARY)
-    );
+    assert!(!format!("{options:?} {:?} {rendered:?} {report:?} {report}", spec("")).contains(CANARY));
 }
 
 #[test]

@@ -18,20 +18,26 @@ fn check_text(flags: &str, content: impl AsRef<[u8]>) -> Run {
 
 #[test]
 fn karpenter_drops_overwrites_and_misreads_keys() {
-    let dropped = "kubernetes = { max-pods = 1, cluster-name = 'a', reserved-cpus = '0', node-taints.a = [':NoSchedule'] }";
+    let dropped =
+        "kubernetes = { max-pods = 1, cluster-name = 'a', reserved-cpus = '0', node-taints.a = [':NoSchedule'] }";
     check("--via karpenter", dropped)
         .ok()
         .finds(&["warning[karpenter-drops]"; 4])
         .says("Karpenter 1.14 drops `reserved-cpus`");
-    let misread = "kubernetes = { cluster-dns-ip = ['10.0.0.1'], image-gc-high-threshold-percent = 90 }\nbootstrap-commands.a.essential = true";
+    let misread = "kubernetes = { cluster-dns-ip = ['10.0.0.1'], image-gc-high-threshold-percent = 90 \
+                   }\nbootstrap-commands.a.essential = true";
     check("--via karpenter", misread).finds(&["error[karpenter-type]"; 3]);
-    check("--via karpenter", "kubernetes = { node-labels.a = 'b', cluster-dns-ip = '10.0.0.1', topology-manager-scope = 'pod' }\nkernel.lockdown = 'none'").finds(&[]);
+    check(
+        "--via karpenter",
+        "kubernetes = { node-labels.a = 'b', cluster-dns-ip = '10.0.0.1', topology-manager-scope = 'pod' \
+         }\nkernel.lockdown = 'none'",
+    )
+    .finds(&[]);
 }
 
 #[test]
 fn the_node_class_patch_holds_the_user_data_and_passes_check() {
-    let spec =
-        "mirrors.\"docker.io\" = \"h.example\"\nsettings.motd = \" a: \\\"b\\\" # é\\u2028\\n\"";
+    let spec = "mirrors.\"docker.io\" = \"h.example\"\nsettings.motd = \" a: \\\"b\\\" # é\\u2028\\n\"";
     for spec in [spec, &spec.replace("\\u2028", "")] {
         let patch = render("--as ec2nodeclass --name default", spec).ok().stdout();
         let user_data = render("--via karpenter", spec).stdout();
@@ -74,45 +80,37 @@ spec:
 ";
     for text in [manifests.to_owned(), manifests.replace('\n', "\r\n")] {
         let run = check_text("", text);
-        run.finds(&[
-            "note[unwrapped]",
-            "note[unwrapped]",
-            "warning[karpenter-drops]",
-            "error[unknown-setting]",
-        ])
-        .says("data:21:7")
-        .says("data:22:5");
+        run.finds(&["note[unwrapped]", "note[unwrapped]", "warning[karpenter-drops]", "error[unknown-setting]"])
+            .says("data:21:7")
+            .says("data:22:5");
     }
     check_text("", "kind: EC2NodeClass\nspec:\n  userData: >\n    [settings]\n    motd = \"a\"\n")
         .says("error[encoding]")
         .says("folded");
-    let list = json!({"kind": "List", "items": [{"kind": "EC2NodeClass", "spec": {"userData": "[settings]\nmotd = 1\n"}}]});
+    let list =
+        json!({"kind": "List", "items": [{"kind": "EC2NodeClass", "spec": {"userData": "[settings]\nmotd = 1\n"}}]});
     check_text("", list.to_string()).finds(&["note[unwrapped]", "error[wrong-type]"]);
 }
 
 #[test]
 fn eks_managed_is_written_in_the_subset_and_checked_against_it() {
-    let faulty = "[settings]\nmotd = \"it's \\\"a\\\"\\n\"\n[settings.kubernetes.\"node-labels\"]\n\"a.b/c\" = \"d\"\n[settings.image-verifier-plugins.\"a.b\"]\n";
+    let faulty = "[settings]\nmotd = \"it's \\\"a\\\"\\n\"\n[settings.kubernetes.\"node-labels\"]\n\"a.b/c\" = \
+                  \"d\"\n[settings.image-verifier-plugins.\"a.b\"]\n";
     let flags = "--via eks-managed --allow unknown-setting";
     check_text(flags, faulty).finds(&["error[eks-subset]"; 3]);
     let repaired = render(flags, faulty);
     assert_eq!(repaired.settings(), settings_of(faulty));
     check_text(flags, &repaired.bytes).ok().finds(&[]);
-    check_text(
-        flags,
-        "[settings]\nmotd = '''\n[settings.\"a\"] \\\"'''\nntp.options = [\"a\\\\\"]",
-    )
-    .finds(&[]);
+    check_text(flags, "[settings]\nmotd = '''\n[settings.\"a\"] \\\"'''\nntp.options = [\"a\\\\\"]").finds(&[]);
     for inexpressible in ["network.hosts = [['10.0.0.1', ['a']]]", "motd = \"\\\"\\u0001\""] {
-        render(flags, &format!("[settings]\n{inexpressible}"))
-            .fails(1)
-            .finds(&["error[eks-subset]"]);
+        render(flags, &format!("[settings]\n{inexpressible}")).fails(1).finds(&["error[eks-subset]"]);
     }
 }
 
 #[test]
 fn text_for_the_module_continues_its_open_table() {
-    let spec = "[settings]\nmotd = \"hi\"\n[settings.kubernetes]\nmax-pods = 58\nnode-labels.a = \"b\"\n[settings.kernel]\nlockdown = \"none\"";
+    let spec = "[settings]\nmotd = \"hi\"\n[settings.kubernetes]\nmax-pods = 58\nnode-labels.a = \
+                \"b\"\n[settings.kernel]\nlockdown = \"none\"";
     let appended = render("--via eks-module-append", spec).ok().stdout();
     assert!(appended.starts_with("max-pods = 58\n"));
     let mut expected = settings_of(spec);
@@ -129,9 +127,7 @@ fn the_modules_table_and_keys_cannot_be_set_again() {
         .says("`eks-managed`");
     check_text(flags, "\"cluster-dns-ip\" = \"10.0.0.1\"\n").finds(&["error[module-header]"]);
     check_text(flags, "\nmax-pods = \"58\"\n").finds(&["error[wrong-type]"]).says("data:2:12");
-    render(flags, "settings.kubernetes.api-server = \"https://k8s.example\"")
-        .fails(1)
-        .finds(&["error[module-header]"]);
+    render(flags, "settings.kubernetes.api-server = \"https://k8s.example\"").fails(1).finds(&["error[module-header]"]);
 }
 
 #[test]
@@ -166,9 +162,7 @@ fn room_is_left_for_what_the_route_adds() {
 fn vmware_names_the_guestinfo_encoding() {
     let spec = "target.variant = \"vmware-k8s-1.33\"\nsettings.motd = \"a\"";
     render("", spec).ok().finds(&[]);
-    render("--encode gzip+base64", spec)
-        .ok()
-        .says("set `guestinfo.userdata.encoding` to `gzip+base64`");
+    render("--encode gzip+base64", spec).ok().says("set `guestinfo.userdata.encoding` to `gzip+base64`");
     render("--encode gzip", spec).fails(1).finds(&["error[encoding]"]);
     render("--encode gzip --via file", spec).ok();
 }
@@ -190,10 +184,8 @@ fn a_node_class_gives_the_release_and_the_route() {
 
 #[test]
 fn check_judges_the_bytes_as_the_route_will_carry_them() {
-    check_text("--via eks-module-append", "\u{FEFF}max-pods = 1")
-        .finds(&["note[unwrapped]", "error[encoding]"]);
+    check_text("--via eks-module-append", "\u{FEFF}max-pods = 1").finds(&["note[unwrapped]", "error[encoding]"]);
     check_text("--via vmware --encode gzip", "[settings]").finds(&["error[encoding]"]);
     check_text("--via karpenter", format!("[settings]\n{}", "# comment\n".repeat(1600))).ok();
-    check_text("", "guestinfo.userdata = \"[settings]|0Amotd = |22100%25|22\"")
-        .finds(&["note[unwrapped]"]);
+    check_text("", "guestinfo.userdata = \"[settings]|0Amotd = |22100%25|22\"").finds(&["note[unwrapped]"]);
 }

@@ -7,7 +7,8 @@ use serde_json::json;
 use crate::stub::Stub;
 use crate::support::{CANARY, Sandbox};
 
-const SPEC: &str = "mirrors.\"docker.io\" = \"h.example\"\nregistries.\"h.example\".login = \"secretsmanager://prod/harbor\"";
+const SPEC: &str =
+    "mirrors.\"docker.io\" = \"h.example\"\nregistries.\"h.example\".login = \"secretsmanager://prod/harbor\"";
 
 fn holding(secret: &str) -> Option<(u16, String)> {
     Some((200, json!({"SecretString": secret}).to_string()))
@@ -32,14 +33,9 @@ fn each_refusal_has_its_own_message_and_stops_the_run() {
         (400, "ExpiredTokenException", 3, "no-credentials", "log in again"),
         (500, "InternalServiceError", 3, "store-unreachable", "HTTP 500"),
     ] {
-        let stub = Stub::start(move |_| {
-            Some((status, json!({"__type": kind, "message": CANARY}).to_string()))
-        });
+        let stub = Stub::start(move |_| Some((status, json!({"__type": kind, "message": CANARY}).to_string())));
         let run = stub.sandbox().env("AWS_MAX_ATTEMPTS", "1").render(SPEC);
-        run.fails(exit)
-            .finds(&[&format!("error[{code}]")])
-            .says("`secretsmanager://prod/harbor`")
-            .says(fix);
+        run.fails(exit).finds(&[&format!("error[{code}]")]).says("`secretsmanager://prod/harbor`").says(fix);
     }
 }
 
@@ -51,27 +47,14 @@ fn an_unusable_answer_is_not_quoted() {
         .fails(1)
         .says("not valid JSON");
     Stub::start(|_| holding("")).sandbox().render(SPEC).fails(1).finds(&["error[source-empty]"]);
-    Stub::start(|_| Some((200, format!("<html>{CANARY}"))))
-        .sandbox()
-        .render(SPEC)
-        .fails(3)
-        .says("unusable answer");
+    Stub::start(|_| Some((200, format!("<html>{CANARY}")))).sandbox().render(SPEC).fails(3).says("unusable answer");
 }
 
 #[test]
 fn missing_credentials_and_a_missing_region_are_told_apart() {
     let stub = Stub::start(|_| holding("u:p"));
-    stub.sandbox()
-        .without_env("AWS_ACCESS_KEY_ID")
-        .render(SPEC)
-        .fails(3)
-        .finds(&["error[no-credentials]"]);
-    stub.sandbox()
-        .without_env("AWS_REGION")
-        .render(SPEC)
-        .fails(1)
-        .finds(&["error[no-region]"])
-        .says("--region");
+    stub.sandbox().without_env("AWS_ACCESS_KEY_ID").render(SPEC).fails(3).finds(&["error[no-credentials]"]);
+    stub.sandbox().without_env("AWS_REGION").render(SPEC).fails(1).finds(&["error[no-region]"]).says("--region");
     stub.sandbox()
         .file("node.toml", SPEC)
         .run("render node.toml --profile absent")
@@ -95,22 +78,15 @@ fn secrets_are_fetched_side_by_side() {
         all_arrived.wait();
         holding(request.body["SecretId"].as_str().unwrap())
     });
-    let settings =
-        stub.sandbox().render(&labels_from((0..20).map(|index| format!("s{index}")))).settings();
+    let settings = stub.sandbox().render(&labels_from((0..20).map(|index| format!("s{index}")))).settings();
     assert_eq!(settings["kubernetes"]["node-labels"]["l19"], "s19");
 }
 
 #[test]
 fn a_secret_is_fetched_once_for_all_its_fields_spellings_and_specs() {
     let stub = Stub::start(|_| holding(r#"{"a": "1", "b": "2"}"#));
-    let spec = labels_from(
-        ["s#a", "s#b", "s?region=us-east-1#a", "s?version-stage=AWSCURRENT#b"].map(String::from),
-    );
-    stub.sandbox()
-        .file("a.toml", &spec)
-        .file("b.toml", &spec)
-        .run("render a.toml b.toml --out-dir out")
-        .ok();
+    let spec = labels_from(["s#a", "s#b", "s?region=us-east-1#a", "s?version-stage=AWSCURRENT#b"].map(String::from));
+    stub.sandbox().file("a.toml", &spec).file("b.toml", &spec).run("render a.toml b.toml --out-dir out").ok();
     assert_eq!(stub.requests().len(), 1);
 }
 
@@ -118,12 +94,8 @@ fn a_secret_is_fetched_once_for_all_its_fields_spellings_and_specs() {
 fn the_source_and_the_flags_choose_region_and_identity() {
     let credential = |source: &str, flags: &str| {
         let stub = Stub::start(|_| holding("x"));
-        let sandbox = stub
-            .sandbox()
-            .file("node.toml", labels_from([source.to_owned()]))
-            .without_env("AWS_REGION");
-        let profile =
-            "[profile ops]\nregion = sa-east-1\naws_access_key_id = ops\naws_secret_access_key = x";
+        let sandbox = stub.sandbox().file("node.toml", labels_from([source.to_owned()])).without_env("AWS_REGION");
+        let profile = "[profile ops]\nregion = sa-east-1\naws_access_key_id = ops\naws_secret_access_key = x";
         sandbox.file(".aws/config", profile).run(&format!("render node.toml {flags}")).ok();
         let head = stub.requests().remove(0).head;
         let scope: Vec<&str> = head.split("credential=").nth(1).unwrap().split('/').collect();
@@ -131,10 +103,7 @@ fn the_source_and_the_flags_choose_region_and_identity() {
     };
     assert_eq!(credential("s", "--region eu-west-1"), "testing eu-west-1");
     assert_eq!(credential("s?region=ap-south-1", "--region eu-west-1"), "testing ap-south-1");
-    assert_eq!(
-        credential("arn:aws:secretsmanager:us-west-2:111122223333:secret:s-AbCdEf", ""),
-        "testing us-west-2"
-    );
+    assert_eq!(credential("arn:aws:secretsmanager:us-west-2:111122223333:secret:s-AbCdEf", ""), "testing us-west-2");
     assert_eq!(credential("s", "--profile ops"), "ops sa-east-1");
 }
 

@@ -9,9 +9,7 @@ fn login_from(content: impl AsRef<[u8]>) -> Run {
 }
 
 fn password_from(sandbox: Sandbox, source: &str) -> Run {
-    sandbox.render(&format!(
-        "registries.\"h.example\" = {{ username = \"u\", password = {{ from = \"{source}\" }} }}"
-    ))
+    sandbox.render(&format!("registries.\"h.example\" = {{ username = \"u\", password = {{ from = \"{source}\" }} }}"))
 }
 
 #[test]
@@ -26,9 +24,7 @@ fn a_login_may_be_kept_in_any_of_the_usual_documents() {
         json!({"kind": "Secret", "data": {"username": encoded("u"), "password": encoded("p:w\n")}})
             .to_string()
             .into_bytes(),
-        json!({"kind": "Secret", "data": {".dockerconfigjson": encoded(docker.to_string())}})
-            .to_string()
-            .into_bytes(),
+        json!({"kind": "Secret", "data": {".dockerconfigjson": encoded(docker.to_string())}}).to_string().into_bytes(),
         "apiVersion: v1\nkind: Secret\nstringData:\n  username: u\n  password: 'p:w'\n".into(),
     ] {
         assert_eq!(login_from(content).logins(), ["h.example u:p:w"]);
@@ -54,21 +50,13 @@ fn a_faulty_login_is_explained_without_its_content() {
         (format!("{{\"username\": \"u\", \"pw\": \"{CANARY}\"}}"), "no `password`"),
         (format!("username: u\npassword: {CANARY}\n"), "neither JSON nor"),
         (r#"{"username": "u", "password": ""}"#.to_owned(), "empty password"),
-        (
-            json!({"auths": {"other.example": {"password": CANARY}}}).to_string(),
-            "no entry for `h.example`",
-        ),
-        (
-            json!({"auths": {"h.example": {}}, "credsStore": "desktop"}).to_string(),
-            "credential helper",
-        ),
+        (json!({"auths": {"other.example": {"password": CANARY}}}).to_string(), "no entry for `h.example`"),
+        (json!({"auths": {"h.example": {}}, "credsStore": "desktop"}).to_string(), "credential helper"),
         ("\n".to_owned(), "is empty"),
     ] {
         login_from(content).fails(1).says("`login` ").says(message);
     }
-    render("registries.\"h.example\".login = \"u:CANARY-7f3a9\"")
-        .fails(1)
-        .finds(&["error[invalid-source]"]);
+    render("registries.\"h.example\".login = \"u:CANARY-7f3a9\"").fails(1).finds(&["error[invalid-source]"]);
 }
 
 #[test]
@@ -79,45 +67,31 @@ fn one_final_newline_of_a_file_is_not_part_of_a_password() {
             [format!("h.example u:{password}")]
         );
     }
-    assert_eq!(
-        password_from(Sandbox::new().env("PW", "p\n"), "env://PW").logins(),
-        ["h.example u:p\n"]
-    );
+    assert_eq!(password_from(Sandbox::new().env("PW", "p\n"), "env://PW").logins(), ["h.example u:p\n"]);
 }
 
 #[test]
 fn a_field_is_picked_from_any_source() {
     let secret = || {
-        Sandbox::new().env(
-            "S",
-            &json!({"token": "t", "pin": 1234, "none": null, "blank": "", CANARY: 1}).to_string(),
-        )
+        Sandbox::new().env("S", &json!({"token": "t", "pin": 1234, "none": null, "blank": "", CANARY: 1}).to_string())
     };
     assert_eq!(password_from(secret(), "env://S#token").logins(), ["h.example u:t"]);
     assert_eq!(password_from(secret(), "env://S#pin").logins(), ["h.example u:1234"]);
     password_from(secret(), "env://S#Token").fails(1).says("did you mean `#token`?");
     password_from(secret(), "env://S#none").fails(1).finds(&["error[source-empty]"]);
     password_from(secret(), "env://S#blank").fails(1).finds(&["error[source-empty]"]);
-    password_from(Sandbox::new().env("S", CANARY), "env://S#token")
-        .fails(1)
-        .says("not a JSON object");
+    password_from(Sandbox::new().env("S", CANARY), "env://S#token").fails(1).says("not a JSON object");
 }
 
 #[test]
 fn a_missing_or_empty_source_is_never_an_empty_string() {
     password_from(Sandbox::new(), "env://ABSENT").fails(1).finds(&["error[source-not-found]"]);
-    password_from(Sandbox::new().env("EMPTY", ""), "env://EMPTY")
-        .fails(1)
-        .finds(&["error[source-empty]"]);
+    password_from(Sandbox::new().env("EMPTY", ""), "env://EMPTY").fails(1).finds(&["error[source-empty]"]);
     password_from(Sandbox::new(), "absent.txt").fails(1).says("no such file");
     password_from(Sandbox::new(), ".").fails(1).says("is a directory");
     password_from(Sandbox::new(), "file:///dev/zero").fails(1).says("device");
-    password_from(Sandbox::new(), "secretmanager://x")
-        .fails(1)
-        .says("did you mean `secretsmanager`?");
-    render("registries.\"h.example\" = { username = \"u\", password = \"\" }")
-        .fails(1)
-        .finds(&["error[source-empty]"]);
+    password_from(Sandbox::new(), "secretmanager://x").fails(1).says("did you mean `secretsmanager`?");
+    render("registries.\"h.example\" = { username = \"u\", password = \"\" }").fails(1).finds(&["error[source-empty]"]);
 }
 
 #[test]
@@ -130,17 +104,13 @@ fn values_are_encoded_and_tables_become_json() {
         cluster-name = { from = "name" }
         node-labels = { from = "eu", value = "high" }
     "#;
-    let settings =
-        Sandbox::new().file("blob", b"\xFF\x00\n").file("name", "prod\n").render(spec).settings();
+    let settings = Sandbox::new().file("blob", b"\xFF\x00\n").file("name", "prod\n").render(spec).settings();
     assert_eq!(settings["bootstrap-containers"]["binary"]["user-data"], encoded(b"\xFF\x00\n"));
     assert_eq!(
         decoded(&settings["bootstrap-containers"]["json"]["user-data"]),
         r#"{"n":1,"list":["prod"],"tag":{"value":"data"}}"#
     );
-    assert_eq!(
-        settings["kubernetes"],
-        json!({"cluster-name": "prod", "node-labels": {"from": "eu", "value": "high"}})
-    );
+    assert_eq!(settings["kubernetes"], json!({"cluster-name": "prod", "node-labels": {"from": "eu", "value": "high"}}));
 }
 
 #[test]
@@ -173,41 +143,30 @@ fn redact_masks_every_secret_and_reads_none() {
 fn a_host_from_a_secret_source_is_kept_out_of_messages() {
     let spec = "mirrors.\"docker.io\" = { from = \"env://MIRROR\" }\nsettings.network.https-proxy = \"proxy.example\"";
     let run = Sandbox::new().env("MIRROR", "hidden.example/hub").render(spec);
-    assert_eq!(
-        run.finds(&["warning[mirror-behind-proxy]"]).mirrors(),
-        ["docker.io https://hidden.example/v2/hub"]
-    );
+    assert_eq!(run.finds(&["warning[mirror-behind-proxy]"]).mirrors(), ["docker.io https://hidden.example/v2/hub"]);
     assert!(!run.stderr.contains("hidden"));
 }
 
 #[test]
 fn a_source_or_a_placeholder_given_as_the_password_is_pointed_out() {
     for password in ["secretsmanager://prod/h#password", "env://P", "${PW}", "{{ pw }}"] {
-        render(&format!(
-            "registries.\"h.example\" = {{ username = \"u\", password = \"{password}\" }}"
-        ))
-        .ok()
-        .finds(&["warning[placeholder]"]);
+        render(&format!("registries.\"h.example\" = {{ username = \"u\", password = \"{password}\" }}"))
+            .ok()
+            .finds(&["warning[placeholder]"]);
     }
 }
 
 #[test]
 fn a_password_that_looks_like_a_number_keeps_its_spelling() {
-    assert_eq!(
-        login_from(r#"{"username": "u", "password": 12345.10}"#).logins(),
-        ["h.example u:12345.10"]
-    );
-    assert_eq!(
-        login_from("kind: Secret\nstringData: {username: u, password: 0x1F}").logins(),
-        ["h.example u:0x1F"]
-    );
+    assert_eq!(login_from(r#"{"username": "u", "password": 12345.10}"#).logins(), ["h.example u:12345.10"]);
+    assert_eq!(login_from("kind: Secret\nstringData: {username: u, password: 0x1F}").logins(), ["h.example u:0x1F"]);
 }
 
 #[test]
 fn text_that_merely_has_a_colon_is_no_login() {
-    let two_projects = json!({"auths": {"h.example/a": {"auth": encoded("a:p")}, "h.example/b": {"auth": encoded("b:p")}}});
-    for content in ["password: p", "https://u:p@h.example", "a:p\nb:p\n", &two_projects.to_string()]
-    {
+    let two_projects =
+        json!({"auths": {"h.example/a": {"auth": encoded("a:p")}, "h.example/b": {"auth": encoded("b:p")}}});
+    for content in ["password: p", "https://u:p@h.example", "a:p\nb:p\n", &two_projects.to_string()] {
         login_from(content).fails(1).finds(&["error[source-content]"]);
     }
 }
@@ -215,15 +174,9 @@ fn text_that_merely_has_a_colon_is_no_login() {
 #[test]
 fn a_secret_inside_a_command_or_script_is_recognised() {
     let is_redacted = |word: &str| {
-        let spec = format!(
-            "settings.bootstrap-commands.a = {{ mode = 'once', commands = [['apiclient', 'set', '{word}']] }}"
-        );
-        Sandbox::new()
-            .file("node.toml", spec)
-            .run("render node.toml --redact")
-            .ok()
-            .stdout()
-            .contains("<redacted>")
+        let spec =
+            format!("settings.bootstrap-commands.a = {{ mode = 'once', commands = [['apiclient', 'set', '{word}']] }}");
+        Sandbox::new().file("node.toml", spec).run("render node.toml --redact").ok().stdout().contains("<redacted>")
     };
     assert!(
         [

@@ -29,7 +29,8 @@ maxPods = 58
 
 #[test]
 fn faults_past_a_syntax_error_are_found_too() {
-    let spec = "[settings.container-registry.mirrors]\nregistry = \"docker.io\"\n[settings.pki.ca]\ndata = \"abc\ntrusted = \"true\"\n";
+    let spec = "[settings.container-registry.mirrors]\nregistry = \"docker.io\"\n[settings.pki.ca]\ndata = \
+                \"abc\ntrusted = \"true\"\n";
     render(spec).fails(1).finds(&["error[wrong-type]", "error[toml-syntax]", "error[wrong-type]"]);
 }
 

@@ -34,15 +34,9 @@ fn for_each_store(test: impl Fn(&str)) {
 
 #[test]
 fn denial_throttling_and_nonsense_are_told_apart() {
-    for (status, code) in
-        [(403, "store-denied"), (429, "store-throttled"), (418, "store-unreachable")]
-    {
+    for (status, code) in [(403, "store-denied"), (429, "store-throttled"), (418, "store-unreachable")] {
         let stub = Stub::start(move |_| {
-            Some((
-                status,
-                json!({"kind": "Status", "code": status, "message": CANARY, "errors": [CANARY]})
-                    .to_string(),
-            ))
+            Some((status, json!({"kind": "Status", "code": status, "message": CANARY, "errors": [CANARY]}).to_string()))
         });
         for_each_store(|source| {
             stub.sandbox()
@@ -57,21 +51,15 @@ fn denial_throttling_and_nonsense_are_told_apart() {
 
 #[test]
 fn one_deadline_ends_a_hang_in_every_store() {
-    let built_in: Vec<&str> = STORES
-        .iter()
-        .filter(|(.., is_built_in)| *is_built_in)
-        .map(|(source, ..)| *source)
-        .collect();
+    let built_in: Vec<&str> =
+        STORES.iter().filter(|(.., is_built_in)| *is_built_in).map(|(source, ..)| *source).collect();
     let spec: String = built_in
         .iter()
         .enumerate()
-        .map(|(index, source)| {
-            login_from(source).replace("h.example", &format!("h{index}.example"))
-        })
+        .map(|(index, source)| login_from(source).replace("h.example", &format!("h{index}.example")))
         .collect();
     let stub = Stub::start(|_| None);
-    let run =
-        stub.sandbox().file("node.toml", spec + "[settings]").run("render node.toml --timeout 2");
+    let run = stub.sandbox().file("node.toml", spec + "[settings]").run("render node.toml --timeout 2");
     assert_eq!(
         (run.stderr.matches("no answer within 2s").count(), stub.requests().len()),
         (built_in.len(), built_in.len())
@@ -89,8 +77,7 @@ fn each_secret_is_fetched_once() {
             answer["data"].as_object_mut().unwrap().remove("data");
         }
         let stub = Stub::start(move |_| Some((200, answer.to_string())));
-        let spec =
-            format!("{}settings.motd = {{ from = \"{source}#username\" }}", login_from(source));
+        let spec = format!("{}settings.motd = {{ from = \"{source}#username\" }}", login_from(source));
         let run = stub.sandbox().render(&spec);
         assert_eq!(
             (run.logins(), run.settings()["motd"].clone(), stub.requests().len()),
@@ -122,12 +109,12 @@ fn a_malformed_address_is_refused_before_any_call() {
 #[test]
 fn vault_gets_the_namespace_and_no_redirect_is_followed() {
     let stub = Stub::start(|_| Some((200, json!({"data": {"data": {"a": "1"}}}).to_string())));
-    let spec = "settings.ntp.options = [{ from = \"vault://kv/x?kv=2#a\" }, { from = \"vault://kv/y?kv=2&namespace=other#a\" }]";
+    let spec = "settings.ntp.options = [{ from = \"vault://kv/x?kv=2#a\" }, { from = \
+                \"vault://kv/y?kv=2&namespace=other#a\" }]";
     stub.sandbox().env("VAULT_NAMESPACE", "team/a").render(spec).ok();
     let has = |path: &str, namespace: &str| {
         stub.requests().iter().any(|request| {
-            request.head.contains(path)
-                && request.head.contains(&format!("x-vault-namespace: {namespace}"))
+            request.head.contains(path) && request.head.contains(&format!("x-vault-namespace: {namespace}"))
         })
     };
     assert!(has("/v1/kv/data/x ", "team/a") && has("/v1/kv/data/y ", "other"));
@@ -141,17 +128,13 @@ fn vault_gets_the_namespace_and_no_redirect_is_followed() {
 #[test]
 fn publish_names_the_action_that_was_denied() {
     let stub = Stub::start(|request| {
-        let kind = if request.head.contains("describesecret") {
-            "ResourceNotFoundException"
-        } else {
-            "AccessDeniedException"
-        };
+        let kind =
+            if request.head.contains("describesecret") { "ResourceNotFoundException" } else { "AccessDeniedException" };
         Some((400, json!({"__type": kind, "message": CANARY}).to_string()))
     });
     let sandbox = stub.sandbox().file(
         "node.toml",
-        crate::boot::boot("secretsmanager://a")
-            + "registries.\"h.example\".identity-token = \"CANARY-7f3a9\"",
+        crate::boot::boot("secretsmanager://a") + "registries.\"h.example\".identity-token = \"CANARY-7f3a9\"",
     );
     sandbox.run("publish node.toml").fails(3).says("`secretsmanager:CreateSecret`");
     sandbox.run("publish node.toml --check").fails(3).says("`secretsmanager:GetSecretValue`");
@@ -163,12 +146,10 @@ fn publish_names_the_action_that_was_denied() {
 fn a_credential_plug_in_that_hangs_does_not_outlast_the_deadline() {
     let stub = Stub::start(|_| None);
     let sandbox = stub.sandbox();
-    let mut config: serde_json::Value =
-        serde_json::from_str(&sandbox.read(".kube/config")).unwrap();
+    let mut config: serde_json::Value = serde_json::from_str(&sandbox.read(".kube/config")).unwrap();
     // It lives until the sandbox is removed.
     let script = format!("while [ -d {} ]; do /bin/sleep 0.1; done", sandbox.path("").display());
     config["users"][0]["user"] = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script]}});
-    let sandbox =
-        sandbox.file(".kube/config", config.to_string()).file("node.toml", login_from("k8s://./a"));
+    let sandbox = sandbox.file(".kube/config", config.to_string()).file("node.toml", login_from("k8s://./a"));
     sandbox.run("render node.toml --timeout 1").fails(3).says("no answer within 1s");
 }

@@ -23,14 +23,9 @@ pub struct Stub {
 
 impl Stub {
     /// `answer` gives a status and a body, or nothing to leave the connection hanging.
-    pub fn start(
-        answer: impl Fn(&Request) -> Option<(u16, String)> + Send + Sync + 'static,
-    ) -> Self {
+    pub fn start(answer: impl Fn(&Request) -> Option<(u16, String)> + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let stub = Self {
-            address: format!("http://{}", listener.local_addr().unwrap()),
-            requests: Arc::default(),
-        };
+        let stub = Self { address: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
         let (requests, answer) = (Arc::clone(&stub.requests), Arc::new(answer));
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
@@ -41,7 +36,8 @@ impl Stub {
                     let _ = match answer(&request) {
                         Some((status, body)) => write!(
                             stream,
-                            "HTTP/1.1 {status} X\r\nconnection: close\r\nlocation: /elsewhere\r\ncontent-length: {}\r\n\r\n{body}",
+                            "HTTP/1.1 {status} X\r\nconnection: close\r\nlocation: /elsewhere\r\ncontent-length: \
+                             {}\r\n\r\n{body}",
                             body.len()
                         ),
                         None => stream.read_to_end(&mut Vec::new()).map(drop),

@@ -52,13 +52,7 @@ impl Sandbox {
         self
     }
 
-    pub fn kubeconfig(
-        self,
-        server: &str,
-        ca_file: Option<&str>,
-        token: &str,
-        namespace: &str,
-    ) -> Self {
+    pub fn kubeconfig(self, server: &str, ca_file: Option<&str>, token: &str, namespace: &str) -> Self {
         let config = serde_json::json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
             "clusters": [{"name": "test", "cluster": {"server": server, "certificate-authority": ca_file}}],
@@ -98,14 +92,9 @@ impl Sandbox {
         let stderr = String::from_utf8(output.stderr).unwrap();
         let run = Run { code: output.status.code().unwrap(), bytes: output.stdout, stderr };
         // Every test is a canary test: only the output that was asked for may hold the secret.
-        let may_print_secrets =
-            run.code == 0 && !arguments.contains(&"check") && !arguments.contains(&"--redact");
+        let may_print_secrets = run.code == 0 && !arguments.contains(&"check") && !arguments.contains(&"--redact");
         assert!(!run.stderr.contains(CANARY), "the canary leaked:\n{}", run.stderr);
-        assert!(
-            may_print_secrets || !run.stdout().contains(CANARY),
-            "the canary leaked:\n{}",
-            run.stdout()
-        );
+        assert!(may_print_secrets || !run.stdout().contains(CANARY), "the canary leaked:\n{}", run.stdout());
         assert!((0..=3).contains(&run.code), "{}", run.stderr);
         run
     }
@@ -149,9 +138,8 @@ impl Run {
     /// The findings, as `severity[code]`.
     pub fn findings(&self) -> Vec<String> {
         let text = self.stderr.clone() + &self.stdout();
-        let titles = text.lines().filter(|line| {
-            ["error[", "warning[", "note["].iter().any(|start| line.starts_with(start))
-        });
+        let titles =
+            text.lines().filter(|line| ["error[", "warning[", "note["].iter().any(|start| line.starts_with(start)));
         titles.map(|line| line.split(": ").next().unwrap().to_owned()).collect()
     }
 
@@ -183,8 +171,7 @@ impl Run {
     #[track_caller]
     pub fn mirrors(&self) -> Vec<String> {
         let line = |mirror: &Value| {
-            let words =
-                std::iter::once(&mirror["registry"]).chain(mirror["endpoint"].as_array().unwrap());
+            let words = std::iter::once(&mirror["registry"]).chain(mirror["endpoint"].as_array().unwrap());
             words.map(|word| word.as_str().unwrap()).collect::<Vec<_>>().join(" ")
         };
         entries(&self.settings(), "mirrors").iter().map(line).collect()
@@ -193,8 +180,7 @@ impl Run {
     /// Each login as `registry user:password`, whichever way it is written.
     #[track_caller]
     pub fn logins(&self) -> Vec<String> {
-        let line =
-            |entry: &Value| format!("{} {}", entry["registry"].as_str().unwrap(), login_of(entry));
+        let line = |entry: &Value| format!("{} {}", entry["registry"].as_str().unwrap(), login_of(entry));
         entries(&self.settings(), "credentials").iter().map(line).collect()
     }
 }
@@ -249,8 +235,8 @@ pub fn ca_expiring_in(days: i64) -> Ca {
     let now = std::time::SystemTime::now().duration_since(std::time::UNIX_EPOCH).unwrap().as_secs();
     let mut parameters = rcgen::CertificateParams::default();
     parameters.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-    parameters.not_after = rcgen::date_time_ymd(1970, 1, 1)
-        + std::time::Duration::from_secs(now.saturating_add_signed(days * 86_400));
+    parameters.not_after =
+        rcgen::date_time_ymd(1970, 1, 1) + std::time::Duration::from_secs(now.saturating_add_signed(days * 86_400));
     let key = rcgen::KeyPair::generate().unwrap();
     let certificate = parameters.self_signed(&key).unwrap();
     Ca {
@@ -264,10 +250,5 @@ pub fn ca_expiring_in(days: i64) -> Ca {
 /// The same cases on every run.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(20_261_225);
-    proptest::test_runner::Config {
-        cases,
-        rng_seed,
-        failure_persistence: None,
-        ..Default::default()
-    }
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
 }

@@ -7,10 +7,8 @@ use serde_json::{Value, json};
 use crate::support::{CANARY, Run, Sandbox, ca, decoded, encoded, seeded, settings_of, utf16};
 
 fn expand(template: &str, variables: &Value) -> Run {
-    let sandbox = Sandbox::new()
-        .env("SECRET", CANARY)
-        .file("node.toml.tera", template)
-        .file("vars.json", variables.to_string());
+    let sandbox =
+        Sandbox::new().env("SECRET", CANARY).file("node.toml.tera", template).file("vars.json", variables.to_string());
     sandbox.run("render node.toml.tera --vars vars.json")
 }
 
@@ -37,10 +35,9 @@ proptest! {
 
 #[test]
 fn a_value_in_a_key_is_one_key() {
-    let template = "[settings.kernel.sysctl]\n{{ name }} = \"1\"\n[settings.{{ group }}]\nlockdown = \"none\"\n[settings.kubernetes.node-labels]\nv{{ minor }} = \"{{ minor }}\"";
-    let settings =
-        expand(template, &json!({"name": "vm.swappiness", "group": "kernel", "minor": 1.5}))
-            .settings();
+    let template = "[settings.kernel.sysctl]\n{{ name }} = \"1\"\n[settings.{{ group }}]\nlockdown = \
+                    \"none\"\n[settings.kubernetes.node-labels]\nv{{ minor }} = \"{{ minor }}\"";
+    let settings = expand(template, &json!({"name": "vm.swappiness", "group": "kernel", "minor": 1.5})).settings();
     assert_eq!(
         settings,
         json!({"kernel": {"lockdown": "none", "sysctl": {"vm.swappiness": "1"}}, "kubernetes": {"node-labels": {"v1.5": "1.5"}}})
@@ -52,10 +49,9 @@ fn a_value_in_a_key_is_one_key() {
 
 #[test]
 fn numbers_booleans_lists_and_tables_keep_their_types() {
-    let template = "[settings.kubernetes]\nmax-pods = {{ n * 2 }}\nseccomp-default = {{ on }}\nnode-labels = {{ labels | toml }}\nmemory-throttling-factor = {{ f }}";
-    let settings =
-        expand(template, &json!({"n": 29, "on": true, "f": 0.5, "labels": {"a.b/c": "d"}}))
-            .settings();
+    let template = "[settings.kubernetes]\nmax-pods = {{ n * 2 }}\nseccomp-default = {{ on }}\nnode-labels = {{ \
+                    labels | toml }}\nmemory-throttling-factor = {{ f }}";
+    let settings = expand(template, &json!({"n": 29, "on": true, "f": 0.5, "labels": {"a.b/c": "d"}})).settings();
     assert_eq!(
         settings["kubernetes"],
         json!({"max-pods": 58, "seccomp-default": true, "memory-throttling-factor": 0.5, "node-labels": {"a.b/c": "d"}})
@@ -66,12 +62,9 @@ fn numbers_booleans_lists_and_tables_keep_their_types() {
         ("\"{{ null_value }}\"", "null"),
         ("1{{ text }}", "quotes"),
     ] {
-        expand(
-            &format!("settings.motd = {print}"),
-            &json!({"list": ["a"], "null_value": null, "text": "t"}),
-        )
-        .fails(1)
-        .says(advice);
+        expand(&format!("settings.motd = {print}"), &json!({"list": ["a"], "null_value": null, "text": "t"}))
+            .fails(1)
+            .says(advice);
     }
 }
 
@@ -92,15 +85,14 @@ fn the_language_works_as_tera_documents_it() {
         ("motd = \"a  {%- if n is odd -%}  b  {#- c -#}  {{- a -}}  {%- endif %}\"", "abx"),
         ("motd = '{% raw %}{{ settings.x }} ${#a[@]}{% endraw %}'", "{{ settings.x }} ${#a[@]}"),
         (
-            "{% set b %}<{{ a }}>{% endset %}motd = \"{{ b | upper }}{{ b | length }}{% filter upper %}{{ a }}y{% endfilter %}\"",
+            "{% set b %}<{{ a }}>{% endset %}motd = \"{{ b | upper }}{{ b | length }}{% filter upper %}{{ a }}y{% \
+             endfilter %}\"",
             "<X>3XY",
         ),
+        ("{% component line(text) %}motd = \"{{ text }}\"{% endcomponent line %}{{ <line text={a ~ '\"'} /> }}", "x\""),
         (
-            "{% component line(text) %}motd = \"{{ text }}\"{% endcomponent line %}{{ <line text={a ~ '\"'} /> }}",
-            "x\"",
-        ),
-        (
-            "{% set t = {'k': a, ...map} %}motd = \"{{ t.k.z }}{{ -n | abs }}{% for i in range(end=2) %}{{ i }}{% endfor %}\"",
+            "{% set t = {'k': a, ...map} %}motd = \"{{ t.k.z }}{{ -n | abs }}{% for i in range(end=2) %}{{ i }}{% \
+             endfor %}\"",
             "deep301",
         ),
     ] {
@@ -134,42 +126,34 @@ fn an_undefined_variable_is_an_error_everywhere() {
 
 #[test]
 fn a_template_may_test_for_a_variable_on_purpose() {
-    let template = "motd = \"{% if x is defined and x %}{{ x }}{% endif %}{% if map.x is undefined %}a{% endif %}\
-                    {% if x is not defined %}b{% endif %}{{ x | default(value='c') }}{{ x?.y or 'd' }}\"";
+    let template = "motd = \"{% if x is defined and x %}{{ x }}{% endif %}{% if map.x is undefined %}a{% endif %}{% \
+                    if x is not defined %}b{% endif %}{{ x | default(value='c') }}{{ x?.y or 'd' }}\"";
     assert_eq!(motd(template, &json!({"map": {}})), "abcd");
 }
 
 #[test]
 fn faults_are_shown_on_the_templates_own_lines() {
-    let template = "[settings.kubernetes]\n{% for i in [1, 2, 3] %}\n# {{ i }}\n{% endfor %}\ncluster-name = \"{{ name }}\"\nmax-pods = {{ pods }}\n";
-    insta::assert_snapshot!(
-        expand(template, &json!({"name": "a b", "pods": "58"})).fails(1).stderr
-    );
-    expand(
-        "{# a\ncomment #}\n[settings]\n{% if true %}\nmotd = \"{{ a }}\" x\n{% endif %}",
-        &json!({"a": "1\n2\n3"}),
-    )
-    .fails(1)
-    .says("tera:5:");
-    expand("\n\n{{ a | nope }}", &json!({}))
+    let template = "[settings.kubernetes]\n{% for i in [1, 2, 3] %}\n# {{ i }}\n{% endfor %}\ncluster-name = \"{{ \
+                    name }}\"\nmax-pods = {{ pods }}\n";
+    insta::assert_snapshot!(expand(template, &json!({"name": "a b", "pods": "58"})).fails(1).stderr);
+    expand("{# a\ncomment #}\n[settings]\n{% if true %}\nmotd = \"{{ a }}\" x\n{% endif %}", &json!({"a": "1\n2\n3"}))
         .fails(1)
-        .says("Unknown filter `nope`")
-        .says("tera:3:8");
+        .says("tera:5:");
+    expand("\n\n{{ a | nope }}", &json!({})).fails(1).says("Unknown filter `nope`").says("tera:3:8");
     expand("\n{% if %}", &json!({})).fails(1).finds(&["error[template]"]).says("tera:2:");
     expand("{{ nmae }} {{ other }}", &json!({"name": 1}))
         .fails(1)
         .finds(&["error[undefined-variable]"; 2])
         .says("did you mean `name`?");
-    expand(&format!("{{{{ {} }}}}", "a[".repeat(30_000)), &json!({}))
-        .fails(1)
-        .says("more than 2000 parts");
+    expand(&format!("{{{{ {} }}}}", "a[".repeat(30_000)), &json!({})).fails(1).says("more than 2000 parts");
     expand("{% include \"other\" %}", &json!({})).fails(1).says("`extends");
 }
 
 #[test]
 fn a_secret_stands_inside_a_string_and_is_not_expanded_again() {
     let awkward = "{{ v }} \"q\" \\n $HOME\n[settings.x]";
-    let template = "{% set s = secret(from='env://S') %}settings.motd = \"<{{ secret(from=\"env://S\") }}|{{ 'a' ~ s }}|{{ s if true else '' }}>\"";
+    let template = "{% set s = secret(from='env://S') %}settings.motd = \"<{{ secret(from=\"env://S\") }}|{{ 'a' ~ s \
+                    }}|{{ s if true else '' }}>\"";
     let run = Sandbox::new().env("S", awkward).file("t.tera", template).run("render t.tera");
     assert_eq!(run.settings(), json!({"motd": format!("<{awkward}|a{awkward}|{awkward}>")}));
 }
@@ -187,13 +171,10 @@ fn a_secret_cannot_be_filtered_tested_or_used_as_a_key() {
         "motd = \"{{ s is string }}\"",
         "\"{{ s }}\" = 1",
     ] {
-        expand(
-            &format!("{{% set s = secret(from='env://SECRET') %}}[settings]\n{line}"),
-            &json!({}),
-        )
-        .fails(1)
-        .says("error[template]")
-        .says("secret");
+        expand(&format!("{{% set s = secret(from='env://SECRET') %}}[settings]\n{line}"), &json!({}))
+            .fails(1)
+            .says("error[template]")
+            .says("secret");
     }
 }
 
@@ -215,15 +196,13 @@ fn a_variable_is_never_quoted_in_a_message() {
 
 #[test]
 fn variables_come_from_three_formats_and_the_flags_win() {
-    let template =
-        "settings.motd = \"{{ a }} {{ t.x }} {{ t.y }} {{ n + 1 }} {{ country }} {{ account }}\"";
+    let template = "settings.motd = \"{{ a }} {{ t.x }} {{ t.y }} {{ n + 1 }} {{ country }} {{ account }}\"";
     let sandbox = Sandbox::new()
         .file("t.tera", template)
         .file("1.toml", "\u{FEFF}a = \"toml\"\r\nt = { x = \"tx\", y = \"old\" }\r\n")
         .file("2.json", utf16(r#"{"t": {"y": "jy"}}"#))
         .file("3.yml", "# site\ncountry: no\naccount: 012345678901\n");
-    let run = sandbox
-        .run("render t.tera --var a=x=y --vars 1.toml --vars 2.json --vars 3.yml --var-json n=1");
+    let run = sandbox.run("render t.tera --var a=x=y --vars 1.toml --vars 2.json --vars 3.yml --var-json n=1");
     assert_eq!(run.settings()["motd"], "x=y tx jy 2 no 012345678901");
     let piped = sandbox
         .file("m.tera", "settings.motd = \"{{ a }}\"")
@@ -233,11 +212,9 @@ fn variables_come_from_three_formats_and_the_flags_win() {
 
 #[test]
 fn faulty_variables_are_reported_without_their_content() {
-    for (name, content) in [
-        ("v.json", "{\n\"a\": CANARY-7f3a9}"),
-        ("v.toml", "\na = CANARY-7f3a9"),
-        ("v.yaml", "a: 1\na: CANARY-7f3a9"),
-    ] {
+    for (name, content) in
+        [("v.json", "{\n\"a\": CANARY-7f3a9}"), ("v.toml", "\na = CANARY-7f3a9"), ("v.yaml", "a: 1\na: CANARY-7f3a9")]
+    {
         let sandbox = Sandbox::new().file("t.tera", "{{ a }}").file(name, content);
         sandbox
             .run(&format!("render t.tera --vars {name}"))
@@ -251,9 +228,7 @@ fn faulty_variables_are_reported_without_their_content() {
 
 #[test]
 fn a_plain_file_is_taken_literally() {
-    let run = Sandbox::new()
-        .file("node.toml", "settings.motd = \"{{ a }}\"")
-        .run("render node.toml --var a=b");
+    let run = Sandbox::new().file("node.toml", "settings.motd = \"{{ a }}\"").run("render node.toml --var a=b");
     assert_eq!(run.finds(&["warning[unused-variable]"]).settings()["motd"], "{{ a }}");
 }
 
@@ -271,9 +246,7 @@ fn the_built_ins_write_what_their_consumers_read() {
         .file("vars.json", variables.to_string());
     let built_in = |name: &str| {
         let spec = format!("extends = [\"builtin:{name}\"]");
-        sandbox
-            .run_with(&["render", "-", "--vars", "vars.json", "--strict"], spec.as_bytes())
-            .settings()
+        sandbox.run_with(&["render", "-", "--vars", "vars.json", "--strict"], spec.as_bytes()).settings()
     };
     let mut joined = json!({"cluster-name": "prod", "api-server": "https://k8s.example", "cluster-certificate": encoded(&pem), "cluster-dns-ip": "10.96.0.10"});
     assert_eq!(built_in("eks")["kubernetes"], joined);
@@ -281,17 +254,9 @@ fn the_built_ins_write_what_their_consumers_read() {
     joined["server-tls-bootstrap"] = false.into();
     joined["bootstrap-token"] = "abcdef.0123456789abcdef".into();
     assert_eq!(built_in("kubeadm")["kubernetes"], joined);
-    assert_eq!(
-        built_in("ecs"),
-        json!({"ecs": {"cluster": "prod", "instance-attributes": {"team": "a"}}})
-    );
-    let user_data = |name: &str, container: &str| {
-        decoded(&built_in(name)["host-containers"][container]["user-data"])
-    };
-    assert_eq!(
-        user_data("admin-ssh", "admin"),
-        r#"{"ssh":{"authorized-keys":["ssh-ed25519 AAAA \"ops\""]}}"#
-    );
+    assert_eq!(built_in("ecs"), json!({"ecs": {"cluster": "prod", "instance-attributes": {"team": "a"}}}));
+    let user_data = |name: &str, container: &str| decoded(&built_in(name)["host-containers"][container]["user-data"]);
+    assert_eq!(user_data("admin-ssh", "admin"), r#"{"ssh":{"authorized-keys":["ssh-ed25519 AAAA \"ops\""]}}"#);
     assert_eq!(
         user_data("control-ssm", "control"),
         r#"{"ssm":{"activation-id":"id","activation-code":"code","region":"eu-west-1"}}"#
@@ -302,14 +267,9 @@ fn the_built_ins_write_what_their_consumers_read() {
 fn text_that_looks_like_a_boolean_or_a_version_does_not_change_in_silence() {
     let off = json!({"on": "false"});
     for condition in ["on", "not on", "true and on"] {
-        expand(&format!("{{% if {condition} %}}{{% endif %}}"), &off)
-            .fails(1)
-            .says("counts as true");
+        expand(&format!("{{% if {condition} %}}{{% endif %}}"), &off).fails(1).says("counts as true");
     }
-    assert_eq!(
-        motd("motd = \"{% if on == 'false' and on in ['false'] %}{{ on }}{% endif %}\"", &off),
-        "false"
-    );
+    assert_eq!(motd("motd = \"{% if on == 'false' and on in ['false'] %}{{ on }}{% endif %}\"", &off), "false");
     let with = |variables: &str| {
         Sandbox::new()
             .file("t.tera", "settings.motd = \"{{ k8s }}\"")

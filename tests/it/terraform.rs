@@ -24,19 +24,13 @@ fn the_result_has_the_documented_keys() {
         "user_data": text, "user_data_base64": encoded(text), "bytes": "23", "warnings": "", "notes": "",
         "sha256": "f27bda32c00b5db2df83f59de3621900b482c76010db043b11490fd5182ac1ec",
     });
-    assert_eq!(
-        json!(answer(&Sandbox::new(), &json!({"spec_text": text, "variant": "", "region": null}))),
-        expected
-    );
+    assert_eq!(json!(answer(&Sandbox::new(), &json!({"spec_text": text, "variant": "", "region": null}))), expected);
 }
 
 #[test]
 fn spec_layers_and_variables_come_together() {
     let sandbox = Sandbox::new()
-        .file(
-            "m/node.tera",
-            "[settings]\nmotd = \"{{ site.name }}\"\nkubernetes = { max-pods = 1, log-level = 1 }",
-        )
+        .file("m/node.tera", "[settings]\nmotd = \"{{ site.name }}\"\nkubernetes = { max-pods = 1, log-level = 1 }")
         .file("m/top.toml", "settings.kubernetes = { max-pods = 2, log-level = 2 }")
         .file("m/name", "prod\n");
     let layer = json!({"secrets": null, "settings": {"kubernetes": {"max-pods": 3, "node-ip": null, "cluster-name": {"from": "name"}, "new": true}}});
@@ -44,12 +38,10 @@ fn spec_layers_and_variables_come_together() {
         "spec": "node.tera", "base_dir": "m", "with": r#"["top.toml"]"#, "layer": layer.to_string(), "vars": r#"{"site": {"name": "fra"}}"#,
         "allow": r#"["settings.kubernetes.new"]"#, "os": "bottlerocket", "os_version": "1.64.0", "via": "eks-managed", "strict": "true",
     });
-    let expected = json!({"motd": "fra", "kubernetes": {"max-pods": 3, "log-level": 2, "cluster-name": "prod", "new": true}});
+    let expected =
+        json!({"motd": "fra", "kubernetes": {"max-pods": 3, "log-level": 2, "cluster-name": "prod", "new": true}});
     assert_eq!(settings_of(&answer(&sandbox, &query)["user_data"]), expected);
-    assert!(
-        answer(&sandbox, &json!({"spec_text": "settings.motd = \"{{ a }}\""}))["user_data"]
-            .contains("{{ a }}")
-    );
+    assert!(answer(&sandbox, &json!({"spec_text": "settings.motd = \"{{ a }}\""}))["user_data"].contains("{{ a }}"));
 }
 
 #[test]
@@ -69,7 +61,8 @@ fn gzip_comes_only_as_base64() {
 
 #[test]
 fn warnings_travel_in_the_result_or_fail_in_strict_mode() {
-    let mut query = json!({"spec_text": "mirrors.\"quay.io\" = [\"b.example\", \"a.example\"]\nsettings.motd = \"e\\u0301\""});
+    let mut query =
+        json!({"spec_text": "mirrors.\"quay.io\" = [\"b.example\", \"a.example\"]\nsettings.motd = \"e\\u0301\""});
     let warnings = &answer(&Sandbox::new(), &query)["warnings"];
     assert!(
         warnings.starts_with("<spec_text>:1:9: warning[endpoint-order]: ")
@@ -82,28 +75,20 @@ fn warnings_travel_in_the_result_or_fail_in_strict_mode() {
 
 #[test]
 fn an_error_is_one_plain_line() {
-    let sandbox = Sandbox::new()
-        .env("CLICOLOR_FORCE", "1")
-        .file("node.toml", "[settings.kubernetes]\nmaxPods = 1");
+    let sandbox = Sandbox::new().env("CLICOLOR_FORCE", "1").file("node.toml", "[settings.kubernetes]\nmaxPods = 1");
     let run = ask(&sandbox, &json!({"spec": "node.toml", "layer": r#"{"settings": {"motd": 1}}"#}));
     assert_eq!(
         run.fails(1).stderr,
-        "node.toml:2:1: error[unknown-setting]: `settings.kubernetes.maxPods` is not a setting (did you mean `max-pods`?)\n\
-         <layer>: settings.motd: error[wrong-type]: `settings.motd` must be a string (text), not an integer (put it in quotes)\n"
+        "node.toml:2:1: error[unknown-setting]: `settings.kubernetes.maxPods` is not a setting (did you mean \
+         `max-pods`?)\n<layer>: settings.motd: error[wrong-type]: `settings.motd` must be a string (text), not an \
+         integer (put it in quotes)\n"
     );
 }
 
 #[test]
 fn a_faulty_query_is_refused_without_its_values() {
-    ask(&Sandbox::new(), &json!({"spec": "a", "os_verison": CANARY}))
-        .fails(2)
-        .says("did you mean `os_version`?");
-    for query in [
-        json!({}),
-        json!([CANARY]),
-        json!({"spec": [CANARY]}),
-        json!({"spec": "a", "spec_text": "b"}),
-    ] {
+    ask(&Sandbox::new(), &json!({"spec": "a", "os_verison": CANARY})).fails(2).says("did you mean `os_version`?");
+    for query in [json!({}), json!([CANARY]), json!({"spec": [CANARY]}), json!({"spec": "a", "spec_text": "b"})] {
         ask(&Sandbox::new(), &query).fails(2);
     }
     for key in [
@@ -137,29 +122,27 @@ fn a_secret_is_returned_only_with_leave() {
             .says("error[secret-in-state]")
             .says("deliver = \"boot\"")
             .says("allow_secrets_in_state");
-        assert!(answer(&sandbox, &json!({"spec_text": spec, "allow_secrets_in_state": "true"}))["user_data"].contains(CANARY));
+        assert!(
+            answer(&sandbox, &json!({"spec_text": spec, "allow_secrets_in_state": "true"}))["user_data"]
+                .contains(CANARY)
+        );
     }
     // Nothing listens for this store, so this error shows that it was not asked.
     ask(&sandbox, &json!({"spec_text": "registries.\"h.example\".login = \"secretsmanager://a\""}))
         .fails(1)
         .says("secret-in-state");
-    answer(
-        &sandbox,
-        &json!({"spec_text": "settings.motd = { from = \"env://S\", secret = false }"}),
-    );
+    answer(&sandbox, &json!({"spec_text": "settings.motd = { from = \"env://S\", secret = false }"}));
 }
 
 #[test]
 fn boot_mode_needs_no_leave_and_gives_the_policy() {
-    let spec = "secrets = { deliver = \"boot\", store = \"ssm://prod/nodes\" }\nregistries.\"h.example\" = { username = \"u\", password = \"CANARY-7f3a9\" }";
+    let spec = "secrets = { deliver = \"boot\", store = \"ssm://prod/nodes\" }\nregistries.\"h.example\" = { username \
+                = \"u\", password = \"CANARY-7f3a9\" }";
     let result = answer(&Sandbox::new(), &json!({"spec_text": spec, "region": "cn-north-1"}));
     assert!(!format!("{result:?}").contains(CANARY));
     assert_eq!(result["boot_store"], "ssm:///prod/nodes");
     let statement = json!([{"Effect": "Allow", "Action": "ssm:GetParameter", "Resource": "arn:aws-cn:ssm:cn-north-1:*:parameter/prod/nodes"}]);
-    assert_eq!(
-        serde_json::from_str::<Value>(&result["iam_policy"]).unwrap()["Statement"],
-        statement
-    );
+    assert_eq!(serde_json::from_str::<Value>(&result["iam_policy"]).unwrap()["Statement"], statement);
 }
 
 #[test]
@@ -170,7 +153,8 @@ fn whatever_hangs_the_run_ends() {
 
 #[test]
 fn a_layer_that_publish_cannot_see_is_pointed_out() {
-    let spec = "secrets = { deliver = \"boot\", store = \"ssm://a\" }\nregistries.\"h.example\".login = \"ssm://login\"";
+    let spec =
+        "secrets = { deliver = \"boot\", store = \"ssm://a\" }\nregistries.\"h.example\".login = \"ssm://login\"";
     let warns = |layer: Value| {
         answer(&Sandbox::new(), &json!({"spec_text": spec, "layer": layer.to_string()}))["warnings"]
             .contains("unpublished-layer")

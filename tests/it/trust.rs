@@ -45,22 +45,16 @@ fn each_certificate_is_written_once_under_a_valid_name() {
         "#,
         encoded(&by_hand)
     );
-    let sandbox = Sandbox::new()
-        .file("shared.pem", &shared)
-        .file("other.pem", &other)
-        .file("both.pem", format!("{shared}{own}"));
-    let settings =
-        sandbox.env("BY_HAND", &by_hand).render(&spec).finds(&["note[ca-node-wide]"; 2]).settings();
+    let sandbox =
+        Sandbox::new().file("shared.pem", &shared).file("other.pem", &other).file("both.pem", format!("{shared}{own}"));
+    let settings = sandbox.env("BY_HAND", &by_hand).render(&spec).finds(&["note[ca-node-wide]"; 2]).settings();
     let bundles: Vec<_> = settings["pki"]
         .as_object()
         .unwrap()
         .iter()
         .map(|(name, bundle)| (name.as_str(), decoded(&bundle["data"])))
         .collect();
-    assert_eq!(
-        bundles,
-        [("a-example-5000", by_hand), ("a-example-5000-2", own), ("corp-root", shared + &other)]
-    );
+    assert_eq!(bundles, [("a-example-5000", by_hand), ("a-example-5000-2", own), ("corp-root", shared + &other)]);
 }
 
 #[test]
@@ -69,35 +63,21 @@ fn a_private_key_is_refused_and_not_shown() {
     for content in [format!("{}{}", ca.pem, ca.key_pem).into_bytes(), ca.key_der.clone()] {
         trusting(content).fails(1).finds(&["error[private-key]"]);
     }
-    let inline =
-        Sandbox::new().render(&format!("trust.corp = \"{}\"", ca.key_pem.replace('\n', "\\n")));
-    assert!(
-        !inline
-            .fails(1)
-            .finds(&["error[private-key]"])
-            .stderr
-            .contains(&ca.key_pem.lines().nth(1).unwrap()[..10])
-    );
+    let inline = Sandbox::new().render(&format!("trust.corp = \"{}\"", ca.key_pem.replace('\n', "\\n")));
+    assert!(!inline.fails(1).finds(&["error[private-key]"]).stderr.contains(&ca.key_pem.lines().nth(1).unwrap()[..10]));
 }
 
 #[test]
 fn what_is_no_certificate_is_refused() {
     let pem = ca().pem;
-    for content in [
-        "<html>404</html>",
-        &pem[..200],
-        "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n",
-    ] {
+    for content in ["<html>404</html>", &pem[..200], "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"] {
         trusting(content).fails(1).finds(&["error[invalid-certificate]"]);
     }
 }
 
 #[test]
 fn expiry_is_a_warning() {
-    trusting(ca_expiring_in(-1).pem)
-        .ok()
-        .finds(&["warning[certificate-expiry]"])
-        .says("expired on");
+    trusting(ca_expiring_in(-1).pem).ok().finds(&["warning[certificate-expiry]"]).says("expired on");
     trusting(ca_expiring_in(7).pem).ok().finds(&["warning[certificate-expiry]"]).says("expires on");
     trusting(ca_expiring_in(40).pem).ok().finds(&[]);
 }

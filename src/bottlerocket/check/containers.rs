@@ -20,10 +20,8 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
             check_switch(container.name, container.node, switch, findings);
         }
     }
-    for (name, command) in accepted
-        .settings
-        .entries_at("bootstrap-commands")
-        .filter(|(_, command)| command.table().is_some())
+    for (name, command) in
+        accepted.settings.entries_at("bootstrap-commands").filter(|(_, command)| command.table().is_some())
     {
         check_switch(name, command, "mode", findings);
         if command.expose_at("mode") != Some("off") {
@@ -38,9 +36,7 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
 }
 
 fn check_switch(name: &str, node: &Node, switch: &str, findings: &mut Findings) {
-    if node.get(switch).is_none()
-        && ["source", "user-data", "commands"].iter().any(|key| node.get(key).is_some())
-    {
+    if node.get(switch).is_none() && ["source", "user-data", "commands"].iter().any(|key| node.get(key).is_some()) {
         let hint = if switch == "mode" {
             "set `mode` to `once` or `always`, or to `off` if that is meant"
         } else {
@@ -57,8 +53,7 @@ fn check_switch(name: &str, node: &Node, switch: &str, findings: &mut Findings) 
 }
 
 fn check_source(container: &Container<'_>, release: Version, findings: &mut Findings) {
-    let has_default =
-        container.is_built_in() || (container.is_bootstrap && release >= DEFAULT_BOOTSTRAP_IMAGE);
+    let has_default = container.is_built_in() || (container.is_bootstrap && release >= DEFAULT_BOOTSTRAP_IMAGE);
     match container.node.get("source") {
         None if has_default => {}
         None => {
@@ -74,22 +69,14 @@ fn check_source(container: &Container<'_>, release: Version, findings: &mut Find
                     &container.node.origin.child("source"),
                     format!("`{}` has no `source`, so setting it up fails", container.name),
                 )
-                .rated(if container.is_on() == Some(true) {
-                    Severity::Error
-                } else {
-                    Severity::Warning
-                })
+                .rated(if container.is_on() == Some(true) { Severity::Error } else { Severity::Warning })
                 .hint(hint);
         }
         Some(source) => {
             let is_image_name = |image: &str| {
-                registry_of(image).is_some()
-                    && !image.contains("://")
-                    && !image.contains(char::is_whitespace)
+                registry_of(image).is_some() && !image.contains("://") && !image.contains(char::is_whitespace)
             };
-            if container.is_on() != Some(false)
-                && source.expose().is_some_and(|image| !is_image_name(image))
-            {
+            if container.is_on() != Some(false) && source.expose().is_some_and(|image| !is_image_name(image)) {
                 findings
                     .add(
                         Code::BadUrl,
@@ -107,15 +94,21 @@ fn check_applied(word: &Node, accepted: &Accepted<'_>, findings: &mut Findings) 
     let is_in_store = STORE_PREFIXES.iter().any(|prefix| address.starts_with(prefix));
     let release = accepted.target.release();
     let (severity, message) = match is_in_store {
-        _ if (is_in_store || address.starts_with("base64:")) && release < APPLY_FROM_STORES => {
-            (Severity::Error, format!("`apiclient apply` reads such an address only from {APPLY_FROM_STORES}, not in {release}"))
-        }
-        true if accepted.target.variant.is_some() && !accepted.target.is_aws() && accepted.settings.get("aws").is_none() => {
+        _ if (is_in_store || address.starts_with("base64:")) && release < APPLY_FROM_STORES => (
+            Severity::Error,
+            format!("`apiclient apply` reads such an address only from {APPLY_FROM_STORES}, not in {release}"),
+        ),
+        true if accepted.target.variant.is_some()
+            && !accepted.target.is_aws()
+            && accepted.settings.get("aws").is_none() =>
+        {
             (Severity::Warning, "this variant has no instance role with which to read from AWS".to_owned())
         }
-        true if accepted.settings.at("network.https-proxy").is_some() => {
-            (Severity::Warning, "bootstrap commands do not use `https-proxy`, so the store needs a direct route or a VPC endpoint".to_owned())
-        }
+        true if accepted.settings.at("network.https-proxy").is_some() => (
+            Severity::Warning,
+            "bootstrap commands do not use `https-proxy`, so the store needs a direct route or a VPC endpoint"
+                .to_owned(),
+        ),
         _ => return,
     };
     findings

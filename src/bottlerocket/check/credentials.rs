@@ -8,8 +8,7 @@ use crate::bottlerocket::containers;
 use crate::bottlerocket::lists::{self, field, registry};
 use crate::document::Node;
 use crate::registry::{
-    DOCKER_HUB, Endpoint, Host, Login, PUBLIC_ECR, Scheme, WILDCARD, is_private_ecr, login_name,
-    means_docker_hub,
+    DOCKER_HUB, Endpoint, Host, Login, PUBLIC_ECR, Scheme, WILDCARD, is_private_ecr, login_name, means_docker_hub,
 };
 use crate::report::{Code, Findings, Severity};
 
@@ -32,7 +31,14 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
             .filter(|_| is_in_the_clear && warned.insert(endpoint.host.clone()))
         {
             findings
-                .add(Code::PlainHttpLogin, &node.origin, format!("the login for `{}` is sent over plain HTTP, where anyone on the path can read it", endpoint.host))
+                .add(
+                    Code::PlainHttpLogin,
+                    &node.origin,
+                    format!(
+                        "the login for `{}` is sent over plain HTTP, where anyone on the path can read it",
+                        endpoint.host
+                    ),
+                )
                 .also(&credential.origin, "this login")
                 .hint("serve the registry over HTTPS, or use a login that can only pull");
         }
@@ -40,7 +46,11 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     if accepted.target.uses_hosts_toml() {
         for (name, node) in lists.hiding_wildcard() {
             findings
-                .add(Code::WildcardHidden, &node.origin, format!("this login hides the `*` mirror for `{name}`, so its pulls go straight to the upstream"))
+                .add(
+                    Code::WildcardHidden,
+                    &node.origin,
+                    format!("this login hides the `*` mirror for `{name}`, so its pulls go straight to the upstream"),
+                )
                 .hint(format!("give `{name}` a mirror entry of its own; `bootdata render` does so"));
         }
     }
@@ -50,34 +60,22 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
 }
 
 fn check_fields(credential: &Node, findings: &mut Findings) {
-    let place = |key: &str| {
-        credential.get(key).map_or_else(|| credential.origin.child(key), |node| node.origin.clone())
-    };
+    let place =
+        |key: &str| credential.get(key).map_or_else(|| credential.origin.child(key), |node| node.origin.clone());
     let mut incomplete = |key: &str, message: &str, hint: &str| {
         findings.add(Code::IncompleteLogin, &place(key), message).hint(hint);
     };
-    let look_up =
-        "a look-up that found nothing often gives this; the node boots, and the login fails";
+    let look_up = "a look-up that found nothing often gives this; the node boots, and the login fails";
     let from_auth = field(credential, "auth").map(lists::from_auth);
-    match (
-        field(credential, "username"),
-        field(credential, "password"),
-        field(credential, "identitytoken"),
-        &from_auth,
-    ) {
-        (Some(_), None, ..) => incomplete(
-            "password",
-            "this login has a user name, but its password is empty or missing",
-            look_up,
-        ),
-        (None, Some(_), None, None) => incomplete(
-            "username",
-            "this login has a password, but its user name is empty or missing",
-            look_up,
-        ),
-        (None, None, None, None) => {
-            incomplete("password", "this login has no password, `auth` or token", look_up)
+    match (field(credential, "username"), field(credential, "password"), field(credential, "identitytoken"), &from_auth)
+    {
+        (Some(_), None, ..) => {
+            incomplete("password", "this login has a user name, but its password is empty or missing", look_up)
         }
+        (None, Some(_), None, None) => {
+            incomplete("username", "this login has a password, but its user name is empty or missing", look_up)
+        }
+        (None, None, None, None) => incomplete("password", "this login has no password, `auth` or token", look_up),
         (None, _, None, Some(None)) => incomplete(
             "auth",
             "`auth` is not the base64 of `user:password`",
@@ -88,9 +86,7 @@ fn check_fields(credential: &Node, findings: &mut Findings) {
                 (Some(""), _) | (_, Some("")) => {
                     incomplete("auth", "`auth` has an empty user name or password", look_up)
                 }
-                (_, Some(password))
-                    if password.ends_with('\n') && password.lines().count() == 1 =>
-                {
+                (_, Some(password)) if password.ends_with('\n') && password.lines().count() == 1 => {
                     incomplete(
                         "auth",
                         "the password in `auth` ends in a newline",
@@ -106,9 +102,8 @@ fn check_fields(credential: &Node, findings: &mut Findings) {
     let token = field(credential, "identitytoken").map(|token| Login::IdentityToken(token.clone()));
     for (key, login) in [("identitytoken", token), ("auth", from_auth.flatten())] {
         if login.zip(used.as_ref()).is_some_and(|(login, used)| login.differs_from(used)) {
-            let message = format!(
-                "`{key}` is ignored: containerd takes `username` first, then `identitytoken`, then `auth`"
-            );
+            let message =
+                format!("`{key}` is ignored: containerd takes `username` first, then `identitytoken`, then `auth`");
             findings.add(Code::NoEffect, &place(key), message).hint("keep one of them");
         }
     }
@@ -116,52 +111,40 @@ fn check_fields(credential: &Node, findings: &mut Findings) {
 
 fn check_lifetime(credential: &Node, findings: &mut Findings) {
     let Some(Login::Password { username, password }) = lists::login(credential) else { return };
-    let is_for_ecr = credential.expose_at("registry").is_some_and(|name| {
-        is_private_ecr(name) || (name == PUBLIC_ECR && username.expose() == Some("AWS"))
-    });
-    if is_for_ecr || password.expose().is_some_and(|password| password.starts_with(ECR_TOKEN_START))
-    {
+    let is_for_ecr = credential
+        .expose_at("registry")
+        .is_some_and(|name| is_private_ecr(name) || (name == PUBLIC_ECR && username.expose() == Some("AWS")));
+    if is_for_ecr || password.expose().is_some_and(|password| password.starts_with(ECR_TOKEN_START)) {
         findings
-            .add(Code::ShortLivedToken, &credential.origin, "an ECR token expires after 12 hours, but user data is fixed for the life of the node")
+            .add(
+                Code::ShortLivedToken,
+                &credential.origin,
+                "an ECR token expires after 12 hours, but user data is fixed for the life of the node",
+            )
             .hint("take this login out, and let the node's role and `ecr-credential-provider` fetch tokens");
     }
 }
 
 fn check_names(accepted: &Accepted<'_>, findings: &mut Findings) {
     let lists = &accepted.lists;
-    let hosts: Vec<Host> =
-        mirrors::all_endpoints(accepted).map(|(endpoint, _)| endpoint.host).collect();
-    let upstreams = lists
-        .mirrors
-        .iter()
-        .filter_map(registry)
-        .chain(containers::stated_pulls(accepted.settings));
-    let in_use: HashSet<String> = hosts
-        .iter()
-        .map(Host::to_string)
-        .chain(upstreams.map(|(name, _)| name.to_owned()))
-        .collect();
+    let hosts: Vec<Host> = mirrors::all_endpoints(accepted).map(|(endpoint, _)| endpoint.host).collect();
+    let upstreams = lists.mirrors.iter().filter_map(registry).chain(containers::stated_pulls(accepted.settings));
+    let in_use: HashSet<String> =
+        hosts.iter().map(Host::to_string).chain(upstreams.map(|(name, _)| name.to_owned())).collect();
     let without_login = hosts.iter().filter(|host| lists.credential(&host.to_string()).is_none());
     let without_login: HashMap<String, &Host> =
         without_login.map(|host| (host.name.to_ascii_lowercase(), host)).collect();
 
-    for (name, node) in
-        lists.credentials.iter().filter_map(registry).filter(|(name, _)| !breaks_toml(name))
-    {
+    for (name, node) in lists.credentials.iter().filter_map(registry).filter(|(name, _)| !breaks_toml(name)) {
         let (problem, hint) = match name.parse::<Host>() {
-            Err(_) if name == WILDCARD => (
-                "a login has no wildcard".to_owned(),
-                "file it under the host of the mirror".to_owned(),
-            ),
+            Err(_) if name == WILDCARD => {
+                ("a login has no wildcard".to_owned(), "file it under the host of the mirror".to_owned())
+            }
             Err(fault) => {
-                let host =
-                    name.parse::<Endpoint>().map(|endpoint| format!(": `{}`", endpoint.host));
+                let host = name.parse::<Endpoint>().map(|endpoint| format!(": `{}`", endpoint.host));
                 (
                     format!("its `registry` {fault}"),
-                    format!(
-                        "write the host alone, with the port if the endpoint has one{}",
-                        host.unwrap_or_default()
-                    ),
+                    format!("write the host alone, with the port if the endpoint has one{}", host.unwrap_or_default()),
                 )
             }
             Ok(_) if lists.named_mirror(login_name(name)).is_some() || name == PUBLIC_ECR => {
@@ -169,10 +152,9 @@ fn check_names(accepted: &Accepted<'_>, findings: &mut Findings) {
                 continue;
             }
             Ok(_) if in_use.contains(name) => continue,
-            Ok(_) if means_docker_hub(name) && login_name(name) != DOCKER_HUB => (
-                "Docker Hub is not contacted under that name".to_owned(),
-                "write `docker.io`".to_owned(),
-            ),
+            Ok(_) if means_docker_hub(name) && login_name(name) != DOCKER_HUB => {
+                ("Docker Hub is not contacted under that name".to_owned(), "write `docker.io`".to_owned())
+            }
             Ok(host) => {
                 let lower = host.name.to_ascii_lowercase();
                 let near = || {
@@ -184,59 +166,58 @@ fn check_names(accepted: &Accepted<'_>, findings: &mut Findings) {
                 };
                 let Some(spelt) = without_login.get(&lower).or_else(near) else { continue };
                 let hint = match spelt.port {
-                    Some(80 | 443) => format!(
-                        "write `{}` both here and in the endpoint, with no port",
-                        spelt.name
-                    ),
+                    Some(80 | 443) => format!("write `{}` both here and in the endpoint, with no port", spelt.name),
                     _ => format!("write `{spelt}`; name and port must match exactly"),
                 };
                 (format!("the endpoint spells it `{spelt}`"), hint)
             }
         };
-        findings
-            .add(
-                Code::UnmatchedLogin,
-                &node.origin,
-                format!("this login matches no host: {problem}"),
-            )
-            .hint(hint);
+        findings.add(Code::UnmatchedLogin, &node.origin, format!("this login matches no host: {problem}")).hint(hint);
     }
 }
 
 /// One letter too many, too few or swapped. A changed letter or digit more likely names a sibling.
 fn is_typo_of(name: &str, other: &str) -> bool {
     let letters = |name: &str| name.bytes().filter(u8::is_ascii_alphabetic).count();
-    let is_one_edit = name.len() >= 12
-        && name.len().abs_diff(other.len()) <= 1
-        && strsim::osa_distance(name, other) == 1;
-    is_one_edit
-        && letters(name) > 0
-        && (letters(name) != letters(other) || strsim::levenshtein(name, other) == 2)
+    let is_one_edit =
+        name.len() >= 12 && name.len().abs_diff(other.len()) <= 1 && strsim::osa_distance(name, other) == 1;
+    is_one_edit && letters(name) > 0 && (letters(name) != letters(other) || strsim::levenshtein(name, other) == 2)
 }
 
 /// An open mirror beside a real login is sound, but public ECR has no lasting login of its own.
 fn check_upstream_only(name: &str, node: &Node, accepted: &Accepted<'_>, findings: &mut Findings) {
     if accepted.lists.has_known_mirror(name) && accepted.lists.mirror_credentials(name).is_empty() {
         findings
-            .add(Code::UnmatchedLogin, &node.origin, format!("pods offer this login only to `{name}` itself, and none to its mirror"))
+            .add(
+                Code::UnmatchedLogin,
+                &node.origin,
+                format!("pods offer this login only to `{name}` itself, and none to its mirror"),
+            )
             .rated(if name == PUBLIC_ECR { Severity::Warning } else { Severity::Note })
-            .hint("if it is the mirror's login, file it under the mirror's host too; if it is the upstream's own, know that host-ctr offers it to the mirror");
+            .hint(
+                "if it is the mirror's login, file it under the mirror's host too; if it is the upstream's own, know \
+                 that host-ctr offers it to the mirror",
+            );
     }
 }
 
 /// The OS's template for the agent misplaces a brace, and the agent reads only `auth`.
 fn check_for_ecs_agent(credentials: &[Node], findings: &mut Findings) {
-    let hint = "give each login as `auth`, with a filler `password` and no `username` on all but the last; `bootdata render` does so";
+    let hint = "give each login as `auth`, with a filler `password` and no `username` on all but the last; `bootdata \
+                render` does so";
     let spoils_json = |(index, credential): &(usize, &Node)| {
         field(credential, "password").is_some() == (index + 1 == credentials.len())
     };
     if let Some((_, credential)) = credentials.iter().enumerate().find(spoils_json) {
-        let origin =
-            credential.get("password").map_or(&credential.origin, |password| &password.origin);
-        findings.add(Code::EcsLogin, origin, "the ECS agent loses all logins unless every one but the last has a `password` and the last has none").hint(hint);
-    } else if let Some(credential) =
-        credentials.iter().find(|credential| field(credential, "auth").is_none())
-    {
+        let origin = credential.get("password").map_or(&credential.origin, |password| &password.origin);
+        findings
+            .add(
+                Code::EcsLogin,
+                origin,
+                "the ECS agent loses all logins unless every one but the last has a `password` and the last has none",
+            )
+            .hint(hint);
+    } else if let Some(credential) = credentials.iter().find(|credential| field(credential, "auth").is_none()) {
         findings
             .add(
                 Code::EcsLogin,

@@ -16,20 +16,11 @@ const HABITS: [(&[&str], &str); 7] = [
         "Bottlerocket cannot skip verification; trust the registry's CA with `settings.pki`",
     ),
     (&["ca", "ca-file", "ca-cert"], "CAs go under `settings.pki`, and hold for the whole node"),
-    (
-        &["override-path"],
-        "an endpoint's path is always taken as the API root, so write `https://HOST/v2/PROJECT`",
-    ),
+    (&["override-path"], "an endpoint's path is always taken as the API root, so write `https://HOST/v2/PROJECT`"),
     (&["http-proxy"], "only `https-proxy` exists"),
     (&["capabilities", "header", "rewrite"], "a mirror has only `registry` and `endpoint`"),
-    (
-        &["kubelet-extra-args", "kubelet"],
-        "the kubelet is configured only through the keys of `settings.kubernetes`",
-    ),
-    (
-        &["docker", "containerd"],
-        "see `settings.container-registry` and `settings.container-runtime`",
-    ),
+    (&["kubelet-extra-args", "kubelet"], "the kubelet is configured only through the keys of `settings.kubernetes`"),
+    (&["docker", "containerd"], "see `settings.container-registry` and `settings.container-runtime`"),
 ];
 
 /// Replaces each value that the API refuses with a faulty text.
@@ -45,16 +36,13 @@ pub fn stray_table(key: &str, node: &Node<impl Sized>, findings: &mut Findings) 
         }
         _ if near_miss(key, ["settings"]).is_some() => "did you mean `settings`?".to_owned(),
         "plugins" => crate::formats::CONTAINERD_HINT.to_owned(),
-        _ => home_of(key).map_or("every key must be under `settings`".to_owned(), |home| {
-            format!("did you mean `{home}`?")
-        }),
+        _ => home_of(key)
+            .map_or("every key must be under `settings`".to_owned(), |home| format!("did you mean `{home}`?")),
     };
     // `[kernel.sysctl]` is reported as that, not as the `kernel` that it implies.
     let mut named = node;
-    while let Some((_, only)) = named
-        .entries()
-        .next()
-        .filter(|(_, only)| named.entries().count() == 1 && only.table().is_some())
+    while let Some((_, only)) =
+        named.entries().next().filter(|(_, only)| named.entries().count() == 1 && only.table().is_some())
     {
         named = only;
     }
@@ -100,9 +88,7 @@ impl Walk<'_> {
                 }
             }
             // `[mirrors]` for `[[mirrors]]` would otherwise be read as a registry named `registry`.
-            (Value::Table(table), Some(_))
-                if table.get("registry").is_some_and(|name| name.text().is_some()) =>
-            {
+            (Value::Table(table), Some(_)) if table.get("registry").is_some_and(|name| name.text().is_some()) => {
                 self.wrong_type(node, entry)
             }
             (Value::Table(_), _) if entry.takes_table() => self.table(node, entry),
@@ -122,9 +108,7 @@ impl Walk<'_> {
         if entry.item.is_some() {
             finding.hint(format!("open each entry with double brackets: `[[{key}]]`"));
         } else if node.list().is_some() {
-            finding.hint(format!(
-                "open it with single brackets, `[{key}]`, and write `name = value` lines"
-            ));
+            finding.hint(format!("open it with single brackets, `[{key}]`, and write `name = value` lines"));
         }
         blank(node);
     }
@@ -132,9 +116,7 @@ impl Walk<'_> {
     fn table(&mut self, node: &mut Node, entry: &Entry) {
         for (alias, field) in &entry.aliases {
             if let Some((second, first)) = node.get(alias).zip(node.get(field)) {
-                let message = format!(
-                    "`{alias}` is a second name for `{field}`, so only one of them may be used"
-                );
+                let message = format!("`{alias}` is a second name for `{field}`, so only one of them may be used");
                 self.findings
                     .add(Code::DuplicateKey, &second.origin.on_key(), message)
                     .also(&first.origin.on_key(), "also set here");
@@ -144,22 +126,15 @@ impl Walk<'_> {
         let mut misspelt = Vec::new();
         for (key, inner) in table.iter_mut() {
             match entry.child(key) {
-                Some(child)
-                    if entry.field(key).is_none()
-                        && !self.is_valid_name(key, inner, entry, child) =>
-                {
+                Some(child) if entry.field(key).is_none() && !self.is_valid_name(key, inner, entry, child) => {
                     blank(inner)
                 }
-                Some(child)
-                    if availability::check(&inner.origin, child, self.target, self.findings) =>
-                {
+                Some(child) if availability::check(&inner.origin, child, self.target, self.findings) => {
                     self.node(inner, child)
                 }
                 Some(_) => blank(inner),
                 None => {
-                    misspelt.extend(
-                        self.unknown(key, inner, entry).map(|meant| (meant, inner.origin.clone())),
-                    );
+                    misspelt.extend(self.unknown(key, inner, entry).map(|meant| (meant, inner.origin.clone())));
                     blank(inner);
                 }
             }
@@ -169,8 +144,7 @@ impl Walk<'_> {
             table.entry(meant.to_owned()).or_insert_with(|| Node::new_text(Text::Faulty, &origin));
         }
         for (name, field) in entry.fields.iter().filter(|_| self.is_whole) {
-            if field.setting.is_some_and(|setting| setting.is_required) && node.get(name).is_none()
-            {
+            if field.setting.is_some_and(|setting| setting.is_required) && node.get(name).is_none() {
                 let message = format!("`{}` must have `{name}`", node.origin.key());
                 self.findings.add(Code::MissingSetting, &node.origin.child(name), message);
             }
@@ -186,10 +160,8 @@ impl Walk<'_> {
                 parts.push(part);
                 inner = next;
             }
-            let message = format!(
-                "`{}` is a table, because a dot in a key without quotes opens one",
-                node.origin.key()
-            );
+            let message =
+                format!("`{}` is a table, because a dot in a key without quotes opens one", node.origin.key());
             self.findings
                 .add(Code::WrongType, &node.origin.on_key(), message)
                 .hint(format!("write the key in quotes: `{} = …`", quote_key(&parts.join("."))));
@@ -202,25 +174,19 @@ impl Walk<'_> {
     /// Returns the key that was probably meant.
     fn unknown(&mut self, key: &str, node: &Node, entry: &Entry) -> Option<&'static str> {
         let known: Vec<&str> = entry.fields.iter().map(|(name, _)| *name).collect();
-        let habit = HABITS.iter().find(|(names, _)| {
-            names.iter().any(|name| key.to_lowercase().replace('_', "-") == *name)
-        });
+        let habit =
+            HABITS.iter().find(|(names, _)| names.iter().any(|name| key.to_lowercase().replace('_', "-") == *name));
         let meant = near_miss(key, known.iter().copied()).filter(|_| habit.is_none());
         let hint = match (habit, meant, home_of(key)) {
             (Some((_, advice)), ..) => Some((*advice).to_owned()),
             (_, Some(meant), _) => Some(format!("did you mean `{meant}`?")),
-            (_, _, Some(home)) => {
-                Some(format!("did you mean `{home}`? A key belongs to the `[table]` above it"))
-            }
+            (_, _, Some(home)) => Some(format!("did you mean `{home}`? A key belongs to the `[table]` above it")),
             _ => None,
         };
         let origin = node.origin.on_key();
         let fallback = || match known.len() {
             0..=6 => format!("this table takes {}", one_of(&known)),
-            _ => format!(
-                "if a newer release has it, state that `version`, or pass `--allow {}`",
-                origin.key()
-            ),
+            _ => format!("if a newer release has it, state that `version`, or pass `--allow {}`", origin.key()),
         };
         if entry.ignores_unknown_keys {
             let message = format!("`{}` is not a setting, and this table ignores it", origin.key());
@@ -229,20 +195,11 @@ impl Walk<'_> {
                 .rated(Severity::Warning)
                 .hint(hint.unwrap_or_else(fallback));
         } else if hint.is_none() && self.target.release().is_past(Version::NEWEST) {
-            let message = format!(
-                "`{}` is not a setting in {}, the newest release known here",
-                origin.key(),
-                Version::NEWEST
-            );
-            let hint = format!(
-                "if {} has it, pass `--allow {}`; if not, the boot stops",
-                self.target.release(),
-                origin.key()
-            );
-            self.findings
-                .add(Code::UnknownSetting, &origin, message)
-                .rated(Severity::Warning)
-                .hint(hint);
+            let message =
+                format!("`{}` is not a setting in {}, the newest release known here", origin.key(), Version::NEWEST);
+            let hint =
+                format!("if {} has it, pass `--allow {}`; if not, the boot stops", self.target.release(), origin.key());
+            self.findings.add(Code::UnknownSetting, &origin, message).rated(Severity::Warning).hint(hint);
         } else {
             self.findings
                 .add(Code::UnknownSetting, &origin, format!("`{}` is not a setting", origin.key()))

@@ -42,8 +42,15 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     for (name, provider) in kubernetes.entries_at("credential-providers") {
         if name != SHIPPED_PROVIDER && provider.flag("enabled") == Some(true) {
             findings
-                .add(Code::UnknownProvider, &provider.origin.on_key(), format!("the OS has no credential provider `{name}`, so the kubelet cannot start"))
-                .hint(format!("only `{SHIPPED_PROVIDER}` is shipped; for a custom build that has this one, allow `unknown-provider`"));
+                .add(
+                    Code::UnknownProvider,
+                    &provider.origin.on_key(),
+                    format!("the OS has no credential provider `{name}`, so the kubelet cannot start"),
+                )
+                .hint(format!(
+                    "only `{SHIPPED_PROVIDER}` is shipped; for a custom build that has this one, allow \
+                     `unknown-provider`"
+                ));
         }
     }
     let mode = kubernetes.get("authentication-mode");
@@ -65,9 +72,7 @@ fn is_within(domain: &str, parent: &str) -> bool {
 
 /// The OS also takes capitals, empty parts and misplaced hyphens in the prefix of a key.
 fn prefix_is_valid(key: &str, node: &Node, findings: &mut Findings) -> bool {
-    let is_part = |part: &str| {
-        !part.is_empty() && part.trim_matches('-') == part && !part.contains(char::is_uppercase)
-    };
+    let is_part = |part: &str| !part.is_empty() && part.trim_matches('-') == part && !part.contains(char::is_uppercase);
     let is_valid = key.split_once('/').is_none_or(|(prefix, _)| prefix.split('.').all(is_part));
     if !is_valid {
         findings
@@ -83,20 +88,24 @@ fn prefix_is_valid(key: &str, node: &Node, findings: &mut Findings) -> bool {
 
 fn labels(kubernetes: &Node, findings: &mut Findings) {
     for (key, node) in kubernetes.entries_at("node-labels") {
-        let Some((domain, _)) =
-            key.split_once('/').filter(|_| prefix_is_valid(key, node, findings))
-        else {
+        let Some((domain, _)) = key.split_once('/').filter(|_| prefix_is_valid(key, node, findings)) else {
             continue;
         };
-        let is_reserved =
-            ["kubernetes.io", "k8s.io"].iter().any(|parent| is_within(domain, parent));
+        let is_reserved = ["kubernetes.io", "k8s.io"].iter().any(|parent| is_within(domain, parent));
         if is_reserved
             && !KUBELET_LABELS.contains(&key)
             && !KUBELET_DOMAINS.iter().any(|parent| is_within(domain, parent))
         {
             findings
-                .add(Code::KubeletRefuses, &node.origin.on_key(), format!("the kubelet may not set the label `{key}`, and exits"))
-                .hint("use a domain of your own or `node.kubernetes.io/`, or set it with `kubectl label` after the node has joined");
+                .add(
+                    Code::KubeletRefuses,
+                    &node.origin.on_key(),
+                    format!("the kubelet may not set the label `{key}`, and exits"),
+                )
+                .hint(
+                    "use a domain of your own or `node.kubernetes.io/`, or set it with `kubectl label` after the node \
+                     has joined",
+                );
         }
     }
 }
@@ -110,19 +119,11 @@ fn taints(kubernetes: &Node, findings: &mut Findings) {
         {
             if !EFFECTS.contains(&effect) {
                 findings
-                    .add(
-                        Code::KubeletRefuses,
-                        &node.origin,
-                        "the kubelet knows no such taint effect, and exits",
-                    )
+                    .add(Code::KubeletRefuses, &node.origin, "the kubelet knows no such taint effect, and exits")
                     .hint(choices(effect, &EFFECTS));
             } else if seen.contains(&effect) {
-                let message = format!(
-                    "the taint `{key}` has the effect `{effect}` twice, so the node cannot register"
-                );
-                findings
-                    .add(Code::KubeletRefuses, &node.origin, message)
-                    .hint("keep one value for each effect");
+                let message = format!("the taint `{key}` has the effect `{effect}` twice, so the node cannot register");
+                findings.add(Code::KubeletRefuses, &node.origin, message).hint("keep one value for each effect");
             }
             seen.push(effect);
         }
@@ -133,12 +134,8 @@ fn quantities(kubernetes: &Node, findings: &mut Findings) {
     let tables = ["kube-reserved", "system-reserved", "eviction-hard", "eviction-soft"]
         .into_iter()
         .flat_map(|key| kubernetes.entries_at(key));
-    let numa = kubernetes
-        .entries_at("memory-manager-reserved-memory")
-        .flat_map(|(_, reserved)| reserved.entries());
-    for node in
-        tables.chain(numa).map(|(_, node)| node).chain(kubernetes.get("container-log-max-size"))
-    {
+    let numa = kubernetes.entries_at("memory-manager-reserved-memory").flat_map(|(_, reserved)| reserved.entries());
+    for node in tables.chain(numa).map(|(_, node)| node).chain(kubernetes.get("container-log-max-size")) {
         let Some(text) = node.expose().filter(|text| !text.ends_with('%')) else { continue };
         let hint = match text {
             _ if text.starts_with('-') => "it cannot be negative",
@@ -152,11 +149,7 @@ fn quantities(kubernetes: &Node, findings: &mut Findings) {
             _ => continue,
         };
         findings
-            .add(
-                Code::KubeletRefuses,
-                &node.origin,
-                format!("the kubelet refuses {} as a quantity", node.shown()),
-            )
+            .add(Code::KubeletRefuses, &node.origin, format!("the kubelet refuses {} as a quantity", node.shown()))
             .rated(Severity::Warning)
             .hint(hint);
     }
@@ -165,22 +158,19 @@ fn quantities(kubernetes: &Node, findings: &mut Findings) {
 /// The API never compares two keys. Where one is absent, another source of settings may give it.
 fn pairs(kubernetes: &Node, findings: &mut Findings) {
     let percent = |node: &Node| {
-        if let Value::Integer(number) = node.value {
-            Some(number)
-        } else {
-            node.expose()?.parse().ok()
-        }
+        if let Value::Integer(number) = node.value { Some(number) } else { node.expose()?.parse().ok() }
     };
-    let (high, low) = (
-        kubernetes.get("image-gc-high-threshold-percent"),
-        kubernetes.get("image-gc-low-threshold-percent"),
-    );
+    let (high, low) =
+        (kubernetes.get("image-gc-high-threshold-percent"), kubernetes.get("image-gc-low-threshold-percent"));
     let with_defaults = high.map_or(Some(85), percent).zip(low.map_or(Some(80), percent));
-    if let Some(((high_percent, low_percent), node)) =
-        with_defaults.filter(|(high, low)| low >= high).zip(low.or(high))
+    if let Some(((high_percent, low_percent), node)) = with_defaults.filter(|(high, low)| low >= high).zip(low.or(high))
     {
         findings
-            .add(Code::KubeletRefuses, &node.origin, format!("the low image GC threshold ({low_percent}) must be below the high one ({high_percent})"))
+            .add(
+                Code::KubeletRefuses,
+                &node.origin,
+                format!("the low image GC threshold ({low_percent}) must be below the high one ({high_percent})"),
+            )
             .rated(if high.and(low).is_some() { Severity::Error } else { Severity::Warning })
             .hint("the kubelet exits otherwise; its defaults are 80 and 85");
     }
@@ -189,19 +179,13 @@ fn pairs(kubernetes: &Node, findings: &mut Findings) {
     };
     let grace_periods = kubernetes.get("eviction-soft-grace-period");
     for (signal, node) in kubernetes.entries_at("eviction-soft") {
-        if grace_periods.is_none_or(|periods| {
-            periods.table().is_some_and(|periods| !periods.contains_key(signal))
-        }) {
-            warn(
-                node,
-                format!("the kubelet exits unless `eviction-soft-grace-period` has `{signal}` too"),
-            );
+        if grace_periods.is_none_or(|periods| periods.table().is_some_and(|periods| !periods.contains_key(signal))) {
+            warn(node, format!("the kubelet exits unless `eviction-soft-grace-period` has `{signal}` too"));
         }
     }
     for (key, least) in KUBELET_MINIMUMS {
-        if let Some(node) = kubernetes
-            .get(key)
-            .filter(|node| matches!(node.value, Value::Integer(number) if number < least))
+        if let Some(node) =
+            kubernetes.get(key).filter(|node| matches!(node.value, Value::Integer(number) if number < least))
         {
             warn(node, format!("the kubelet exits if `{key}` is below {least}"));
         }
@@ -214,10 +198,7 @@ fn pairs(kubernetes: &Node, findings: &mut Findings) {
     }
     if let Some(critical) = kubernetes.get("shutdown-grace-period-for-critical-pods") {
         let total = kubernetes.get("shutdown-grace-period");
-        if seconds(critical)
-            .zip(total.map_or(Some(0.0), seconds))
-            .is_some_and(|(critical, total)| critical > total)
-        {
+        if seconds(critical).zip(total.map_or(Some(0.0), seconds)).is_some_and(|(critical, total)| critical > total) {
             findings
                 .add(
                     Code::KubeletRefuses,

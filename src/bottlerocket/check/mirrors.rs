@@ -21,27 +21,24 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
         for node in mirror.items_at("endpoint") {
             check_endpoint(node, findings);
         }
-        let texts: Vec<&str> =
-            mirror.items_at("endpoint").iter().filter_map(Node::expose).collect();
-        if let Some(list) = mirror
-            .get("endpoint")
-            .filter(|_| accepted.target.uses_hosts_toml() && !texts.is_sorted())
-        {
+        let texts: Vec<&str> = mirror.items_at("endpoint").iter().filter_map(Node::expose).collect();
+        if let Some(list) = mirror.get("endpoint").filter(|_| accepted.target.uses_hosts_toml() && !texts.is_sorted()) {
             findings
-                .add(Code::EndpointOrder, &list.origin, "from 1.56.0 the OS may sort these endpoints alphabetically, so their order is not kept")
-                .hint("the first in the alphabet is then tried first, and `http://` before `https://`; sort them, or keep only one");
+                .add(
+                    Code::EndpointOrder,
+                    &list.origin,
+                    "from 1.56.0 the OS may sort these endpoints alphabetically, so their order is not kept",
+                )
+                .hint(
+                    "the first in the alphabet is then tried first, and `http://` before `https://`; sort them, or \
+                     keep only one",
+                );
         }
     }
 }
 
 /// What both lists need for the OS to render its registry files at all.
-pub fn entries(
-    list: &[Node],
-    noun: &str,
-    required: &[&str],
-    key: fn(&str) -> &str,
-    findings: &mut Findings,
-) {
+pub fn entries(list: &[Node], noun: &str, required: &[&str], key: fn(&str) -> &str, findings: &mut Findings) {
     let mut first_by_name = HashMap::new();
     for entry in list.iter().filter(|entry| entry.table().is_some()) {
         for field in required.iter().filter(|field| entry.get(field).is_none()) {
@@ -56,10 +53,7 @@ pub fn entries(
                 .add(
                     Code::DuplicateRegistry,
                     &node.origin,
-                    format!(
-                        "two {noun}s are given for {}, and a registry can have only one",
-                        node.shown()
-                    ),
+                    format!("two {noun}s are given for {}, and a registry can have only one", node.shown()),
                 )
                 .also(&first.origin, "the other is here")
                 .hint("keep one; with two, the OS writes a table twice and can pull nothing");
@@ -68,17 +62,11 @@ pub fn entries(
 }
 
 fn check_name(name: &str, node: &Node, accepted: &Accepted<'_>, findings: &mut Findings) {
-    let has_docker_without_hosts_toml = accepted
-        .target
-        .families()
-        .is_some_and(|family| family.overlaps(Families::ECS_1.and(Families::ECS_2)));
-    let is_for_host_containers = || {
-        containers::stated_pulls(accepted.settings)
-            .any(|(pulled, _)| pulled == name || name == WILDCARD)
-    };
-    if let Some(fault) =
-        name.parse::<Host>().err().filter(|_| name != WILDCARD && !breaks_toml(name))
-    {
+    let has_docker_without_hosts_toml =
+        accepted.target.families().is_some_and(|family| family.overlaps(Families::ECS_1.and(Families::ECS_2)));
+    let is_for_host_containers =
+        || containers::stated_pulls(accepted.settings).any(|(pulled, _)| pulled == name || name == WILDCARD);
+    if let Some(fault) = name.parse::<Host>().err().filter(|_| name != WILDCARD && !breaks_toml(name)) {
         findings
             .add(
                 Code::UnusedMirror,
@@ -88,15 +76,17 @@ fn check_name(name: &str, node: &Node, accepted: &Accepted<'_>, findings: &mut F
             .hint("write the registry as it stands in an image name, or `*` for all others");
     } else if means_docker_hub(name) && accepted.lists.named_mirror(DOCKER_HUB).is_none() {
         findings
-            .add(
-                Code::UnusedMirror,
-                &node.origin,
-                format!("a mirror for `{name}` does not catch Docker Hub's images"),
-            )
+            .add(Code::UnusedMirror, &node.origin, format!("a mirror for `{name}` does not catch Docker Hub's images"))
             .hint("name it `docker.io`");
     } else if has_docker_without_hosts_toml && name != DOCKER_HUB && !is_for_host_containers() {
         findings
-            .add(Code::UnusedMirror, &node.origin, format!("ECS tasks do not use the mirror for `{name}`: on this variant Docker mirrors only `docker.io`"))
+            .add(
+                Code::UnusedMirror,
+                &node.origin,
+                format!(
+                    "ECS tasks do not use the mirror for `{name}`: on this variant Docker mirrors only `docker.io`"
+                ),
+            )
             .hint("name the mirror in the task's image, or use `aws-ecs-3` or later");
     }
 }
@@ -119,26 +109,33 @@ fn check_endpoint(node: &Node, findings: &mut Findings) {
         } else {
             format!("did you mean `{meant}`?")
         };
-        findings.add(Code::EndpointPath, &node.origin, "this path replaces `/v2`, so requests miss the registry's API and fall back to the upstream").hint(hint);
+        findings
+            .add(
+                Code::EndpointPath,
+                &node.origin,
+                "this path replaces `/v2`, so requests miss the registry's API and fall back to the upstream",
+            )
+            .hint(hint);
     }
     if endpoint.scheme.is_none() && endpoint.host.is_loopback() {
         findings
-            .add(
-                Code::BadUrl,
-                &node.origin,
-                "the node's pullers guess different schemes for a loopback endpoint",
-            )
+            .add(Code::BadUrl, &node.origin, "the node's pullers guess different schemes for a loopback endpoint")
             .hint("write `http://` or `https://`");
     }
     if is_private_ecr(&endpoint.host.name) {
-        findings.add(Code::EcrMirror, &node.origin, "private ECR wants a token, and the node fetches none for an image that has another name").hint(
-            "pulls will get 401 and fall back to the upstream; name ECR in the images themselves, or try adding the mirrored registry to the `image-patterns` of `ecr-credential-provider`",
-        );
+        findings
+            .add(
+                Code::EcrMirror,
+                &node.origin,
+                "private ECR wants a token, and the node fetches none for an image that has another name",
+            )
+            .hint(
+                "pulls will get 401 and fall back to the upstream; name ECR in the images themselves, or try adding \
+                 the mirrored registry to the `image-patterns` of `ecr-credential-provider`",
+            );
     }
 }
 
-pub fn all_endpoints<'a>(
-    accepted: &Accepted<'a>,
-) -> impl Iterator<Item = (Endpoint, &'a Node)> + use<'a> {
+pub fn all_endpoints<'a>(accepted: &Accepted<'a>) -> impl Iterator<Item = (Endpoint, &'a Node)> + use<'a> {
     accepted.lists.mirrors.iter().flat_map(lists::endpoints)
 }

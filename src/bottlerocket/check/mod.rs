@@ -63,15 +63,9 @@ pub fn check(settings: &Node, target: &Target, is_whole: bool, findings: &mut Fi
 fn conceal_secret_hosts(settings: &Node, findings: &mut Findings) {
     let lists = Lists::of(settings);
     let entries = lists.mirrors.iter().chain(lists.credentials);
-    let names = entries
-        .flat_map(|entry| entry.get("registry").into_iter().chain(entry.items_at("endpoint")));
-    let sources =
-        super::containers::all(settings).filter_map(|container| container.node.get("source"));
-    for text in names
-        .chain(sources)
-        .filter(|node| node.text().is_some_and(Text::is_secret))
-        .filter_map(Node::expose)
-    {
+    let names = entries.flat_map(|entry| entry.get("registry").into_iter().chain(entry.items_at("endpoint")));
+    let sources = super::containers::all(settings).filter_map(|container| container.node.get("source"));
+    for text in names.chain(sources).filter(|node| node.text().is_some_and(Text::is_secret)).filter_map(Node::expose) {
         findings.conceal(text);
         match text.parse::<Endpoint>() {
             Ok(endpoint) => findings.conceal(&endpoint.host.name),

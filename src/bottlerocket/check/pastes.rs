@@ -15,8 +15,7 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
                 findings,
             );
         }
-        for node in ["registry", "identitytoken"].into_iter().filter_map(|key| credential.get(key))
-        {
+        for node in ["registry", "identitytoken"].into_iter().filter_map(|key| credential.get(key)) {
             into_toml(node, registry_harm, findings);
         }
     }
@@ -28,7 +27,8 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     for (_, node) in settings.entries_at("kernel.sysctl") {
         into_toml(
             node,
-            "the command that applies sysctls then fails, which stops the boot; set this one from a bootstrap container",
+            "the command that applies sysctls then fails, which stops the boot; set this one from a bootstrap \
+             container",
             findings,
         );
     }
@@ -39,9 +39,8 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     let environments = settings
         .entries_at("kubernetes.credential-providers")
         .flat_map(|(_, provider)| provider.entries_at("environment"));
-    let lists = ["network.no-proxy", "ntp.time-servers", "ntp.options"]
-        .into_iter()
-        .flat_map(|path| settings.items_at(path));
+    let lists =
+        ["network.no-proxy", "ntp.time-servers", "ntp.options"].into_iter().flat_map(|path| settings.items_at(path));
     for node in lists.chain(environments.map(|(_, node)| node)) {
         as_html(node, "the OS has no way to pass these characters here", findings);
     }
@@ -56,25 +55,20 @@ fn into_toml(node: &Node, hint: &str, findings: &mut Findings) {
     let (Some(text), key) = (node.expose(), node.origin.key()) else { return };
     if breaks_toml(text) {
         let message = format!(
-            "`{key}` has a quote, backslash or control character, and the OS pastes it unescaped into its own TOML files"
+            "`{key}` has a quote, backslash or control character, and the OS pastes it unescaped into its own TOML \
+             files"
         );
         findings.add(Code::UnescapedPaste, &node.origin, message).hint(hint);
     } else if text.contains(char::is_control) && !key.contains("sysctl") {
-        let message =
-            format!("`{key}` has a tab or another control character, which newer releases refuse");
-        findings
-            .add(Code::UnescapedPaste, &node.origin, message)
-            .rated(Severity::Warning)
-            .hint(hint);
+        let message = format!("`{key}` has a tab or another control character, which newer releases refuse");
+        findings.add(Code::UnescapedPaste, &node.origin, message).rated(Severity::Warning).hint(hint);
     }
 }
 
 fn as_html(node: &Node, hint: &str, findings: &mut Findings) {
     if node.expose().is_some_and(|text| text.contains(['&', '=', '<', '>', '"', '\'', '`'])) {
-        let message = format!(
-            "`{}` has one of `&=<>` or a quote, which the OS turns into an HTML entity",
-            node.origin.key()
-        );
+        let message =
+            format!("`{}` has one of `&=<>` or a quote, which the OS turns into an HTML entity", node.origin.key());
         findings.add(Code::HtmlEscaped, &node.origin, message).hint(hint);
     }
 }

@@ -10,8 +10,7 @@ use crate::secret::holds_private_key;
 use crate::suggest::near_miss;
 use crate::{base64, certificate, yaml};
 
-const SSH_LISTS: [&str; 5] =
-    ["authorized-keys", "trusted-user-ca-keys", "ciphers", "key-exchange-algorithms", "macs"];
+const SSH_LISTS: [&str; 5] = ["authorized-keys", "trusted-user-ca-keys", "ciphers", "key-exchange-algorithms", "macs"];
 const SSH_STRINGS: [&str; 2] = ["authorized-keys-command", "authorized-keys-command-user"];
 const SSM_STRINGS: [&str; 3] = ["activation-id", "activation-code", "region"];
 
@@ -21,9 +20,7 @@ type Verdict = Result<(), String>;
 pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     let settings = accepted.settings;
     for container in containers::all(settings) {
-        judge(container.node.get("user-data"), findings, |content, _, _| {
-            user_data(&container, content)
-        });
+        judge(container.node.get("user-data"), findings, |content, _, _| user_data(&container, content));
     }
     for (name, pod) in settings.entries_at("kubernetes.static-pods") {
         judge(pod.get("manifest"), findings, static_pod);
@@ -49,10 +46,7 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     });
     for key in ["aws.config", "aws.credentials"] {
         judge(settings.at(key), findings, |content, _, _| {
-            let first = content
-                .lines()
-                .map(str::trim)
-                .find(|line| !line.is_empty() && !line.starts_with(['#', ';']));
+            let first = content.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with(['#', ';']));
             require(
                 first.is_none_or(|line| line.starts_with('[')),
                 "is not an AWS configuration file, which starts with a `[section]`",
@@ -61,22 +55,14 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     }
 }
 
-fn judge(
-    node: Option<&Node>,
-    findings: &mut Findings,
-    verdict: impl FnOnce(&str, &Node, &mut Findings) -> Verdict,
-) {
-    let Some((node, bytes)) = node.and_then(|node| Some((node, base64::decode(node.expose()?)?)))
-    else {
+fn judge(node: Option<&Node>, findings: &mut Findings, verdict: impl FnOnce(&str, &Node, &mut Findings) -> Verdict) {
+    let Some((node, bytes)) = node.and_then(|node| Some((node, base64::decode(node.expose()?)?))) else {
         return;
     };
     let content = String::from_utf8_lossy(&bytes);
     if let Err(problem) = verdict(&content, node, findings) {
-        let finding = findings.add(
-            Code::Payload,
-            &node.origin,
-            format!("the content of `{}` {problem}", node.origin.key()),
-        );
+        let finding =
+            findings.add(Code::Payload, &node.origin, format!("the content of `{}` {problem}", node.origin.key()));
         if is_base64_of_text(&content) {
             finding.hint("it is base64 again, so it was encoded twice");
         }
@@ -84,9 +70,7 @@ fn judge(
 }
 
 fn is_base64_of_text(content: &str) -> bool {
-    content.len() >= 8
-        && base64::decode_wrapped(content)
-            .is_some_and(|inner| !inner.is_empty() && inner.is_ascii())
+    content.len() >= 8 && base64::decode_wrapped(content).is_some_and(|inner| !inner.is_empty() && inner.is_ascii())
 }
 
 fn require(holds: bool, problem: impl Into<String>) -> Verdict {
@@ -95,20 +79,14 @@ fn require(holds: bool, problem: impl Into<String>) -> Verdict {
 
 fn certificates(content: &str, node: &Node, findings: &mut Findings) -> Verdict {
     require(!holds_private_key(content), "holds a private key")?;
-    pki::check_dates(
-        &certificate::read_as_node(content).ok_or("is not a certificate in PEM")?,
-        node,
-        findings,
-    );
+    pki::check_dates(&certificate::read_as_node(content).ok_or("is not a certificate in PEM")?, node, findings);
     Ok(())
 }
 
 fn user_data(container: &Container<'_>, content: &str) -> Verdict {
     let source = container.node.get("source");
     // Another image reads what it likes.
-    let runs = |image: &str| {
-        source.is_none_or(|source| source.expose().is_some_and(|source| source.contains(image)))
-    };
+    let runs = |image: &str| source.is_none_or(|source| source.expose().is_some_and(|source| source.contains(image)));
     match container.name {
         _ if content.is_empty() => Ok(()),
         "admin" if !container.is_bootstrap && runs("admin") => admin(&json_object(content)?),
@@ -116,9 +94,7 @@ fn user_data(container: &Container<'_>, content: &str) -> Verdict {
         _ if content.starts_with("#!") && content.contains("\r\n") => {
             Err("is a script with Windows line ends, which no shell on the node runs".to_owned())
         }
-        _ if content.starts_with("\u{FEFF}#!") => {
-            Err("is a script with a byte-order mark before its `#!`".to_owned())
-        }
+        _ if content.starts_with("\u{FEFF}#!") => Err("is a script with a byte-order mark before its `#!`".to_owned()),
         _ => require(source.is_some() || !is_base64_of_text(content), "is not a script"),
     }
 }
@@ -134,14 +110,9 @@ fn json_object(content: &str) -> Result<Value, String> {
 fn spelling(object: &Value, known: &[&str]) -> Verdict {
     // The image reads `authorized_keys` and the like too.
     let is_known = |key: &&String| {
-        known.contains(&key.as_str())
-            || ["authorized_keys", "trusted_user_ca_keys"].contains(&key.as_str())
+        known.contains(&key.as_str()) || ["authorized_keys", "trusted_user_ca_keys"].contains(&key.as_str())
     };
-    let unknown = object
-        .as_object()
-        .into_iter()
-        .flat_map(|entries| entries.keys())
-        .filter(|key| !is_known(key));
+    let unknown = object.as_object().into_iter().flat_map(|entries| entries.keys()).filter(|key| !is_known(key));
     unknown
         .filter_map(|key| near_miss(key, known.iter().copied()))
         .next()
@@ -159,30 +130,18 @@ fn admin(document: &Value) -> Verdict {
     require(ssh.is_object(), "has an `ssh` that is not an object")?;
     spelling(ssh, &[SSH_LISTS.as_slice(), &SSH_STRINGS].concat())?;
     for name in SSH_LISTS {
-        let is_list = |value: &Value| {
-            value.as_array().is_some_and(|items| items.iter().all(Value::is_string))
-        };
-        require(
-            ssh.get(name).is_none_or(is_list),
-            format!("has an `ssh.{name}` that is not a list of strings"),
-        )?;
+        let is_list = |value: &Value| value.as_array().is_some_and(|items| items.iter().all(Value::is_string));
+        require(ssh.get(name).is_none_or(is_list), format!("has an `ssh.{name}` that is not a list of strings"))?;
     }
-    require(
-        !holds_private_key(&ssh.to_string()),
-        "holds a private key where a public one belongs",
-    )?;
+    require(!holds_private_key(&ssh.to_string()), "holds a private key where a public one belongs")?;
     let is_public_key = |line: &str| {
         line.split_whitespace()
             .rev()
             .skip(1)
             .any(|word| ["ssh-", "ecdsa-", "sk-"].iter().any(|kind| word.starts_with(kind)))
     };
-    let mut keys =
-        ssh["authorized-keys"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    require(
-        keys.all(is_public_key),
-        "has an item in `ssh.authorized-keys` that is not the text of a public key",
-    )
+    let mut keys = ssh["authorized-keys"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    require(keys.all(is_public_key), "has an item in `ssh.authorized-keys` that is not the text of a public key")
 }
 
 fn control(document: &Value) -> Verdict {
@@ -193,37 +152,36 @@ fn control(document: &Value) -> Verdict {
     )?;
     let Some(ssm) = document.get("ssm") else { return Ok(()) };
     SSM_STRINGS.into_iter().try_for_each(|name| {
-        require(
-            ssm[name].as_str().is_some_and(|text| !text.is_empty()),
-            format!("lacks `ssm.{name}`"),
-        )
+        require(ssm[name].as_str().is_some_and(|text| !text.is_empty()), format!("lacks `ssm.{name}`"))
     })
 }
 
 fn static_pod(content: &str, node: &Node, findings: &mut Findings) -> Verdict {
     let documents = yaml::documents::<Value>(content).map_err(|_| "is not YAML or JSON")?;
-    let pod = documents
-        .first()
-        .filter(|pod| pod["kind"] == "Pod")
-        .ok_or("is not a manifest with `kind: Pod`")?;
+    let pod = documents.first().filter(|pod| pod["kind"] == "Pod").ok_or("is not a manifest with `kind: Pod`")?;
     if pod["spec"]["imagePullSecrets"].as_array().is_some_and(|secrets| !secrets.is_empty()) {
         findings
-            .add(Code::StaticPodPullSecret, &node.origin, "a static pod cannot use `imagePullSecrets`, so its image is pulled without that login")
-            .hint("take them out, and declare the login under `[registries]` (`settings.container-registry.credentials` in plain user data)");
+            .add(
+                Code::StaticPodPullSecret,
+                &node.origin,
+                "a static pod cannot use `imagePullSecrets`, so its image is pulled without that login",
+            )
+            .hint(
+                "take them out, and declare the login under `[registries]` (`settings.container-registry.credentials` \
+                 in plain user data)",
+            );
     }
-    let containers = ["initContainers", "containers"]
-        .into_iter()
-        .filter_map(|list| pod["spec"][list].as_array())
-        .flatten();
-    let floats = |image: &str| {
-        image
-            .rsplit('/')
-            .next()
-            .is_some_and(|name| name.ends_with(":latest") || !name.contains(':'))
-    };
+    let containers =
+        ["initContainers", "containers"].into_iter().filter_map(|list| pod["spec"][list].as_array()).flatten();
+    let floats =
+        |image: &str| image.rsplit('/').next().is_some_and(|name| name.ends_with(":latest") || !name.contains(':'));
     if containers.filter_map(|container| container["image"].as_str()).any(floats) {
         findings
-            .add(Code::LatestTag, &node.origin, "this static pod has an image at `:latest`, so it is pulled at every start and nodes may differ")
+            .add(
+                Code::LatestTag,
+                &node.origin,
+                "this static pod has an image at `:latest`, so it is pulled at every start and nodes may differ",
+            )
             .hint("name a version or a digest");
     }
     require(documents.len() == 1, "has several documents, and the kubelet runs only the first")

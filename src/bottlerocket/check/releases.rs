@@ -23,12 +23,7 @@ const KNOWN_FAULTS: [KnownFault; 5] = [
         problem: "host-ctr ignores a login for `public.ecr.aws` whenever it can get an AWS token",
         workaround: ", or point the containers' `source` at the mirror",
         hits: |accepted| {
-            accepted
-                .lists
-                .credential(PUBLIC_ECR)
-                .and_then(|login| login.get("registry"))
-                .into_iter()
-                .collect()
+            accepted.lists.credential(PUBLIC_ECR).and_then(|login| login.get("registry")).into_iter().collect()
         },
     },
     KnownFault {
@@ -44,11 +39,7 @@ const KNOWN_FAULTS: [KnownFault; 5] = [
         problem: "containerd ignores mirrors and logins on Kubernetes 1.33",
         workaround: "",
         hits: |accepted| {
-            let is_affected = accepted
-                .target
-                .variant
-                .as_ref()
-                .is_none_or(|variant| variant.kubernetes() == Some(33));
+            let is_affected = accepted.target.variant.as_ref().is_none_or(|variant| variant.kubernetes() == Some(33));
             accepted
                 .lists
                 .credentials
@@ -65,15 +56,9 @@ const KNOWN_FAULTS: [KnownFault; 5] = [
         problem: "an entry for a host with `:443` or `:80` is never found",
         workaround: ", or leave the port off both here and in the endpoint",
         hits: |accepted| {
-            let names = accepted
-                .lists
-                .credentials
-                .iter()
-                .chain(accepted.lists.mirrors)
-                .filter_map(registry);
-            let has_default_port = |name: &str| {
-                name.parse().is_ok_and(|host: Host| matches!(host.port, Some(80 | 443)))
-            };
+            let names = accepted.lists.credentials.iter().chain(accepted.lists.mirrors).filter_map(registry);
+            let has_default_port =
+                |name: &str| name.parse().is_ok_and(|host: Host| matches!(host.port, Some(80 | 443)));
             names
                 .filter(|(name, _)| accepted.target.uses_hosts_toml() && has_default_port(name))
                 .map(|(_, node)| node)
@@ -86,12 +71,8 @@ const KNOWN_FAULTS: [KnownFault; 5] = [
         problem: "an endpoint with a path but no scheme gets a second `/v2`",
         workaround: ", or write `https://`",
         hits: |accepted| {
-            let endpoints = accepted
-                .lists
-                .mirrors
-                .iter()
-                .flat_map(lists::endpoints)
-                .filter(|_| accepted.target.uses_hosts_toml());
+            let endpoints =
+                accepted.lists.mirrors.iter().flat_map(lists::endpoints).filter(|_| accepted.target.uses_hosts_toml());
             endpoints
                 .filter(|(endpoint, _)| endpoint.scheme.is_none() && !endpoint.path.is_empty())
                 .map(|(_, node)| node)
@@ -102,15 +83,10 @@ const KNOWN_FAULTS: [KnownFault; 5] = [
 
 pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     let Some(release) = accepted.target.version else { return };
-    for fault in KNOWN_FAULTS.iter().filter(|fault| (fault.from..fault.fixed_in).contains(&release))
-    {
+    for fault in KNOWN_FAULTS.iter().filter(|fault| (fault.from..fault.fixed_in).contains(&release)) {
         for node in (fault.hits)(accepted) {
             findings
-                .add(
-                    Code::KnownBadRelease,
-                    &node.origin,
-                    format!("on {release}, {}", fault.problem),
-                )
+                .add(Code::KnownBadRelease, &node.origin, format!("on {release}, {}", fault.problem))
                 .hint(format!("use {} or later{}", fault.fixed_in, fault.workaround));
         }
     }
@@ -129,11 +105,8 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
             )
             .rated(Severity::Note);
     }
-    if let Some((variant, reason)) = accepted
-        .target
-        .variant
-        .as_ref()
-        .and_then(|variant| Some((variant, absence(variant, release)?)))
+    if let Some((variant, reason)) =
+        accepted.target.variant.as_ref().and_then(|variant| Some((variant, absence(variant, release)?)))
     {
         findings.add(
             Code::KnownBadRelease,
@@ -144,10 +117,8 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
 }
 
 fn absence(variant: &Variant, release: Version) -> Option<String> {
-    let too_early = variant
-        .first_release()
-        .filter(|first| release < *first)
-        .map(|first| format!("it began in {first}"));
+    let too_early =
+        variant.first_release().filter(|first| release < *first).map(|first| format!("it began in {first}"));
     too_early.or(variant
         .last_release()
         .filter(|last| release.is_past(*last))

@@ -17,8 +17,7 @@ const URLS: [(&str, &[&str], bool); 5] = [
 pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     let settings = accepted.settings;
     for (key, schemes, scheme_is_optional) in URLS {
-        let Some((node, text)) = settings.at(key).and_then(|node| Some((node, node.expose()?)))
-        else {
+        let Some((node, text)) = settings.at(key).and_then(|node| Some((node, node.expose()?))) else {
             continue;
         };
         let url = if scheme_is_optional && !text.contains("://") {
@@ -26,19 +25,18 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
         } else {
             url::Url::parse(text)
         };
-        let is_usable =
-            url.is_ok_and(|url| schemes.contains(&url.scheme()) && !url.path().starts_with("//"));
+        let is_usable = url.is_ok_and(|url| schemes.contains(&url.scheme()) && !url.path().starts_with("//"));
         if !is_usable || text.contains(char::is_whitespace) || has_unencoded_login(text) {
             findings
                 .add(
                     Code::BadUrl,
                     &node.origin,
-                    format!(
-                        "`{}` passes the API's loose check but is not a usable URL",
-                        node.origin.key()
-                    ),
+                    format!("`{}` passes the API's loose check but is not a usable URL", node.origin.key()),
                 )
-                .hint(format!("write `{}://HOST[:PORT]`, with no blank or newline, and percent-encode a password in it", schemes[0]));
+                .hint(format!(
+                    "write `{}://HOST[:PORT]`, with no blank or newline, and percent-encode a password in it",
+                    schemes[0]
+                ));
         }
     }
     for node in settings
@@ -61,20 +59,22 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
         };
         if limit(soft).zip(limit(hard)).is_some_and(|(soft, hard)| soft > hard) {
             findings
-                .add(Code::InvertedLimit, &soft.origin, format!("the soft limit of `{name}` is above its hard limit, so containers that inherit it cannot start"))
+                .add(
+                    Code::InvertedLimit,
+                    &soft.origin,
+                    format!(
+                        "the soft limit of `{name}` is above its hard limit, so containers that inherit it cannot \
+                         start"
+                    ),
+                )
                 .hint("-1 and `unlimited` are above every number");
         }
     }
-    if let Some(boot) = settings
-        .get("boot")
-        .filter(|boot| boot.get("reboot-to-reconcile").is_none() && boot.entries().next().is_some())
+    if let Some(boot) =
+        settings.get("boot").filter(|boot| boot.get("reboot-to-reconcile").is_none() && boot.entries().next().is_some())
     {
         findings
-            .add(
-                Code::NoEffect,
-                &boot.origin.on_key(),
-                "boot parameters act only from the next boot",
-            )
+            .add(Code::NoEffect, &boot.origin.on_key(), "boot parameters act only from the next boot")
             .rated(Severity::Note)
             .hint("`reboot-to-reconcile = true` makes the node reboot for them before it joins");
     }
@@ -83,10 +83,8 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
 /// Such characters end the login early, so that a part of the password is taken for the host.
 fn has_unencoded_login(url: &str) -> bool {
     login_in_url(url).map(|login| &url[login]).is_some_and(|login| {
-        let is_escape = |rest: &str| {
-            rest.get(..2)
-                .is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
-        };
+        let is_escape =
+            |rest: &str| rest.get(..2).is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
         login.contains(['/', '?', '#']) || !login.split('%').skip(1).all(is_escape)
     })
 }

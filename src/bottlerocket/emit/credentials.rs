@@ -28,13 +28,9 @@ pub fn gather(
         repair(credential, is_ecs, findings);
     }
     let by_hand = credentials.len();
-    for (host, (login, origin)) in
-        plan.hosts.iter().filter_map(|host| Some((&host.host, host.login.as_ref()?)))
-    {
-        let mut credential = Node::new_table(
-            [("registry", Node::new_text(login_name(&host.to_string()), origin))],
-            origin,
-        );
+    for (host, (login, origin)) in plan.hosts.iter().filter_map(|host| Some((&host.host, host.login.as_ref()?))) {
+        let mut credential =
+            Node::new_table([("registry", Node::new_text(login_name(&host.to_string()), origin))], origin);
         spell(&mut credential, login, origin, is_ecs, findings);
         credentials.push(credential);
     }
@@ -46,10 +42,8 @@ pub fn gather(
 /// The agent's JSON is well-formed only if every entry but the last has a `password`.
 pub fn suit_the_ecs_agent(credentials: &mut [Node]) {
     let last = credentials.len().saturating_sub(1);
-    for (index, credential) in credentials
-        .iter_mut()
-        .enumerate()
-        .filter(|(_, credential)| credential.get("username").is_none())
+    for (index, credential) in
+        credentials.iter_mut().enumerate().filter(|(_, credential)| credential.get("username").is_none())
     {
         credential.take("password");
         if index < last {
@@ -65,17 +59,10 @@ pub fn renamed(credential: &Node, name: Text, origin: &Origin) -> Node {
 }
 
 fn is_safe_to_paste(text: &Text) -> bool {
-    text.expose()
-        .is_none_or(|text| text.chars().all(|c| matches!(c, ' '..='~') && !matches!(c, '"' | '\\')))
+    text.expose().is_none_or(|text| text.chars().all(|c| matches!(c, ' '..='~') && !matches!(c, '"' | '\\')))
 }
 
-fn spell(
-    credential: &mut Node,
-    login: &Login,
-    origin: &Origin,
-    is_ecs: bool,
-    findings: &mut Findings,
-) {
+fn spell(credential: &mut Node, login: &Login, origin: &Origin, is_ecs: bool, findings: &mut Findings) {
     let mut set = |key, text: Text| credential.set(key, Node::new_text(text, origin));
     match login {
         Login::IdentityToken(token) => set("identitytoken", token.clone()),
@@ -88,13 +75,14 @@ fn spell(
         Login::Password { username, password } => {
             if username.expose().is_some_and(|name| name.contains(':')) {
                 findings
-                    .add(Code::Inexpressible, origin, "this login must be written as `auth`, where a user name cannot hold a colon")
+                    .add(
+                        Code::Inexpressible,
+                        origin,
+                        "this login must be written as `auth`, where a user name cannot hold a colon",
+                    )
                     .hint("use another user name, or off ECS a password of plain ASCII without `\"` and `\\`");
             }
-            if password
-                .expose()
-                .is_some_and(|password| password.starts_with('\0') || password.ends_with('\0'))
-            {
+            if password.expose().is_some_and(|password| password.starts_with('\0') || password.ends_with('\0')) {
                 findings.add(
                     Code::Inexpressible,
                     origin,
@@ -107,8 +95,7 @@ fn spell(
 }
 
 fn repair(credential: &mut Node, is_ecs: bool, findings: &mut Findings) {
-    let (Some(login @ Login::Password { .. }), Some(password)) =
-        (lists::login(credential), credential.get("password"))
+    let (Some(login @ Login::Password { .. }), Some(password)) = (lists::login(credential), credential.get("password"))
     else {
         return;
     };
@@ -121,9 +108,7 @@ fn repair(credential: &mut Node, is_ecs: bool, findings: &mut Findings) {
             "because the OS would paste it unescaped into its own files"
         };
         findings.add(Code::Repaired, &origin, format!("this login is written as `auth`, {reason}"));
-        ["username", "password", "identitytoken"]
-            .into_iter()
-            .for_each(|key| drop(credential.take(key)));
+        ["username", "password", "identitytoken"].into_iter().for_each(|key| drop(credential.take(key)));
         spell(credential, &login, &origin, is_ecs, findings);
     }
 }
@@ -137,22 +122,13 @@ fn follow_endpoint_spelling(
     settings: &Node,
     findings: &mut Findings,
 ) {
-    let on_default_port = mirrors
-        .iter()
-        .flat_map(lists::endpoints)
-        .filter(|(endpoint, _)| endpoint.host.port.is_none());
+    let on_default_port =
+        mirrors.iter().flat_map(lists::endpoints).filter(|(endpoint, _)| endpoint.host.port.is_none());
     let spelt_out: HashSet<Host> = on_default_port
-        .map(|(endpoint, _)| Host {
-            port: Some(endpoint.effective_scheme().default_port()),
-            ..endpoint.host
-        })
+        .map(|(endpoint, _)| Host { port: Some(endpoint.effective_scheme().default_port()), ..endpoint.host })
         .collect();
-    let upstreams: HashSet<&str> = mirrors
-        .iter()
-        .filter_map(registry)
-        .chain(containers::stated_pulls(settings))
-        .map(|(name, _)| name)
-        .collect();
+    let upstreams: HashSet<&str> =
+        mirrors.iter().filter_map(registry).chain(containers::stated_pulls(settings)).map(|(name, _)| name).collect();
     for index in 0..credentials.len() {
         let Some((name, node)) = registry(&credentials[index]) else { continue };
         let Some(host) = name.parse().ok().filter(|host| spelt_out.contains(host)) else {
@@ -166,11 +142,8 @@ fn follow_endpoint_spelling(
                 format!("this login is written for `{}`, as its endpoint is", host.name),
             );
         }
-        let copy = renamed(
-            &credentials[index],
-            Text::new(host.name, node.text().is_some_and(Text::is_secret)),
-            &node.origin,
-        );
+        let copy =
+            renamed(&credentials[index], Text::new(host.name, node.text().is_some_and(Text::is_secret)), &node.origin);
         if upstreams.contains(name) {
             credentials.push(copy);
         } else {

@@ -9,12 +9,7 @@ use crate::registry::{Endpoint, Scheme, WILDCARD};
 use crate::report::{Code, Findings};
 use crate::secret::Text;
 
-pub fn gather(
-    mut mirrors: Vec<Node>,
-    plan: &Plan,
-    is_ecs: bool,
-    findings: &mut Findings,
-) -> Vec<Node> {
+pub fn gather(mut mirrors: Vec<Node>, plan: &Plan, is_ecs: bool, findings: &mut Findings) -> Vec<Node> {
     for endpoint in mirrors.iter_mut().filter_map(endpoint_list).flatten() {
         spell_out(endpoint, plan, findings);
     }
@@ -25,26 +20,15 @@ pub fn gather(
         }
         mirrors.push(entry(&mirror.registry, endpoints, &mirror.origin));
     }
-    drop_repeats(
-        &mut mirrors,
-        |name| name,
-        |first, second| api_roots(first) != api_roots(second),
-        findings,
-    );
+    drop_repeats(&mut mirrors, |name| name, |first, second| api_roots(first) != api_roots(second), findings);
     give_endpoints_to_bare_options(&mut mirrors, plan, findings);
     reach_plain_http_hosts(&mut mirrors, plan);
     mirrors
 }
 
-pub fn keep_wildcard_in_force(
-    mirrors: &mut Vec<Node>,
-    credentials: &[Node],
-    findings: &mut Findings,
-) {
+pub fn keep_wildcard_in_force(mirrors: &mut Vec<Node>, credentials: &[Node], findings: &mut Findings) {
     let lists = Lists::new(mirrors, credentials);
-    let Some(endpoints) =
-        lists.named_mirror(WILDCARD).and_then(|wildcard| wildcard.get("endpoint"))
-    else {
+    let Some(endpoints) = lists.named_mirror(WILDCARD).and_then(|wildcard| wildcard.get("endpoint")) else {
         return;
     };
     let mut added = Vec::new();
@@ -52,7 +36,10 @@ pub fn keep_wildcard_in_force(
         findings.add(
             Code::WildcardKept,
             &node.origin,
-            format!("`{name}` gets the `\"*\"` endpoints as a mirror of its own, because from 1.56.0 its login would hide that mirror"),
+            format!(
+                "`{name}` gets the `\"*\"` endpoints as a mirror of its own, because from 1.56.0 its login would hide \
+                 that mirror"
+            ),
         );
         let name = Text::new(name, node.text().is_some_and(Text::is_secret));
         added.push(lists::mirror(Node::new_text(name, &node.origin), endpoints.clone()));
@@ -73,8 +60,7 @@ fn endpoint_list(mirror: &mut Node) -> Option<&mut Vec<Node>> {
 }
 
 fn rewrite(node: &mut Node, endpoint: &Endpoint) {
-    node.value =
-        Value::Text(Text::new(endpoint.to_string(), node.text().is_some_and(Text::is_secret)));
+    node.value = Value::Text(Text::new(endpoint.to_string(), node.text().is_some_and(Text::is_secret)));
 }
 
 /// Consumers guess a missing scheme differently, and some releases mishandle a default port.
@@ -82,35 +68,24 @@ fn spell_out(node: &mut Node, plan: &Plan, findings: &mut Findings) {
     let Some(written) = node.expose().and_then(|text| text.parse::<Endpoint>().ok()) else {
         return;
     };
-    let is_plain_http = || {
-        plan.hosts
-            .iter()
-            .any(|host| host.plain_http.is_some() && host.host.reaches(&written.host, Scheme::Http))
-    };
-    let scheme = if written.scheme.is_none() && is_plain_http() {
-        Scheme::Http
-    } else {
-        written.effective_scheme()
-    };
+    let is_plain_http =
+        || plan.hosts.iter().any(|host| host.plain_http.is_some() && host.host.reaches(&written.host, Scheme::Http));
+    let scheme = if written.scheme.is_none() && is_plain_http() { Scheme::Http } else { written.effective_scheme() };
     let repaired = written.clone().with_scheme(scheme);
     if repaired != written {
         rewrite(node, &repaired);
         findings.add(
             Code::Repaired,
             &node.origin,
-            format!(
-                "this endpoint is written as `{repaired}`, with its scheme and no default port"
-            ),
+            format!("this endpoint is written as `{repaired}`, with its scheme and no default port"),
         );
     }
 }
 
 /// Docker appends `/v2` itself, and the other consumers do where there is no path.
 fn leave_v2_to_docker(node: &mut Node) {
-    if let Some(endpoint) = node
-        .expose()
-        .and_then(|text| text.parse::<Endpoint>().ok())
-        .filter(|endpoint| endpoint.path == "/v2")
+    if let Some(endpoint) =
+        node.expose().and_then(|text| text.parse::<Endpoint>().ok()).filter(|endpoint| endpoint.path == "/v2")
     {
         rewrite(node, &Endpoint { path: String::new(), ..endpoint });
     }
@@ -127,15 +102,11 @@ fn api_roots(mirror: &Node) -> Vec<Endpoint> {
 fn give_endpoints_to_bare_options(mirrors: &mut Vec<Node>, plan: &Plan, findings: &mut Findings) {
     let lists = Lists::new(mirrors, &[]);
     let mut added = Vec::new();
-    for mirror in
-        plan.mirrors.iter().filter(|mirror| lists.named_mirror(&mirror.registry).is_none())
-    {
+    for mirror in plan.mirrors.iter().filter(|mirror| lists.named_mirror(&mirror.registry).is_none()) {
         match lists.named_mirror(WILDCARD) {
-            Some(wildcard) => added.push(entry(
-                &mirror.registry,
-                wildcard.items_at("endpoint").to_vec(),
-                &mirror.origin,
-            )),
+            Some(wildcard) => {
+                added.push(entry(&mirror.registry, wildcard.items_at("endpoint").to_vec(), &mirror.origin))
+            }
             None => {
                 findings.add(
                     Code::InvalidSpec,
@@ -150,25 +121,19 @@ fn give_endpoints_to_bare_options(mirrors: &mut Vec<Node>, plan: &Plan, findings
 
 /// The OS has no switch for plain HTTP, so such a host becomes its own last mirror.
 fn reach_plain_http_hosts(mirrors: &mut Vec<Node>, plan: &Plan) {
-    for (host, origin) in
-        plan.hosts.iter().filter_map(|host| Some((&host.host, host.plain_http.as_ref()?)))
-    {
+    for (host, origin) in plan.hosts.iter().filter_map(|host| Some((&host.host, host.plain_http.as_ref()?))) {
         let name = host.to_string();
-        let direct = Endpoint { scheme: None, host: host.clone(), path: String::new() }
-            .with_scheme(Scheme::Http);
+        let direct = Endpoint { scheme: None, host: host.clone(), path: String::new() }.with_scheme(Scheme::Http);
         let is_direct = |(endpoint, _): (Endpoint, &Node)| {
             endpoint.host == direct.host && matches!(endpoint.path.as_str(), "" | "/v2")
         };
         let position = |mirrors: &[Node], wanted: &str| {
-            mirrors
-                .iter()
-                .position(|mirror| registry(mirror).is_some_and(|(name, _)| name == wanted))
+            mirrors.iter().position(|mirror| registry(mirror).is_some_and(|(name, _)| name == wanted))
         };
         let index = position(mirrors, &name).unwrap_or_else(|| {
             let wildcard = position(mirrors, WILDCARD).map(|index| &mirrors[index]);
-            let wildcard = wildcard.filter(|wildcard| {
-                lists::endpoints(wildcard).all(|(endpoint, _)| endpoint.host != direct.host)
-            });
+            let wildcard = wildcard
+                .filter(|wildcard| lists::endpoints(wildcard).all(|(endpoint, _)| endpoint.host != direct.host));
             let inherited = wildcard.map(|wildcard| wildcard.items_at("endpoint").to_vec());
             mirrors.push(entry(&name, inherited.unwrap_or_default(), origin));
             mirrors.len() - 1

@@ -18,14 +18,8 @@ pub fn emit(settings: &mut Node, plan: &Plan, target: &Target, findings: &mut Fi
 
     let is_ecs = lists::is_ecs(settings, target);
     let mut mirrors = mirrors::gather(take_list(settings, "mirrors"), plan, is_ecs, findings);
-    let mut credentials = credentials::gather(
-        take_list(settings, "credentials"),
-        plan,
-        &mirrors,
-        settings,
-        is_ecs,
-        findings,
-    );
+    let mut credentials =
+        credentials::gather(take_list(settings, "credentials"), plan, &mirrors, settings, is_ecs, findings);
     host_login::add_copies(&mut credentials, &mirrors, settings, plan, target, findings);
     if target.may_use_hosts_toml() {
         mirrors::keep_wildcard_in_force(&mut mirrors, &credentials, findings);
@@ -44,13 +38,9 @@ pub fn emit(settings: &mut Node, plan: &Plan, target: &Target, findings: &mut Fi
 
 fn refuse_the_inexpressible(plan: &Plan, findings: &mut Findings) {
     let mut refuse = |origin: &Origin, what: &str, instead: &str| {
-        findings
-            .add(Code::Inexpressible, origin, format!("Bottlerocket cannot {what}"))
-            .hint(instead);
+        findings.add(Code::Inexpressible, origin, format!("Bottlerocket cannot {what}")).hint(instead);
     };
-    for origin in
-        plan.mirrors.iter().flat_map(|mirror| &mirror.no_fallback).chain(&plan.no_fallback)
-    {
+    for origin in plan.mirrors.iter().flat_map(|mirror| &mirror.no_fallback).chain(&plan.no_fallback) {
         refuse(
             origin,
             "express `fallback = false`: it always tries the upstream after the mirrors",
@@ -86,20 +76,15 @@ fn take_list(settings: &mut Node, key: &str) -> Vec<Node> {
 fn put_list(settings: &mut Node, key: &str, entries: Vec<Node>, findings: &mut Findings) {
     let Some(origin) = entries.first().map(|first| first.origin.clone()) else { return };
     let group = settings.open(GROUP, &origin).and_then(Node::table_mut);
-    match group.map(|group| {
-        group.entry(key.to_owned()).or_insert_with(|| Node::new(Value::List(Vec::new()), &origin))
-    }) {
+    match group.map(|group| group.entry(key.to_owned()).or_insert_with(|| Node::new(Value::List(Vec::new()), &origin)))
+    {
         Some(Node { value: Value::List(list), .. }) => *list = entries,
         _ => blocked(&origin, &format!("{GROUP}.{key}"), findings),
     }
 }
 
 fn blocked(origin: &Origin, key: &str, findings: &mut Findings) {
-    findings.add(
-        Code::InvalidSpec,
-        origin,
-        format!("this cannot be written while `settings.{key}` is malformed"),
-    );
+    findings.add(Code::InvalidSpec, origin, format!("this cannot be written while `settings.{key}` is malformed"));
 }
 
 /// Drops entries that only repeat an earlier one. Those that contradict it stay, for the checks.
@@ -115,11 +100,8 @@ fn drop_repeats(
         match first_by_name.get(key(name)) {
             Some(first) if differ(first, entry) => true,
             Some(first) => {
-                let message =
-                    format!("the entry for `{name}` is written once, though it is given twice");
-                findings
-                    .add(Code::Repaired, &node.origin, message)
-                    .also(&first.origin, "also given here");
+                let message = format!("the entry for `{name}` is written once, though it is given twice");
+                findings.add(Code::Repaired, &node.origin, message).also(&first.origin, "also given here");
                 false
             }
             None => first_by_name.insert(key(name).to_owned(), entry.clone()).is_none(),

@@ -71,9 +71,7 @@ impl Entry {
     }
 
     fn make_child(&mut self, part: &'static str) -> &mut Entry {
-        if let Some((_, keys)) =
-            KEYS.iter().find(|(placeholder, _)| part.starts_with('<') && *placeholder == part)
-        {
+        if let Some((_, keys)) = KEYS.iter().find(|(placeholder, _)| part.starts_with('<') && *placeholder == part) {
             return &mut self.any.get_or_insert_with(|| (*keys, Box::default())).1;
         }
         let index = self.fields.iter().rposition(|(name, _)| *name == part).unwrap_or_else(|| {

@@ -30,9 +30,7 @@ impl Shape {
     /// The shape on `release`. It is never `Changed`.
     pub fn on(self, release: Version) -> Self {
         match self {
-            Self::Changed(before, at, after) => {
-                if release < at { before } else { after }.on(release)
-            }
+            Self::Changed(before, at, after) => if release < at { before } else { after }.on(release),
             other => other,
         }
     }
@@ -47,9 +45,7 @@ impl Shape {
             Self::Integer(least, greatest) => format!("an integer from {least} to {greatest}"),
             Self::Fraction => "a number above 0 and at most 1".to_owned(),
             Self::Text(rule) => rule.expects.to_owned(),
-            Self::Word(words) | Self::LikelyWord(words) => {
-                one_of(words).replace("``", "the empty string")
-            }
+            Self::Word(words) | Self::LikelyWord(words) => one_of(words).replace("``", "the empty string"),
             Self::List(item) => format!("a list, each item {}", item.describe(release)),
             Self::NonEmptyList(item) => {
                 format!("a list of one or more, each {}", item.describe(release))

@@ -27,8 +27,7 @@ const I64: Shape = Integer(i64::MIN, i64::MAX);
 const POSITIVE: Shape = Integer(1, i64::MAX);
 const LIMIT: Shape = Either(&Integer(-1, i64::MAX), &Word(&["unlimited"]));
 const BYTES: Shape = Either(&Integer(0, i64::MAX), &Text(&BYTE_SIZE));
-const GC_PERCENT: Shape =
-    Changed(&Text(&PERCENT), v(1, 14, 0), &Either(&Integer(0, 100), &Text(&PERCENT)));
+const GC_PERCENT: Shape = Changed(&Text(&PERCENT), v(1, 14, 0), &Either(&Integer(0, 100), &Text(&PERCENT)));
 const DEVICE_LIST: Shape = Word(&["envvar", "volume-mounts", "cdi-cri"]);
 const CPU_POLICY_OPTION: Shape = Changed(
     &Word(&["full-pcpus-only"]),

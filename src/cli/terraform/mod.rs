@@ -23,46 +23,33 @@ const GRACE: Duration = Duration::from_secs(2);
 
 pub fn run() -> Result<(), Failure> {
     let text = within(StoreOptions::default().deadline, || read_bounded(io::stdin().lock()))?;
-    let text =
-        text.map_err(|error| Failure::Call(format!("cannot read the query: {}", reason(&error))))?;
+    let text = text.map_err(|error| Failure::Call(format!("cannot read the query: {}", reason(&error))))?;
     let query = Query::parse(&text).map_err(Failure::Call)?;
     match within(query.options.stores.deadline + GRACE, move || answer(&query))? {
         Ok(result) => to_stdout(format!("{}\n", serde_json::json!(result)).as_bytes()),
         Err(report) => {
-            to_stderr(&format!(
-                "{}\n",
-                machine::short(&report, |severity| severity > Severity::Note)
-            ));
+            to_stderr(&format!("{}\n", machine::short(&report, |severity| severity > Severity::Note)));
             Failure::unless_passed(&report)
         }
     }
 }
 
 /// Terraform sets no time limit, and shows nothing while it waits.
-fn within<T: Send + 'static>(
-    deadline: Duration,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Failure> {
+fn within<T: Send + 'static>(deadline: Duration, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
     const STACK_AS_MAIN_THREADS: usize = 8 << 20;
     let (sender, receiver) = mpsc::channel();
-    let spawned = std::thread::Builder::new()
-        .stack_size(STACK_AS_MAIN_THREADS)
-        .spawn(move || sender.send(work()).is_ok());
+    let spawned =
+        std::thread::Builder::new().stack_size(STACK_AS_MAIN_THREADS).spawn(move || sender.send(work()).is_ok());
     spawned.ok().and_then(|_| receiver.recv_timeout(deadline).ok()).ok_or_else(|| {
-        Failure::Outside(Some(format!(
-            "no result within {deadline:?}; if the spec needs longer, raise `timeout`"
-        )))
+        Failure::Outside(Some(format!("no result within {deadline:?}; if the spec needs longer, raise `timeout`")))
     })
 }
 
 fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
     let (rendered, encoding) = (render(&query.spec, &query.options)?, query.options.encoding);
     let as_text = || String::from_utf8_lossy(rendered.bytes());
-    let payload = if encoding.base64 {
-        base64::decode(&as_text()).unwrap_or_default()
-    } else {
-        rendered.bytes().to_vec()
-    };
+    let payload =
+        if encoding.base64 { base64::decode(&as_text()).unwrap_or_default() } else { rendered.bytes().to_vec() };
     // Terraform's strings cannot hold gzip.
     let user_data = if encoding.gzip { base64::encode(&payload) } else { as_text().into_owned() };
     let mut report = rendered.report().clone();

@@ -46,7 +46,10 @@ pub struct Query {
 
 impl Query {
     pub fn parse(json: &[u8]) -> Result<Self, String> {
-        let fields = charset::decode(json).ok().and_then(|(text, _)| serde_json::from_str(&text).ok()).ok_or( "the query must be one JSON object of strings; pass lists and objects through `jsonencode`")?;
+        let fields = charset::decode(json)
+            .ok()
+            .and_then(|(text, _)| serde_json::from_str(&text).ok())
+            .ok_or("the query must be one JSON object of strings; pass lists and objects through `jsonencode`")?;
         let fields = Fields(fields);
         if let Some(unknown) = fields.0.keys().find(|key| !KEYS.contains(&key.as_str())) {
             return Err(format!("the query has no key `{unknown}`; {}", choices(unknown, &KEYS)));
@@ -65,10 +68,7 @@ impl Query {
             (None, text) => text.map(|text| Input::memory(base.join("<spec_text>"), text)),
         };
         let has_layer = layer.is_some();
-        let mut layers = spec
-            .into_iter()
-            .chain(with.iter().map(|path| Input::file(base.join(path))))
-            .chain(layer);
+        let mut layers = spec.into_iter().chain(with.iter().map(|path| Input::file(base.join(path)))).chain(layer);
         let spec = layers.next().ok_or("the query needs `spec`, `spec_text` or `layer`")?;
 
         fields.parsed("os", Os::parse)?;
@@ -112,30 +112,20 @@ impl Fields {
         self.0.get(key)?.as_deref().filter(|text| !text.is_empty())
     }
 
-    fn parsed<T>(
-        &self,
-        key: &str,
-        parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<Option<T>, String> {
-        self.text(key)
-            .map(parse)
-            .transpose()
-            .map_err(|reason| format!("`{key}` in the query: {reason}"))
+    fn parsed<T>(&self, key: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
+        self.text(key).map(parse).transpose().map_err(|reason| format!("`{key}` in the query: {reason}"))
     }
 
     fn flag(&self, key: &str) -> Result<bool, String> {
         Ok(self
-            .parsed(key, |text| {
-                text.parse().map_err(|_| "it must be `true` or `false`".to_owned())
-            })?
+            .parsed(key, |text| text.parse().map_err(|_| "it must be `true` or `false`".to_owned()))?
             .unwrap_or(false))
     }
 
     fn json<T: DeserializeOwned>(&self, key: &str, expected: &str) -> Result<Option<T>, String> {
         Ok(self
             .parsed(key, |text| {
-                serde_json::from_str(text)
-                    .map_err(|_| format!("it must be {expected}, passed through `jsonencode`"))
+                serde_json::from_str(text).map_err(|_| format!("it must be {expected}, passed through `jsonencode`"))
             })?
             .flatten())
     }
@@ -154,7 +144,6 @@ fn as_toml(layer: Variables) -> Result<String, String> {
             other => other,
         }
     }
-    toml::to_string(&without_nulls(layer.into())).map_err(|_| {
-        "`layer` in the query has a null in a list, or a number that TOML cannot hold".to_owned()
-    })
+    toml::to_string(&without_nulls(layer.into()))
+        .map_err(|_| "`layer` in the query has a null in a list, or a number that TOML cannot hold".to_owned())
 }

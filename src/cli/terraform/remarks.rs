@@ -24,7 +24,11 @@ pub fn on(query: &Query, rendered: &Rendered, user_data: &str) -> Report {
     }
     if query.has_layer && rendered.boot.is_some() && layer_changes_document(query) {
         findings
-            .add(Code::UnpublishedLayer, &Origin::named(DATA_LAYER), "these variables change the stored document, but `bootdata publish` does not see them")
+            .add(
+                Code::UnpublishedLayer,
+                &Origin::named(DATA_LAYER),
+                "these variables change the stored document, but `bootdata publish` does not see them",
+            )
             .hint("move the logins, the mirrors that use them and the tables that hold a secret into the spec");
     }
     findings.into_report(query.options.strict)
@@ -32,9 +36,8 @@ pub fn on(query: &Query, rendered: &Rendered, user_data: &str) -> Report {
 
 fn layer_changes_document(query: &Query) -> bool {
     let outline = |options: &Options| {
-        let withheld = Job::load(&query.spec, options)
-            .build(options, Access::Offline, &mut Sources::default())?
-            .withheld?;
+        let withheld =
+            Job::load(&query.spec, options).build(options, Access::Offline, &mut Sources::default())?.withheld?;
         let known = withheld.map(&mut |text, _| text.exposed_or_named().as_str().into());
         known.expose_as_json().filter(|_| known.entries().next().is_some())
     };

@@ -17,8 +17,7 @@ use crate::source::AwsAddress;
 
 /// Names the spec that a boot document belongs to. Stored documents carry it, so it cannot change.
 pub const OWNER_TAG: &str = "bootdata:owner";
-pub const DESCRIPTION: &str =
-    "Bottlerocket settings that nodes fetch at boot. Written by bootdata publish.";
+pub const DESCRIPTION: &str = "Bottlerocket settings that nodes fetch at boot. Written by bootdata publish.";
 
 /// The clients of one AWS service, one for each region.
 pub struct Service<C> {
@@ -41,10 +40,7 @@ impl<C: Clone> Service<C> {
     ) -> Result<(C, Region), Failure> {
         let region = session.region(address.region.as_deref()).await?;
         let config = session.config(region.clone()).await?;
-        Ok((
-            self.clients.borrow_mut().entry(region.clone()).or_insert_with(|| new(&config)).clone(),
-            region,
-        ))
+        Ok((self.clients.borrow_mut().entry(region.clone()).or_insert_with(|| new(&config)).clone(), region))
     }
 
     pub async fn fetch_once(
@@ -71,8 +67,7 @@ pub struct Session {
 
 impl Session {
     pub fn new<'a>(options: StoreOptions, addresses: impl Iterator<Item = &'a AwsAddress>) -> Self {
-        let regions: Option<Vec<&String>> =
-            addresses.map(|address| address.region.as_ref()).collect();
+        let regions: Option<Vec<&String>> = addresses.map(|address| address.region.as_ref()).collect();
         let stated_region = options.region.as_ref().or_else(|| regions?.first().copied()).cloned();
         Self { options, stated_region, config: OnceCell::new(), credentials: OnceCell::new() }
     }
@@ -90,15 +85,8 @@ impl Session {
     }
 
     async fn config(&self, region: Region) -> Result<SdkConfig, Failure> {
-        let credentials =
-            self.credentials.get_or_init(|| self.log_in(region.clone())).await.clone()?;
-        Ok(self
-            .base_config()
-            .await
-            .to_builder()
-            .region(region)
-            .credentials_provider(credentials)
-            .build())
+        let credentials = self.credentials.get_or_init(|| self.log_in(region.clone())).await.clone()?;
+        Ok(self.base_config().await.to_builder().region(region).credentials_provider(credentials).build())
     }
 
     async fn base_config(&self) -> &SdkConfig {
@@ -110,8 +98,7 @@ impl Session {
             if let Some(profile) = &self.options.profile {
                 loader = loader.profile_name(profile);
                 // The default chain would prefer keys in the environment to the named profile.
-                let from_profile = aws_config::profile::ProfileFileCredentialsProvider::builder()
-                    .profile_name(profile);
+                let from_profile = aws_config::profile::ProfileFileCredentialsProvider::builder().profile_name(profile);
                 let context = aws_config::provider_config::ProviderConfig::without_region()
                     .with_region(self.profile_region(profile).await);
                 loader = loader.credentials_provider(from_profile.configure(&context).build());
@@ -126,11 +113,7 @@ impl Session {
         match &self.stated_region {
             Some(region) => Some(Region::new(region.clone())),
             None => {
-                aws_config::default_provider::region::Builder::default()
-                    .profile_name(profile)
-                    .build()
-                    .region()
-                    .await
+                aws_config::default_provider::region::Builder::default().profile_name(profile).build().region().await
             }
         }
     }
@@ -145,16 +128,13 @@ impl Session {
         let own = SharedCredentialsProvider::new(found.ok_or_else(|| self.no_credentials())?);
         let Some(role) = &self.options.role_arn else { return Ok(own) };
         let config = config.to_builder().region(region).credentials_provider(own).build();
-        let provider = AssumeRoleProvider::builder(role)
-            .session_name("bootdata")
-            .configure(&config)
-            .build()
-            .await;
+        let provider = AssumeRoleProvider::builder(role).session_name("bootdata").configure(&config).build().await;
         provider.provide_credentials().await.map(SharedCredentialsProvider::new).map_err(|_| {
             Failure::new(
                 Code::StoreDenied,
                 format!("is out of reach: the role `{role}` could not be assumed"),
-                "allow `sts:AssumeRole` for your identity, also in the role's trust policy, and check that STS can be reached",
+                "allow `sts:AssumeRole` for your identity, also in the role's trust policy, and check that STS can be \
+                 reached",
             )
         })
     }
@@ -166,7 +146,8 @@ impl Session {
             }
             None => "is out of reach: no AWS credentials were found".to_owned(),
         };
-        let hint = "log in (`aws sso login`), name a profile with `--profile`, or set `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`";
+        let hint = "log in (`aws sso login`), name a profile with `--profile`, or set `AWS_ACCESS_KEY_ID` and \
+                    `AWS_SECRET_ACCESS_KEY`";
         Failure::new(Code::NoCredentials, problem, hint)
     }
 }
@@ -185,47 +166,26 @@ pub fn no_such_version(region: &Region) -> Failure {
 }
 
 /// What a failed call of the IAM `action` means. The server's own words are not passed on.
-pub fn failure<E: ProvideErrorMetadata>(
-    error: &SdkError<E>,
-    action: &str,
-    region: &Region,
-) -> Failure {
+pub fn failure<E: ProvideErrorMetadata>(error: &SdkError<E>, action: &str, region: &Region) -> Failure {
     let status = error.raw_response().map(|response| response.status().as_u16());
-    let mentions_kms =
-        error.message().is_some_and(|message| message.to_lowercase().contains("kms"));
-    let denied = |action: &str, resource: &str| {
-        Failure::denied(format!("allow the IAM action `{action}` on {resource}"))
-    };
+    let mentions_kms = error.message().is_some_and(|message| message.to_lowercase().contains("kms"));
+    let denied =
+        |action: &str, resource: &str| Failure::denied(format!("allow the IAM action `{action}` on {resource}"));
     match (error.code().unwrap_or_default().trim_end_matches("Exception"), status) {
         ("DecryptionFailure" | "InvalidKeyId", _) => {
             denied("kms:Decrypt", "its KMS key, and check that the key is enabled")
         }
-        ("EncryptionFailure", _) => {
-            denied("kms:GenerateDataKey", "its KMS key, and check that the key is enabled")
-        }
-        ("AccessDenied", _) if mentions_kms => {
-            denied(action, "it, and `kms:Decrypt` on its KMS key")
-        }
+        ("EncryptionFailure", _) => denied("kms:GenerateDataKey", "its KMS key, and check that the key is enabled"),
+        ("AccessDenied", _) if mentions_kms => denied(action, "it, and `kms:Decrypt` on its KMS key"),
         (
-            "ExpiredToken"
-            | "UnrecognizedClient"
-            | "InvalidSignature"
-            | "InvalidClientTokenId"
-            | "IncompleteSignature",
+            "ExpiredToken" | "UnrecognizedClient" | "InvalidSignature" | "InvalidClientTokenId" | "IncompleteSignature",
             _,
         ) => Failure::new(
             Code::NoCredentials,
             "is out of reach: AWS refused the credentials as expired or invalid",
             "log in again, and check `--profile` and this machine's clock",
         ),
-        (
-            "Throttling"
-            | "TooManyRequests"
-            | "TooManyUpdates"
-            | "RequestLimitExceeded"
-            | "LimitExceeded",
-            _,
-        )
+        ("Throttling" | "TooManyRequests" | "TooManyUpdates" | "RequestLimitExceeded" | "LimitExceeded", _)
         | (_, Some(429)) => Failure::new(
             Code::StoreThrottled,
             "is out of reach: AWS throttled the request, also when it was repeated",
@@ -239,9 +199,7 @@ pub fn failure<E: ProvideErrorMetadata>(
             "was refused by the store as malformed",
             "check the name and its options; SSM reserves names that start with `aws` or `ssm`",
         ),
-        ("AccessDenied", _) | (_, Some(401 | 403)) => {
-            denied(action, "it for the identity that runs this")
-        }
+        ("AccessDenied", _) | (_, Some(401 | 403)) => denied(action, "it for the identity that runs this"),
         (_, Some(status)) => Failure::from_status(status),
         (_, None) => Failure::unreachable(
             &format!("the store in `{region}`"),

@@ -64,9 +64,7 @@ impl Clients {
     pub async fn inspect(&self, stored: &Stored) -> Result<Option<Document>, Failure> {
         match stored {
             #[cfg(feature = "secretsmanager")]
-            Stored::SecretsManager(address) => {
-                self.secrets_manager.inspect(&self.aws, address).await
-            }
+            Stored::SecretsManager(address) => self.secrets_manager.inspect(&self.aws, address).await,
             #[cfg(feature = "ssm")]
             Stored::Ssm(address) => self.ssm.inspect(&self.aws, address).await,
             _ => Err(missing_feature(stored)),

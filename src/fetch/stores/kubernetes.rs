@@ -22,8 +22,7 @@ impl Store {
         let client = self.client.get_or_init(connect).await.clone()?;
         let namespace = address.namespace.as_deref().unwrap_or(client.default_namespace());
         let get = async || {
-            let secret =
-                Api::<Secret>::namespaced(client.clone(), namespace).get(&address.name).await;
+            let secret = Api::<Secret>::namespaced(client.clone(), namespace).get(&address.name).await;
             let manifest = serde_json::json!({ "kind": "Secret", "data": secret.map_err(|error| failure(&error, namespace))?.data });
             Ok(manifest.to_string().into_bytes().into())
         };
@@ -40,20 +39,17 @@ async fn connect() -> Result<Client, Failure> {
             "set `KUBECONFIG`, and check that `kubectl get secret` works with its current context",
         )
     };
-    let mut config = Config::infer().await.map_err(|_| {
-        unusable("is out of reach: there is no usable kubeconfig, and this is not a pod")
-    })?;
+    let mut config = Config::infer()
+        .await
+        .map_err(|_| unusable("is out of reach: there is no usable kubeconfig, and this is not a pod"))?;
     // Its retries would outlast the deadline, and hide the reason.
     config.default_retry = false;
     // A plug-in that hangs with our standard error open would keep a caller waiting after we end.
-    if let Some(plug_in) =
-        config.auth_info.exec.as_mut().filter(|_| !std::io::stderr().is_terminal())
-    {
+    if let Some(plug_in) = config.auth_info.exec.as_mut().filter(|_| !std::io::stderr().is_terminal()) {
         plug_in.interactive_mode = Some(ExecInteractiveMode::Never);
     }
-    Client::try_from(config).map_err(|_| {
-        unusable("is out of reach: the kubeconfig's certificates or credential plug-in do not work")
-    })
+    Client::try_from(config)
+        .map_err(|_| unusable("is out of reach: the kubeconfig's certificates or credential plug-in do not work"))
 }
 
 fn failure(error: &kube::Error, namespace: &str) -> Failure {
@@ -69,14 +65,9 @@ fn failure(error: &kube::Error, namespace: &str) -> Failure {
             "is out of reach: the cluster refused the credentials",
             "log in to the cluster again",
         ),
-        Some(403) => Failure::denied(format!(
-            "allow the verb `get` on this Secret in the namespace `{namespace}`"
-        )),
+        Some(403) => Failure::denied(format!("allow the verb `get` on this Secret in the namespace `{namespace}`")),
         Some(status) => Failure::from_status(status),
         None if matches!(error, kube::Error::SerdeError(_)) => Failure::from_status(200),
-        None => Failure::unreachable(
-            "the cluster",
-            "check the kubeconfig's server and CA, and the route to it",
-        ),
+        None => Failure::unreachable("the cluster", "check the kubeconfig's server and CA, and the route to it"),
     }
 }

@@ -65,16 +65,16 @@ pub fn side_by_side<J: Send + 'static, R: Send + 'static>(
         runtime.shutdown_background();
     };
     if !results.is_empty() && std::thread::Builder::new().spawn(run).is_ok() {
-        let answers = std::iter::from_fn(|| {
-            receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
-        });
+        let answers =
+            std::iter::from_fn(|| receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok());
         answers.take(results.len()).for_each(|(index, result)| results[index] = Some(result));
     }
     let unanswered = || match Instant::now() >= deadline {
         true => Failure::new(
             Code::StoreUnreachable,
             format!("got no answer within {patience:?}"),
-            "check the route to the store and to the source of your credentials (VPN, proxy, VPC endpoint), or raise the timeout",
+            "check the route to the store and to the source of your credentials (VPN, proxy, VPC endpoint), or raise \
+             the timeout",
         ),
         false => Failure::new(
             Code::StoreUnreachable,

@@ -18,18 +18,10 @@ pub struct Store(Service<Client>);
 
 impl Store {
     pub async fn fetch(&self, session: &Session, secret: &AwsAddress) -> Fetched {
-        self.0
-            .fetch_once(session, secret, Client::new, async |client, region| {
-                get(client, secret, region).await
-            })
-            .await
+        self.0.fetch_once(session, secret, Client::new, async |client, region| get(client, secret, region).await).await
     }
 
-    pub async fn inspect(
-        &self,
-        session: &Session,
-        secret: &AwsAddress,
-    ) -> Result<Option<Document>, Failure> {
+    pub async fn inspect(&self, session: &Session, secret: &AwsAddress) -> Result<Option<Document>, Failure> {
         let (client, region) = self.0.client(session, secret, Client::new).await?;
         let described = match client.describe_secret().secret_id(&secret.id).send().await {
             Ok(described) => described,
@@ -40,15 +32,10 @@ impl Store {
         };
         let content = match get(&client, secret, &region).await {
             Ok(content) => Some(content.to_vec()),
-            Err(failure)
-                if failure.code == Code::SourceNotFound && described.deleted_date().is_none() =>
-            {
-                None
-            }
+            Err(failure) if failure.code == Code::SourceNotFound && described.deleted_date().is_none() => None,
             Err(failure) => return Err(failure),
         };
-        let owner =
-            described.tags().iter().find(|tag| tag.key() == Some(OWNER_TAG)).and_then(Tag::value);
+        let owner = described.tags().iter().find(|tag| tag.key() == Some(OWNER_TAG)).and_then(Tag::value);
         Ok(Some(Document {
             content,
             owner: owner.map(str::to_owned),
@@ -67,32 +54,18 @@ impl Store {
         let (client, region) = self.0.client(session, secret, Client::new).await?;
         let tag = Tag::builder().key(OWNER_TAG).value(owner).build();
         let Some(existing) = existing else {
-            let request = client
-                .create_secret()
-                .name(&secret.id)
-                .description(DESCRIPTION)
-                .secret_string(text)
-                .tags(tag);
+            let request =
+                client.create_secret().name(&secret.id).description(DESCRIPTION).secret_string(text).tags(tag);
             let actions = "secretsmanager:CreateSecret` and `secretsmanager:TagResource";
-            return request
-                .send()
-                .await
-                .map(drop)
-                .map_err(|error| aws::failure(&error, actions, &region));
+            return request.send().await.map(drop).map_err(|error| aws::failure(&error, actions, &region));
         };
         if existing.owner.as_deref() != Some(owner) {
             let request = client.tag_resource().secret_id(&secret.id).tags(tag);
-            request
-                .send()
-                .await
-                .map_err(|error| aws::failure(&error, "secretsmanager:TagResource", &region))?;
+            request.send().await.map_err(|error| aws::failure(&error, "secretsmanager:TagResource", &region))?;
         }
         if existing.content.as_deref() != Some(text.as_bytes()) {
             let request = client.put_secret_value().secret_id(&secret.id).secret_string(text);
-            request
-                .send()
-                .await
-                .map_err(|error| aws::failure(&error, "secretsmanager:PutSecretValue", &region))?;
+            request.send().await.map_err(|error| aws::failure(&error, "secretsmanager:PutSecretValue", &region))?;
         }
         Ok(())
     }
@@ -100,9 +73,7 @@ impl Store {
 
 async fn get(client: &Client, secret: &AwsAddress, region: &Region) -> Fetched {
     let request = client.get_secret_value().secret_id(&secret.id);
-    let request = request
-        .set_version_stage(secret.version_stage.clone())
-        .set_version_id(secret.version_id.clone());
+    let request = request.set_version_stage(secret.version_stage.clone()).set_version_id(secret.version_id.clone());
     let has_version = secret.version_stage.is_some() || secret.version_id.is_some();
     let answer = request.send().await.map_err(|error| match error.code() {
         NOT_FOUND if has_version => aws::no_such_version(region),

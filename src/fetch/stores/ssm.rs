@@ -16,34 +16,20 @@ pub struct Store(Service<Client>);
 impl Store {
     pub async fn fetch(&self, session: &Session, address: &AwsAddress) -> Fetched {
         let read = async |client: &Client, region: &Region| {
-            let parameter =
-                get(client, address, region).await?.ok_or_else(|| aws::not_found(region))?;
+            let parameter = get(client, address, region).await?.ok_or_else(|| aws::not_found(region))?;
             Ok(parameter.value().unwrap_or_default().as_bytes().into())
         };
         self.0.fetch_once(session, address, Client::new, read).await
     }
 
-    pub async fn inspect(
-        &self,
-        session: &Session,
-        address: &AwsAddress,
-    ) -> Result<Option<Document>, Failure> {
+    pub async fn inspect(&self, session: &Session, address: &AwsAddress) -> Result<Option<Document>, Failure> {
         let (client, region) = self.0.client(session, address, Client::new).await?;
         let Some(parameter) = get(&client, address, &region).await? else { return Ok(None) };
-        let request = client
-            .list_tags_for_resource()
-            .resource_type(ResourceTypeForTagging::Parameter)
-            .resource_id(name(address));
-        let tags = request
-            .send()
-            .await
-            .map_err(|error| aws::failure(&error, "ssm:ListTagsForResource", &region))?;
+        let request =
+            client.list_tags_for_resource().resource_type(ResourceTypeForTagging::Parameter).resource_id(name(address));
+        let tags = request.send().await.map_err(|error| aws::failure(&error, "ssm:ListTagsForResource", &region))?;
         Ok(Some(Document {
-            owner: tags
-                .tag_list()
-                .iter()
-                .find(|tag| tag.key() == OWNER_TAG)
-                .map(|tag| tag.value().to_owned()),
+            owner: tags.tag_list().iter().find(|tag| tag.key() == OWNER_TAG).map(|tag| tag.value().to_owned()),
             arn: parameter.arn().unwrap_or_default().to_owned(),
             content: parameter.value.map(String::into_bytes),
         }))
@@ -88,27 +74,18 @@ impl Store {
                 .map_err(|error| aws::failure(&error, "ssm:AddTagsToResource", &region))?;
         }
         if existing.content.as_deref() != Some(text.as_bytes()) {
-            put.overwrite(true)
-                .send()
-                .await
-                .map_err(|error| aws::failure(&error, "ssm:PutParameter", &region))?;
+            put.overwrite(true).send().await.map_err(|error| aws::failure(&error, "ssm:PutParameter", &region))?;
         }
         Ok(())
     }
 }
 
-async fn get(
-    client: &Client,
-    address: &AwsAddress,
-    region: &Region,
-) -> Result<Option<Parameter>, Failure> {
+async fn get(client: &Client, address: &AwsAddress, region: &Region) -> Result<Option<Parameter>, Failure> {
     match client.get_parameter().name(&address.id).with_decryption(true).send().await {
         Ok(answer) => Ok(answer.parameter),
         Err(error) => match error.code() {
             Some("ParameterNotFound") => Ok(None),
-            Some("ParameterVersionNotFound" | "ParameterVersionLabelNotFound") => {
-                Err(aws::no_such_version(region))
-            }
+            Some("ParameterVersionNotFound" | "ParameterVersionLabelNotFound") => Err(aws::no_such_version(region)),
             _ => Err(aws::failure(&error, "ssm:GetParameter", region)),
         },
     }

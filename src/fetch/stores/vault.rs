@@ -13,8 +13,7 @@ use crate::input::{MAX_FILE_BYTES, read_file, reason};
 use crate::report::Code;
 use crate::source::VaultAddress;
 
-const ESCAPED_IN_PATH: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 /// Before the second and the third try.
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
 
@@ -35,8 +34,7 @@ struct Answer {
 
 impl Store {
     pub async fn fetch(&self, secret: &VaultAddress) -> Fetched {
-        let server =
-            self.0.get_or_init(Server::from_environment).as_ref().map_err(Failure::clone)?;
+        let server = self.0.get_or_init(Server::from_environment).as_ref().map_err(Failure::clone)?;
         let first_part = secret.path.split('/').next().unwrap_or_default();
         let (mount, is_versioned) = match secret.is_versioned {
             Some(stated) => (first_part.to_owned(), Some(stated)),
@@ -59,20 +57,12 @@ impl Store {
             _ => (server.get(&format!("{mount}/data/{below}"), secret).await?, "/data/data"),
         };
         // Where the mount may not be looked up, version 2 is tried first.
-        let may_be_unversioned = is_versioned.is_none()
-            && secret.version.is_none()
-            && matches!(answer.status, 403 | 404);
-        let second = if may_be_unversioned {
-            Some(unversioned().await?).filter(|second| second.status == 200)
-        } else {
-            None
-        };
+        let may_be_unversioned =
+            is_versioned.is_none() && secret.version.is_none() && matches!(answer.status, 403 | 404);
+        let second =
+            if may_be_unversioned { Some(unversioned().await?).filter(|second| second.status == 200) } else { None };
         let (answer, fields) = second.map_or((answer, fields), |second| (second, "/data"));
-        match answer
-            .body
-            .pointer(fields)
-            .filter(|fields| answer.status == 200 && fields.is_object())
-        {
+        match answer.body.pointer(fields).filter(|fields| answer.status == 200 && fields.is_object()) {
             Some(fields) => Ok(fields.to_string().into_bytes().into()),
             None => Err(failure(&answer, &mount, below, is_versioned != Some(false))),
         }
@@ -84,14 +74,9 @@ impl Server {
         let agent = variable("AGENT_ADDR");
         let address = agent.clone().or_else(|| variable("ADDR"));
         let address = address.ok_or_else(|| {
-            Failure::new(
-                Code::NoCredentials,
-                "is out of reach: `VAULT_ADDR` is not set",
-                "set it to the server's URL",
-            )
+            Failure::new(Code::NoCredentials, "is out of reach: `VAULT_ADDR` is not set", "set it to the server's URL")
         })?;
-        let from_file =
-            || String::from_utf8(read_file(&std::env::home_dir()?.join(".vault-token")).ok()?).ok();
+        let from_file = || String::from_utf8(read_file(&std::env::home_dir()?.join(".vault-token")).ok()?).ok();
         let token = variable("TOKEN").or_else(from_file).filter(|token| !token.trim().is_empty());
         let mut token = token.and_then(|token| HeaderValue::from_str(token.trim()).ok());
         match &mut token {
@@ -106,18 +91,9 @@ impl Server {
             }
         }
         let client = client().map_err(|problem| {
-            Failure::new(
-                Code::NoCredentials,
-                format!("is out of reach: {problem}"),
-                "correct the `VAULT_*` variables",
-            )
+            Failure::new(Code::NoCredentials, format!("is out of reach: {problem}"), "correct the `VAULT_*` variables")
         })?;
-        Ok(Self {
-            client,
-            address: address.trim_end_matches('/').to_owned(),
-            token,
-            namespace: variable("NAMESPACE"),
-        })
+        Ok(Self { client, address: address.trim_end_matches('/').to_owned(), token, namespace: variable("NAMESPACE") })
     }
 
     /// The mount that holds the path, and whether it is KV version 2, as Vault's own client asks.
@@ -126,25 +102,15 @@ impl Server {
         if !matches!(answer.status, 200 | 403 | 404) {
             return Err(failure(&answer, "", "", false));
         }
-        let mount = answer.body["data"]["path"]
-            .as_str()
-            .filter(|mount| secret.path.starts_with(mount) && mount.ends_with('/'));
-        Ok(mount.map(|mount| {
-            (
-                mount.trim_end_matches('/').to_owned(),
-                answer.body["data"]["options"]["version"] == "2",
-            )
-        }))
+        let mount =
+            answer.body["data"]["path"].as_str().filter(|mount| secret.path.starts_with(mount) && mount.ends_with('/'));
+        Ok(mount
+            .map(|mount| (mount.trim_end_matches('/').to_owned(), answer.body["data"]["options"]["version"] == "2")))
     }
 
     async fn get(&self, path: &str, secret: &VaultAddress) -> Result<Answer, Failure> {
-        let query = secret
-            .version
-            .as_ref()
-            .map(|version| format!("?version={version}"))
-            .unwrap_or_default();
-        let url =
-            format!("{}/v1/{}{query}", self.address, utf8_percent_encode(path, ESCAPED_IN_PATH));
+        let query = secret.version.as_ref().map(|version| format!("?version={version}")).unwrap_or_default();
+        let url = format!("{}/v1/{}{query}", self.address, utf8_percent_encode(path, ESCAPED_IN_PATH));
         let mut pauses = PAUSES.into_iter();
         loop {
             let mut request = self.client.get(&url).header("X-Vault-Request", "true");
@@ -165,16 +131,14 @@ impl Server {
 
 /// `VAULT_NAME`, or OpenBao's `BAO_NAME`. An empty one counts as unset.
 fn variable(name: &str) -> Option<String> {
-    ["VAULT", "BAO"].into_iter().find_map(|prefix| {
-        std::env::var(format!("{prefix}_{name}")).ok().filter(|value| !value.is_empty())
-    })
+    ["VAULT", "BAO"]
+        .into_iter()
+        .find_map(|prefix| std::env::var(format!("{prefix}_{name}")).ok().filter(|value| !value.is_empty()))
 }
 
 fn client() -> Result<Client, String> {
     let read = |name: &str, path: &std::path::Path| {
-        read_file(path).map_err(|error| {
-            format!("`VAULT_{name}` names what cannot be read: {}", reason(&error))
-        })
+        read_file(path).map_err(|error| format!("`VAULT_{name}` names what cannot be read: {}", reason(&error)))
     };
     // A redirect would carry the token to a host that the user did not name.
     let mut builder = Client::builder().redirect(redirect::Policy::none());
@@ -184,37 +148,26 @@ fn client() -> Result<Client, String> {
         (.., Some(folder)) => {
             let files = std::fs::read_dir(folder)
                 .map_err(|error| format!("`VAULT_CAPATH` cannot be read: {}", reason(&error)))?;
-            Some(
-                files
-                    .flatten()
-                    .filter_map(|file| read_file(&file.path()).ok())
-                    .collect::<Vec<_>>()
-                    .join(&b'\n'),
-            )
+            Some(files.flatten().filter_map(|file| read_file(&file.path()).ok()).collect::<Vec<_>>().join(&b'\n'))
         }
         (None, None, None) => None,
     };
     if let Some(authorities) = authorities {
-        let certificates = crate::certificate::read(&authorities)
-            .map_err(|fault| format!("Vault's CA {fault}"))?;
-        builder =
-            builder.tls_certs_only(certificates.iter().filter_map(|certificate| {
-                Certificate::from_pem(certificate.pem().as_bytes()).ok()
-            }));
+        let certificates = crate::certificate::read(&authorities).map_err(|fault| format!("Vault's CA {fault}"))?;
+        builder = builder.tls_certs_only(
+            certificates.iter().filter_map(|certificate| Certificate::from_pem(certificate.pem().as_bytes()).ok()),
+        );
     }
     if let Some((certificate, key)) = variable("CLIENT_CERT").zip(variable("CLIENT_KEY")) {
-        let pem = [read("CLIENT_CERT", certificate.as_ref())?, read("CLIENT_KEY", key.as_ref())?]
-            .join(&b'\n');
-        builder = builder.identity(Identity::from_pem(&pem).map_err(
-            |_| "`VAULT_CLIENT_CERT` and `VAULT_CLIENT_KEY` are not a certificate and its key",
-        )?);
+        let pem = [read("CLIENT_CERT", certificate.as_ref())?, read("CLIENT_KEY", key.as_ref())?].join(&b'\n');
+        builder = builder.identity(
+            Identity::from_pem(&pem)
+                .map_err(|_| "`VAULT_CLIENT_CERT` and `VAULT_CLIENT_KEY` are not a certificate and its key")?,
+        );
     }
-    let skips_verification = variable("SKIP_VERIFY")
-        .is_some_and(|value| ["1", "t", "true"].contains(&value.to_lowercase().as_str()));
-    builder
-        .tls_danger_accept_invalid_certs(skips_verification)
-        .build()
-        .map_err(|_| "TLS cannot be set up".to_owned())
+    let skips_verification =
+        variable("SKIP_VERIFY").is_some_and(|value| ["1", "t", "true"].contains(&value.to_lowercase().as_str()));
+    builder.tls_danger_accept_invalid_certs(skips_verification).build().map_err(|_| "TLS cannot be set up".to_owned())
 }
 
 async fn receive(request: reqwest::RequestBuilder) -> reqwest::Result<Answer> {
@@ -225,15 +178,11 @@ async fn receive(request: reqwest::RequestBuilder) -> reqwest::Result<Answer> {
     {
         body.extend(chunk);
     }
-    Ok(Answer {
-        status: response.status().as_u16(),
-        body: serde_json::from_slice(&body).unwrap_or_default(),
-    })
+    Ok(Answer { status: response.status().as_u16(), body: serde_json::from_slice(&body).unwrap_or_default() })
 }
 
 fn unreachable(error: &reqwest::Error) -> Failure {
-    let mut causes =
-        std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
+    let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
     if causes.any(|cause| cause.to_string().contains("certificate")) {
         return Failure::new(
             Code::StoreUnreachable,
@@ -241,10 +190,7 @@ fn unreachable(error: &reqwest::Error) -> Failure {
             "set `VAULT_CACERT` to its CA, and use a name that the certificate has in `VAULT_ADDR`",
         );
     }
-    Failure::unreachable(
-        "Vault",
-        "check `VAULT_ADDR`, with its scheme and port, and the route to it",
-    )
+    Failure::unreachable("Vault", "check `VAULT_ADDR`, with its scheme and port, and the route to it")
 }
 
 /// Vault answers 404 for several different faults. Its own words are not passed on.
@@ -254,10 +200,9 @@ fn failure(answer: &Answer, mount: &str, below: &str, is_versioned: bool) -> Fai
     let metadata = &answer.body["data"]["metadata"];
     let has_api_path = below.starts_with("data/");
     match answer.status {
-        404 if metadata["destroyed"] == true => missing(
-            "was destroyed in this version",
-            "write a new version, or pick another with `?version=`",
-        ),
+        404 if metadata["destroyed"] == true => {
+            missing("was destroyed in this version", "write a new version, or pick another with `?version=`")
+        }
         404 if metadata["deletion_time"].as_str().is_some_and(|time| !time.is_empty()) => missing(
             "was deleted in this version",
             "bring it back with `vault kv undelete`, or pick another with `?version=`",
@@ -266,23 +211,14 @@ fn failure(answer: &Answer, mount: &str, below: &str, is_versioned: bool) -> Fai
             "is not a valid path in its mount, which is KV version 2 and keeps secrets under `data/`",
             "leave `?kv=1` out, and write the path as for `vault kv get`",
         ),
-        404 if has("errors") => missing(
-            &format!("was not found: nothing is mounted at `{mount}`"),
-            "check the mount and the namespace",
-        ),
-        404 if has_api_path => {
-            missing("was not found", "leave `data/` out: write the path as for `vault kv get`")
+        404 if has("errors") => {
+            missing(&format!("was not found: nothing is mounted at `{mount}`"), "check the mount and the namespace")
         }
+        404 if has_api_path => missing("was not found", "leave `data/` out: write the path as for `vault kv get`"),
         404 => missing("was not found", "check the path, the namespace and any `?version=`"),
         401 | 403 => {
-            let path = if is_versioned {
-                format!("{mount}/data/{below}")
-            } else {
-                format!("{mount}/{below}")
-            };
-            Failure::denied(format!(
-                "the token must be valid, and its policy must allow `read` on `{path}`"
-            ))
+            let path = if is_versioned { format!("{mount}/data/{below}") } else { format!("{mount}/{below}") };
+            Failure::denied(format!("the token must be valid, and its policy must allow `read` on `{path}`"))
         }
         300..=399 => Failure::new(
             Code::StoreUnreachable,

@@ -36,30 +36,21 @@ fn secrets_of_each_kind_are_read_through_a_kubeconfig() {
     kubectl(
         &admin,
         &format!(
-            "create secret docker-registry pull --docker-server=h.example --docker-username=u --docker-password={CANARY}"
+            "create secret docker-registry pull --docker-server=h.example --docker-username=u \
+             --docker-password={CANARY}"
         ),
     );
-    for (source, current) in [("./plain", "nodes"), ("nodes/plain", "default"), ("./pull", "nodes")]
-    {
-        assert_eq!(
-            as_user("admin", current).render(&login_from(source)).logins(),
-            [format!("h.example u:{CANARY}")]
-        );
+    for (source, current) in [("./plain", "nodes"), ("nodes/plain", "default"), ("./pull", "nodes")] {
+        assert_eq!(as_user("admin", current).render(&login_from(source)).logins(), [format!("h.example u:{CANARY}")]);
     }
-    assert_eq!(
-        decoded(&admin.render("trust.a = \"k8s://./plain#ca.der\"").settings()["pki"]["a"]["data"]),
-        ca.pem
-    );
+    assert_eq!(decoded(&admin.render("trust.a = \"k8s://./plain#ca.der\"").settings()["pki"]["a"]["data"]), ca.pem);
 }
 
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn each_refusal_has_its_own_message() {
     let spec = login_from("./absent");
-    as_user("admin", "default")
-        .render(&spec)
-        .fails(1)
-        .says("was not found in the namespace `default`");
+    as_user("admin", "default").render(&spec).fails(1).says("was not found in the namespace `default`");
     as_user("nobody", "default").render(&spec).fails(3).says("allow the verb `get`");
     as_user(CANARY, "default").render(&spec).fails(3).finds(&["error[no-credentials]"]);
     Sandbox::new().render(&spec).fails(3).says("no usable kubeconfig");

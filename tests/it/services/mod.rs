@@ -9,8 +9,7 @@ mod vault;
 
 /// Panics if the variable is not set, so that a test cannot pass without its program.
 fn provided(variable: &str) -> String {
-    std::env::var(variable)
-        .unwrap_or_else(|_| panic!("{variable} is not set; run scripts/test-services"))
+    std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set; run scripts/test-services"))
 }
 
 fn tool(name: &str) -> String {

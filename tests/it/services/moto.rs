@@ -19,9 +19,10 @@ pub fn call(region: &str, action: &str, body: &Value) -> Value {
     let mut stream = TcpStream::connect(&address).unwrap();
     write!(
         stream,
-        "POST / HTTP/1.0\r\nhost: {address}\r\nx-amz-target: {action}\r\ncontent-type: application/x-amz-json-1.1\r\n\
-         authorization: AWS4-HMAC-SHA256 Credential=testing/20260101/{region}/{service}/aws4_request, SignedHeaders=host, Signature=0\r\n\
-         content-length: {}\r\n\r\n{body}",
+        "POST / HTTP/1.0\r\nhost: {address}\r\nx-amz-target: {action}\r\ncontent-type: \
+         application/x-amz-json-1.1\r\nauthorization: AWS4-HMAC-SHA256 \
+         Credential=testing/20260101/{region}/{service}/aws4_request, SignedHeaders=host, \
+         Signature=0\r\ncontent-length: {}\r\n\r\n{body}",
         body.len()
     )
     .unwrap();
@@ -45,26 +46,19 @@ fn motd_from(source: &str) -> crate::support::Run {
 fn the_example_renders_with_its_login_from_the_store() {
     let password = format!("{CANARY} \"quoted\" \\ {{{{ x }}}} $HOME");
     create("prod/harbor", &json!({"username": "robot$nodes", "password": password}).to_string());
-    let [spec, variables] = ["node.toml", "cluster.yaml"]
-        .map(|name| in_repository(&format!("examples/eks-secrets-manager/{name}")));
+    let [spec, variables] =
+        ["node.toml", "cluster.yaml"].map(|name| in_repository(&format!("examples/eks-secrets-manager/{name}")));
     let sandbox = sandbox();
     let run = sandbox.run_with(&["render", &spec, "--vars", &variables, "--strict"], b"");
     assert_eq!(run.logins(), [format!("harbor.example.com robot$nodes:{password}")]);
-    sandbox
-        .run_with(&["check", "-", "--strict", "--variant", "aws-k8s-1.33"], &run.bytes)
-        .ok()
-        .finds(&[]);
+    sandbox.run_with(&["check", "-", "--strict", "--variant", "aws-k8s-1.33"], &run.bytes).ok().finds(&[]);
 }
 
 #[test]
 #[ignore = "needs moto"]
 fn binary_secrets_and_fields_reach_both_entries_and_the_trust_store() {
     let ca = ca();
-    call(
-        "us-east-1",
-        "secretsmanager.CreateSecret",
-        &json!({"Name": "binary/ca", "SecretBinary": encoded(&ca.der)}),
-    );
+    call("us-east-1", "secretsmanager.CreateSecret", &json!({"Name": "binary/ca", "SecretBinary": encoded(&ca.der)}));
     call(
         "us-east-1",
         "secretsmanager.CreateSecret",
@@ -87,16 +81,9 @@ fn binary_secrets_and_fields_reach_both_entries_and_the_trust_store() {
 #[ignore = "needs moto"]
 fn stage_version_region_and_arn_pick_the_value() {
     let first = create("rotated", "first");
-    call(
-        "us-east-1",
-        "secretsmanager.PutSecretValue",
-        &json!({"SecretId": "rotated", "SecretString": "second"}),
-    );
-    let abroad = call(
-        "eu-west-1",
-        "secretsmanager.CreateSecret",
-        &json!({"Name": "rotated", "SecretString": "abroad"}),
-    );
+    call("us-east-1", "secretsmanager.PutSecretValue", &json!({"SecretId": "rotated", "SecretString": "second"}));
+    let abroad =
+        call("eu-west-1", "secretsmanager.CreateSecret", &json!({"Name": "rotated", "SecretString": "abroad"}));
     let (version, arn) = (first["VersionId"].as_str().unwrap(), abroad["ARN"].as_str().unwrap());
     for (source, value) in [
         ("secretsmanager://rotated", "second"),
@@ -124,15 +111,10 @@ fn a_missing_or_deleted_secret_stops_the_run() {
 #[ignore = "needs moto"]
 fn a_role_leads_into_its_own_account() {
     create("of-own-account", "own");
-    let sandbox = sandbox()
-        .file("node.toml", "settings.motd = { from = \"secretsmanager://of-own-account\" }");
+    let sandbox = sandbox().file("node.toml", "settings.motd = { from = \"secretsmanager://of-own-account\" }");
     assert_eq!(
-        sandbox.run("render node.toml --role-arn arn:aws:iam::123456789012:role/reader").settings()
-            ["motd"],
+        sandbox.run("render node.toml --role-arn arn:aws:iam::123456789012:role/reader").settings()["motd"],
         "own"
     );
-    sandbox
-        .run("render node.toml --role-arn arn:aws:iam::111122223333:role/reader")
-        .fails(1)
-        .says("was not found");
+    sandbox.run("render node.toml --role-arn arn:aws:iam::111122223333:role/reader").fails(1).says("was not found");
 }

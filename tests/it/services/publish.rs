@@ -12,11 +12,7 @@ const SCHEMES: [&str; 2] = ["secretsmanager://", "ssm:///"];
 fn stored(store: &str) -> (String, Value) {
     let (answer, value, version) = match store.split_once("://").unwrap() {
         ("ssm", name) => (
-            call(
-                "us-east-1",
-                "AmazonSSM.GetParameter",
-                &json!({"Name": name, "WithDecryption": true}),
-            )["Parameter"]
+            call("us-east-1", "AmazonSSM.GetParameter", &json!({"Name": name, "WithDecryption": true}))["Parameter"]
                 .take(),
             "Value",
             "Version",
@@ -32,41 +28,27 @@ fn stored(store: &str) -> (String, Value) {
 
 fn put(store: &str, text: &str) {
     match store.split_once("://").unwrap() {
-        ("ssm", name) => call(
-            "us-east-1",
-            "AmazonSSM.PutParameter",
-            &json!({"Name": name, "Value": text, "Type": "SecureString"}),
-        ),
+        ("ssm", name) => {
+            call("us-east-1", "AmazonSSM.PutParameter", &json!({"Name": name, "Value": text, "Type": "SecureString"}))
+        }
         (_, name) => create(name, text),
     };
 }
 
 /// A fresh clone of one repository.
 fn checkout(store: &str, password: &str) -> Sandbox {
-    with_secrets(sandbox(), password)
-        .file(".git", "")
-        .file("inline.toml", SPEC)
-        .file("a/node.toml", boot(store) + SPEC)
+    with_secrets(sandbox(), password).file(".git", "").file("inline.toml", SPEC).file("a/node.toml", boot(store) + SPEC)
 }
 
 #[test]
 #[ignore = "needs moto"]
 fn the_stored_half_follows_the_secrets_and_the_user_data_does_not() {
     for store in SCHEMES.map(|scheme| format!("{scheme}life/nodes")) {
-        let (before, after) =
-            (checkout(&store, CANARY), checkout(&store, &format!("{CANARY}\"rotated\\")));
+        let (before, after) = (checkout(&store, CANARY), checkout(&store, &format!("{CANARY}\"rotated\\")));
         before.run("publish a/node.toml --check").fails(1).says("is absent");
-        let policy: Value = serde_json::from_slice(
-            &before.run("publish a/node.toml").ok().says("was created").bytes,
-        )
-        .unwrap();
-        assert!(
-            policy["Statement"][0]["Resource"]
-                .as_str()
-                .unwrap()
-                .contains(":us-east-1:123456789012:"),
-            "{policy}"
-        );
+        let policy: Value =
+            serde_json::from_slice(&before.run("publish a/node.toml").ok().says("was created").bytes).unwrap();
+        assert!(policy["Statement"][0]["Resource"].as_str().unwrap().contains(":us-east-1:123456789012:"), "{policy}");
         let first = stored(&store);
         before.run("publish a/node.toml").ok().says("is up to date");
         before.run("publish a/node.toml --check").ok();
@@ -117,20 +99,12 @@ fn two_specs_share_a_store_only_while_they_agree() {
 #[test]
 #[ignore = "needs moto"]
 fn runs_of_one_template_are_told_apart_by_what_they_read() {
-    let template = boot("secretsmanager://templated")
-        + "registries.\"h.example\".login = \"env://{{ stage }}\"";
+    let template = boot("secretsmanager://templated") + "registries.\"h.example\".login = \"env://{{ stage }}\"";
     let sandbox = sandbox().env("PROD", "u:a").env("TEST", "u:b").file("node.tera", template);
     sandbox.run("publish node.tera --var stage=PROD").ok();
     sandbox.run("publish node.tera --var stage=TEST").fails(1).says("error[store-taken]");
-    sandbox
-        .run("publish node.tera --var stage=PROD --variant aws-ecs-3")
-        .fails(1)
-        .says("error[store-taken]");
-    sandbox
-        .env("PROD", "u:rotated")
-        .run("publish node.tera --var stage=PROD")
-        .ok()
-        .says("has a new version");
+    sandbox.run("publish node.tera --var stage=PROD --variant aws-ecs-3").fails(1).says("error[store-taken]");
+    sandbox.env("PROD", "u:rotated").run("publish node.tera --var stage=PROD").ok().says("has a new version");
 }
 
 #[test]
@@ -147,8 +121,7 @@ fn parameters_are_decrypted_and_a_ca_among_them_is_public() {
     let pem = ca().pem;
     put("ssm:///pki/root", &pem);
     put("ssm:///harbor/login", &format!("u:{CANARY}\n"));
-    let spec =
-        "trust.root = \"ssm:///pki/root\"\nregistries.\"h.example\".login = \"ssm://harbor/login\"";
+    let spec = "trust.root = \"ssm:///pki/root\"\nregistries.\"h.example\".login = \"ssm://harbor/login\"";
     assert_eq!(sandbox().render(spec).logins(), [format!("h.example u:{CANARY}")]);
     let run = sandbox().render(&(boot("ssm://a") + spec));
     assert_eq!((decoded(&run.settings()["pki"]["root"]["data"]), run.logins()), (pem, Vec::new()));
@@ -161,8 +134,7 @@ fn links_to_one_spec_and_specs_on_standard_input_are_told_apart() {
     let linked = boot("ssm://linked") + "registries.\"h.example\".login = \"login\"";
     let sandbox = sandbox().file("node.toml", linked).file("a/login", "a:p").file("b/login", "b:p");
     for folder in ["a", "b"] {
-        std::os::unix::fs::symlink("../node.toml", sandbox.path(&format!("{folder}/node.toml")))
-            .unwrap();
+        std::os::unix::fs::symlink("../node.toml", sandbox.path(&format!("{folder}/node.toml"))).unwrap();
     }
     sandbox.run("publish a/node.toml").ok();
     sandbox.run("publish b/node.toml").fails(1).says("error[store-taken]");

@@ -7,11 +7,8 @@ use crate::support::{Sandbox, in_repository};
 /// What Taplo says against the files, if anything.
 fn lint(sandbox: &Sandbox, schema: &str) -> Option<String> {
     let schema = format!("file://{}", in_repository(&format!("schemas/{schema}.schema.json")));
-    let output = sandbox
-        .command(&tool("taplo"))
-        .args(["lint", "--colors", "never", "--schema", &schema])
-        .output()
-        .unwrap();
+    let output =
+        sandbox.command(&tool("taplo")).args(["lint", "--colors", "never", "--schema", &schema]).output().unwrap();
     let log = String::from_utf8_lossy(&output.stderr).into_owned();
     assert!(log.contains("found files") && !log.contains("total=0"), "{log}");
     (!output.status.success()).then_some(log)
@@ -21,8 +18,7 @@ fn lint(sandbox: &Sandbox, schema: &str) -> Option<String> {
 #[ignore = "needs taplo"]
 fn correct_files_pass() {
     let is_correct = |case: &serde_json::Value| {
-        case["verdict"] == "accept"
-            && !["-trap-", "-bom"].iter().any(|part| case["id"].to_string().contains(part))
+        case["verdict"] == "accept" && !["-trap-", "-bom"].iter().any(|part| case["id"].to_string().contains(part))
     };
     let files = model_cases().into_iter().filter(is_correct).enumerate();
     let sandbox = files.fold(Sandbox::new(), |sandbox, (index, case)| {

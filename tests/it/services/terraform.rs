@@ -20,10 +20,9 @@ impl Root {
     /// `arguments` go to the module; its user data goes into a resource, as into a launch template.
     fn new(program: &'static str, sandbox: Sandbox, arguments: &str) -> Self {
         let main = format!(
-            "module \"node\" {{\nsource = \"./module\"\n{arguments}\n}}\n\
-             resource \"terraform_data\" \"template\" {{ triggers_replace = module.node.user_data_base64 }}\n\
-             output \"user_data\" {{\nvalue = module.node.user_data\nsensitive = true\n}}\n\
-             output \"policy\" {{ value = module.node.iam_policy }}"
+            "module \"node\" {{\nsource = \"./module\"\n{arguments}\n}}\nresource \"terraform_data\" \"template\" {{ \
+             triggers_replace = module.node.user_data_base64 }}\noutput \"user_data\" {{\nvalue = \
+             module.node.user_data\nsensitive = true\n}}\noutput \"policy\" {{ value = module.node.iam_policy }}"
         );
         let sandbox = sandbox.file("main.tf", main);
         std::os::unix::fs::symlink(in_repository("terraform"), sandbox.path("module")).unwrap();
@@ -31,8 +30,7 @@ impl Root {
     }
 
     fn initialised(program: &'static str, sandbox: Sandbox) -> Self {
-        let binaries =
-            Path::new(env!("CARGO_BIN_EXE_bootdata")).parent().unwrap().display().to_string();
+        let binaries = Path::new(env!("CARGO_BIN_EXE_bootdata")).parent().unwrap().display().to_string();
         let sandbox = sandbox
             .env("PATH", &binaries)
             .env("CHECKPOINT_DISABLE", "1")
@@ -55,11 +53,7 @@ impl Root {
             .unwrap();
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert_eq!(output.status.code(), Some(expected_code), "{} {line}: {text}", self.program);
-        if command == "output" {
-            text
-        } else {
-            text.split_whitespace().collect::<Vec<_>>().join(" ")
-        }
+        if command == "output" { text } else { text.split_whitespace().collect::<Vec<_>>().join(" ") }
     }
 }
 
@@ -78,21 +72,16 @@ fn inline_secrets_need_leave_and_a_second_plan_has_no_change() {
         let name = format!("inline/{program}");
         create(&name, &format!("u:{CANARY}"));
         let arguments = format!(
-            "via = \"ec2\"\nmirrors = {{ \"docker.io\" = [\"h.example/hub\"] }}\n\
-             registries = {{ \"h.example\" = {{ login = \"secretsmanager://{name}\" }} }}\n\
-             settings = {{ kubernetes = {{ max-pods = 58, node-labels = {{ \"a.b/c\" = \"d\" }} }} }}"
+            "via = \"ec2\"\nmirrors = {{ \"docker.io\" = [\"h.example/hub\"] }}\nregistries = {{ \"h.example\" = {{ \
+             login = \"secretsmanager://{name}\" }} }}\nsettings = {{ kubernetes = {{ max-pods = 58, node-labels = {{ \
+             \"a.b/c\" = \"d\" }} }} }}"
         );
-        assert!(
-            Root::new(program, sandbox(), &arguments).run("plan", 1).contains("secret-in-state")
-        );
+        assert!(Root::new(program, sandbox(), &arguments).run("plan", 1).contains("secret-in-state"));
 
-        let root =
-            Root::new(program, sandbox(), &format!("{arguments}\nallow_secrets_in_state = true"));
+        let root = Root::new(program, sandbox(), &format!("{arguments}\nallow_secrets_in_state = true"));
         let applied = root.run("apply -auto-approve", 0);
         assert!(
-            applied.contains("(sensitive value)")
-                && !applied.contains(CANARY)
-                && !applied.contains("Warning"),
+            applied.contains("(sensitive value)") && !applied.contains(CANARY) && !applied.contains("Warning"),
             "{applied}"
         );
         let settings = settings_of(&root.run("output -raw user_data", 0));
@@ -115,20 +104,12 @@ fn in_boot_mode_no_secret_reaches_state_or_plan_and_a_rotation_changes_nothing()
         create(&name, &format!("u:{CANARY}"));
         let spec = boot(&format!("secretsmanager://{name}-settings"))
             + &format!("registries.\"h.example\".login = \"secretsmanager://{name}\"");
-        let root = Root::new(
-            program,
-            sandbox().file("node.toml", spec),
-            "via = \"ec2\"\nspec = \"node.toml\"",
-        );
+        let root = Root::new(program, sandbox().file("node.toml", spec), "via = \"ec2\"\nspec = \"node.toml\"");
         root.sandbox.run("publish node.toml").ok();
         root.run("plan -out=plan", 0);
         root.run("apply plan", 0);
         for kept in [root.run("show -json plan", 0), root.sandbox.read("terraform.tfstate")] {
-            assert!(
-                kept.contains("apiclient")
-                    && !kept.contains(CANARY)
-                    && !kept.contains("credentials")
-            );
+            assert!(kept.contains("apiclient") && !kept.contains(CANARY) && !kept.contains("credentials"));
         }
         assert!(root.run("output -raw policy", 0).contains("secretsmanager:GetSecretValue"));
         rotate(&name);
@@ -141,23 +122,16 @@ fn in_boot_mode_no_secret_reaches_state_or_plan_and_a_rotation_changes_nothing()
 #[ignore = "needs terraform and tofu"]
 fn the_route_is_asked_for_and_findings_are_shown() {
     for program in PROGRAMS {
-        let plan =
-            |arguments: &str, code| Root::new(program, Sandbox::new(), arguments).run("plan", code);
+        let plan = |arguments: &str, code| Root::new(program, Sandbox::new(), arguments).run("plan", code);
         assert!(plan("via = \"ssh\"", 1).contains("Use ec2, eks-managed"));
+        assert!(plan("via = \"ec2\"\nregistries = { a = { logn = \"x\" } }", 1).contains("A host takes only"));
+        let warned = plan("via = \"karpenter\"\nsettings = sensitive({ kubernetes = { max-pods = 1 } })", 0);
         assert!(
-            plan("via = \"ec2\"\nregistries = { a = { logn = \"x\" } }", 1)
-                .contains("A host takes only")
-        );
-        let warned =
-            plan("via = \"karpenter\"\nsettings = sensitive({ kubernetes = { max-pods = 1 } })", 0);
-        assert!(
-            warned.contains("Check block assertion failed")
-                && warned.contains("Karpenter overwrites `max-pods`"),
+            warned.contains("Check block assertion failed") && warned.contains("Karpenter overwrites `max-pods`"),
             "{warned}"
         );
         assert!(
-            plan("via = \"ec2\"\nsettings = { kubernetes = { maxPods = 1 } }", 1)
-                .contains("did you mean `max-pods`?")
+            plan("via = \"ec2\"\nsettings = { kubernetes = { maxPods = 1 } }", 1).contains("did you mean `max-pods`?")
         );
     }
 }
@@ -165,8 +139,7 @@ fn the_route_is_asked_for_and_findings_are_shown() {
 #[test]
 #[ignore = "needs terraform"]
 fn the_karpenter_example_gives_a_node_class_that_passes_check() {
-    let example =
-        std::fs::read_to_string(in_repository("terraform/examples/karpenter/main.tf")).unwrap();
+    let example = std::fs::read_to_string(in_repository("terraform/examples/karpenter/main.tf")).unwrap();
     let root = Root::initialised(
         "terraform",
         Sandbox::new().file("main.tf", example.replace("../..", &in_repository("terraform"))),
@@ -193,14 +166,9 @@ fn every_typed_variable_reaches_the_spec() {
           "ghcr.io" = { identity_token_from = "env://S" }
         }
     "#;
-    let root = Root::new(
-        "terraform",
-        Sandbox::new().env("S", "s").file("ca.pem", crate::support::ca().pem),
-        arguments,
-    );
+    let root = Root::new("terraform", Sandbox::new().env("S", "s").file("ca.pem", crate::support::ca().pem), arguments);
     assert!(!root.run("apply -auto-approve", 0).contains("Warning"));
-    let run =
-        root.sandbox.run_with(&["render", "-"], root.run("output -raw user_data", 0).as_bytes());
+    let run = root.sandbox.run_with(&["render", "-"], root.run("output -raw user_data", 0).as_bytes());
     assert_eq!(run.logins(), ["ghcr.io token s", "h.example:5000 u:s", "quay.io u:s"]);
     assert_eq!(
         (run.mirrors()[1].as_str(), &run.settings()["pki"]["corp"]["trusted"]),

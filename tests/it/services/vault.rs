@@ -12,8 +12,7 @@ fn sandbox() -> Sandbox {
 
 /// Runs Vault's own client.
 fn vault(line: &str) -> String {
-    let sandbox =
-        sandbox().file("narrow.hcl", "path \"secret/data/narrow\" { capabilities = [\"read\"] }");
+    let sandbox = sandbox().file("narrow.hcl", "path \"secret/data/narrow\" { capabilities = [\"read\"] }");
     let output = sandbox.command(&tool("vault")).args(line.split(' ')).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
@@ -30,17 +29,13 @@ fn both_kinds_of_kv_are_read_with_the_path_of_vaults_own_client() {
     vault("kv put team/old/a/harbor username=u password=one");
     vault("kv put secret/harbor username=u password=first");
     vault("kv put secret/harbor username=u password=second");
-    for (source, password) in [
-        ("team/old/a/harbor", "one"),
-        ("secret/harbor", "second"),
-        ("secret/harbor?version=1", "first"),
-    ] {
+    for (source, password) in
+        [("team/old/a/harbor", "one"), ("secret/harbor", "second"), ("secret/harbor?version=1", "first")]
+    {
         assert_eq!(login(sandbox(), source).logins(), [format!("h.example u:{password}")]);
     }
     assert_eq!(
-        sandbox()
-            .render("settings.motd = { from = \"vault://secret/harbor#password\" }")
-            .settings()["motd"],
+        sandbox().render("settings.motd = { from = \"vault://secret/harbor#password\" }").settings()["motd"],
         "second"
     );
 }
@@ -71,13 +66,10 @@ fn the_token_comes_from_the_variable_or_the_file_and_may_be_narrow() {
     vault("kv put secret/narrow username=u password=p");
     vault("policy write narrow narrow.hcl");
     let token = vault("token create -policy=narrow -no-default-policy -field=token");
-    let from_file =
-        || sandbox().without_env("VAULT_TOKEN").file(".vault-token", format!("{token}\n"));
+    let from_file = || sandbox().without_env("VAULT_TOKEN").file(".vault-token", format!("{token}\n"));
     assert_eq!(login(from_file(), "secret/narrow").logins(), ["h.example u:p"]);
     login(from_file(), "secret/other").fails(3).says("`read` on `secret/data/other`");
-    login(sandbox().env("VAULT_TOKEN", CANARY), "secret/narrow")
-        .fails(3)
-        .finds(&["error[store-denied]"]);
+    login(sandbox().env("VAULT_TOKEN", CANARY), "secret/narrow").fails(3).finds(&["error[store-denied]"]);
     login(sandbox().without_env("VAULT_TOKEN"), "secret/narrow").fails(3).says("vault login");
 }
 
