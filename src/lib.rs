@@ -34,6 +34,7 @@ mod options;
 mod origin;
 mod pipeline;
 mod plan;
+mod publish;
 mod registry;
 mod render;
 mod report;

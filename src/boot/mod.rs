@@ -1,8 +1,6 @@
 //! Fetch at boot: the secrets stay out of the user data, and the node applies a stored document.
 
-mod owner;
-pub mod publish;
-mod split;
+pub mod split;
 mod store;
 
 pub use self::store::BootStore;

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::arguments::{Inputs, Publish};
 use super::{Failure, report_beside_data, to_stdout};
-use crate::boot::publish::{Action, publish};
+use crate::publish::{Action, publish};
 
 pub fn run(arguments: &Publish) -> Result<(), Failure> {
     let action = match arguments {

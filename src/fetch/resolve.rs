@@ -75,7 +75,8 @@ impl<'a> Resolver<'a> {
             Expr::Value(content, treatment) => {
                 let text = match content.text() {
                     Some(inner) => self.text(inner, &content.origin, slot),
-                    None => self.json(content, slot),
+                    None if treatment.secret == Some(false) => as_json(&self.node(content, slot)),
+                    None => as_json(&self.json_node(content, slot)),
                 };
                 let text =
                     if treatment.base64 { Text::derive(&[&text], |parts| base64::encode(parts[0])) } else { text };
@@ -109,12 +110,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn json(&mut self, content: &Node<Expr>, slot: Slot) -> Text {
-        let resolved = self.json_node(content, slot);
-        let json = resolved.expose_as_json();
-        Text::derive(&resolved.texts(), |_| json.unwrap_or_default().to_string())
-    }
-
+    /// In JSON, a key such as `password` makes its value secret.
     fn json_node(&mut self, node: &Node<Expr>, slot: Slot) -> Node {
         let slot_of = |key: &str| if names_a_secret(key) { Slot::Key } else { slot };
         let value = match &node.value {
@@ -195,6 +191,10 @@ impl<'a> Resolver<'a> {
     fn fail(&mut self, source: &Source, origin: &Origin, failure: Failure) {
         failure.report(source, origin, self.findings);
     }
+}
+
+fn as_json(content: &Node) -> Text {
+    Text::derive(&content.texts(), |_| content.expose_as_json().unwrap_or_default().to_string())
 }
 
 fn unknown(source: &Source, is_secret: bool) -> Text {

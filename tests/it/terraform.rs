@@ -131,7 +131,9 @@ fn a_secret_is_returned_only_with_leave() {
     ask(&sandbox, &json!({"spec_text": "registries.\"h.example\".login = \"secretsmanager://a\""}))
         .fails(1)
         .says("secret-in-state");
-    answer(&sandbox, &json!({"spec_text": "settings.motd = { from = \"env://S\", secret = false }"}));
+    for public in ["from = \"env://S\"", "value = { key = \"a\" }"] {
+        answer(&sandbox, &json!({"spec_text": format!("settings.motd = {{ {public}, secret = false }}")}));
+    }
 }
 
 #[test]

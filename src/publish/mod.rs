@@ -1,9 +1,11 @@
 //! Makes the stored half of a spec's settings, and keeps the store in step with it.
 
+mod owner;
+
 use indexmap::IndexMap;
 
-use super::owner::owner;
-use super::{BootStore, is_asked_for, split};
+use self::owner::owner;
+use crate::boot::{BootStore, is_asked_for, split};
 use crate::document::Node;
 use crate::fetch::stores::{Clients, side_by_side};
 use crate::fetch::{Access, Failure, Sources};
