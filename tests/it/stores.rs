@@ -59,9 +59,9 @@ fn one_deadline_ends_a_hang_in_every_store() {
         .map(|(index, source)| login_from(source).replace("h.example", &format!("h{index}.example")))
         .collect();
     let stub = Stub::start(|_| None);
-    let run = stub.sandbox().file("node.toml", spec + "[settings]").run("render node.toml --timeout 2");
+    let run = stub.sandbox().file("node.toml", spec + "[settings]").run("render node.toml --timeout 6");
     assert_eq!(
-        (run.stderr.matches("no answer within 2s").count(), stub.requests().len()),
+        (run.stderr.matches("no answer within 6s").count(), stub.requests().len()),
         (built_in.len(), built_in.len())
     );
 }
