@@ -6,6 +6,7 @@ use regex_lite::Regex;
 
 use crate::document::parse::Parsed;
 use crate::origin::{Origin, SourceFile};
+use crate::pattern::pattern;
 use crate::report::{Code, Findings};
 use crate::source::Source;
 
@@ -72,7 +73,6 @@ pub fn parse_or_name<S>(
 }
 
 fn name(file: &Arc<SourceFile>, is_toml: bool, has_our_tables: bool, findings: &mut Findings) -> bool {
-    let pattern = |source: &str| Regex::new(source).expect("the pattern is a constant");
     // TOML with our tables in it is named only if it is plainly wrapped in something else.
     let candidates = if has_our_tables { &FORMATS[..3] } else { &FORMATS[..] };
     if let Some((_, format, hint)) = candidates.iter().find(|(sign, ..)| pattern(sign).is_match(file.text())) {
@@ -106,9 +106,8 @@ pub fn template_hint(placeholder: &str) -> &'static str {
 
 /// The first `${name}` or `{{ name }}` in a string.
 pub fn placeholder(text: &str) -> Option<&str> {
-    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\$\{\s*[A-Za-z_][^}\n]*\}|\{\{\s*\.?[A-Za-z_][^}\n]*\}\}").expect("the pattern is a constant")
-    });
+    static PLACEHOLDER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\$\{\s*[A-Za-z_][^}\n]*\}|\{\{\s*\.?[A-Za-z_][^}\n]*\}\}"));
     text.contains('{').then(|| PLACEHOLDER.find(text))?.map(|found| found.as_str())
 }
 

@@ -32,6 +32,7 @@ mod generated;
 mod input;
 mod options;
 mod origin;
+mod pattern;
 mod pipeline;
 mod plan;
 mod publish;

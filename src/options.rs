@@ -5,7 +5,7 @@ use std::str::FromStr;
 use crate::deliver::{Encoding, Form};
 use crate::fetch::StoreOptions;
 use crate::input::Input;
-use crate::report::Allowance;
+use crate::report::{Allowance, Findings};
 use crate::target::Target;
 use crate::template::variables::Variables;
 
@@ -40,6 +40,13 @@ impl std::fmt::Display for InvalidOption {
 impl std::error::Error for InvalidOption {}
 
 impl Options {
+    /// No findings yet, with what the user allows already known.
+    pub(crate) fn findings(&self) -> Findings {
+        let mut findings = Findings::default();
+        findings.allow(self.allowed.iter().cloned());
+        findings
+    }
+
     /// Lays `layer` on top of the spec and of earlier layers.
     pub fn with(mut self, layer: Input) -> Self {
         self.layers.push(layer);

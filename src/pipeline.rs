@@ -68,8 +68,7 @@ fn resolve(
 
 impl Job {
     pub fn load(input: &Input, options: &Options) -> Self {
-        let mut findings = Findings::default();
-        findings.allow(options.allowed.iter().cloned());
+        let mut findings = options.findings();
         Self { spec: spec::load(input, options, &mut findings), findings }
     }
 

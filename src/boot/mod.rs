@@ -9,11 +9,10 @@ use crate::expr::Expr;
 use crate::origin::Origin;
 use crate::report::{Code, Findings};
 use crate::source::Location;
-use crate::target::{Target, Version, Via, v};
+use crate::target::{Target, Version, Via};
 
 /// Commands run in the order of their names, and the user's may need the settings.
 const COMMAND: &str = "000-bootdata-secrets";
-const FIRST_RELEASE: Version = v(1, 55, 0);
 
 /// What the node uses before the command has run, or in order to run it.
 const NEEDED_FIRST: [&str; 8] =
@@ -65,9 +64,11 @@ fn obstacle(target: &Target) -> Option<String> {
         _ if matches!(target.via(), Via::Vmware | Via::File) => {
             Some("this route leads off AWS, where a node has no role with which to read the store".to_owned())
         }
-        _ if target.release() < FIRST_RELEASE => {
-            Some(format!("the OS can do so only from {FIRST_RELEASE}, and the target is {}", target.release()))
-        }
+        _ if target.release() < Version::APPLY_FROM_STORES => Some(format!(
+            "the OS can do so only from {}, and the target is {}",
+            Version::APPLY_FROM_STORES,
+            target.release()
+        )),
         _ => None,
     }
 }

@@ -17,8 +17,7 @@ use crate::report::{Code, Findings, Report};
 /// Reports what Bottlerocket, or the route to it, would refuse or misread in a spec or in
 /// finished user data. It reads no secret and uses no network.
 pub fn check(input: &Input, options: &Options) -> Report {
-    let mut findings = Findings::default();
-    findings.allow(options.allowed.iter().cloned());
+    let mut findings = options.findings();
     match input.read() {
         Ok(bytes) => {
             return check_bytes(input, &bytes, options, findings).into_report(options.strict);

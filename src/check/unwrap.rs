@@ -2,13 +2,13 @@
 
 use flate2::read::MultiGzDecoder;
 use percent_encoding::percent_decode_str;
-use regex_lite::Regex;
 use serde_json::Value;
 
 use crate::base64;
 use crate::charset::{self, Charset};
 use crate::input::{read_bounded, reason};
 use crate::origin::Origin;
+use crate::pattern::pattern;
 use crate::report::{Code, Findings};
 use crate::suggest::one_of;
 use crate::target::Via;
@@ -160,8 +160,7 @@ impl Peeler<'_> {
     /// A `.vmx` file, or what `govc vm.info -e` prints.
     fn guestinfo(&mut self, text: &str) -> Option<String> {
         let value = |key: &str| {
-            let line = Regex::new(&format!(r#"(?m)^\s*guestinfo\.{key}\s*[=:][ \t]*"?([^"\r\n]*)"#))
-                .expect("the pattern is a constant");
+            let line = pattern(&format!(r#"(?m)^\s*guestinfo\.{key}\s*[=:][ \t]*"?([^"\r\n]*)"#));
             Some(line.captures(text)?.get(1)?.as_str().trim())
         };
         let data = text.contains("guestinfo.userdata").then(|| value("userdata"))??;

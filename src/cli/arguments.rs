@@ -177,7 +177,7 @@ pub struct Shared {
     #[arg(long, value_name = "ARN", help_heading = "Secret stores")]
     role_arn: Option<String>,
     /// The deadline for all secrets together
-    #[arg(long, value_name = "SECONDS", default_value_t = StoreOptions::default().deadline.as_secs(), value_parser = clap::value_parser!(u64).range(1..=3600), help_heading = "Secret stores")]
+    #[arg(long, value_name = "SECONDS", default_value_t = StoreOptions::default().deadline.as_secs(), value_parser = clap::value_parser!(u64).range(StoreOptions::DEADLINE_SECONDS), help_heading = "Secret stores")]
     timeout: u64,
 
     /// Fail on warnings too

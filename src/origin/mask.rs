@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use crate::pattern::pattern;
 use crate::secret::{assigns_a_secret, login_in_url, names_a_secret};
 
 /// Keys whose values may be shown even in a table that holds logins.
@@ -30,10 +31,6 @@ const PAYLOAD_KEYS: [&str; 10] = [
 ];
 /// How much of a long run of base64 is shown: enough to recognise it.
 const BASE64_SHOWN: usize = 12;
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is a constant")
-}
 
 static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[ \t]*\[\[?[ \t]*["']?[a-z][^=,#]*"#));
 static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\{\{.*?\}\}|\{%.*?%\}"));

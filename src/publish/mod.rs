@@ -55,7 +55,8 @@ pub fn publish(inputs: &[Input], options: &Options, action: Action) -> (Vec<Publ
     if action != Action::Locate {
         refuse_shared_stores(&publications, &mut findings);
     }
-    if findings.iter().all(|findings| findings.passes(options.strict)) {
+    let reaches_the_store = matches!(action, Action::Store { .. } | Action::Check);
+    if reaches_the_store && findings.iter().all(|findings| findings.passes(options.strict)) {
         synchronise(&mut publications, &mut findings, options, action);
     }
     let mut report = Report::default();
@@ -105,9 +106,7 @@ fn refuse_shared_stores(publications: &[Publication], findings: &mut [Findings])
 fn synchronise(publications: &mut [Publication], findings: &mut [Findings], options: &Options, action: Action) {
     // Specs that share a store have the same document by now, and the first speaks for them.
     let mut first_by_store = IndexMap::new();
-    for (index, publication) in
-        publications.iter().enumerate().filter(|_| !matches!(action, Action::Print | Action::Locate))
-    {
+    for (index, publication) in publications.iter().enumerate() {
         first_by_store.entry(publication.store.stored()).or_insert(index);
     }
     let wanted = |index: usize| {

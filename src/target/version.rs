@@ -13,6 +13,8 @@ pub const fn v(major: u32, minor: u32, patch: u32) -> Version {
 impl Version {
     /// The newest release that the table of settings describes.
     pub const NEWEST: Self = v(1, 70, 0);
+    /// The first release whose `apiclient apply` reads from a store.
+    pub const APPLY_FROM_STORES: Self = v(1, 55, 0);
 
     /// Whether this is of a later series than `other`. Patch releases do not count.
     pub fn is_past(self, other: Self) -> bool {

@@ -25,6 +25,7 @@ use self::variables::Variables;
 use crate::document::parse::{Parsed, parse};
 use crate::expr::Expr;
 use crate::origin::{Origin, SourceFile};
+use crate::pattern::pattern;
 use crate::report::{Code, Findings};
 use crate::suggest::near_miss;
 
@@ -110,8 +111,7 @@ fn report(
     locate: impl Fn(Range<usize>) -> Range<usize>,
     findings: &mut Findings,
 ) {
-    static UNKNOWN_NAME: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^error: (Unknown (\w+) `([^`]*)`)").expect("the pattern is a constant"));
+    static UNKNOWN_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^error: (Unknown (\w+) `([^`]*)`)"));
     let root = Origin::whole(file);
     match error.kind() {
         ErrorKind::SyntaxError(fault) => {
@@ -156,8 +156,7 @@ fn report(
 /// These are the messages in which Tera quotes a value, and a variable may hold a password.
 fn without_values(message: &str) -> String {
     static QUOTING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new("(?s)^(The string `|Value `|Map does not have a key ).*(` cannot be conv|` is | and no default)")
-            .expect("the pattern is a constant")
+        pattern("(?s)^(The string `|Value `|Map does not have a key ).*(` cannot be conv|` is | and no default)")
     });
     QUOTING.replace(message, "${1}***${2}").into_owned()
 }

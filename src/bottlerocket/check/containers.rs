@@ -8,7 +8,6 @@ use crate::report::{Code, Findings, Severity};
 use crate::target::{Version, v};
 
 const DEFAULT_BOOTSTRAP_IMAGE: Version = v(1, 33, 0);
-const APPLY_FROM_STORES: Version = v(1, 55, 0);
 const STORE_PREFIXES: [&str; 4] = ["secretsmanager://", "ssm://", "s3://", "arn:"];
 
 pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
@@ -94,9 +93,12 @@ fn check_applied(word: &Node, accepted: &Accepted<'_>, findings: &mut Findings) 
     let is_in_store = STORE_PREFIXES.iter().any(|prefix| address.starts_with(prefix));
     let release = accepted.target.release();
     let (severity, message) = match is_in_store {
-        _ if (is_in_store || address.starts_with("base64:")) && release < APPLY_FROM_STORES => (
+        _ if (is_in_store || address.starts_with("base64:")) && release < Version::APPLY_FROM_STORES => (
             Severity::Error,
-            format!("`apiclient apply` reads such an address only from {APPLY_FROM_STORES}, not in {release}"),
+            format!(
+                "`apiclient apply` reads such an address only from {}, not in {release}",
+                Version::APPLY_FROM_STORES
+            ),
         ),
         true if accepted.target.variant.is_some()
             && !accepted.target.is_aws()

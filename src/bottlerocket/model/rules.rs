@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use regex_lite::Regex;
 
+use crate::pattern::pattern;
 use crate::{base64, certificate};
 
 pub struct Rule {
@@ -40,9 +41,7 @@ impl Rule {
     }
 
     pub fn accepts(&self, text: &str) -> bool {
-        let matches = |pattern| {
-            self.compiled.get_or_init(|| Regex::new(pattern).expect("the pattern is a constant")).is_match(text)
-        };
+        let matches = |source| self.compiled.get_or_init(|| pattern(source)).is_match(text);
         self.test.is_none_or(|test| test(text)) && self.pattern.is_none_or(matches)
     }
 

@@ -74,10 +74,11 @@ impl Query {
         fields.parsed("os", Os::parse)?;
         let allowed = fields.json::<Vec<String>>("allow", "a list of codes")?.unwrap_or_default();
         let timeout = fields.parsed("timeout", |text| {
+            let allowed = StoreOptions::DEADLINE_SECONDS;
             text.parse()
                 .ok()
-                .filter(|seconds| (1..=3600).contains(seconds))
-                .ok_or("it must be 1 to 3600 seconds".to_owned())
+                .filter(|seconds| allowed.contains(seconds))
+                .ok_or_else(|| format!("it must be {} to {} seconds", allowed.start(), allowed.end()))
         })?;
         let owned = |key| fields.text(key).map(str::to_owned);
         let options = Options {

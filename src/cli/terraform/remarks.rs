@@ -7,11 +7,10 @@ use crate::origin::Origin;
 use crate::pipeline::Job;
 use crate::render::Rendered;
 use crate::report::machine::DATA_LAYER;
-use crate::report::{Code, Findings, Report, Severity};
+use crate::report::{Code, Report, Severity};
 
 pub fn on(query: &Query, rendered: &Rendered, user_data: &str) -> Report {
-    let mut findings = Findings::default();
-    findings.allow(query.options.allowed.iter().cloned());
+    let mut findings = query.options.findings();
     if !unicode_normalization::is_nfc(user_data) {
         findings
             .add(

@@ -14,6 +14,7 @@ mod ssm;
 #[cfg(feature = "vault")]
 mod vault;
 
+use std::ops::RangeInclusive;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -31,6 +32,11 @@ pub struct StoreOptions {
     pub role_arn: Option<String>,
     /// For all calls together, logging in included.
     pub deadline: Duration,
+}
+
+impl StoreOptions {
+    /// The deadlines that a user may ask for.
+    pub const DEADLINE_SECONDS: RangeInclusive<u64> = 1..=3600;
 }
 
 impl Default for StoreOptions {
