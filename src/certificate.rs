@@ -1,7 +1,10 @@
 //! X.509 certificates: read from files as people have them, written as plain PEM.
 
-use x509_parser::prelude::{FromDer, Pem, X509Certificate};
+use x509_parser::prelude::{ASN1Time, FromDer, Pem, X509Certificate};
+use x509_parser::public_key::PublicKey;
 
+use crate::origin::Origin;
+use crate::report::{Code, Findings};
 use crate::secret::holds_private_key;
 use crate::{base64, charset};
 
@@ -50,7 +53,7 @@ impl Certificate {
     /// The certificate at the start of `der`, and what follows it.
     fn from_der(der: &[u8]) -> Option<(Self, &[u8])> {
         let (rest, parsed) = X509Certificate::from_der(der).ok()?;
-        let moment = |time: x509_parser::time::ASN1Time| (time.timestamp(), time.to_datetime().date().to_string());
+        let moment = |time: ASN1Time| (time.timestamp(), time.to_datetime().date().to_string());
         let certificate = Self {
             der: der[..der.len() - rest.len()].to_vec(),
             subject: parsed.subject().to_string(),
@@ -61,9 +64,76 @@ impl Certificate {
     }
 
     pub fn pem(&self) -> String {
-        // 48 bytes make a line of 64 characters.
-        let lines: String = self.der.chunks(48).map(|line| base64::encode(line) + "\n").collect();
-        format!("{BEGIN}CERTIFICATE{DASHES}\n{lines}{END}CERTIFICATE{DASHES}\n")
+        pem("CERTIFICATE", &self.der)
+    }
+
+    /// A private key's DER repeats its public part, except in forms that are too short to hold it.
+    fn may_belong_to(&self, key: &[u8]) -> bool {
+        let Ok((_, parsed)) = X509Certificate::from_der(&self.der) else { return true };
+        let holds = |part: &[u8]| part.is_empty() || key.windows(part.len()).any(|window| window == part);
+        let public = &parsed.public_key().subject_public_key.data;
+        match parsed.public_key().parsed() {
+            Ok(PublicKey::RSA(rsa)) => holds(rsa.modulus),
+            _ => key.len() <= public.len() + 16 || holds(public.get(1..public.len() / 2).unwrap_or_default()),
+        }
+    }
+
+    /// How the certificate's dates stand in the way, now or within a month.
+    pub fn date_problem(&self) -> Option<String> {
+        const SOON_SECONDS: i64 = 30 * 86_400;
+        let now = ASN1Time::now().timestamp();
+        match self.not_after.0 - now {
+            ..0 => Some(format!("expired on {}", self.not_after.1)),
+            0..SOON_SECONDS => Some(format!("expires on {}", self.not_after.1)),
+            _ => (self.not_before.0 > now).then(|| format!("is not valid before {}", self.not_before.1)),
+        }
+    }
+}
+
+fn pem(label: &str, der: &[u8]) -> String {
+    // 48 bytes make a line of 64 characters.
+    let lines: String = der.chunks(48).map(|line| base64::encode(line) + "\n").collect();
+    format!("{BEGIN}{label}{DASHES}\n{lines}{END}{label}{DASHES}\n")
+}
+
+pub fn check_dates(certificates: &[Certificate], origin: &Origin, findings: &mut Findings) {
+    for certificate in certificates {
+        if let Some(problem) = certificate.date_problem() {
+            findings
+                .add(Code::CertificateExpiry, origin, format!("the certificate `{}` {problem}", certificate.subject))
+                .hint("outside its dates nothing that it signed verifies; replace it, or take it out of the bundle");
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum KeyFault {
+    NoKey,
+    Encrypted,
+    OfAnother,
+}
+
+impl std::fmt::Display for KeyFault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::NoKey => "is not a private key in PEM",
+            Self::Encrypted => "is encrypted",
+            Self::OfAnother => "does not belong to the certificate",
+        })
+    }
+}
+
+/// The first private key in `text`, as plain PEM.
+pub fn private_key(text: &str, certificate: Option<&Certificate>) -> Result<String, KeyFault> {
+    let mut blocks = text.split(BEGIN).skip(1).filter_map(|block| block.split_once(END)?.0.split_once(DASHES));
+    let (label, body) = blocks.find(|(label, _)| label.ends_with("PRIVATE KEY")).ok_or(KeyFault::NoKey)?;
+    if label.contains("ENCRYPTED") || body.contains(",ENCRYPTED") {
+        return Err(KeyFault::Encrypted);
+    }
+    let der = base64::decode_wrapped(body).filter(|der| is_der_private_key(der)).ok_or(KeyFault::NoKey)?;
+    match certificate {
+        Some(certificate) if !certificate.may_belong_to(&der) => Err(KeyFault::OfAnother),
+        _ => Ok(pem(label, &der)),
     }
 }
 

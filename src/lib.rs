@@ -1,5 +1,5 @@
-//! Turns a TOML spec of a node's registries and settings into Bottlerocket user data, and
-//! reports beforehand what would stop the boot or send a pull to the wrong place.
+//! Turns a TOML spec of a node's registries and settings into user data for Bottlerocket or another
+//! node OS, and reports beforehand what would stop the boot or send a pull to the wrong place.
 //!
 //! ```
 //! use bootdata::{Input, Options};
@@ -43,6 +43,7 @@ mod secret;
 mod source;
 mod spec;
 mod suggest;
+mod systems;
 mod target;
 mod template;
 mod yaml;

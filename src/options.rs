@@ -6,7 +6,7 @@ use crate::deliver::{Encoding, Form};
 use crate::fetch::StoreOptions;
 use crate::input::Input;
 use crate::report::{Allowance, Findings};
-use crate::target::Target;
+use crate::target::{Os, Target, Word};
 use crate::template::variables::Variables;
 
 /// The options of [`render`](crate::render) and [`check`](crate::check). Each method does what
@@ -24,7 +24,9 @@ pub struct Options {
     /// No secret is read, and one in the user data is an error.
     pub(crate) forbids_secrets: bool,
     pub(crate) encoding: Encoding,
-    pub(crate) form: Form,
+    pub(crate) form: Option<Form>,
+    /// Of an EC2NodeClass.
+    pub(crate) name: Option<String>,
 }
 
 /// An option's value that cannot be used. `Display` says why.
@@ -63,6 +65,18 @@ impl Options {
     pub fn vars(mut self, file: Input) -> Self {
         self.variable_files.push(file);
         self
+    }
+
+    /// Overrides `[target] os`.
+    pub fn os(mut self, os: &str) -> Result<Self, InvalidOption> {
+        self.target.os = Some(Os::parse(os).map_err(InvalidOption)?);
+        Ok(self)
+    }
+
+    /// Picks another form of the output, as `--as` does.
+    pub fn form(mut self, form: &str) -> Result<Self, InvalidOption> {
+        self.form = Some(Form::parse(form).map_err(InvalidOption)?);
+        Ok(self)
     }
 
     /// Overrides `[target] variant`.

@@ -2,16 +2,20 @@
 
 use crate::boot::{self, BootStore};
 use crate::bottlerocket;
-use crate::deliver::{self, Form};
+use crate::deliver::{Delivery, Form, Output, form};
 use crate::document::Node;
+use crate::expr::Expr;
 use crate::fetch::{Access, Resolver, Sources};
 use crate::input::Input;
 use crate::options::Options;
+use crate::origin::Origin;
 use crate::plan::{self, Plan};
 use crate::report::{Code, Findings, Severity};
 use crate::source::Location;
 use crate::spec::{self, Spec};
-use crate::target::{Target, Via, Word};
+use crate::systems::own::Own;
+use crate::systems::{Emitted, Request};
+use crate::target::{Os, Target, Word};
 
 /// One spec on its way. Each stage goes on past errors, to find more of them.
 pub struct Job {
@@ -19,21 +23,38 @@ pub struct Job {
     pub findings: Findings,
 }
 
-/// All the settings of a spec, checked together.
+/// All that a spec gives the node, checked together.
 pub struct Assembled {
-    pub settings: Node,
+    pub contents: Contents,
     pub boot: Option<BootStore>,
-    target: Target,
+    pub target: Target,
+}
+
+pub enum Contents {
+    Settings(Node),
+    /// With the place of the first secret in it.
+    OtherOs(Box<Emitted>, Option<Origin>),
+}
+
+impl Contents {
+    /// Bottlerocket's.
+    pub fn into_settings(self) -> Option<Node> {
+        match self {
+            Self::Settings(settings) => Some(settings),
+            Self::OtherOs(..) => None,
+        }
+    }
 }
 
 /// Not to be used if there was an error.
 pub struct Built {
-    /// What is in the user data.
-    pub settings: Node,
-    /// What is left to the stored document, in boot mode.
-    pub withheld: Option<Node>,
-    pub bytes: Vec<u8>,
-    pub boot: Option<BootStore>,
+    /// What is in the output.
+    pub contents: Contents,
+    /// In boot mode, the store and what is left to the document in it.
+    pub boot: Option<(BootStore, Node)>,
+    pub output: Output,
+    pub os: Os,
+    pub form: Form,
 }
 
 /// Fetches what the specs need from stores, all at once. A trial run finds out what that is,
@@ -42,28 +63,49 @@ pub fn fetch<'a>(specs: impl Iterator<Item = (&'a Spec, Access)>, options: &Opti
     let names_a_store =
         |spec: &Spec| spec.root.sources().iter().any(|source| matches!(source.location, Location::Store(_)));
     for (spec, access) in specs.filter(|(spec, access)| *access != Access::Offline && names_a_store(spec)) {
-        resolve(spec, access, sources, &mut Findings::default());
+        resolve(spec, options, access, sources, &mut Findings::default());
     }
     sources.fetch_wanted(&options.stores);
 }
 
-/// There is no plan if the spec is not whole.
-fn resolve(
-    spec: &Spec,
-    access: Access,
-    sources: &mut Sources,
-    findings: &mut Findings,
-) -> (Target, Node, Option<Plan>) {
+/// A spec with its sources read. Of the OSes' own tables, only that of the target is.
+struct Resolved {
+    target: Target,
+    settings: Node,
+    own: Own,
+    /// There is none if the spec is not whole.
+    plan: Option<Plan>,
+}
+
+fn resolve(spec: &Spec, options: &Options, access: Access, sources: &mut Sources, findings: &mut Findings) -> Resolved {
     let mut resolver = Resolver::new(sources, findings, if spec.is_whole { access } else { Access::Offline });
-    let target = plan::target(&spec.root, &mut resolver);
+    let target = options.target.over(plan::target(&spec.root, &mut resolver));
+    let table = spec.root.get(target.os().table()).filter(|table| table.table().is_some());
+    let (settings, own) = if target.os() == Os::Bottlerocket { (table, None) } else { (None, table) };
     let origin = spec.root.origin.child("settings");
-    let settings = match spec.root.get("settings").filter(|settings| settings.table().is_some()) {
-        Some(settings) => {
-            bottlerocket::settings::resolve(settings, &mut |expr, origin, slot| resolver.text(expr, origin, slot))
-        }
-        None => Node::new_table([], &origin),
-    };
-    (target, Node { origin, ..settings }, spec.is_whole.then(|| Plan::new(&spec.root, &mut resolver)))
+    let settings = settings.map_or(Node::new_table([], &origin), |settings| {
+        bottlerocket::settings::resolve(settings, &mut |expr, origin, slot| resolver.text(expr, origin, slot))
+    });
+    Resolved {
+        target,
+        settings: Node { origin, ..settings },
+        own: Own::read(own, &spec.root.origin, &mut resolver),
+        plan: spec.is_whole.then(|| Plan::new(&spec.root, &mut resolver)),
+    }
+}
+
+fn report_tables_of_other_systems(root: &Node<Expr>, os: Os, findings: &mut Findings) {
+    let others = Os::ALL.iter().filter(|(_, other)| *other != os);
+    for (name, table) in others.filter_map(|(name, other)| Some((name, root.get(other.table())?))) {
+        let message = format!("`{}` is for `{name}`, so it is left out for `{}`", table.origin.key(), os.word());
+        let has_registries = ["container-registry", "pki"].iter().any(|group| table.get(group).is_some());
+        findings.add(Code::IgnoredTable, &table.origin.on_key(), message).hint(match has_registries {
+            true => {
+                "its mirrors, logins and CAs are lost too; `[mirrors]`, `[registries]` and `[trust]` serve every OS"
+            }
+            false => "if one spec serves both, allow this code",
+        });
+    }
 }
 
 impl Job {
@@ -83,56 +125,66 @@ impl Job {
 
     pub fn assemble(&mut self, options: &Options, access: Access, sources: &mut Sources) -> Option<Assembled> {
         let Self { spec, findings } = self;
-        let (target, mut settings, plan) = resolve(spec, access, sources, findings);
-        let target = options.target.over(target);
+        let Resolved { target, mut settings, own, plan } = resolve(spec, options, access, sources, findings);
+        report_tables_of_other_systems(&spec.root, target.os(), findings);
         let Some(plan) = plan else {
             findings.withdraw(Code::NotRead);
             bottlerocket::check::check(&settings, &target, false, findings);
             return None;
         };
-        bottlerocket::emit::emit(&mut settings, &plan, &target, findings);
         let boot = boot::store_of(&spec.root, &target, findings);
-        if let Some(store) = &boot {
-            boot::add_command(&mut settings, store, findings);
-        }
-        bottlerocket::check::check(&settings, &target, true, findings);
-        if spec.root.get("settings").is_none() && settings.entries().next().is_none() && findings.passes(false) {
+        let (contents, is_empty) = if target.os() == Os::Bottlerocket {
+            bottlerocket::emit::emit(&mut settings, &plan, &target, findings);
+            if let Some(store) = &boot {
+                boot::add_command(&mut settings, store, findings);
+            }
+            bottlerocket::check::check(&settings, &target, true, findings);
+            let is_empty = !settings.has_entries();
+            (Contents::Settings(settings), is_empty)
+        } else {
+            let request = Request::new(&plan, &target, &spec.root.origin, access == Access::All, findings);
+            let secret = request.first_secret().or(own.first_secret()).cloned();
+            (Contents::OtherOs(Box::new(request.emit(own, findings)?), secret), plan.is_empty())
+        };
+        if is_empty && spec.root.get(target.os().table()).is_none() && findings.passes(false) {
             findings.add(Code::NoSettings, &spec.root.origin, "this spec sets nothing").rated(Severity::Warning);
         }
-        Some(Assembled { settings, boot, target })
+        Some(Assembled { contents, boot, target })
     }
 
     pub fn build(&mut self, options: &Options, access: Access, sources: &mut Sources) -> Option<Built> {
-        let Assembled { mut settings, boot, target } = self.assemble(options, access, sources)?;
-        let withheld = boot.as_ref().map(|store| boot::withhold_secrets(&mut settings, store, &mut self.findings));
-        let is_forbidden = options.forbids_secrets && !boot::is_asked_for(&self.spec.root);
-        if let Some(origin) = boot::secret_in(&settings).filter(|_| is_forbidden) {
-            self.findings
-                .add(
-                    Code::SecretInState,
-                    origin,
-                    "this secret would be stored in plain text in Terraform's state, its plans and the launch template",
-                )
-                .hint(
-                    "either keep it out, with `deliver = \"boot\"` under `[secrets]` and `bootdata publish`, or \
-                     accept that, with `allow_secrets_in_state = \"true\"`",
-                );
-        }
-        let via = self.route(&target, &options.form);
-        let bytes =
-            deliver::deliver(&settings, via, options.encoding, &options.form, options.redact, &mut self.findings);
-        Some(Built { settings, withheld, bytes, boot })
-    }
-
-    fn route(&mut self, target: &Target, form: &Form) -> Via {
-        match (form, target.via) {
-            (Form::UserData, _) => target.via(),
-            (Form::Ec2NodeClass { .. }, None | Some(Via::Karpenter)) => Via::Karpenter,
-            (Form::Ec2NodeClass { .. }, Some(other)) => {
-                let message = format!("an EC2NodeClass goes by `karpenter`, but the route is `{}`", other.word());
-                self.findings.add(Code::InvalidSpec, &self.spec.root.origin, message).hint("pass `--via karpenter`");
-                other
+        let Assembled { mut contents, boot, target } = self.assemble(options, access, sources)?;
+        let (findings, spec, os) = (&mut self.findings, self.spec.root.origin.clone(), target.os());
+        let (form, via) = form::choose(options.form, &target, &spec, findings);
+        let name = options.name.as_deref();
+        let delivery = Delivery { os, form, via, encoding: options.encoding, name, redact: options.redact, spec };
+        let (boot, output, secret) = match &mut contents {
+            Contents::Settings(settings) => {
+                let boot = boot.map(|store| {
+                    let withheld = boot::withhold_secrets(settings, &store, findings);
+                    (store, withheld)
+                });
+                (boot, delivery.of_settings(settings, findings), settings.first_secret())
             }
+            Contents::OtherOs(emitted, secret) => (None, delivery.of_other_os(emitted, findings), secret.as_ref()),
+        };
+        if let Some(origin) = secret.filter(|_| options.forbids_secrets && !boot::is_asked_for(&self.spec.root)) {
+            refuse_secret_in_state(origin, os, findings);
         }
+        Some(Built { contents, boot, output, os, form })
     }
+}
+
+fn refuse_secret_in_state(origin: &Origin, os: Os, findings: &mut Findings) {
+    let keep_out = match os {
+        Os::Bottlerocket => "with `deliver = \"boot\"` under `[secrets]` and `bootdata publish`",
+        _ => "or mark it with `secret = false` if it is none",
+    };
+    findings
+        .add(
+            Code::SecretInState,
+            origin,
+            "this secret would be stored in plain text in Terraform's state, its plans and the launch template",
+        )
+        .hint(format!("either keep it out, {keep_out}, or accept that, with `allow_secrets_in_state = \"true\"`"));
 }

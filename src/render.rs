@@ -1,8 +1,9 @@
 //! `render`: from specs to user data.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::boot::BootStore;
+use crate::deliver::Output;
 use crate::fetch::Sources;
 use crate::input::Input;
 use crate::options::Options;
@@ -13,7 +14,9 @@ use crate::spec::Spec;
 
 /// User data that passed every check.
 pub struct Rendered {
-    bytes: Vec<u8>,
+    output: Output,
+    /// For the name of its file, with the dot.
+    pub(crate) extension: &'static str,
     report: Report,
     /// The files that it was made from, which an output must not replace.
     pub(crate) inputs: Vec<PathBuf>,
@@ -23,8 +26,25 @@ pub struct Rendered {
 
 impl Rendered {
     /// The user data, encoded as asked. It holds the secrets, unless it is redacted.
+    /// It is empty if the output is a tree of [files](Self::files).
     pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+        match &self.output {
+            Output::Bytes(bytes) => bytes,
+            Output::Tree(_) => &[],
+        }
+    }
+
+    /// If the output is a tree, each file's path beneath the node's root, and its content.
+    pub fn files(&self) -> impl Iterator<Item = (&Path, &[u8])> {
+        let files = match &self.output {
+            Output::Bytes(_) => &[][..],
+            Output::Tree(files) => files,
+        };
+        files.iter().map(|(path, text)| (Path::new(path), text.as_bytes()))
+    }
+
+    pub(crate) fn is_tree(&self) -> bool {
+        matches!(self.output, Output::Tree(_))
     }
 
     /// The warnings and notes.
@@ -57,8 +77,9 @@ pub(crate) fn render_all(inputs: &[Input], options: &Options) -> Vec<Result<Rend
         let built = job.build(options, job.access(options), &mut sources);
         let report = job.findings.into_report(options.strict);
         match built {
-            Some(Built { bytes, boot, .. }) if report.passed() => {
-                Ok(Rendered { bytes, report, inputs: files_of(&job.spec, options), boot })
+            Some(Built { output, boot, os, form, .. }) if report.passed() => {
+                let (inputs, boot) = (files_of(&job.spec, options), boot.map(|(store, _)| store));
+                Ok(Rendered { output, extension: form.extension(os), report, inputs, boot })
             }
             _ => Err(report),
         }

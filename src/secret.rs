@@ -105,6 +105,12 @@ impl Text {
     }
 }
 
+impl From<String> for Text {
+    fn from(text: String) -> Self {
+        Self::Public(text)
+    }
+}
+
 impl From<&str> for Text {
     fn from(text: &str) -> Self {
         Self::Public(text.to_owned())

@@ -39,3 +39,11 @@ pub fn one_of(words: &[&str]) -> String {
 fn squeeze(word: &str) -> String {
     word.chars().filter(|c| !matches!(c, '-' | '_')).flat_map(char::to_lowercase).collect()
 }
+
+/// Whether a host name has one letter too many, too few or swapped. A changed letter or digit more likely names a sibling.
+pub fn is_typo_of(name: &str, other: &str) -> bool {
+    let letters = |name: &str| name.bytes().filter(u8::is_ascii_alphabetic).count();
+    let is_one_edit =
+        name.len() >= 12 && name.len().abs_diff(other.len()) <= 1 && strsim::osa_distance(name, other) == 1;
+    is_one_edit && letters(name) > 0 && (letters(name) != letters(other) || strsim::levenshtein(name, other) == 2)
+}

@@ -11,11 +11,18 @@ terraform {
 }
 
 locals {
+  own_table = coalesce(var.os, "bottlerocket") == "bottlerocket" ? "settings" : var.os
+
   # bootdata leaves out what is null.
   layer = {
+    target = {
+      fallback    = var.fallback
+      pause-image = var.pause_image
+    }
     mirrors = {
-      for registry in setunion(keys(var.mirrors), keys(var.host_login)) : registry => {
+      for registry in setunion(keys(var.mirrors), keys(var.host_login), keys(var.mirror_fallback)) : registry => {
         endpoints  = lookup(var.mirrors, registry, null)
+        fallback   = lookup(var.mirror_fallback, registry, null)
         host-login = lookup(var.host_login, registry, null)
       }
     }
@@ -27,11 +34,14 @@ locals {
         password       = lookup(registry, "password_from", null) == null ? null : { from = registry.password_from }
         identity-token = lookup(registry, "identity_token_from", null) == null ? null : { from = registry.identity_token_from }
         plain-http     = tobool(lookup(registry, "plain_http", null))
+        skip-verify    = tobool(lookup(registry, "skip_verify", null))
+        client-cert    = lookup(registry, "client_cert", null)
+        client-key     = lookup(registry, "client_key", null)
       }
     }
-    trust    = var.trust
-    secrets  = var.secrets
-    settings = var.settings
+    trust             = var.trust
+    secrets           = var.secrets
+    (local.own_table) = var.settings
   }
 }
 
@@ -46,6 +56,8 @@ data "external" "bootdata" {
     with                   = jsonencode(var.with)
     layer                  = jsonencode(local.layer)
     vars                   = jsonencode(var.vars)
+    os                     = var.os
+    as                     = var.form
     variant                = var.variant
     os_version             = var.os_version
     via                    = var.via

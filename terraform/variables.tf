@@ -47,6 +47,25 @@ variable "mirrors" {
   nullable    = false
 }
 
+variable "fallback" {
+  description = "Whether pulls may go on from a mirror to the upstream. Bottlerocket cannot turn this off."
+  type        = bool
+  default     = null
+}
+
+variable "mirror_fallback" {
+  description = "The same for single registries."
+  type        = map(bool)
+  default     = {}
+  nullable    = false
+}
+
+variable "pause_image" {
+  description = "The image of a pod's sandbox, if it is not the runtime's own choice."
+  type        = string
+  default     = null
+}
+
 variable "host_login" {
   description = "For each mirrored registry, whether the mirror's login is also written under its name."
   type        = map(bool)
@@ -56,7 +75,7 @@ variable "host_login" {
 
 # Not an object type, which would drop a misspelt attribute without a word.
 variable "registries" {
-  description = "For each host: ca, login, password_from and identity_token_from, which name sources, and username and plain_http."
+  description = "For each host: ca, login, password_from, identity_token_from, client_cert and client_key, which name sources, and username, plain_http and skip_verify."
   type        = map(map(string))
   default     = {}
   nullable    = false
@@ -64,9 +83,9 @@ variable "registries" {
   validation {
     condition = length(setsubtract(
       flatten([for registry in values(var.registries) : keys(registry)]),
-      ["ca", "login", "username", "password_from", "identity_token_from", "plain_http"],
+      ["ca", "login", "username", "password_from", "identity_token_from", "plain_http", "skip_verify", "client_cert", "client_key"],
     )) == 0
-    error_message = "A host takes only ca, login, username, password_from, identity_token_from and plain_http."
+    error_message = "A host takes only ca, login, username, password_from, identity_token_from, plain_http, skip_verify, client_cert and client_key."
   }
 }
 
@@ -78,7 +97,7 @@ variable "trust" {
 }
 
 variable "settings" {
-  description = "Bottlerocket's own settings, as an object with their own names: { kubernetes = { max-pods = 58 } }."
+  description = "Bottlerocket's own settings, or the table of the OS that `os` names, as an object: { kubernetes = { max-pods = 58 } }."
   type        = any
   default     = null
 }
@@ -95,6 +114,18 @@ variable "allow_secrets_in_state" {
   default     = false
 }
 
+variable "os" {
+  description = "The node's OS: bottlerocket, cloud-init, al2023, k3s, rke2, flatcar or talos. By default, that of the spec."
+  type        = string
+  default     = null
+}
+
+variable "form" {
+  description = "Another form that the OS has, such as mime."
+  type        = string
+  default     = null
+}
+
 variable "variant" {
   description = "The Bottlerocket variant, such as aws-k8s-1.33."
   type        = string
@@ -102,7 +133,7 @@ variable "variant" {
 }
 
 variable "os_version" {
-  description = "The release of Bottlerocket, such as 1.64.0."
+  description = "The release of the OS, such as 1.64.0."
   type        = string
   default     = null
 }

@@ -6,10 +6,9 @@ mod store;
 pub use self::store::BootStore;
 use crate::document::{Node, Value};
 use crate::expr::Expr;
-use crate::origin::Origin;
 use crate::report::{Code, Findings};
 use crate::source::Location;
-use crate::target::{Target, Version, Via};
+use crate::target::{Os, Target, Version, Via};
 
 /// Commands run in the order of their names, and the user's may need the settings.
 const COMMAND: &str = "000-bootdata-secrets";
@@ -58,6 +57,7 @@ pub fn store_of(spec: &Node<Expr>, target: &Target, findings: &mut Findings) -> 
 
 fn obstacle(target: &Target) -> Option<String> {
     match &target.variant {
+        _ if target.os() != Os::Bottlerocket => Some("only Bottlerocket can apply a stored document".to_owned()),
         Some(variant) if !variant.is_aws() => {
             Some(format!("`{variant}` is off AWS, and has no role with which to read the store"))
         }
@@ -99,8 +99,8 @@ pub fn add_command(settings: &mut Node, store: &BootStore, findings: &mut Findin
 
 /// Leaves in `settings` what is safe to commit, and returns the rest.
 pub fn withhold_secrets(settings: &mut Node, store: &BootStore, findings: &mut Findings) -> Node {
-    let withheld = split::take(settings, None, &|unit, _| secret_in(unit).is_some());
-    for (group, origin) in NEEDED_FIRST.iter().filter_map(|group| Some((group, secret_in(withheld.at(group)?)?))) {
+    let withheld = split::take(settings, None, &|unit, _| unit.first_secret().is_some());
+    for (group, origin) in NEEDED_FIRST.iter().filter_map(|group| Some((group, withheld.at(group)?.first_secret()?))) {
         findings
             .add(
                 Code::BootDelivery,
@@ -124,11 +124,4 @@ pub fn withhold_secrets(settings: &mut Node, store: &BootStore, findings: &mut F
         )
         .hint("store them with `bootdata publish` before nodes launch");
     withheld
-}
-
-/// Where the first secret in `node` comes from.
-pub fn secret_in(node: &Node) -> Option<&Origin> {
-    let mut first = None;
-    node.walk(&mut |inner| first = first.or(inner.text().filter(|text| text.is_secret()).map(|_| &inner.origin)));
-    first
 }

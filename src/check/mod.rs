@@ -13,8 +13,9 @@ use crate::options::Options;
 use crate::origin::{Origin, SourceFile};
 use crate::pipeline::Job;
 use crate::report::{Code, Findings, Report};
+use crate::target::Os;
 
-/// Reports what Bottlerocket, or the route to it, would refuse or misread in a spec or in
+/// Reports what the node, or the route to it, would refuse or misread in a spec or in Bottlerocket's
 /// finished user data. It reads no secret and uses no network.
 pub fn check(input: &Input, options: &Options) -> Report {
     let mut findings = options.findings();
@@ -33,7 +34,7 @@ pub fn check(input: &Input, options: &Options) -> Report {
 
 fn check_bytes(input: &Input, bytes: &[u8], options: &Options, mut findings: Findings) -> Findings {
     let mut job = Job::load(&Input::memory(input.path(), bytes), options);
-    if job.spec.uses_extensions {
+    if job.spec.uses_extensions || options.target.os() != Os::Bottlerocket {
         job.build(options, Access::Offline, &mut Sources::default());
         return job.findings;
     }
@@ -49,7 +50,7 @@ fn check_bytes(input: &Input, bytes: &[u8], options: &Options, mut findings: Fin
     } else {
         unwrap::judge(&unwrapped, options.target.via, &file, &mut findings);
         // With `--encode`, a plain file is judged as it will be once it is encoded.
-        deliver::check_encoding(&file, options.target.via(), options.encoding, &mut findings);
+        deliver::check_encoding(&file, Os::Bottlerocket, options.target.via(), options.encoding, &mut findings);
         let compressed = unwrapped.compressed.or_else(|| options.encoding.compressed_size(&unwrapped.text));
         finished::check(
             &Arc::new(SourceFile::new(input.name(), unwrapped.text)),

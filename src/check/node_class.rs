@@ -80,7 +80,7 @@ fn read(class: &Resource, text: &str, file: &Origin, findings: &mut Findings) ->
     let target = Target {
         via: Some(if is_custom { Via::Ec2 } else { Via::Karpenter }),
         version: alias.and_then(|(_, version)| version.parse().ok()),
-        variant: None,
+        ..Target::default()
     };
     let user_data = match (&class.spec.user_data, family) {
         (Some(user_data), None) => user_data,

@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::Failure;
-use crate::deliver::Encoding;
+use crate::deliver::{Encoding, Form};
 use crate::fetch::StoreOptions;
 use crate::input::{Input, read_bounded, reason};
 use crate::options::Options;
@@ -16,7 +16,7 @@ use crate::report::Allowance;
 use crate::target::{Os, Target, Variant, Version, Via, Word};
 use crate::template::variables::Variables;
 
-/// Turns a TOML spec of mirrors, CAs, logins and settings into checked Bottlerocket user data.
+/// Turns a TOML spec of mirrors, CAs, logins and settings into checked user data for Bottlerocket and other node OSes.
 #[derive(Parser)]
 #[command(
     name = "bootdata",
@@ -84,12 +84,6 @@ pub enum Format {
     Github,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum As {
-    #[value(name = "ec2nodeclass")]
-    Ec2NodeClass,
-}
-
 #[derive(Args)]
 pub struct Render {
     /// The spec, or several with --out-dir; `-` is standard input
@@ -98,13 +92,13 @@ pub struct Render {
     /// Write to this file, with mode 0600, instead of standard output
     #[arg(short, long, value_name = "FILE", conflicts_with = "out_dir")]
     pub output: Option<PathBuf>,
-    /// Write one file for each spec into this folder
+    /// Write one file for each spec into this folder, or a tree of files
     #[arg(long, value_name = "DIR")]
     pub out_dir: Option<PathBuf>,
-    /// Write another form: a patch for Karpenter's EC2NodeClass
-    #[arg(long = "as", value_name = "FORM")]
-    pub form: Option<As>,
-    /// The `metadata.name` of that patch
+    /// Write another form that the OS has
+    #[arg(long = "as", value_name = "FORM", value_parser = word::<Form>())]
+    pub form: Option<Form>,
+    /// The `metadata.name` of an EC2NodeClass patch
     #[arg(long, requires = "form")]
     pub name: Option<String>,
     /// Read no secret and write a placeholder for each, for review
@@ -157,10 +151,10 @@ pub struct Shared {
     /// The node's OS
     #[arg(long, value_parser = word::<Os>(), help_heading = "Target (overrides [target])")]
     os: Option<Os>,
-    /// The variant, such as aws-k8s-1.33
+    /// Bottlerocket's variant, such as aws-k8s-1.33
     #[arg(long, help_heading = "Target (overrides [target])")]
     variant: Option<Variant>,
-    /// The release of the OS, such as 1.64.0
+    /// The release of the OS, such as 1.64.0; for cloud-init and containerd, that of containerd
     #[arg(long, value_name = "VERSION", help_heading = "Target (overrides [target])")]
     os_version: Option<Version>,
     /// How the bytes travel to the node
@@ -201,7 +195,7 @@ impl Shared {
             layers: inputs.open_all(&self.with)?,
             variable_files: inputs.open_all(&self.vars)?,
             variables: self.variables()?,
-            target: Target { variant: self.variant.clone(), version: self.os_version, via: self.via },
+            target: Target { os: self.os, variant: self.variant.clone(), version: self.os_version, via: self.via },
             stores: StoreOptions {
                 region: self.region.clone(),
                 profile: self.profile.clone(),

@@ -11,12 +11,12 @@ use super::Failure;
 use crate::input::reason;
 
 pub fn refuse_to_replace_inputs<'a>(
-    outputs: &[PathBuf],
+    mut outputs: impl Iterator<Item = &'a PathBuf>,
     inputs: impl Iterator<Item = &'a PathBuf>,
 ) -> Result<(), Failure> {
     let distinct: HashSet<&PathBuf> = inputs.collect();
     let inputs: HashSet<PathBuf> = distinct.into_iter().filter_map(|path| path.canonicalize().ok()).collect();
-    match outputs.iter().find(|output| output.canonicalize().is_ok_and(|output| inputs.contains(&output))) {
+    match outputs.find(|output| output.canonicalize().is_ok_and(|output| inputs.contains(&output))) {
         Some(output) => {
             Err(Failure::Call(format!("`{}` is an input of this run, so it is not overwritten", output.display())))
         }
@@ -25,15 +25,12 @@ pub fn refuse_to_replace_inputs<'a>(
 }
 
 /// Every file is written beside its place with mode 0600 before the first is renamed into it.
-pub fn replace_all<'a>(
-    files: impl Iterator<Item = (&'a Path, &'a [u8])>,
-    folder: Option<&Path>,
-) -> Result<(), Failure> {
-    if let Some(folder) = folder {
-        fs::create_dir_all(folder).map_err(|error| cannot_write(folder, &error))?;
-    }
+pub fn replace_all(files: &[(PathBuf, &[u8])], makes_folders: bool) -> Result<(), Failure> {
     let mut staged = Vec::new();
     for (path, bytes) in files {
+        if let Some(folder) = path.parent().filter(|_| makes_folders) {
+            fs::create_dir_all(folder).map_err(|error| cannot_write(folder, &error))?;
+        }
         staged.extend(stage(path, bytes).map_err(|error| cannot_write(path, &error))?);
     }
     staged
@@ -69,7 +66,7 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(TempPath, PathBuf)>> {
     Ok(Some((file.into_temp_path(), through_links)))
 }
 
-fn cannot_write(path: &Path, error: &io::Error) -> Failure {
+pub fn cannot_write(path: &Path, error: &io::Error) -> Failure {
     let reason =
         if error.kind() == io::ErrorKind::NotFound { "its folder does not exist".to_owned() } else { reason(error) };
     Failure::Outside(Some(format!("cannot write `{}`: {reason}", path.display())))

@@ -5,6 +5,7 @@ mod files;
 mod publish;
 mod render;
 mod terraform;
+mod tree;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

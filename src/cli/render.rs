@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use super::arguments::{As, Inputs, Render};
+use super::arguments::{Inputs, Render};
+use super::tree::Tree;
 use super::{Failure, files, report_beside_data, to_stdout};
 use crate::deliver::Form;
 use crate::options::Options;
@@ -12,13 +13,11 @@ use crate::render::{Rendered, render_all};
 use crate::report::Report;
 
 pub fn run(arguments: &Render) -> Result<(), Failure> {
-    let destinations = destinations(arguments)?;
+    let file = arguments.output.as_deref().filter(|path| *path != "-");
+    check_call(arguments, file)?;
     let mut inputs = Inputs::default();
-    let form = match arguments.form {
-        Some(As::Ec2NodeClass) => Form::Ec2NodeClass { name: arguments.name.clone() },
-        None => Form::UserData,
-    };
-    let options = Options { redact: arguments.redact, form, ..arguments.shared.options(&mut inputs)? };
+    let shared = arguments.shared.options(&mut inputs)?;
+    let options = Options { redact: arguments.redact, form: arguments.form, name: arguments.name.clone(), ..shared };
     let specs = inputs.open_all(&arguments.specs)?;
 
     let (mut report, mut outputs) = (Report::default(), Vec::new());
@@ -26,65 +25,75 @@ pub fn run(arguments: &Render) -> Result<(), Failure> {
         report.append(result.as_ref().map_or_else(Report::clone, |rendered| rendered.report().clone()));
         outputs.extend(result);
     }
+    if arguments.out_dir.is_none() && outputs.iter().any(Rendered::is_tree) {
+        return Err(Failure::Call("this output is a tree of files, so it needs `--out-dir`".to_owned()));
+    }
     // If one spec fails, none is written, so a folder never mixes old and new.
     report_beside_data(&report, arguments.shared.format)?;
 
-    match (destinations, &outputs[..]) {
-        (Some(paths), _) => {
-            let inputs = outputs.iter().flat_map(|rendered| &rendered.inputs);
-            files::refuse_to_replace_inputs(&paths, inputs)?;
-            files::replace_all(
-                paths.iter().map(PathBuf::as_path).zip(outputs.iter().map(Rendered::bytes)),
-                arguments.out_dir.as_deref(),
-            )
-        }
-        (None, [only]) if options.encoding.base64 && io::stdout().is_terminal() => {
+    match (&arguments.out_dir, file, &outputs[..]) {
+        (Some(folder), ..) => into_folder(folder, arguments, &outputs),
+        (None, Some(path), [only]) => write(&[(path.to_owned(), only.bytes())], &outputs, false),
+        (.., [only]) if options.encoding.base64 && io::stdout().is_terminal() => {
             to_stdout(&[only.bytes(), b"\n"].concat())
         }
-        (None, _) => outputs.iter().try_for_each(|rendered| to_stdout(rendered.bytes())),
+        _ => outputs.iter().try_for_each(|rendered| to_stdout(rendered.bytes())),
     }
 }
 
-/// One path for each spec, or `None` for standard output.
-fn destinations(arguments: &Render) -> Result<Option<Vec<PathBuf>>, Failure> {
+fn check_call(arguments: &Render, file: Option<&Path>) -> Result<(), Failure> {
     let encoding = arguments.shared.encode;
-    let Some(folder) = &arguments.out_dir else {
-        let file = arguments.output.clone().filter(|path| path != "-");
-        return match file {
-            _ if arguments.specs.len() > 1 => Err(Failure::Call(
-                "several specs need `--out-dir`; to combine files into one output, use `--with`".to_owned(),
-            )),
-            None if encoding.gzip && !encoding.base64 && io::stdout().is_terminal() => {
-                Err(Failure::Call("gzip is not written to a terminal; use `-o FILE`".to_owned()))
-            }
-            file => Ok(file.map(|file| vec![file])),
-        };
-    };
-    let mut extension = if arguments.form.is_some() { "yaml" } else { "toml" }.to_owned();
-    extension.extend(
-        [(encoding.gzip, ".gz"), (encoding.base64, ".b64")]
-            .iter()
-            .filter(|(is_used, _)| *is_used)
-            .map(|(_, suffix)| *suffix),
-    );
-    let mut taken: HashMap<PathBuf, &Path> = HashMap::new();
-    let path_for = |spec| {
-        let path = folder.join(format!("{}.{extension}", stem(spec)));
-        match taken.insert(path.clone(), spec) {
-            Some(other) => Err(Failure::Call(format!(
-                "`{}` and `{}` would both be written to `{}`",
-                other.display(),
-                spec.display(),
-                path.display()
-            ))),
-            None => Ok(path),
+    let mut taken: HashMap<String, &PathBuf> = HashMap::new();
+    let twins = arguments.specs.iter().find_map(|spec| Some((taken.insert(stem(spec), spec)?, spec)));
+    Err(Failure::Call(match (&arguments.out_dir, twins) {
+        _ if arguments.name.is_some() && arguments.form != Some(Form::Ec2NodeClass) => {
+            "`--name` goes with `--as ec2nodeclass`".to_owned()
         }
-    };
-    arguments.specs.iter().map(PathBuf::as_path).map(path_for).collect::<Result<_, _>>().map(Some)
+        (None, _) if arguments.specs.len() > 1 => {
+            "several specs need `--out-dir`; to combine files into one output, use `--with`".to_owned()
+        }
+        (None, _) if file.is_none() && encoding.gzip && !encoding.base64 && io::stdout().is_terminal() => {
+            "gzip is not written to a terminal; use `-o FILE`".to_owned()
+        }
+        (Some(folder), Some((first, second))) => format!(
+            "`{}` and `{}` would both be written to `{}.*`",
+            first.display(),
+            second.display(),
+            folder.join(stem(first)).display()
+        ),
+        _ => return Ok(()),
+    }))
+}
+
+/// The tree of a lone spec is the folder itself.
+fn into_folder(folder: &Path, arguments: &Render, outputs: &[Rendered]) -> Result<(), Failure> {
+    let (mut files, mut trees) = (Vec::new(), Vec::new());
+    for (spec, rendered) in arguments.specs.iter().zip(outputs) {
+        if rendered.is_tree() {
+            trees.push(Tree::new(
+                if outputs.len() == 1 { folder.to_owned() } else { folder.join(stem(spec)) },
+                rendered,
+            ));
+        } else {
+            let name = format!("{}{}{}", stem(spec), rendered.extension, arguments.shared.encode.suffix());
+            files.push((folder.join(name), rendered.bytes()));
+        }
+    }
+    files.extend(trees.iter().flat_map(Tree::files));
+    write(&files, outputs, true)?;
+    trees.iter().try_for_each(Tree::remove_stale)
+}
+
+fn write(files: &[(PathBuf, &[u8])], outputs: &[Rendered], makes_folders: bool) -> Result<(), Failure> {
+    let inputs = outputs.iter().flat_map(|rendered| &rendered.inputs);
+    files::refuse_to_replace_inputs(files.iter().map(|(path, _)| path), inputs)?;
+    files::replace_all(files, makes_folders)
 }
 
 fn stem(spec: &Path) -> String {
     let name = spec.file_name().filter(|name| *name != "-").map_or("stdin".into(), |name| name.to_string_lossy());
-    let name = name.strip_suffix(".tera").unwrap_or(&name);
-    name.strip_suffix(".toml").unwrap_or(name).to_owned()
+    let stem = name.strip_suffix(".tera").unwrap_or(&name);
+    let stem = stem.strip_suffix(".toml").unwrap_or(stem);
+    // As the name of a folder, `..` would lead out of `--out-dir`.
+    if stem.trim_matches('.').is_empty() { &name } else { stem }.to_owned()
 }

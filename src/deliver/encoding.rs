@@ -1,4 +1,4 @@
-//! The encodings and forms of the output.
+//! The encodings of the output.
 
 use std::io::Write;
 use std::str::FromStr;
@@ -38,6 +38,11 @@ impl Encoding {
         self.gzip.then(|| gzip(text).len())
     }
 
+    /// What a file's name gets after its own extension.
+    pub fn suffix(self) -> String {
+        [(self.gzip, ".gz"), (self.base64, ".b64")].iter().filter(|(is_used, _)| *is_used).map(|(_, it)| *it).collect()
+    }
+
     pub fn apply(self, text: String) -> Vec<u8> {
         let bytes = if self.gzip { gzip(&text) } else { text.into_bytes() };
         if self.base64 { base64::encode(bytes).into_bytes() } else { bytes }
@@ -48,12 +53,4 @@ impl Encoding {
 pub fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
     encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).expect("writing to memory cannot fail")
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Form {
-    #[default]
-    UserData,
-    /// A patch for Karpenter's resource of that kind.
-    Ec2NodeClass { name: Option<String> },
 }

@@ -1,17 +1,21 @@
-//! From settings to bytes: what the route demands of them, their size, and their encoding.
+//! From data to bytes: what the route demands of them, their size, and their encoding.
 
 mod eks;
 mod encoding;
+pub mod form;
 pub mod karpenter;
 mod size;
 
 pub use self::eks::{MODULE_TABLE, check_spelling as check_eks_spelling};
-pub use self::encoding::{Encoding, Form};
+pub use self::encoding::Encoding;
+pub use self::form::Form;
 use crate::document::{Node, write};
 use crate::origin::Origin;
 use crate::report::{Code, Findings, Severity};
 use crate::secret::Text;
-use crate::target::{Via, Word};
+use crate::systems::output::Written;
+use crate::systems::{Emitted, File};
+use crate::target::{Os, Via, Word};
 
 /// The bytes that reach the route, after any base64 is taken off.
 pub struct Payload<'a> {
@@ -20,7 +24,27 @@ pub struct Payload<'a> {
     pub compressed: Option<usize>,
 }
 
-/// What the route does to these settings, or refuses in them.
+/// What a run writes for one spec.
+pub enum Output {
+    Bytes(Vec<u8>),
+    /// Each file by its path beneath the node's root.
+    Tree(Vec<(String, String)>),
+}
+
+/// How the output leaves.
+pub struct Delivery<'a> {
+    pub os: Os,
+    pub form: Form,
+    pub via: Via,
+    pub encoding: Encoding,
+    /// Of an EC2NodeClass.
+    pub name: Option<&'a str>,
+    /// Sizes are still those of the real text.
+    pub redact: bool,
+    pub spec: Origin,
+}
+
+/// What the route does to Bottlerocket's settings, or refuses in them.
 pub fn check(settings: &Node, payload: &Payload<'_>, via: Via, findings: &mut Findings) {
     match via {
         Via::Karpenter => karpenter::check(settings, findings),
@@ -28,49 +52,51 @@ pub fn check(settings: &Node, payload: &Payload<'_>, via: Via, findings: &mut Fi
         Via::EksModuleAppend => eks::check_module_keys(settings, findings),
         Via::Ec2 | Via::Vmware | Via::File => {}
     }
-    if payload.compressed.is_some() && is_parsed_on_the_way(via) {
-        findings
-            .add(
-                Code::Encoding,
-                &settings.origin.of_file(),
-                format!("gzip cannot go by `{}`, where the text is read before the node gets it", via.word()),
-            )
-            .hint("leave it uncompressed");
-    }
-    if via == Via::Karpenter {
-        // It writes the settings out again, without comments.
-        size::check(
-            settings,
-            &Payload { text: &serialize(settings, via, Text::exposed_or_named), ..*payload },
-            via,
-            findings,
-        );
-    } else {
-        size::check(settings, payload, via, findings);
-    }
+    // Karpenter writes the settings out again, without comments.
+    let rewritten = (via == Via::Karpenter).then(|| serialize(settings, via, Text::exposed_or_named));
+    let payload = Payload { text: rewritten.as_deref().unwrap_or(payload.text), ..*payload };
+    // A CA that is there already is replaced, not added.
+    let own_ca = settings.expose_at("kubernetes.cluster-certificate").map_or(0, str::len);
+    size::check(&payload, via, own_ca, &|| size::parts_of_settings(settings), &settings.origin.of_file(), findings);
 }
 
-/// Serializes, checks and encodes. With `redact`, sizes are still those of the real text.
-pub fn deliver(
-    settings: &Node,
-    via: Via,
-    encoding: Encoding,
-    form: &Form,
-    redact: bool,
-    findings: &mut Findings,
-) -> Vec<u8> {
-    let mut text = serialize(settings, via, Text::exposed_or_named);
-    let compressed = encoding.compressed_size(&text);
-    check(settings, &Payload { text: &text, compressed }, via, findings);
-    check_encoding(&settings.origin.of_file(), via, encoding, findings);
-    if redact {
-        text = serialize(settings, via, Text::redacted);
+impl Delivery<'_> {
+    pub fn of_settings(&self, settings: &Node, findings: &mut Findings) -> Output {
+        let text = serialize(settings, self.via, Text::exposed_or_named);
+        let compressed = self.encoding.compressed_size(&text);
+        check(settings, &Payload { text: &text, compressed }, self.via, findings);
+        self.wrap(if self.redact { serialize(settings, self.via, Text::redacted) } else { text }, findings)
     }
-    match form {
-        Form::UserData => encoding.apply(text),
-        Form::Ec2NodeClass { name } => {
-            karpenter::patch(&text, name.as_deref(), &settings.origin.of_file(), findings).into_bytes()
+
+    pub fn of_other_os(&self, emitted: &Emitted, findings: &mut Findings) -> Output {
+        let mut write = |spell| emitted.write(&self.form, spell, &self.spec, findings);
+        let (real, redacted) = (write(Text::exposed_or_named), self.redact.then(|| write(Text::redacted)));
+        if let (Written::Text(text), true) = (&real, self.form.is_user_data(self.os)) {
+            let payload = Payload { text, compressed: self.encoding.compressed_size(text) };
+            let weigh = |file: &File| (file.path.clone(), file.text(Text::exposed_or_named).len());
+            size::check(&payload, self.via, 0, &|| emitted.files().iter().map(weigh).collect(), &self.spec, findings);
         }
+        match redacted.unwrap_or(real) {
+            Written::Text(text) => self.wrap(text, findings),
+            Written::Tree(files) => {
+                if self.encoding != Encoding::default() {
+                    findings
+                        .add(Code::InvalidSpec, &self.spec, "a tree of files cannot be encoded")
+                        .hint("leave `--encode` out");
+                }
+                Output::Tree(files)
+            }
+        }
+    }
+
+    fn wrap(&self, text: String, findings: &mut Findings) -> Output {
+        if self.form.is_user_data(self.os) {
+            check_encoding(&self.spec, self.os, self.via, self.encoding, findings);
+        }
+        Output::Bytes(match self.form {
+            Form::Ec2NodeClass => karpenter::patch(&text, self.name, &self.spec, findings).into_bytes(),
+            _ => self.encoding.apply(text),
+        })
     }
 }
 
@@ -83,7 +109,13 @@ fn is_parsed_on_the_way(via: Via) -> bool {
     matches!(via, Via::EksManaged | Via::EksModuleAppend | Via::Karpenter)
 }
 
-pub fn check_encoding(file: &Origin, via: Via, encoding: Encoding, findings: &mut Findings) {
+pub fn check_encoding(file: &Origin, os: Os, via: Via, encoding: Encoding, findings: &mut Findings) {
+    let guestinfo = if os == Os::Flatcar { "guestinfo.ignition.config.data" } else { "guestinfo.userdata" };
+    if os == Os::Flatcar && encoding.gzip && via != Via::Vmware {
+        findings
+            .add(Code::Encoding, file, "Ignition may not undo gzip on this route")
+            .hint("leave it uncompressed; a large config can be merged from a URL, with `ignition.config.merge`");
+    }
     match (via, encoding.base64) {
         (Via::EksModuleAppend | Via::Karpenter, true) if !encoding.gzip => {
             findings
@@ -91,11 +123,11 @@ pub fn check_encoding(file: &Origin, via: Via, encoding: Encoding, findings: &mu
                 .hint("leave `--encode` out");
         }
         (Via::Vmware, true) => {
-            findings.add(Code::Guestinfo, file, format!("set `guestinfo.userdata.encoding` to `{}`", encoding.word()));
+            findings.add(Code::Guestinfo, file, format!("set `{guestinfo}.encoding` to `{}`", encoding.word()));
         }
         (Via::Vmware, false) if encoding.gzip => {
             findings
-                .add(Code::Encoding, file, "`guestinfo.userdata` holds text, so it cannot take bare gzip")
+                .add(Code::Encoding, file, format!("`{guestinfo}` holds text, so it cannot take bare gzip"))
                 .hint("use `gzip+base64`, or `--via file` for a file on the CD-ROM");
         }
         (Via::File, true) => {

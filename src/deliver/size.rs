@@ -2,6 +2,7 @@
 
 use super::{Payload, encoding, is_parsed_on_the_way};
 use crate::document::Node;
+use crate::origin::Origin;
 use crate::report::{Code, Findings, Severity};
 use crate::target::{Via, Word};
 
@@ -13,9 +14,19 @@ const VMWARE_LIMIT: usize = (1 << 20) / 4 * 3;
 const ADDED_BY_ROUTE: usize = 2_048;
 const PARTS_LISTED: usize = 3;
 
-pub fn check(settings: &Node, payload: &Payload<'_>, via: Via, findings: &mut Findings) {
-    // A CA that is there already is replaced, not added.
-    let own_ca = settings.expose_at("kubernetes.cluster-certificate").map_or(0, str::len);
+/// `parts` gives the size of each named part, and `own_ca` that of a cluster CA that the route replaces.
+pub fn check(
+    payload: &Payload<'_>,
+    via: Via,
+    own_ca: usize,
+    parts: &dyn Fn() -> Vec<(String, usize)>,
+    file: &Origin,
+    findings: &mut Findings,
+) {
+    if payload.compressed.is_some() && is_parsed_on_the_way(via) {
+        let message = format!("gzip cannot go by `{}`, where the text is read before the node gets it", via.word());
+        findings.add(Code::Encoding, file, message).hint("leave it uncompressed");
+    }
     let added = if is_parsed_on_the_way(via) { ADDED_BY_ROUTE.saturating_sub(own_ca) } else { 0 };
     let (limit, owner, severity) = match via {
         Via::File => return,
@@ -36,16 +47,12 @@ pub fn check(settings: &Node, payload: &Payload<'_>, via: Via, findings: &mut Fi
         (None, compressed) => format!("it would not fit with gzip either ({compressed} bytes)"),
     };
     findings
-        .add(
-            Code::TooLarge,
-            &settings.origin.of_file(),
-            format!("the user data is {size} bytes, and {owner} takes {limit}{room}"),
-        )
+        .add(Code::TooLarge, file, format!("the user data is {size} bytes, and {owner} takes {limit}{room}"))
         .rated(severity)
-        .hint(format!("{with_gzip}; the largest parts are {}", largest_parts(settings)));
+        .hint(format!("{with_gzip}; the largest parts are {}", largest(parts())));
 }
 
-fn largest_parts(settings: &Node) -> String {
+pub fn parts_of_settings(settings: &Node) -> Vec<(String, usize)> {
     let mut parts = Vec::new();
     for (group, node) in settings.entries() {
         parts.extend(node.table().is_none().then(|| (format!("settings.{group}"), weight(node))));
@@ -59,6 +66,10 @@ fn largest_parts(settings: &Node) -> String {
             }
         }
     }
+    parts
+}
+
+fn largest(mut parts: Vec<(String, usize)>) -> String {
     parts.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
     let listed: Vec<String> =
         parts.iter().take(PARTS_LISTED).map(|(path, bytes)| format!("`{path}` ({bytes} bytes)")).collect();

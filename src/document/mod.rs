@@ -1,7 +1,10 @@
-//! A TOML document as data, with the origin of every value.
+//! A TOML, YAML or JSON document as data, with the origin of every value.
 
+pub mod combine;
 pub mod parse;
+pub mod parse_yaml;
 pub mod write;
+pub mod write_yaml;
 
 use indexmap::IndexMap;
 
@@ -23,6 +26,8 @@ pub enum Value<S = Text> {
     Bool(bool),
     List(Vec<Node<S>>),
     Table(Table<S>),
+    /// Only from YAML or JSON.
+    Null,
 }
 
 pub type Table<S = Text> = IndexMap<String, Node<S>>;
@@ -39,6 +44,24 @@ impl<S> Node<S> {
     pub fn new_table<'a>(entries: impl IntoIterator<Item = (&'a str, Self)>, origin: &Origin) -> Self {
         let entries = entries.into_iter().map(|(key, node)| (key.to_owned(), node));
         Self::new(Value::Table(entries.collect()), origin)
+    }
+
+    pub fn new_list(items: impl IntoIterator<Item = Self>, origin: &Origin) -> Self {
+        Self::new(Value::List(items.into_iter().collect()), origin)
+    }
+
+    pub fn new_flag(flag: bool, origin: &Origin) -> Self {
+        Self::new(Value::Bool(flag), origin)
+    }
+
+    /// This value inside one table for each part of `path`.
+    pub fn under(self, path: &[&str]) -> Self {
+        let origin = self.origin.clone();
+        path.iter().rev().fold(self, |inner, key| Self::new_table([(*key, inner)], &origin))
+    }
+
+    pub fn has_entries(&self) -> bool {
+        self.entries().next().is_some()
     }
 
     pub fn table(&self) -> Option<&Table<S>> {
@@ -144,6 +167,7 @@ impl<S> Node<S> {
             Value::Integer(number) => Value::Integer(*number),
             Value::Float(number) => Value::Float(*number),
             Value::Bool(flag) => Value::Bool(*flag),
+            Value::Null => Value::Null,
             Value::List(items) => Value::List(items.iter().map(|item| item.map(convert)).collect()),
             Value::Table(table) => {
                 Value::Table(table.iter().map(|(key, node)| (key.clone(), node.map(convert))).collect())
@@ -161,6 +185,7 @@ impl<S> Node<S> {
             Value::Bool(_) => "a boolean",
             Value::List(_) => "a list",
             Value::Table(_) => "a table",
+            Value::Null => "null",
         }
     }
 }
@@ -187,12 +212,20 @@ impl Node {
             Value::Integer(number) => (*number).into(),
             Value::Float(number) => (*number).into(),
             Value::Bool(flag) => (*flag).into(),
+            Value::Null => serde_json::Value::Null,
             Value::List(items) => items.iter().map(Self::expose_as_json).collect::<Option<_>>()?,
             Value::Table(table) => {
                 let entry = |(key, node): (&String, &Self)| Some((key.clone(), node.expose_as_json()?));
                 table.iter().map(entry).collect::<Option<serde_json::Map<_, _>>>()?.into()
             }
         })
+    }
+
+    /// Where the first secret in this value comes from.
+    pub fn first_secret(&self) -> Option<&Origin> {
+        let mut first = None;
+        self.walk(&mut |inner| first = first.or(inner.text().filter(|text| text.is_secret()).map(|_| &inner.origin)));
+        first
     }
 
     pub fn texts(&self) -> Vec<&Text> {

@@ -61,20 +61,49 @@ fn sorted(table: &Table<String>) -> Vec<(&str, &Plain)> {
 }
 
 pub fn value(node: &Plain) -> String {
+    inline(node, string)
+}
+
+fn inline(node: &Plain, string: fn(&str) -> String) -> String {
     match &node.value {
         Value::Text(text) => string(text),
         Value::Integer(number) => number.to_toml_value(),
         Value::Float(number) => number.to_toml_value(),
         Value::Bool(flag) => flag.to_toml_value(),
+        Value::Null => string(""),
         Value::List(items) => {
-            format!("[{}]", items.iter().map(value).collect::<Vec<_>>().join(", "))
+            format!("[{}]", items.iter().map(|item| inline(item, string)).collect::<Vec<_>>().join(", "))
         }
         Value::Table(table) if table.is_empty() => "{}".to_owned(),
         Value::Table(table) => {
-            let entries = sorted(table).into_iter().map(|(key, node)| format!("{} = {}", quote_key(key), value(node)));
+            let entries =
+                sorted(table).into_iter().map(|(key, node)| format!("{} = {}", quote_key(key), inline(node, string)));
             format!("{{ {} }}", entries.collect::<Vec<_>>().join(", "))
         }
     }
+}
+
+/// A file for containerd. Its tables keep their order, which in `hosts.toml` is that of the mirrors.
+pub fn for_containerd(root: &Plain) -> String {
+    fn section(out: &mut String, path: &str, table: &Plain) {
+        // containerd 1.x cannot read a bracket in a header, and 2.x sees a mirror only in a header.
+        let is_section =
+            |(key, node): &(&str, &Plain)| node.table().is_some() && (!key.contains('[') || path == "host");
+        let (sections, values): (Vec<_>, Vec<_>) = table.entries().partition(is_section);
+        if !path.is_empty() && (sections.is_empty() || !values.is_empty()) {
+            out.push_str(&format!("{}[{path}]\n", if out.is_empty() { "" } else { "\n" }));
+        }
+        for (key, node) in values {
+            let one_line = |text: &str| TomlStringBuilder::new(text).as_basic().to_toml_value();
+            out.push_str(&format!("{} = {}\n", quote_key(key), inline(node, one_line)));
+        }
+        for (key, node) in sections {
+            section(out, &format!("{path}{}{}", if path.is_empty() { "" } else { "." }, quote_key(key)), node);
+        }
+    }
+    let mut out = String::new();
+    section(&mut out, "", root);
+    out
 }
 
 /// Text with a double quote goes into single quotes if it can, since EKS cannot merge a `\"`.

@@ -65,6 +65,11 @@ fn kind(of: Kind) -> Value {
         Kind::Mirror => json!({ "anyOf": [kind(Kind::Endpoints), table(MIRROR)] }),
         Kind::Table(keys) => table(keys),
         Kind::Map(values) => json!({ "type": "object", "additionalProperties": kind(*values) }),
+        Kind::Own => {
+            let from =
+                described(kind(Kind::Certificates), "Files in the OS's own format, to which this table is added.");
+            json!({ "type": "object", "properties": { "from": from } })
+        }
         Kind::Settings => Settings { takes_references: true }.entry(model::root()),
     }
 }

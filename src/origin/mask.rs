@@ -17,7 +17,12 @@ const PUBLIC_KEYS: [&str; 8] =
 /// Keys that name a source, unless the user put the secret itself there.
 const SOURCE_KEYS: [&str; 3] = ["from", "login", "client-key"];
 /// Keys whose content is a document that often has a secret in it.
-const PAYLOAD_KEYS: [&str; 10] = [
+const PAYLOAD_KEYS: [&str; 15] = [
+    "runcmd",
+    "bootcmd",
+    "content",
+    "contents",
+    "inline",
     "value",
     "command",
     "commands",
@@ -43,6 +48,17 @@ pub fn hidden_ranges(text: &str, is_template: bool) -> Vec<Range<usize>> {
     hidden.extend(private_keys(text));
     hidden.extend(base64_runs(text));
     merged(hidden)
+}
+
+pub fn all_but_yaml_keys(text: &str) -> Vec<Range<usize>> {
+    let shown = pattern(r#"^[ \t-]*(["']?[\w./*:\[\]-]{1,80}["']?:(\s+|$))?"#);
+    let mut start = 0;
+    let values = text.split_inclusive('\n').map(|line| {
+        let range = start + shown.find(line).map_or(0, |key| key.end())..start + line.trim_end().len();
+        start += line.len();
+        range
+    });
+    merged(values.collect())
 }
 
 fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {

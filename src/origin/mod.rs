@@ -11,11 +11,18 @@ use crate::secret::login_in_url;
 pub struct SourceFile {
     name: String,
     text: String,
-    is_template: bool,
+    syntax: Syntax,
     /// Lines above and columns before the text, when it is a block inside a YAML file.
     shift: (usize, usize),
     line_starts: OnceLock<Vec<usize>>,
     hidden: OnceLock<Vec<Range<usize>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Syntax {
+    Toml,
+    Template,
+    Yaml,
 }
 
 impl SourceFile {
@@ -23,7 +30,7 @@ impl SourceFile {
         Self {
             name: name.into(),
             text: text.into(),
-            is_template: false,
+            syntax: Syntax::Toml,
             shift: (0, 0),
             line_starts: OnceLock::new(),
             hidden: OnceLock::new(),
@@ -31,7 +38,12 @@ impl SourceFile {
     }
 
     pub fn template(self) -> Self {
-        Self { is_template: true, ..self }
+        Self { syntax: Syntax::Template, ..self }
+    }
+
+    /// Also for JSON. Only its keys are ever shown.
+    pub fn yaml(self) -> Self {
+        Self { syntax: Syntax::Yaml, ..self }
     }
 
     pub fn embedded(self, lines_above: usize, indent: usize) -> Self {
@@ -48,7 +60,10 @@ impl SourceFile {
     }
 
     fn hidden_from(&self, offset: usize) -> &[Range<usize>] {
-        let hidden = self.hidden.get_or_init(|| mask::hidden_ranges(&self.text, self.is_template));
+        let hidden = self.hidden.get_or_init(|| match self.syntax {
+            Syntax::Yaml => mask::all_but_yaml_keys(&self.text),
+            syntax => mask::hidden_ranges(&self.text, syntax == Syntax::Template),
+        });
         &hidden[hidden.partition_point(|range| range.end <= offset)..]
     }
 
@@ -157,7 +172,7 @@ impl Origin {
     }
 
     pub fn is_in_template(&self) -> bool {
-        self.file.is_template
+        self.file.syntax == Syntax::Template
     }
 
     pub fn is_same_place(&self, other: &Origin) -> bool {

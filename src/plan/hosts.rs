@@ -1,6 +1,6 @@
 //! Reads `[registries]`.
 
-use super::{Bundle, switched};
+use super::{Bundle, ClientIdentity, switched};
 use crate::document::Node;
 use crate::expr::Expr;
 use crate::fetch::{Resolver, Slot};
@@ -16,7 +16,8 @@ pub struct HostSettings {
     pub login: Option<(Login, Origin)>,
     pub plain_http: Option<Origin>,
     pub skip_verify: Option<Origin>,
-    pub client_certificate: Option<Origin>,
+    pub client: Option<ClientIdentity>,
+    pub origin: Origin,
 }
 
 impl HostSettings {
@@ -36,9 +37,14 @@ impl HostSettings {
             login: login(entry, &host, resolver),
             plain_http: switched(entry, "plain-http", true),
             skip_verify: switched(entry, "skip-verify", true),
-            client_certificate: entry.get("client-cert").or(entry.get("client-key")).map(|node| node.origin.on_key()),
+            client: ClientIdentity::read(name, entry, resolver),
+            origin: entry.origin.on_key(),
             host,
         })
+    }
+
+    pub fn has_tls_settings(&self) -> bool {
+        self.ca.is_some() || self.skip_verify.is_some() || self.client.is_some()
     }
 }
 

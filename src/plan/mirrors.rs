@@ -1,12 +1,14 @@
 //! Reads `[mirrors]`.
 
-use super::{HostSettings, switched};
+use std::collections::HashSet;
+
+use super::HostSettings;
 use crate::document::Node;
 use crate::expr::Expr;
 use crate::fetch::{Resolver, Slot};
 use crate::origin::Origin;
 use crate::registry::{DOCKER_HUB, DOCKER_HUB_API, Endpoint, Host, Scheme, WILDCARD};
-use crate::report::Code;
+use crate::report::{Code, Findings};
 use crate::secret::Text;
 
 pub struct Mirror {
@@ -14,8 +16,7 @@ pub struct Mirror {
     pub registry: String,
     /// URLs of API roots, each with its scheme. `None` if the entry only sets options.
     pub endpoints: Option<Vec<Node>>,
-    /// Where fallback to the upstream was turned off.
-    pub no_fallback: Option<Origin>,
+    pub fallback: Option<(bool, Origin)>,
     pub host_login: Option<bool>,
     pub origin: Origin,
 }
@@ -43,13 +44,33 @@ impl Mirror {
         }
         Some(Self {
             registry: name.to_owned(),
-            endpoints: endpoints
-                .map(|list| list.items().iter().filter_map(|item| endpoint(item, plain_http, resolver)).collect()),
-            no_fallback: switched(entry, "fallback", false),
+            endpoints: endpoints.map(|list| distinct_endpoints(list, plain_http, resolver)),
+            fallback: entry.flag("fallback").zip(entry.get("fallback").map(|node| node.origin.on_key())),
             host_login: entry.flag("host-login"),
             origin,
         })
     }
+
+    /// For an entry that has only options, and no `*` mirror to apply them to.
+    pub fn report_no_endpoints(&self, findings: &mut Findings) {
+        findings.add(Code::InvalidSpec, &self.origin, format!("the mirror for `{}` has no `endpoints`", self.registry));
+    }
+}
+
+/// A repeated endpoint is left out, since containerd would discard its whole `hosts.toml`.
+fn distinct_endpoints(list: &Node<Expr>, plain_http: &[&HostSettings], resolver: &mut Resolver<'_>) -> Vec<Node> {
+    let mut endpoints: Vec<Node> =
+        list.items().iter().filter_map(|item| endpoint(item, plain_http, resolver)).collect();
+    let mut seen = HashSet::new();
+    let is_repeat = |node: &mut Node| node.expose().is_some_and(|url| !seen.insert(url.to_owned()));
+    for repeat in endpoints.extract_if(.., is_repeat) {
+        resolver.findings.add(
+            Code::Repaired,
+            &repeat.origin,
+            "this endpoint is written once, though it is given twice",
+        );
+    }
+    endpoints
 }
 
 fn endpoint(item: &Node<Expr>, plain_http: &[&HostSettings], resolver: &mut Resolver<'_>) -> Option<Node> {

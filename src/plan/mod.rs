@@ -1,18 +1,24 @@
 //! The mirrors, hosts and CAs that a spec asks for, with their sources read. It knows no OS.
 
+pub mod advice;
+mod client;
 mod hosts;
 mod mirrors;
+pub mod routing;
 mod target;
 mod trust;
 
+pub use self::client::ClientIdentity;
 pub use self::hosts::HostSettings;
 pub use self::mirrors::Mirror;
 pub use self::target::read as target;
 pub use self::trust::Bundle;
 use crate::document::Node;
 use crate::expr::Expr;
-use crate::fetch::Resolver;
+use crate::fetch::{Resolver, Slot};
 use crate::origin::Origin;
+use crate::registry::Image;
+use crate::report::Code;
 
 pub struct Plan {
     pub mirrors: Vec<Mirror>,
@@ -20,6 +26,7 @@ pub struct Plan {
     pub trust: Vec<Bundle>,
     /// Where `[target]` turns fallback to the upstream off.
     pub no_fallback: Option<Origin>,
+    pub pause_image: Option<Node>,
 }
 
 impl Plan {
@@ -37,8 +44,24 @@ impl Plan {
             sorted("mirrors").filter_map(|(name, entry)| Mirror::read(name, entry, &plain_http, resolver)).collect();
         let trust = sorted("trust").map(|(name, sources)| Bundle::read(name, sources, resolver)).collect();
         let no_fallback = spec.get("target").and_then(|target| switched(target, "fallback", false));
-        Self { mirrors, hosts, trust, no_fallback }
+        let pause_image = spec.at("target.pause-image").map(|image| read_image(image, resolver));
+        Self { mirrors, hosts, trust, no_fallback, pause_image }
     }
+
+    pub fn is_empty(&self) -> bool {
+        self.mirrors.is_empty() && self.hosts.is_empty() && self.trust.is_empty() && self.pause_image.is_none()
+    }
+}
+
+fn read_image(node: &Node<Expr>, resolver: &mut Resolver<'_>) -> Node {
+    let image = resolver.node(node, Slot::Public);
+    if let Some(Err(fault)) = image.expose().map(str::parse::<Image>) {
+        resolver
+            .findings
+            .add(Code::InvalidSpec, &node.origin, format!("this image name {fault}"))
+            .hint("write it as in a pod, such as `registry.k8s.io/pause:3.10`");
+    }
+    image
 }
 
 /// Where `key` is set, if it is set to `value`.

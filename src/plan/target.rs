@@ -7,8 +7,8 @@ use crate::report::Code;
 use crate::target::{Os, Target, Via, Word};
 
 pub fn read(spec: &Node<Expr>, resolver: &mut Resolver<'_>) -> Target {
-    word(spec, "target.os", resolver, Os::parse);
     Target {
+        os: word(spec, "target.os", resolver, Os::parse),
         variant: word(spec, "target.variant", resolver, str::parse),
         version: word(spec, "target.version", resolver, str::parse),
         via: word(spec, "target.via", resolver, Via::parse),

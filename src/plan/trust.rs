@@ -44,4 +44,9 @@ impl Bundle {
         }
         bundle
     }
+
+    pub fn pem(&self) -> Node {
+        let known = || Text::Public(self.certificates.iter().map(Certificate::pem).collect());
+        Node::new_text(self.unknown.clone().unwrap_or_else(known), &self.origin)
+    }
 }

@@ -78,13 +78,14 @@ fn make(input: &Input, job: &mut Job, options: &Options, access: Access, sources
         return None;
     }
     let public = job.build(options, access.min(Access::Public), sources);
-    let mut whole = job.assemble(options, access, sources)?;
+    let whole = job.assemble(options, access, sources)?;
     job.findings.withdraw(Code::Publish);
     let differs = |unit: &Node, public: Option<&Node>| {
         public.is_none_or(|public| public.expose_as_json() != unit.expose_as_json())
     };
     let store = whole.boot?;
-    let document = store.document(&split::take(&mut whole.settings, Some(&public?.settings), &differs));
+    let (mut settings, public) = (whole.contents.into_settings()?, public?.contents.into_settings()?);
+    let document = store.document(&split::take(&mut settings, Some(&public), &differs));
     store.check_size(&document, &mut job.findings);
     Some(Publication { store, document, arn: None, owner: owner(input, &job.spec, options) })
 }

@@ -1,9 +1,11 @@
 //! Registries as every container runtime sees them: names, endpoints and logins.
 
 mod endpoint;
+mod image;
 pub mod login;
 
 pub use self::endpoint::{Endpoint, Host, Scheme};
+pub use self::image::Image;
 pub use self::login::Login;
 
 pub const WILDCARD: &str = "*";
@@ -15,6 +17,11 @@ pub const PUBLIC_ECR: &str = "public.ecr.aws";
 /// The one spelling of the names that share a login.
 pub fn login_name(registry: &str) -> &str {
     if registry == DOCKER_HUB_API { DOCKER_HUB } else { registry }
+}
+
+/// The host that serves the images of `registry`.
+pub fn api_host(registry: &str) -> &str {
+    if registry == DOCKER_HUB { DOCKER_HUB_API } else { registry }
 }
 
 /// Whether people use `name` for Docker Hub, rightly or not.

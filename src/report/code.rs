@@ -111,14 +111,14 @@ codes! {
             "A file of variables is not one table in TOML, JSON or YAML."
             "Correct the line that is named.";
         Inexpressible "inexpressible" Error Blocking
-            "The spec asks for what the OS cannot do: no fallback, `skip-verify`, a client certificate, or a login that has no safe form."
+            "The spec asks for what the OS or its stated release cannot do, such as no fallback, `skip-verify`, a client certificate, or a login that has no safe form."
             "Take it out; the hint names the alternative.";
         LoginConflict "login-conflict" Error Blocking
             "One registry name would need two logins, because host-ctr uses one for the registry and all its mirrors."
             "Use one login, or point the containers at the mirror and set `host-login = false`.";
         InvalidCertificate "invalid-certificate" Error Blocking
-            "A CA is not an X.509 certificate in PEM or DER."
-            "Give the CA's certificate.";
+            "A CA or `client-cert` is not an X.509 certificate in PEM or DER, or `client-key` is not its unencrypted key in PEM."
+            "Give the certificate, or its key.";
         PrivateKey "private-key" Error Blocking
             "A CA file holds a private key."
             "Take the key out; a node needs only the certificate.";
@@ -191,6 +191,9 @@ codes! {
         CaNodeWide "ca-node-wide" Note Allowable
             "A host's CA is trusted by the whole node, since there is one trust store."
             "Nothing, or move it to `[trust]`.";
+        FallbackKept "fallback-kept" Note Allowable
+            "Despite `fallback = false`, some pulls go straight to a registry: one that has no mirror, or on k3s and RKE2 a host that is a mirror itself."
+            "Add a `*` mirror, or nothing.";
         Repaired "repaired" Note Allowable
             "An entry written by hand was rewritten so that it works: a scheme added, a default port or a repeat dropped, a login put into `auth`."
             "Nothing.";
@@ -270,6 +273,12 @@ codes! {
         EcsLogin "ecs-login" Warning Allowable
             "The ECS agent reads only `auth`, and only if every login but the last has a `password`."
             "Let `render` write the logins.";
+        DiscardedFile "discarded-file" Error Allowable
+            "containerd drops a `hosts.toml` that it cannot decode, and pulls from the upstream. In 1.x an IPv6 address in a `[host]` table is enough."
+            "Give the mirror a name, or state a `version` that has containerd 2.x.";
+        ReadableLogin "readable-login" Warning Allowable
+            "On AL2023, nodeadm writes containerd's configuration with mode 0644, logins included."
+            "Use a login that can only pull.";
         CertificateExpiry "certificate-expiry" Warning Allowable
             "A certificate has expired, expires within 30 days, or is not valid yet."
             "Replace it.";
@@ -325,6 +334,9 @@ codes! {
         ModuleHeader "module-header" Error Allowable
             "The Terraform EKS module's header has already opened `[settings.kubernetes]` and set this key."
             "Take it out. If the header is off, the route is `eks-managed`.";
+        LeftOut "left-out" Warning Allowable
+            "The form that `--as` picks has no place for something. It is an error for the switch against fallback, and a note for the commands that a tree needs."
+            "Deliver that part in another way, or use another form.";
         Guestinfo "guestinfo" Note Allowable
             "The output is encoded, so `guestinfo.userdata.encoding` must say how."
             "Set it as the note says.";

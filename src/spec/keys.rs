@@ -35,6 +35,8 @@ pub enum Kind {
     /// A table whose keys the user picks.
     Map(&'static Kind),
     Settings,
+    /// The content of another OS: any keys, and `from` for files to start from.
+    Own,
 }
 
 pub const FORMAT: i64 = 1;
@@ -57,18 +59,34 @@ pub const SPEC: &[Key] = &[
     key("trust", Kind::Map(&Kind::Certificates), "Further CAs for the whole node, by name: a source, or PEM text."),
     key("secrets", Kind::Table(SECRETS), "How secrets reach the node."),
     key("settings", Kind::Settings, "Bottlerocket's own settings."),
+    key("cloud-init", Kind::Own, "For `cloud-init`: your own cloud-config."),
+    key("containerd", Kind::Own, "For `containerd`: further keys of its configuration, in version 2."),
+    key("al2023", Kind::Own, "For `al2023`: the `spec` of the NodeConfig, and `cloud-init` for your own cloud-config."),
+    key("k3s", Kind::Own, "For `k3s`: keys of its `config.yaml`, and `cloud-init` for your own cloud-config."),
+    key("rke2", Kind::Own, "For `rke2`: keys of its `config.yaml`, and `cloud-init` for your own cloud-config."),
+    key(
+        "flatcar",
+        Kind::Own,
+        "For `flatcar`: your own Ignition config, and `containerd` for keys of its configuration.",
+    ),
+    key("talos", Kind::Own, "For `talos`: `machine` and `cluster` of the patch, and a list of further `documents`."),
 ];
 
 const TARGET: &[Key] = &[
     key("os", Kind::Choice(Os::words), "The node's OS; `bottlerocket` if left out."),
     key("variant", Kind::Text, "The Bottlerocket variant, such as `aws-k8s-1.33`."),
-    key("version", Kind::Text, "The release of the OS, such as `1.64.0`."),
+    key(
+        "version",
+        Kind::Text,
+        "The release of the OS, such as `1.64.0`; for `cloud-init` and `containerd`, that of containerd.",
+    ),
     key(
         "via",
         Kind::Choice(Via::words),
         "How the bytes travel. It follows the variant's platform, and is otherwise `ec2`.",
     ),
     key("fallback", Kind::Flag, "Whether pulls may go on to the upstream. Bottlerocket cannot turn this off."),
+    key("pause-image", Kind::Text, "The image of a pod's sandbox, if it is not the runtime's own choice."),
 ];
 
 pub const MIRROR: &[Key] = &[
@@ -122,6 +140,15 @@ pub const REFERENCE: &[Key] = &[
     key("encode", Kind::Word(&["base64"]), "Encodes the value."),
     key("secret", Kind::Flag, "Whether the value is secret. By default, one from a store or the environment is."),
 ];
+
+/// Of an OS's own table, the keys that hold a document of another kind, with a `from` of its own.
+pub fn inner_documents(table: &str) -> &'static [&'static str] {
+    match table {
+        "al2023" | "k3s" | "rke2" => &["cloud-init"],
+        "flatcar" => &["containerd"],
+        _ => &[],
+    }
+}
 
 pub fn names(keys: &[Key]) -> Vec<&'static str> {
     keys.iter().map(|key| key.name).collect()

@@ -2,23 +2,24 @@
 
 use std::path::Path;
 
-use super::keys::{API_ROOT, FORMAT, Key, Kind, MIRROR, SPEC, names};
+use super::keys::{API_ROOT, FORMAT, Key, Kind, MIRROR, SPEC, inner_documents, names};
 use super::reference::References;
 use crate::bottlerocket::{self, model};
 use crate::document::{Node, Value};
 use crate::expr::{Expr, Treatment};
 use crate::report::{Code, Findings};
 use crate::suggest::{choices, near_miss};
-
-/// Tables that belong to node OSes other than Bottlerocket.
-const OTHER_SYSTEMS: [&str; 7] = ["cloud-init", "containerd", "al2023", "k3s", "rke2", "flatcar", "talos"];
+use crate::target::{Os, Word};
 
 /// Afterwards every key that is left has the type of its [`Kind`], or is [`Expr::Faulty`].
 /// Returns whether the file uses anything that plain user data lacks.
 pub fn expand(root: &mut Node<Expr>, folder: &Path, findings: &mut Findings) -> bool {
     let mut layer = Layer { references: References { folder, findings } };
-    let has_our_keys = root.entries().any(|(key, _)| key != "settings" && names(SPEC).contains(&key));
-    layer.drop_foreign_tables(root, has_our_keys);
+    let is_of_an_os = |key: &str| Os::ALL.iter().any(|(_, os)| os.table() == key);
+    let has_our_keys = root.entries().any(|(key, _)| !is_of_an_os(key) && names(SPEC).contains(&key));
+    if !has_our_keys {
+        layer.drop_stray_tables(root);
+    }
     layer.table(root, SPEC);
     let mut has_references = false;
     root.walk(&mut |node| has_references |= node.text().is_some_and(|text| text.literal().is_none()));
@@ -31,23 +32,11 @@ struct Layer<'a> {
 
 impl Layer<'_> {
     /// Plain user data may have tables that the node drops. In a spec they are slips.
-    fn drop_foreign_tables(&mut self, root: &mut Node<Expr>, is_spec: bool) {
-        let findings = &mut *self.references.findings;
+    fn drop_stray_tables(&mut self, root: &mut Node<Expr>) {
         let Some(table) = root.table_mut() else { return };
-        table.retain(|key, node| {
-            let is_for_other_system = OTHER_SYSTEMS.contains(&key.as_str());
-            let is_stray = !is_spec && near_miss(key, names(SPEC)).is_none();
-            if is_for_other_system {
-                findings.add(
-                    Code::IgnoredTable,
-                    &node.origin.on_key(),
-                    format!("`{key}` is for another OS, so it is left out"),
-                );
-            } else if is_stray {
-                bottlerocket::check::stray_table(key, node, findings);
-            }
-            !is_for_other_system && !is_stray
-        });
+        for (key, node) in table.extract_if(.., |key, _| near_miss(key, names(SPEC)).is_none()) {
+            bottlerocket::check::stray_table(&key, &node, self.references.findings);
+        }
     }
 
     fn table(&mut self, node: &mut Node<Expr>, keys: &[Key]) {
@@ -131,7 +120,16 @@ impl Layer<'_> {
                 self.references.replace_in_settings(node, Some(model::root()));
                 bottlerocket::lists::use_current_forms(node);
             }
-            (Kind::Map(_) | Kind::Settings, _) => self.wrong_type(node, "a table"),
+            (Kind::Own, Value::Table(table)) => {
+                for (key, inner) in table {
+                    match key.as_str() {
+                        "from" => self.each(inner, Self::source),
+                        key if inner_documents(node.origin.key()).contains(&key) => self.value(inner, Kind::Own),
+                        _ => self.references.replace_in_json(inner),
+                    }
+                }
+            }
+            (Kind::Map(_) | Kind::Settings | Kind::Own, _) => self.wrong_type(node, "a table"),
         }
     }
 

@@ -9,11 +9,13 @@ use crate::document::{Node, Value};
 use crate::expr::Expr;
 use crate::registry::login_name;
 use crate::report::{Code, Findings};
+use crate::target::{Os, Word};
 
 pub fn lay(lower: &mut Node<Expr>, mut upper: Node<Expr>, findings: &mut Findings) {
     for key in upper.take("remove").iter().flat_map(Node::items) {
         remove(lower, key, findings);
     }
+    drop_release_of_other_os(lower, &upper);
     drop_replaced_logins(lower, &upper);
     drop_replaced_mirrors(lower, &upper);
     // What is left of the lower lists names other registries, so the upper ones can take it in.
@@ -48,6 +50,16 @@ fn merge(lower: &mut Node<Expr>, upper: Node<Expr>) {
             }
         }
         (replaced, value) => *replaced = value,
+    }
+}
+
+/// A variant and a version go with their OS.
+fn drop_release_of_other_os(lower: &mut Node<Expr>, upper: &Node<Expr>) {
+    let Some(target) = lower.get_mut("target") else { return };
+    let of_lower = target.get("os").and_then(Node::literal).or(target.get("variant").map(|_| Os::Bottlerocket.word()));
+    if upper.at("target.os").and_then(Node::literal).zip(of_lower).is_some_and(|(upper, lower)| upper != lower) {
+        target.take("variant");
+        target.take("version");
     }
 }
 

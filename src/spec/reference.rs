@@ -98,7 +98,7 @@ impl References<'_> {
     }
 
     /// In JSON, `{ value = "x" }` alone is data.
-    fn replace_in_json(&mut self, node: &mut Node<Expr>) {
+    pub fn replace_in_json(&mut self, node: &mut Node<Expr>) {
         if has_only_our_keys(node) && (node.get("from").is_some() || node.entries().count() > 1) {
             self.replace(node);
         }

@@ -31,11 +31,34 @@ pub trait Word: Copy + PartialEq + 'static {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Os {
     Bottlerocket,
+    CloudInit,
+    Containerd,
+    Al2023,
+    K3s,
+    Rke2,
+    Flatcar,
+    Talos,
 }
 
 impl Word for Os {
     const WHAT: &'static str = "a supported OS";
-    const ALL: &'static [(&'static str, Self)] = &[("bottlerocket", Self::Bottlerocket)];
+    const ALL: &'static [(&'static str, Self)] = &[
+        ("bottlerocket", Self::Bottlerocket),
+        ("cloud-init", Self::CloudInit),
+        ("containerd", Self::Containerd),
+        ("al2023", Self::Al2023),
+        ("k3s", Self::K3s),
+        ("rke2", Self::Rke2),
+        ("flatcar", Self::Flatcar),
+        ("talos", Self::Talos),
+    ];
+}
+
+impl Os {
+    /// The table of a spec that holds this OS's own content.
+    pub fn table(self) -> &'static str {
+        if self == Self::Bottlerocket { "settings" } else { self.word() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,19 +94,34 @@ impl FromStr for Via {
 /// What the user stated. Each part may be left open.
 #[derive(Clone, Debug, Default)]
 pub struct Target {
+    pub os: Option<Os>,
     pub variant: Option<Variant>,
     pub version: Option<Version>,
     pub via: Option<Via>,
 }
 
 impl Target {
-    /// This target, with what it leaves open taken from `lower`.
-    pub fn over(&self, lower: Target) -> Target {
+    /// This target, with what it leaves open taken from `lower`. A variant and a version go with their OS.
+    pub fn over(&self, mut lower: Target) -> Target {
+        let of_lower = lower.os.or(lower.variant.as_ref().map(|_| Os::Bottlerocket));
+        if self.os.zip(of_lower).is_some_and(|(ours, theirs)| ours != theirs) {
+            (lower.variant, lower.version) = (None, None);
+        }
         Target {
+            os: self.os.or(lower.os),
             variant: self.variant.clone().or(lower.variant),
             version: self.version.or(lower.version),
             via: self.via.or(lower.via),
         }
+    }
+
+    pub fn os(&self) -> Os {
+        self.os.unwrap_or(Os::Bottlerocket)
+    }
+
+    /// Whether a version is stated, and is older than `version`.
+    pub fn is_before(&self, version: Version) -> bool {
+        self.version.is_some_and(|stated| stated < version)
     }
 
     pub fn via(&self) -> Via {

@@ -5,12 +5,15 @@ use serde_json::Value;
 use crate::support::{Sandbox, in_repository};
 
 /// Each spec under `examples/`, with the flags that its comment gives.
-const EXAMPLES: [(&str, &[&str]); 5] = [
+const EXAMPLES: [(&str, &[&str]); 8] = [
     ("air-gapped-harbor/node", &[]),
     ("ecs/node", &["--var", "cluster_name=batch"]),
     ("eks-secrets-manager/node", &["--redact", "--vars", "eks-secrets-manager/cluster.yaml"]),
     ("fleet/general", &["--vars", "fleet/site.toml"]),
     ("fleet/gpu", &["--vars", "fleet/site.toml"]),
+    ("proxy-for-everything/node", &[]),
+    ("registry-without-mirror/node", &[]),
+    ("static-pod-login/node", &["--os", "flatcar", "--allow", "ignored-table"]),
 ];
 
 /// Changed bytes replace users' nodes. Accept a new snapshot only for a correction of wrong
@@ -18,6 +21,7 @@ const EXAMPLES: [(&str, &[&str]); 5] = [
 #[test]
 fn every_example_renders_to_its_pinned_bytes() {
     let sandbox = Sandbox::new().env("HUB_TOKEN", "hub-token").env("GHCR_TOKEN", "ghcr-token");
+    let sandbox = sandbox.env("PROXY_PASSWORD", "proxy-password").env("REGISTRY_PASSWORD", "registry-password");
     for (name, flags) in EXAMPLES {
         let in_examples = |word: &&str| {
             if word.contains('/') { in_repository(&format!("examples/{word}")) } else { (*word).to_owned() }

@@ -20,6 +20,7 @@ mod spec_errors;
 mod stores;
 mod stub;
 mod support;
+mod systems;
 mod templates;
 mod terraform;
 mod trust;

@@ -78,10 +78,11 @@ fn what_bottlerocket_cannot_do_is_an_error() {
         "mirrors.\"docker.io\" = { endpoints = \"h.example\", fallback = false }",
         "target.fallback = false",
         "registries.\"h.example\".skip-verify = true",
-        "registries.\"h.example\".client-cert = \"client.pem\"",
-        "registries.\"h.example\".client-key = \"client.key\"",
     ] {
         render(spec).fails(1).finds(&["error[inexpressible]"]);
+    }
+    for key in ["client-cert", "client-key"] {
+        render(&format!("registries.\"h.example\".{key} = \"client.pem\"")).fails(1).says("Bottlerocket cannot");
     }
     render("[settings]\n[registries.\"h.example\"]\nskip-verify = false").ok();
 }

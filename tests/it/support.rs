@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -244,6 +245,42 @@ pub fn ca_expiring_in(days: i64) -> Ca {
         der: certificate.der().to_vec(),
         key_pem: key.serialize_pem(),
         key_der: key.serialize_der(),
+    }
+}
+
+/// A CA that issues certificates.
+pub struct Authority {
+    pub pem: String,
+    issuer: rcgen::Issuer<'static, rcgen::KeyPair>,
+}
+
+pub struct Identity {
+    pub pem: String,
+    pub key_pem: String,
+}
+
+impl Authority {
+    pub fn new() -> Self {
+        let (parameters, key) = Self::parameters();
+        Self { pem: parameters.self_signed(&key).unwrap().pem(), issuer: rcgen::Issuer::new(parameters, key) }
+    }
+
+    fn parameters() -> (rcgen::CertificateParams, rcgen::KeyPair) {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let mut parameters = rcgen::CertificateParams::default();
+        parameters.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+        let name = format!("Test CA {}", COUNT.fetch_add(1, Ordering::Relaxed));
+        parameters.distinguished_name.push(rcgen::DnType::CommonName, name);
+        (parameters, rcgen::KeyPair::generate().unwrap())
+    }
+
+    pub fn issue(&self, name: &str) -> Identity {
+        self.sign(&rcgen::CertificateParams::new([name.to_owned()]).unwrap())
+    }
+
+    pub fn sign(&self, parameters: &rcgen::CertificateParams) -> Identity {
+        let key = rcgen::KeyPair::generate().unwrap();
+        Identity { pem: parameters.signed_by(&key, &self.issuer).unwrap().pem(), key_pem: key.serialize_pem() }
     }
 }
 

@@ -7,20 +7,24 @@ use super::{Accepted, mirrors};
 use crate::bottlerocket::containers;
 use crate::bottlerocket::lists::{self, field, registry};
 use crate::document::Node;
-use crate::registry::{
-    DOCKER_HUB, Endpoint, Host, Login, PUBLIC_ECR, Scheme, WILDCARD, is_private_ecr, login_name, means_docker_hub,
-};
+use crate::plan::advice;
+use crate::registry::{DOCKER_HUB, Endpoint, Host, Login, PUBLIC_ECR, Scheme, WILDCARD, login_name, means_docker_hub};
 use crate::report::{Code, Findings, Severity};
-
-/// How the base64 JSON of an ECR token begins.
-const ECR_TOKEN_START: &str = "eyJwYXlsb2FkIjoi";
+use crate::suggest::is_typo_of;
 
 pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     let lists = &accepted.lists;
     mirrors::entries(lists.credentials, "login", &["registry"], login_name, findings);
     for credential in lists.credentials.iter().filter(|credential| credential.table().is_some()) {
         check_fields(credential, findings);
-        check_lifetime(credential, findings);
+        if let Some(login) = lists::login(credential) {
+            advice::check_lifetime(
+                credential.expose_at("registry").unwrap_or_default(),
+                &login,
+                &credential.origin,
+                findings,
+            );
+        }
     }
     check_names(accepted, findings);
     let mut warned = HashSet::new();
@@ -30,17 +34,7 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
             .credential(&endpoint.host.to_string())
             .filter(|_| is_in_the_clear && warned.insert(endpoint.host.clone()))
         {
-            findings
-                .add(
-                    Code::PlainHttpLogin,
-                    &node.origin,
-                    format!(
-                        "the login for `{}` is sent over plain HTTP, where anyone on the path can read it",
-                        endpoint.host
-                    ),
-                )
-                .also(&credential.origin, "this login")
-                .hint("serve the registry over HTTPS, or use a login that can only pull");
+            advice::login_in_the_clear(&endpoint.host, &node.origin, &credential.origin, findings);
         }
     }
     if accepted.target.uses_hosts_toml() {
@@ -109,22 +103,6 @@ fn check_fields(credential: &Node, findings: &mut Findings) {
     }
 }
 
-fn check_lifetime(credential: &Node, findings: &mut Findings) {
-    let Some(Login::Password { username, password }) = lists::login(credential) else { return };
-    let is_for_ecr = credential
-        .expose_at("registry")
-        .is_some_and(|name| is_private_ecr(name) || (name == PUBLIC_ECR && username.expose() == Some("AWS")));
-    if is_for_ecr || password.expose().is_some_and(|password| password.starts_with(ECR_TOKEN_START)) {
-        findings
-            .add(
-                Code::ShortLivedToken,
-                &credential.origin,
-                "an ECR token expires after 12 hours, but user data is fixed for the life of the node",
-            )
-            .hint("take this login out, and let the node's role and `ecr-credential-provider` fetch tokens");
-    }
-}
-
 fn check_names(accepted: &Accepted<'_>, findings: &mut Findings) {
     let lists = &accepted.lists;
     let hosts: Vec<Host> = mirrors::all_endpoints(accepted).map(|(endpoint, _)| endpoint.host).collect();
@@ -174,14 +152,6 @@ fn check_names(accepted: &Accepted<'_>, findings: &mut Findings) {
         };
         findings.add(Code::UnmatchedLogin, &node.origin, format!("this login matches no host: {problem}")).hint(hint);
     }
-}
-
-/// One letter too many, too few or swapped. A changed letter or digit more likely names a sibling.
-fn is_typo_of(name: &str, other: &str) -> bool {
-    let letters = |name: &str| name.bytes().filter(u8::is_ascii_alphabetic).count();
-    let is_one_edit =
-        name.len() >= 12 && name.len().abs_diff(other.len()) <= 1 && strsim::osa_distance(name, other) == 1;
-    is_one_edit && letters(name) > 0 && (letters(name) != letters(other) || strsim::levenshtein(name, other) == 2)
 }
 
 /// An open mirror beside a real login is sound, but public ECR has no lasting login of its own.

@@ -7,7 +7,8 @@ use super::pastes::breaks_toml;
 use crate::bottlerocket::containers;
 use crate::bottlerocket::lists::{self, registry};
 use crate::document::Node;
-use crate::registry::{DOCKER_HUB, Endpoint, Host, WILDCARD, is_private_ecr, means_docker_hub};
+use crate::plan::advice;
+use crate::registry::{DOCKER_HUB, Endpoint, Host, WILDCARD, means_docker_hub};
 use crate::report::{Code, Findings};
 use crate::target::Families;
 
@@ -75,9 +76,7 @@ fn check_name(name: &str, node: &Node, accepted: &Accepted<'_>, findings: &mut F
             )
             .hint("write the registry as it stands in an image name, or `*` for all others");
     } else if means_docker_hub(name) && accepted.lists.named_mirror(DOCKER_HUB).is_none() {
-        findings
-            .add(Code::UnusedMirror, &node.origin, format!("a mirror for `{name}` does not catch Docker Hub's images"))
-            .hint("name it `docker.io`");
+        advice::misses_docker_hub(name, &node.origin, findings);
     } else if has_docker_without_hosts_toml && name != DOCKER_HUB && !is_for_host_containers() {
         findings
             .add(
@@ -122,18 +121,7 @@ fn check_endpoint(node: &Node, findings: &mut Findings) {
             .add(Code::BadUrl, &node.origin, "the node's pullers guess different schemes for a loopback endpoint")
             .hint("write `http://` or `https://`");
     }
-    if is_private_ecr(&endpoint.host.name) {
-        findings
-            .add(
-                Code::EcrMirror,
-                &node.origin,
-                "private ECR wants a token, and the node fetches none for an image that has another name",
-            )
-            .hint(
-                "pulls will get 401 and fall back to the upstream; name ECR in the images themselves, or try adding \
-                 the mirrored registry to the `image-patterns` of `ecr-credential-provider`",
-            );
-    }
+    advice::check_ecr_mirror(&endpoint.host, &node.origin, findings);
 }
 
 pub fn all_endpoints<'a>(accepted: &Accepted<'a>) -> impl Iterator<Item = (Endpoint, &'a Node)> + use<'a> {

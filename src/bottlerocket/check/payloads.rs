@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Accepted, pki};
+use super::Accepted;
 use crate::bottlerocket::containers::{self, Container};
 use crate::document::Node;
 use crate::report::{Code, Findings};
@@ -79,7 +79,8 @@ fn require(holds: bool, problem: impl Into<String>) -> Verdict {
 
 fn certificates(content: &str, node: &Node, findings: &mut Findings) -> Verdict {
     require(!holds_private_key(content), "holds a private key")?;
-    pki::check_dates(&certificate::read_as_node(content).ok_or("is not a certificate in PEM")?, node, findings);
+    let certificates = certificate::read_as_node(content).ok_or("is not a certificate in PEM")?;
+    certificate::check_dates(&certificates, &node.origin, findings);
     Ok(())
 }
 

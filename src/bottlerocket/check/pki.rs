@@ -1,15 +1,11 @@
 //! Bundles that are accepted but lost, and certificates that will not verify.
 
 use std::collections::HashMap;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::Accepted;
 use crate::base64;
-use crate::certificate::{self, Certificate};
-use crate::document::Node;
+use crate::certificate;
 use crate::report::{Code, Findings};
-
-const SOON_DAYS: i64 = 30;
 
 pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     let mut trusted = HashMap::new();
@@ -42,7 +38,7 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
                     .hint("a look-up that found nothing often gives this");
             }
             Some(true) => {
-                check_dates(&certificates, data, findings);
+                certificate::check_dates(&certificates, &data.origin, findings);
                 trusted.extend(certificates.into_iter().map(|certificate| (certificate, data)));
             }
             Some(false) => distrusted.extend(certificates.into_iter().map(|certificate| (certificate, bundle))),
@@ -55,22 +51,5 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
                 format!("`{}` is not trusted, because a bundle with `trusted = false` has it too", certificate.subject);
             findings.add(Code::NoEffect, &data.origin, message).also(&bundle.origin, "this one wins");
         }
-    }
-}
-
-pub fn check_dates(certificates: &[Certificate], node: &Node, findings: &mut Findings) {
-    let now = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .map_or(0, |elapsed| i64::try_from(elapsed.as_secs()).unwrap_or(i64::MAX));
-    for Certificate { subject, not_before, not_after, .. } in certificates {
-        let problem = match not_after.0 - now {
-            ..0 => format!("expired on {}", not_after.1),
-            left if left < SOON_DAYS * 86_400 => format!("expires on {}", not_after.1),
-            _ if not_before.0 > now => format!("is not valid before {}", not_before.1),
-            _ => continue,
-        };
-        findings
-            .add(Code::CertificateExpiry, &node.origin, format!("the certificate `{subject}` {problem}"))
-            .hint("outside its dates nothing that it signed verifies; replace it, or take it out of the bundle");
     }
 }

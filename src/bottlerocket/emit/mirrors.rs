@@ -107,13 +107,7 @@ fn give_endpoints_to_bare_options(mirrors: &mut Vec<Node>, plan: &Plan, findings
             Some(wildcard) => {
                 added.push(entry(&mirror.registry, wildcard.items_at("endpoint").to_vec(), &mirror.origin))
             }
-            None => {
-                findings.add(
-                    Code::InvalidSpec,
-                    &mirror.origin,
-                    format!("the mirror for `{}` has no `endpoints`", mirror.registry),
-                );
-            }
+            None => mirror.report_no_endpoints(findings),
         }
     }
     mirrors.append(&mut added);

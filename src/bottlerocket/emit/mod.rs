@@ -15,6 +15,9 @@ use crate::target::Target;
 pub fn emit(settings: &mut Node, plan: &Plan, target: &Target, findings: &mut Findings) {
     refuse_the_inexpressible(plan, findings);
     pki::write(settings, plan, findings);
+    if let Some(image) = &plan.pause_image {
+        settings.combine(image.clone().under(&["kubernetes", "pod-infra-container-image"]), findings);
+    }
 
     let is_ecs = lists::is_ecs(settings, target);
     let mut mirrors = mirrors::gather(take_list(settings, "mirrors"), plan, is_ecs, findings);
@@ -40,7 +43,8 @@ fn refuse_the_inexpressible(plan: &Plan, findings: &mut Findings) {
     let mut refuse = |origin: &Origin, what: &str, instead: &str| {
         findings.add(Code::Inexpressible, origin, format!("Bottlerocket cannot {what}")).hint(instead);
     };
-    for origin in plan.mirrors.iter().flat_map(|mirror| &mirror.no_fallback).chain(&plan.no_fallback) {
+    let barred = plan.mirrors.iter().flat_map(|mirror| &mirror.fallback).filter(|(falls_back, _)| !falls_back);
+    for origin in barred.map(|(_, origin)| origin).chain(&plan.no_fallback) {
         refuse(
             origin,
             "express `fallback = false`: it always tries the upstream after the mirrors",
@@ -55,9 +59,9 @@ fn refuse_the_inexpressible(plan: &Plan, findings: &mut Findings) {
                 "give the registry's CA as `ca` instead",
             );
         }
-        if let Some(origin) = &host.client_certificate {
+        if let Some(client) = &host.client {
             refuse(
-                origin,
+                &client.origin,
                 "express `client-cert` or `client-key`: it presents no certificate to a registry",
                 "use a `login` instead",
             );

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::charset;
+use crate::deliver::Form;
 use crate::fetch::StoreOptions;
 use crate::input::Input;
 use crate::options::Options;
@@ -16,7 +17,7 @@ use crate::suggest::choices;
 use crate::target::{Os, Target, Word};
 use crate::template::variables::Variables;
 
-const KEYS: [&str; 18] = [
+const KEYS: [&str; 19] = [
     "spec",
     "spec_text",
     "base_dir",
@@ -28,6 +29,7 @@ const KEYS: [&str; 18] = [
     "variant",
     "os_version",
     "via",
+    "as",
     "encode",
     "strict",
     "region",
@@ -71,7 +73,6 @@ impl Query {
         let mut layers = spec.into_iter().chain(with.iter().map(|path| Input::file(base.join(path)))).chain(layer);
         let spec = layers.next().ok_or("the query needs `spec`, `spec_text` or `layer`")?;
 
-        fields.parsed("os", Os::parse)?;
         let allowed = fields.json::<Vec<String>>("allow", "a list of codes")?.unwrap_or_default();
         let timeout = fields.parsed("timeout", |text| {
             let allowed = StoreOptions::DEADLINE_SECONDS;
@@ -84,7 +85,9 @@ impl Query {
         let options = Options {
             layers: layers.collect(),
             variables: fields.json("vars", "an object")?.unwrap_or_default(),
+            form: fields.parsed("as", Form::parse)?,
             target: Target {
+                os: fields.parsed("os", Os::parse)?,
                 variant: fields.parsed("variant", str::parse)?,
                 version: fields.parsed("os_version", str::parse)?,
                 via: fields.parsed("via", str::parse)?,

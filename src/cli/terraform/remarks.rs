@@ -11,6 +11,11 @@ use crate::report::{Code, Report, Severity};
 
 pub fn on(query: &Query, rendered: &Rendered, user_data: &str) -> Report {
     let mut findings = query.options.findings();
+    if rendered.is_tree() {
+        findings
+            .add(Code::InvalidSpec, &Origin::named(query.spec.name()), "a tree of files cannot be a result")
+            .hint("use `os = \"cloud-init\"`, or run `bootdata render --out-dir`");
+    }
     if !unicode_normalization::is_nfc(user_data) {
         findings
             .add(
@@ -35,8 +40,8 @@ pub fn on(query: &Query, rendered: &Rendered, user_data: &str) -> Report {
 
 fn layer_changes_document(query: &Query) -> bool {
     let outline = |options: &Options| {
-        let withheld =
-            Job::load(&query.spec, options).build(options, Access::Offline, &mut Sources::default())?.withheld?;
+        let (_, withheld) =
+            Job::load(&query.spec, options).build(options, Access::Offline, &mut Sources::default())?.boot?;
         let known = withheld.map(&mut |text, _| text.exposed_or_named().as_str().into());
         known.expose_as_json().filter(|_| known.entries().next().is_some())
     };

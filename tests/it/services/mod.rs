@@ -1,10 +1,15 @@
 //! Tests against real programs, which `scripts/test-services` installs and starts.
 
+mod containerd;
 mod kubernetes;
 mod moto;
+mod node;
 mod publish;
+mod registries;
+mod reports;
 mod taplo;
 mod terraform;
+mod validators;
 mod vault;
 
 /// Panics if the variable is not set, so that a test cannot pass without its program.
@@ -14,4 +19,9 @@ fn provided(variable: &str) -> String {
 
 fn tool(name: &str) -> String {
     format!("{}/bin/{name}", provided("BOOTDATA_TEST_TOOLS"))
+}
+
+/// A file of the Debian packages, which are unpacked and not installed.
+fn debian(path: &str) -> String {
+    format!("{}/{path}", provided("BOOTDATA_TEST_DEBIAN"))
 }

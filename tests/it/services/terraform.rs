@@ -175,3 +175,25 @@ fn every_typed_variable_reaches_the_spec() {
         ("quay.io http://h.example:5000/v2", &json!(true))
     );
 }
+
+#[test]
+#[ignore = "needs terraform"]
+fn the_module_serves_another_os() {
+    let arguments = r#"
+        via = "ec2"
+        os = "k3s"
+        form = "mime"
+        fallback = false
+        mirror_fallback = { "quay.io" = true }
+        pause_image = "h.example/pause:1"
+        mirrors = { "*" = ["h.example"] }
+        registries = { "h.example" = { skip_verify = true } }
+        settings = { node-name = "a" }
+    "#;
+    let root = Root::new("terraform", Sandbox::new(), arguments);
+    assert!(!root.run("apply -auto-approve", 0).contains("Warning"));
+    let text = root.run("output -raw user_data", 0);
+    for part in ["MIME-Version", "endpoint: true", "- https://quay.io", "pause:1", "verify: true", "node-name: a"] {
+        assert!(text.contains(part), "{part}: {text}");
+    }
+}

@@ -1,0 +1,47 @@
+//! Joins two documents so that nothing in either is lost.
+
+use super::{Node, Value};
+use crate::report::{Code, Findings};
+
+impl Node {
+    /// Tables join by key and lists end to end, except that entries with one `name` or `path` join
+    /// too. Two different values for one key are reported.
+    pub fn combine(&mut self, more: Node, findings: &mut Findings) {
+        match (&mut self.value, more.value) {
+            (Value::Table(table), Value::Table(entries)) => {
+                for (key, node) in entries {
+                    match table.get_mut(&key) {
+                        Some(existing) => existing.combine(node, findings),
+                        None => drop(table.insert(key, node)),
+                    }
+                }
+            }
+            (Value::List(list), Value::List(items)) => {
+                let earlier = list.len();
+                for item in items {
+                    let is_twin = |other: &&mut Node| identity(other).is_some() && identity(other) == identity(&item);
+                    match list[..earlier].iter_mut().find(is_twin) {
+                        Some(twin) => twin.combine(item, findings),
+                        None => list.push(item),
+                    }
+                }
+            }
+            (_, Value::Null) => {}
+            (Value::Null, value) => *self = Node::new(value, &more.origin),
+            (_, value) => {
+                let more = Node::new(value, &more.origin);
+                if self.expose_as_json() != more.expose_as_json() {
+                    let message = format!("`{}` has another value already", more.origin.key());
+                    findings
+                        .add(Code::InvalidSpec, &more.origin, message)
+                        .also(&self.origin, "it follows from this")
+                        .hint("keep one of the two; lists and tables are joined, but no value replaces another");
+                }
+            }
+        }
+    }
+}
+
+fn identity(entry: &Node) -> Option<(Option<&str>, &str)> {
+    Some((entry.expose_at("kind"), entry.expose_at("path").or(entry.expose_at("name"))?))
+}

@@ -1,0 +1,140 @@
+//! Slips in mirrors and logins that do the same harm on every OS.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::routing::Routing;
+use super::{HostSettings, Plan};
+use crate::certificate;
+use crate::origin::Origin;
+use crate::registry::{DOCKER_HUB, Host, Login, PUBLIC_ECR, is_private_ecr, login_name, means_docker_hub};
+use crate::report::{Code, Findings, Severity};
+use crate::suggest::is_typo_of;
+
+/// How the base64 JSON of an ECR token begins.
+const ECR_TOKEN_START: &str = "eyJwYXlsb2FkIjoi";
+
+pub fn check(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
+    let of_hosts = plan.hosts.iter().flat_map(|host| host.ca.iter().chain(host.client.iter().map(|it| &it.chain)));
+    for bundle in plan.trust.iter().chain(of_hosts) {
+        certificate::check_dates(&bundle.certificates, &bundle.origin, findings);
+    }
+    check_mirrors(plan, routing, findings);
+    // After an error, a host may look unused only because its mirror was dropped.
+    if findings.passes(false) {
+        check_hosts(plan, routing, findings);
+    }
+    if let Some(origin) = plan.no_fallback.as_ref().filter(|_| routing.wildcard().is_none()) {
+        findings
+            .add(Code::FallbackKept, origin, "a registry that has no mirror is still pulled from directly")
+            .hint("to keep every pull away from the upstreams, add a mirror for `\"*\"`");
+    }
+}
+
+fn check_mirrors(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
+    if !plan.mirrors.iter().any(|mirror| mirror.registry == DOCKER_HUB) {
+        for mirror in plan.mirrors.iter().filter(|mirror| means_docker_hub(&mirror.registry)) {
+            misses_docker_hub(&mirror.registry, &mirror.origin, findings);
+        }
+    }
+    let mut warned = HashSet::new();
+    for route in &routing.routes {
+        for (hop, root) in route.hops().filter_map(|hop| Some((hop, hop.root.as_ref().ok()?))) {
+            let login = hop.settings.and_then(|settings| settings.login.as_ref());
+            if let Some((_, login)) = login.filter(|_| hop.is_plain_http() && warned.insert(&root.host)) {
+                login_in_the_clear(&root.host, &hop.origin, login, findings);
+            }
+            if root.host.to_string() != route.registry {
+                check_ecr_mirror(&root.host, &hop.origin, findings);
+            }
+        }
+    }
+}
+
+fn check_hosts(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
+    let stated = || routing.routes.iter().filter(|route| route.is_stated);
+    let without_settings = stated().flat_map(|route| &route.mirrors).filter(|hop| hop.settings.is_none());
+    let without_settings: BTreeMap<&str, &Host> =
+        without_settings.filter_map(|hop| hop.root.as_ref().ok()).map(|root| (&*root.host.name, &root.host)).collect();
+    let hosts_of = |settings: &mut dyn Iterator<Item = &HostSettings>| settings.map(|it| it.host.clone()).collect();
+    let in_stated_routes: HashSet<Host> =
+        hosts_of(&mut stated().flat_map(|route| route.hops()).flat_map(|hop| hop.settings));
+    let reached: HashSet<Host> = hosts_of(&mut routing.contacts.values().map(|contact| contact.settings));
+    let over_tls = routing.contacts.values().filter(|contact| contact.uses_tls_settings);
+    let over_tls: HashSet<Host> = hosts_of(&mut over_tls.map(|contact| contact.settings));
+
+    for settings in &plan.hosts {
+        let (host, name) = (&settings.host, settings.host.to_string());
+        if let Some((login, origin)) = &settings.login {
+            check_lifetime(&name, login, origin, findings);
+        }
+        let near = || without_settings.iter().find(|(other, _)| is_typo_of(&host.name, other)).map(|(_, host)| host);
+        let meant = (!in_stated_routes.contains(host)).then(|| without_settings.get(&*host.name).or_else(near));
+        let (code, message, hint) = match meant.flatten() {
+            Some(meant) => (
+                Code::UnmatchedLogin,
+                format!("these settings do not apply to the mirror `{meant}`"),
+                format!("if they are meant for it, write `{meant}`; name and port must match"),
+            ),
+            None if means_docker_hub(&name) && login_name(&name) != DOCKER_HUB => (
+                Code::UnmatchedLogin,
+                "Docker Hub is not contacted under this name".to_owned(),
+                "write `docker.io`".to_owned(),
+            ),
+            None if !reached.contains(host) => (
+                Code::NoEffect,
+                format!("these settings are left out: with `fallback = false`, no pull reaches `{name}`"),
+                format!("take them out, or pull from it directly, with `\"{name}\" = \"{name}\"` under `[mirrors]`"),
+            ),
+            None if settings.has_tls_settings() && !over_tls.contains(host) => (
+                Code::NoEffect,
+                format!("the TLS settings of `{name}` are left out, since it is reached only over plain HTTP"),
+                "take them out, or use HTTPS".to_owned(),
+            ),
+            None => continue,
+        };
+        findings.add(code, &settings.origin, message).rated(Severity::Warning).hint(hint);
+    }
+}
+
+pub fn check_lifetime(host: &str, login: &Login, origin: &Origin, findings: &mut Findings) {
+    let Login::Password { username, password } = login else { return };
+    let is_for_ecr = is_private_ecr(host) || (host == PUBLIC_ECR && username.expose() == Some("AWS"));
+    if is_for_ecr || password.expose().is_some_and(|password| password.starts_with(ECR_TOKEN_START)) {
+        findings
+            .add(
+                Code::ShortLivedToken,
+                origin,
+                "an ECR token expires after 12 hours, but user data is fixed for the life of the node",
+            )
+            .hint("take this login out, and let the node's role and `ecr-credential-provider` fetch tokens");
+    }
+}
+
+pub fn login_in_the_clear(host: &Host, endpoint: &Origin, login: &Origin, findings: &mut Findings) {
+    let message = format!("the login for `{host}` is sent over plain HTTP, where anyone on the path can read it");
+    findings
+        .add(Code::PlainHttpLogin, endpoint, message)
+        .also(login, "this login")
+        .hint("serve the registry over HTTPS, or use a login that can only pull");
+}
+
+pub fn misses_docker_hub(name: &str, origin: &Origin, findings: &mut Findings) {
+    findings
+        .add(Code::UnusedMirror, origin, format!("a mirror for `{name}` does not catch Docker Hub's images"))
+        .hint("name it `docker.io`");
+}
+
+pub fn check_ecr_mirror(host: &Host, origin: &Origin, findings: &mut Findings) {
+    if is_private_ecr(&host.name) {
+        findings
+            .add(
+                Code::EcrMirror,
+                origin,
+                "private ECR wants a token, and the node fetches none for an image that has another name",
+            )
+            .hint(
+                "pulls will get 401 and fall back to the upstream; name ECR in the images themselves, or try adding \
+                 the mirrored registry to the `image-patterns` of `ecr-credential-provider`",
+            );
+    }
+}

@@ -1,0 +1,50 @@
+//! Reads a host's `client-cert` and `client-key`.
+
+use super::Bundle;
+use crate::certificate::{self, KeyFault};
+use crate::document::Node;
+use crate::expr::Expr;
+use crate::fetch::{Resolver, Slot};
+use crate::origin::Origin;
+use crate::report::Code;
+use crate::secret::Text;
+
+pub struct ClientIdentity {
+    pub chain: Bundle,
+    /// PEM.
+    pub key: Node,
+    pub origin: Origin,
+}
+
+impl ClientIdentity {
+    pub fn read(name: &str, entry: &Node<Expr>, resolver: &mut Resolver<'_>) -> Option<Self> {
+        let faulty;
+        let (chain, key) = match (entry.get("client-cert"), entry.get("client-key")) {
+            (Some(chain), Some(key)) => (chain, key),
+            (None, None) => return None,
+            (Some(only), None) | (None, Some(only)) => {
+                let message = "`client-cert` and `client-key` go together, and one of them is missing";
+                resolver.findings.add(Code::InvalidSpec, &only.origin.on_key(), message);
+                faulty = Node::new_text(Expr::Faulty, &only.origin);
+                (&faulty, &faulty)
+            }
+        };
+        let (origin, chain) = (chain.origin.on_key(), Bundle::read(name, chain, resolver));
+        let mut text = resolver.text(key.text()?, &key.origin, Slot::Key);
+        match text.expose().map(|pem| certificate::private_key(pem, chain.certificates.first())) {
+            Some(Ok(pem)) => text = Text::new(pem, true),
+            Some(Err(fault)) => {
+                let hint = match fault {
+                    KeyFault::NoKey | KeyFault::Encrypted => {
+                        "`openssl pkey -in FILE` writes the key in the form that is needed"
+                    }
+                    KeyFault::OfAnother => "the first certificate of `client-cert` must be the one for this key",
+                };
+                let message = format!("this key {fault}, so every pull that could reach `{name}` would fail");
+                resolver.findings.add(Code::InvalidCertificate, &key.origin, message).hint(hint);
+            }
+            None => {}
+        }
+        Some(Self { chain, key: Node::new_text(text, &key.origin), origin })
+    }
+}

@@ -1,0 +1,269 @@
+//! Where each registry's pulls are meant to go. Every OS that can be told so exactly is given these routes.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{HostSettings, Mirror, Plan};
+use crate::document::Node;
+use crate::origin::Origin;
+use crate::registry::{DOCKER_HUB, Endpoint, Host, Scheme, WILDCARD, api_host, login_name};
+use crate::report::{Code, Findings};
+use crate::secret::Text;
+
+/// One API root that is asked for an image.
+#[derive(Clone)]
+pub struct Hop<'a> {
+    /// The error is what stands for an endpoint that was not read.
+    pub root: Result<Endpoint, String>,
+    pub settings: Option<&'a HostSettings>,
+    pub origin: Origin,
+}
+
+impl Hop<'_> {
+    /// The URL, with no path if the API is at its usual place.
+    pub fn url(&self) -> String {
+        match &self.root {
+            Ok(root) if !self.has_own_path() => Endpoint { path: String::new(), ..root.clone() }.to_string(),
+            Ok(root) => root.to_string(),
+            Err(unread) => unread.clone(),
+        }
+    }
+
+    pub fn has_own_path(&self) -> bool {
+        self.root.as_ref().is_ok_and(|root| root.path != "/v2")
+    }
+
+    pub fn is_plain_http(&self) -> bool {
+        self.root.as_ref().is_ok_and(|root| root.scheme == Some(Scheme::Http))
+    }
+
+    /// A TLS setting on a plain HTTP hop would make containerd try HTTPS first.
+    pub fn tls(&self) -> Option<&HostSettings> {
+        self.settings.filter(|settings| settings.has_tls_settings() && !self.is_plain_http())
+    }
+
+    /// Whether a runtime would reach this upstream in just this way by itself.
+    pub fn needs_no_settings(&self) -> bool {
+        self.tls().is_none() && !self.is_plain_http()
+    }
+}
+
+pub struct Route<'a> {
+    /// As in an image name, or `*`.
+    pub registry: String,
+    pub mirrors: Vec<Hop<'a>>,
+    /// Absent if it is barred or among the mirrors, and for `*`.
+    pub upstream: Option<Hop<'a>>,
+    /// Where `fallback = false` keeps the upstream off this route.
+    pub barred: Option<Origin>,
+    /// Whether `[mirrors]` names this registry.
+    pub is_stated: bool,
+    /// Whether a runtime takes this route with no entry for it: as for `*`, or else straight to the upstream.
+    pub is_implied: bool,
+    pub origin: Origin,
+}
+
+impl<'a> Route<'a> {
+    pub fn hops(&self) -> impl Iterator<Item = &Hop<'a>> {
+        self.mirrors.iter().chain(&self.upstream)
+    }
+
+    /// The hops that must be written out, and whether the runtime's own way to the upstream follows them.
+    pub fn spelt_out(&self) -> (Vec<&Hop<'a>>, bool) {
+        match &self.upstream {
+            Some(upstream) if upstream.needs_no_settings() => (self.mirrors.iter().collect(), true),
+            _ => (self.hops().collect(), self.registry == WILDCARD && self.barred.is_none()),
+        }
+    }
+}
+
+/// A host that some route reaches and that has settings.
+pub struct Contact<'a> {
+    pub settings: &'a HostSettings,
+    pub uses_tls_settings: bool,
+}
+
+pub struct Routing<'a> {
+    /// Sorted by registry.
+    pub routes: Vec<Route<'a>>,
+    /// By the host as its URL spells it, which is how runtimes look a login up.
+    pub contacts: BTreeMap<String, Contact<'a>>,
+}
+
+impl<'a> Routing<'a> {
+    /// Where secrets are not read, an endpoint that is one counts as unread, however it was given.
+    pub fn new(plan: &'a Plan, reads_secrets: bool, findings: &mut Findings) -> Self {
+        let router = Router::new(plan, reads_secrets, findings);
+        let mut routes: BTreeMap<String, Route<'a>> = BTreeMap::new();
+        for mirror in &plan.mirrors {
+            routes.extend(router.stated(mirror, findings).map(|route| (route.registry.clone(), route)));
+        }
+        let of_wildcard = router.wildcard.iter().flat_map(|(_, hops)| hops);
+        let own_hosts = of_wildcard.filter_map(|hop| Some((hop.root.as_ref().ok()?.host.to_string(), &hop.origin)));
+        let with_settings = plan.hosts.iter().flat_map(|host| image_names(host).map(|name| (name, &host.origin)));
+        for (name, origin) in own_hosts.chain(with_settings) {
+            routes.entry(name).or_insert_with_key(|name| router.unstated(name, origin));
+        }
+        let mut routing = Self { routes: routes.into_values().collect(), contacts: BTreeMap::new() };
+        routing.gather_contacts(plan);
+        routing
+    }
+
+    pub fn hops(&self) -> impl Iterator<Item = &Hop<'a>> {
+        self.routes.iter().flat_map(Route::hops)
+    }
+
+    pub fn wildcard(&self) -> Option<&Route<'a>> {
+        self.routes.iter().find(|route| route.registry == WILDCARD)
+    }
+
+    fn gather_contacts(&mut self, plan: &'a Plan) {
+        for hop in self.routes.iter().flat_map(Route::hops) {
+            if let (Ok(root), Some(settings)) = (&hop.root, hop.settings) {
+                let contact = Contact { settings, uses_tls_settings: false };
+                self.contacts.entry(root.host.to_string()).or_insert(contact).uses_tls_settings |= hop.tls().is_some();
+            }
+        }
+        // An endpoint that was not read may be any of the hosts.
+        if self.hops().any(|hop| hop.root.is_err()) {
+            for settings in &plan.hosts {
+                let contact = Contact { settings, uses_tls_settings: settings.has_tls_settings() };
+                self.contacts.entry(api_host(&settings.host.to_string()).to_owned()).or_insert(contact);
+            }
+        }
+    }
+}
+
+fn scheme_of(host: &HostSettings) -> Scheme {
+    if host.plain_http.is_some() { Scheme::Http } else { Scheme::Https }
+}
+
+/// The names under which images may come from this host.
+fn image_names(settings: &HostSettings) -> impl Iterator<Item = String> {
+    let host = &settings.host;
+    let bare = (host.port == Some(scheme_of(settings).default_port())).then(|| host.name.clone());
+    let of_hub = (login_name(&host.to_string()) == DOCKER_HUB).then(|| [DOCKER_HUB, api_host(DOCKER_HUB)]);
+    [host.to_string()].into_iter().chain(bare).chain(of_hub.into_iter().flatten().map(str::to_owned))
+}
+
+struct Router<'a> {
+    plan: &'a Plan,
+    reads_secrets: bool,
+    hosts_by_name: HashMap<&'a str, Vec<&'a HostSettings>>,
+    wildcard: Option<(&'a Mirror, Vec<Hop<'a>>)>,
+}
+
+impl<'a> Router<'a> {
+    fn new(plan: &'a Plan, reads_secrets: bool, findings: &mut Findings) -> Self {
+        let mut router = Self { plan, reads_secrets, hosts_by_name: HashMap::new(), wildcard: None };
+        for host in &plan.hosts {
+            if let Some(other) = router.settings(&host.host, scheme_of(host)) {
+                findings
+                    .add(Code::DuplicateRegistry, &host.origin, "two entries under `[registries]` name this one host")
+                    .also(&other.origin, "the other is here")
+                    .hint("put all its settings into one; it is found with or without a default port");
+            }
+            router.hosts_by_name.entry(api_host(&host.host.name)).or_default().push(host);
+        }
+        let wildcard = plan.mirrors.iter().find(|mirror| mirror.registry == WILDCARD);
+        router.wildcard = wildcard.and_then(|mirror| Some((mirror, router.hops(mirror.endpoints.as_ref()?, findings))));
+        router
+    }
+
+    fn settings(&self, host: &Host, scheme: Scheme) -> Option<&'a HostSettings> {
+        let port = |host: &Host| host.port.unwrap_or(scheme.default_port());
+        let named = self.hosts_by_name.get(api_host(&host.name))?;
+        named.iter().copied().find(|settings| port(&settings.host) == port(host))
+    }
+
+    fn hops(&self, endpoints: &[Node], findings: &mut Findings) -> Vec<Hop<'a>> {
+        let hop = |node: &Node| {
+            let text = node.text()?;
+            let known = if self.reads_secrets { text.expose() } else { text.public() };
+            let root = known.and_then(|url| url.parse::<Endpoint>().ok()).ok_or_else(|| text.redacted());
+            if let (Ok(root), Text::Secret(_)) = (&root, text) {
+                findings.conceal(&root.to_string());
+                findings.conceal(&root.host.name);
+            }
+            let settings = root.as_ref().ok().and_then(|root| self.settings(&root.host, root.effective_scheme()));
+            Some(Hop { root, settings, origin: node.origin.clone() })
+        };
+        endpoints.iter().filter_map(hop).collect()
+    }
+
+    fn upstream(&self, registry: &str, origin: &Origin) -> Option<Hop<'a>> {
+        let host: Host = api_host(registry).parse().ok()?;
+        let canonical = host.clone().canonical();
+        let without_tls = self.settings(&canonical, Scheme::Http).filter(|settings| settings.plain_http.is_some());
+        let settings = without_tls.or(self.settings(&canonical, Scheme::Https).filter(|it| it.plain_http.is_none()));
+        let scheme = settings.map_or(Scheme::Https, scheme_of);
+        let origin = settings.map_or(origin, |settings| &settings.origin).clone();
+        Some(Hop { root: Ok(Endpoint { scheme: Some(scheme), host, path: "/v2".to_owned() }), settings, origin })
+    }
+
+    fn barrier(&self, mirror: &Mirror) -> Option<Origin> {
+        match &mirror.fallback {
+            Some((true, _)) => None,
+            Some((false, origin)) => Some(origin.clone()),
+            None => self.plan.no_fallback.clone(),
+        }
+    }
+
+    fn route(&self, registry: &str, mirrors: Vec<Hop<'a>>, barred: Option<Origin>, origin: &Origin) -> Route<'a> {
+        let upstream = self.upstream(registry, origin);
+        let is_listed = upstream.as_ref().is_some_and(|upstream| mirrors.iter().any(|hop| is_same_root(hop, upstream)));
+        Route {
+            registry: registry.to_owned(),
+            mirrors,
+            upstream: upstream.filter(|_| !is_listed && barred.is_none()),
+            barred: barred.filter(|_| !is_listed),
+            is_stated: true,
+            is_implied: false,
+            origin: origin.clone(),
+        }
+    }
+
+    /// An entry that has only options takes the endpoints of `*`, and its `fallback` too.
+    fn stated(&self, mirror: &Mirror, findings: &mut Findings) -> Option<Route<'a>> {
+        let (hops, barred) = match (&mirror.endpoints, &self.wildcard) {
+            (Some(endpoints), _) => (self.hops(endpoints, findings), self.barrier(mirror)),
+            (None, Some((wildcard, hops))) => {
+                (hops.clone(), self.barrier(if mirror.fallback.is_some() { mirror } else { wildcard }))
+            }
+            (None, None) => {
+                mirror.report_no_endpoints(findings);
+                return None;
+            }
+        };
+        Some(self.route(&mirror.registry, hops, barred, &mirror.origin))
+    }
+
+    /// The hosts of the `*` mirror are asked directly for their own images. All others keep to that mirror.
+    fn unstated(&self, registry: &str, origin: &Origin) -> Route<'a> {
+        let of_wildcard = self.wildcard.as_ref().map_or(&[][..], |(_, hops)| hops);
+        let is_on_host = |hop: &&Hop<'_>| hop.root.as_ref().is_ok_and(|root| root.host.to_string() == registry);
+        let (route, is_implied) = match of_wildcard.iter().find(is_on_host) {
+            Some(own) => {
+                let root = own.root.clone().map(|root| Endpoint { path: "/v2".to_owned(), ..root });
+                let is_same = of_wildcard.len() == 1 && !own.has_own_path();
+                (
+                    Route { upstream: None, ..self.route(registry, vec![Hop { root, ..own.clone() }], None, origin) },
+                    is_same,
+                )
+            }
+            None => {
+                let barred = self.wildcard.as_ref().and_then(|(mirror, _)| self.barrier(mirror));
+                let route = self.route(registry, of_wildcard.to_vec(), barred, origin);
+                let is_usual = route.upstream.as_ref().is_none_or(Hop::needs_no_settings);
+                (route, is_usual)
+            }
+        };
+        Route { is_stated: false, is_implied, ..route }
+    }
+}
+
+fn is_same_root(first: &Hop<'_>, second: &Hop<'_>) -> bool {
+    let (Ok(first), Ok(second)) = (&first.root, &second.root) else { return false };
+    first.scheme == second.scheme
+        && first.path == second.path
+        && first.host.reaches(&second.host, first.effective_scheme())
+}

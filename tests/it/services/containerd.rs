@@ -1,0 +1,298 @@
+//! One spec's output for each OS that runs stock containerd, and for Bottlerocket, given to the real program.
+
+use serde_json::Value;
+
+use super::debian;
+use super::node::Node;
+use super::registries::{Registries, Setup};
+use crate::support::{Authority, CANARY, Sandbox, decoded, entries};
+
+const SPEC: &str = r#"
+[mirrors]
+"docker.io" = ["second.example/hub", "first.example:5000", "second.example:443/hub"]
+"*" = "second.example/all"
+
+[registries."second.example:443"]
+ca = "private.pem"
+username = "node"
+password = { from = "env://PASSWORD" }
+
+[registries."first.example:5000"]
+plain-http = true
+
+[registries."docker.io"]
+login = { value = "node:hub" }
+
+[registries."own.example"]
+ca = "private.pem"
+
+[trust]
+public = "public.pem"
+"#;
+
+fn password() -> String {
+    format!("a\"b\\c'd $(e) #{CANARY}é")
+}
+
+fn fleet() -> (Registries, Sandbox) {
+    let (mut registries, public) = (Registries::new(), Authority::new());
+    registries.serve("second.example", Setup::login(&password()));
+    registries.serve("first.example:5000", Setup { is_plain_http: true, ..Setup::default() });
+    registries.serve("own.example", Setup::default()).hold("own.example", "team/app", "own");
+    let hub = "registry-1.docker.io";
+    registries.serve(hub, Setup { identity: Some(public.issue(hub)), ..Setup::login("hub") }).hold(
+        hub,
+        "library/busybox",
+        "hub",
+    );
+    let sandbox = Sandbox::new().env("PASSWORD", &password()).file("node.toml", SPEC);
+    let sandbox = sandbox.file("private.pem", &registries.authority.pem).file("public.pem", &public.pem);
+    (registries, sandbox)
+}
+
+#[track_caller]
+fn assert_routes(node: &Node, registries: &Registries) {
+    node.pull("busybox:hub").unwrap();
+    assert_eq!(
+        registries.lookups("hub"),
+        [
+            "second.example/v2/hub/library/busybox/manifests/hub?ns=docker.io as node",
+            "first.example:5000/v2/library/busybox/manifests/hub?ns=docker.io",
+            "registry-1.docker.io/v2/library/busybox/manifests/hub as node",
+        ]
+    );
+    node.pull("own.example/team/app:own").unwrap();
+    assert_eq!(
+        registries.lookups("own"),
+        [
+            "second.example/v2/all/team/app/manifests/own?ns=own.example as node",
+            "own.example/v2/team/app/manifests/own"
+        ]
+    );
+}
+
+/// Boots twice on top of the node's own files, and returns what containerd then reads.
+fn boots_on(own_files: &[(&str, &str)]) -> (Node, String) {
+    let (registries, sandbox) = fleet();
+    let node = Node::new(&registries);
+    for (path, text) in own_files {
+        node.write(&format!("/etc/containerd/{path}"), text);
+    }
+    let run = sandbox.run("render node.toml --os cloud-init --strict");
+    let first = node.boot(&run.ok().bytes).read("/etc/containerd/config.toml");
+    assert_eq!(node.boot(&run.bytes).read("/etc/containerd/config.toml"), first);
+    assert_eq!(node.mode("/etc/containerd/config.toml"), 0o600);
+    assert_routes(&node, &registries);
+    let settings = node.containerd_settings();
+    (node, settings)
+}
+
+#[test]
+#[ignore = "needs containerd"]
+fn cloud_init_keeps_debians_configuration() {
+    let stock = std::fs::read_to_string(debian("etc/containerd/config.toml")).unwrap();
+    let (node, settings) = boots_on(&[("config.toml", &stock)]);
+    assert!(settings.contains("\"/usr/lib/cni\"") && settings.contains("/var/lib/containerd/opt"), "{settings}");
+    assert_eq!(node.read("/etc/containerd/config.own"), stock);
+}
+
+#[test]
+#[ignore = "needs containerd"]
+fn cloud_init_needs_no_configuration_and_survives_a_later_one() {
+    let (node, _) = boots_on(&[]);
+    node.run(
+        "containerd config default | sed 's/SystemdCgroup = false/SystemdCgroup = true/; s/^oom_score = 0/oom_score = 7/' \
+         > /etc/containerd/config.toml; systemctl restart containerd",
+    );
+    let settings = node.containerd_settings();
+    assert!(settings.contains("oom_score = 7") && !settings.contains("SystemdCgroup = false"), "{settings}");
+    assert!(settings.contains("config_path = \"/etc/containerd/certs.d\"") && settings.contains(CANARY), "{settings}");
+}
+
+const CUSTOMISED: &str = r#"
+version = 2
+oom_score = 7
+[plugins.'io.containerd.grpc.v1.cri']
+containerd.runtimes.runc = { runtime_type = "io.containerd.runc.v2", options = { SystemdCgroup = true } }
+  [plugins."io.containerd.grpc.v1.cri".registry.mirrors."docker.io"]
+  endpoint = [
+    "https://old.example",
+  ]
+  [plugins."io.containerd.grpc.v1.cri".registry.configs."old.example".tls]
+  insecure_skip_verify = true
+  [plugins."io.containerd.grpc.v1.cri".registry.configs."kept.example".auth]
+  username = "kept-user"
+  password = 'a"b\c'
+  [plugins."io.containerd.grpc.v1.cri".registry.configs."second.example".auth]
+  username = "stale-user"
+  password = "stale"
+"#;
+
+#[test]
+#[ignore = "needs containerd"]
+fn cloud_init_keeps_a_customised_configuration() {
+    let (_, settings) = boots_on(&[("config.toml", CUSTOMISED)]);
+    for kept in ["SystemdCgroup = true", "oom_score = 7", "kept-user"] {
+        assert!(settings.contains(kept), "{kept}: {settings}");
+    }
+    assert!(!settings.contains("stale") && !settings.contains("https://old.example"), "{settings}");
+}
+
+#[test]
+#[ignore = "needs containerd"]
+fn cloud_init_keeps_imports_alive() {
+    let main = "version = 2\nimports = [\"/etc/containerd/conf.d/*.toml\"]\n";
+    let (node, settings) = boots_on(&[("config.toml", main), ("conf.d/a.toml", CUSTOMISED)]);
+    assert!(settings.contains("SystemdCgroup = true"), "{settings}");
+    node.write("/etc/containerd/conf.d/b.toml", "version = 2\noom_score = 9\n").run("systemctl restart containerd");
+    let settings = node.containerd_settings();
+    assert!(settings.contains("oom_score = 9") && settings.contains(CANARY), "{settings}");
+}
+
+#[test]
+#[ignore = "needs containerd"]
+fn cloud_init_turns_on_the_cri_that_dockers_package_turns_off() {
+    let (_, settings) = boots_on(&[("config.toml", "disabled_plugins = [\"cri\"]\n")]);
+    assert!(settings.contains("disabled_plugins = []"), "{settings}");
+}
+
+#[test]
+#[ignore = "needs containerd"]
+fn containerd_stays_down_on_a_configuration_that_cannot_be_merged() {
+    let (node, _) = boots_on(&[]);
+    node.write("/etc/containerd/config.toml", "version = [\n");
+    assert!(!node.attempt("systemctl restart containerd").status.success());
+    assert_eq!(node.read("/etc/containerd/config.toml"), "version = [\n");
+    assert!(!node.path("/run/containerd.pid").exists());
+}
+
+#[test]
+#[ignore = "needs containerd"]
+fn the_tree_routes_alike_and_takes_further_keys() {
+    let (registries, sandbox) = fleet();
+    let further = "[containerd]\noom_score = 5\n\
+                   plugins.\"io.containerd.grpc.v1.cri\".containerd.discard_unpacked_layers = true\n\
+                   plugins.\"io.containerd.grpc.v1.cri\".containerd.runtimes.added.runtime_type = \"a.b.v2\"\n\
+                   plugins.\"io.containerd.grpc.v1.cri\".containerd.runtimes.runc.options.SystemdCgroup = true\n\
+                   [registries.\"[fd00::5]:5000\"]\nlogin = { value = \"six:six\" }\n";
+    let sandbox = sandbox.file("further.toml", further);
+    let run = sandbox.run("render node.toml --with further.toml --os containerd --out-dir tree --strict");
+    let node = Node::new(&registries);
+    assert_routes(node.install(&sandbox.path("tree"), &run.ok().stderr), &registries);
+    let settings = node.containerd_settings();
+    for set in ["SystemdCgroup = true", "oom_score = 5", "discard_unpacked_layers = true", "a.b.v2", "[fd00::5]:5000"] {
+        assert!(settings.contains(set), "{set}: {settings}");
+    }
+}
+
+#[test]
+#[ignore = "needs containerd"]
+fn mime_parts_add_up_with_ours_first() {
+    let (registries, sandbox) = fleet();
+    let theirs = "#cloud-config\nwrite_files: [{path: /etc/theirs, content: \"grüß\"}]\nruncmd: [cp /run/systemctl.log /run/seen]\n";
+    let sandbox = sandbox
+        .file("theirs.yaml", theirs)
+        .file("script.sh", "#!/bin/sh\necho '--==BOOTDATA==--' > /run/script\n")
+        .file("own.toml", "cloud-init.from = [\"theirs.yaml\", \"script.sh\"]");
+    let node = Node::new(&registries);
+    node.boot(&sandbox.run("render node.toml --with own.toml --os cloud-init --as mime --encode gzip").ok().bytes);
+    assert_routes(&node, &registries);
+    assert_eq!(node.read("/etc/theirs"), "grüß");
+    assert_eq!(node.read("/run/seen"), "daemon-reload\nrestart containerd\n");
+    assert_eq!(node.read("/run/script"), "--==BOOTDATA==--\n");
+}
+
+/// nodeadm cannot be run here. The fragment alone stands in for its merge into nodeadm's template.
+#[test]
+#[ignore = "needs containerd"]
+fn al2023_routes_alike() {
+    let (registries, sandbox) = fleet();
+    let run = sandbox.run("render node.toml --os al2023");
+    let node = Node::new(&registries);
+    let node_config = crate::systems::yaml(&crate::systems::mime_parts(&run.ok().stdout())[0].1).remove(0);
+    let fragment = node_config["spec"]["containerd"]["config"].as_str().unwrap();
+    node.write("/etc/containerd/config.toml", &format!("version = 2\n{fragment}"));
+    node.boot(&run.bytes).run("systemctl restart containerd");
+    assert_routes(&node, &registries);
+}
+
+/// Ignition cannot be run here, so the test writes its files and drop-ins.
+#[test]
+#[ignore = "needs containerd"]
+fn flatcar_routes_alike() {
+    let (registries, sandbox) = fleet();
+    let config: Value =
+        serde_json::from_slice(&sandbox.run("render node.toml --os flatcar --strict").ok().bytes).unwrap();
+    let node = Node::new(&registries);
+    for file in config["storage"]["files"].as_array().unwrap() {
+        let encoded = file["contents"]["source"].as_str().unwrap().strip_prefix("data:;base64,").unwrap();
+        node.write(file["path"].as_str().unwrap(), &decoded(&encoded.into()));
+    }
+    let drop_in = config["systemd"]["units"][0]["dropins"][0]["contents"].as_str().unwrap();
+    node.write("/etc/systemd/system/containerd.service.d/a.conf", drop_in).run("systemctl restart containerd");
+    assert_routes(&node, &registries);
+    let settings = node.containerd_settings();
+    assert!(settings.contains("SystemdCgroup = true") && settings.contains("enable_selinux = true"), "{settings}");
+}
+
+/// The OS pastes each value between quotes, unescaped, and puts all CAs into the one trust store.
+pub fn as_bottlerocket_does(settings: &Value, node: &Node) {
+    const REGISTRY: &str = r#"plugins."io.containerd.grpc.v1.cri".registry"#;
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    let mut config = "version = 2\n".to_owned();
+    for mirror in entries(settings, "mirrors") {
+        let endpoints: Vec<String> = mirror["endpoint"].as_array().unwrap().iter().map(text).collect();
+        config += &format!(
+            "[{REGISTRY}.mirrors.\"{}\"]\nendpoint = [\"{}\"]\n",
+            text(&mirror["registry"]),
+            endpoints.join("\", \"")
+        );
+    }
+    for login in entries(settings, "credentials") {
+        let host = text(&login["registry"]);
+        config += &format!(
+            "[{REGISTRY}.configs.\"{}\".auth]\n",
+            if host == "docker.io" { "registry-1.docker.io" } else { &host }
+        );
+        for (key, value) in login.as_object().unwrap().iter().filter(|(key, _)| *key != "registry") {
+            config += &format!("{key} = \"{}\"\n", text(value));
+        }
+    }
+    let cas: String = settings["pki"].as_object().into_iter().flatten().map(|(_, it)| decoded(&it["data"])).collect();
+    node.write("/etc/ssl/certs/ca-certificates.crt", &cas).write("/etc/containerd/config.toml", &config);
+    node.run("systemctl restart containerd");
+}
+
+#[test]
+#[ignore = "needs containerd"]
+fn bottlerocket_routes_alike_with_a_quote_and_a_backslash_in_the_password() {
+    let (registries, sandbox) = fleet();
+    let node = Node::new(&registries);
+    as_bottlerocket_does(&sandbox.run("render node.toml --variant aws-k8s-1.31").settings(), &node);
+    assert_routes(&node, &registries);
+}
+
+#[test]
+#[ignore = "needs containerd"]
+fn a_client_certificate_reaches_its_mirror_and_a_barred_upstream_stays_unasked() {
+    let mut registries = Registries::new();
+    registries.serve("empty.example", Setup::default()).serve("quay.io", Setup::default());
+    registries.serve("strict.example", Setup { wants_client_certificate: true, ..Setup::default() });
+    registries.hold("strict.example", "team/app", "1").hold("quay.io", "team/app", "2");
+    let client = registries.authority.issue("node");
+    let spec = r#"
+        mirrors."quay.io" = { endpoints = ["empty.example", "strict.example"], fallback = false }
+        registries."empty.example".skip-verify = true
+        registries."strict.example" = { ca = "ca.pem", client-cert = "client.pem", client-key = "client.key" }"#;
+    let sandbox = Sandbox::new().file("node.toml", spec).file("ca.pem", &registries.authority.pem);
+    let sandbox = sandbox.file("client.pem", client.pem).file("client.key", client.key_pem);
+    let node = Node::new(&registries);
+    node.boot(&sandbox.run("render node.toml --os cloud-init --strict").ok().bytes);
+
+    node.pull("quay.io/team/app:1").unwrap();
+    node.pull("quay.io/team/app:2").unwrap_err();
+    let asked = ["empty.example", "strict.example"].map(|host| format!("{host}/v2/team/app/manifests/2?ns=quay.io"));
+    assert_eq!(registries.lookups("2"), asked);
+    assert!(!registries.was_contacted("quay.io"));
+    assert_eq!(node.mode("/etc/containerd/pki/strict.example/client.key"), 0o600);
+}
