@@ -4,6 +4,7 @@ use x509_parser::prelude::{ASN1Time, FromDer, Pem, X509Certificate};
 use x509_parser::public_key::PublicKey;
 
 use crate::origin::Origin;
+use crate::pattern::pattern;
 use crate::report::{Code, Findings};
 use crate::secret::holds_private_key;
 use crate::{base64, charset};
@@ -110,6 +111,7 @@ pub fn check_dates(certificates: &[Certificate], origin: &Origin, findings: &mut
 pub enum KeyFault {
     NoKey,
     Encrypted,
+    OddCurve,
     OfAnother,
 }
 
@@ -118,9 +120,21 @@ impl std::fmt::Display for KeyFault {
         f.write_str(match self {
             Self::NoKey => "is not a private key in PEM",
             Self::Encrypted => "is encrypted",
+            Self::OddCurve => "is on a curve that containerd does not have, or spells its curve out",
             Self::OfAnother => "does not belong to the certificate",
         })
     }
+}
+
+/// The DER identifiers of explicit parameters, of secp256k1 and of the Brainpool curves, which Go lacks.
+const ODD_CURVES: [&[u8]; 3] =
+    [b"\x06\x07\x2A\x86\x48\xCE\x3D\x01\x01", b"\x06\x05\x2B\x81\x04\x00\x0A", b"\x06\x09\x2B\x24\x03\x03\x02\x08"];
+
+/// Like [`read`], for a file that may hold the certificate's key too.
+pub fn read_beside_key(bytes: &[u8]) -> Result<Vec<Certificate>, Fault> {
+    let Ok((text, _)) = charset::decode(bytes) else { return read(bytes) };
+    let key = pattern(r"(?s)-----BEGIN [A-Z ]*(PRIVATE KEY|PARAMETERS)-----.*?-----END [A-Z ]*-----");
+    read(key.replace_all(&text, "").as_bytes())
 }
 
 /// The first private key in `text`, as plain PEM.
@@ -132,6 +146,7 @@ pub fn private_key(text: &str, certificate: Option<&Certificate>) -> Result<Stri
     }
     let der = base64::decode_wrapped(body).filter(|der| is_der_private_key(der)).ok_or(KeyFault::NoKey)?;
     match certificate {
+        _ if ODD_CURVES.iter().any(|id| der.windows(id.len()).any(|window| window == *id)) => Err(KeyFault::OddCurve),
         Some(certificate) if !certificate.may_belong_to(&der) => Err(KeyFault::OfAnother),
         _ => Ok(pem(label, &der)),
     }

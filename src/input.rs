@@ -5,6 +5,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::origin::Origin;
+use crate::report::{Code, Findings};
+
 /// Far above any real spec, and low enough that a wrong file cannot exhaust memory.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 
@@ -41,6 +44,14 @@ impl Input {
 
     pub(crate) fn is_template(&self) -> bool {
         self.path.extension().is_some_and(|extension| extension == "tera")
+    }
+
+    pub(crate) fn read_or_report(&self, findings: &mut Findings) -> Option<Arc<[u8]>> {
+        let report = |error| {
+            let message = format!("cannot read `{}`: {}", self.name(), reason(&error));
+            findings.add(Code::UnreadableFile, &Origin::named(self.name()), message);
+        };
+        self.read().map_err(report).ok()
     }
 
     pub(crate) fn read(&self) -> io::Result<Arc<[u8]>> {

@@ -1,9 +1,12 @@
 //! Text that may be secret, and the signs by which a secret is recognised.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use regex_lite::Regex;
 use secrecy::{ExposeSecret, SecretString};
+
+use crate::pattern::pattern;
 
 /// A string on its way to the output. It has no `Display`, and its `Debug` masks a secret.
 #[derive(Clone, Debug)]
@@ -177,7 +180,15 @@ pub fn assigns_a_secret(document: &str) -> bool {
                 word[login].split_once(':').is_some_and(|(_, password)| !password.starts_with('$'))
             })
     };
-    NAMES.iter().any(|name| lower.match_indices(name).any(is_assigned)) || document.split_whitespace().any(has_password)
+    // `docker login -p`, `curl --user` and a `.netrc`.
+    static BY_POSITION: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r#"\blogin\b.* -p +["']?[^\s$"']| (-u|--user|--creds)[ =]["']?[a-z][^\s:]*:[^\s$"']|\blogin +\S+\s+password +[^\s$]"#,
+        )
+    });
+    NAMES.iter().any(|name| lower.match_indices(name).any(is_assigned))
+        || BY_POSITION.is_match(&lower)
+        || document.split_whitespace().any(has_password)
 }
 
 pub fn holds_private_key(text: &str) -> bool {

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use crate::base64;
 use crate::document::{Node, Value};
 use crate::registry::{Endpoint, Login, WILDCARD, login_name};
 use crate::secret::Text;
@@ -52,20 +51,8 @@ pub fn field<'a>(credential: &'a Node, name: &str) -> Option<&'a Text> {
     credential.get(name)?.text().filter(|text| text.expose() != Some(""))
 }
 
-/// The login that containerd takes from a credential: by user name, else by token, else `auth`.
 pub fn login(credential: &Node) -> Option<Login> {
-    if let Some(username) = field(credential, "username") {
-        return Some(Login::Password { username: username.clone(), password: field(credential, "password")?.clone() });
-    }
-    let token = field(credential, "identitytoken").map(|token| Login::IdentityToken(token.clone()));
-    token.or_else(|| from_auth(field(credential, "auth")?))
-}
-
-pub fn from_auth(auth: &Text) -> Option<Login> {
-    match auth.expose() {
-        Some(encoded) => Login::from_pair(&base64::decode_text(encoded)?),
-        None => Some(Login::Password { username: auth.clone(), password: auth.clone() }),
-    }
+    Login::from_table(credential, "identitytoken")
 }
 
 /// Whether logins also go to the ECS agent.

@@ -1,7 +1,7 @@
 //! Everything that is known about Bottlerocket: what to write for it, and what it does with that.
 
 pub mod check;
-mod containers;
+pub mod containers;
 pub mod emit;
 pub mod lists;
 pub mod model;

@@ -30,12 +30,8 @@ impl Dialect for AfterHeader {
 }
 
 /// Returns the settings, if the document is sound enough to have any.
-pub fn check(
-    file: &Arc<SourceFile>,
-    compressed: Option<usize>,
-    target: &Target,
-    findings: &mut Findings,
-) -> Option<Node> {
+pub fn check(file: SourceFile, compressed: Option<usize>, target: &Target, findings: &mut Findings) -> Option<Node> {
+    let file = &Arc::new(file);
     let whole_file = Origin::whole(file);
     let header = if target.via() == Via::EksModuleAppend { module_header(file, findings) } else { String::new() };
     if file.text().trim().is_empty() {

@@ -1,35 +1,26 @@
 //! `check`: judges a spec by rendering it without secrets, and finished user data as it is written.
 
-mod finished;
+pub mod finished;
 mod node_class;
-mod unwrap;
-
-use std::sync::Arc;
+pub mod unwrap;
 
 use crate::deliver;
 use crate::fetch::{Access, Sources};
-use crate::input::{Input, reason};
+use crate::input::Input;
 use crate::options::Options;
 use crate::origin::{Origin, SourceFile};
 use crate::pipeline::Job;
-use crate::report::{Code, Findings, Report};
+use crate::report::{Findings, Report};
 use crate::target::Os;
 
 /// Reports what the node, or the route to it, would refuse or misread in a spec or in Bottlerocket's
 /// finished user data. It reads no secret and uses no network.
 pub fn check(input: &Input, options: &Options) -> Report {
     let mut findings = options.findings();
-    match input.read() {
-        Ok(bytes) => {
-            return check_bytes(input, &bytes, options, findings).into_report(options.strict);
-        }
-        Err(error) => findings.add(
-            Code::UnreadableFile,
-            &Origin::named(input.name()),
-            format!("cannot read `{}`: {}", input.name(), reason(&error)),
-        ),
-    };
-    findings.into_report(options.strict)
+    match input.read_or_report(&mut findings) {
+        Some(bytes) => check_bytes(input, &bytes, options, findings).into_report(options.strict),
+        None => findings.into_report(options.strict),
+    }
 }
 
 fn check_bytes(input: &Input, bytes: &[u8], options: &Options, mut findings: Findings) -> Findings {
@@ -43,7 +34,7 @@ fn check_bytes(input: &Input, bytes: &[u8], options: &Options, mut findings: Fin
     if let Some(classes) = node_class::find(&unwrapped.text, &input.name(), &mut findings) {
         for class in classes {
             let target = options.target.over(class.target);
-            if let Some(settings) = finished::check(&Arc::new(class.user_data), None, &target, &mut findings) {
+            if let Some(settings) = finished::check(class.user_data, None, &target, &mut findings) {
                 deliver::karpenter::check_against_kubelet(&settings, &class.kubelet_keys, &mut findings);
             }
         }
@@ -52,12 +43,7 @@ fn check_bytes(input: &Input, bytes: &[u8], options: &Options, mut findings: Fin
         // With `--encode`, a plain file is judged as it will be once it is encoded.
         deliver::check_encoding(&file, Os::Bottlerocket, options.target.via(), options.encoding, &mut findings);
         let compressed = unwrapped.compressed.or_else(|| options.encoding.compressed_size(&unwrapped.text));
-        finished::check(
-            &Arc::new(SourceFile::new(input.name(), unwrapped.text)),
-            compressed,
-            &options.target,
-            &mut findings,
-        );
+        finished::check(SourceFile::new(input.name(), unwrapped.text), compressed, &options.target, &mut findings);
     }
     findings
 }

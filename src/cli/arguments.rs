@@ -40,6 +40,10 @@ pub enum Command {
         #[command(flatten)]
         shared: Shared,
     },
+    /// Show where each pull goes and who is offered which login; reads no secret and uses no network
+    #[command(override_usage = "bootdata explain [OPTIONS] <SPEC> [IMAGE]...\n       \
+                                bootdata explain [OPTIONS] <--hosts-dir <DIR>|--containerd-config <FILE>> [IMAGE]...")]
+    Explain(Explain),
     /// Store the secret settings that nodes fetch at boot, and print the IAM policy that they need
     Publish(Publish),
     /// Answer a query of Terraform's `external` data source, read from standard input
@@ -104,6 +108,24 @@ pub struct Render {
     /// Read no secret and write a placeholder for each, for review
     #[arg(long)]
     pub redact: bool,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// A spec or finished user data, and then images; with none, every registry that has an entry
+    #[arg(value_name = "SPEC|IMAGE")]
+    pub words: Vec<String>,
+    /// In place of a spec: a node's certs.d
+    #[arg(long, value_name = "DIR")]
+    pub hosts_dir: Option<PathBuf>,
+    /// In place of a spec: a node's config.toml
+    #[arg(long, value_name = "FILE")]
+    pub containerd_config: Option<PathBuf>,
+    /// The release of containerd, where the OS does not bring its own; by default the newest known
+    #[arg(long, value_name = "VERSION")]
+    pub containerd_version: Option<Version>,
     #[command(flatten)]
     pub shared: Shared,
 }
@@ -249,7 +271,7 @@ impl Inputs {
         paths.iter().map(|path| self.open(path)).collect()
     }
 
-    fn open(&mut self, path: &Path) -> Result<Input, Failure> {
+    pub fn open(&mut self, path: &Path) -> Result<Input, Failure> {
         if path != "-" {
             return Ok(Input::file(path));
         }

@@ -1,6 +1,7 @@
 //! The command line. Data goes to standard output, and all else to standard error.
 
 mod arguments;
+mod explain;
 mod files;
 mod publish;
 mod render;
@@ -70,6 +71,7 @@ fn run(command: Command) -> Result<(), Failure> {
             summarise(&report, shared.format);
             Failure::unless_passed(&report)
         }
+        Command::Explain(arguments) => explain::run(&arguments),
         Command::Publish(arguments) => publish::run(&arguments),
         Command::Terraform => terraform::run(),
         Command::Init { output: None } => to_stdout(STARTER.as_bytes()),

@@ -200,6 +200,20 @@ impl Node {
         self.at(path)?.expose()
     }
 
+    /// A string, or a number or a boolean as it is spelt, which YAML's readers take for a string too.
+    pub fn scalar(&self) -> Option<Text> {
+        match &self.value {
+            Value::Text(text) => Some(text.clone()),
+            Value::Integer(_) | Value::Float(_) | Value::Bool(_) => Some(self.origin.expose_spelling().into()),
+            _ => None,
+        }
+    }
+
+    /// The same under `key`, unless it is empty.
+    pub fn filled(&self, key: &str) -> Option<Text> {
+        self.get(key)?.scalar().filter(|text| text.expose() != Some(""))
+    }
+
     /// How a message refers to this value.
     pub fn shown(&self) -> String {
         self.text().map_or_else(|| "this value".to_owned(), Text::shown)

@@ -36,6 +36,15 @@ fn check_mirrors(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
             misses_docker_hub(&mirror.registry, &mirror.origin, findings);
         }
     }
+    for mirror in plan.mirrors.iter().filter(|mirror| mirror.registry.contains(|c: char| c.is_ascii_uppercase())) {
+        findings
+            .add(
+                Code::UnusedMirror,
+                &mirror.origin,
+                "this mirror catches only images that spell the registry with these capitals",
+            )
+            .hint(format!("name it `{}`", mirror.registry.to_ascii_lowercase()));
+    }
     let mut warned = HashSet::new();
     for route in &routing.routes {
         for (hop, root) in route.hops().filter_map(|hop| Some((hop, hop.root.as_ref().ok()?))) {

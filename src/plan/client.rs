@@ -29,7 +29,8 @@ impl ClientIdentity {
                 (&faulty, &faulty)
             }
         };
-        let (origin, chain) = (chain.origin.on_key(), Bundle::read(name, chain, resolver));
+        let (origin, chain) =
+            (chain.origin.on_key(), Bundle::read_with(certificate::read_beside_key, name, chain, resolver));
         let mut text = resolver.text(key.text()?, &key.origin, Slot::Key);
         match text.expose().map(|pem| certificate::private_key(pem, chain.certificates.first())) {
             Some(Ok(pem)) => text = Text::new(pem, true),
@@ -38,6 +39,7 @@ impl ClientIdentity {
                     KeyFault::NoKey | KeyFault::Encrypted => {
                         "`openssl pkey -in FILE` writes the key in the form that is needed"
                     }
+                    KeyFault::OddCurve => "use RSA, Ed25519, or P-256, P-384 or P-521 as a named curve",
                     KeyFault::OfAnother => "the first certificate of `client-cert` must be the one for this key",
                 };
                 let message = format!("this key {fault}, so every pull that could reach `{name}` would fail");

@@ -19,10 +19,19 @@ pub struct Bundle {
 
 impl Bundle {
     pub fn read(name: &str, sources: &Node<Expr>, resolver: &mut Resolver<'_>) -> Self {
+        Self::read_with(certificate::read, name, sources, resolver)
+    }
+
+    pub fn read_with(
+        read: fn(&[u8]) -> Result<Vec<Certificate>, Fault>,
+        name: &str,
+        sources: &Node<Expr>,
+        resolver: &mut Resolver<'_>,
+    ) -> Self {
         let mut bundle =
             Self { name: name.to_owned(), certificates: Vec::new(), unknown: None, origin: sources.origin.clone() };
         for (item, expr) in sources.items().iter().filter_map(|item| Some((item, item.text()?))) {
-            match resolver.certificates(expr, &item.origin).map(|bytes| certificate::read(&bytes)) {
+            match resolver.certificates(expr, &item.origin).map(|bytes| read(&bytes)) {
                 Ok(Ok(certificates)) => bundle.certificates.extend(certificates),
                 Ok(Err(fault)) => {
                     let subject = expr.sources().first().map_or("this text".to_owned(), |source| format!("`{source}`"));

@@ -14,6 +14,13 @@ pub enum Scheme {
 }
 
 impl Scheme {
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Http => "http://",
+            Self::Https => "https://",
+        }
+    }
+
     pub fn default_port(self) -> u16 {
         match self {
             Self::Http => 80,
@@ -154,11 +161,6 @@ impl FromStr for Endpoint {
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scheme = match self.scheme {
-            Some(Scheme::Https) => "https://",
-            Some(Scheme::Http) => "http://",
-            None => "",
-        };
-        write!(f, "{scheme}{}{}", self.host, self.path)
+        write!(f, "{}{}{}", self.scheme.map_or("", Scheme::prefix), self.host, self.path)
     }
 }

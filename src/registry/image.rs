@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::{DOCKER_HUB, Host};
+use super::{DOCKER_HUB, Host, WILDCARD};
 use crate::pattern::pattern;
 
 const MAX_NAME: usize = 255;
@@ -25,6 +25,16 @@ pub struct Image {
 }
 
 impl Image {
+    /// Stands for every image on `registry`, or for `*` on any other.
+    pub fn any_on(registry: &str) -> Self {
+        let registry = if registry == WILDCARD { "<registry>" } else { registry };
+        Self { registry: registry.to_owned(), repository: "<repository>".to_owned(), reference: "<tag>".to_owned() }
+    }
+
+    pub fn is_placeholder(&self) -> bool {
+        self.reference.starts_with('<')
+    }
+
     pub fn is_by_digest(&self) -> bool {
         self.reference.contains(':')
     }

@@ -2,6 +2,7 @@
 
 use super::{Endpoint, Host, Scheme, means_docker_hub};
 use crate::base64;
+use crate::document::Node;
 use crate::fields::{self, Fields};
 use crate::secret::{Text, without_final_newline};
 
@@ -29,6 +30,32 @@ impl Login {
     pub fn from_pair(pair: &str) -> Option<Self> {
         let (username, password) = pair.split_once(':')?;
         Some(Self::Password { username: Text::new(username, true), password: Text::new(password, true) })
+    }
+
+    /// Reads the base64 of `user:password`.
+    pub fn from_auth(auth: &Text) -> Option<Self> {
+        match auth.expose() {
+            Some(encoded) => Self::from_pair(&base64::decode_text(encoded)?),
+            None => Some(Self::Password { username: auth.clone(), password: auth.clone() }),
+        }
+    }
+
+    /// The login that containerd takes from a table: by user name, else by token, else `auth`.
+    pub fn from_table(table: &Node, token_key: &str) -> Option<Self> {
+        if let Some(username) = table.filled("username") {
+            return Some(Self::Password { username, password: table.filled("password")?.into_secret() });
+        }
+        let token = table.filled(token_key).map(|token| Self::IdentityToken(token.into_secret()));
+        token.or_else(|| Self::from_auth(&table.filled("auth")?))
+    }
+
+    /// False also where it cannot be told. Two secrets that were not read are the same if their source is.
+    pub fn is_same_as(&self, other: &Login) -> bool {
+        match (self, other) {
+            (Self::Password { password: ours, .. }, Self::Password { password: theirs, .. })
+            | (Self::IdentityToken(ours), Self::IdentityToken(theirs)) => ours.equals(theirs) == Some(true),
+            _ => false,
+        }
     }
 
     /// The login for `host` in `document`. An error completes the sentence "SOURCE …".

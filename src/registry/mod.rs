@@ -9,6 +9,7 @@ pub use self::image::Image;
 pub use self::login::Login;
 
 pub const WILDCARD: &str = "*";
+pub const WILDCARD_FOLDER: &str = "_default";
 pub const DOCKER_HUB: &str = "docker.io";
 /// The host that serves `docker.io`.
 pub const DOCKER_HUB_API: &str = "registry-1.docker.io";
@@ -42,4 +43,22 @@ pub fn is_private_ecr(host: &str) -> bool {
             && account.bytes().all(|byte| byte.is_ascii_digit())
             && (rest.starts_with("dkr.ecr") || rest.starts_with("dkr-ecr"))
     })
+}
+
+/// containerd's name for a registry's folder.
+pub fn folder_name(registry: &str) -> String {
+    match registry.rsplit_once(':').filter(|_| !registry.ends_with(']')) {
+        Some((name, port)) => format!("{name}_{port}_"),
+        None if registry == WILDCARD => WILDCARD_FOLDER.to_owned(),
+        None => registry.to_owned(),
+    }
+}
+
+pub fn registry_of_folder(name: &str) -> String {
+    let with_port = name.strip_suffix('_').and_then(|rest| rest.rsplit_once('_'));
+    match with_port.filter(|(_, port)| port.parse::<u16>().is_ok()) {
+        Some((host, port)) => format!("{host}:{port}"),
+        None if name == WILDCARD_FOLDER => WILDCARD.to_owned(),
+        None => name.to_owned(),
+    }
 }

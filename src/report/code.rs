@@ -276,6 +276,9 @@ codes! {
         DiscardedFile "discarded-file" Error Allowable
             "containerd drops a `hosts.toml` that it cannot decode, and pulls from the upstream. In 1.x an IPv6 address in a `[host]` table is enough."
             "Give the mirror a name, or state a `version` that has containerd 2.x.";
+        OwnRoutes "own-routes" Warning Allowable
+            "An OS's own table sets up registries too, and may undo the spec's routes. It is an error for containerd's `imports`, and for the flags of k3s and RKE2 that replace ours."
+            "Move it to `[mirrors]` or `[registries]`, or see with `explain` what it does.";
         ReadableLogin "readable-login" Warning Allowable
             "On AL2023, nodeadm writes containerd's configuration with mode 0644, logins included."
             "Use a login that can only pull.";

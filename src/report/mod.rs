@@ -39,6 +39,10 @@ impl Findings {
         self.found.retain(|finding| finding.code != code);
     }
 
+    pub fn withdraw_notes(&mut self) {
+        self.found.retain(|finding| finding.severity > Severity::Note);
+    }
+
     pub fn allow(&mut self, allowances: impl IntoIterator<Item = Allowance>) {
         self.allowed.extend(allowances);
     }
@@ -53,6 +57,11 @@ impl Findings {
         if !name.is_empty() {
             self.concealed.insert(name.to_owned());
         }
+    }
+
+    /// `text` with every such name masked.
+    pub fn masked(&self, text: &str) -> String {
+        self.concealed.iter().fold(text.to_owned(), |text, name| text.replace(name, "***"))
     }
 
     pub fn passes(&self, strict: bool) -> bool {
@@ -74,9 +83,7 @@ impl Findings {
         });
         for finding in &mut findings {
             for text in std::iter::once(&mut finding.message).chain(&mut finding.help) {
-                for name in &self.concealed {
-                    *text = text.replace(name, "***");
-                }
+                *text = self.masked(text);
             }
         }
         let files: IndexSet<String> = findings.iter().map(|finding| finding.file().to_owned()).collect();

@@ -10,7 +10,7 @@ const SPEC_KEYS: [&str; 5] = ["cluster", "containerd", "featureGates", "instance
 
 pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Emitted {
     let origin = request.origin;
-    let mut rest = CloudInit::new(request, own.take_inner(), findings);
+    let mut rest = CloudInit::new(request, own.take_inner());
     rest.files.extend(containerd::registry_files(request, findings));
 
     let mut spec = Node::new_table([], origin);

@@ -2,7 +2,7 @@
 
 use super::Request;
 use super::files::{Content, File, Spell, plain};
-use super::own::{Own, Syntax};
+use super::own::{self, Own, Syntax};
 use crate::document::{Node, write_yaml};
 use crate::origin::Origin;
 use crate::report::{Code, Findings, Severity};
@@ -32,14 +32,13 @@ pub struct CloudInit {
 
 impl CloudInit {
     /// Starts with the trust store. cloud-init's own `ca_certs` is skipped on many distributions.
-    pub fn new(request: &Request<'_>, own: Own, findings: &mut Findings) -> Self {
+    pub fn new(request: &Request<'_>, own: Own) -> Self {
         let mut setup = Self { files: Vec::new(), commands: Vec::new(), own, origin: request.origin.clone() };
         if let Some(pem) = request.trusted_pem() {
             let script = include_str!("../../templates/node/install-cas.sh");
             setup.files = vec![File::new(TRUST, Content::Text, pem), File::fixed(TRUST_SCRIPT, script, request.origin)];
             setup.commands.push(format!("sh {TRUST_SCRIPT}"));
         }
-        check_keys(&setup.own.table, findings);
         setup
     }
 
@@ -51,9 +50,7 @@ impl CloudInit {
     /// The cloud-config for a MIME message in which the user's files are parts of their own.
     pub fn beside_own_files(&self, spell: Spell, findings: &mut Findings) -> String {
         // The parts are joined on the node, where a contradiction would be settled in silence.
-        let mut readable = self.own.clone();
-        readable.files.retain(|(_, file)| file.expose().is_some_and(|text| text.starts_with(HEADER)));
-        self.with(readable.document(Syntax::CloudConfig, findings), spell, findings);
+        self.with(self.own.clone().cloud_configs().document(Syntax::CloudConfig, findings), spell, findings);
         self.with(self.own.table.clone(), spell, findings)
     }
 
@@ -72,6 +69,8 @@ impl CloudInit {
         let merge_how = merge_how.then(|| ("merge_how", Node::new_text(MERGE_HOW, origin)));
         let filled = lists.into_iter().filter(|(_, list)| !list.items().is_empty());
         let mut config = Node::new_table(merge_how.into_iter().chain(filled), origin);
+        check_keys(&own, findings);
+        own::check_paths(own.items_at("write_files"), findings);
         config.combine(own, findings);
         format!("{HEADER}\n{}", write_yaml::document(&plain(&config, spell)))
     }

@@ -1,17 +1,16 @@
 //! Stock containerd: `hosts.toml` files, and the keys of its configuration that make it read them.
 
-use super::files::{Content, File, TlsFiles, folder_name, path_of};
+use super::files::{Content, File, TlsFiles, path_of};
 use super::own::{Own, Syntax};
 use super::{CloudInit, Request, login_table};
 use crate::document::{Node, Value};
 use crate::origin::Origin;
 use crate::plan::routing::{Hop, Route};
-use crate::registry::WILDCARD;
-use crate::report::{Code, Findings};
+use crate::registry::folder_name;
+use crate::report::{Code, Findings, Severity};
 use crate::target::{Os, v};
 
 pub const HOSTS_FOLDER: &str = "/etc/containerd/certs.d";
-pub const WILDCARD_FOLDER: &str = "_default";
 /// The keys that the script on the node lays over its own configuration.
 pub const OVERLAY: &str = "/etc/bootdata/containerd.toml";
 /// The plugin that pulls images, in version 2 of the configuration and in later ones.
@@ -30,7 +29,7 @@ pub fn on_any_linux(
     own_cloud_config: Own,
     findings: &mut Findings,
 ) -> CloudInit {
-    let mut setup = CloudInit::new(request, own_cloud_config, findings);
+    let mut setup = CloudInit::new(request, own_cloud_config);
     setup.files.extend(registry_files(request, findings));
     setup.files.extend([
         File::new(OVERLAY, Content::Toml, version_2(request, own_config, findings)).private(),
@@ -70,8 +69,7 @@ fn hosts_file(route: &Route<'_>, request: &Request<'_>, findings: &mut Findings)
         hosts.set(&hop.url(), host_table(hop, route));
     }
     root.set("host", hosts);
-    let folder = if route.registry == WILDCARD { WILDCARD_FOLDER.to_owned() } else { folder_name(&route.registry) };
-    File::new(format!("{HOSTS_FOLDER}/{folder}/hosts.toml"), Content::Toml, root)
+    File::new(format!("{HOSTS_FOLDER}/{}/hosts.toml", folder_name(&route.registry)), Content::Toml, root)
 }
 
 /// For a hop that gets a `[host]` table on a node that may run containerd 1.x.
@@ -152,6 +150,16 @@ pub fn pause_image_key(plugin: &str) -> &'static [&'static str] {
 }
 
 fn refuse_legacy_keys(own: &Node, findings: &mut Findings) {
+    if let Some(imports) = own.get("imports").filter(|imports| !imports.items().is_empty()) {
+        findings
+            .add(
+                Code::OwnRoutes,
+                &imports.origin.on_key(),
+                "an import can replace the whole CRI table, and all routes with it",
+            )
+            .rated(Severity::Error)
+            .hint("put its keys here; for `containerd`, the node's own `config.toml` may have `imports`");
+    }
     for registry in [CRI, IMAGES].iter().filter_map(|name| own.get("plugins")?.get(name)?.get("registry")) {
         let tls = registry.entries_at("configs").filter_map(|(_, host)| host.get("tls"));
         for table in registry.get("mirrors").into_iter().chain(tls).filter(|table| table.has_entries()) {

@@ -4,6 +4,7 @@ use crate::document::write::{self, Plain};
 use crate::document::{Node, write_yaml};
 use crate::origin::Origin;
 use crate::plan::HostSettings;
+use crate::registry::folder_name;
 use crate::secret::Text;
 
 /// How a string is written: as it is, or redacted.
@@ -51,14 +52,6 @@ impl File {
 
 pub fn plain(node: &Node, spell: Spell) -> Plain {
     node.map(&mut |text, _| spell(text))
-}
-
-/// containerd's name for a host's folder.
-pub fn folder_name(host: &str) -> String {
-    match host.rsplit_once(':').filter(|_| !host.ends_with(']')) {
-        Some((name, port)) => format!("{name}_{port}_"),
-        None => host.to_owned(),
-    }
 }
 
 /// The files that a host's TLS settings need.

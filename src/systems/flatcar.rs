@@ -47,6 +47,7 @@ pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Emi
     let mut own = own.document(Syntax::Yaml, findings);
     own::check_keys(&own, &KEYS, "Ignition", findings);
     check_spelling(&own, findings);
+    own::check_paths(own.items_at("storage.files"), findings);
     let version = own.get_mut("ignition").and_then(|table| table.take("version"));
     let mut ignition = newer_version(version, origin, findings).under(&["ignition", "version"]);
     ignition.combine(Node::new_list(units, origin).under(&["systemd", "units"]), findings);

@@ -24,8 +24,12 @@ pub fn type_of(part: &str) -> Option<&'static str> {
 /// Each part is a type and a text.
 pub fn message(parts: &[(&str, String)]) -> String {
     let mut out = format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\n\n");
-    for (media_type, text) in parts {
+    for ((media_type, text), number) in parts.iter().zip(1_usize..) {
         out += &format!("--{BOUNDARY}\nContent-Type: {media_type}\n");
+        if ![NODE_CONFIG, CLOUD_CONFIG].contains(media_type) {
+            // Scripts run in the order of their names, and ours is `runcmd`.
+            out += &format!("Content-Disposition: attachment; filename=\"user-{number:03}\"\n");
+        }
         if text.is_ascii() && !text.contains(BOUNDARY) {
             out += &format!("\n{text}\n");
         } else {

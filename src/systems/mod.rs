@@ -1,15 +1,16 @@
 //! The node OSes other than Bottlerocket: what each is given for a plan.
 
 mod al2023;
-mod cloud_init;
+pub mod cloud_init;
 pub mod containerd;
-mod files;
-mod flatcar;
-mod mime;
+pub mod files;
+pub mod flatcar;
+pub mod mime;
 pub mod output;
 pub mod own;
 pub mod rancher;
-mod talos;
+mod secrets;
+pub mod talos;
 
 pub use self::cloud_init::CloudInit;
 pub use self::files::File;

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::cloud_init::HEADER;
+use super::secrets;
 use crate::document::parse::{Literal, parse};
 use crate::document::{Node, Value, parse_yaml};
 use crate::expr::Expr;
 use crate::fetch::{Resolver, Slot};
 use crate::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings};
-use crate::secret::{Text, assigns_a_secret, holds_private_key, names_a_secret};
+use crate::secret::{Text, names_a_secret};
 use crate::spec::keys::inner_documents;
 use crate::suggest::choices;
 
@@ -46,6 +47,7 @@ impl Own {
             } else if key == "from" {
                 let name = |item: &Node<Expr>| item.sources().first().map(ToString::to_string);
                 own.files = entry.items().iter().map(|item| (name(item), resolve(item, key, resolver))).collect();
+                own.files.iter_mut().zip(entry.items()).for_each(|((_, file), item)| mark_by_content(file, item));
             } else {
                 own.table.set(key, resolve(entry, key, resolver));
             }
@@ -55,6 +57,12 @@ impl Own {
 
     pub fn take_inner(&mut self) -> Self {
         self.inner.take().map_or_else(|| Self::none(&self.table.origin), |inner| *inner)
+    }
+
+    /// Without the files that only cloud-init itself can read, such as scripts and templates.
+    pub fn cloud_configs(mut self) -> Self {
+        self.files.retain(|(_, file)| file.expose().is_some_and(|text| text.starts_with(HEADER)));
+        self
     }
 
     pub fn is_empty(&self) -> bool {
@@ -80,6 +88,20 @@ impl Own {
     }
 }
 
+pub fn report_own_routes(origin: &Origin, findings: &mut Findings) {
+    findings
+        .add(Code::OwnRoutes, origin, "this sets up a registry beside the spec's own tables, and may undo their routes")
+        .hint("move it to `[mirrors]` or `[registries]`; `bootdata explain` shows what it does");
+}
+
+/// Even a lone certificate in a registry's folder takes that registry off the `*` mirror.
+pub fn check_paths(files: &[Node], findings: &mut Findings) {
+    let is_in_a_folder = |path: &&Node| path.expose().is_some_and(|path| path.contains("/containerd/certs.d/"));
+    for path in files.iter().filter_map(|file| file.get("path")).filter(is_in_a_folder) {
+        report_own_routes(&path.origin, findings);
+    }
+}
+
 /// Reports top-level keys that `reader` does not have.
 pub fn check_keys(document: &Node, known: &[&str], reader: &str, findings: &mut Findings) {
     for (key, node) in document.entries().filter(|(key, _)| !known.contains(key)) {
@@ -90,28 +112,40 @@ pub fn check_keys(document: &Node, known: &[&str], reader: &str, findings: &mut 
 }
 
 fn resolve(node: &Node<Expr>, key: &str, resolver: &mut Resolver<'_>) -> Node {
+    let mut public = Vec::new();
+    let mut resolved = read_sources(node, key, resolver, &mut public);
+    secrets::mark(&mut resolved, key, &public);
+    resolved
+}
+
+/// A file that goes out whole is secret if any value in it is.
+fn mark_by_content(file: &mut Node, item: &Node<Expr>) {
+    let has_secret =
+        parsed(None, file, Syntax::Yaml, &mut Findings::default()).iter().any(|it| it.first_secret().is_some());
+    if has_secret && !item.text().is_some_and(Expr::is_declared_public) {
+        *file = file.map(&mut |text, _| text.clone().into_secret());
+    }
+}
+
+/// `public` gets the places that say `secret = false`.
+fn read_sources(node: &Node<Expr>, key: &str, resolver: &mut Resolver<'_>, public: &mut Vec<Origin>) -> Node {
     let value = match &node.value {
         Value::Table(table) => {
-            Value::Table(table.iter().map(|(key, inner)| (key.clone(), resolve(inner, key, resolver))).collect())
+            Value::Table(table.iter().map(|(key, it)| (key.clone(), read_sources(it, key, resolver, public))).collect())
         }
-        Value::List(items) => Value::List(items.iter().map(|item| resolve(item, key, resolver)).collect()),
-        Value::Text(expr) if expr.is_declared_public() => Value::Text(resolver.text(expr, &node.origin, slot(key))),
-        Value::Text(expr) if names_a_secret(key) => Value::Text(resolver.text(expr, &node.origin, Slot::Key)),
-        _ => return node.map(&mut |expr, origin| classified(resolver.text(expr, origin, slot(key)))),
+        Value::List(items) => Value::List(items.iter().map(|item| read_sources(item, key, resolver, public)).collect()),
+        _ => {
+            let is_public = node.text().is_some_and(Expr::is_declared_public);
+            public.extend(is_public.then(|| node.origin.clone()));
+            let slot = match key {
+                _ if names_a_secret(key) && !is_public => Slot::Key,
+                _ if FILE_KEYS.contains(&key) => Slot::Prose,
+                _ => Slot::Plain,
+            };
+            return resolver.node(node, slot);
+        }
     };
     Node::new(value, &node.origin)
-}
-
-fn slot(key: &str) -> Slot {
-    if FILE_KEYS.contains(&key) { Slot::Prose } else { Slot::Plain }
-}
-
-fn classified(text: Text) -> Text {
-    if text.public().is_some_and(|text| holds_private_key(text) || assigns_a_secret(text)) {
-        text.into_secret()
-    } else {
-        text
-    }
 }
 
 /// The documents in one text. A string in them is secret if it looks so, or has such a key.
@@ -139,16 +173,6 @@ pub fn parsed(name: Option<String>, file: &Node, syntax: Syntax, findings: &mut 
         findings.add(Code::WrongFormat, &file.origin, "this is not a table of keys and values");
         return Vec::new();
     }
-    documents.iter_mut().for_each(|document| mark_secrets(document, ""));
+    documents.iter_mut().for_each(|document| secrets::mark(document, "", &[]));
     documents
-}
-
-fn mark_secrets(node: &mut Node, key: &str) {
-    match &mut node.value {
-        Value::Table(table) => table.iter_mut().for_each(|(key, inner)| mark_secrets(inner, key)),
-        Value::List(items) => items.iter_mut().for_each(|item| mark_secrets(item, key)),
-        Value::Text(text) if names_a_secret(key) => *text = text.clone().into_secret(),
-        Value::Text(text) => *text = classified(text.clone()),
-        _ => {}
-    }
 }

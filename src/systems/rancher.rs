@@ -11,7 +11,7 @@ use crate::document::Node;
 use crate::origin::Origin;
 use crate::plan::routing::{Contact, Hop, Route};
 use crate::registry::{Login, WILDCARD, api_host};
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Severity};
 use crate::secret::Text;
 use crate::target::{Version, Word, v};
 
@@ -21,15 +21,15 @@ pub const NO_FALLBACK: &str = "disable-default-registry-endpoint";
 /// The first release of each series that has a feature.
 type Since = [Version; 4];
 const HAS_SWITCH: Since = [v(1, 26, 13), v(1, 27, 10), v(1, 28, 6), v(1, 29, 1)];
-const HAS_WILDCARD: Since = [v(1, 26, 15), v(1, 27, 12), v(1, 28, 8), v(1, 29, 3)];
+pub const HAS_WILDCARD: Since = [v(1, 26, 15), v(1, 27, 12), v(1, 28, 8), v(1, 29, 3)];
 /// Earlier releases may write a file with no `[host]` table, which their containerd discards.
 const ALWAYS_WRITES_HOST_TABLE: Version = v(1, 30, 0);
-const HAS_CONTAINERD_2: Version = v(1, 32, 2);
+pub const HAS_CONTAINERD_2: Version = v(1, 32, 2);
 
 pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> CloudInit {
     let (program, origin) = (request.target.os().word(), request.origin);
     let root = format!("/etc/rancher/{program}");
-    let mut setup = CloudInit::new(request, own.take_inner(), findings);
+    let mut setup = CloudInit::new(request, own.take_inner());
     let barrier = request.routing.routes.iter().find_map(|route| route.barred.as_ref());
     check_release(request, barrier, findings);
 
@@ -50,7 +50,19 @@ pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Clo
     let switch = barrier.map(|origin| (NO_FALLBACK, Node::new_flag(true, origin)));
     let pause_image = request.plan.pause_image.clone().map(|image| ("pause-image", image));
     let mut flags = Node::new_table(switch.into_iter().chain(pause_image), origin);
-    flags.combine(own.document(Syntax::Yaml, findings), findings);
+    let own = own.document(Syntax::Yaml, findings);
+    let own_switch = own.get(NO_FALLBACK).filter(|_| barrier.is_none() && own.flag(NO_FALLBACK) == Some(true));
+    for flag in own.get("private-registry").into_iter().chain(own_switch) {
+        findings
+            .add(
+                Code::OwnRoutes,
+                &flag.origin.on_key(),
+                "with this flag, the node does not take the routes of this spec",
+            )
+            .rated(Severity::Error)
+            .hint("take it out; `[mirrors]` and `fallback` say where pulls go");
+    }
+    flags.combine(own, findings);
     if flags.has_entries() {
         setup.files.push(File::new(format!("{root}/config.yaml.d/50-bootdata.yaml"), Content::Yaml, flags).private());
     }

@@ -17,7 +17,7 @@ use crate::target::{Version, v};
 
 const OVERRIDE_PATH: Version = v(1, 4, 0);
 const TRUSTED_ROOTS: Version = v(1, 8, 0);
-const CONTAINERD_2: Version = v(1, 8, 0);
+pub const CONTAINERD_2: Version = v(1, 8, 0);
 const SKIP_FALLBACK: Version = v(1, 9, 0);
 const REGISTRY_DOCUMENTS: Version = v(1, 12, 0);
 
@@ -126,6 +126,11 @@ impl Patch<'_> {
             };
             for nameless in further.iter().filter(|it| it.get("kind").is_none() || it.get("apiVersion").is_none()) {
                 self.findings.add(Code::InvalidSpec, &nameless.origin, "a document needs its `apiVersion` and `kind`");
+            }
+            let of_registries =
+                further.iter().filter(|it| it.expose_at("kind").is_some_and(|kind| kind.starts_with("Registry")));
+            for node in of_registries.chain(document.at("machine.registries").filter(|it| it.has_entries())) {
+                own::report_own_routes(&node.origin, self.findings);
             }
             own::check_keys(&document, &KEYS, "a machine config", self.findings);
             self.main.combine(document, self.findings);

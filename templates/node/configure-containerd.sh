@@ -8,7 +8,14 @@ mkdir -p /etc/containerd
 cd /etc/containerd
 trap 'rm -f config.dump config.new' EXIT
 [ -s config.toml ] || echo 'version = 2' > config.toml
-[ "$(cksum < config.toml)" = "$(cat config.sum 2> /dev/null)" ] || cat config.toml > config.own
+if [ "$(cksum < config.toml)" != "$(cat config.sum 2> /dev/null)" ]; then
+  # An edit of our result keeps the imports of the file before it, and none of our keys.
+  {
+    ! grep -q '# bootdata$' config.toml || grep -q '^ *imports' config.toml || grep '^ *imports *=.*]' config.own || true
+    sed '/# bootdata$/d' config.toml
+  } > config.new
+  mv config.new config.own
+fi
 containerd --config config.own config dump > config.dump
 # Pass 1 learns where this containerd keeps each key, pass 2 reads ours, and pass 3 writes.
 awk '
@@ -27,7 +34,7 @@ pass == 2 && key != "" && id key != "version" {
   else if (v3) sub(/grpc.v1.cri/, table ~ /^cri.registry/ ? "cri.v1.images" : "cri.v1.runtime", to)
   id = bare(to)
   if (!(id in body)) { order[++n] = id; head[id] = to }
-  body[id] = body[id] $0 "\n"
+  body[id] = body[id] $0 " # bootdata\n"
   ours[id, key] = 1
 }
 pass < 3 { next }

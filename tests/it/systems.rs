@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Authority, CANARY, Run, Sandbox, decoded};
+use crate::support::{Authority, CANARY, Run, Sandbox, decoded, encoded};
 
 const EVERYTHING: &str = r#"
 allow = ["ignored-table"]
@@ -156,6 +156,9 @@ fn what_a_target_cannot_do_is_an_error() {
         ),
         ("k3s", "mirrors.\"a.example\".api-root = \"m.example\"".to_owned(), "inexpressible", "adds `/v2`"),
         ("k3s --as registries-yaml", barred.to_owned(), "left-out", "cannot turn fallback off"),
+        ("flatcar", also("flatcar.containerd.imports = [\"a.toml\"]"), "own-routes", "whole CRI table"),
+        ("k3s", also("k3s.private-registry = \"/a.yaml\""), "own-routes", "this flag"),
+        ("k3s", "k3s.disable-default-registry-endpoint = true".to_owned(), "own-routes", "this flag"),
         ("talos --os-version 1.8.4", barred.to_owned(), "inexpressible", "only from 1.9.0"),
         ("talos --os-version 1.7.0", "trust.corp = \"ca.pem\"".to_owned(), "inexpressible", "only from 1.8.0"),
         (
@@ -231,10 +234,17 @@ fn slips_that_end_at_the_upstream_are_warnings() {
             "warning[plain-http-login]",
         ),
         ("registries.\"a.example\" = { plain-http = true, skip-verify = true }".to_owned(), "warning[no-effect]"),
+        ("mirrors.\"Docker.io\" = \"m.example\"".to_owned(), "warning[unused-mirror]"),
+        (
+            "cloud-init.write_files = [{ path = \"/etc/containerd/certs.d/a/ca.crt\" }]".to_owned(),
+            "warning[own-routes]",
+        ),
+        ("cloud-init.from = { value = \"runcmds: []\" }".to_owned(), "warning[unknown-setting]"),
         ("cloud-init.write-files = []".to_owned(), "warning[unknown-setting]"),
     ] {
         render("cloud-init", &spec).ok().finds(&[finding]);
     }
+    render("talos", "talos.machine.registries.mirrors.a.endpoints = []").ok().finds(&["warning[own-routes]"]);
     render("al2023", "registries.\"a.example\".login = { value = \"a:b\" }").ok().finds(&["warning[readable-login]"]);
     render("flatcar", "flatcar.passwd.users = [{ name = \"core\", ssh_authorized_keys = [] }]")
         .finds(&["warning[unknown-setting]"]);
@@ -387,4 +397,37 @@ fn terraform_keeps_the_secrets_of_every_os_out_of_its_state() {
     }
     ask(json!({ "mirrors": { "a.example": "m.example" } }), "k3s").ok().says("#cloud-config");
     ask(json!({ "mirrors": { "a.example": "m.example" } }), "containerd").fails(1).says("a tree of files");
+}
+
+#[test]
+fn secrets_in_a_users_own_content_are_redacted() {
+    let key = encoded(Authority::new().issue("a").key_pem);
+    for (content, secret) in [
+        (format!("write_files: [{{path: /k, encoding: b64, content: {key}}}]"), &key[100..140]),
+        (format!("a: {{source: 'data:;base64,{key}'}}"), &key[100..140]),
+        ("password: 12345678".to_owned(), "12345678"),
+        (format!("chpasswd: {{list: 'root:{CANARY}'}}"), CANARY),
+        (format!("runcmd: [[kubeadm, join, --token, {CANARY}]]"), CANARY),
+        (format!("runcmd: [[ctr, pull, --user, 'bob:{CANARY}']]"), CANARY),
+        (format!("runcmd: [docker login -u bob -p {CANARY}]"), CANARY),
+        (format!("write_files: [{{path: /n, content: machine a login bob password {CANARY}}}]"), CANARY),
+    ] {
+        let sandbox = Sandbox::new().file("node.toml", "cloud-init.from = \"own.yaml\"");
+        let sandbox = sandbox.file("own.yaml", format!("#cloud-config\n{content}\n"));
+        for form in ["user-data", "mime"] {
+            let flags = format!("render node.toml --os cloud-init --as {form}");
+            assert!(sandbox.run(&flags).ok().stdout().contains(secret));
+            assert!(!sandbox.run(&format!("{flags} --redact")).ok().stdout().contains(secret), "{content}");
+        }
+    }
+    render("k3s --redact", "k3s.token = { value = \"open\", secret = false }").ok().says("token: open");
+}
+
+#[test]
+fn a_client_certificate_and_its_key_may_be_one_file() {
+    let client = Authority::new().issue("node");
+    let spec = "registries.\"a.example\" = { client-cert = \"both.pem\", client-key = \"both.pem\" }";
+    let sandbox = Sandbox::new().file("node.toml", spec).file("both.pem", client.key_pem.clone() + &client.pem);
+    let run = sandbox.run("render node.toml --os k3s");
+    assert_eq!((written_file(&run, "client.crt"), written_file(&run, "client.key")), (client.pem, client.key_pem));
 }

@@ -60,7 +60,7 @@ fn check_fields(credential: &Node, findings: &mut Findings) {
         findings.add(Code::IncompleteLogin, &place(key), message).hint(hint);
     };
     let look_up = "a look-up that found nothing often gives this; the node boots, and the login fails";
-    let from_auth = field(credential, "auth").map(lists::from_auth);
+    let from_auth = field(credential, "auth").map(Login::from_auth);
     match (field(credential, "username"), field(credential, "password"), field(credential, "identitytoken"), &from_auth)
     {
         (Some(_), None, ..) => {

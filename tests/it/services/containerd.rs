@@ -144,6 +144,11 @@ fn cloud_init_keeps_imports_alive() {
     let main = "version = 2\nimports = [\"/etc/containerd/conf.d/*.toml\"]\n";
     let (node, settings) = boots_on(&[("config.toml", main), ("conf.d/a.toml", CUSTOMISED)]);
     assert!(settings.contains("SystemdCgroup = true"), "{settings}");
+    node.run("sed -i 's/^temp = .*/temp = \"\\/run\"/' /etc/containerd/config.toml; systemctl restart containerd");
+    assert!(
+        !node.read("/etc/containerd/config.own").contains(CANARY)
+            && node.containerd_settings().contains("temp = \"/run\"")
+    );
     node.write("/etc/containerd/conf.d/b.toml", "version = 2\noom_score = 9\n").run("systemctl restart containerd");
     let settings = node.containerd_settings();
     assert!(settings.contains("oom_score = 9") && settings.contains(CANARY), "{settings}");
@@ -192,14 +197,14 @@ fn mime_parts_add_up_with_ours_first() {
     let theirs = "#cloud-config\nwrite_files: [{path: /etc/theirs, content: \"grüß\"}]\nruncmd: [cp /run/systemctl.log /run/seen]\n";
     let sandbox = sandbox
         .file("theirs.yaml", theirs)
-        .file("script.sh", "#!/bin/sh\necho '--==BOOTDATA==--' > /run/script\n")
+        .file("script.sh", "#!/bin/sh\n# --==BOOTDATA==--\ncp /run/seen /run/script\n")
         .file("own.toml", "cloud-init.from = [\"theirs.yaml\", \"script.sh\"]");
     let node = Node::new(&registries);
     node.boot(&sandbox.run("render node.toml --with own.toml --os cloud-init --as mime --encode gzip").ok().bytes);
     assert_routes(&node, &registries);
     assert_eq!(node.read("/etc/theirs"), "grüß");
     assert_eq!(node.read("/run/seen"), "daemon-reload\nrestart containerd\n");
-    assert_eq!(node.read("/run/script"), "--==BOOTDATA==--\n");
+    assert_eq!(node.read("/run/script"), node.read("/run/seen"));
 }
 
 /// nodeadm cannot be run here. The fragment alone stands in for its merge into nodeadm's template.

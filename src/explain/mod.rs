@@ -1,0 +1,94 @@
+//! `explain`: where a node's pulls go, from a spec, from user data, or from the node's own files.
+
+pub mod json;
+pub mod own_files;
+pub mod text;
+mod user_data;
+
+use std::collections::BTreeSet;
+
+use self::user_data::Given;
+use crate::check::{finished, unwrap};
+use crate::fetch::{Access, Sources};
+use crate::input::Input;
+use crate::options::Options;
+use crate::origin::{Origin, SourceFile};
+use crate::pipeline::{self, Contents, Job};
+use crate::registry::{Image, login_name};
+use crate::report::{Code, Findings};
+use crate::runtime::{self, Machine, Route};
+use crate::target::{Os, Target, Version};
+
+/// A node, as far as it is known.
+pub struct Subject {
+    pub machine: Machine,
+    /// The hosts under a spec's `[registries]`, of which the output may keep no trace.
+    pub hosts: Vec<String>,
+}
+
+impl Subject {
+    /// `None` if a fault was reported. Finished user data is explained despite its faults, where that can be done.
+    pub fn load(
+        input: &Input,
+        options: &Options,
+        containerd: Option<Version>,
+        access: Access,
+    ) -> (Option<Self>, Findings) {
+        let mut findings = options.findings();
+        let Some(bytes) = input.read_or_report(&mut findings) else { return (None, findings) };
+        let mut job = Job::load(&Input::memory(input.path(), &*bytes), options);
+        if !job.spec.uses_extensions {
+            let machine = from_user_data(input, &bytes, &options.target, containerd, &mut findings);
+            return (machine.map(|machine| Self { machine, hosts: Vec::new() }), findings);
+        }
+        let mut sources = Sources::default();
+        pipeline::fetch([(&job.spec, access)].into_iter(), options, &mut sources);
+        let assembled = job.assemble(options, access, &mut sources).filter(|_| job.findings.passes(false));
+        job.findings.withdraw_notes();
+        let machine = assembled.and_then(|assembled| match assembled.contents {
+            Contents::Settings(settings) => Some(runtime::bottlerocket::read(settings, &assembled.target)),
+            Contents::OtherOs(emitted, _) => {
+                let given = Given::emitted(&emitted, &mut job.findings);
+                given.into_machine(&assembled.target, containerd, &mut job.findings)
+            }
+        });
+        let hosts = job.spec.root.entries_at("registries").map(|(host, _)| login_name(host).to_owned()).collect();
+        (machine.map(|machine| Self { machine, hosts }), job.findings)
+    }
+
+    pub fn registries(&self) -> BTreeSet<String> {
+        self.machine.registries().into_iter().chain(self.hosts.iter().cloned()).collect()
+    }
+
+    /// With no image, those of every registry that has an entry, and the node's own.
+    pub fn routes(&self, images: &[Image]) -> Vec<Route> {
+        if !images.is_empty() {
+            return images.iter().flat_map(|image| self.machine.routes(image)).collect();
+        }
+        let each = self.registries().into_iter().flat_map(|registry| self.machine.routes(&Image::any_on(&registry)));
+        each.chain(self.machine.own_routes()).collect()
+    }
+}
+
+fn from_user_data(
+    input: &Input,
+    bytes: &[u8],
+    target: &Target,
+    containerd: Option<Version>,
+    findings: &mut Findings,
+) -> Option<Machine> {
+    let file = Origin::named(input.name());
+    let unwrapped = unwrap::unwrap(bytes, &file, findings)?;
+    if let Some(given) = Given::read(&input.name(), &unwrapped.text, findings) {
+        return given.into_machine(target, containerd, findings);
+    }
+    if target.os() != Os::Bottlerocket {
+        findings.add(Code::WrongFormat, &file, "this is neither a spec nor user data that sets up registries");
+    }
+    if !findings.passes(false) {
+        return None;
+    }
+    let settings =
+        finished::check(SourceFile::new(input.name(), unwrapped.text), unwrapped.compressed, target, findings)?;
+    Some(runtime::bottlerocket::read(settings, target))
+}
