@@ -30,12 +30,15 @@ mod fetch;
 mod fields;
 mod formats;
 mod generated;
+mod import;
 mod input;
 mod options;
 mod origin;
 mod pattern;
 mod pipeline;
 mod plan;
+#[cfg(feature = "probe")]
+mod probe;
 mod publish;
 mod registry;
 mod render;

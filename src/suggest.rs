@@ -36,7 +36,7 @@ pub fn one_of(words: &[&str]) -> String {
 }
 
 /// Makes `maxPods`, `max_pods` and `max-pods` equal.
-fn squeeze(word: &str) -> String {
+pub fn squeeze(word: &str) -> String {
     word.chars().filter(|c| !matches!(c, '-' | '_')).flat_map(char::to_lowercase).collect()
 }
 

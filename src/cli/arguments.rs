@@ -44,6 +44,10 @@ pub enum Command {
     #[command(override_usage = "bootdata explain [OPTIONS] <SPEC> [IMAGE]...\n       \
                                 bootdata explain [OPTIONS] <--hosts-dir <DIR>|--containerd-config <FILE>> [IMAGE]...")]
     Explain(Explain),
+    /// Try the mirrors for real, with only the trust and the logins that the node will have
+    Probe(Probe),
+    /// Turn another tool's registry configuration into a spec
+    Import(Import),
     /// Store the secret settings that nodes fetch at boot, and print the IAM policy that they need
     Publish(Publish),
     /// Answer a query of Terraform's `external` data source, read from standard input
@@ -131,6 +135,45 @@ pub struct Explain {
 }
 
 #[derive(Args)]
+pub struct Probe {
+    /// A spec or finished user data; `-` is standard input
+    pub spec: PathBuf,
+    /// Images to ask for; with none, each registry's API and login are tried
+    #[arg(value_name = "IMAGE")]
+    pub images: Vec<String>,
+    /// Also try the upstreams that pulls fall back to
+    #[arg(long)]
+    pub upstream: bool,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// A registries.yaml, a Rancher or EKS Anywhere Cluster, a KubeOne manifest, Kubespray's variables, a Docker
+    /// config.json, a certs.d folder, containerd's config.toml or Bottlerocket user data; `-` is standard input
+    pub file: PathBuf,
+    /// Write the spec to this new file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// With a certs.d folder: the config.toml that has the logins
+    #[arg(long, value_name = "FILE")]
+    pub containerd_config: Option<PathBuf>,
+    /// The OS that the spec is for; by default that of the file
+    #[arg(long, value_parser = word::<Os>())]
+    pub os: Option<Os>,
+    /// Fail if anything cannot be carried over
+    #[arg(long)]
+    pub strict: bool,
+    /// Accept findings: CODE or CODE:KEY; may be repeated
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    pub allow: Vec<Allowance>,
+    /// How findings are written
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
+}
+
+#[derive(Args)]
 pub struct Publish {
     /// Specs that have `deliver = "boot"`; `-` is standard input
     #[arg(required = true, value_name = "SPEC")]
@@ -192,7 +235,7 @@ pub struct Shared {
     /// An AWS role to assume first
     #[arg(long, value_name = "ARN", help_heading = "Secret stores")]
     role_arn: Option<String>,
-    /// The deadline for all secrets together
+    /// The deadline for all secrets together, and that for all of a probe
     #[arg(long, value_name = "SECONDS", default_value_t = StoreOptions::default().deadline.as_secs(), value_parser = clap::value_parser!(u64).range(StoreOptions::DEADLINE_SECONDS), help_heading = "Secret stores")]
     timeout: u64,
 

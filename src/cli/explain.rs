@@ -21,7 +21,7 @@ pub fn run(arguments: &Explain) -> Result<(), Failure> {
             let (mut findings, version) =
                 (options.findings(), arguments.containerd_version.unwrap_or(containerd::NEWEST));
             let machine =
-                own_files::read(hosts_dir, config, version, &mut findings).map(|(it, _)| Machine::of(it, Vec::new()));
+                own_files::read(hosts_dir, config, version, &mut findings).map(|it| Machine::of(it, Vec::new()));
             (images(names)?, (machine.map(|machine| Subject { machine, hosts: Vec::new() }), findings))
         }
         (None, [spec, names @ ..]) => {

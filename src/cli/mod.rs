@@ -3,6 +3,9 @@
 mod arguments;
 mod explain;
 mod files;
+mod import;
+#[cfg(feature = "probe")]
+mod probe;
 mod publish;
 mod render;
 mod terraform;
@@ -72,6 +75,13 @@ fn run(command: Command) -> Result<(), Failure> {
             Failure::unless_passed(&report)
         }
         Command::Explain(arguments) => explain::run(&arguments),
+        #[cfg(feature = "probe")]
+        Command::Probe(arguments) => probe::run(&arguments),
+        #[cfg(not(feature = "probe"))]
+        Command::Probe(_) => {
+            Err(Failure::Call("this build has no `probe`; build it with the feature `probe`".to_owned()))
+        }
+        Command::Import(arguments) => import::run(&arguments),
         Command::Publish(arguments) => publish::run(&arguments),
         Command::Terraform => terraform::run(),
         Command::Init { output: None } => to_stdout(STARTER.as_bytes()),

@@ -85,24 +85,33 @@ fn inline(node: &Plain, string: fn(&str) -> String) -> String {
 
 /// A file for containerd. Its tables keep their order, which in `hosts.toml` is that of the mirrors.
 pub fn for_containerd(root: &Plain) -> String {
-    fn section(out: &mut String, path: &str, table: &Plain) {
-        // containerd 1.x cannot read a bracket in a header, and 2.x sees a mirror only in a header.
-        let is_section =
-            |(key, node): &(&str, &Plain)| node.table().is_some() && (!key.contains('[') || path == "host");
+    // containerd 1.x cannot read a bracket in a header, and 2.x sees a mirror only in a header.
+    let is_inline = |path: &str, key: &str, _: &Plain| key.contains('[') && path != "host";
+    in_order(root, is_inline, |text| TomlStringBuilder::new(text).as_basic().to_toml_value())
+}
+
+/// A spec for people to edit. Mirrors and references stay on their lines, and PEM has its own.
+pub fn spec(root: &Plain) -> String {
+    let is_inline = |path: &str, _: &str, table: &Plain| {
+        path == "mirrors" || (table.get("from").is_some() && table.entries().count() == 1)
+    };
+    in_order(root, is_inline, |text| TomlStringBuilder::new(text).as_default().to_toml_value())
+}
+
+/// `is_inline` is given the path of a table's parent, its key and the table.
+fn in_order(root: &Plain, is_inline: fn(&str, &str, &Plain) -> bool, string: fn(&str) -> String) -> String {
+    let mut out = String::new();
+    let mut pending = vec![(String::new(), root)];
+    while let Some((path, table)) = pending.pop() {
+        let is_section = |(key, node): &(&str, &Plain)| node.table().is_some() && !is_inline(&path, key, node);
         let (sections, values): (Vec<_>, Vec<_>) = table.entries().partition(is_section);
         if !path.is_empty() && (sections.is_empty() || !values.is_empty()) {
             out.push_str(&format!("{}[{path}]\n", if out.is_empty() { "" } else { "\n" }));
         }
-        for (key, node) in values {
-            let one_line = |text: &str| TomlStringBuilder::new(text).as_basic().to_toml_value();
-            out.push_str(&format!("{} = {}\n", quote_key(key), inline(node, one_line)));
-        }
-        for (key, node) in sections {
-            section(out, &format!("{path}{}{}", if path.is_empty() { "" } else { "." }, quote_key(key)), node);
-        }
+        out.extend(values.iter().map(|(key, node)| format!("{} = {}\n", quote_key(key), inline(node, string))));
+        let dot = if path.is_empty() { "" } else { "." };
+        pending.extend(sections.into_iter().rev().map(|(key, node)| (format!("{path}{dot}{}", quote_key(key)), node)));
     }
-    let mut out = String::new();
-    section(&mut out, "", root);
     out
 }
 

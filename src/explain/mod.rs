@@ -16,7 +16,7 @@ use crate::origin::{Origin, SourceFile};
 use crate::pipeline::{self, Contents, Job};
 use crate::registry::{Image, login_name};
 use crate::report::{Code, Findings};
-use crate::runtime::{self, Machine, Route};
+use crate::runtime::{self, Machine, Puller, Route};
 use crate::target::{Os, Target, Version};
 
 /// A node, as far as it is known.
@@ -66,6 +66,7 @@ impl Subject {
             return images.iter().flat_map(|image| self.machine.routes(image)).collect();
         }
         let each = self.registries().into_iter().flat_map(|registry| self.machine.routes(&Image::any_on(&registry)));
+        let each = each.filter(|route| route.puller != Puller::HostContainers);
         each.chain(self.machine.own_routes()).collect()
     }
 }

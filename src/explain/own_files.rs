@@ -19,7 +19,7 @@ pub fn read(
     config: Option<&Path>,
     version: Version,
     findings: &mut Findings,
-) -> Option<(Containerd, OnDisk)> {
+) -> Option<Containerd> {
     if let Some((folder, Err(error))) = hosts_dir.map(|folder| (folder, std::fs::read_dir(folder))) {
         let name = folder.display().to_string();
         findings.add(Code::UnreadableFile, &Origin::named(&name), format!("cannot read `{name}`: {}", reason(&error)));
@@ -51,5 +51,5 @@ pub fn read(
         );
         files.copies.insert(0, (on_node, folder.to_owned()));
     }
-    Some((config.into_containerd(&files, version), files))
+    Some(config.into_containerd(&files, version))
 }

@@ -321,6 +321,61 @@ codes! {
             "A setting is accepted but does nothing: it is retired, overridden, or never switched on. For boot parameters, which wait for a reboot, it is a note."
             "Follow the hint, or take it out.";
     }
+    "Found by `probe`" {
+        UnknownHost "unknown-host" Error Outside
+            "The name of a registry or of its token service does not resolve on this machine."
+            "Correct the name, or probe from the nodes' network.";
+        NoConnection "no-connection" Error Outside
+            "The connection is refused or broken, the host speaks another protocol, or there is no answer before the deadline."
+            "Check the port, the scheme and the firewall.";
+        UnknownCa "unknown-ca" Error Outside
+            "No CA that the node trusts signed the certificate."
+            "Give the CA as `ca`.";
+        MissingIntermediate "missing-intermediate" Error Outside
+            "The server sends only its own certificate, and its issuer seems to be an intermediate CA."
+            "Serve the whole chain, or add the intermediate to `ca`.";
+        WrongName "wrong-name" Error Outside
+            "The certificate is for other names."
+            "Use one of them, or reissue the certificate.";
+        ExpiredCertificate "expired-certificate" Error Outside
+            "The server's certificate, or a CA above it, is outside its dates."
+            "Renew it.";
+        TlsFailure "tls-failure" Error Outside
+            "The handshake fails in another way, as when the server wants a client certificate."
+            "Follow the message.";
+        LoginNeeded "login-needed" Error Outside
+            "The registry wants a login, and this puller has none for it."
+            "Add the login under the host's name and port.";
+        WrongLogin "wrong-login" Error Outside
+            "The registry or its token service refuses the login."
+            "Correct the secret.";
+        InsecureLogin "insecure-login" Error Outside
+            "An HTTPS registry names a token service on plain HTTP. `probe` sends it nothing, but the node would."
+            "Correct the registry's external URL.";
+        NoSuchProject "no-such-project" Error Outside
+            "The registry has no such project or repository, or the login may not pull from it."
+            "Correct the endpoint's path, or the login's rights.";
+        NoSuchImage "no-such-image" Error Outside
+            "The repository lacks this tag or digest. This and `no-such-project` are warnings if a later mirror has the image."
+            "Copy the image there.";
+        MissingV2 "missing-v2" Error Outside
+            "The API is at another place on this host: Artifactory and Nexus have their `v2` after the path."
+            "Write the endpoint that the hint gives.";
+        NotARegistry "not-a-registry" Error Outside
+            "The answer is a web page, or has a status that no registry gives here."
+            "Name the registry's API, not its web interface or a sign-on proxy.";
+        Redirected "redirected" Warning Allowable
+            "The host redirects to another host or to plain HTTP, which `probe` does not follow."
+            "If it leads to a sign-on page or to the upstream, correct the endpoint.";
+    }
+    "Found by `import`" {
+        NotImported "not-imported" Warning Allowable
+            "Something in the file has no place in a spec, or means something else there."
+            "Follow the hint. The spec's first lines repeat it.";
+        Imported "imported" Note Allowable
+            "A secret became an `env://` reference, or a line keeps a route that may not have been meant."
+            "Set the variable, or take the line out.";
+    }
     "The route" {
         TooLarge "too-large" Error Allowable
             "The user data passes EC2's 16,384 bytes, with room for what the route adds. For VMware's 1 MB default it is a warning."

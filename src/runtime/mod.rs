@@ -167,6 +167,7 @@ pub struct Machine {
     /// CAs that the whole node trusts beside the public ones.
     pub trusted: Vec<Pem>,
     /// CAs that it does not trust, though they may be public.
+    #[cfg_attr(not(feature = "probe"), expect(dead_code))]
     pub distrusted: Vec<Pem>,
 }
 

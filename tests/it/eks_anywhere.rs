@@ -13,7 +13,7 @@ fn rendered(case: &str) -> Run {
 }
 
 /// Takes out what may differ: order, bundle names, `https://` and `:443`.
-fn comparable(settings: &Value) -> Value {
+pub fn comparable(settings: &Value) -> Value {
     let mut settings: Value =
         serde_json::from_str(&settings.to_string().replace("https://", "").replace(":443", "")).unwrap();
     for (_, list) in settings["container-registry"].as_object_mut().unwrap() {

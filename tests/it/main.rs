@@ -8,6 +8,8 @@ mod check_files;
 mod check_rules;
 mod eks_anywhere;
 mod examples;
+mod explain;
+mod import;
 mod layers;
 mod logins;
 mod mirrors;
@@ -27,5 +29,5 @@ mod trust;
 
 #[cfg(feature = "secretsmanager")]
 mod secrets_manager;
-#[cfg(all(feature = "ssm", feature = "vault", feature = "kubernetes"))]
+#[cfg(all(feature = "probe", feature = "ssm", feature = "vault", feature = "kubernetes"))]
 mod services;

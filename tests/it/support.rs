@@ -16,11 +16,13 @@ pub const CANARY: &str = "CANARY-7f3a9";
 pub struct Sandbox {
     folder: TempDir,
     environment: Vec<(String, String)>,
+    /// A program and its arguments, through which the binary is run.
+    pub wrapper: Vec<&'static str>,
 }
 
 impl Sandbox {
     pub fn new() -> Self {
-        let sandbox = Self { folder: TempDir::new().unwrap(), environment: Vec::new() };
+        let sandbox = Self { folder: TempDir::new().unwrap(), environment: Vec::new(), wrapper: Vec::new() };
         sandbox
             .env("AWS_EC2_METADATA_DISABLED", "true")
             .env("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
@@ -84,8 +86,9 @@ impl Sandbox {
     }
 
     pub fn run_with(&self, arguments: &[&str], stdin: &[u8]) -> Run {
-        let mut command = self.command(env!("CARGO_BIN_EXE_bootdata"));
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let words = [&self.wrapper[..], &[env!("CARGO_BIN_EXE_bootdata")], arguments].concat();
+        let mut command = self.command(words[0]);
+        command.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         // A command that fails early does not read its input.
         let _ = child.stdin.take().unwrap().write_all(stdin);
@@ -93,7 +96,8 @@ impl Sandbox {
         let stderr = String::from_utf8(output.stderr).unwrap();
         let run = Run { code: output.status.code().unwrap(), bytes: output.stdout, stderr };
         // Every test is a canary test: only the output that was asked for may hold the secret.
-        let may_print_secrets = run.code == 0 && !arguments.contains(&"check") && !arguments.contains(&"--redact");
+        let prints_none = ["check", "explain", "probe", "import", "--redact"].iter().any(|it| arguments.contains(it));
+        let may_print_secrets = run.code == 0 && !prints_none;
         assert!(!run.stderr.contains(CANARY), "the canary leaked:\n{}", run.stderr);
         assert!(may_print_secrets || !run.stdout().contains(CANARY), "the canary leaked:\n{}", run.stdout());
         assert!((0..=3).contains(&run.code), "{}", run.stderr);
@@ -134,6 +138,11 @@ impl Run {
     #[track_caller]
     pub fn settings(&self) -> Value {
         settings_of(&self.ok().stdout())
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.bytes).unwrap_or_else(|error| panic!("{error}\n{}", self.stderr))
     }
 
     /// The findings, as `severity[code]`.
@@ -272,6 +281,16 @@ impl Authority {
         let name = format!("Test CA {}", COUNT.fetch_add(1, Ordering::Relaxed));
         parameters.distinguished_name.push(rcgen::DnType::CommonName, name);
         (parameters, rcgen::KeyPair::generate().unwrap())
+    }
+
+    /// A CA beneath this one.
+    #[cfg(all(feature = "probe", feature = "ssm", feature = "vault", feature = "kubernetes"))]
+    pub fn intermediate(&self) -> Self {
+        let (parameters, key) = Self::parameters();
+        Self {
+            pem: parameters.signed_by(&key, &self.issuer).unwrap().pem(),
+            issuer: rcgen::Issuer::new(parameters, key),
+        }
     }
 
     pub fn issue(&self, name: &str) -> Identity {

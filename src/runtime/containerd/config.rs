@@ -153,18 +153,17 @@ impl Config {
             );
             roots.clear();
         }
-        let folders = Reader { files, version }.folders(&roots);
+        let folders = (!is_inline).then(|| Hosts::Folders(Reader { files, version }.folders(&roots)));
+        let inline = self.into_inline(version);
+        Containerd { hosts: folders.unwrap_or(inline.hosts), is_down, remarks, ..inline }
+    }
+
+    /// With only the legacy mirrors, whatever `config_path` says.
+    pub fn into_inline(self, version: Version) -> Containerd {
         Containerd {
-            version,
-            hosts: if is_inline {
-                Hosts::Inline { mirrors: self.mirrors, tls: self.tls }
-            } else {
-                Hosts::Folders(folders)
-            },
             logins: self.logins,
             pause_image: self.pause_image.and_then(|image| image.expose()?.parse().ok()),
-            is_down,
-            remarks,
+            ..Containerd::new(version, Hosts::Inline { mirrors: self.mirrors, tls: self.tls })
         }
     }
 }

@@ -70,12 +70,7 @@ impl Reader<'_> {
                         "containerd 1.x cannot read an IPv6 address in a header".to_owned(),
                     ));
                 }
-                false if !is_version_1 => {
-                    let host = Root::inline(url).host;
-                    folder
-                        .remarks
-                        .push(format!("`{host}` is skipped: containerd 2.x sees only hosts that have a header"));
-                }
+                false if !is_version_1 => folder.skipped.push(Root::inline(url).host),
                 _ => folder.entries.push(self.entry(url, table, &table.origin.on_key(), path)?),
             }
         }

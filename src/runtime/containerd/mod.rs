@@ -43,12 +43,14 @@ impl Entry {
 pub struct Folder {
     pub entries: Vec<Entry>,
     pub discarded: Option<Discarded>,
+    /// Hosts in the file that containerd does not see.
+    pub skipped: Vec<String>,
     pub remarks: Vec<String>,
 }
 
 impl Folder {
     pub fn new(entries: Vec<Entry>) -> Self {
-        Self { entries, discarded: None, remarks: Vec::new() }
+        Self { entries, discarded: None, skipped: Vec::new(), remarks: Vec::new() }
     }
 }
 
@@ -133,6 +135,8 @@ impl Containerd {
         let folder = self.folder(&image.registry);
         route.discarded = folder.discarded;
         route.remarks = [folder.remarks, self.remarks.clone()].concat();
+        let skipped = |host| format!("`{host}` is skipped: containerd 2.x sees only hosts that have a header");
+        route.remarks.extend(folder.skipped.iter().map(skipped));
         for entry in &folder.entries {
             let hop = self.hop(entry, image, &mut route.remarks);
             if hop.root.scheme.is_none() && !hop.root.is_unread() {

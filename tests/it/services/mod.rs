@@ -1,9 +1,11 @@
 //! Tests against real programs, which `scripts/test-services` installs and starts.
 
 mod containerd;
+mod explain;
 mod kubernetes;
 mod moto;
 mod node;
+mod probe;
 mod publish;
 mod registries;
 mod reports;
@@ -11,6 +13,7 @@ mod taplo;
 mod terraform;
 mod validators;
 mod vault;
+mod web;
 
 /// Panics if the variable is not set, so that a test cannot pass without its program.
 fn provided(variable: &str) -> String {

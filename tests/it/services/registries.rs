@@ -34,6 +34,8 @@ pub struct Setup {
     pub identity: Option<Identity>,
     /// In place of a password.
     pub auth: Option<Value>,
+    /// A path before `/v2`, as Artifactory and Nexus have.
+    pub prefix: &'static str,
 }
 
 impl Setup {
@@ -71,17 +73,20 @@ impl Registries {
         self.folder.path().join(host)
     }
 
+    pub fn save(&self, host: &str, name: &str, content: &[u8]) -> PathBuf {
+        let path = self.home(host).join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+
     pub fn serve(&mut self, host: &str, setup: Setup) -> &mut Self {
         let (name, port) = host.split_once(':').unwrap_or((host, if setup.is_plain_http { "80" } else { "443" }));
         let (home, address) = (self.home(host), format!("{}:{port}", self.address(name)));
-        std::fs::create_dir_all(&home).unwrap();
-        let save = |name: &str, content: &[u8]| {
-            std::fs::write(home.join(name), content).unwrap();
-            home.join(name)
-        };
+        let save = |name: &str, content: &[u8]| self.save(host, name, content);
         let mut config = json!({
             "version": "0.1", "log": {"level": "debug", "formatter": "json"},
-            "storage": {"filesystem": {"rootdirectory": home}}, "http": {"addr": address, "secret": "test"},
+            "storage": {"filesystem": {"rootdirectory": home}}, "http": {"addr": address, "secret": "test", "prefix": setup.prefix},
         });
         if !setup.is_plain_http {
             let identity = setup.identity.unwrap_or_else(|| self.authority.issue(name));
@@ -99,9 +104,10 @@ impl Registries {
         if let Some(auth) = setup.auth {
             config["auth"] = auth;
         }
+        let file = save("config.json", config.to_string().as_bytes());
         let log = File::options().create(true).append(true).open(home.join("log")).unwrap();
         let mut command = Command::new(debian("usr/bin/docker-registry"));
-        command.arg("serve").arg(save("config.json", config.to_string().as_bytes())).env_clear();
+        command.arg("serve").arg(file).env_clear();
         self.servers.push((host.to_owned(), command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap()));
         let listens = (0..3000).any(|_| {
             std::thread::sleep(Duration::from_millis(20));
@@ -113,11 +119,7 @@ impl Registries {
 
     /// Puts an image whose bytes depend on its name into the storage of `host`.
     pub fn hold(&mut self, host: &str, repository: &str, tag: &str) -> &mut Self {
-        let save = |path: String, content: &[u8]| {
-            let path = self.home(host).join("docker/registry/v2").join(path);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, content).unwrap();
-        };
+        let save = |path: String, content: &[u8]| drop(self.save(host, &format!("docker/registry/v2/{path}"), content));
         let blob = |kind: &str, linked_in: &str, bytes: &[u8]| {
             let hex: String = Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect();
             save(format!("blobs/sha256/{}/{hex}/data", &hex[..2]), bytes);

@@ -1,0 +1,111 @@
+//! `import`: another tool's registry configuration as a spec.
+//!
+//! Most formats are first read into the model of what containerd does with them, so that the spec
+//! has the routes that the nodes have, and not those that the file seems to ask for.
+
+mod bottlerocket;
+mod docker;
+mod draft;
+mod eks_anywhere;
+mod keys;
+mod kubeone;
+mod kubespray;
+mod rancher;
+mod routes;
+
+use std::path::Path;
+
+pub use self::draft::Draft;
+use crate::check::{finished, unwrap};
+use crate::document::{Node, parse_yaml};
+use crate::explain::own_files;
+use crate::input::Input;
+use crate::origin::{Origin, SourceFile};
+use crate::report::{Code, Findings};
+use crate::runtime::containerd::NEWEST;
+use crate::runtime::containerd::config::Config;
+use crate::runtime::files::{self, OnDisk};
+use crate::target::{Os, Target};
+
+const FORMATS: &str = "import takes a registries.yaml, a Rancher or EKS Anywhere `Cluster`, a KubeOne manifest, Kubespray's \
+                       variables, a Docker config.json, a certs.d folder, containerd's config.toml and Bottlerocket user data";
+
+/// Each returns whether the document is of its kind, and is given the file's other documents too.
+type Importer = fn(&Node, &[Node], &mut Draft) -> bool;
+const IMPORTERS: [Importer; 5] =
+    [eks_anywhere::import, kubeone::import, kubespray::import, rancher::import, docker::import];
+
+pub fn from_folder(folder: &Path, config: Option<&Path>, findings: &mut Findings) -> Option<Draft> {
+    let containerd = own_files::read(Some(folder), config, NEWEST, findings)?;
+    let origin = Origin::named(folder.display().to_string());
+    let has_files = std::fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| {
+        let mut inside = std::fs::read_dir(entry.path()).into_iter().flatten().flatten();
+        inside.any(|file| {
+            file.file_name() == "hosts.toml" || file.path().extension().is_some_and(|it| it == "crt" || it == "cert")
+        })
+    });
+    if !has_files {
+        findings
+            .add(Code::WrongFormat, &origin, "no folder in this one has a `hosts.toml` or a certificate")
+            .hint(FORMATS);
+        return None;
+    }
+    let mut draft = Draft::new(&origin);
+    draft.os = Some(Os::Containerd);
+    routes::add(&containerd, &mut draft);
+    Some(draft)
+}
+
+pub fn from_file(input: &Input, findings: &mut Findings) -> Option<Draft> {
+    let origin = Origin::named(input.name());
+    let text = unwrap::unwrap(&input.read_or_report(findings)?, &origin, findings)?.text;
+    let mut draft = Draft::new(&origin);
+    let as_toml = files::toml(&Node::new_text(text.as_str(), &origin));
+    let is_user_data = as_toml.as_ref().map_or_else(
+        |_| text.lines().any(|line| line.trim_start().trim_start_matches('[').starts_with("settings.")),
+        |root| root.get("settings").is_some(),
+    );
+    if is_user_data {
+        // What is only amiss in it is for `check` to say of the spec.
+        let mut found = Findings::default();
+        let settings = finished::check(SourceFile::new(input.name(), text), None, &Target::default(), &mut found);
+        if as_toml.is_err() {
+            findings.absorb(found);
+            return None;
+        }
+        bottlerocket::import(settings?, &as_toml.ok()?, &mut draft);
+    } else if let Some(root) = as_toml.ok().filter(|root| root.get("plugins").is_some()) {
+        let (files, mut config) = (OnDisk::default(), Config::default());
+        // The first generation reads the legacy TLS settings.
+        let plugins = root.entries_at("plugins").filter(|(_, plugin)| plugin.get("registry").is_some());
+        plugins.for_each(|(_, plugin)| config.lay_plugin(plugin, &files, true));
+        if config.config_path.take().is_some_and(|path| !path.is_empty()) {
+            draft.leave(
+                &origin,
+                "the `hosts.toml` files under `config_path` are not read",
+                "import their folder, with this file as `--containerd-config`",
+            );
+        }
+        draft.os = Some(Os::Containerd);
+        routes::add(&config.into_inline(NEWEST), &mut draft);
+    } else {
+        let documents = parse_yaml::parse(&input.name(), &text, findings)?;
+        let in_lists = documents.iter().flat_map(|it| {
+            if it.get("kind").is_some() && it.get("items").is_some() {
+                it.items_at("items")
+            } else {
+                std::slice::from_ref(it)
+            }
+        });
+        let documents: Vec<Node> = in_lists.map(keys::respelt).collect();
+        let known =
+            documents.iter().filter(|document| IMPORTERS.iter().any(|import| import(document, &documents, &mut draft)));
+        if known.count() == 0 {
+            findings
+                .add(Code::WrongFormat, &origin, "this holds no registry configuration of a known kind")
+                .hint(FORMATS);
+            return None;
+        }
+    }
+    Some(draft)
+}

@@ -1,0 +1,213 @@
+//! Requests to one registry, with the Basic or Bearer login that it asks for.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use reqwest::header::{self, HeaderMap};
+use reqwest::{RequestBuilder, Url, redirect};
+use serde_json::Value;
+use url::form_urlencoded;
+
+use super::fault::{self, Fault};
+use super::tls;
+use crate::pattern::pattern;
+use crate::registry::Login;
+use crate::report::Code;
+use crate::runtime::{Credential, Hop, Machine};
+
+/// containerd's own limit for a manifest.
+const MAX_BODY: usize = 4 << 20;
+const MAX_REDIRECTS: usize = 5;
+const MANIFESTS: &str = "application/vnd.docker.distribution.manifest.v2+json, \
+                         application/vnd.docker.distribution.manifest.list.v2+json, \
+                         application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, */*";
+
+pub struct Answer {
+    pub status: u16,
+    pub json: Value,
+    pub is_html: bool,
+    /// Whether it took a login to get this.
+    pub is_logged_in: bool,
+    headers: HeaderMap,
+}
+
+impl Answer {
+    fn header(&self, name: &str) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    /// Whether this is what the root of a registry's API answers.
+    pub fn is_api_root(&self) -> bool {
+        matches!(self.status, 200 | 401) && !self.is_html && !self.header("docker-distribution-api-version").is_empty()
+    }
+
+    /// Harbor says so in words, with a status that varies.
+    pub fn names_a_missing_project(&self) -> bool {
+        let error = &self.json["errors"][0];
+        let message = error["message"].as_str().unwrap_or_default();
+        error["code"] == "NAME_UNKNOWN" || (message.contains("project") && message.contains("not found"))
+    }
+
+    pub fn wants_token(&self) -> bool {
+        self.challenge("bearer").is_some()
+    }
+
+    fn challenge(&self, scheme: &str) -> Option<HashMap<String, String>> {
+        let mut challenges =
+            self.headers.get_all(header::WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
+        let challenge = challenges.find(|text| text.trim_start().to_ascii_lowercase().starts_with(scheme))?;
+        let parameters = pattern(r#"(\w+)=(?:"([^"]*)"|([^,\s]*))"#);
+        let parameter = |found: regex_lite::Captures<'_>| {
+            Some((found[1].to_ascii_lowercase(), found.get(2).or(found.get(3))?.as_str().to_owned()))
+        };
+        Some(parameters.captures_iter(challenge).filter_map(parameter).collect())
+    }
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    refusal: Arc<OnceLock<Fault>>,
+    credential: Option<Credential>,
+}
+
+pub fn host_of(url: &Url) -> String {
+    format!("{}{}", url.host_str().unwrap_or_default(), url.port().map(|port| format!(":{port}")).unwrap_or_default())
+}
+
+impl Client {
+    /// A password that is meant for another host is not sent, though the node would send it.
+    pub fn new(hop: &Hop, machine: &Machine) -> Result<Self, Fault> {
+        let (config, refusal) = tls::client(hop, machine)?;
+        // Only a redirect within one origin is followed, so a login stays where it was asked for.
+        let policy = redirect::Policy::custom(|attempt| {
+            let from = &attempt.previous()[attempt.previous().len() - 1];
+            let is_upgrade =
+                from.scheme() == "http" && attempt.url().scheme() == "https" && host_of(from) == host_of(attempt.url());
+            let is_followed =
+                (from.origin() == attempt.url().origin() || is_upgrade) && attempt.previous().len() <= MAX_REDIRECTS;
+            if is_followed { attempt.follow() } else { attempt.stop() }
+        });
+        let builder = reqwest::Client::builder().tls_backend_preconfigured(config).no_proxy().redirect(policy);
+        let http = builder.user_agent(concat!("bootdata/", env!("CARGO_PKG_VERSION"))).build();
+        Ok(Self {
+            http: http.map_err(|error| fault::of_transport(&hop.root.host, &error))?,
+            refusal,
+            credential: hop.credential.clone().filter(|_| hop.meant_for.is_none()),
+        })
+    }
+
+    pub fn has_login(&self) -> bool {
+        self.credential.is_some()
+    }
+
+    pub async fn anonymously(&self, url: &Url) -> Result<Answer, Fault> {
+        self.send(url, self.get(url)).await
+    }
+
+    /// Answers the challenge in `first`, if it has one. A 401 that remains is about access, not about the login.
+    pub async fn logged_in(&self, url: &Url, first: Answer, repository: Option<&str>) -> Result<Answer, Fault> {
+        let host = host_of(url);
+        let refused = || {
+            self.credential
+                .as_ref()
+                .map_or_else(|| fault::login_needed(&host), |it| fault::wrong_login(&host, &it.name))
+        };
+        let request = match (first.status, first.challenge("bearer"), first.challenge("basic")) {
+            (401, Some(challenge), _) => {
+                self.get(url).bearer_auth(self.token(url, &challenge, repository).await?.ok_or_else(refused)?)
+            }
+            (401, None, Some(_)) => self.with_password(self.get(url)).ok_or_else(refused)?,
+            _ => return Ok(first),
+        };
+        let answer = self.send(url, request).await?;
+        let is_about_access =
+            self.has_login() && repository.is_some() && (first.wants_token() || answer.names_a_missing_project());
+        if answer.status == 401 && !is_about_access {
+            return Err(refused());
+        }
+        Ok(Answer { is_logged_in: self.has_login(), ..answer })
+    }
+
+    fn get(&self, url: &Url) -> RequestBuilder {
+        self.http.get(url.clone()).header(header::ACCEPT, MANIFESTS)
+    }
+
+    fn with_password(&self, request: RequestBuilder) -> Option<RequestBuilder> {
+        let Login::Password { username, password } = &self.credential.as_ref()?.login else { return None };
+        Some(request.basic_auth(username.expose()?, password.expose()))
+    }
+
+    /// `None` if the token service refuses.
+    async fn token(
+        &self,
+        registry: &Url,
+        challenge: &HashMap<String, String>,
+        repository: Option<&str>,
+    ) -> Result<Option<String>, Fault> {
+        let host = host_of(registry);
+        let realm = challenge
+            .get("realm")
+            .and_then(|realm| Url::parse(realm).ok())
+            .filter(|url| url.scheme().starts_with("http"));
+        let mut realm = realm.ok_or_else(|| fault::not_a_registry(&host, 401, false))?;
+        if realm.scheme() == "http" && registry.scheme() == "https" && self.has_login() {
+            return Err(Fault::new(
+                Code::InsecureLogin,
+                format!(
+                    "`{host}` names the token service `http://{}`, so the node would send its login in the clear",
+                    host_of(&realm)
+                ),
+                "set the registry's external URL to `https://`, or have its proxy send `X-Forwarded-Proto`",
+            ));
+        }
+        let scope = challenge.get("scope").cloned().or(repository.map(|name| format!("repository:{name}:pull")));
+        let fields = [("service", challenge.get("service")), ("scope", scope.as_ref())];
+        let fields = fields.into_iter().filter_map(|(name, value)| Some((name, value?.as_str())));
+        let request = if let Some(Credential { login: Login::IdentityToken(token), .. }) = &self.credential {
+            let grant = [
+                ("grant_type", "refresh_token"),
+                ("client_id", "bootdata"),
+                ("refresh_token", token.expose().unwrap_or_default()),
+            ];
+            let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields.chain(grant)).finish();
+            self.http.post(realm.clone()).header(header::CONTENT_TYPE, "application/x-www-form-urlencoded").body(body)
+        } else {
+            realm.query_pairs_mut().extend_pairs(fields);
+            self.with_password(self.http.get(realm.clone())).unwrap_or_else(|| self.http.get(realm.clone()))
+        };
+        let answer = self.send(&realm, request).await?;
+        match (answer.status, answer.json["token"].as_str().or(answer.json["access_token"].as_str())) {
+            (200, Some(token)) => Ok(Some(token.to_owned())),
+            (400 | 401 | 403, _) => Ok(None),
+            (status, _) => Err(Fault::new(
+                Code::NotARegistry,
+                format!("`{host}` names the token service `{}`, which gives no token (HTTP {status})", host_of(&realm)),
+                "correct the registry's external URL",
+            )),
+        }
+    }
+
+    async fn send(&self, url: &Url, request: RequestBuilder) -> Result<Answer, Fault> {
+        let broken = |error| self.refusal.get().cloned().unwrap_or_else(|| fault::of_transport(&host_of(url), &error));
+        let mut response = request.send().await.map_err(broken)?;
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(broken)?.filter(|_| body.len() < MAX_BODY) {
+            body.extend_from_slice(&chunk);
+        }
+        let answer = Answer {
+            status: response.status().as_u16(),
+            json: serde_json::from_slice(&body).unwrap_or_default(),
+            is_html: body.trim_ascii_start().starts_with(b"<"),
+            is_logged_in: false,
+            headers: response.headers().clone(),
+        };
+        match url.join(answer.header("location")).ok().filter(|_| response.status().is_redirection()) {
+            Some(to) => Err(Fault::new(
+                Code::Redirected,
+                format!("`{}` redirects to `{}://{}`, which is not tried", host_of(url), to.scheme(), host_of(&to)),
+                "the node follows it; if that is a sign-on page or the upstream, correct the endpoint",
+            )),
+            None => Ok(answer),
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! `import`: the routes before and after are the same, and nothing is dropped in silence.
+
+use serde_json::json;
+
+use crate::explain::hops;
+use crate::support::{CANARY, Run, Sandbox, ca, encoded, in_repository, settings_of, utf16};
+
+const IMAGES: &str = "busybox quay.io/a/b ghcr.io/a/b other.example/a/b public.ecr.aws/a/b r.example:5000/a/b";
+
+/// Imports into `spec.toml`, and sets every variable that it names.
+#[track_caller]
+fn imported(mut sandbox: Sandbox, words: &str) -> (Sandbox, Run) {
+    let run = sandbox.run(&format!("import {words}"));
+    for name in run.ok().stdout().split("\"env://").skip(1).map(|rest| rest.split('"').next().unwrap()) {
+        run.says(&format!("set `{name}`"));
+        sandbox = sandbox.env(name, "example-password");
+    }
+    let sandbox = sandbox.file("spec.toml", &run.bytes);
+    sandbox.run("render spec.toml --out-dir out").ok();
+    (sandbox, run)
+}
+
+fn import(text: &str) -> (Sandbox, Run) {
+    imported(Sandbox::new().file("input", text), "input")
+}
+
+fn routes(sandbox: &Sandbox, words: &str) -> Vec<String> {
+    let run = sandbox.run(&format!("explain --format json {words}"));
+    let all = ["pods", "host-containers"].into_iter().flat_map(|puller| hops(run.ok(), puller));
+    all.map(|hop| hop.replace(":443", "").replace("https://", "").replace("/manifests/latest", "")).collect()
+}
+
+#[track_caller]
+fn assert_same_routes(sandbox: &Sandbox, before: &str) {
+    assert_eq!(routes(sandbox, &format!("spec.toml {IMAGES}")), routes(sandbox, &format!("{before} {IMAGES}")));
+}
+
+fn left_out(run: &Run) -> usize {
+    let count = run.findings().iter().filter(|finding| *finding == "warning[not-imported]").count();
+    assert_eq!(run.stdout().matches("# NOT IMPORTED").count(), count);
+    count
+}
+
+#[test]
+fn eks_anywhere_clusters_render_as_they_do_there() {
+    for case in ["01-endpoint-only", "02-ca-and-credentials", "03-several-namespaces", "04-without-default-registry"] {
+        let path = in_repository(&format!("tests/cases/eks-anywhere/{case}"));
+        let (sandbox, run) = imported(Sandbox::new(), &format!("{path}.input.yaml --strict"));
+        assert!(!run.stdout().contains("example-password"));
+        let sandbox = sandbox.env("REGISTRY_PASSWORD", &format!("example-password-{}", &case[..2]));
+        let expected = settings_of(&std::fs::read_to_string(format!("{path}.expected.toml")).unwrap());
+        let comparable = crate::eks_anywhere::comparable;
+        assert_eq!(comparable(&sandbox.run("render spec.toml").settings()), comparable(&expected), "{case}");
+    }
+    let rendered = |case: &str| {
+        let (sandbox, _) =
+            imported(Sandbox::new(), &in_repository(&format!("tests/cases/eks-anywhere/{case}.input.yaml")));
+        sandbox.env("REGISTRY_PASSWORD", r"a\tb").run("render spec.toml").logins()
+    };
+    assert!(rendered("05-secret-despite-authenticate-false").is_empty());
+    assert_eq!(rendered("06-backslash-in-password")[0], r"mirror.example.com:8443 puller:a\tb");
+}
+
+#[test]
+fn files_are_taken_as_people_write_them() {
+    let tidy =
+        "kind: Cluster\nspec: {registryMirrorConfiguration: {endpoint: m.example, port: '5000', authenticate: true}}";
+    let untidy = "# ours\r\n---\r\nkind: Other\r\n---\r\nKind: Cluster\r\nSpec:\r\n  RegistryMirrorConfiguration:\r\n    Endpoint: m.example # here\r\n    \
+                  port: 5000\r\n    Authenticate: 'True'\r\n---\r\n";
+    let expected = import(tidy).1.stdout();
+    assert!(expected.contains("\"public.ecr.aws\" = \"m.example:5000\""));
+    assert_eq!(imported(Sandbox::new().file("input", utf16(untidy)), "input").1.stdout(), expected);
+}
+
+#[test]
+fn registries_yaml_keeps_its_routes() {
+    let text = format!(
+        "mirrors:
+  '*': {{endpoint: ['https://m.example/v2/all']}}
+  docker.io: {{endpoint: [m.example, 'http://n.example:5000'], rewrite: {{'^(.*)$': 'hub/${{1}}'}}}}
+  quay.io: {{endpoint: ['https://m.example/api/quay/v2', 'https://n.example/cache']}}
+  r.example:5000: {{endpoint: ['http://r.example:5000']}}
+configs:
+  m.example: {{auth: {{username: node, password: {CANARY}}}}}
+  ghcr.io: {{auth: {{auth: {}}}, tls: {{insecure_skip_verify: true}}}}
+  registry-1.docker.io: {{auth: {{identity_token: 12345{CANARY}}}}}",
+        encoded(format!("deploy:other{CANARY}"))
+    );
+    let (sandbox, run) = import(&text);
+    assert_same_routes(&sandbox, "input");
+    assert_eq!(left_out(&run), 0);
+    insta::assert_snapshot!(run.stdout());
+}
+
+#[test]
+fn what_cannot_be_carried_over_is_reported() {
+    let text = "mirrors:
+  docker.io: {endpoint: [m.example], rewrite: {'^rancher/(.*)': 'mirror/$1'}}
+  quay.io: {endpoints: [m.example]}
+configs:
+  m.example: {tls: {ca_file: /etc/only-on-the-node.pem}}
+  '*': {auth: {username: a, password: b}}";
+    let (sandbox, run) = import(text);
+    for reported in [
+        "more than add a prefix",
+        "did you mean `endpoint`?",
+        "has no endpoint",
+        "exists only on the node",
+        "never offered",
+    ] {
+        run.says(reported);
+    }
+    assert_eq!(left_out(&run), 5);
+    sandbox.run("import input --strict").fails(1);
+    sandbox.run("import input -o input").fails(2).says("exists already");
+    Sandbox::new().file("input", "a: b").run("import input").fails(1).says("wrong-format");
+    Sandbox::new()
+        .file("input", format!("mirrors:\n\tpassword: {CANARY}"))
+        .run("import input")
+        .fails(1)
+        .says("input:2");
+}
+
+#[test]
+fn a_rancher_cluster_names_its_secrets() {
+    let pem = ca().pem;
+    let cluster = json!({ "kind": "Cluster", "spec": { "rkeConfig": {
+        "machineGlobalConfig": { "disable-default-registry-endpoint": true },
+        "registries": {
+            "mirrors": { "docker.io": { "endpoint": ["https://m.example"] } },
+            "configs": { "m.example": { "authConfigSecretName": "harbor", "caBundle": encoded(&pem), "tlsSecretName": "client" } },
+        },
+    } } });
+    let (sandbox, run) = import(&cluster.to_string());
+    assert_eq!(routes(&sandbox, "spec.toml busybox"), ["m.example/v2/library/busybox?ns=docker.io as m.example"]);
+    assert_eq!(
+        left_out(run.says("HARBOR_PASSWORD").says("os = \"rke2\"").says(&pem).says("k8s://NAMESPACE/client#tls.crt")),
+        1
+    );
+}
+
+#[test]
+fn a_folder_keeps_its_routes_certificates_and_logins() {
+    let pem = ca().pem;
+    let config = format!(
+        "version = 2\n[plugins.\"io.containerd.grpc.v1.cri\".registry]\nconfig_path = \"/etc/containerd/certs.d\"\n\
+         configs.\"m.example\".auth = {{ username = \"u\", password = \"{CANARY}\" }}"
+    );
+    let sandbox = Sandbox::new()
+        .file("config.toml", config)
+        .file("certs.d/_default/hosts.toml", "server = \"https://m.example/v2/all\"\noverride_path = true")
+        .file(
+            "certs.d/docker.io/hosts.toml",
+            "[host.\"https://m.example/hub\"]\nca = \"ca.crt\"\n[host.\"http://n.example\"]",
+        )
+        .file("certs.d/docker.io/ca.crt", &pem)
+        .file("certs.d/ghcr.io/hosts.toml", "[host.\"https://m.example\"]\ncapabilities = [\"pul\"]")
+        .file("certs.d/quay.io/hosts.toml", "[host.\"https://m.example\"]\ncapabilities = [\"pull\"]")
+        .file("certs.d/r.example_5000_/ca.crt", &pem);
+    let (sandbox, run) = imported(sandbox, "certs.d --containerd-config config.toml");
+    assert_same_routes(&sandbox, "--hosts-dir certs.d --containerd-config config.toml");
+    assert_eq!(left_out(run.says("discards the entry for `ghcr.io`").says("not resolve a tag")), 2);
+    assert_eq!(run.stdout().matches(&pem).count(), 2);
+}
+
+#[test]
+fn legacy_mirrors_keep_their_routes() {
+    let text = "version = 2\n[plugins.\"io.containerd.grpc.v1.cri\".registry.mirrors]\n\
+                \"*\".endpoint = [\"m.example/all\"]\n\"quay.io\".endpoint = []\n\"ghcr.io\".endpoint = [\"https://ghcr.io/none\"]";
+    assert_same_routes(&import(text).0, "--containerd-config input");
+}
+
+#[test]
+fn kubeone_keeps_its_routes_and_is_told_what_overwriting_does() {
+    let text = format!(
+        "kind: KubeOneCluster
+registryConfiguration: {{overwriteRegistry: 'my.corp/all'}}
+containerRuntime:
+  containerd:
+    sandboxImage: my.corp/pause:3.10
+    registries:
+      docker.io: {{mirrors: ['https://m.example/v2/hub'], overridePath: true, auth: {{username: u, password: {CANARY}}}}}
+      quay.io: {{mirrors: ['https://n.example/cache'], tlsConfig: {{insecureSkipVerify: true}}}}"
+    );
+    let (sandbox, run) = import(&text);
+    assert_eq!(
+        routes(&sandbox, "spec.toml busybox quay.io/a/b"),
+        [
+            "m.example/v2/hub/library/busybox?ns=docker.io as m.example",
+            "registry-1.docker.io/v2/library/busybox as registry-1.docker.io",
+            "n.example/cache/v2/a/b?ns=quay.io",
+            "quay.io/v2/a/b",
+        ]
+    );
+    run.says("flattens `coredns/coredns`")
+        .says("\"*\" = { endpoints = [\"my.corp/all\"], fallback = false }")
+        .says("pause-image");
+    assert_eq!((left_out(&run), run.stdout().matches("skip-verify").count()), (1, 2));
+}
+
+#[test]
+fn kubespray_keeps_its_routes() {
+    let text = format!(
+        "registry_host: m.example:5000
+kube_image_repo: '{{{{ registry_host }}}}'
+containerd_registries_mirrors:
+  - prefix: docker.io
+    mirrors: [{{host: 'https://{{{{ registry_host }}}}/v2/hub', override_path: yes, skip_verify: false, capabilities: [pull, resolve]}}]
+  - {{prefix: quay.io, server: 'http://n.example', mirrors: [{{host: '{{{{ elsewhere }}}}'}}]}}
+containerd_registry_auth: [{{registry: '{{{{ registry_host }}}}', username: u, password: {CANARY}}}]"
+    );
+    let (sandbox, run) = import(&text);
+    assert_eq!(
+        routes(&sandbox, "spec.toml busybox quay.io/a/b"),
+        [
+            "m.example:5000/v2/hub/library/busybox?ns=docker.io as m.example:5000",
+            "registry-1.docker.io/v2/library/busybox",
+            "http://n.example/v2/a/b?ns=quay.io"
+        ]
+    );
+    assert_eq!(left_out(run.says("renames images").says("variable from elsewhere")), 2);
+}
+
+#[test]
+fn a_docker_config_gives_its_logins() {
+    let config = json!({
+        "auths": { "https://index.docker.io/v1/": { "auth": encoded(format!("hub:{CANARY}")) }, "ghcr.io": {}, "r.example:5000": { "identitytoken": "t" } },
+        "credHelpers": { "gcr.io": "gcloud" },
+    });
+    let secret = json!({ "kind": "Secret", "data": { ".dockerconfigjson": encoded(config.to_string()) } });
+    for text in [config, secret] {
+        let (sandbox, run) = import(&text.to_string());
+        assert_eq!(
+            sandbox.run("render spec.toml").logins(),
+            ["docker.io hub:example-password", "r.example:5000 token example-password"]
+        );
+        assert_eq!(left_out(&run), 2);
+    }
+}
+
+#[test]
+fn bottlerocket_user_data_comes_back_the_same() {
+    let spec = format!(
+        "trust.corp = \"ca.pem\"\nmirrors = {{ \"*\" = \"m.example/all\", \"quay.io\".api-root = \"n.example/cache\" }}\n\
+         registries = {{ \"m.example\".login.value = \"u:example-password\", \"ghcr.io\".login.value = \"g:example-password\" }}\n\
+         settings.kubernetes = {{ max-pods = 58, bootstrap-token = \"abcdef.0123456789abcdef\", node-labels.\"a.b/c\" = \"d\" }}\n\
+         settings.network.https-proxy = \"http://u:{CANARY}@proxy.example\""
+    );
+    let sandbox = Sandbox::new().file("node.toml", spec).file("ca.pem", ca().pem);
+    let before = sandbox.run("render node.toml --encode gzip -o input");
+    let run = sandbox.run("import input");
+    let sandbox = sandbox.file("spec.toml", &run.ok().bytes).env("GHCR_IO_PASSWORD", "example-password");
+    let sandbox = sandbox.env("KUBERNETES_BOOTSTRAP_TOKEN", "abcdef.0123456789abcdef");
+    let sandbox = sandbox.env("NETWORK_HTTPS_PROXY", &format!("http://u:{CANARY}@proxy.example"));
+    assert!(before.code == 0 && !run.stdout().contains("container-registry"));
+    assert_eq!(sandbox.run("render spec.toml").settings(), sandbox.run("render node.toml").settings());
+    assert_same_routes(&sandbox, "input");
+
+    let without_copy = "[settings.container-registry]\nmirrors.\"public.ecr.aws\" = [\"m.example:443/v2\"]\n\
+                        credentials = [{ registry = \"m.example:443\", username = \"u\", password = \"p\" }]";
+    let (sandbox, run) = import(without_copy);
+    run.says("host-login = false");
+    assert_same_routes(&sandbox, "input");
+}

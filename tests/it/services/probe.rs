@@ -1,0 +1,276 @@
+//! `probe` against real registries: each failure has its own cause and fix.
+
+use rcgen::CertificateParams;
+use serde_json::{Value, json};
+
+use super::registries::{Registries, Setup};
+use super::web;
+use crate::support::{Authority, CANARY, Identity, Run, Sandbox};
+
+/// The binary gets the registries' names, and this machine would trust their CA.
+fn sandbox(registries: &Registries) -> Sandbox {
+    let mut sandbox = Sandbox::new().file("hosts", registries.hosts_file()).file("ca.pem", &registries.authority.pem);
+    sandbox.wrapper = vec!["unshare", "--mount", "sh", "-c", "mount --bind hosts /etc/hosts && exec \"$@\"", "sh"];
+    sandbox
+        .env("PATH", "/usr/bin:/bin")
+        .env("SSL_CERT_FILE", "ca.pem")
+        .env("PASSWORD", CANARY)
+        .env("WRONG", &format!("{CANARY}x"))
+}
+
+/// Probes `quay.io` behind `endpoint`, whose host has the keys `settings`.
+fn probe(registries: &Registries, endpoint: &str, settings: &str, words: &str) -> Run {
+    let host = endpoint.trim_start_matches("http://").split('/').next().unwrap();
+    let spec = format!(
+        "target.os = \"cloud-init\"\nmirrors.\"quay.io\" = \"{endpoint}\"\nregistries.\"{host}\" = {{ {settings} }}"
+    );
+    sandbox(registries).file("node.toml", spec).run(&format!("probe node.toml {words}"))
+}
+
+#[track_caller]
+fn fails_with(run: &Run, code: &str, says: &str) {
+    let mut findings = run.findings();
+    findings.dedup();
+    assert_eq!((run.code, findings), (3, vec![format!("error[{code}]")]), "{}{}", run.stdout(), run.stderr);
+    run.says(says);
+}
+
+const CA: &str = "ca = \"ca.pem\"";
+const LOGIN: &str = "ca = \"ca.pem\", username = \"node\", password = { from = \"env://PASSWORD\" }";
+
+fn with_identity(make: impl Fn(&Authority) -> Identity) -> Registries {
+    let mut registries = Registries::new();
+    let identity = Some(make(&registries.authority));
+    registries.serve("m.example", Setup { identity, ..Setup::default() });
+    registries
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_sound_mirror_passes_and_the_upstream_is_left_alone() {
+    let mut registries = Registries::new();
+    registries
+        .serve("m.example", Setup::login(CANARY))
+        .hold("m.example", "team/app", "1")
+        .serve("quay.io", Setup::default());
+    probe(&registries, "m.example/team", LOGIN, "").ok().finds(&[]).says("ok: the API answers, and takes the login");
+    let run = probe(&registries, "m.example/team", LOGIN, "quay.io/app:1 --format json");
+    let hops = &run.ok().json()["routes"][0]["hops"];
+    assert_eq!([0, 1].map(|hop| &hops[hop]["result"]["status"]), [&json!("ok"), &json!("skipped")]);
+    assert_eq!(registries.lookups("1"), ["m.example/v2/team/app/manifests/1?ns=quay.io as node"]);
+    assert!(!registries.was_contacted("quay.io"));
+
+    fails_with(&probe(&registries, "m.example/team", LOGIN, "quay.io/app:1 --upstream"), "unknown-ca", "`quay.io`");
+    assert!(registries.was_contacted("quay.io"));
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_name_and_a_connection_come_first() {
+    let mut registries = Registries::new();
+    registries.serve("m.example:5000", Setup { is_plain_http: true, ..Setup::default() });
+    fails_with(&probe(&registries, "absent.example", "", ""), "unknown-host", "does not resolve");
+    fails_with(&probe(&registries, "m.example", "", ""), "no-connection", "refuses the connection");
+    fails_with(&probe(&registries, "m.example:5000", "", ""), "no-connection", "plain-http = true");
+    probe(&registries, "m.example:5000", "plain-http = true", "").ok();
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn an_unknown_ca_is_one_though_this_machine_trusts_it() {
+    let registries = with_identity(|authority| authority.issue("m.example"));
+    fails_with(&probe(&registries, "m.example", "", ""), "unknown-ca", "node.toml:2");
+    probe(&registries, "m.example", "skip-verify = true", "").ok();
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_missing_intermediate() {
+    let registries = with_identity(|authority| authority.intermediate().issue("m.example"));
+    fails_with(&probe(&registries, "m.example", CA, ""), "missing-intermediate", "send the whole chain");
+    let registries = with_identity(|authority| {
+        let intermediate = authority.intermediate();
+        let leaf = intermediate.issue("m.example");
+        Identity { pem: leaf.pem + &intermediate.pem, ..leaf }
+    });
+    probe(&registries, "m.example", CA, "").ok();
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_wrong_name() {
+    let registries = with_identity(|authority| authority.issue("other.example"));
+    fails_with(&probe(&registries, "m.example", CA, ""), "wrong-name", "is for `other.example`");
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn an_expired_certificate() {
+    let mut parameters = CertificateParams::new(["m.example".to_owned()]).unwrap();
+    parameters.not_after = rcgen::date_time_ymd(2020, 2, 3);
+    let registries = with_identity(|authority| authority.sign(&parameters));
+    fails_with(&probe(&registries, "m.example", CA, ""), "expired-certificate", "to 2020-02-03");
+}
+
+/// `openssl req -x509` makes such a certificate, and containerd takes it.
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_self_signed_ca_may_be_the_servers_own_certificate() {
+    let (mut parameters, key) =
+        (CertificateParams::new(["m.example".to_owned()]).unwrap(), rcgen::KeyPair::generate().unwrap());
+    parameters.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    let pem = parameters.self_signed(&key).unwrap().pem();
+    let registries = with_identity(|_| Identity { pem: pem.clone(), key_pem: key.serialize_pem() });
+    probe(&registries, "m.example", &format!("ca = {pem:?}"), "").ok();
+    fails_with(&probe(&registries, "m.example", CA, ""), "unknown-ca", "give that CA");
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_client_certificate() {
+    let mut registries = Registries::new();
+    registries.serve("m.example", Setup { wants_client_certificate: true, ..Setup::default() });
+    fails_with(&probe(&registries, "m.example", CA, ""), "tls-failure", "client-cert");
+    let client = registries.authority.issue("node");
+    let settings = format!("{CA}, client-cert = {:?}, client-key.value = {:?}", client.pem, client.key_pem);
+    probe(&registries, "m.example", &settings, "").ok();
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_wrong_or_missing_password() {
+    let mut registries = Registries::new();
+    registries.serve("m.example", Setup::login(CANARY));
+    for image in ["", "quay.io/a/b"] {
+        fails_with(
+            &probe(&registries, "m.example", &LOGIN.replace("PASSWORD", "WRONG"), image),
+            "wrong-login",
+            "node.toml:3",
+        );
+        fails_with(&probe(&registries, "m.example", CA, image), "login-needed", "none is offered");
+    }
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_token_service_is_asked_as_containerd_asks_it() {
+    let mut registries = Registries::new();
+    let auth = web::token_service(&mut registries, "auth.example", CANARY);
+    registries.serve("m.example", Setup { auth: Some(auth), ..Setup::default() }).hold("m.example", "team/app", "1");
+    let token = "ca = \"ca.pem\", identity-token = { from = \"env://PASSWORD\" }";
+    for login in [LOGIN, token] {
+        for image in ["", "quay.io/app:1"] {
+            probe(&registries, "m.example/team", login, image).ok().says("takes the login");
+            fails_with(
+                &probe(&registries, "m.example/team", &login.replace("PASSWORD", "WRONG"), image),
+                "wrong-login",
+                "refuses",
+            );
+        }
+    }
+    fails_with(&probe(&registries, "m.example/team", CA, "quay.io/app:1"), "login-needed", "m.example");
+    fails_with(
+        &probe(&registries, "m.example/taem", LOGIN, "quay.io/app:1"),
+        "no-such-project",
+        "`taem/app`, or this login may not",
+    );
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn no_such_project_is_told_from_no_such_tag() {
+    let mut registries = Registries::new();
+    registries.serve("m.example", Setup::default()).hold("m.example", "team/app", "1");
+    fails_with(
+        &probe(&registries, "m.example/taem", CA, "quay.io/app:1"),
+        "no-such-project",
+        "no repository `taem/app`",
+    );
+    fails_with(&probe(&registries, "m.example/team", CA, "quay.io/app:2"), "no-such-image", "but not `2`");
+    let spec = "mirrors.\"quay.io\" = [\"m.example/a\", \"m.example/team\"]\ntrust.a = \"ca.pem\"";
+    sandbox(&registries)
+        .file("node.toml", spec)
+        .run("probe node.toml quay.io/app:1")
+        .ok()
+        .finds(&["warning[no-such-project]"]);
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_web_page_where_the_api_should_be() {
+    let mut registries = Registries::new();
+    web::serve(&mut registries, "m.example", 443, |_| "200 OK\ncontent-type: text/html\n\n<!DOCTYPE html>".to_owned());
+    for image in ["", "quay.io/a/b"] {
+        fails_with(&probe(&registries, "m.example/hub", CA, image), "not-a-registry", "a web page");
+    }
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn an_artifactory_or_nexus_path_that_lacks_its_v2() {
+    for (prefix, path) in
+        [("/artifactory/api/docker/quay/", "/artifactory/api/docker/quay"), ("/repository/quay/", "/repository/quay")]
+    {
+        let mut registries = Registries::new();
+        registries.serve("m.example", Setup { prefix, ..Setup::login(CANARY) }).hold("m.example", "a/b", "1");
+        for image in ["", "quay.io/a/b:1"] {
+            let run = probe(&registries, &format!("m.example{path}"), LOGIN, image);
+            fails_with(&run, "missing-v2", &format!("`https://m.example{path}/v2`"));
+            probe(&registries, &format!("m.example{path}/v2"), LOGIN, image).ok().finds(&[]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_login_follows_no_redirect_and_never_leaves_tls() {
+    let mut registries = Registries::new();
+    let others = [("elsewhere.example", 443), ("m.example", 80)]
+        .map(|(name, port)| web::serve(&mut registries, name, port, |_| "200 OK".to_owned()));
+    let answer = |request: &str| match request.split('/').nth(2).unwrap() {
+        "token" => "401 No\nwww-authenticate: Bearer realm=\"http://m.example/token\"".to_owned(),
+        _ if !request.contains("Basic") => "401 No\nwww-authenticate: Basic realm=a".to_owned(),
+        "away" => "307 Go\nlocation: https://elsewhere.example/".to_owned(),
+        "down" => "307 Go\nlocation: http://m.example/".to_owned(),
+        "moved" => "307 Go\nlocation: /v2/here/".to_owned(),
+        _ => "200 OK\n\n{\"schemaVersion\": 2}".to_owned(),
+    };
+    web::serve(&mut registries, "m.example", 443, answer);
+    for project in ["away", "down"] {
+        probe(&registries, &format!("m.example/{project}"), LOGIN, "quay.io/a/b").finds(&["warning[redirected]"]);
+    }
+    fails_with(&probe(&registries, "m.example/token", LOGIN, "quay.io/a/b"), "insecure-login", "in the clear");
+    probe(&registries, "m.example/moved", LOGIN, "quay.io/a/b").ok().says("takes the login");
+    assert_eq!(others.map(|requests| requests.lock().unwrap().len()), [0, 0]);
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn the_mirrors_password_is_kept_from_the_upstream() {
+    let mut registries = Registries::new();
+    registries.serve("m.example", Setup::login(CANARY)).hold("m.example", "a/b", "1");
+    let upstream =
+        web::serve(&mut registries, "public.ecr.aws", 443, |_| "401 No\nwww-authenticate: Basic realm=a".to_owned());
+    let spec = format!("mirrors.\"public.ecr.aws\" = \"m.example\"\nregistries.\"m.example\" = {{ {LOGIN} }}");
+    sandbox(&registries)
+        .file("node.toml", spec)
+        .run("probe node.toml public.ecr.aws/a/b:1 --upstream")
+        .says("tried with no login");
+    let requests = upstream.lock().unwrap();
+    assert!(!requests.is_empty() && !requests.concat().contains("authorization"));
+}
+
+/// The silent hosts come first, so one after the other the last would never be tried.
+#[test]
+#[ignore = "needs docker-registry"]
+fn hosts_are_tried_side_by_side_under_one_deadline() {
+    let mut registries = Registries::new();
+    let silent =
+        ["a.example", "b.example"].map(|name| std::net::TcpListener::bind((registries.address(name), 443)).unwrap());
+    registries.serve("c.example", Setup::default());
+    let spec = "mirrors.\"quay.io\" = [\"a.example\", \"b.example\", \"c.example\"]\ntrust.a = \"ca.pem\"";
+    let run = sandbox(&registries).file("node.toml", spec).run("probe node.toml --timeout 5 --format json");
+    let codes: Vec<Value> = (0..3).map(|hop| run.json()["routes"][0]["hops"][hop]["result"]["code"].clone()).collect();
+    assert_eq!((run.code, codes), (3, vec![json!("no-connection"), json!("no-connection"), Value::Null]));
+    drop(silent);
+}
