@@ -15,7 +15,7 @@ fn sandbox(registries: &Registries) -> Sandbox {
         .env("PATH", "/usr/bin:/bin")
         .env("SSL_CERT_FILE", "ca.pem")
         .env("PASSWORD", CANARY)
-        .env("WRONG", &format!("{CANARY}x"))
+        .env("WRONG", &format!("x{CANARY}"))
 }
 
 /// Probes `quay.io` behind `endpoint`, whose host has the keys `settings`.
