@@ -17,6 +17,7 @@
 mod base64;
 mod boot;
 mod bottlerocket;
+mod capi;
 mod certificate;
 mod charset;
 mod check;

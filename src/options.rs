@@ -23,6 +23,10 @@ pub struct Options {
     pub(crate) redact: bool,
     /// No secret is read, and one in the user data is an error.
     pub(crate) forbids_secrets: bool,
+    /// For a tenant's spec: `extends` takes only built-ins.
+    pub(crate) is_sealed: bool,
+    /// kubeadm's provider writes the cloud-config, so `cloud-init` gives only its files.
+    pub(crate) is_for_kubeadm: bool,
     pub(crate) encoding: Encoding,
     pub(crate) form: Option<Form>,
     /// Of an EC2NodeClass.

@@ -55,17 +55,22 @@ pub struct Built {
     pub output: Output,
     pub os: Os,
     pub form: Form,
+    pub has_secret: bool,
 }
 
-/// Fetches what the specs need from stores, all at once. A trial run finds out what that is,
-/// since only a value's place says whether it is secret.
+/// Fetches what the specs need from stores, all at once.
 pub fn fetch<'a>(specs: impl Iterator<Item = (&'a Spec, Access)>, options: &Options, sources: &mut Sources) {
+    find_wanted(specs, options, sources);
+    sources.fetch_wanted(&options.stores);
+}
+
+/// A trial run finds out what is needed from stores, since only a value's place says whether it is secret.
+pub fn find_wanted<'a>(specs: impl Iterator<Item = (&'a Spec, Access)>, options: &Options, sources: &mut Sources) {
     let names_a_store =
         |spec: &Spec| spec.root.sources().iter().any(|source| matches!(source.location, Location::Store(_)));
     for (spec, access) in specs.filter(|(spec, access)| *access != Access::Offline && names_a_store(spec)) {
         resolve(spec, options, access, sources, &mut Findings::default());
     }
-    sources.fetch_wanted(&options.stores);
 }
 
 /// A spec with its sources read. Of the OSes' own tables, only that of the target is.
@@ -155,7 +160,8 @@ impl Job {
     pub fn build(&mut self, options: &Options, access: Access, sources: &mut Sources) -> Option<Built> {
         let Assembled { mut contents, boot, target } = self.assemble(options, access, sources)?;
         let (findings, spec, os) = (&mut self.findings, self.spec.root.origin.clone(), target.os());
-        let (form, via) = form::choose(options.form, &target, &spec, findings);
+        let as_files = (options.is_for_kubeadm && os == Os::CloudInit).then_some(Form::Tree);
+        let (form, via) = form::choose(options.form.or(as_files), &target, &spec, findings);
         let name = options.name.as_deref();
         let delivery = Delivery { os, form, via, encoding: options.encoding, name, redact: options.redact, spec };
         let (boot, output, secret) = match &mut contents {
@@ -171,7 +177,11 @@ impl Job {
         if let Some(origin) = secret.filter(|_| options.forbids_secrets && !boot::is_asked_for(&self.spec.root)) {
             refuse_secret_in_state(origin, os, findings);
         }
-        Some(Built { contents, boot, output, os, form })
+        if let (Output::Tree(tree), false) = (&output, options.is_for_kubeadm) {
+            let message = format!("once these files are on the node, run: {}", tree.commands.join("; "));
+            findings.add(Code::LeftOut, &delivery.spec, message).rated(Severity::Note);
+        }
+        Some(Built { has_secret: secret.is_some(), contents, boot, output, os, form })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::boot::BootStore;
-use crate::deliver::Output;
+use crate::deliver::{Form, Output};
 use crate::fetch::Sources;
 use crate::input::Input;
 use crate::options::Options;
@@ -11,12 +11,14 @@ use crate::pipeline::{self, Built, Job};
 use crate::report::Report;
 use crate::source::Location;
 use crate::spec::Spec;
+use crate::target::Os;
 
 /// User data that passed every check.
 pub struct Rendered {
-    output: Output,
-    /// For the name of its file, with the dot.
-    pub(crate) extension: &'static str,
+    pub(crate) output: Output,
+    pub(crate) os: Os,
+    pub(crate) form: Form,
+    pub(crate) has_secret: bool,
     report: Report,
     /// The files that it was made from, which an output must not replace.
     pub(crate) inputs: Vec<PathBuf>,
@@ -38,9 +40,9 @@ impl Rendered {
     pub fn files(&self) -> impl Iterator<Item = (&Path, &[u8])> {
         let files = match &self.output {
             Output::Bytes(_) => &[][..],
-            Output::Tree(files) => files,
+            Output::Tree(tree) => &tree.files,
         };
-        files.iter().map(|(path, text)| (Path::new(path), text.as_bytes()))
+        files.iter().map(|file| (Path::new(&file.path), file.text.as_bytes()))
     }
 
     pub(crate) fn is_tree(&self) -> bool {
@@ -77,9 +79,9 @@ pub(crate) fn render_all(inputs: &[Input], options: &Options) -> Vec<Result<Rend
         let built = job.build(options, job.access(options), &mut sources);
         let report = job.findings.into_report(options.strict);
         match built {
-            Some(Built { output, boot, os, form, .. }) if report.passed() => {
+            Some(Built { output, boot, os, form, has_secret, .. }) if report.passed() => {
                 let (inputs, boot) = (files_of(&job.spec, options), boot.map(|(store, _)| store));
-                Ok(Rendered { output, extension: form.extension(os), report, inputs, boot })
+                Ok(Rendered { output, os, form, has_secret, report, inputs, boot })
             }
             _ => Err(report),
         }

@@ -52,6 +52,9 @@ pub enum Command {
     Publish(Publish),
     /// Answer a query of Terraform's `external` data source, read from standard input
     Terraform,
+    /// Make bootstrap data for Cluster API
+    #[command(subcommand)]
+    Capi(super::capi::Capi),
     /// Print a commented starter spec
     Init {
         /// Write it to this new file instead
@@ -83,6 +86,8 @@ pub enum SchemaKind {
 pub enum Page {
     Codes,
     Settings,
+    #[cfg(feature = "controller")]
+    Crds,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -1,6 +1,7 @@
 //! The command line. Data goes to standard output, and all else to standard error.
 
 mod arguments;
+mod capi;
 mod explain;
 mod files;
 mod import;
@@ -83,6 +84,7 @@ fn run(command: Command) -> Result<(), Failure> {
         }
         Command::Import(arguments) => import::run(&arguments),
         Command::Publish(arguments) => publish::run(&arguments),
+        Command::Capi(command) => capi::run(command),
         Command::Terraform => terraform::run(),
         Command::Init { output: None } => to_stdout(STARTER.as_bytes()),
         Command::Init { output: Some(path) } => files::create(&path, STARTER),
@@ -90,6 +92,8 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Schema { kind: SchemaKind::Settings } => to_stdout(format!("{:#}\n", schema::user_data()).as_bytes()),
         Command::Reference { page: Page::Codes } => to_stdout(pages::codes().as_bytes()),
         Command::Reference { page: Page::Settings } => to_stdout(pages::settings().as_bytes()),
+        #[cfg(feature = "controller")]
+        Command::Reference { page: Page::Crds } => to_stdout(crate::capi::resource::crds().as_bytes()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "bootdata", &mut script);

@@ -75,7 +75,8 @@ fn into_folder(folder: &Path, arguments: &Render, outputs: &[Rendered]) -> Resul
                 rendered,
             ));
         } else {
-            let name = format!("{}{}{}", stem(spec), rendered.extension, arguments.shared.encode.suffix());
+            let name =
+                format!("{}{}{}", stem(spec), rendered.form.extension(rendered.os), arguments.shared.encode.suffix());
             files.push((folder.join(name), rendered.bytes()));
         }
     }
@@ -90,7 +91,7 @@ fn write(files: &[(PathBuf, &[u8])], outputs: &[Rendered], makes_folders: bool) 
     files::replace_all(files, makes_folders)
 }
 
-fn stem(spec: &Path) -> String {
+pub fn stem(spec: &Path) -> String {
     let name = spec.file_name().filter(|name| *name != "-").map_or("stdin".into(), |name| name.to_string_lossy());
     let stem = name.strip_suffix(".tera").unwrap_or(&name);
     let stem = stem.strip_suffix(".toml").unwrap_or(stem);

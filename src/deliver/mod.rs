@@ -13,7 +13,7 @@ use crate::document::{Node, write};
 use crate::origin::Origin;
 use crate::report::{Code, Findings, Severity};
 use crate::secret::Text;
-use crate::systems::output::Written;
+use crate::systems::output::{Tree, Written};
 use crate::systems::{Emitted, File};
 use crate::target::{Os, Via, Word};
 
@@ -27,8 +27,7 @@ pub struct Payload<'a> {
 /// What a run writes for one spec.
 pub enum Output {
     Bytes(Vec<u8>),
-    /// Each file by its path beneath the node's root.
-    Tree(Vec<(String, String)>),
+    Tree(Tree),
 }
 
 /// How the output leaves.
@@ -78,13 +77,13 @@ impl Delivery<'_> {
         }
         match redacted.unwrap_or(real) {
             Written::Text(text) => self.wrap(text, findings),
-            Written::Tree(files) => {
+            Written::Tree(tree) => {
                 if self.encoding != Encoding::default() {
                     findings
                         .add(Code::InvalidSpec, &self.spec, "a tree of files cannot be encoded")
                         .hint("leave `--encode` out");
                 }
-                Output::Tree(files)
+                Output::Tree(tree)
             }
         }
     }

@@ -18,6 +18,12 @@ impl Failure {
         Self { code, problem: problem.into(), hint: hint.into() }
     }
 
+    /// The same in one line, where there is no file to point into.
+    #[cfg(feature = "controller")]
+    pub fn sentence(&self, source: &str) -> String {
+        format!("`{source}` {}; {}", self.problem, self.hint)
+    }
+
     pub fn report(&self, source: &impl Display, origin: &Origin, findings: &mut Findings) {
         findings.add(self.code, origin, format!("`{source}` {}", self.problem)).hint(&self.hint);
     }

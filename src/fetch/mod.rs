@@ -24,6 +24,24 @@ pub struct Sources {
     fetched: HashMap<Location, Fetched>,
     /// What was asked for in a store, and is not fetched yet.
     wanted: IndexSet<Stored>,
+    /// For a tenant's spec: no file and no variable is read.
+    is_sealed: bool,
+}
+
+/// For a spec whose stores are read by another process.
+#[cfg(feature = "controller")]
+impl Sources {
+    pub fn sealed() -> Self {
+        Self { is_sealed: true, ..Self::default() }
+    }
+
+    pub fn take_wanted(&mut self) -> IndexSet<Stored> {
+        std::mem::take(&mut self.wanted)
+    }
+
+    pub fn supply(&mut self, stored: Stored, bytes: Vec<u8>) {
+        self.fetched.insert(Location::Store(stored), Ok(bytes.into()));
+    }
 }
 
 impl Sources {
@@ -41,6 +59,11 @@ impl Sources {
             return Some(fetched.clone());
         }
         let fetched = match location {
+            Location::File(_) | Location::Environment(_) if self.is_sealed => Err(Failure::new(
+                Code::SourceForbidden,
+                "is a file or a variable of the controller, which no spec may read",
+                "put it into a Secret, and name that as `k8s://./NAME`",
+            )),
             Location::File(path) => read_file(path).map(Arc::from).map_err(|error| {
                 let problem = format!("cannot be read: {}", reason(&error));
                 Failure::new(Code::SourceNotFound, problem, "a path starts from the folder of the file that holds it")

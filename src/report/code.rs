@@ -130,6 +130,9 @@ codes! {
         SourceNotFound "source-not-found" Error Blocking
             "The file, variable, secret or version does not exist."
             "Check the name, and for a store the region and the account.";
+        SourceForbidden "source-forbidden" Error Blocking
+            "A `BootdataConfig` names a file, a variable, a path in `extends`, or a Secret or store that is not open to it."
+            "Use a labelled Secret of its own namespace.";
         SourceEmpty "source-empty" Error Blocking
             "A secret, file or field is empty."
             "Give it a value.";

@@ -41,6 +41,7 @@ pub fn load(input: &Input, options: &Options, findings: &mut Findings) -> Spec {
         },
         variables: read_variables(options, findings),
         mentions: None,
+        is_sealed: options.is_sealed,
         open: Vec::new(),
         laid: HashSet::new(),
         findings,
@@ -79,6 +80,7 @@ struct Loader<'a> {
     variables: Option<Variables>,
     /// The variables that templates mention; `None` until there is a template.
     mentions: Option<Vec<String>>,
+    is_sealed: bool,
     /// The files whose `extends` is being followed.
     open: Vec<PathBuf>,
     laid: HashSet<PathBuf>,
@@ -137,6 +139,13 @@ impl Loader<'_> {
             return;
         };
         let builtin = name.strip_prefix(builtin::PREFIX);
+        if self.is_sealed && builtin.is_none() {
+            return self.fail(
+                Code::SourceForbidden,
+                &item.origin,
+                "here `extends` takes only `builtin:` names".to_owned(),
+            );
+        }
         let input = Input::file(folder.join(name));
         let identity = if builtin.is_some() { PathBuf::from(name) } else { identity(input.path()) };
         if self.open.contains(&identity) {

@@ -57,8 +57,8 @@ impl CloudInit {
     fn with(&self, own: Node, spell: Spell, findings: &mut Findings) -> String {
         let origin = &self.origin;
         let entry = |file: &File| {
-            let mode = if file.is_private { "0600" } else { "0644" };
-            let fields = [("path", file.path.clone()), ("permissions", mode.to_owned()), ("content", file.text(spell))];
+            let fields =
+                [("path", file.path.clone()), ("permissions", file.mode().to_owned()), ("content", file.text(spell))];
             Node::new_table(fields.map(|(key, text)| (key, Node::new_text(text, &file.data.origin))), &file.data.origin)
         };
         let lists = [

@@ -40,6 +40,10 @@ impl File {
         Self { is_private: true, ..self }
     }
 
+    pub fn mode(&self) -> &'static str {
+        if self.is_private { "0600" } else { "0644" }
+    }
+
     pub fn text(&self, spell: Spell) -> String {
         let plain = plain(&self.data, spell);
         match self.content {

@@ -9,15 +9,27 @@ use crate::report::{Code, Findings, Severity};
 
 pub enum Written {
     Text(String),
-    /// Each file by its path beneath the node's root.
-    Tree(Vec<(String, String)>),
+    Tree(Tree),
+}
+
+pub struct Tree {
+    pub files: Vec<TreeFile>,
+    /// What puts them to use on the node.
+    pub commands: Vec<String>,
+}
+
+pub struct TreeFile {
+    /// Beneath the node's root.
+    pub path: String,
+    pub text: String,
+    pub mode: &'static str,
 }
 
 impl Emitted {
     /// `form` is one that the OS has.
     pub fn write(&self, form: &Form, spell: Spell, spec: &Origin, findings: &mut Findings) -> Written {
         Written::Text(match (self, form) {
-            (Self::CloudInit(setup), Form::Tree) => return tree(setup, spell, spec, findings),
+            (Self::CloudInit(setup), Form::Tree) => return tree(setup, spell, findings),
             (Self::CloudInit(setup), Form::RegistriesYaml) => registries_alone(setup, spell, findings),
             (Self::CloudInit(setup), Form::Mime) => multipart(None, setup, spell, findings),
             (Self::CloudInit(setup), _) => setup.whole(spell, findings),
@@ -69,15 +81,14 @@ fn report_own_cloud_config(setup: &CloudInit, findings: &mut Findings) {
     }
 }
 
-fn tree(setup: &CloudInit, spell: Spell, spec: &Origin, findings: &mut Findings) -> Written {
+fn tree(setup: &CloudInit, spell: Spell, findings: &mut Findings) -> Written {
     report_own_cloud_config(setup, findings);
-    let commands = setup.commands.join("; ");
-    findings
-        .add(Code::LeftOut, spec, format!("once these files are on the node, run: {commands}"))
-        .rated(Severity::Note);
-    Written::Tree(
-        setup.files.iter().map(|file| (file.path.trim_start_matches('/').to_owned(), file.text(spell))).collect(),
-    )
+    let file = |file: &File| TreeFile {
+        path: file.path.trim_start_matches('/').to_owned(),
+        text: file.text(spell),
+        mode: file.mode(),
+    };
+    Written::Tree(Tree { files: setup.files.iter().map(file).collect(), commands: setup.commands.clone() })
 }
 
 fn registries_alone(setup: &CloudInit, spell: Spell, findings: &mut Findings) -> String {

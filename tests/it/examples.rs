@@ -40,6 +40,8 @@ fn the_generated_files_are_current() {
         ("schema settings", "schemas/settings.schema.json"),
         ("reference codes", "docs/codes.md"),
         ("reference settings", "docs/settings.md"),
+        #[cfg(feature = "controller")]
+        ("reference crds", "schemas/crds.yaml"),
     ] {
         let committed = std::fs::read_to_string(in_repository(path)).unwrap();
         assert!(Sandbox::new().run(command).ok().stdout() == committed, "{path} is stale; run scripts/generate");

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod boot;
+mod capi;
 mod check_cases;
 mod check_files;
 mod check_rules;
@@ -29,5 +30,5 @@ mod trust;
 
 #[cfg(feature = "secretsmanager")]
 mod secrets_manager;
-#[cfg(all(feature = "probe", feature = "ssm", feature = "vault", feature = "kubernetes"))]
+#[cfg(all(feature = "probe", feature = "ssm", feature = "vault", feature = "controller"))]
 mod services;

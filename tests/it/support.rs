@@ -284,7 +284,7 @@ impl Authority {
     }
 
     /// A CA beneath this one.
-    #[cfg(all(feature = "probe", feature = "ssm", feature = "vault", feature = "kubernetes"))]
+    #[cfg(all(feature = "probe", feature = "ssm", feature = "vault", feature = "controller"))]
     pub fn intermediate(&self) -> Self {
         let (parameters, key) = Self::parameters();
         Self {

@@ -1,8 +1,10 @@
 //! Tests against real programs, which `scripts/test-services` installs and starts.
 
 mod containerd;
+mod controller;
 mod explain;
 mod kubernetes;
+mod management;
 mod moto;
 mod node;
 mod probe;

@@ -1,0 +1,105 @@
+//! The process in which one tenant's spec is rendered. Tera has no limit on its work, so the kernel sets one.
+//!
+//! Each message is a line of JSON. It is sent a [`Request`], answers with what it wants from stores,
+//! is sent those values, and answers with the data.
+
+use std::io::{BufRead, Write};
+
+use rustix::process::{Resource, Rlimit, setrlimit};
+use serde::{Deserialize, Serialize};
+
+use crate::base64;
+use crate::deliver::{Encoding, Output};
+use crate::fetch::Sources;
+use crate::input::Input;
+use crate::options::Options;
+use crate::pipeline::{self, Job};
+use crate::report::{Code, Severity, machine};
+use crate::source::Location;
+use crate::target::Os;
+use crate::template::variables::Variables;
+
+pub const CPU_SECONDS: u64 = 2;
+pub const MEMORY_MIB: u64 = 128;
+/// A Secret may hold 1 MiB.
+const MAX_DATA: usize = 1_000_000;
+
+#[derive(Deserialize, Serialize)]
+pub struct Request {
+    /// The settings that join the cluster, as TOML.
+    pub join: String,
+    pub template: String,
+    pub variables: Variables,
+    pub gzip: bool,
+}
+
+#[derive(Deserialize, Serialize)]
+pub enum Reply {
+    Wants(Vec<String>),
+    /// The data in base64, and the warnings.
+    Rendered(String, String),
+    Refused {
+        errors: String,
+        is_forbidden: bool,
+    },
+}
+
+/// `None` if the limits cannot be set, or the controller has gone.
+pub fn run() -> Option<()> {
+    for (resource, limit) in [(Resource::Cpu, CPU_SECONDS), (Resource::Data, MEMORY_MIB << 20), (Resource::Core, 0)] {
+        setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) }).ok()?;
+    }
+    let mut lines = std::io::stdin().lock().lines();
+    let reply = |reply: &Reply| std::io::stdout().write_all(format!("{}\n", serde_json::json!(reply)).as_bytes()).ok();
+    let request: Request = serde_json::from_str(&lines.next()?.ok()?).ok()?;
+    let options = Options {
+        layers: vec![Input::memory("spec.tera", request.template)],
+        variables: request.variables,
+        encoding: Encoding { gzip: request.gzip, base64: false },
+        is_sealed: true,
+        ..Options::default()
+    };
+    let (job, mut sources) = (Job::load(&Input::memory("<cluster>", request.join), &options), Sources::sealed());
+    let access = job.access(&options);
+    pipeline::find_wanted([(&job.spec, access)].into_iter(), &options, &mut sources);
+    let (wanted, named) = (sources.take_wanted(), job.spec.root.sources());
+    if !wanted.is_empty() {
+        let written =
+            |stored| named.iter().find(|it| matches!(&it.location, Location::Store(other) if other == stored));
+        let without_field = wanted.iter().filter_map(|stored| written(stored)?.written().split('#').next());
+        reply(&Reply::Wants(without_field.map(str::to_owned).collect()))?;
+        let values: Vec<String> = serde_json::from_str(&lines.next()?.ok()?).ok()?;
+        for (stored, value) in wanted.into_iter().zip(values) {
+            sources.supply(stored, base64::decode(&value)?);
+        }
+    }
+    reply(&finish(job, &options, &mut sources))
+}
+
+fn finish(mut job: Job, options: &Options, sources: &mut Sources) -> Reply {
+    let built = job.build(options, job.access(options), sources);
+    let origin = job.spec.root.get("target").unwrap_or(&job.spec.root).origin.clone();
+    let data = match built.map(|built| (built.os, built.output)) {
+        Some((Os::Bottlerocket, Output::Bytes(data))) => data,
+        other => {
+            if other.is_some() {
+                job.findings
+                    .add(Code::InvalidSpec, &origin, "the controller serves only Bottlerocket")
+                    .hint("for others, see `bootdata capi secret`");
+            }
+            Vec::new()
+        }
+    };
+    if data.len() > MAX_DATA {
+        job.findings.add(Code::Inexpressible, &origin, "the data is larger than a Secret may be");
+    }
+    let report = job.findings.into_report(false);
+    if report.passed() {
+        return Reply::Rendered(
+            base64::encode(data),
+            machine::short(&report, |severity| severity == Severity::Warning),
+        );
+    }
+    let is_forbidden = report.findings().iter().any(|finding| finding.code() == Code::SourceForbidden.name());
+    Reply::Refused { errors: machine::short(&report, |severity| severity == Severity::Error), is_forbidden }
+}

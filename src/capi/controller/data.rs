@@ -1,0 +1,201 @@
+//! Makes a config's data Secret, and keeps its token alive.
+//!
+//! A token is in that Secret before it is in the workload cluster, and so is a pool's next one.
+//! So a run that is cut short anywhere leaves nothing that the next one would make again.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{ObjectMeta, PostParams};
+use kube::{Api, Resource, ResourceExt};
+
+use super::api::call;
+use super::child::Request;
+use super::core::{Cluster, Owner};
+use super::join::{self, Way};
+use super::reconcile::{Context, Tenant};
+use super::status::{Obstacle, Reason};
+use super::token::{Token, Tokens};
+use super::workload::Workload;
+use crate::capi::resource::{BootdataConfig, Join};
+use crate::capi::{CLUSTER_LABEL, SECRET_TYPE};
+use crate::digest::sha256;
+
+/// Marks our Secrets, with a digest of the config's own spec. That has no value from a source in it.
+const SPEC_ANNOTATION: &str = "bootstrap.cluster.x-k8s.io/bootdata-spec";
+const TOKEN: &str = "token";
+const NEXT_TOKEN: &str = "next-token";
+
+pub struct Keeper<'a> {
+    pub context: &'a Context,
+    pub tenant: &'a Tenant,
+    pub config: &'a BootdataConfig,
+    pub owner: &'a Owner,
+    pub cluster: &'a Cluster,
+}
+
+fn token_in(secret: &Secret, key: &str) -> Option<Token> {
+    Token::parse(&secret.data.as_ref()?.get(key)?.0)
+}
+
+impl Keeper<'_> {
+    fn namespace(&self) -> &str {
+        self.config.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    fn secrets(&self) -> Api<Secret> {
+        Api::namespaced(self.context.client.clone(), self.namespace())
+    }
+
+    fn way(&self) -> Join {
+        self.config.spec.join.unwrap_or(if self.cluster.eks_control_plane().is_some() {
+            Join::Eks
+        } else {
+            Join::Kubeadm
+        })
+    }
+
+    fn spec_digest(&self) -> String {
+        sha256(serde_json::json!(self.config.spec).to_string().as_bytes())
+    }
+
+    async fn workload(&self) -> Result<Workload, Obstacle> {
+        let name = self.cluster.name();
+        let read = Workload::read(&self.context.client, self.namespace(), &name);
+        self.context.workloads.get((self.namespace().to_owned(), name.clone()), read).await
+    }
+
+    fn tokens<'w>(&self, workload: &'w Workload) -> Tokens<'w> {
+        let holder = format!("{}/{}", self.namespace(), self.config.name_any());
+        Tokens { api: &workload.tokens, lifetime: self.context.token_lifetime, holder }
+    }
+
+    /// The config's data Secret, if it has one.
+    pub async fn existing(&self) -> Result<Option<Secret>, Obstacle> {
+        let name = self.config.name_any();
+        let found = call(self.secrets().get_opt(&name)).await.map_err(Obstacle::of_call("read the data Secret"))?;
+        let Some(mut secret) = found else { return Ok(None) };
+        let is_marked = secret.annotations().contains_key(SPEC_ANNOTATION);
+        if is_marked
+            && secret.owner_references().iter().any(|owner| Some(&owner.uid) == self.config.metadata.uid.as_ref())
+        {
+            return Ok(Some(secret));
+        }
+        if !is_marked || !self.owner.was_given(&name) {
+            let message = format!("a Secret named `{name}` exists and is not this config's, so it is left alone");
+            return Err(Obstacle::new(Reason::SecretTaken, message));
+        }
+        // A restore from a backup gives the config a new id.
+        secret.metadata.owner_references = self.metadata().owner_references;
+        self.write(&secret).await.map(Some)
+    }
+
+    /// Returns when the token next needs care.
+    pub async fn create(&self) -> Result<Option<Duration>, Obstacle> {
+        let token = (self.way() == Join::Kubeadm).then(Token::random).transpose()?;
+        self.write(&self.rendered(token.as_ref(), self.metadata()).await?).await?;
+        let Some(token) = token.filter(|_| !self.owner.has_joined()) else { return Ok(None) };
+        self.tokens(&self.workload().await?).grant(&token, None).await?;
+        Ok(Some(self.context.token_lifetime / 3))
+    }
+
+    /// `was_moved` is set while the status of data that was handed out is rebuilt. Whether its node
+    /// has joined is then not known yet, so nothing is rendered and no token is made.
+    pub async fn keep(&self, secret: Secret, was_moved: bool) -> Result<Option<Duration>, Obstacle> {
+        let is_stale =
+            self.owner.is_pool && !was_moved && secret.annotations().get(SPEC_ANNOTATION) != Some(&self.spec_digest());
+        let Some(token) = token_in(&secret, TOKEN).filter(|_| !self.owner.has_joined()) else {
+            return if is_stale { self.renew(&secret).await } else { Ok(None) };
+        };
+        let (workload, lifetime) = (self.workload().await?, self.context.token_lifetime);
+        let tokens = self.tokens(&workload);
+        let (existing, left) = tokens.find(&token).await?.unzip();
+        let left = left.unwrap_or_default();
+        if was_moved && existing.is_none() {
+            return Ok(Some(lifetime / 3));
+        }
+        let is_due = left <= lifetime / 2;
+        let is_ready = self.config.status.as_ref().is_some_and(|status| status.ready);
+        if self.owner.is_pool && is_ready && (is_due || is_stale) {
+            let renewed = self.renew(&secret).await;
+            // While there is no new data, the pool's new nodes need the old token.
+            if renewed.is_err() && is_due {
+                tokens.grant(&token, existing).await?;
+            }
+            return renewed;
+        }
+        if is_due {
+            tokens.grant(&token, existing).await?;
+        }
+        Ok(Some(if is_due { lifetime } else { left } - lifetime / 2 + Duration::from_secs(1)))
+    }
+
+    /// Renders a pool's data again. Its old token lives on for the nodes that are booting.
+    async fn renew(&self, old: &Secret) -> Result<Option<Duration>, Obstacle> {
+        let next = || token_in(old, NEXT_TOKEN).map_or_else(Token::random, Ok);
+        let token = (self.way() == Join::Kubeadm).then(next).transpose()?;
+        let new = self.rendered(token.as_ref(), old.metadata.clone()).await?;
+        if let Some(token) = &token {
+            let workload = self.workload().await?;
+            let tokens = self.tokens(&workload);
+            tokens.grant(token, tokens.find(token).await?.map(|(secret, _)| secret)).await?;
+        }
+        self.write(&new).await?;
+        Ok(token.map(|_| self.context.token_lifetime / 3))
+    }
+
+    /// The reference blocks no deletion, which would need a further right.
+    fn metadata(&self) -> ObjectMeta {
+        ObjectMeta {
+            name: self.config.metadata.name.clone(),
+            labels: Some([(CLUSTER_LABEL.to_owned(), self.cluster.name())].into()),
+            owner_references: Some(self.config.controller_owner_ref(&()).into_iter().collect()),
+            ..ObjectMeta::default()
+        }
+    }
+
+    async fn rendered(&self, token: Option<&Token>, mut metadata: ObjectMeta) -> Result<Secret, Obstacle> {
+        let layer = |way: Way<'_>| join::layer(&way, self.cluster, self.owner);
+        let join = match (token, self.way()) {
+            (Some(token), _) => layer(Way::Kubeadm(token, &self.workload().await?.ca))?,
+            (None, Join::Eks) => layer(Way::Eks(&self.eks_name().await?, &self.workload().await?.ca))?,
+            (None, _) => layer(Way::Manual)?,
+        };
+        let ours = [
+            ("cluster_name", self.cluster.name()),
+            ("machine_name", self.owner.name()),
+            ("namespace", self.namespace().to_owned()),
+        ];
+        let theirs = self.config.spec.vars.clone().into_iter().flatten();
+        let variables = ours.into_iter().map(|(name, text)| (name.to_owned(), text.into())).chain(theirs).collect();
+        let request = Request { join, template: self.config.spec.spec.clone(), variables, gzip: self.config.spec.gzip };
+        let value = self.context.render(self.config, self.tenant, &request).await?;
+
+        let next = token.filter(|_| self.owner.is_pool).map(|_| Token::random()).transpose()?;
+        let tokens = [(TOKEN, token), (NEXT_TOKEN, next.as_ref())]
+            .into_iter()
+            .filter_map(|(key, it)| Some((key, it?.expose().into_bytes())));
+        let data: BTreeMap<_, _> =
+            [("value", value)].into_iter().chain(tokens).map(|(key, it)| (key.to_owned(), ByteString(it))).collect();
+        metadata.annotations.get_or_insert_default().insert(SPEC_ANNOTATION.to_owned(), self.spec_digest());
+        Ok(Secret { metadata, type_: Some(SECRET_TYPE.to_owned()), data: Some(data), ..Secret::default() })
+    }
+
+    async fn eks_name(&self) -> Result<String, Obstacle> {
+        let Some(control_plane) = self.cluster.eks_control_plane() else { return Ok(self.cluster.name()) };
+        let read = join::eks_name(&self.context.client, self.namespace(), control_plane);
+        self.context.eks_names.get((self.namespace().to_owned(), control_plane.to_owned()), read).await
+    }
+
+    /// A Secret that was read before is replaced only if nobody changed it since.
+    async fn write(&self, secret: &Secret) -> Result<Secret, Obstacle> {
+        let (api, how) = (self.secrets(), PostParams::default());
+        let written = match secret.metadata.resource_version {
+            Some(_) => call(api.replace(&self.config.name_any(), &how, secret)).await,
+            None => call(api.create(&how, secret)).await,
+        };
+        written.map_err(Obstacle::of_call("write the data Secret"))
+    }
+}

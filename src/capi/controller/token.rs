@@ -1,0 +1,108 @@
+//! Bootstrap tokens, and their Secrets in the workload cluster.
+
+use std::time::Duration;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::jiff::Timestamp;
+use kube::Api;
+use kube::api::{ObjectMeta, PostParams};
+
+use super::api::{Refusal, call};
+use super::status::{Obstacle, Reason};
+
+const ALPHABET: &[u8; 36] = b"abcdefghijklmnopqrstuvwxyz0123456789";
+const GROUP: &str = "system:bootstrappers:kubeadm:default-node-token";
+
+/// There is no `Debug`, since it lets anyone join.
+#[derive(Clone)]
+pub struct Token {
+    id: String,
+    secret: String,
+}
+
+impl Token {
+    pub fn random() -> Result<Self, Obstacle> {
+        let letter = |_| getrandom::u64().map(|number| char::from(ALPHABET[(number % 36) as usize]));
+        let letters = |count: usize| (0..count).map(letter).collect::<Result<String, _>>();
+        let token = letters(6).and_then(|id| Ok(Self { id, secret: letters(16)? }));
+        token.map_err(|_| Obstacle::new(Reason::TokenUnavailable, "the system gives no random numbers"))
+    }
+
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let (id, secret) = str::from_utf8(bytes).ok()?.split_once('.')?;
+        let is_sound =
+            id.len() == 6 && secret.len() == 16 && id.bytes().chain(secret.bytes()).all(|it| ALPHABET.contains(&it));
+        is_sound.then(|| Self { id: id.to_owned(), secret: secret.to_owned() })
+    }
+
+    pub fn expose(&self) -> String {
+        format!("{}.{}", self.id, self.secret)
+    }
+
+    fn secret_name(&self) -> String {
+        format!("bootstrap-token-{}", self.id)
+    }
+}
+
+/// The tokens of one config.
+pub struct Tokens<'a> {
+    pub api: &'a Api<Secret>,
+    pub lifetime: Duration,
+    /// The config, as `NAMESPACE/NAME`.
+    pub holder: String,
+}
+
+fn unavailable(refusal: Refusal) -> Obstacle {
+    Obstacle::new(
+        Reason::TokenUnavailable,
+        format!("cannot keep the bootstrap token in the workload cluster: {refusal}"),
+    )
+}
+
+impl Tokens<'_> {
+    /// The token's Secret, if the workload cluster has it, and how long it is still valid.
+    pub async fn find(&self, token: &Token) -> Result<Option<(Secret, Duration)>, Obstacle> {
+        let Some(secret) = call(self.api.get_opt(&token.secret_name())).await.map_err(unavailable)? else {
+            return Ok(None);
+        };
+        let field = |name: &str| str::from_utf8(&secret.data.as_ref()?.get(name)?.0).ok();
+        if field("token-secret") != Some(&token.secret) {
+            let message =
+                "the workload cluster has another token with this one's id; delete the data Secret to get a new one";
+            return Err(Obstacle::new(Reason::TokenUnavailable, message));
+        }
+        let expiry = field("expiration").and_then(|text| text.parse::<Timestamp>().ok());
+        let left = expiry.and_then(|expiry| Duration::try_from(expiry.duration_since(Timestamp::now())).ok());
+        Ok(Some((secret, left.unwrap_or_default())))
+    }
+
+    /// Gives the token a whole lifetime from now. `existing` is its Secret, if there is one.
+    pub async fn grant(&self, token: &Token, existing: Option<Secret>) -> Result<(), Obstacle> {
+        let expiry = Timestamp::now().saturating_add(self.lifetime).unwrap_or(Timestamp::MAX);
+        let fields = [
+            ("token-id", token.id.clone()),
+            ("token-secret", token.secret.clone()),
+            ("expiration", expiry.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()),
+            ("usage-bootstrap-authentication", "true".to_owned()),
+            ("usage-bootstrap-signing", "true".to_owned()),
+            ("auth-extra-groups", GROUP.to_owned()),
+            ("description", format!("bootdata, for {}", self.holder)),
+        ];
+        let (name, is_new) = (token.secret_name(), existing.is_none());
+        let secret = Secret {
+            metadata: existing
+                .map_or(ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() }, |it| it.metadata),
+            type_: Some("bootstrap.kubernetes.io/token".to_owned()),
+            data: Some(fields.map(|(key, text)| (key.to_owned(), ByteString(text.into_bytes()))).into()),
+            ..Secret::default()
+        };
+        let how = PostParams::default();
+        let written = if is_new {
+            call(self.api.create(&how, &secret)).await
+        } else {
+            call(self.api.replace(&name, &how, &secret)).await
+        };
+        written.map(drop).map_err(unavailable)
+    }
+}

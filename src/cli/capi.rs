@@ -1,0 +1,218 @@
+//! `bootdata capi`: its commands and their flags.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use serde_json::Value;
+
+use super::arguments::{Format, Inputs, Shared};
+use super::{Failure, files, report_beside_data, to_stdout};
+use crate::capi::manifests;
+use crate::capi::secret::Secret;
+use crate::document::write_yaml;
+use crate::expr::{Expr, Treatment};
+use crate::fetch::{Access, Resolver, Slot, Sources};
+use crate::options::Options;
+use crate::origin::Origin;
+use crate::pattern::pattern;
+use crate::registry::Image;
+use crate::report::Findings;
+use crate::source::Source;
+
+const SHORTEST_SUFFIX_KEY: usize = 16;
+
+#[derive(Subcommand)]
+pub enum Capi {
+    /// Print the Secret for `dataSecretName`, or for the `files` of a KubeadmConfig
+    Secret(Box<SecretArguments>),
+    /// Print the CRDs, the roles and the Deployment of the controller
+    Manifests {
+        /// The controller's image, which you build from the Containerfile
+        #[arg(long, default_value = manifests::IMAGE, value_parser = image)]
+        image: String,
+        /// Write a local repository for clusterctl into this folder, with its metadata.yaml
+        #[arg(long, value_name = "DIR")]
+        out_dir: Option<PathBuf>,
+    },
+    /// Run the bootstrap provider
+    Controller(Controller),
+    #[cfg(feature = "controller")]
+    #[command(hide = true)]
+    RenderForController,
+}
+
+#[derive(Args)]
+pub struct SecretArguments {
+    /// The spec; `-` is standard input
+    spec: PathBuf,
+    /// The name of the Cluster
+    #[arg(long, value_name = "NAME", value_parser = label)]
+    cluster: String,
+    /// The name of the Secret; by default CLUSTER-SPEC
+    #[arg(long)]
+    name: Option<String>,
+    /// The namespace of the Secret
+    #[arg(long, value_parser = label)]
+    namespace: Option<String>,
+    /// End the name with a suffix that changes with the content, so that a change rolls the machines
+    #[arg(long)]
+    suffix: bool,
+    /// The same for content with secrets: a source with a random key, so that the suffix is no hash of a password
+    #[arg(long, value_name = "SOURCE")]
+    suffix_key: Option<String>,
+    /// Print only what refers to the Secret, for a Machine or a KubeadmConfig
+    #[arg(long)]
+    fragment: bool,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+#[derive(Args)]
+pub struct Controller {
+    /// Watch only this namespace
+    #[arg(long, value_parser = label)]
+    namespace: Option<String>,
+    /// Serve only configs that have this value in the label cluster.x-k8s.io/watch-filter
+    #[arg(long, value_name = "VALUE", value_parser = label)]
+    watch_filter: Option<String>,
+    /// A Secret that the specs of its namespace may read without a label; may be repeated, and replaces the default
+    #[arg(long, value_name = "NAME", default_value = "registry-credentials")]
+    allow_secret: Vec<String>,
+    /// Stored values that specs may read, such as secretsmanager://capi/{namespace}/; may be repeated
+    #[arg(long, value_name = "PREFIX", value_parser = store_prefix)]
+    allow_store: Vec<String>,
+    /// The lifetime of a bootstrap token
+    #[arg(long, value_name = "SECONDS", default_value_t = 900, value_parser = clap::value_parser!(u64).range(6..=86_400))]
+    token_ttl: u64,
+    /// Reconcile only while holding a Lease, so that several replicas can run
+    #[arg(long)]
+    leader_elect: bool,
+    /// How long that Lease lasts
+    #[arg(long, value_name = "SECONDS", default_value_t = 15, value_parser = clap::value_parser!(u64).range(2..=3600))]
+    lease_duration: u64,
+    /// Where /healthz, /readyz and /metrics are served
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+}
+
+fn label(text: &str) -> Result<String, &'static str> {
+    let is_sound = pattern(r"^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$").is_match(text);
+    is_sound.then(|| text.to_owned()).ok_or("it takes up to 63 letters, digits and `-_.`")
+}
+
+fn image(text: &str) -> Result<String, String> {
+    text.parse::<Image>().map(|_| text.to_owned()).map_err(|fault| format!("this image name {fault}"))
+}
+
+/// `…/{namespace}` alone would open `team-b` to `team`.
+fn store_prefix(text: &str) -> Result<String, &'static str> {
+    if !pattern(r"^(secretsmanager|ssm|vault)://").is_match(text) {
+        return Err("it must start with `secretsmanager://`, `ssm://` or `vault://`");
+    }
+    let is_open_ended = text.split("{namespace}").skip(1).any(|rest| !rest.starts_with('/'));
+    if is_open_ended { Err("`{namespace}` must be followed by `/`") } else { Ok(text.to_owned()) }
+}
+
+pub fn run(command: Capi) -> Result<(), Failure> {
+    match command {
+        Capi::Secret(arguments) => secret(&arguments),
+        Capi::Manifests { image, out_dir: None } => to_stdout(manifests::components(&image).as_bytes()),
+        Capi::Manifests { image, out_dir: Some(folder) } => {
+            let folder = folder.join(manifests::PROVIDER).join(manifests::VERSION);
+            let (components, metadata) = (manifests::components(&image), manifests::metadata());
+            let named = [("bootstrap-components.yaml", &components), ("metadata.yaml", &metadata)];
+            files::replace_all(&named.map(|(name, text)| (folder.join(name), text.as_bytes())), true)
+        }
+        Capi::Controller(arguments) => controller(arguments),
+        #[cfg(feature = "controller")]
+        Capi::RenderForController => crate::capi::controller::child::run().ok_or(Failure::Outside(None)),
+    }
+}
+
+#[cfg(not(feature = "controller"))]
+fn controller(_: Controller) -> Result<(), Failure> {
+    Err(Failure::Call("this build has no controller; install bootdata with `--features controller`".to_owned()))
+}
+
+#[cfg(feature = "controller")]
+fn controller(arguments: Controller) -> Result<(), Failure> {
+    use std::time::Duration;
+
+    use crate::capi::controller::{self, Policy, Settings};
+
+    let settings = Settings {
+        namespace: arguments.namespace,
+        watch_filter: arguments.watch_filter,
+        policy: Policy { secret_names: arguments.allow_secret, store_prefixes: arguments.allow_store },
+        stores: crate::fetch::StoreOptions::default(),
+        token_lifetime: Duration::from_secs(arguments.token_ttl),
+        lease: arguments.leader_elect.then(|| Duration::from_secs(arguments.lease_duration)),
+        listen: arguments.listen,
+    };
+    controller::run(settings).map_err(|reason| Failure::Outside(Some(reason)))
+}
+
+fn secret(arguments: &SecretArguments) -> Result<(), Failure> {
+    let (mut inputs, format) = (Inputs::default(), arguments.shared.format);
+    let options = Options { is_for_kubeadm: true, ..arguments.shared.options(&mut inputs)? };
+    let stem =
+        super::render::stem(&arguments.spec).to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let name = arguments.name.clone().unwrap_or_else(|| format!("{}-{}", arguments.cluster, stem.trim_matches('-')));
+    if !pattern(r"^[a-z0-9]([a-z0-9.-]{0,238}[a-z0-9])?$").is_match(&name) {
+        return Err(Failure::Call(format!(
+            "`{name}` cannot name a Secret; give `--name` lower-case letters, digits and `-.`"
+        )));
+    } else if options.encoding.base64 {
+        return Err(Failure::Call(
+            "an infrastructure provider adds base64 by itself; use `plain` or `gzip`".to_owned(),
+        ));
+    }
+    let rendered = match crate::render(&inputs.open(&arguments.spec)?, &options) {
+        Ok(rendered) => rendered,
+        Err(report) => return report_beside_data(&report, format),
+    };
+    if !rendered.is_tree() && !rendered.form.is_user_data(rendered.os) {
+        return Err(Failure::Call("a Talos patch is no bootstrap data; give it to Talos's own provider".to_owned()));
+    }
+    let mut secret =
+        Secret { rendered: &rendered, name, cluster: &arguments.cluster, namespace: arguments.namespace.as_deref() };
+    match &arguments.suffix_key {
+        Some(source) => secret.add_suffix(suffix_key(source, &options, format)?.as_bytes()),
+        None if arguments.suffix && rendered.has_secret => {
+            return Err(Failure::Call(
+                "this data has a secret, and a plain hash in its name would let anyone test guesses; keep a key from \
+                 `openssl rand -hex 32`, and name its source with `--suffix-key`"
+                    .to_owned(),
+            ));
+        }
+        None if arguments.suffix => secret.add_suffix(b""),
+        None => {}
+    }
+    report_beside_data(rendered.report(), format)?;
+    let written =
+        |value: &Value| if format == Format::Json { format!("{value:#}\n") } else { write_yaml::from_json(value) };
+    let mut text = written(&if arguments.fragment { secret.fragment() } else { secret.manifest() });
+    if rendered.is_tree() && !arguments.fragment && format != Format::Json {
+        text += "\n# For the spec of the KubeadmConfig; `--fragment` prints it alone.\n";
+        text.extend(written(&secret.fragment()).lines().map(|line| format!("# {line}\n")));
+    }
+    to_stdout(text.as_bytes())
+}
+
+fn suffix_key(source: &str, options: &Options, format: Format) -> Result<String, Failure> {
+    let source =
+        Source::parse(source, Path::new("")).map_err(|reason| Failure::Call(format!("`--suffix-key`: {reason}")))?;
+    let (expr, origin) = (Expr::From(source, Treatment::default()), Origin::named("--suffix-key"));
+    let (mut sources, mut findings) = (Sources::default(), Findings::default());
+    Resolver::new(&mut sources, &mut Findings::default(), Access::All).text(&expr, &origin, Slot::Key);
+    sources.fetch_wanted(&options.stores);
+    let key = Resolver::new(&mut sources, &mut findings, Access::All).text(&expr, &origin, Slot::Key);
+    if !findings.passes(false) {
+        report_beside_data(&findings.into_report(false), format)?;
+    }
+    let key = key.expose().filter(|key| key.len() >= SHORTEST_SUFFIX_KEY).map(str::to_owned);
+    key.ok_or_else(|| {
+        Failure::Call(format!("the key of `--suffix-key` must have {SHORTEST_SUFFIX_KEY} characters or more"))
+    })
+}
