@@ -143,6 +143,11 @@ pub fn login_in_url(text: &str) -> Option<Range<usize>> {
     (!is_image_digest && !is_store_name).then_some(start..end)
 }
 
+/// `text` with the login of a URL in it masked.
+pub fn without_login(text: &str) -> String {
+    login_in_url(text).map_or_else(|| text.to_owned(), |login| [&text[..login.start], &text[login.end..]].join("***"))
+}
+
 /// Whether JSON, YAML, INI or a command line gives a literal value to a name such as `password`,
 /// or has a URL with a login in it.
 pub fn assigns_a_secret(document: &str) -> bool {

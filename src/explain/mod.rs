@@ -7,7 +7,7 @@ mod user_data;
 
 use std::collections::BTreeSet;
 
-use self::user_data::Given;
+use self::user_data::{Given, NOT_USER_DATA};
 use crate::check::{finished, unwrap};
 use crate::fetch::{Access, Sources};
 use crate::input::Input;
@@ -84,7 +84,7 @@ fn from_user_data(
         return given.into_machine(target, containerd, findings);
     }
     if target.os() != Os::Bottlerocket {
-        findings.add(Code::WrongFormat, &file, "this is neither a spec nor user data that sets up registries");
+        findings.add(Code::WrongFormat, &file, NOT_USER_DATA);
     }
     if !findings.passes(false) {
         return None;

@@ -26,6 +26,8 @@ const TRUST_FOLDERS: [&str; 4] = [
     "/etc/pki/trust/anchors",
 ];
 
+pub const NOT_USER_DATA: &str = "this is neither a spec nor user data that sets up registries";
+
 #[derive(Default)]
 pub struct Given {
     files: Written,
@@ -89,7 +91,13 @@ impl Given {
         }
         let documents = parse_yaml::parse(name, text, findings)?;
         let known = documents.iter().filter(|document| given.add(document, is_cloud_config)).count();
-        (is_cloud_config || known > 0).then_some(given)
+        if !is_cloud_config && known == 0 {
+            findings
+                .add(Code::WrongFormat, &Origin::named(name), NOT_USER_DATA)
+                .hint("if it is another tool's registry configuration, `bootdata import` makes a spec of it");
+            return None;
+        }
+        Some(given)
     }
 
     /// Returns whether the document is of a known kind.
@@ -175,7 +183,15 @@ impl Given {
             let flags =
                 [format!("{root}/config.yaml")].into_iter().chain(drop_ins).filter_map(|path| self.files.read(&path));
             let flags: Vec<Node> = flags.map(|file| yaml(file, findings)).collect::<Option<_>>()?;
-            runtime::rancher::read(&yaml(registries, findings)?, &flags, &self.files, target.version)
+            let registries = yaml(registries, findings)?;
+            for (origin, meant) in &runtime::rancher::misspelt_keys(&registries) {
+                findings.add(
+                    Code::NoEffect,
+                    origin,
+                    format!("the node ignores this key, since it is not spelt `{meant}`"),
+                );
+            }
+            runtime::rancher::read(&registries, &flags, &self.files, target.version)
         } else {
             let stated = target.version.filter(|_| matches!(target.os(), Os::CloudInit | Os::Containerd));
             let version = containerd.or(stated).unwrap_or(runtime::containerd::NEWEST);

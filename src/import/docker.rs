@@ -9,7 +9,7 @@ use crate::runtime::Root;
 
 const IN_SECRET: &str = ".dockerconfigjson";
 
-pub fn import(document: &Node, _: &[Node], draft: &mut Draft) -> bool {
+pub fn import(document: &Node, draft: &mut Draft) -> bool {
     let in_secret = in_secret(document);
     let config = in_secret.as_ref().unwrap_or(document);
     if ["auths", "credHelpers", "credsStore"].iter().all(|key| config.get(key).is_none()) {

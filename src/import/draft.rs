@@ -4,15 +4,20 @@ use std::collections::BTreeMap;
 
 use crate::certificate::{self, Certificate};
 use crate::document::{Node, write};
+use crate::input::Input;
+use crate::options::Options;
 use crate::origin::Origin;
 use crate::registry::{Endpoint, Host, Login, WILDCARD, login_name, means_docker_hub};
 use crate::report::{Code, Findings, printable};
 use crate::runtime::{Pem, Root, Tls};
-use crate::secret::Text;
+use crate::secret::{Text, login_in_url};
 use crate::target::{Os, Word};
 
 /// Longer than any name of a person or a robot, so likely a token.
 const LONGEST_USER_NAME: usize = 38;
+
+/// The passwords of a login whose user name is the token.
+const BESIDE_A_TOKEN: [&str; 3] = ["x", "X", "x-oauth-basic"];
 
 struct Remark {
     code: Code,
@@ -81,11 +86,7 @@ impl Draft {
     pub(super) fn accepts(&mut self, name: &str, origin: &Origin) -> bool {
         let fault = name.parse::<Host>().err().filter(|_| name != WILDCARD);
         if let Some(fault) = fault {
-            self.leave(
-                origin,
-                format!("this registry's name {fault}, so no image matches it"),
-                "a spec takes the host alone",
-            );
+            self.leave(origin, format!("this registry's name {fault}"), "a spec takes each host by its name alone");
         }
         fault.is_none()
     }
@@ -100,6 +101,10 @@ impl Draft {
                 return None;
             }
         };
+        if login_in_url(origin.expose_spelling().trim_matches(['"', '\''])).is_some() {
+            let hint = "if the mirror wants one, add it under `[registries]`";
+            self.leave(origin, "the login in this URL is dropped, as the runtime drops it", hint);
+        }
         let scheme = if root.is_plain_http() { "http://" } else { "" };
         let short = root.path.strip_prefix("/v2").filter(|rest| rest.is_empty() || rest.starts_with('/'));
         let text = |path: &str| Node::new_text(format!("{scheme}{}{path}", root.host), origin);
@@ -180,10 +185,14 @@ impl Draft {
                 );
                 self.set_for_host(host, "identity-token", token);
             }
+            Login::Password { password, .. } if password.expose() == Some("") => {
+                let hint = "a spec takes no empty password; if the user name is a token, give it any password";
+                self.leave(origin, format!("the login for `{host}` has an empty password"), hint);
+            }
             Login::Password { username, password } => {
-                let is_token =
-                    |name: &&str| name.len() > LONGEST_USER_NAME || password.expose() == Some("x-oauth-basic");
-                let username = match username.expose().filter(|name| !is_token(name)) {
+                let is_token = password.expose().is_some_and(|it| BESIDE_A_TOKEN.contains(&it));
+                let is_plain_name = |name: &&str| !is_token && name.len() <= LONGEST_USER_NAME && !name.contains("{{");
+                let username = match username.expose().filter(is_plain_name) {
                     Some(name) => Node::new_text(name, origin),
                     None => self.variable(
                         &format!("{host}_username"),
@@ -254,6 +263,17 @@ impl Draft {
         if let Some(os) = os.or(self.os) {
             self.set(&["target", "os"], Node::new_text(os.word(), &self.origin));
         }
+        if let Some(root) = self.root.table_mut() {
+            root.sort_by_key(|key, _| {
+                ["target", "mirrors", "registries", "trust", "settings"].iter().position(|it| it == key)
+            });
+        }
+        let (spec, file) = (write::spec(&self.root.map(&mut |text, _| text.redacted())), self.origin.clone());
+        let report = crate::check::check(&Input::memory("spec", spec.as_str()), &Options::default());
+        for finding in report.findings().iter().filter(|it| it.code() == Code::Inexpressible.name()) {
+            let message = format!("the spec does not render as it is: {}", finding.message());
+            self.leave(&file, message, finding.help().unwrap_or("name another OS with `--os`"));
+        }
         let mut head = indexmap::IndexSet::new();
         for Remark { code, origin, message, hint } in &self.remarks {
             findings.add(*code, origin, message).hint(hint);
@@ -265,16 +285,7 @@ impl Draft {
             };
             head.insert(format!("# {}\n", printable(&remark)));
         }
-        if let Some(root) = self.root.table_mut() {
-            root.sort_by_key(|key, _| {
-                ["target", "mirrors", "registries", "trust", "settings"].iter().position(|it| it == key)
-            });
-        }
         let gap = if head.is_empty() { "" } else { "\n" };
-        format!(
-            "{}{gap}{}",
-            head.into_iter().collect::<String>(),
-            write::spec(&self.root.map(&mut |text, _| text.redacted()))
-        )
+        format!("{}{gap}{spec}", head.into_iter().collect::<String>())
     }
 }

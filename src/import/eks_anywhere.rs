@@ -22,6 +22,11 @@ pub fn import(document: &Node, all: &[Node], draft: &mut Draft) -> bool {
         draft.leave(&origin, "this mirror has no `endpoint`", "correct it, and import again");
         return true;
     };
+    if name.contains('/') {
+        let hint = "give the host alone, and each project under `ociNamespaces`";
+        draft.leave(&origin, "this mirror's `endpoint` has a scheme or a path, which EKS Anywhere does not take", hint);
+        return true;
+    }
     let name = if name.parse::<std::net::Ipv6Addr>().is_ok() { format!("[{name}]") } else { name };
     let host = text(mirror, "port").filter(|port| port != "443").map_or(name.clone(), |port| format!("{name}:{port}"));
     if !draft.accepts(&host, &origin) {
@@ -29,7 +34,7 @@ pub fn import(document: &Node, all: &[Node], draft: &mut Draft) -> bool {
     }
     // The last entry for a registry wins.
     let mut projects: IndexMap<String, (String, &Node)> = IndexMap::new();
-    for entry in mirror.get("ociNamespaces").and_then(Node::list).unwrap_or_default() {
+    for entry in draft.items(mirror.get("ociNamespaces")) {
         draft.leave_others(Some(entry), &["registry", "namespace"]);
         let (registry, project) =
             (text(entry, "registry").unwrap_or_default(), text(entry, "namespace").unwrap_or_default());
@@ -63,7 +68,8 @@ pub fn import(document: &Node, all: &[Node], draft: &mut Draft) -> bool {
     if is_unverified {
         draft.set_for_host(&host, "skip-verify", Node::new_flag(true, &origin));
     }
-    let is_other_os = all.iter().filter_map(|it| it.expose_at("spec.osFamily")).any(|family| family != "bottlerocket");
+    let is_other_os =
+        all.iter().filter_map(|it| it.expose_at("spec.osFamily")).any(|it| !it.eq_ignore_ascii_case("bottlerocket"));
     draft.os = Some(if is_other_os || is_unverified { Os::CloudInit } else { Os::Bottlerocket });
     true
 }

@@ -17,15 +17,23 @@ pub fn import(document: &Node, _: &[Node], draft: &mut Draft) -> bool {
     draft.os = Some(Os::CloudInit);
     draft.leave_others(document.at("containerRuntime.containerd"), &["registries", "sandboxImage"]);
     let (mut folders, mut logins) = (BTreeMap::new(), BTreeMap::new());
-    for (name, registry) in document.entries_at("containerRuntime.containerd.registries") {
+    for (name, registry) in draft.entries(document.at("containerRuntime.containerd.registries")) {
+        if !draft.accepts(name, &registry.origin.on_key()) {
+            continue;
+        }
+        draft.leave_odd_urls(registry.get("mirrors"));
+        draft.leave_others(registry.get("auth"), &["username", "password", "auth", "identity_token"]);
         draft.leave_others(Some(registry), &["mirrors", "override_path", "tlsConfig", "auth"]);
         draft.leave_others(registry.get("tlsConfig"), &["insecure_skip_verify"]);
         let entries = entries(registry);
         add_logins(name, registry, &entries, &mut logins, draft);
         folders.insert(folder_name(name), Folder::new(entries));
     }
-    let pause_image =
-        document.expose_at("containerRuntime.containerd.sandboxImage").and_then(|image| image.parse().ok());
+    let pause_image = document.at("containerRuntime.containerd.sandboxImage").and_then(|node| {
+        let report =
+            |fault| draft.leave(&node.origin, format!("this image name {fault}"), "correct it, and import again");
+        node.scalar()?.expose().filter(|name| !name.is_empty())?.parse().map_err(report).ok()
+    });
     routes::add(&Containerd { logins, pause_image, ..Containerd::new(NEWEST, Hosts::Folders(folders)) }, draft);
 
     let bundles = ["caBundle", "certificateAuthority.bundle"].iter().filter_map(|path| document.at(path));

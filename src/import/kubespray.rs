@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Draft, routes};
+use super::{Draft, keys, routes};
 use crate::document::Node;
+use crate::origin::Origin;
 use crate::pattern::pattern;
 use crate::registry::{Login, WILDCARD_FOLDER, folder_name};
 use crate::runtime::containerd::hosts_file::Reader;
@@ -28,23 +29,28 @@ pub fn import(document: &Node, _: &[Node], draft: &mut Draft) -> bool {
         return false;
     }
     draft.os = Some(Os::Containerd);
-    let filled = variables.map(&mut |text, _| substituted(text, variables));
+    // A switch may come from a variable too.
+    let filled = keys::respelt(&variables.map(&mut |text, _| substituted(text, variables)));
     let mut folders = BTreeMap::new();
-    for registry in filled.get(MIRRORS).and_then(Node::list).unwrap_or_default() {
+    for registry in draft.items(filled.get(MIRRORS)) {
         draft.leave_others(Some(registry), &["prefix", "server", "mirrors"]);
         let Some(prefix) = known(registry, "prefix", draft) else { continue };
         let file = hosts_file(&prefix, registry, draft);
-        folders.insert(
-            folder_name(&prefix),
-            Reader { files: &OnDisk::default(), version: NEWEST }.with_file(&prefix, &file),
-        );
+        let folder = Reader { files: &OnDisk::default(), version: NEWEST }.with_file(&prefix, &file);
+        if folders.insert(folder_name(&prefix), folder).is_some() {
+            leave_earlier(&registry.origin, draft);
+        }
     }
     let mut logins = BTreeMap::new();
-    for entry in filled.get(LOGINS).and_then(Node::list).unwrap_or_default() {
+    for entry in draft.items(filled.get(LOGINS)) {
         draft.leave_others(Some(entry), &["registry", "username", "password", "auth"]);
         let Some(name) = known(entry, "registry", draft).map(|name| Root::inline(&name).host) else { continue };
         match Login::from_table(entry, "identity_token") {
-            Some(login) => drop(logins.insert(name.clone(), Credential { name, login, origin: entry.origin.clone() })),
+            Some(login) => {
+                if logins.insert(name.clone(), Credential { name, login, origin: entry.origin.clone() }).is_some() {
+                    leave_earlier(&entry.origin, draft);
+                }
+            }
             None => draft.leave(
                 &entry.origin,
                 format!("the login for `{name}` is incomplete"),
@@ -55,6 +61,10 @@ pub fn import(document: &Node, _: &[Node], draft: &mut Draft) -> bool {
     routes::add(&Containerd { logins, ..Containerd::new(NEWEST, Hosts::Folders(folders)) }, draft);
     report_unread(variables, draft);
     true
+}
+
+fn leave_earlier(later: &Origin, draft: &mut Draft) {
+    draft.leave(later, "an earlier entry names this registry too, and is left out", "join the two, and import again");
 }
 
 /// Fills in plain `{{ name }}` from the same file.
@@ -92,10 +102,16 @@ fn known(table: &Node, key: &str, draft: &mut Draft) -> Option<String> {
 /// The `hosts.toml` that Kubespray writes.
 fn hosts_file(prefix: &str, registry: &Node, draft: &mut Draft) -> Node {
     let mut hosts = Node::new_table([], &registry.origin);
-    for mirror in registry.get("mirrors").and_then(Node::list).unwrap_or_default() {
+    for mirror in draft.items(registry.get("mirrors")) {
         draft.leave_others(Some(mirror), &HOST_KEYS);
+        let mut keys = mirror.clone();
+        for key in HOST_KEYS.into_iter().filter(|key| *key != "host") {
+            if mirror.expose_at(key).is_some_and(|it| it.contains("{{")) && known(mirror, key, draft).is_none() {
+                keys.take(key);
+            }
+        }
         if let Some(url) = known(mirror, "host", draft) {
-            hosts.set(&url, mirror.clone());
+            hosts.set(&url, keys);
         }
     }
     // Its default `server` is no registry for these two, so there the upstream is taken to be meant.
@@ -109,7 +125,6 @@ fn hosts_file(prefix: &str, registry: &Node, draft: &mut Draft) -> Node {
 fn report_unread(variables: &Node, draft: &mut Draft) {
     for (key, node) in variables.entries() {
         let (problem, hint) = match key {
-            MIRRORS | LOGINS if node.list().is_none() => ("is not a list", "put its value in, and import again"),
             _ if RETIRED.contains(&key) => {
                 ("is not read by Kubespray for containerd today", "add its mirrors to the spec by hand")
             }

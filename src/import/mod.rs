@@ -4,6 +4,7 @@
 //! has the routes that the nodes have, and not those that the file seems to ask for.
 
 mod bottlerocket;
+mod containerd;
 mod docker;
 mod draft;
 mod eks_anywhere;
@@ -23,8 +24,7 @@ use crate::input::Input;
 use crate::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings};
 use crate::runtime::containerd::NEWEST;
-use crate::runtime::containerd::config::Config;
-use crate::runtime::files::{self, OnDisk};
+use crate::runtime::files;
 use crate::target::{Os, Target};
 
 const FORMATS: &str = "import takes a registries.yaml, a Rancher or EKS Anywhere `Cluster`, a KubeOne manifest, Kubespray's \
@@ -32,8 +32,7 @@ const FORMATS: &str = "import takes a registries.yaml, a Rancher or EKS Anywhere
 
 /// Each returns whether the document is of its kind, and is given the file's other documents too.
 type Importer = fn(&Node, &[Node], &mut Draft) -> bool;
-const IMPORTERS: [Importer; 5] =
-    [eks_anywhere::import, kubeone::import, kubespray::import, rancher::import, docker::import];
+const OF_CLUSTERS: [Importer; 4] = [eks_anywhere::import, kubeone::import, kubespray::import, rancher::import];
 
 pub fn from_folder(folder: &Path, config: Option<&Path>, findings: &mut Findings) -> Option<Draft> {
     let containerd = own_files::read(Some(folder), config, NEWEST, findings)?;
@@ -75,19 +74,7 @@ pub fn from_file(input: &Input, findings: &mut Findings) -> Option<Draft> {
         }
         bottlerocket::import(settings?, &as_toml.ok()?, &mut draft);
     } else if let Some(root) = as_toml.ok().filter(|root| root.get("plugins").is_some()) {
-        let (files, mut config) = (OnDisk::default(), Config::default());
-        // The first generation reads the legacy TLS settings.
-        let plugins = root.entries_at("plugins").filter(|(_, plugin)| plugin.get("registry").is_some());
-        plugins.for_each(|(_, plugin)| config.lay_plugin(plugin, &files, true));
-        if config.config_path.take().is_some_and(|path| !path.is_empty()) {
-            draft.leave(
-                &origin,
-                "the `hosts.toml` files under `config_path` are not read",
-                "import their folder, with this file as `--containerd-config`",
-            );
-        }
-        draft.os = Some(Os::Containerd);
-        routes::add(&config.into_inline(NEWEST), &mut draft);
+        containerd::import(&root, &mut draft);
     } else {
         let documents = parse_yaml::parse(&input.name(), &text, findings)?;
         let in_lists = documents.iter().flat_map(|it| {
@@ -98,9 +85,7 @@ pub fn from_file(input: &Input, findings: &mut Findings) -> Option<Draft> {
             }
         });
         let documents: Vec<Node> = in_lists.map(keys::respelt).collect();
-        let known =
-            documents.iter().filter(|document| IMPORTERS.iter().any(|import| import(document, &documents, &mut draft)));
-        if known.count() == 0 {
+        if !add_documents(&documents, &mut draft) {
             findings
                 .add(Code::WrongFormat, &origin, "this holds no registry configuration of a known kind")
                 .hint(FORMATS);
@@ -108,4 +93,21 @@ pub fn from_file(input: &Input, findings: &mut Findings) -> Option<Draft> {
         }
     }
     Some(draft)
+}
+
+/// Returns whether any is of a known kind. Logins add up, but two clusters have no routes in common.
+fn add_documents(documents: &[Node], draft: &mut Draft) -> bool {
+    let (mut has_cluster, mut has_logins) = (false, false);
+    for document in documents {
+        let is_cluster = |draft: &mut Draft| OF_CLUSTERS.iter().any(|import| import(document, documents, draft));
+        if has_cluster && is_cluster(&mut Draft::new(&document.origin)) {
+            let hint = "put it into a file of its own, and import that";
+            draft.leave(&document.origin, "this is a second cluster's configuration, and is left out", hint);
+        } else if is_cluster(draft) {
+            has_cluster = true;
+        } else {
+            has_logins |= docker::import(document, draft);
+        }
+    }
+    has_cluster || has_logins
 }

@@ -1,6 +1,6 @@
 //! What containerd does, as mirrors and hosts of a spec.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Draft;
 use crate::document::Node;
@@ -27,6 +27,7 @@ pub fn add(containerd: &Containerd, draft: &mut Draft) {
         let needs_entry = !wildcard_hosts.is_empty() && name != WILDCARD && !wildcard_hosts.contains(&name.as_str());
         add_registry(name, containerd, needs_entry, draft);
     }
+    report_widening(&names, containerd, draft);
     for credential in containerd.logins.values() {
         if credential.name == DOCKER_HUB {
             draft.note(
@@ -39,6 +40,38 @@ pub fn add(containerd: &Containerd, draft: &mut Draft) {
     }
     if let Some(image) = &containerd.pause_image {
         draft.set(&["target", "pause-image"], Node::new_text(image.to_string(), &file));
+    }
+}
+
+/// containerd has settings for each route, and tells `host` from `host:443`. A spec has one entry for a host.
+fn report_widening(names: &BTreeSet<String>, containerd: &Containerd, draft: &mut Draft) {
+    let (mut with, mut without) = (BTreeMap::new(), BTreeSet::new());
+    let bare = |host: &str| api_host(host.strip_suffix(":443").unwrap_or(host)).to_ascii_lowercase();
+    for credential in containerd.logins.values().filter(|it| it.name != DOCKER_HUB) {
+        with.insert((bare(&credential.name), "a login"), Some(credential.origin.clone()));
+    }
+    for (name, entry) in
+        names.iter().flat_map(|name| containerd.folder(name).entries.into_iter().map(move |it| (name, it)))
+    {
+        let root = entry.root.unwrap_or_else(|| Root::upstream(name));
+        let has_login = containerd.logins.contains_key(api_host(&root.host))
+            || entry.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
+        let of_tls =
+            [("`skip-verify`", entry.tls.skips_verification), ("a client certificate", entry.tls.client.is_some())];
+        for (what, is_set) in of_tls.into_iter().filter(|_| !root.is_plain_http()).chain([("a login", has_login)]) {
+            if is_set {
+                with.entry((bare(&root.host), what)).or_insert(entry.origin.clone());
+            } else {
+                without.insert((bare(&root.host), what));
+            }
+        }
+    }
+    for ((host, what), origin) in with.into_iter().filter(|(key, _)| without.contains(key) && key.0 != WILDCARD) {
+        draft.leave(
+            &origin.unwrap_or(draft.origin.clone()),
+            format!("only some routes to `{host}` have {what} today, and in the spec all of them do"),
+            "a spec has one entry for a host, with or without its default port; take it out if that is not meant",
+        );
     }
 }
 

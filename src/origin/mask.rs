@@ -17,7 +17,9 @@ const PUBLIC_KEYS: [&str; 8] =
 /// Keys that name a source, unless the user put the secret itself there.
 const SOURCE_KEYS: [&str; 3] = ["from", "login", "client-key"];
 /// Keys whose content is a document that often has a secret in it.
-const PAYLOAD_KEYS: [&str; 15] = [
+const PAYLOAD_KEYS: [&str; 17] = [
+    "header",
+    "headers",
     "runcmd",
     "bootcmd",
     "content",

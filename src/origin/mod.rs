@@ -5,7 +5,7 @@ mod mask;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use crate::secret::login_in_url;
+use crate::secret::without_login;
 
 /// The text of a file. It may hold passwords, so it is shown only through [`Origin::excerpt`].
 pub struct SourceFile {
@@ -129,11 +129,7 @@ impl Origin {
     /// The entry `name` of this table. Until it is given a place, it is shown on the table's line.
     pub fn child(&self, name: &str) -> Self {
         let dot = if self.key.is_empty() { "" } else { "." };
-        let name = match login_in_url(name) {
-            Some(login) => &format!("{}***{}", &name[..login.start], &name[login.end..]),
-            None => name,
-        };
-        Self { key: format!("{}{dot}{}", self.key, quote_key(name)).into(), ..self.on_key() }
+        Self { key: format!("{}{dot}{}", self.key, quote_key(&without_login(name))).into(), ..self.on_key() }
     }
 
     pub fn item(&self, index: usize) -> Self {
@@ -173,6 +169,10 @@ impl Origin {
 
     pub fn is_in_template(&self) -> bool {
         self.file.syntax == Syntax::Template
+    }
+
+    pub fn is_in_yaml(&self) -> bool {
+        self.file.syntax == Syntax::Yaml
     }
 
     pub fn is_same_place(&self, other: &Origin) -> bool {

@@ -175,14 +175,17 @@ impl Client {
             realm.query_pairs_mut().extend_pairs(fields);
             self.with_password(self.http.get(realm.clone())).unwrap_or_else(|| self.http.get(realm.clone()))
         };
-        let answer = self.send(&realm, request).await?;
+        let of_service =
+            |fault: Fault| Fault { message: format!("for a token of `{host}`: {}", fault.message), ..fault };
+        let answer = self.send(&realm, request).await.map_err(of_service)?;
         match (answer.status, answer.json["token"].as_str().or(answer.json["access_token"].as_str())) {
             (200, Some(token)) => Ok(Some(token.to_owned())),
-            (400 | 401 | 403, _) => Ok(None),
+            (401, _) => Ok(None),
+            (400 | 403, _) if !answer.is_html => Ok(None),
             (status, _) => Err(Fault::new(
                 Code::NotARegistry,
                 format!("`{host}` names the token service `{}`, which gives no token (HTTP {status})", host_of(&realm)),
-                "correct the registry's external URL",
+                "check the registry's external URL, and any proxy or firewall before that service",
             )),
         }
     }
@@ -202,6 +205,11 @@ impl Client {
             headers: response.headers().clone(),
         };
         match url.join(answer.header("location")).ok().filter(|_| response.status().is_redirection()) {
+            Some(to) if to.origin() == response.url().origin() => Err(Fault::new(
+                Code::NotARegistry,
+                format!("`{}` redirects more than {MAX_REDIRECTS} times", host_of(url)),
+                "a proxy before the registry is likely in a loop; have it send `X-Forwarded-Proto`",
+            )),
             Some(to) => Err(Fault::new(
                 Code::Redirected,
                 format!("`{}` redirects to `{}://{}`, which is not tried", host_of(url), to.scheme(), host_of(&to)),

@@ -78,13 +78,14 @@ pub fn no_such_project(host: &str, repository: &str, is_denied: bool) -> Fault {
 
 pub fn not_a_registry(host: &str, status: u16, is_html: bool) -> Fault {
     let (answer, hint) = match (is_html, status) {
+        (_, 429 | 500..) => ("an error", "the registry, or a proxy before it, is failing or throttling; see its log"),
+        (_, 403) => ("a refusal", "check that the login may use it, and that no proxy or firewall bars this machine"),
         (true, 200) => (
             "a web page",
             "the node fails on that, and tries no other host; name the registry's API, not its web interface",
         ),
         (true, _) => ("a web page", "name the registry's API, not its web interface or a sign-on proxy"),
         (_, 400) => ("an error", "check the scheme; an HTTPS port answers so to plain HTTP"),
-        (_, 429 | 500..) => ("an error", "the registry, or a proxy before it, is failing or throttling; see its log"),
         _ => ("something else", "check the endpoint's host, port and path"),
     };
     Fault::new(

@@ -22,15 +22,14 @@ type Der = CertificateDer<'static>;
 
 /// A client's configuration, and where the reason for a refused certificate is left.
 pub fn client(hop: &Hop, machine: &Machine) -> Result<(ClientConfig, Arc<OnceLock<Fault>>), Fault> {
-    let unusable = |name: &str| {
-        Fault::new(
-            Code::TlsFailure,
-            format!("`{name}` is missing or unusable"),
-            "probe the spec, or user data that holds this file",
-        )
-    };
+    let unusable =
+        |name: &str| Fault::new(Code::TlsFailure, format!("`{name}` is unusable"), "check that it is PEM, and whole");
     if let Some(absent) = hop.tls.files().find(|pem| text(pem).is_empty()) {
-        return Err(unusable(&absent.name));
+        return Err(Fault::new(
+            Code::TlsFailure,
+            format!("`{}` is a file on the node, which this user data does not write", absent.name),
+            "`bootdata import` takes such a file from this machine; probe the spec that it makes",
+        ));
     }
     let refusal = Arc::default();
     let verifier = Verifier {
@@ -105,12 +104,16 @@ impl Verifier {
         let (leaf, top) = (chain.first()?, chain.last()?);
         let own: Vec<X509Certificate<'_>> = self.own.iter().filter_map(parsed).collect();
         let issuers = own.iter().filter(|ca| chain.iter().any(|it| it.issuer() == ca.subject()));
-        if matches!(
-            error,
-            Error::InvalidCertificate(
-                CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. }
+        // Such as one of version 1, which rustls cannot read.
+        let has_no_names = matches!(leaf.subject_alternative_name(), Ok(None));
+        if has_no_names
+            || matches!(
+                error,
+                Error::InvalidCertificate(
+                    CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. }
+                )
             )
-        ) {
+        {
             return Some(wrong_name(leaf, host));
         }
         if let Some(stale) = chain.iter().chain(issuers.clone()).find(|it| !it.validity().is_valid()) {

@@ -7,9 +7,17 @@ use super::containerd::{self, Containerd, Entry, Folder, Hosts};
 use super::files::Files;
 use super::{Credential, Discarded, Root};
 use crate::document::Node;
+use crate::origin::Origin;
 use crate::registry::{Login, Scheme, WILDCARD, api_host, folder_name, login_name};
+use crate::suggest::squeeze;
 use crate::systems::rancher::{HAS_CONTAINERD_2, HAS_WILDCARD, NO_FALLBACK};
 use crate::target::Version;
+
+#[rustfmt::skip]
+const KEYS: [&str; 13] = [
+    "mirrors", "endpoint", "rewrite", "configs", "auth", "username", "password", "identity_token", "tls", "ca_file",
+    "cert_file", "key_file", "insecure_skip_verify",
+];
 
 /// `flags` are the files of `config.yaml`, of which the last wins.
 pub fn read(registries: &Node, flags: &[Node], files: &dyn Files, release: Option<Version>) -> Containerd {
@@ -31,6 +39,19 @@ pub fn read(registries: &Node, flags: &[Node], files: &dyn Files, release: Optio
         pause_image: flags.iter().rev().find_map(|file| file.expose_at("pause-image")?.parse().ok()),
         ..Containerd::new(version, Hosts::Folders(folders.collect()))
     }
+}
+
+/// Keys that k3s ignores for their case or their dashes, each with the spelling that it knows.
+pub fn misspelt_keys(registries: &Node) -> Vec<(Origin, &'static str)> {
+    let mut found = Vec::new();
+    registries.walk(&mut |node| {
+        let key = node.origin.on_key();
+        let spelling = key.expose_spelling().trim_matches(['"', '\'']);
+        let meant = KEYS.into_iter().find(|known| *known != spelling && squeeze(known) == squeeze(spelling));
+        // What a spec has written has the origins of the spec's own keys.
+        found.extend(meant.filter(|_| key.is_in_yaml()).map(|meant| (key, meant)));
+    });
+    found
 }
 
 struct Reader<'a> {

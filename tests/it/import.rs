@@ -262,3 +262,75 @@ fn bottlerocket_user_data_comes_back_the_same() {
     run.says("host-login = false");
     assert_same_routes(&sandbox, "input");
 }
+
+/// Every run also fails if it prints the canary.
+#[test]
+fn no_slip_in_a_file_shows_a_password_or_goes_unreported() {
+    let login = |fields: &str| format!("configs: {{h.example: {{auth: {fields}}}}}");
+    let mirror = |configs: &str| format!("mirrors: {{docker.io: {{endpoint: [m.example]}}}}\nconfigs: {configs}");
+    let kubespray = |entries: &str| format!("containerd_registries_mirrors: [{entries}]");
+    let kubeone = |keys: &str| format!("containerRuntime: {{containerd: {{{keys}}}}}");
+    let anywhere = |keys: &str| format!("spec: {{registryMirrorConfiguration: {{{keys}}}}}");
+    let rancher = |keys: &str| format!("rkeConfig: {{registries: {{configs: {{}}}}, {keys}}}");
+    let legacy = |keys: &str| format!("[plugins.cri.registry]\n{keys}");
+    for (text, says) in [
+        (login(&format!("{{username: a, password: b,{CANARY}}}")), "this key of"),
+        (login(&format!("{{password:{CANARY}}}")), "is incomplete"),
+        (format!("configs: {{'u:{CANARY}@h.example': {{tls: {{insecure_skip_verify: true}}}}}}"), "registry's name"),
+        (format!("mirrors: {{a.io: {{endpoint: ['https://u:{CANARY}@m.example']}}}}"), "login in this URL"),
+        (json!({ "auths": { "h.example": { "auth": encoded(format!("{CANARY}:")) } } }).to_string(), "empty password"),
+        (json!({ "auths": { "*.example": { "auth": encoded("a:b") } } }).to_string(), "has a wildcard"),
+        (mirror("{'m.example:443': {tls: {insecure_skip_verify: true}}}"), "only some routes to `m.example`"),
+        (mirror("{'m.example:443': {auth: {username: a, password: b}}}"), "have a login today"),
+        (mirror("{m.example: {insecure_skip_verify: true}}"), "no effect outside `tls`"),
+        (rancher("machineGlobalConfig: {system-default-registry: m.example}"), "renames images"),
+        (
+            rancher("machineSelectorConfig: [{machineLabelSelector: {matchLabels: {a: b}}, config: {pause-image: p}}]"),
+            "only for some machines",
+        ),
+        (kubespray("{prefix: a.io, mirrors: {host: m.example}}"), "where a list belongs"),
+        (kubespray("{prefix: a.io}, {prefix: a.io}"), "an earlier entry"),
+        (kubespray("{prefix: a.io, mirrors: [{host: m.example, skip_verify: '{{ a }}'}]}"), "`skip_verify` is missing"),
+        (kubeone("registries: {a.io: {mirrors: [{url: m.example}]}}"), "where a URL belongs"),
+        (kubeone("registries: [{name: a.io}]"), "where keys belong"),
+        (kubeone("sandboxImage: r.example/Pause"), "this image name"),
+        (anywhere("endpoint: m.example, ociNamespaces: {registry: a.io}"), "where a list belongs"),
+        (anywhere("endpoint: m.example/eks"), "a scheme or a path"),
+        ([anywhere("endpoint: a.example"), anywhere("endpoint: b.example")].join("\n---\n"), "a second cluster"),
+        (legacy(&format!("headers.X-Key = ['{CANARY}']")), "the header `X-Key`"),
+        (legacy("mirrors.'a.io'.endpoints = ['m.example']"), "did you mean `endpoint`?"),
+        (format!("imports = ['conf.d/*.toml']\n{}", legacy("")), "this import is not read"),
+    ] {
+        let sandbox = Sandbox::new().file("input", &text);
+        assert!(left_out(sandbox.run("import input").ok().says(says)) > 0, "{text}");
+        sandbox.run("import input --format json").ok();
+        sandbox.run("explain input");
+    }
+    let unverified = Sandbox::new().file("input", mirror("{m.example: {tls: {insecure_skip_verify: true}}}"));
+    assert_eq!(left_out(unverified.run("import input --os bottlerocket").says("does not render as it is")), 1);
+}
+
+#[test]
+fn a_user_name_that_is_none_becomes_a_variable() {
+    import("containerd_registry_auth: [{registry: r.example, username: '{{ user }}', password: p}]")
+        .1
+        .says("env://R_EXAMPLE_USERNAME");
+    import(&json!({ "auths": { "r.example": { "auth": encoded(format!("{CANARY}:x")) } } }).to_string())
+        .1
+        .says("env://R_EXAMPLE_USERNAME");
+}
+
+#[test]
+fn a_key_in_another_case_is_imported_as_meant_and_explained_as_read() {
+    let (sandbox, run) = import("mirrors: {docker.io: {Endpoint: [m.example]}}");
+    run.says("the nodes ignore this key today").says("\"docker.io\" = \"m.example\"");
+    sandbox.run("explain input busybox").finds(&["warning[no-effect]"]).says("goes straight to the registry");
+    Sandbox::new().file("input", "kind: KubeOneCluster").run("explain input").fails(1).says("`bootdata import`");
+}
+
+#[test]
+fn ranchers_switch_counts_under_an_empty_selector_too() {
+    let text = "rkeConfig:\n  registries: {mirrors: {docker.io: {endpoint: [m.example]}}}\n  \
+                machineSelectorConfig: [{config: {disable-default-registry-endpoint: true}}]";
+    import(text).1.finds(&[]).says("fallback = false");
+}

@@ -122,6 +122,9 @@ impl Config {
                 self.remarks.push(format!("containerd 2.x ignores the `tls` table of `{host}`"));
             }
         }
+        for (name, _) in plugin.entries_at("registry.headers") {
+            self.remarks.push(format!("the header `{name}` goes to every registry"));
+        }
         let is_on = |path: &str| plugin.at(path).is_some_and(|node| matches!(node.value, Value::Bool(true)));
         self.pulls_locally |= plugin.at("registry.configs").is_some_and(Node::has_entries)
             || ["use_local_image_pull", "discard_unpacked_layers", "containerd.discard_unpacked_layers"]
@@ -162,6 +165,7 @@ impl Config {
     pub fn into_inline(self, version: Version) -> Containerd {
         Containerd {
             logins: self.logins,
+            remarks: self.remarks,
             pause_image: self.pause_image.and_then(|image| image.expose()?.parse().ok()),
             ..Containerd::new(version, Hosts::Inline { mirrors: self.mirrors, tls: self.tls })
         }

@@ -83,7 +83,9 @@ impl Containerd {
             Hosts::Folders(folders) => folders.keys().map(|name| registry_of_folder(name)).collect(),
             Hosts::Inline { mirrors, tls } => mirrors.keys().chain(tls.keys()).cloned().collect(),
         };
-        named.into_iter().chain(self.logins.keys().map(|host| login_name(host).to_owned())).collect()
+        let all = named.into_iter().chain(self.logins.keys().map(|host| login_name(host).to_owned()));
+        // No image matches a name with a login in it, which must not be shown.
+        all.filter(|name| !name.contains('@')).collect()
     }
 
     /// The first folder that exists is the only one that is read.

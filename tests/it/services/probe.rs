@@ -207,6 +207,27 @@ fn a_web_page_where_the_api_should_be() {
 
 #[test]
 #[ignore = "needs docker-registry"]
+fn a_proxys_page_is_not_taken_for_a_wrong_password() {
+    let mut registries = Registries::new();
+    let challenge = |realm: &str| format!("401 No\nwww-authenticate: Bearer realm=\"https://{realm}/\"");
+    web::serve(&mut registries, "m.example", 443, move |request| match request.split('/').nth(2).unwrap() {
+        "down" => "503 No\n\n<html>".to_owned(),
+        "walled" => challenge("m.example/v2/wall"),
+        "lost" => challenge("absent.example"),
+        _ => "403 No\n\n<html>".to_owned(),
+    });
+    for (project, code, says) in [
+        ("down", "not-a-registry", "is failing"),
+        ("wall", "not-a-registry", "a refusal"),
+        ("walled", "not-a-registry", "gives no token (HTTP 403)"),
+        ("lost", "unknown-host", "for a token of `m.example`"),
+    ] {
+        fails_with(&probe(&registries, &format!("m.example/{project}"), LOGIN, "quay.io/a/b"), code, says);
+    }
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
 fn an_artifactory_or_nexus_path_that_lacks_its_v2() {
     for (prefix, path) in
         [("/artifactory/api/docker/quay/", "/artifactory/api/docker/quay"), ("/repository/quay/", "/repository/quay")]
@@ -232,6 +253,7 @@ fn a_login_follows_no_redirect_and_never_leaves_tls() {
         _ if !request.contains("Basic") => "401 No\nwww-authenticate: Basic realm=a".to_owned(),
         "away" => "307 Go\nlocation: https://elsewhere.example/".to_owned(),
         "down" => "307 Go\nlocation: http://m.example/".to_owned(),
+        "loop" => "307 Go\nlocation: /v2/loop/".to_owned(),
         "moved" => "307 Go\nlocation: /v2/here/".to_owned(),
         _ => "200 OK\n\n{\"schemaVersion\": 2}".to_owned(),
     };
@@ -240,6 +262,7 @@ fn a_login_follows_no_redirect_and_never_leaves_tls() {
         probe(&registries, &format!("m.example/{project}"), LOGIN, "quay.io/a/b").finds(&["warning[redirected]"]);
     }
     fails_with(&probe(&registries, "m.example/token", LOGIN, "quay.io/a/b"), "insecure-login", "in the clear");
+    fails_with(&probe(&registries, "m.example/loop", LOGIN, "quay.io/a/b"), "not-a-registry", "redirects more than");
     probe(&registries, "m.example/moved", LOGIN, "quay.io/a/b").ok().says("takes the login");
     assert_eq!(others.map(|requests| requests.lock().unwrap().len()), [0, 0]);
 }
