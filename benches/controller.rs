@@ -149,9 +149,8 @@ fn peak_kib(process: &str) -> u64 {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let config =
-        Config::from_custom_kubeconfig(Kubeconfig::from_yaml(&kubeconfig()).unwrap(), &KubeConfigOptions::default());
-    let server = Server(Client::try_from(config.await.unwrap()).unwrap());
+    let (parsed, options) = (Kubeconfig::from_yaml(&kubeconfig()).unwrap(), KubeConfigOptions::default());
+    let server = Server(Client::try_from(Config::from_custom_kubeconfig(parsed, &options).await.unwrap()).unwrap());
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, kubeconfig()).unwrap();
     for crd in serde_saphyr::from_multiple(include_str!("../schemas/crds.yaml")).unwrap() {

@@ -126,7 +126,7 @@ pub fn run(command: Capi) -> Result<(), Failure> {
         }
         Capi::Controller(arguments) => controller(arguments),
         #[cfg(feature = "controller")]
-        Capi::RenderForController => crate::capi::controller::child::run().ok_or(Failure::Outside(None)),
+        Capi::RenderForController => crate::capi::controller::child::run().map(drop).ok_or(Failure::Outside(None)),
     }
 }
 

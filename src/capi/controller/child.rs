@@ -1,9 +1,10 @@
-//! The process in which one tenant's spec is rendered. Tera has no limit on its work, so the kernel sets one.
+//! The process in which one tenant's specs are rendered. Tera has no limit on its work, so the kernel sets one.
 //!
 //! Each message is a line of JSON. It is sent a [`Request`], answers with what it wants from stores,
-//! is sent those values, and answers with the data.
+//! is sent those values, and answers with the data. Then it waits for the next.
 
-use std::io::{BufRead, Write};
+use std::convert::Infallible;
+use std::io::{BufRead, Lines, Write};
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,10 @@ use crate::source::Location;
 use crate::target::Os;
 use crate::template::variables::Variables;
 
+/// For one spec, at least.
 pub const CPU_SECONDS: u64 = 2;
+/// A process that has worked this long gets no further spec.
+pub const SHIFT_SECONDS: u64 = 1;
 pub const MEMORY_MIB: u64 = 128;
 /// A Secret may hold 1 MiB.
 const MAX_DATA: usize = 1_000_000;
@@ -44,12 +48,19 @@ pub enum Reply {
     },
 }
 
-/// `None` if the limits cannot be set, or the controller has gone.
-pub fn run() -> Option<()> {
-    for (resource, limit) in [(Resource::Cpu, CPU_SECONDS), (Resource::Data, MEMORY_MIB << 20), (Resource::Core, 0)] {
+/// Ends if the limits cannot be set, or the controller has gone.
+pub fn run() -> Option<Infallible> {
+    let cpu = CPU_SECONDS + SHIFT_SECONDS;
+    for (resource, limit) in [(Resource::Cpu, cpu), (Resource::Data, MEMORY_MIB << 20), (Resource::Core, 0)] {
         setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) }).ok()?;
     }
     let mut lines = std::io::stdin().lock().lines();
+    loop {
+        serve(&mut lines)?;
+    }
+}
+
+fn serve(lines: &mut Lines<impl BufRead>) -> Option<()> {
     let reply = |reply: &Reply| std::io::stdout().write_all(format!("{}\n", serde_json::json!(reply)).as_bytes()).ok();
     let request: Request = serde_json::from_str(&lines.next()?.ok()?).ok()?;
     let options = Options {

@@ -13,6 +13,7 @@ mod renderer;
 mod sources;
 mod status;
 mod token;
+mod worker;
 mod workload;
 
 use std::net::SocketAddr;

@@ -1,30 +1,25 @@
 //! Has a spec rendered by a child process, and reads for it what it may have.
 
-use std::path::PathBuf;
-use std::process::Stdio;
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use serde::Serialize;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, Command};
 use tokio::sync::Semaphore;
 
-use super::child::{CPU_SECONDS, MEMORY_MIB, Reply, Request};
+use super::child::{Reply, Request};
 use super::sources::Reader;
 use super::status::{Obstacle, Reason};
+use super::worker::{Worker, too_costly};
 use crate::base64;
 use crate::fields::Fields;
 
 /// The Deployment's memory limit has room for this many.
 const CHILDREN: usize = 4;
 const MAX_SOURCES: usize = 64;
-const MAX_REPLY: u64 = 2 << 20;
-/// Far above the limit on CPU time, which comes first unless the machine is starved.
-const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Renderer {
-    pub reader: Reader,
+    reader: Reader,
     turns: Semaphore,
+    /// Starting a process costs several times as much as rendering does.
+    idle: Mutex<Vec<Worker>>,
 }
 
 pub struct Data {
@@ -34,21 +29,30 @@ pub struct Data {
 
 impl Renderer {
     pub fn new(reader: Reader) -> Self {
-        Self { reader, turns: Semaphore::new(CHILDREN) }
+        Self { reader, turns: Semaphore::new(CHILDREN), idle: Mutex::default() }
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Worker>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A process serves one namespace only. A new one replaces an idle one, so there are never more than turns.
+    fn worker(&self, namespace: &str) -> Result<Worker, Obstacle> {
+        let mut idle = self.idle();
+        idle.retain_mut(Worker::is_fit);
+        match idle.iter().position(|worker| worker.namespace == namespace) {
+            Some(position) => Ok(idle.remove(position)),
+            None => {
+                idle.pop();
+                Worker::start(namespace)
+            }
+        }
     }
 
     pub async fn render(&self, request: &Request, namespace: &str) -> Result<Data, Obstacle> {
         let _turn = self.turns.acquire().await;
-        // This names our own program even after its file was replaced.
-        let program =
-            Some(PathBuf::from("/proc/self/exe")).filter(|it| it.exists()).or_else(|| std::env::current_exe().ok());
-        let mut command = Command::new(program.unwrap_or_default());
-        command.args(["capi", "render-for-controller"]).env_clear().current_dir("/").kill_on_drop(true);
-        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
-        let mut child =
-            child.map_err(|error| Obstacle::new(Reason::CallFailed, format!("cannot start a process: {error}")))?;
-
-        let (mut reply, mut values) = (exchange(&mut child, request).await?, Vec::new());
+        let mut worker = self.worker(namespace)?;
+        let (mut reply, mut values) = (worker.exchange(request).await?, Vec::new());
         if let Reply::Wants(sources) = reply {
             if sources.len() > MAX_SOURCES {
                 return Err(Obstacle::new(
@@ -59,8 +63,9 @@ impl Renderer {
             values =
                 futures_util::future::try_join_all(sources.iter().map(|source| self.reader.read(source, namespace)))
                     .await?;
-            reply = exchange(&mut child, &values.iter().map(base64::encode).collect::<Vec<_>>()).await?;
+            reply = worker.exchange(&values.iter().map(base64::encode).collect::<Vec<_>>()).await?;
         }
+        self.idle().push(worker);
         match reply {
             Reply::Rendered(data, warnings) => {
                 Ok(Data { bytes: base64::decode(&data).ok_or_else(too_costly)?, warnings: masked(warnings, &values) })
@@ -72,23 +77,6 @@ impl Renderer {
             Reply::Wants(_) => Err(too_costly()),
         }
     }
-}
-
-fn too_costly() -> Obstacle {
-    let message = format!(
-        "the spec was stopped, since it may take {CPU_SECONDS} seconds of CPU time and {MEMORY_MIB} MiB of memory"
-    );
-    Obstacle::new(Reason::TemplateTooCostly, message)
-}
-
-async fn exchange(child: &mut Child, message: &(impl Serialize + Sync)) -> Result<Reply, Obstacle> {
-    let both_ways = async {
-        child.stdin.as_mut()?.write_all(format!("{}\n", serde_json::to_string(message).ok()?).as_bytes()).await.ok()?;
-        let mut line = String::new();
-        BufReader::new(child.stdout.as_mut()?.take(MAX_REPLY)).read_line(&mut line).await.ok()?;
-        serde_json::from_str(&line).ok()
-    };
-    tokio::time::timeout(PATIENCE, both_ways).await.ok().flatten().ok_or_else(too_costly)
 }
 
 /// A spec can call any value public, and so have a finding quote it. Conditions are read by more people than Secrets are.

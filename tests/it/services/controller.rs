@@ -113,7 +113,7 @@ fn a_tenant_reads_only_what_is_open_to_it() {
     let (management, other) = (Management::new("tenant"), Management::new("neighbour"));
     other.add_login();
     management.secret("prod-ca", json!({ "key": CANARY }));
-    management.secret("open", json!({ "key": format!("{CANARY} is no number") }));
+    management.secret("open", json!({ "key": CANARY }));
     management.kubectl("label secret open bootstrap.cluster.x-k8s.io/bootdata-source=true", "").unwrap();
     for name in ["capi/tenant/a", "capi/neighbour/a"] {
         super::moto::create(name, "stored");
@@ -142,9 +142,13 @@ fn a_tenant_reads_only_what_is_open_to_it() {
         management.reaches(name, "Ready");
         assert!(management.data(name).contains(text));
     }
-    management
-        .machine("quoted", "settings.kubernetes.kube-reserved.cpu = { from = \"k8s://./open#key\", secret = false }");
-    assert!(management.reaches("quoted", "InvalidSpec").contains("***"));
+    management.machine(
+        "quoted",
+        "settings.host-containers.a = { enabled = true, source = { from = \"k8s://./open#key\", secret = false } }",
+    );
+    management.reaches("quoted", "Ready");
+    let events = management.get("events.events.k8s.io").to_string();
+    assert!(events.contains("`***` is not an image name") && !events.contains(CANARY));
     let before = management.get("secret/prod-ca");
     management.machine("prod-ca", "");
     management.reaches("prod-ca", "SecretTaken");

@@ -1,0 +1,177 @@
+//! The speed targets of `docs/speed.md`: whole processes, compared with each other within one run.
+//! Memory is measured with GNU time.
+#![allow(clippy::unwrap_used, clippy::print_stdout, dead_code)]
+
+#[path = "../tests/it/stub.rs"]
+mod stub;
+#[path = "../tests/it/support.rs"]
+mod support;
+
+use std::process::{ExitCode, Stdio};
+use std::time::{Duration, Instant};
+
+use self::stub::Stub;
+use self::support::{Sandbox, ca};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_bootdata");
+const STORE_DELAY: Duration = Duration::from_millis(100);
+const NODE: &str = r#"
+target.variant = "vmware-k8s-1.33"
+registries."harbor.example.com" = { ca = "ca.pem", login = "login.json" }
+
+[mirrors]
+"docker.io" = "harbor.example.com/hub"
+"ghcr.io" = "harbor.example.com/ghcr"
+"public.ecr.aws" = "harbor.example.com/ecr"
+"quay.io" = "harbor.example.com/quay"
+"registry.k8s.io" = "harbor.example.com/k8s"
+"#;
+const LOGIN: &str = r#"{"username": "robot", "password": "example"}"#;
+
+fn node() -> Sandbox {
+    Sandbox::new().file("node.toml", NODE).file("ca.pem", ca().pem).file("login.json", LOGIN)
+}
+
+fn slow_store() -> Stub {
+    Stub::start(|_| {
+        std::thread::sleep(STORE_DELAY);
+        Some((200, serde_json::json!({ "SecretString": LOGIN }).to_string()))
+    })
+}
+
+fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|number| line(number) + "\n").collect()
+}
+
+fn ours(line: &str) -> Vec<&str> {
+    std::iter::once(PROGRAM).chain(line.split_whitespace()).collect()
+}
+
+/// The median of each command in milliseconds. They take turns, so that a busy moment hits all.
+fn times<const N: usize>(rounds: usize, commands: [(&Sandbox, Vec<&str>); N]) -> [f64; N] {
+    let mut samples = [(); N].map(|()| Vec::new());
+    for _ in 0..rounds {
+        for ((sandbox, words), samples) in commands.iter().zip(&mut samples) {
+            let mut command = sandbox.command(words[0]);
+            command.args(&words[1..]).stdout(Stdio::null()).stderr(Stdio::null());
+            let start = Instant::now();
+            assert!(command.status().unwrap().success(), "{} fails", words[..words.len().min(4)].join(" "));
+            samples.push(start.elapsed());
+        }
+    }
+    samples.map(|mut samples| {
+        samples.sort();
+        samples[rounds / 2].as_secs_f64() * 1000.0
+    })
+}
+
+fn peak_mib(sandbox: &Sandbox, line: &str) -> f64 {
+    let output = sandbox.command("/usr/bin/time").args(["-f", "%M", "-o", "peak"]).args(ours(line)).output();
+    assert!(output.expect("GNU time is needed").status.success());
+    sandbox.read("peak").trim().parse::<f64>().unwrap() / 1024.0
+}
+
+#[derive(Default)]
+struct Targets {
+    missed: usize,
+}
+
+impl Targets {
+    fn ratio(&mut self, what: &str, [ours, base]: [f64; 2], unit: &str, most: f64) {
+        self.at_most(&format!("{what}: {ours:.2} {unit} against {base:.2} {unit}"), ours / base, most);
+    }
+
+    fn at_most(&mut self, what: &str, figure: f64, most: f64) {
+        self.missed += usize::from(figure > most);
+        println!("{} {what}: {figure:.2}, of {most} at most", if figure > most { "MISSED" } else { "ok    " });
+    }
+}
+
+fn one_spec(targets: &mut Targets) {
+    let node = node();
+    let commands = [ours("render node.toml"), ours("--version"), vec!["/bin/true"]];
+    let [render, version, nothing] = times(501, commands.map(|words| (&node, words)));
+    targets.ratio("one spec to --version", [render, version], "ms", 2.0);
+    targets.ratio("one spec to /bin/true", [render, nothing], "ms", 6.0);
+    targets.at_most("one spec, MiB", peak_mib(&node, "render node.toml"), 16.0);
+}
+
+fn many_secrets(targets: &mut Targets) {
+    let store = slow_store();
+    let spec = |count| lines(count, |it| format!("registries.'r{it}.example'.login = 'secretsmanager://{it}'"));
+    let sandbox = store.sandbox().file("50.toml", spec(50)).file("1.toml", spec(1));
+    let both = times(11, ["render 50.toml", "render 1.toml"].map(|line| (&sandbox, ours(line))));
+    targets.ratio("50 secrets to one", both, "ms", 2.0);
+}
+
+/// The time is taken with the login in a file, since a store's delay would flatter the ratio.
+fn many_specs(targets: &mut Targets) {
+    let with_specs = |sandbox| {
+        (0..1000).fold(sandbox, |sandbox: Sandbox, it| {
+            let spec = format!("extends = ['node.toml']\nsettings.kubernetes.node-labels.group = 'g{it}'");
+            sandbox.file(&format!("{it}.toml"), spec)
+        })
+    };
+    let all = format!("render --out-dir out {}", lines(1000, |it| format!("{it}.toml")));
+    let sandbox = with_specs(node());
+    let both = times(11, [&all, "render --out-dir out 0.toml"].map(|line| (&sandbox, ours(line))));
+    targets.ratio("1,000 specs to one", both, "ms", 250.0);
+
+    let store = slow_store();
+    let base = NODE.replace("login.json", "secretsmanager://shared");
+    with_specs(store.sandbox().file("node.toml", base).file("ca.pem", ca().pem)).run(&all).ok();
+    targets.at_most("fetches of their shared secret", store.requests().len() as f64, 1.0);
+}
+
+fn mirrors(count: usize) -> Sandbox {
+    let mirror =
+        |it| format!("mirrors.'r{it}.example' = 'm{it}.example/p'\nregistries.'m{it}.example'.login = 'login.json'");
+    node().file("node.toml", lines(count, mirror))
+}
+
+fn labels(count: usize) -> Sandbox {
+    node().file("node.toml", lines(count, |it| format!("settings.kubernetes.node-labels.'a.example/l{it}' = 'v'")))
+}
+
+fn certificates(count: usize) -> Sandbox {
+    let sandbox = (0..count).fold(node(), |sandbox, it| sandbox.file(&format!("{it}.pem"), ca().pem));
+    sandbox.file("node.toml", lines(count, |it| format!("trust.ca{it} = '{it}.pem'")))
+}
+
+fn layers(count: usize) -> Sandbox {
+    let layer = |it| {
+        format!(
+            "mirrors.'r{it}.example' = 'm{it}.example'\nregistries.'m{it}.example'.login = 'login.json'\n\
+             settings.kubernetes.node-labels.l{it} = 'v'"
+        )
+    };
+    let sandbox = (0..count).fold(node(), |sandbox, it| sandbox.file(&format!("{it}.toml"), layer(it)));
+    sandbox.file("node.toml", format!("extends = [{}]", lines(count, |it| format!("'{it}.toml',"))))
+}
+
+fn ten_times(targets: &mut Targets) {
+    type Make = fn(usize) -> Sandbox;
+    let jobs: [(&str, usize, Make, &str); 7] = [
+        ("mirrors", 1000, mirrors, "bottlerocket"),
+        ("mirrors", 1000, mirrors, "cloud-init"),
+        ("mirrors", 1000, mirrors, "k3s"),
+        ("mirrors", 1000, mirrors, "talos"),
+        ("labels", 5000, labels, "bottlerocket"),
+        ("certificates", 400, certificates, "bottlerocket"),
+        ("layers", 400, layers, "bottlerocket"),
+    ];
+    for (what, count, make, os) in jobs {
+        let (sizes, line) = ([make(count * 10), make(count)], format!("render node.toml --via file --os {os}"));
+        let what = format!("{} to {count} {what} for {os}", count * 10);
+        targets.ratio(&what, times(11, sizes.each_ref().map(|it| (it, ours(&line)))), "ms", 15.0);
+        targets.ratio(&what, sizes.each_ref().map(|it| peak_mib(it, &line)), "MiB", 15.0);
+    }
+}
+
+fn main() -> ExitCode {
+    let mut targets = Targets::default();
+    for job in [one_spec, many_secrets, many_specs, ten_times] {
+        job(&mut targets);
+    }
+    if targets.missed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
