@@ -5,11 +5,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::limits::{FILE_BYTES, in_mib};
 use crate::origin::Origin;
 use crate::report::{Code, Findings};
-
-/// Far above any real spec, and low enough that a wrong file cannot exhaust memory.
-pub const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// A spec, a template, a file of variables or finished user data.
 #[derive(Clone)]
@@ -83,9 +81,9 @@ pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
 
 pub fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+    reader.take(FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > FILE_BYTES {
+        return Err(io::Error::other(format!("it is larger than {}", in_mib(FILE_BYTES))));
     }
     Ok(bytes)
 }

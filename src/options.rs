@@ -2,11 +2,11 @@
 
 use std::str::FromStr;
 
-use crate::deliver::{Encoding, Form};
+use crate::encoding::Encoding;
 use crate::fetch::StoreOptions;
 use crate::input::Input;
 use crate::report::{Allowance, Findings};
-use crate::target::{Os, Target, Word};
+use crate::target::{Form, Os, Target, Word};
 use crate::template::variables::Variables;
 
 /// The options of [`render`](crate::render) and [`check`](crate::check). Each method does what

@@ -2,7 +2,7 @@
 
 use crate::boot::{self, BootStore};
 use crate::bottlerocket;
-use crate::deliver::{Delivery, Form, Output, form};
+use crate::deliver::{Delivery, Output, form};
 use crate::document::Node;
 use crate::expr::Expr;
 use crate::fetch::{Access, Resolver, Sources};
@@ -15,7 +15,7 @@ use crate::source::Location;
 use crate::spec::{self, Spec};
 use crate::systems::own::Own;
 use crate::systems::{Emitted, Request};
-use crate::target::{Os, Target, Word};
+use crate::target::{Form, Os, Target, Word};
 
 /// One spec on its way. Each stage goes on past errors, to find more of them.
 pub struct Job {
@@ -131,6 +131,10 @@ impl Job {
     pub fn assemble(&mut self, options: &Options, access: Access, sources: &mut Sources) -> Option<Assembled> {
         let Self { spec, findings } = self;
         let Resolved { target, mut settings, own, plan } = resolve(spec, options, access, sources, findings);
+        if findings.has(Code::PastLimit) {
+            findings.withdraw(Code::NotRead);
+            return None;
+        }
         report_tables_of_other_systems(&spec.root, target.os(), findings);
         let Some(plan) = plan else {
             findings.withdraw(Code::NotRead);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::boot::BootStore;
-use crate::deliver::{Form, Output};
+use crate::deliver::Output;
 use crate::fetch::Sources;
 use crate::input::Input;
 use crate::options::Options;
@@ -11,7 +11,7 @@ use crate::pipeline::{self, Built, Job};
 use crate::report::Report;
 use crate::source::Location;
 use crate::spec::Spec;
-use crate::target::Os;
+use crate::target::{Form, Os};
 
 /// User data that passed every check.
 pub struct Rendered {

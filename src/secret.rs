@@ -192,7 +192,8 @@ pub fn assigns_a_secret(document: &str) -> bool {
         )
     });
     NAMES.iter().any(|name| lower.match_indices(name).any(is_assigned))
-        || BY_POSITION.is_match(&lower)
+        || (["login", " -u", " --user", " --creds"].iter().any(|word| lower.contains(word))
+            && BY_POSITION.is_match(&lower))
         || document.split_whitespace().any(has_password)
 }
 

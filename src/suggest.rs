@@ -42,8 +42,16 @@ pub fn squeeze(word: &str) -> String {
 
 /// Whether a host name has one letter too many, too few or swapped. A changed letter or digit more likely names a sibling.
 pub fn is_typo_of(name: &str, other: &str) -> bool {
-    let letters = |name: &str| name.bytes().filter(u8::is_ascii_alphabetic).count();
-    let is_one_edit =
-        name.len() >= 12 && name.len().abs_diff(other.len()) <= 1 && strsim::osa_distance(name, other) == 1;
-    is_one_edit && letters(name) > 0 && (letters(name) != letters(other) || strsim::levenshtein(name, other) == 2)
+    if name.len() < 12 || name.len().abs_diff(other.len()) > 1 {
+        return false;
+    }
+    let same = name.bytes().zip(other.bytes()).take_while(|(ours, theirs)| ours == theirs).count();
+    match (&name.as_bytes()[same..], &other.as_bytes()[same..]) {
+        ([extra, rest @ ..], whole) | (whole, [extra, rest @ ..]) if rest == whole => extra.is_ascii_alphabetic(),
+        ([a, b, ours @ ..], [c, d, theirs @ ..]) if (a, b, ours) == (d, c, theirs) => {
+            name.contains(|c: char| c.is_ascii_alphabetic())
+        }
+        ([a, ours @ ..], [b, theirs @ ..]) => ours == theirs && a.is_ascii_alphabetic() != b.is_ascii_alphabetic(),
+        _ => false,
+    }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use serde_json::Value;
 
-use super::arguments::{Format, Inputs, Shared};
+use super::shared::{Format, Inputs, Shared};
 use super::{Failure, files, report_beside_data, to_stdout};
 use crate::capi::manifests;
 use crate::capi::secret::Secret;
@@ -156,8 +156,7 @@ fn controller(arguments: Controller) -> Result<(), Failure> {
 fn secret(arguments: &SecretArguments) -> Result<(), Failure> {
     let (mut inputs, format) = (Inputs::default(), arguments.shared.format);
     let options = Options { is_for_kubeadm: true, ..arguments.shared.options(&mut inputs)? };
-    let stem =
-        super::render::stem(&arguments.spec).to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let stem = files::stem(&arguments.spec).to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let name = arguments.name.clone().unwrap_or_else(|| format!("{}-{}", arguments.cluster, stem.trim_matches('-')));
     if !pattern(r"^[a-z0-9]([a-z0-9.-]{0,238}[a-z0-9])?$").is_match(&name) {
         return Err(Failure::Call(format!(

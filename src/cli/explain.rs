@@ -4,11 +4,13 @@ use std::io;
 
 use serde_json::json;
 
-use super::arguments::{Explain, Format, Inputs};
+use super::arguments::Explain;
+use super::shared::{Format, Inputs};
 use super::{Failure, has_colour, report_beside_data, to_stdout};
 use crate::explain::text::Page;
 use crate::explain::{Subject, json, own_files};
 use crate::fetch::Access;
+use crate::printable;
 use crate::registry::Image;
 use crate::runtime::{Machine, containerd};
 
@@ -37,7 +39,7 @@ pub fn run(arguments: &Explain) -> Result<(), Failure> {
         }
         let text = if arguments.shared.format == Format::Json {
             let routes: Vec<_> = routes.iter().map(|route| json::route(route, &subject.machine)).collect();
-            format!("{:#}\n", json!({ "routes": routes }))
+            printable::json(&json!({ "routes": routes }))
         } else if routes.is_empty() {
             "No registry has an entry, so every pull goes straight to its registry.\n".to_owned()
         } else {

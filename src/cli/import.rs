@@ -1,6 +1,7 @@
 //! `bootdata import`: where the spec goes.
 
-use super::arguments::{Import, Inputs};
+use super::arguments::Import;
+use super::shared::Inputs;
 use super::{Failure, files, report_beside_data, to_stdout};
 use crate::import;
 use crate::report::Findings;

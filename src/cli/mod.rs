@@ -5,10 +5,12 @@ mod capi;
 mod explain;
 mod files;
 mod import;
+mod manual;
 #[cfg(feature = "probe")]
 mod probe;
 mod publish;
 mod render;
+mod shared;
 mod terraform;
 mod tree;
 
@@ -17,10 +19,12 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use self::arguments::{Cli, Command, Format, Inputs, Page, SchemaKind};
+use self::arguments::{Cli, Command, Page, SchemaKind};
+use self::shared::{Format, Inputs};
 use crate::generated::{pages, schema};
 use crate::input::reason;
-use crate::report::{Report, machine, printable, text};
+use crate::printable::printable;
+use crate::report::{Report, machine, text};
 
 const STARTER: &str = include_str!("../../templates/starter.toml");
 
@@ -94,6 +98,7 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Reference { page: Page::Settings } => to_stdout(pages::settings().as_bytes()),
         #[cfg(feature = "controller")]
         Command::Reference { page: Page::Crds } => to_stdout(crate::capi::resource::crds().as_bytes()),
+        Command::Man => to_stdout(manual::page(Cli::command()).as_bytes()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "bootdata", &mut script);

@@ -4,13 +4,15 @@ use std::io::{self, IsTerminal};
 
 use serde_json::{Value, json};
 
-use super::arguments::{Format, Inputs, Probe as Arguments};
+use super::arguments::Probe as Arguments;
+use super::shared::{Format, Inputs};
 use super::{Failure, explain, has_colour, report_beside_data, to_stderr, to_stdout};
 use crate::explain::text::{BAD, FAINT, GOOD, Page};
 use crate::explain::{Subject, json};
 use crate::fetch::Access;
 use crate::input::reason;
 use crate::origin::Origin;
+use crate::printable;
 use crate::probe::{self, Outcome, Probe};
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
@@ -69,5 +71,5 @@ fn as_json(probe: &Probe<'_>, outcomes: &[Vec<Outcome>]) -> String {
         outcomes.iter().enumerate().for_each(|(index, outcome)| route["hops"][index]["result"] = result(outcome));
         route
     };
-    format!("{:#}\n", json!({ "routes": probe.routes.iter().zip(outcomes).map(route).collect::<Vec<Value>>() }))
+    printable::json(&json!({ "routes": probe.routes.iter().zip(outcomes).map(route).collect::<Vec<Value>>() }))
 }

@@ -2,7 +2,8 @@
 
 use indexmap::IndexSet;
 
-use super::arguments::{Inputs, Publish};
+use super::arguments::Publish;
+use super::shared::Inputs;
 use super::{Failure, report_beside_data, to_stdout};
 use crate::publish::{Action, publish};
 

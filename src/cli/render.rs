@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use super::arguments::{Inputs, Render};
+use super::arguments::Render;
+use super::files::stem;
+use super::shared::Inputs;
 use super::tree::Tree;
 use super::{Failure, files, report_beside_data, to_stdout};
-use crate::deliver::Form;
 use crate::options::Options;
 use crate::render::{Rendered, render_all};
 use crate::report::Report;
+use crate::target::Form;
 
 pub fn run(arguments: &Render) -> Result<(), Failure> {
     let file = arguments.output.as_deref().filter(|path| *path != "-");
@@ -44,7 +46,8 @@ pub fn run(arguments: &Render) -> Result<(), Failure> {
 fn check_call(arguments: &Render, file: Option<&Path>) -> Result<(), Failure> {
     let encoding = arguments.shared.encode;
     let mut taken: HashMap<String, &PathBuf> = HashMap::new();
-    let twins = arguments.specs.iter().find_map(|spec| Some((taken.insert(stem(spec), spec)?, spec)));
+    // On macOS, names that differ only in case are one file.
+    let twins = arguments.specs.iter().find_map(|spec| Some((taken.insert(stem(spec).to_lowercase(), spec)?, spec)));
     Err(Failure::Call(match (&arguments.out_dir, twins) {
         _ if arguments.name.is_some() && arguments.form != Some(Form::Ec2NodeClass) => {
             "`--name` goes with `--as ec2nodeclass`".to_owned()
@@ -89,12 +92,4 @@ fn write(files: &[(PathBuf, &[u8])], outputs: &[Rendered], makes_folders: bool) 
     let inputs = outputs.iter().flat_map(|rendered| &rendered.inputs);
     files::refuse_to_replace_inputs(files.iter().map(|(path, _)| path), inputs)?;
     files::replace_all(files, makes_folders)
-}
-
-pub fn stem(spec: &Path) -> String {
-    let name = spec.file_name().filter(|name| *name != "-").map_or("stdin".into(), |name| name.to_string_lossy());
-    let stem = name.strip_suffix(".tera").unwrap_or(&name);
-    let stem = stem.strip_suffix(".toml").unwrap_or(stem);
-    // As the name of a folder, `..` would lead out of `--out-dir`.
-    if stem.trim_matches('.').is_empty() { &name } else { stem }.to_owned()
 }

@@ -1,21 +1,19 @@
 //! From data to bytes: what the route demands of them, their size, and their encoding.
 
 mod eks;
-mod encoding;
 pub mod form;
 pub mod karpenter;
 mod size;
 
 pub use self::eks::{MODULE_TABLE, check_spelling as check_eks_spelling};
-pub use self::encoding::Encoding;
-pub use self::form::Form;
 use crate::document::{Node, write};
+use crate::encoding::Encoding;
 use crate::origin::Origin;
 use crate::report::{Code, Findings, Severity};
 use crate::secret::Text;
 use crate::systems::output::{Tree, Written};
 use crate::systems::{Emitted, File};
-use crate::target::{Os, Via, Word};
+use crate::target::{Form, Os, Via, Word};
 
 /// The bytes that reach the route, after any base64 is taken off.
 pub struct Payload<'a> {

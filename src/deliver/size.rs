@@ -1,7 +1,8 @@
 //! The limits on the size of user data.
 
-use super::{Payload, encoding, is_parsed_on_the_way};
+use super::{Payload, is_parsed_on_the_way};
 use crate::document::Node;
+use crate::encoding;
 use crate::origin::Origin;
 use crate::report::{Code, Findings, Severity};
 use crate::target::{Via, Word};

@@ -8,6 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{Node, Table, Value};
+use crate::limits::{DEPTH, KEY_BYTES};
 use crate::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings};
 
@@ -55,12 +56,29 @@ pub fn parse<D: Dialect>(file: &Arc<SourceFile>, text: &str, dialect: &D, findin
     let (table, mut errors) = DeTable::parse_recoverable(text);
     errors.sort_by_key(|error| error.span().map(|span| span.start));
     let root = Origin::whole(file);
-    let mut reader = Reader { file, text, dialect, findings, faulty_lines: Vec::new(), is_whole: errors.is_empty() };
+    let mut reader =
+        Reader { file, text, dialect, findings, faulty_lines: Vec::new(), depth: 0, is_whole: errors.is_empty() };
     for error in &errors {
         reader.syntax_error(error, &root);
     }
     let entries = reader.table(table.get_ref(), &root);
-    Parsed { root: Node::new(Value::Table(entries), &root), is_whole: reader.is_whole }
+    let parsed = Parsed { root: Node::new(Value::Table(entries), &root), is_whole: reader.is_whole };
+    if has_short_keys(&parsed.root, findings) {
+        parsed
+    } else {
+        Parsed { root: Node::new_table([], &root), is_whole: false }
+    }
+}
+
+/// Reports the first key that is too long.
+pub fn has_short_keys<S>(root: &Node<S>, findings: &mut Findings) -> bool {
+    let mut first = None;
+    root.walk(&mut |node| first = first.or(Some(&node.origin).filter(|origin| origin.key().len() >= KEY_BYTES)));
+    if let Some(origin) = first {
+        let message = format!("this key, with those above it, has {KEY_BYTES} bytes or more");
+        findings.add(Code::PastLimit, &origin.on_key().keyed_as(&root.origin), message);
+    }
+    first.is_none()
 }
 
 /// The parts of a dotted key such as `mirrors."docker.io"`.
@@ -90,6 +108,7 @@ struct Reader<'a, D> {
     dialect: &'a D,
     findings: &'a mut Findings,
     faulty_lines: Vec<Range<usize>>,
+    depth: usize,
     is_whole: bool,
 }
 
@@ -97,12 +116,12 @@ impl<D: Dialect> Reader<'_, D> {
     fn syntax_error(&mut self, error: &toml::de::Error, root: &Origin) {
         let span = error.span().unwrap_or(0..0);
         let at = self.text.floor_char_boundary(span.start);
-        let start = self.text[..at].rfind('\n').map_or(0, |newline| newline + 1);
-        let line = start..self.text[at..].find('\n').map_or(self.text.len(), |length| at + length);
         // The parser reports one slip several times over.
-        if self.faulty_lines.last() == Some(&line) {
+        if self.is_on_faulty_line(at) {
             return;
         }
+        let start = self.text[..at].rfind('\n').map_or(0, |newline| newline + 1);
+        let line = start..self.text[at..].find('\n').map_or(self.text.len(), |length| at + length);
         self.faulty_lines.push(line.clone());
         let in_file = self.dialect.span(span);
         let follows_broken_secret =
@@ -199,7 +218,12 @@ impl<D: Dialect> Reader<'_, D> {
 
     fn node(&mut self, parsed: &Spanned<DeValue<'_>>, origin: &Origin) -> Option<Node<D::Text>> {
         let origin = origin.at(self.dialect.span(parsed.span()));
+        self.depth += 1;
         let value = match parsed.get_ref() {
+            _ if self.depth > DEPTH => {
+                self.findings.add(Code::PastLimit, &origin, format!("this is nested more than {DEPTH} deep"));
+                None
+            }
             DeValue::String(text) => self.dialect.string(text, &origin, self.findings),
             DeValue::Integer(number) => {
                 let parsed = i64::from_str_radix(number.as_str(), number.radix()).ok();
@@ -217,6 +241,7 @@ impl<D: Dialect> Reader<'_, D> {
             }
             DeValue::Table(table) => Some(Value::Table(self.table(table, &origin))),
         };
+        self.depth -= 1;
         self.is_whole &= value.is_some();
         Some(Node { value: value?, origin })
     }

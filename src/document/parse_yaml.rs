@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
+use super::parse::has_short_keys;
 use super::{Node, Value};
 use crate::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings};
@@ -16,9 +17,15 @@ use crate::yaml;
 pub fn parse(name: &str, text: &str, findings: &mut Findings) -> Option<Vec<Node>> {
     let root = Origin::whole(&Arc::new(SourceFile::new(name, text).yaml()));
     match yaml::documents::<Spanned<Raw>>(text) {
-        Ok(documents) => Some(documents.into_iter().map(|raw| node(raw, &root)).collect()),
+        Ok(documents) => {
+            documents.into_iter().map(|raw| Some(node(raw, &root)).filter(|it| has_short_keys(it, findings))).collect()
+        }
         Err(fault) => {
             let origin = fault.line.map_or(root, |line| Origin::masked_line(name, line));
+            if fault.is_past_limits {
+                findings.add(Code::PastLimit, &origin, yaml::PAST_LIMITS);
+                return None;
+            }
             findings
                 .add(Code::UnreadableFile, &origin, "this is not valid YAML or JSON")
                 .hint("look for a tab, a repeated key, or a `*` without quotes; a template must be rendered first");

@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 
 use crate::origin::Origin;
-use crate::report::printable;
+use crate::printable::printable;
 use crate::runtime::{Hop, Machine, Route};
 use crate::target::Word;
 

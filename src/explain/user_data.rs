@@ -14,7 +14,7 @@ use crate::runtime::containerd::config::Config;
 use crate::runtime::files::{self, Files, Written};
 use crate::runtime::{self, Machine, Pem, talos};
 use crate::systems::containerd::{CRI, IMAGES, OVERLAY};
-use crate::systems::own::Syntax;
+use crate::systems::own::{CLOUD_CONFIG, Syntax};
 use crate::systems::rancher::REGISTRIES;
 use crate::systems::{Emitted, cloud_init, flatcar, mime};
 use crate::target::{Os, Target, Version};
@@ -70,7 +70,7 @@ impl Given {
                 let content = String::from_utf8_lossy(part.contents());
                 let media_type =
                     part.content_type().map(|it| format!("{}/{}", it.ctype(), it.subtype().unwrap_or_default()));
-                if content.starts_with(cloud_init::HEADER)
+                if content.starts_with(CLOUD_CONFIG)
                     || matches!(media_type.as_deref(), Some(mime::NODE_CONFIG | mime::CLOUD_CONFIG))
                 {
                     let documents = parse_yaml::parse(&format!("{name} (part {number})"), &content, findings)?;
@@ -83,7 +83,7 @@ impl Given {
             }
             return Some(given);
         }
-        let is_cloud_config = text.trim_start().starts_with(cloud_init::HEADER);
+        let is_cloud_config = text.trim_start().starts_with(CLOUD_CONFIG);
         if !is_cloud_config && !pattern(r#"(?m)^\s*\{|^["']?[\w-]+["']?:(\s|$)"#).is_match(text)
             || text.parse::<toml::Table>().is_ok_and(|it| !it.is_empty())
         {

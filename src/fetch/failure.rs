@@ -39,6 +39,14 @@ impl Failure {
         Self::new(Code::StoreUnreachable, format!("got no answer: {store} cannot be reached"), hint)
     }
 
+    pub(super) fn reply_too_large() -> Self {
+        Self::new(
+            Code::StoreUnreachable,
+            format!("is out of reach: the answer is larger than {}", crate::limits::in_mib(crate::limits::FILE_BYTES)),
+            "check the store's address, and any proxy before it",
+        )
+    }
+
     /// For an HTTP status that has no meaning of its own in the store.
     pub(super) fn from_status(status: u16) -> Self {
         match status {

@@ -6,6 +6,7 @@ use super::{Failure, Sources};
 use crate::document::{Node, Value};
 use crate::expr::{Expr, Treatment};
 use crate::fields::{self, Fields};
+use crate::limits::{VALUE_BYTES, in_mib};
 use crate::origin::Origin;
 use crate::report::{Code, Findings};
 use crate::secret::{Text, names_a_secret, without_final_newline};
@@ -50,11 +51,23 @@ pub struct Resolver<'a> {
     sources: &'a mut Sources,
     pub findings: &'a mut Findings,
     access: Access,
+    /// The bytes of the values so far.
+    used: usize,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(sources: &'a mut Sources, findings: &'a mut Findings, access: Access) -> Self {
-        Self { sources, findings, access }
+        Self { sources, findings, access, used: 0 }
+    }
+
+    /// Counts a value. Only the first that is too much is reported.
+    fn has_room(&mut self, bytes: usize, origin: &Origin) -> bool {
+        if self.used <= VALUE_BYTES && self.used + bytes > VALUE_BYTES {
+            let message = format!("the sources and encoded values of a spec may come to {}", in_mib(VALUE_BYTES));
+            self.findings.add(Code::PastLimit, origin, message);
+        }
+        self.used += bytes;
+        self.used <= VALUE_BYTES
     }
 
     /// What cannot be read is reported, and gives an unknown text.
@@ -80,6 +93,9 @@ impl<'a> Resolver<'a> {
                 };
                 let text =
                     if treatment.base64 { Text::derive(&[&text], |parts| base64::encode(parts[0])) } else { text };
+                if !self.has_room(text.expose().map_or(0, str::len), origin) {
+                    return Text::Faulty;
+                }
                 if treatment.secret == Some(true) { text.into_secret() } else { text }
             }
             Expr::Joined(parts) => {
@@ -152,6 +168,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn bytes(&mut self, source: &Source, is_secret: bool, origin: &Origin) -> Option<Arc<[u8]>> {
+        self.has_room(0, origin).then_some(())?;
         let fetched = if is_secret && self.access < Access::All { None } else { self.sources.read(&source.location) };
         let is_offline = self.access == Access::Offline;
         // Where secrets are not read, as in CI, the environment is not expected to be complete.
@@ -166,6 +183,7 @@ impl<'a> Resolver<'a> {
             }
             return None;
         };
+        self.has_room(fetched.as_ref().map_or(0, |bytes| bytes.len()), origin).then_some(())?;
         let picked = fetched.and_then(|bytes| match &source.field {
             Some(field) if !bytes.is_empty() => pick(&bytes, field),
             _ => Ok(bytes),

@@ -5,7 +5,12 @@ mod mask;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use crate::limits::KEY_BYTES;
+use crate::printable::is_unsafe;
 use crate::secret::without_login;
+
+/// A longer line is not shown.
+const LONGEST_EXCERPT: usize = 1_000;
 
 /// The text of a file. It may hold passwords, so it is shown only through [`Origin::excerpt`].
 pub struct SourceFile {
@@ -128,8 +133,15 @@ impl Origin {
 
     /// The entry `name` of this table. Until it is given a place, it is shown on the table's line.
     pub fn child(&self, name: &str) -> Self {
-        let dot = if self.key.is_empty() { "" } else { "." };
-        Self { key: format!("{}{dot}{}", self.key, quote_key(&without_login(name))).into(), ..self.on_key() }
+        // Such a key is refused once its document is read.
+        if self.key.len() >= KEY_BYTES {
+            return self.on_key();
+        }
+        let (dot, name) = (if self.key.is_empty() { "" } else { "." }, without_login(name));
+        Self {
+            key: format!("{}{dot}{}", self.key, quote_key(&name[..name.floor_char_boundary(KEY_BYTES)])).into(),
+            ..self.on_key()
+        }
     }
 
     pub fn item(&self, index: usize) -> Self {
@@ -196,11 +208,14 @@ impl Origin {
         let mut at = line.start;
         while let Some(c) = self.file.text[at..line.end].chars().next() {
             let shown_from = text.len();
+            if shown_from > LONGEST_EXCERPT {
+                return None;
+            }
             let next = if let Some(range) = hidden.next_if(|range| range.start <= at) {
                 text.push_str("***");
                 range.end.min(line.end)
             } else {
-                text.push(if c.is_control() && c != '\t' { '\u{FFFD}' } else { c });
+                text.push(if is_unsafe(c, &text) && c != '\t' { '\u{FFFD}' } else { c });
                 at + c.len_utf8()
             };
             if next > span.start && at < span.end.max(span.start + 1) {

@@ -6,6 +6,7 @@ use super::HostSettings;
 use crate::document::Node;
 use crate::expr::Expr;
 use crate::fetch::{Resolver, Slot};
+use crate::limits::ENDPOINTS;
 use crate::origin::Origin;
 use crate::registry::{DOCKER_HUB, DOCKER_HUB_API, Endpoint, Host, Scheme, WILDCARD};
 use crate::report::{Code, Findings};
@@ -41,6 +42,11 @@ impl Mirror {
                 "to keep a registry away from the `\"*\"` mirror, name it as its own endpoint; to drop an inherited \
                  mirror, use `remove`",
             );
+        }
+        if let Some(first_too_many) = endpoints.and_then(|list| list.items().get(ENDPOINTS)) {
+            let message = format!("a mirror may have {ENDPOINTS} endpoints");
+            resolver.findings.add(Code::PastLimit, &first_too_many.origin, message);
+            return None;
         }
         Some(Self {
             registry: name.to_owned(),

@@ -10,13 +10,12 @@ use url::form_urlencoded;
 
 use super::fault::{self, Fault};
 use super::tls;
+use crate::limits::{FILE_BYTES, in_mib};
 use crate::pattern::pattern;
 use crate::registry::Login;
 use crate::report::Code;
 use crate::runtime::{Credential, Hop, Machine};
 
-/// containerd's own limit for a manifest.
-const MAX_BODY: usize = 4 << 20;
 const MAX_REDIRECTS: usize = 5;
 const MANIFESTS: &str = "application/vnd.docker.distribution.manifest.v2+json, \
                          application/vnd.docker.distribution.manifest.list.v2+json, \
@@ -194,8 +193,12 @@ impl Client {
         let broken = |error| self.refusal.get().cloned().unwrap_or_else(|| fault::of_transport(&host_of(url), &error));
         let mut response = request.send().await.map_err(broken)?;
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(broken)?.filter(|_| body.len() < MAX_BODY) {
+        while let Some(chunk) = response.chunk().await.map_err(broken)? {
             body.extend_from_slice(&chunk);
+            if body.len() > FILE_BYTES {
+                let message = format!("`{}` answers with more than {}", host_of(url), in_mib(FILE_BYTES));
+                return Err(Fault::new(Code::NotARegistry, message, "containerd takes no such manifest either"));
+            }
         }
         let answer = Answer {
             status: response.status().as_u16(),

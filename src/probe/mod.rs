@@ -13,13 +13,11 @@ use futures_util::stream::{self, StreamExt};
 use self::attempt::Attempt;
 pub use self::fault::Fault;
 use crate::explain::Subject;
+use crate::limits::CALLS_AT_ONCE;
 use crate::origin::Origin;
 use crate::registry::Image;
 use crate::report::{Code, Findings, Severity};
 use crate::runtime::{Hop, Route};
-
-/// Far above any real spec, and far below the limit on open files.
-const AT_ONCE: usize = 128;
 
 #[derive(Clone)]
 pub enum Outcome {
@@ -88,7 +86,7 @@ impl<'a> Probe<'a> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let all = async {
             let each = stream::iter(attempts.iter().enumerate()).map(async |(index, it)| (index, it.run().await));
-            let mut answers = std::pin::pin!(each.buffer_unordered(AT_ONCE).enumerate());
+            let mut answers = std::pin::pin!(each.buffer_unordered(CALLS_AT_ONCE).enumerate());
             progress(0, attempts.len());
             while let Some((done, (index, result))) = answers.next().await {
                 outcomes[index] = result.map_or_else(Outcome::Failed, Outcome::Passed);

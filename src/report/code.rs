@@ -54,6 +54,12 @@ codes! {
         UnreadableFile "unreadable-file" Error Blocking
             "A spec, layer or file of variables is missing, too large, not UTF-8 or UTF-16, or compressed with something other than gzip."
             "Correct the path, which starts from the folder of the file that names it, or save the file as UTF-8.";
+        PastLimit "past-limit" Error Blocking
+            "The input passes one of the [limits](limits.md): on nesting, layers, a template's work, or what its sources come to."
+            "Look for a mistake, such as a loop that doubles a value. Otherwise split the work among several specs.";
+        MoreFindings "more-findings" Note Allowable
+            "There are too many findings to show. The most severe come first."
+            "Mend those, and run it again.";
         TomlSyntax "toml-syntax" Error Blocking
             "The text is not TOML, or has a date or a number that no setting can hold."
             "Correct the line. Text goes in quotes, and so does a key with a dot or a slash.";

@@ -1,29 +1,8 @@
 //! One thing to tell the user.
 
-use super::Code;
+use super::{Code, Severity};
 use crate::origin::Origin;
-
-/// How much a [`Finding`] matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Severity {
-    /// Something was decided for the user.
-    Note,
-    /// A setting is ignored, or the harm depends on what cannot be seen from here.
-    Warning,
-    /// The boot stops, a service cannot start, a generated file is lost, or the input is unusable.
-    Error,
-}
-
-impl std::fmt::Display for Severity {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Note => "note",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        })
-    }
-}
+use crate::printable::printable;
 
 /// A fault or a remark, tied to the line that caused it. It never holds a secret.
 #[derive(Clone, Debug)]
@@ -102,17 +81,4 @@ impl Finding {
         self.severity = severity;
         self
     }
-}
-
-/// Keeps text from a user or a server from adding lines or terminal escapes.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}') {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-    }
-    shown
 }

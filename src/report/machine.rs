@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{Finding, Report, Severity, printable};
+use super::{Finding, Report, Severity};
+use crate::printable::{self, printable};
 
 /// The name of a layer that was given as data. It has no lines that the user could look up.
 pub const DATA_LAYER: &str = "<layer>";
@@ -25,7 +26,7 @@ pub fn json(report: &Report) -> String {
             })
         })
         .collect();
-    format!("{:#}\n", json!({ "findings": findings }))
+    printable::json(&json!({ "findings": findings }))
 }
 
 pub fn github(report: &Report) -> String {

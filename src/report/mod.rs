@@ -4,15 +4,19 @@ mod allow;
 mod code;
 mod finding;
 pub mod machine;
+mod severity;
 pub mod text;
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 
 pub use self::allow::Allowance;
 pub use self::code::{Class, Code};
-pub use self::finding::{Finding, Severity, printable};
+pub use self::finding::Finding;
+pub use self::severity::Severity;
+use crate::limits::FINDINGS;
 use crate::origin::Origin;
 
 /// Gathers the findings of one spec or file, so that a run reports all that it can.
@@ -20,7 +24,8 @@ use crate::origin::Origin;
 pub struct Findings {
     found: Vec<Finding>,
     allowed: Vec<Allowance>,
-    settled: Vec<(Code, Origin)>,
+    /// By their offsets.
+    settled: HashMap<Option<usize>, Vec<(Code, Origin)>>,
     concealed: IndexSet<String>,
 }
 
@@ -33,6 +38,10 @@ impl Findings {
     pub fn absorb(&mut self, other: Findings) {
         self.found.extend(other.found);
         self.allowed.extend(other.allowed);
+    }
+
+    pub fn has(&self, code: Code) -> bool {
+        self.found.iter().any(|finding| finding.code == code)
     }
 
     pub fn withdraw(&mut self, code: Code) {
@@ -49,7 +58,7 @@ impl Findings {
 
     /// Drops `code` at `origin`, where the spec says in so many words that this is meant.
     pub fn settle(&mut self, code: Code, origin: &Origin) {
-        self.settled.push((code, origin.clone()));
+        self.settled.entry(origin.offset()).or_default().push((code, origin.clone()));
     }
 
     /// Keeps a host name that came from a secret source out of every message.
@@ -71,7 +80,8 @@ impl Findings {
     fn stands(&self, finding: &Finding) -> bool {
         let is_settled =
             |(code, origin): &(Code, Origin)| *code == finding.code && origin.is_same_place(&finding.origin);
-        !self.allowed.iter().any(|allowance| allowance.covers(finding)) && !self.settled.iter().any(is_settled)
+        let mut settled_here = self.settled.get(&finding.origin.offset()).into_iter().flatten();
+        !self.allowed.iter().any(|allowance| allowance.covers(finding)) && !settled_here.any(is_settled)
     }
 
     pub fn into_report(mut self, strict: bool) -> Report {
@@ -81,6 +91,13 @@ impl Findings {
             let place = (finding.file().to_owned(), finding.origin.offset());
             self.stands(finding) && seen.insert((place, finding.message.clone()))
         });
+        let mut overflow = None;
+        if findings.len() > FINDINGS {
+            findings.sort_by_key(|finding| Reverse(finding.severity));
+            let message = format!("{} more findings are not shown", findings.len() - FINDINGS);
+            overflow = Some(Finding::new(Code::MoreFindings, &findings[0].origin.of_file(), message));
+            findings.truncate(FINDINGS);
+        }
         for finding in &mut findings {
             for text in std::iter::once(&mut finding.message).chain(&mut finding.help) {
                 *text = self.masked(text);
@@ -88,6 +105,7 @@ impl Findings {
         }
         let files: IndexSet<String> = findings.iter().map(|finding| finding.file().to_owned()).collect();
         findings.sort_by_cached_key(|finding| (files.get_index_of(finding.file()), finding.origin.offset()));
+        findings.extend(overflow.filter(|note| self.stands(note)));
         Report { findings, strict }
     }
 }

@@ -2,8 +2,9 @@
 
 use annotate_snippets::{AnnotationKind, Element, Level, Renderer, Snippet};
 
-use super::{Finding, Report, Severity, printable};
+use super::{Finding, Report, Severity};
 use crate::origin::Origin;
+use crate::printable::printable;
 
 pub fn render(report: &Report, colour: bool) -> String {
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
@@ -43,12 +44,13 @@ fn render_one(finding: &Finding, renderer: &Renderer) -> String {
 
 fn place<'a>(origin: &Origin, kind: AnnotationKind, label: Option<&'a str>) -> Element<'a> {
     let path = printable(origin.file_name());
-    match origin.excerpt().zip(origin.position()) {
-        Some((excerpt, (line, _))) => Snippet::source(excerpt.text)
+    match (origin.excerpt(), origin.position()) {
+        (Some(excerpt), Some((line, _))) => Snippet::source(excerpt.text)
             .path(path)
             .line_start(line)
             .annotation(kind.span(excerpt.caret).label(label))
             .into(),
-        None => annotate_snippets::Origin::path(path).into(),
+        (None, Some((line, column))) => annotate_snippets::Origin::path(path).line(line).char_column(column).into(),
+        (_, None) => annotate_snippets::Origin::path(path).into(),
     }
 }

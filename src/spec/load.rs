@@ -10,14 +10,13 @@ use crate::document::Node;
 use crate::document::parse::{Literal, Parsed, parse};
 use crate::expr::Expr;
 use crate::input::{Input, reason};
+use crate::limits::{DEPTH, LAYER_BYTES, LAYERS, in_mib};
 use crate::options::Options;
 use crate::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings};
 use crate::suggest::{choices, near_miss};
 use crate::template::variables::{self, Variables};
-use crate::template::{self, builtin};
-
-const MAX_DEPTH: usize = 64;
+use crate::template::{Runner, builtin};
 
 pub struct Spec {
     /// The merged layers. Its origin is the file that the user named.
@@ -39,7 +38,8 @@ pub fn load(input: &Input, options: &Options, findings: &mut Findings) -> Spec {
             uses_extensions: !options.layers.is_empty(),
             files: Vec::new(),
         },
-        variables: read_variables(options, findings),
+        runner: read_variables(options, findings).map(Runner::new),
+        bytes: 0,
         mentions: None,
         is_sealed: options.is_sealed,
         open: Vec::new(),
@@ -77,7 +77,9 @@ fn read_variables(options: &Options, findings: &mut Findings) -> Option<Variable
 
 struct Loader<'a> {
     spec: Spec,
-    variables: Option<Variables>,
+    runner: Option<Runner>,
+    /// Of the layers so far.
+    bytes: usize,
     /// The variables that templates mention; `None` until there is a template.
     mentions: Option<Vec<String>>,
     is_sealed: bool,
@@ -88,9 +90,21 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
+    fn is_past_limits(&self) -> bool {
+        self.spec.files.len() > LAYERS || self.bytes > LAYER_BYTES
+    }
+
     fn layer(&mut self, input: &Input, named_at: &Origin) {
+        if self.is_past_limits() {
+            return;
+        }
         self.spec.files.push(input.path().to_owned());
         let bytes = input.read().map_err(|error| reason(&error));
+        self.bytes += bytes.as_ref().map_or(0, |bytes| bytes.len());
+        if self.is_past_limits() {
+            let message = format!("a spec may have {LAYERS} layers, of {} together", in_mib(LAYER_BYTES));
+            return self.fail(Code::PastLimit, named_at, message);
+        }
         match bytes.and_then(|bytes| charset::decode(&bytes).map_err(|fault| fault.to_string())) {
             Ok((text, _)) => self.text(
                 SourceFile::new(input.name(), text),
@@ -128,7 +142,7 @@ impl Loader<'_> {
                 parse(&file, file.text(), &Literal(|text| Expr::from(text)), findings)
             });
         }
-        let expanded = template::expand(&Arc::new(file.template()), folder, self.variables.as_ref()?, self.findings);
+        let expanded = self.runner.as_mut()?.expand(&Arc::new(file.template()), folder, self.findings);
         self.mentions.get_or_insert_default().extend(expanded.mentions);
         expanded.document
     }
@@ -151,12 +165,8 @@ impl Loader<'_> {
         if self.open.contains(&identity) {
             return self.fail(Code::InvalidSpec, &item.origin, format!("`{name}` ends up extending itself"));
         }
-        if self.open.len() >= MAX_DEPTH {
-            return self.fail(
-                Code::InvalidSpec,
-                &item.origin,
-                format!("`extends` goes more than {MAX_DEPTH} files deep"),
-            );
+        if self.open.len() >= DEPTH {
+            return self.fail(Code::PastLimit, &item.origin, format!("`extends` goes more than {DEPTH} files deep"));
         }
         // A base that two layers share is laid once, or it would undo the first of them.
         if self.laid.contains(&identity) {
@@ -178,7 +188,7 @@ impl Loader<'_> {
 
     /// Only likely slips are reported, since one command may serve specs with different needs.
     fn report_unused(&mut self, flags: &Variables, file: &Origin) {
-        let Some(given) = self.variables.as_ref().filter(|_| self.spec.is_whole) else { return };
+        let Some(given) = self.runner.as_ref().map(|it| &it.variables).filter(|_| self.spec.is_whole) else { return };
         for name in given.keys() {
             let hint = match &self.mentions {
                 None if flags.contains_key(name) => "only a file whose name ends in `.tera` is a template".to_owned(),

@@ -7,7 +7,7 @@ use crate::bottlerocket::lists::{CREDENTIALS, MIRRORS};
 use crate::document::parse::dotted_key;
 use crate::document::{Node, Value};
 use crate::expr::Expr;
-use crate::registry::login_name;
+use crate::registry::{api_host, login_name};
 use crate::report::{Code, Findings};
 use crate::target::{Os, Word};
 
@@ -70,9 +70,13 @@ fn drop_replaced_logins(lower: &mut Node<Expr>, upper: &Node<Expr>) {
     let replaced: HashSet<&str> =
         declared.map(|(name, _)| name).chain(listed(upper, CREDENTIALS)).map(login_host).collect();
     drop_listed(lower, CREDENTIALS, |name| replaced.contains(login_host(name)));
-    let hosts = lower.get_mut("registries").and_then(Node::table_mut).into_iter().flatten();
-    for (_, host) in hosts.filter(|(name, _)| replaced.contains(login_host(name))) {
-        LOGIN_KEYS.iter().for_each(|key| drop(host.take(key)));
+    let Some(hosts) = lower.get_mut("registries") else { return };
+    for name in replaced.into_iter().flat_map(|name| [name, api_host(name)]) {
+        for spelling in [name, &format!("{name}:443")] {
+            if let Some(host) = hosts.get_mut(spelling) {
+                LOGIN_KEYS.iter().for_each(|key| drop(host.take(key)));
+            }
+        }
     }
 }
 

@@ -2,13 +2,12 @@
 
 use super::Request;
 use super::files::{Content, File, Spell, plain};
-use super::own::{self, Own, Syntax};
+use super::own::{self, CLOUD_CONFIG, Own, Syntax};
 use crate::document::{Node, write_yaml};
 use crate::origin::Origin;
 use crate::report::{Code, Findings, Severity};
 use crate::suggest::near_miss;
 
-pub const HEADER: &str = "#cloud-config";
 pub const TRUST: &str = "/etc/bootdata/trust.pem";
 const TRUST_SCRIPT: &str = "/etc/bootdata/install-cas.sh";
 
@@ -72,7 +71,7 @@ impl CloudInit {
         check_keys(&own, findings);
         own::check_paths(own.items_at("write_files"), findings);
         config.combine(own, findings);
-        format!("{HEADER}\n{}", write_yaml::document(&plain(&config, spell)))
+        format!("{CLOUD_CONFIG}\n{}", write_yaml::document(&plain(&config, spell)))
     }
 }
 

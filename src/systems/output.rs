@@ -2,10 +2,10 @@
 
 use super::files::{Content, File, Spell, plain};
 use super::{CloudInit, Emitted, flatcar, mime, rancher};
-use crate::deliver::Form;
 use crate::document::{Node, write_yaml};
 use crate::origin::Origin;
 use crate::report::{Code, Findings, Severity};
+use crate::target::Form;
 
 pub enum Written {
     Text(String),

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::cloud_init::HEADER;
 use super::secrets;
 use crate::document::parse::{Literal, parse};
 use crate::document::{Node, Value, parse_yaml};
@@ -14,6 +13,8 @@ use crate::secret::{Text, names_a_secret};
 use crate::spec::keys::inner_documents;
 use crate::suggest::choices;
 
+/// The first line of one.
+pub const CLOUD_CONFIG: &str = "#cloud-config";
 /// Keys that hold a whole file, final newline included.
 const FILE_KEYS: [&str; 5] = ["from", "content", "contents", "inline", "config"];
 
@@ -61,7 +62,7 @@ impl Own {
 
     /// Without the files that only cloud-init itself can read, such as scripts and templates.
     pub fn cloud_configs(mut self) -> Self {
-        self.files.retain(|(_, file)| file.expose().is_some_and(|text| text.starts_with(HEADER)));
+        self.files.retain(|(_, file)| file.expose().is_some_and(|text| text.starts_with(CLOUD_CONFIG)));
         self
     }
 
@@ -159,7 +160,7 @@ pub fn parsed(name: Option<String>, file: &Node, syntax: Syntax, findings: &mut 
             .add(
                 Code::WrongFormat,
                 &file.origin,
-                format!("this is no plain `{HEADER}`, so it cannot be joined as data"),
+                format!("this is no plain `{CLOUD_CONFIG}`, so it cannot be joined as data"),
             )
             .hint("with `--as mime`, a script or a template becomes a part of its own, as it is");
         return Vec::new();

@@ -1,10 +1,12 @@
 //! The node that the output is for, and the way by which the bytes reach it.
 
+mod form;
 mod variant;
 mod version;
 
 use std::str::FromStr;
 
+pub use self::form::Form;
 pub use self::variant::{Families, Variant};
 pub use self::version::{Version, v};
 use crate::suggest::choices;

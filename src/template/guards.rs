@@ -1,11 +1,13 @@
 //! The filters and functions that a template runs with: `toml` and `secret` for its author, and
-//! the three that [`super::instrument`] inserts.
+//! those that are inserted into it.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use indexmap::IndexSet;
 use tera::{Error, Kwargs, State, Tera, TeraResult, Value};
 
+use super::budget::{Budget, MULTIPLYING};
 use super::markers::{Marked, Markers};
 
 /// Follows every variable and call: notes an undefined one.
@@ -14,42 +16,56 @@ pub const READ: &str = "__read";
 pub const PLAIN: &str = "__plain";
 /// Ends every print: swaps the value for a marker.
 pub const PRINT: &str = "__print";
+/// Follows what a loop goes over: pays for all its turns.
+pub const TURNS: &str = "__turns";
+/// Starts the name of a filter that is paid for before it runs.
+pub const PREPAID: &str = "__prepaid_";
 
 #[derive(Default)]
-struct Run {
-    markers: Markers,
-    undefined: Vec<Range<usize>>,
+pub struct Run {
+    pub markers: Markers,
+    /// Where the template read something that is not defined.
+    pub undefined: IndexSet<Range<usize>>,
+    pub budget: Budget,
 }
 
 #[derive(Clone)]
 pub struct Guards(Arc<Mutex<Run>>);
 
 impl Guards {
-    pub fn new(markers: Markers) -> Self {
-        Self(Arc::new(Mutex::new(Run { markers, undefined: Vec::new() })))
+    pub fn new(markers: Markers, budget: Budget) -> Self {
+        Self(Arc::new(Mutex::new(Run { markers, undefined: IndexSet::new(), budget })))
     }
 
     pub fn register(&self, tera: &mut Tera) {
         type Filter = fn(&mut Run, Value, &Kwargs) -> TeraResult<Value>;
-        let filters: [(&str, Filter); 4] =
-            [(READ, Run::read), (PLAIN, Run::plain), (PRINT, Run::print), ("toml", Run::toml)];
+        let filters: [(&str, Filter); 5] =
+            [(READ, Run::read), (PLAIN, Run::plain), (PRINT, Run::print), (TURNS, Run::turns), ("toml", Run::toml)];
         for (name, filter) in filters {
             let guards = self.clone();
             tera.register_filter(name, move |value: Value, arguments: Kwargs, _: &State<'_>| {
                 filter(&mut guards.run(), value, &arguments)
             });
         }
+        for name in MULTIPLYING {
+            let guards = self.clone();
+            tera.register_filter(
+                format!("{PREPAID}{name}"),
+                move |value: Value, arguments: Kwargs, state: &State<'_>| {
+                    guards.run().budget.spend_on_growth(name, &value, &arguments)?;
+                    state.call_filter(name, &value, arguments)
+                },
+            );
+        }
         let guards = self.clone();
         tera.register_function("secret", move |arguments: Kwargs, _: &State<'_>| -> TeraResult<String> {
             let source = arguments.must_get::<&str>("from")?;
-            Ok(guards.run().markers.add(Marked::Secret(source.to_owned())))
+            Ok(guards.run().markers.add_weighing(Marked::Secret(source.to_owned()), source.len()))
         });
     }
 
-    /// The markers, and where the template read something that is not defined.
-    pub fn finish(&self) -> (Markers, Vec<Range<usize>>) {
-        let run = std::mem::take(&mut *self.run());
-        (run.markers, run.undefined)
+    pub fn finish(&self) -> Run {
+        std::mem::take(&mut *self.run())
     }
 
     fn run(&self) -> MutexGuard<'_, Run> {
@@ -59,6 +75,10 @@ impl Guards {
 
 impl Run {
     fn read(&mut self, value: Value, arguments: &Kwargs) -> TeraResult<Value> {
+        // Taking one item of a list does not touch the others.
+        if value.is_string() || !is_set(arguments, "indexed") {
+            self.budget.spend_on(&value, &self.markers)?;
+        }
         if value.is_undefined() && !is_set(arguments, "optional") {
             return self.note_undefined(arguments);
         }
@@ -75,6 +95,7 @@ impl Run {
     }
 
     fn plain(&mut self, value: Value, _: &Kwargs) -> TeraResult<Value> {
+        self.budget.spend_on(&value, &self.markers)?;
         let value = self.as_real_text(value)?;
         if value.as_str().is_some_and(|text| self.markers.holds(text, |marked| matches!(marked, Marked::Secret(_)))) {
             return Err(Error::message(
@@ -86,12 +107,13 @@ impl Run {
     }
 
     fn print(&mut self, value: Value, arguments: &Kwargs) -> TeraResult<Value> {
+        let weight = self.budget.spend_on(&value, &self.markers)?;
         let tag = self.markers.add(Marked::Tag(span(arguments, "tag")?));
         let is_own_text = |marked: &Marked| matches!(marked, Marked::Literal(_) | Marked::Tag(_));
         let printed = match value.as_str() {
             Some(text) if is_set(arguments, "whole") && self.markers.holds(text, is_own_text) => text.to_owned(),
             Some(text) if self.markers.is_data(text) => text.to_owned(),
-            Some(text) => self.markers.add(Marked::Text(self.fill(text)?)),
+            Some(text) => self.markers.add_weighing(Marked::Text(self.fill(text)?), weight),
             None if value.is_undefined() => return self.note_undefined(arguments),
             None if value.is_none() => {
                 return Err(Error::message("this value is null, which TOML cannot hold; test it with `is none`"));
@@ -107,15 +129,17 @@ impl Run {
     }
 
     fn toml(&mut self, value: Value, _: &Kwargs) -> TeraResult<Value> {
-        Ok(Value::from(self.markers.add(Marked::Data(data(&value)?))))
+        let weight = self.budget.spend_on(&value, &self.markers)?;
+        Ok(Value::from(self.markers.add_weighing(Marked::Data(data(&value)?), weight)))
+    }
+
+    fn turns(&mut self, value: Value, arguments: &Kwargs) -> TeraResult<Value> {
+        self.budget.spend_on_turns(&value, arguments.must_get("body")?).map(|()| value)
     }
 
     /// The run goes on with an empty text, to find the other undefined names too.
     fn note_undefined(&mut self, arguments: &Kwargs) -> TeraResult<Value> {
-        let span = span(arguments, "at")?;
-        if !self.undefined.contains(&span) {
-            self.undefined.push(span);
-        }
+        self.undefined.insert(span(arguments, "at")?);
         Ok(Value::from(""))
     }
 

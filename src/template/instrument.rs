@@ -3,9 +3,11 @@
 
 use std::ops::Range;
 
-use super::guards::{PLAIN, PRINT, READ};
+use super::budget::MULTIPLYING;
+use super::guards::{PLAIN, PREPAID, PRINT, READ, TURNS};
 use super::markers::{Marked, Markers};
-use super::scan::{Piece, Token, pieces};
+use super::scan::{Piece, Token};
+use crate::limits::DEPTH;
 
 const KEYWORDS: [&str; 16] = [
     "true", "True", "false", "False", "none", "None", "null", "loop", "and", "or", "not", "is", "in", "if", "else",
@@ -22,13 +24,25 @@ pub struct Instrumented {
 }
 
 impl Instrumented {
-    pub fn new(source: &str) -> Self {
+    pub fn new(source: &str, pieces: Vec<Piece<'_>>) -> Self {
         let mut this = Self { text: String::new(), markers: Markers::new(), insertions: Vec::new() };
-        for piece in pieces(source) {
+        let mut open_blocks = Vec::new();
+        for piece in &pieces {
             match piece {
-                Piece::Text(span) => this.literal_text(source, span),
-                Piece::Print(span, tokens) => this.print(&span, &tokens),
-                Piece::Statement(span, tokens) => this.statement(&span, &tokens),
+                Piece::Text(span) => this.literal_text(source, span.clone()),
+                Piece::Print(span, tokens) => this.print(span, tokens),
+                Piece::Statement(span, tokens) => this.statement(span, tokens),
+            }
+            if let Piece::Print(span, tokens) | Piece::Statement(span, tokens) = piece {
+                this.meter_expressions(span, tokens);
+            }
+            let Piece::Statement(span, tokens) = piece else { continue };
+            match tokens.first().map(|keyword| keyword.text) {
+                Some("for" | "component") => open_blocks.push(tokens),
+                Some("endfor" | "endcomponent") => {
+                    open_blocks.pop().into_iter().for_each(|it| this.meter_block(it, span.end))
+                }
+                _ => {}
             }
         }
         this.insertions.sort_by_key(|(at, _)| *at);
@@ -102,6 +116,41 @@ impl Instrumented {
         }
     }
 
+    /// `opening` is the first tag of a loop or of a component.
+    fn meter_block(&mut self, opening: &[Token<'_>], end: usize) {
+        let [keyword, .., last] = opening else { return };
+        let body = end - keyword.span.start;
+        if keyword.text == "for" {
+            self.meter_loop(opening, body);
+        } else {
+            self.insert(last.span.end, format!(" %}}{{% set __call = [0] | {TURNS}(body={body}) "));
+        }
+    }
+
+    /// `clause` reaches from a `for` to the end of what it goes over.
+    fn meter_loop(&mut self, clause: &[Token<'_>], body: usize) {
+        if let Some((word, last)) = clause.iter().find(|token| token.text == "in").zip(clause.last()) {
+            self.insert(word.span.end, " (");
+            self.insert(last.span.end, format!(") | {TURNS}(body={body}) "));
+        }
+    }
+
+    /// List comprehensions, and filters that multiply.
+    fn meter_expressions(&mut self, tag: &Range<usize>, tokens: &[Token<'_>]) {
+        for (index, token) in tokens.iter().enumerate().skip(1) {
+            let before = tokens[index - 1].text;
+            if MULTIPLYING.contains(&token.text) && matches!(before, "|" | "filter") {
+                self.insert(token.span.start, PREPAID);
+            } else if token.text == "for" && !matches!(before, "." | "?.") {
+                let mut end = index + 1;
+                while tokens.get(end).is_some_and(|later| !matches!(later.text, "]" | "if" | "for")) {
+                    end = closing(tokens, end).unwrap_or(end) + 1;
+                }
+                self.meter_loop(&tokens[index..end], tag.len());
+            }
+        }
+    }
+
     fn expression(&mut self, tokens: &[Token<'_>]) {
         let mut index = 0;
         while let Some(token) = tokens.get(index) {
@@ -138,7 +187,7 @@ impl Instrumented {
                     if next.text == "[" && ends_operand {
                         let span = tokens[first].span.start..tokens[last].span.end;
                         self.insert(span.start, "(");
-                        self.insert(span.end, format!(" | {READ}({}, inspected=true))", place(&span)));
+                        self.insert(span.end, format!(" | {READ}({}, inspected=true, indexed=true))", place(&span)));
                     }
                     self.expression(&tokens[last + 2..end]);
                     last = end;
@@ -207,11 +256,10 @@ fn is_inspected(tokens: &[Token<'_>], index: usize) -> bool {
 /// The token that closes the bracket at `open`.
 fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
     // Tera refuses deeper expressions anyway, and this bounds our own recursion.
-    const MAX_DEPTH: usize = 64;
     let mut depth = 0;
     for (index, token) in tokens.iter().enumerate().skip(open) {
         match token.text {
-            "(" | "[" | "?[" | "{" if depth < MAX_DEPTH => depth += 1,
+            "(" | "[" | "?[" | "{" if depth < DEPTH => depth += 1,
             "(" | "[" | "?[" | "{" => return None,
             _ if depth == 0 => return None,
             ")" | "]" | "}" if depth == 1 => return Some(index),

@@ -34,6 +34,8 @@ pub struct Markers {
     prefix: String,
     marked: Vec<Marked>,
     indexes: HashMap<Marked, usize>,
+    /// The size of what each stands for, by its digits.
+    weights: HashMap<String, usize>,
 }
 
 impl Markers {
@@ -55,6 +57,21 @@ impl Markers {
             self.marked.len() - 1
         });
         format!("{}{index:0INDEX_DIGITS$}", self.prefix)
+    }
+
+    pub fn add_weighing(&mut self, marked: Marked, weight: usize) -> String {
+        let marker = self.add(marked);
+        self.weights.insert(marker.clone(), weight);
+        marker
+    }
+
+    /// The size that `text` has once it is filled.
+    pub fn weight(&self, text: &str) -> usize {
+        let of_marker = |part: Part<'_>| match part {
+            Part::Marker(_, digits) => self.weights.get(digits).copied(),
+            Part::Text(_) => None,
+        };
+        self.split(text).into_iter().filter_map(of_marker).fold(text.len(), usize::saturating_add)
     }
 
     pub fn split<'a>(&'a self, mut text: &'a str) -> Vec<Part<'a>> {

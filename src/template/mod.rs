@@ -3,6 +3,7 @@
 //! Values never enter the text that is parsed. The template is rewritten so that every print
 //! writes a stand-in (see [`markers`]), and the stand-ins are replaced after parsing.
 
+mod budget;
 pub mod builtin;
 mod guards;
 mod instrument;
@@ -16,14 +17,16 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use regex_lite::Regex;
-use tera::{Context, ErrorKind, Tera};
+use tera::{Context, ErrorKind, Tera, TeraResult};
 
-use self::guards::Guards;
+use self::budget::Budget;
+use self::guards::{Guards, Run};
 use self::instrument::Instrumented;
 use self::output::Output;
 use self::variables::Variables;
 use crate::document::parse::{Parsed, parse};
 use crate::expr::Expr;
+use crate::limits::{FILE_BYTES, in_mib};
 use crate::origin::{Origin, SourceFile};
 use crate::pattern::pattern;
 use crate::report::{Code, Findings};
@@ -38,56 +41,86 @@ pub struct Expanded {
     pub mentions: Vec<String>,
 }
 
-/// Runs the template in `file` and parses what it writes. Its sources start from `folder`.
-pub fn expand(file: &Arc<SourceFile>, folder: &Path, variables: &Variables, findings: &mut Findings) -> Expanded {
-    let root = Origin::whole(file);
-    if let Some(span) = scan::oversized_tag(file.text()) {
-        findings
-            .add(Code::Template, &root.at(span), format!("this tag has more than {} parts", scan::MAX_TOKENS))
-            .hint("put long data into a file of variables");
-        return Expanded { document: None, mentions: Vec::new() };
-    }
-    let instrumented = Instrumented::new(file.text());
-    let guards = Guards::new(instrumented.markers.clone());
-    let mut tera = Tera::default();
-    guards.register(&mut tera);
-    if let Err(error) = tera.add_raw_template(NAME, &instrumented.text) {
-        // The user's own text gives the message that fits the user's own line.
-        match tera.add_raw_template(NAME, file.text()) {
-            Err(error) => report(&error, file, |span| span, findings),
-            Ok(()) => report(&error, file, |span| instrumented.original_span(span), findings),
-        }
-        return Expanded { document: None, mentions: Vec::new() };
-    }
-    let mut mentions: Vec<String> =
-        tera.get_template_variables(NAME).into_iter().flatten().map(str::to_owned).collect();
-    mentions.sort();
+/// Runs the templates of one spec.
+pub struct Runner {
+    pub variables: Variables,
+    context: Option<Context>,
+    budget: Budget,
+}
 
-    let rendered = Context::from_serialize(variables).and_then(|context| tera.render(NAME, &context));
-    let (markers, undefined) = guards.finish();
-    for span in &undefined {
-        report_undefined(&root.at(span.clone()), variables, findings);
+impl Runner {
+    pub fn new(variables: Variables) -> Self {
+        Self { variables, context: None, budget: Budget::new() }
     }
-    let document = match rendered {
-        Ok(text) if undefined.is_empty() => {
-            let output = Output::new(&text, markers, folder);
-            Some(parse(file, &output.text, &output, findings))
+
+    /// Runs the template in `file` and parses what it writes. Its sources start from `folder`.
+    pub fn expand(&mut self, file: &Arc<SourceFile>, folder: &Path, findings: &mut Findings) -> Expanded {
+        let (root, nothing) = (Origin::whole(file), Expanded { document: None, mentions: Vec::new() });
+        if self.budget.is_overdrawn() {
+            return nothing;
         }
-        Ok(_) => None,
-        Err(error) => {
-            match error.kind() {
-                ErrorKind::RenderingError(fault) if fault.message().contains("is not defined") => {
-                    let span = instrumented.original_span(fault.span().range.clone());
-                    report_undefined(&root.at(span), variables, findings);
-                }
-                // Any other fault may only follow from the value that was missing.
-                _ if !undefined.is_empty() => {}
-                _ => report(&error, file, |span| instrumented.original_span(span), findings),
+        let pieces = scan::pieces(file.text());
+        if let Some((span, message)) = self.budget.admit(&pieces) {
+            findings.add(Code::PastLimit, &root.at(span), message).hint("put long data into a file of variables");
+            return nothing;
+        }
+        let instrumented = Instrumented::new(file.text(), pieces);
+        let guards = Guards::new(instrumented.markers.clone(), self.budget);
+        let mut tera = Tera::default();
+        guards.register(&mut tera);
+        if let Err(error) = tera.add_raw_template(NAME, &instrumented.text) {
+            // The user's own text gives the message that fits the user's own line.
+            match tera.add_raw_template(NAME, file.text()) {
+                Err(error) => report(&error, file, |span| span, findings),
+                Ok(()) => report(&error, file, |span| instrumented.original_span(span), findings),
             }
-            None
+            return nothing;
         }
-    };
-    Expanded { document, mentions }
+        let mut mentions: Vec<String> =
+            tera.get_template_variables(NAME).into_iter().flatten().map(str::to_owned).collect();
+        mentions.sort();
+
+        let rendered = self.context().and_then(|context| tera.render(NAME, context));
+        let Run { markers, undefined, budget } = guards.finish();
+        self.budget = budget;
+        for span in &undefined {
+            report_undefined(&root.at(span.clone()), &self.variables, findings);
+        }
+        let document = match rendered {
+            Ok(text) if undefined.is_empty() => self.parse(file, &Output::new(&text, markers, folder), findings),
+            Ok(_) => None,
+            Err(error) => {
+                let place = |span: &Range<usize>| root.at(instrumented.original_span(span.clone()));
+                match error.kind() {
+                    ErrorKind::RenderingError(fault) if budget.is_overdrawn() => {
+                        findings.add(Code::PastLimit, &place(&fault.span().range), fault.message());
+                    }
+                    ErrorKind::RenderingError(fault) if fault.message().contains("is not defined") => {
+                        report_undefined(&place(&fault.span().range), &self.variables, findings);
+                    }
+                    // Any other fault may only follow from the value that was missing.
+                    _ if !undefined.is_empty() => {}
+                    _ => report(&error, file, |span| instrumented.original_span(span), findings),
+                }
+                None
+            }
+        };
+        Expanded { document, mentions }
+    }
+
+    fn context(&mut self) -> TeraResult<&Context> {
+        let context = self.context.take().map_or_else(|| Context::from_serialize(&self.variables), Ok)?;
+        Ok(self.context.insert(context))
+    }
+
+    fn parse(&mut self, file: &Arc<SourceFile>, output: &Output<'_>, findings: &mut Findings) -> Option<Parsed<Expr>> {
+        if !self.budget.may_write(output.text.len()) {
+            let message = format!("the templates of a spec may write {}", in_mib(FILE_BYTES));
+            findings.add(Code::PastLimit, &Origin::whole(file), message);
+            return None;
+        }
+        Some(parse(file, &output.text, output, findings))
+    }
 }
 
 fn report_undefined(origin: &Origin, variables: &Variables, findings: &mut Findings) {

@@ -4,9 +4,6 @@
 
 use std::ops::Range;
 
-/// Far above any real tag. The work of guarding one grows with the square of this.
-pub const MAX_TOKENS: usize = 2_000;
-
 pub enum Piece<'a> {
     Text(Range<usize>),
     /// `{{ … }}`
@@ -56,13 +53,6 @@ pub fn pieces(source: &str) -> Vec<Piece<'_>> {
         };
     }
     pieces
-}
-
-pub fn oversized_tag(source: &str) -> Option<Range<usize>> {
-    pieces(source).into_iter().find_map(|piece| match piece {
-        Piece::Print(span, tokens) | Piece::Statement(span, tokens) if tokens.len() > MAX_TOKENS => Some(span),
-        _ => None,
-    })
 }
 
 /// Where `name` first occurs inside a tag, bare or in quotes.

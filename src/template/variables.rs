@@ -50,7 +50,11 @@ pub fn read(input: &Input, findings: &mut Findings) -> Option<Variables> {
         Err(line) => {
             let origin = line.map_or(file, |line| Origin::masked_line(input.name(), line));
             findings
-                .add(Code::InvalidVariables, &origin, format!("this is not valid {name}, or a name is set twice"))
+                .add(
+                    Code::InvalidVariables,
+                    &origin,
+                    format!("this is not valid {name}, sets a name twice, or is nested too deep"),
+                )
                 .hint(
                     "look for a tab, a no-break space or a missing quote; the line is not shown, because a variable \
                      may be a password",

@@ -85,7 +85,7 @@ fn an_encoding_that_the_node_refuses_is_an_error_beside_the_others() {
     check(b"\x28\xB5\x2F\xFD\x00").says("zstd");
     check(b"[settings]\nmotd = \"caf\xE9\"").says("line 2 is not UTF-8");
     check(&gzip(FAULTY)[..30]).says("the gzip cannot be read");
-    check(gzip(vec![b' '; 17 << 20])).says("larger than 16 MiB");
+    check(gzip(vec![b' '; 5 << 20])).says("larger than 4 MiB");
     check(&encoded(FAULTY)[..41]).says("cut short");
 }
 

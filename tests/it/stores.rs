@@ -50,6 +50,14 @@ fn denial_throttling_and_nonsense_are_told_apart() {
 }
 
 #[test]
+fn an_oversized_reply_is_not_read_to_its_end() {
+    let stub = Stub::start(|_| Some((200, " ".repeat(5 << 20))));
+    for_each_store(|source| {
+        stub.sandbox().env("AWS_MAX_ATTEMPTS", "1").render(&login_from(source)).fails(3).says("larger than 4 MiB");
+    });
+}
+
+#[test]
 fn one_deadline_ends_a_hang_in_every_store() {
     let built_in: Vec<&str> =
         STORES.iter().filter(|(.., is_built_in)| *is_built_in).map(|(source, ..)| *source).collect();

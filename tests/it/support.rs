@@ -17,7 +17,7 @@ pub struct Sandbox {
     folder: TempDir,
     environment: Vec<(String, String)>,
     /// A program and its arguments, through which the binary is run.
-    pub wrapper: Vec<&'static str>,
+    wrapper: Vec<&'static str>,
 }
 
 impl Sandbox {
@@ -53,6 +53,19 @@ impl Sandbox {
     pub fn pipe(self, name: &str) -> Self {
         assert!(Command::new("mkfifo").arg(self.path(name)).status().unwrap().success());
         self
+    }
+
+    /// Runs the binary after `script`, in the same shell.
+    pub fn after(self, script: &'static str) -> Self {
+        Self { wrapper: vec!["/bin/sh", "-c", r#"eval "$0" && exec "$@""#, script], ..self }
+    }
+
+    /// The same with mounts of its own, which needs root.
+    #[cfg(all(feature = "probe", feature = "ssm", feature = "vault", feature = "controller"))]
+    pub fn after_mounting(self, script: &'static str) -> Self {
+        let mut sandbox = self.after(script).env("PATH", "/usr/bin:/bin");
+        sandbox.wrapper.splice(0..0, ["unshare", "--mount"]);
+        sandbox
     }
 
     pub fn kubeconfig(self, server: &str, ca_file: Option<&str>, token: &str, namespace: &str) -> Self {
@@ -94,13 +107,13 @@ impl Sandbox {
         let _ = child.stdin.take().unwrap().write_all(stdin);
         let output = child.wait_with_output().unwrap();
         let stderr = String::from_utf8(output.stderr).unwrap();
-        let run = Run { code: output.status.code().unwrap(), bytes: output.stdout, stderr };
+        let run = Run { code: output.status.code().unwrap_or(-1), bytes: output.stdout, stderr };
         // Every test is a canary test: only the output that was asked for may hold the secret.
         let prints_none = ["check", "explain", "probe", "import", "--redact"].iter().any(|it| arguments.contains(it));
         let may_print_secrets = run.code == 0 && !prints_none;
         assert!(!run.stderr.contains(CANARY), "the canary leaked:\n{}", run.stderr);
         assert!(may_print_secrets || !run.stdout().contains(CANARY), "the canary leaked:\n{}", run.stdout());
-        assert!((0..=3).contains(&run.code), "{}", run.stderr);
+        assert!((0..=3).contains(&run.code), "{arguments:?} ends with {}\n{}", output.status, run.stderr);
         run
     }
 

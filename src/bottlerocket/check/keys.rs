@@ -1,6 +1,7 @@
 //! Gate 1, the API: walks the settings beside the model.
 
-use super::{availability, values};
+use super::availability;
+use super::values::{self, blank};
 use crate::bottlerocket::model::{self, Entry, SETTINGS};
 use crate::document::{Node, Value};
 use crate::origin::quote_key;
@@ -207,8 +208,4 @@ impl Walk<'_> {
         }
         meant
     }
-}
-
-pub fn blank(node: &mut Node) {
-    node.value = Value::Text(Text::Faulty);
 }

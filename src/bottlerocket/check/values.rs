@@ -1,6 +1,5 @@
 //! Gate 1, the API: the type and the rule of one value.
 
-use super::keys::blank;
 use crate::bottlerocket::model::{Setting, Shape};
 use crate::document::{Node, Value};
 use crate::origin::Origin;
@@ -138,4 +137,8 @@ fn advice(fault: &Fault<'_>, release: Version) -> Option<String> {
         (Shape::List(_) | Shape::Command, Value::Text(_)) => "put it in brackets, one string for each item".to_owned(),
         _ => return None,
     })
+}
+
+pub fn blank(node: &mut Node) {
+    node.value = Value::Text(Text::Faulty);
 }

@@ -1,4 +1,4 @@
-//! The process in which one tenant's specs are rendered. Tera has no limit on its work, so the kernel sets one.
+//! The process in which one tenant's specs are rendered. The kernel limits it, whatever a template finds to do.
 //!
 //! Each message is a line of JSON. It is sent a [`Request`], answers with what it wants from stores,
 //! is sent those values, and answers with the data. Then it waits for the next.
@@ -9,8 +9,10 @@ use std::io::{BufRead, Lines, Write};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
+use super::status::Reason;
 use crate::base64;
-use crate::deliver::{Encoding, Output};
+use crate::deliver::Output;
+use crate::encoding::Encoding;
 use crate::fetch::Sources;
 use crate::input::Input;
 use crate::options::Options;
@@ -42,10 +44,7 @@ pub enum Reply {
     Wants(Vec<String>),
     /// The data in base64, and the warnings.
     Rendered(String, String),
-    Refused {
-        errors: String,
-        is_forbidden: bool,
-    },
+    Refused(Reason, String),
 }
 
 /// Ends if the limits cannot be set, or the controller has gone.
@@ -104,6 +103,13 @@ fn finish(mut job: Job, options: &Options, sources: &mut Sources) -> Reply {
     if data.len() > MAX_DATA {
         job.findings.add(Code::Inexpressible, &origin, "the data is larger than a Secret may be");
     }
+    let reason = if job.findings.has(Code::SourceForbidden) {
+        Reason::SourceForbidden
+    } else if job.findings.has(Code::PastLimit) {
+        Reason::TemplateTooCostly
+    } else {
+        Reason::InvalidSpec
+    };
     let report = job.findings.into_report(false);
     if report.passed() {
         return Reply::Rendered(
@@ -111,6 +117,5 @@ fn finish(mut job: Job, options: &Options, sources: &mut Sources) -> Reply {
             machine::short(&report, |severity| severity == Severity::Warning),
         );
     }
-    let is_forbidden = report.findings().iter().any(|finding| finding.code() == Code::SourceForbidden.name());
-    Reply::Refused { errors: machine::short(&report, |severity| severity == Severity::Error), is_forbidden }
+    Reply::Refused(reason, machine::short(&report, |severity| severity == Severity::Error))
 }

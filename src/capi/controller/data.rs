@@ -13,9 +13,9 @@ use kube::{Api, Resource, ResourceExt};
 
 use super::api::call;
 use super::child::Request;
+use super::context::{Context, Tenant};
 use super::core::{Cluster, Owner};
 use super::join::{self, Way};
-use super::reconcile::{Context, Tenant};
 use super::status::{Obstacle, Reason};
 use super::token::{Token, Tokens};
 use super::workload::Workload;

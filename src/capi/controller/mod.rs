@@ -3,6 +3,7 @@
 mod api;
 mod cache;
 pub mod child;
+mod context;
 mod core;
 mod data;
 mod join;
@@ -29,10 +30,10 @@ use kube::{Api, Client, ResourceExt};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::api::{Refusal, call};
+use self::context::Context;
 use self::core::{Core, Kind};
 use self::lease::Leadership;
 use self::observe::{Observer, log};
-use self::reconcile::Context;
 pub use self::sources::Policy;
 use super::resource::BootdataConfig;
 use crate::fetch::StoreOptions;

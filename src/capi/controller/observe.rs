@@ -21,7 +21,7 @@ use tokio::net::TcpListener;
 
 use super::status::Reason;
 use crate::input::reason;
-use crate::report::printable;
+use crate::printable::printable;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 

@@ -1,28 +1,19 @@
 //! One config's turn: the contract's waits, then its data, then its status.
 
-use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use kube::api::{Patch, PatchParams};
 use kube::runtime::controller::Action;
-use kube::runtime::events::{Event, EventType, Recorder, Reporter};
-use kube::runtime::reflector::Store;
-use kube::{Api, Client, Resource, ResourceExt};
-use tokio::sync::Semaphore;
+use kube::{Api, ResourceExt};
 
-use super::Settings;
 use super::api::call;
-use super::cache::Cache;
-use super::child::Request;
-use super::core::{Cluster, Core, Owner};
+use super::context::{Circumstances, Context, Rest};
+use super::core::{Cluster, Owner};
 use super::data::Keeper;
-use super::observe::{Observer, log};
-use super::renderer::Renderer;
-use super::sources::Reader;
+use super::observe::log;
 use super::status::{Obstacle, Reason, Status};
-use super::workload::Workload;
 use crate::capi::resource::BootdataConfig;
 
 const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";
@@ -30,120 +21,6 @@ const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
 /// For a config that needs no care, or only a change that a watch will bring.
 const RESYNC: Duration = Duration::from_secs(3600);
-
-pub struct Context {
-    pub client: Client,
-    pub token_lifetime: Duration,
-    pub workloads: Cache<(String, String), Result<Workload, Obstacle>>,
-    pub eks_names: Cache<(String, String), Result<String, Obstacle>>,
-    core: Core,
-    configs: Store<BootdataConfig>,
-    renderer: Renderer,
-    recorder: Recorder,
-    observer: Arc<Observer>,
-    memory: Mutex<Memory>,
-}
-
-/// A namespace's share, so that its slow cluster or costly templates hold up no other.
-pub struct Tenant {
-    turns: Semaphore,
-    renders: Semaphore,
-}
-
-#[derive(Default)]
-struct Memory {
-    tenants: HashMap<String, Arc<Tenant>>,
-    /// By a config's id.
-    rests: HashMap<String, Rest>,
-}
-
-/// Until when a config is left alone, unless its circumstances change. Writing a status does not change them.
-struct Rest {
-    circumstances: Circumstances,
-    until: Instant,
-    failures: u32,
-}
-
-#[derive(PartialEq)]
-struct Circumstances {
-    generation: Option<i64>,
-    is_paused: bool,
-    has_joined: bool,
-    wait: Option<Reason>,
-}
-
-impl Context {
-    pub fn new(
-        client: Client,
-        core: Core,
-        configs: Store<BootdataConfig>,
-        settings: Settings,
-        observer: Arc<Observer>,
-    ) -> Self {
-        let reader = Reader {
-            client: client.clone(),
-            policy: settings.policy,
-            stores: settings.stores,
-            cache: Cache::default(),
-        };
-        Self {
-            recorder: Recorder::new(client.clone(), Reporter::from("bootdata")),
-            renderer: Renderer::new(reader),
-            token_lifetime: settings.token_lifetime,
-            workloads: Cache::default(),
-            eks_names: Cache::default(),
-            memory: Mutex::default(),
-            client,
-            core,
-            configs,
-            observer,
-        }
-    }
-
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn tenant(&self, namespace: String) -> Arc<Tenant> {
-        let new = || Arc::new(Tenant { turns: Semaphore::new(16), renders: Semaphore::new(2) });
-        Arc::clone(self.memory().tenants.entry(namespace).or_insert_with(new))
-    }
-
-    fn remember(&self, id: String, rest: Rest) {
-        let mut memory = self.memory();
-        memory.rests.insert(id, rest);
-        if memory.rests.len() > 2 * self.configs.len() + 100 {
-            let alive: HashSet<String> = self.configs.state().iter().filter_map(|config| config.uid()).collect();
-            memory.rests.retain(|id, _| alive.contains(id));
-            memory.tenants.retain(|_, tenant| Arc::strong_count(tenant) > 1);
-        }
-    }
-
-    pub async fn render(
-        &self,
-        config: &BootdataConfig,
-        tenant: &Tenant,
-        request: &Request,
-    ) -> Result<Vec<u8>, Obstacle> {
-        let (_turn, start) = (tenant.renders.acquire().await, Instant::now());
-        let data = self.renderer.render(request, &config.namespace().unwrap_or_default()).await;
-        self.observer.count_render(start.elapsed());
-        let data = data?;
-        if !data.warnings.is_empty() {
-            self.warn(config, "SpecHasWarnings", &Obstacle::new(Reason::InvalidSpec, data.warnings).message).await;
-        }
-        Ok(data.bytes)
-    }
-
-    async fn warn(&self, config: &BootdataConfig, reason: &str, message: &str) {
-        log(&format!("{}/{}: {reason}: {message}", config.namespace().unwrap_or_default(), config.name_any()));
-        let (reason, note) = (reason.to_owned(), Some(message.to_owned()));
-        let event = Event { type_: EventType::Warning, reason, note, action: "Bootstrap".to_owned(), secondary: None };
-        if let Err(refusal) = call(self.recorder.publish(&event, &config.object_ref(&()))).await {
-            log(&format!("cannot record an event: {refusal}"));
-        }
-    }
-}
 
 fn wait_for(owner: &Owner, cluster: Option<&Cluster>) -> Option<Obstacle> {
     Some(match cluster {
@@ -179,10 +56,7 @@ pub async fn reconcile(config: Arc<BootdataConfig>, context: Arc<Context>) -> Re
         wait: wait.as_ref().map(|wait| wait.reason),
     };
     let id = config.uid().unwrap_or_default();
-    let (until, failures) = match context.memory().rests.get(&id).filter(|rest| rest.circumstances == circumstances) {
-        Some(rest) => (rest.until, rest.failures),
-        None => (Instant::now(), 0),
-    };
+    let (until, failures) = context.recall(&id, &circumstances);
     let left = until.saturating_duration_since(Instant::now());
     if !left.is_zero() && config.status.is_some() {
         return Ok(Action::requeue(left));

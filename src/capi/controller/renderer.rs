@@ -70,10 +70,7 @@ impl Renderer {
             Reply::Rendered(data, warnings) => {
                 Ok(Data { bytes: base64::decode(&data).ok_or_else(too_costly)?, warnings: masked(warnings, &values) })
             }
-            Reply::Refused { errors, is_forbidden } => Err(Obstacle::new(
-                if is_forbidden { Reason::SourceForbidden } else { Reason::InvalidSpec },
-                masked(errors, &values),
-            )),
+            Reply::Refused(reason, errors) => Err(Obstacle::new(reason, masked(errors, &values))),
             Reply::Wants(_) => Err(too_costly()),
         }
     }

@@ -3,6 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
 
 use super::api::Refusal;
 use crate::capi::resource::{BootdataConfig, BootdataConfigStatus};
@@ -11,7 +12,7 @@ use crate::capi::resource::{BootdataConfig, BootdataConfigStatus};
 const MAX_MESSAGE: usize = 1000;
 
 /// The reasons of conditions and events, and the labels of metrics.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Reason {
     WaitingForCluster,
     WaitingForClusterInfrastructure,

@@ -7,6 +7,7 @@ use kube::{Api, Client, Config};
 use super::api::call;
 use super::status::{Obstacle, Reason};
 use crate::base64;
+use crate::fetch::stores::bounded_client;
 
 #[derive(Clone)]
 pub struct Workload {
@@ -34,8 +35,7 @@ impl Workload {
         let ca = ca_of(&kubeconfig)
             .ok_or_else(|| unusable("has no `certificate-authority-data` for its current context"))?;
         let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.ok();
-        let client =
-            config.and_then(|config| Client::try_from(config).ok()).ok_or_else(|| unusable("is incomplete"))?;
+        let client = config.and_then(|config| bounded_client(config).ok()).ok_or_else(|| unusable("is incomplete"))?;
         Ok(Self { ca, tokens: Api::namespaced(client, "kube-system") })
     }
 }

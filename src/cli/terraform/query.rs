@@ -8,13 +8,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::charset;
-use crate::deliver::Form;
 use crate::fetch::StoreOptions;
 use crate::input::Input;
 use crate::options::Options;
 use crate::report::machine::DATA_LAYER;
 use crate::suggest::choices;
-use crate::target::{Os, Target, Word};
+use crate::target::{Form, Os, Target, Word};
 use crate::template::variables::Variables;
 
 const KEYS: [&str; 19] = [

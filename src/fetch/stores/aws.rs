@@ -5,11 +5,16 @@ use std::collections::HashMap;
 
 use aws_config::sts::AssumeRoleProvider;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
-use aws_sdk_secretsmanager::config::{ProvideCredentials, SharedCredentialsProvider};
-use aws_sdk_secretsmanager::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_secretsmanager::config::interceptors::BeforeDeserializationInterceptorContextMut as Reply;
+use aws_sdk_secretsmanager::config::{
+    ConfigBag, Intercept, ProvideCredentials, RuntimeComponents, SharedCredentialsProvider,
+};
+use aws_sdk_secretsmanager::error::{BoxError, ProvideErrorMetadata, SdkError};
+use aws_smithy_types::body::SdkBody;
 use tokio::sync::OnceCell;
 
 use super::StoreOptions;
+use super::bounded::{bounded, was_cut_off};
 use super::calls::Calls;
 use crate::fetch::{Failure, Fetched};
 use crate::report::Code;
@@ -18,6 +23,26 @@ use crate::source::AwsAddress;
 /// Names the spec that a boot document belongs to. Stored documents carry it, so it cannot change.
 pub const OWNER_TAG: &str = "bootdata:owner";
 pub const DESCRIPTION: &str = "Bottlerocket settings that nodes fetch at boot. Written by bootdata publish.";
+
+#[derive(Debug)]
+pub struct BoundReplies;
+
+impl Intercept for BoundReplies {
+    fn name(&self) -> &'static str {
+        "BoundReplies"
+    }
+
+    fn modify_before_deserialization(
+        &self,
+        reply: &mut Reply<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let body = reply.response_mut().take_body();
+        *reply.response_mut().body_mut() = SdkBody::from_body_1_x(bounded(body));
+        Ok(())
+    }
+}
 
 /// The clients of one AWS service, one for each region.
 pub struct Service<C> {
@@ -166,12 +191,17 @@ pub fn no_such_version(region: &Region) -> Failure {
 }
 
 /// What a failed call of the IAM `action` means. The server's own words are not passed on.
-pub fn failure<E: ProvideErrorMetadata>(error: &SdkError<E>, action: &str, region: &Region) -> Failure {
+pub fn failure<E: ProvideErrorMetadata + std::error::Error + 'static>(
+    error: &SdkError<E>,
+    action: &str,
+    region: &Region,
+) -> Failure {
     let status = error.raw_response().map(|response| response.status().as_u16());
     let mentions_kms = error.message().is_some_and(|message| message.to_lowercase().contains("kms"));
     let denied =
         |action: &str, resource: &str| Failure::denied(format!("allow the IAM action `{action}` on {resource}"));
     match (error.code().unwrap_or_default().trim_end_matches("Exception"), status) {
+        _ if was_cut_off(error) => Failure::reply_too_large(),
         ("DecryptionFailure" | "InvalidKeyId", _) => {
             denied("kms:Decrypt", "its KMS key, and check that the key is enabled")
         }

@@ -1,18 +1,9 @@
 //! Sends each call to its store's client, if this build has one.
 
-use super::StoreOptions;
+use super::{Document, StoreOptions};
 use crate::fetch::{Failure, Fetched};
 use crate::report::Code;
 use crate::source::Stored;
-
-/// What a store holds at the address of a boot document.
-pub struct Document {
-    /// `None` for a secret that was made with no value.
-    pub content: Option<Vec<u8>>,
-    /// The spec that published it, if bootdata did.
-    pub owner: Option<String>,
-    pub arn: String,
-}
 
 /// Each client reads its configuration when it is first used.
 pub struct Clients {

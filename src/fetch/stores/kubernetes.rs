@@ -3,10 +3,13 @@
 use std::io::IsTerminal;
 
 use k8s_openapi::api::core::v1::Secret;
+use kube::client::ClientBuilder;
 use kube::config::ExecInteractiveMode;
 use kube::{Api, Client, Config};
 use tokio::sync::OnceCell;
+use tower_http::map_response_body::MapResponseBodyLayer;
 
+use super::bounded::{bounded, was_cut_off};
 use crate::fetch::{Failure, Fetched};
 use crate::report::Code;
 use crate::source::KubernetesAddress;
@@ -48,8 +51,12 @@ async fn connect() -> Result<Client, Failure> {
     if let Some(plug_in) = config.auth_info.exec.as_mut().filter(|_| !std::io::stderr().is_terminal()) {
         plug_in.interactive_mode = Some(ExecInteractiveMode::Never);
     }
-    Client::try_from(config)
+    bounded_client(config)
         .map_err(|_| unusable("is out of reach: the kubeconfig's certificates or credential plug-in do not work"))
+}
+
+pub fn bounded_client(config: Config) -> kube::Result<Client> {
+    Ok(ClientBuilder::try_from(config)?.with_layer(&MapResponseBodyLayer::new(bounded)).build())
 }
 
 fn failure(error: &kube::Error, namespace: &str) -> Failure {
@@ -67,6 +74,7 @@ fn failure(error: &kube::Error, namespace: &str) -> Failure {
         ),
         Some(403) => Failure::denied(format!("allow the verb `get` on this Secret in the namespace `{namespace}`")),
         Some(status) => Failure::from_status(status),
+        None if was_cut_off(error) => Failure::reply_too_large(),
         None if matches!(error, kube::Error::SerdeError(_)) => Failure::from_status(200),
         None => Failure::unreachable("the cluster", "check the kubeconfig's server and CA, and the route to it"),
     }

@@ -3,6 +3,8 @@
 #[cfg(feature = "secretsmanager")]
 mod aws;
 #[cfg(any(feature = "secretsmanager", feature = "kubernetes"))]
+mod bounded;
+#[cfg(any(feature = "secretsmanager", feature = "kubernetes"))]
 mod calls;
 mod clients;
 #[cfg(feature = "kubernetes")]
@@ -18,10 +20,24 @@ use std::ops::RangeInclusive;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use futures_util::stream::{self, StreamExt};
+
 pub use self::clients::Clients;
+#[cfg(feature = "controller")]
+pub use self::kubernetes::bounded_client;
 use super::Failure;
+use crate::limits::CALLS_AT_ONCE;
 use crate::report::Code;
 use crate::source::Stored;
+
+/// What a store holds at the address of a boot document.
+pub struct Document {
+    /// `None` for a secret that was made with no value.
+    pub content: Option<Vec<u8>>,
+    /// The spec that published it, if bootdata did.
+    pub owner: Option<String>,
+    pub arn: String,
+}
 
 /// How the stores are reached.
 #[derive(Clone, Debug)]
@@ -66,7 +82,7 @@ pub fn side_by_side<J: Send + 'static, R: Send + 'static>(
         let one = async |(index, (stored, job)): (usize, &(Stored, J))| {
             sender.send((index, work(&clients, stored, job).await))
         };
-        let all = futures_util::future::join_all(jobs.iter().enumerate().map(one));
+        let all = stream::iter(jobs.iter().enumerate()).map(one).buffer_unordered(CALLS_AT_ONCE).count();
         runtime.block_on(async { tokio::time::timeout_at(deadline.into(), all).await.is_ok() });
         runtime.shutdown_background();
     };

@@ -1,12 +1,12 @@
 //! AWS Secrets Manager.
 
-use aws_config::Region;
+use aws_config::{Region, SdkConfig};
 use aws_sdk_secretsmanager::Client;
 use aws_sdk_secretsmanager::error::ProvideErrorMetadata;
 use aws_sdk_secretsmanager::types::Tag;
 
-use super::aws::{self, DESCRIPTION, OWNER_TAG, Service, Session};
-use super::clients::Document;
+use super::Document;
+use super::aws::{self, BoundReplies, DESCRIPTION, OWNER_TAG, Service, Session};
 use crate::fetch::{Failure, Fetched};
 use crate::report::Code;
 use crate::source::AwsAddress;
@@ -16,13 +16,17 @@ const NOT_FOUND: Option<&str> = Some("ResourceNotFoundException");
 #[derive(Default)]
 pub struct Store(Service<Client>);
 
+fn new_client(config: &SdkConfig) -> Client {
+    Client::from_conf(aws_sdk_secretsmanager::config::Builder::from(config).interceptor(BoundReplies).build())
+}
+
 impl Store {
     pub async fn fetch(&self, session: &Session, secret: &AwsAddress) -> Fetched {
-        self.0.fetch_once(session, secret, Client::new, async |client, region| get(client, secret, region).await).await
+        self.0.fetch_once(session, secret, new_client, async |client, region| get(client, secret, region).await).await
     }
 
     pub async fn inspect(&self, session: &Session, secret: &AwsAddress) -> Result<Option<Document>, Failure> {
-        let (client, region) = self.0.client(session, secret, Client::new).await?;
+        let (client, region) = self.0.client(session, secret, new_client).await?;
         let described = match client.describe_secret().secret_id(&secret.id).send().await {
             Ok(described) => described,
             Err(error) if error.code() == NOT_FOUND => return Ok(None),
@@ -51,7 +55,7 @@ impl Store {
         text: &str,
         owner: &str,
     ) -> Result<(), Failure> {
-        let (client, region) = self.0.client(session, secret, Client::new).await?;
+        let (client, region) = self.0.client(session, secret, new_client).await?;
         let tag = Tag::builder().key(OWNER_TAG).value(owner).build();
         let Some(existing) = existing else {
             let request =

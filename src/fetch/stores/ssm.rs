@@ -1,17 +1,21 @@
 //! AWS Systems Manager Parameter Store.
 
-use aws_config::Region;
+use aws_config::{Region, SdkConfig};
 use aws_sdk_ssm::Client;
 use aws_sdk_ssm::error::ProvideErrorMetadata;
 use aws_sdk_ssm::types::{Parameter, ParameterTier, ParameterType, ResourceTypeForTagging, Tag};
 
-use super::aws::{self, DESCRIPTION, OWNER_TAG, Service, Session};
-use super::clients::Document;
+use super::Document;
+use super::aws::{self, BoundReplies, DESCRIPTION, OWNER_TAG, Service, Session};
 use crate::fetch::{Failure, Fetched};
 use crate::source::AwsAddress;
 
 #[derive(Default)]
 pub struct Store(Service<Client>);
+
+fn new_client(config: &SdkConfig) -> Client {
+    Client::from_conf(aws_sdk_ssm::config::Builder::from(config).interceptor(BoundReplies).build())
+}
 
 impl Store {
     pub async fn fetch(&self, session: &Session, address: &AwsAddress) -> Fetched {
@@ -19,11 +23,11 @@ impl Store {
             let parameter = get(client, address, region).await?.ok_or_else(|| aws::not_found(region))?;
             Ok(parameter.value().unwrap_or_default().as_bytes().into())
         };
-        self.0.fetch_once(session, address, Client::new, read).await
+        self.0.fetch_once(session, address, new_client, read).await
     }
 
     pub async fn inspect(&self, session: &Session, address: &AwsAddress) -> Result<Option<Document>, Failure> {
-        let (client, region) = self.0.client(session, address, Client::new).await?;
+        let (client, region) = self.0.client(session, address, new_client).await?;
         let Some(parameter) = get(&client, address, &region).await? else { return Ok(None) };
         let request =
             client.list_tags_for_resource().resource_type(ResourceTypeForTagging::Parameter).resource_id(name(address));
@@ -43,7 +47,7 @@ impl Store {
         text: &str,
         owner: &str,
     ) -> Result<(), Failure> {
-        let (client, region) = self.0.client(session, address, Client::new).await?;
+        let (client, region) = self.0.client(session, address, new_client).await?;
         let tags = Tag::builder().key(OWNER_TAG).value(owner).build().ok().map(|tag| vec![tag]);
         // The standard tier ends at 4 KB. This one moves a parameter up only when it must.
         let put = client

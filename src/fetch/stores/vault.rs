@@ -9,7 +9,8 @@ use reqwest::{Certificate, Client, Identity, redirect};
 use serde_json::Value;
 
 use crate::fetch::{Failure, Fetched};
-use crate::input::{MAX_FILE_BYTES, read_file, reason};
+use crate::input::{read_file, reason};
+use crate::limits::FILE_BYTES;
 use crate::report::Code;
 use crate::source::VaultAddress;
 
@@ -120,7 +121,7 @@ impl Server {
             if let Some(namespace) = secret.namespace.as_ref().or(self.namespace.as_ref()) {
                 request = request.header("X-Vault-Namespace", namespace);
             }
-            let answer = receive(request).await.map_err(|error| unreachable(&error))?;
+            let answer = receive(request).await?;
             match pauses.next().filter(|_| matches!(answer.status, 412 | 429 | 500 | 502)) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => return Ok(answer),
@@ -170,13 +171,14 @@ fn client() -> Result<Client, String> {
     builder.tls_danger_accept_invalid_certs(skips_verification).build().map_err(|_| "TLS cannot be set up".to_owned())
 }
 
-async fn receive(request: reqwest::RequestBuilder) -> reqwest::Result<Answer> {
-    let mut response = request.send().await?;
+async fn receive(request: reqwest::RequestBuilder) -> Result<Answer, Failure> {
+    let mut response = request.send().await.map_err(|error| unreachable(&error))?;
     let mut body = Vec::new();
-    while body.len() <= MAX_FILE_BYTES
-        && let Some(chunk) = response.chunk().await?
-    {
+    while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(&error))? {
         body.extend(chunk);
+        if body.len() > FILE_BYTES {
+            return Err(Failure::reply_too_large());
+        }
     }
     Ok(Answer { status: response.status().as_u16(), body: serde_json::from_slice(&body).unwrap_or_default() })
 }

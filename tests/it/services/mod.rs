@@ -2,6 +2,7 @@
 
 mod containerd;
 mod controller;
+mod disks;
 mod explain;
 mod kubernetes;
 mod management;

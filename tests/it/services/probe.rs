@@ -9,10 +9,10 @@ use crate::support::{Authority, CANARY, Identity, Run, Sandbox};
 
 /// The binary gets the registries' names, and this machine would trust their CA.
 fn sandbox(registries: &Registries) -> Sandbox {
-    let mut sandbox = Sandbox::new().file("hosts", registries.hosts_file()).file("ca.pem", &registries.authority.pem);
-    sandbox.wrapper = vec!["unshare", "--mount", "sh", "-c", "mount --bind hosts /etc/hosts && exec \"$@\"", "sh"];
-    sandbox
-        .env("PATH", "/usr/bin:/bin")
+    Sandbox::new()
+        .file("hosts", registries.hosts_file())
+        .file("ca.pem", &registries.authority.pem)
+        .after_mounting("mount --bind hosts /etc/hosts")
         .env("SSL_CERT_FILE", "ca.pem")
         .env("PASSWORD", CANARY)
         .env("WRONG", &format!("x{CANARY}"))
@@ -212,12 +212,14 @@ fn a_proxys_page_is_not_taken_for_a_wrong_password() {
     let challenge = |realm: &str| format!("401 No\nwww-authenticate: Bearer realm=\"https://{realm}/\"");
     web::serve(&mut registries, "m.example", 443, move |request| match request.split('/').nth(2).unwrap() {
         "down" => "503 No\n\n<html>".to_owned(),
+        "endless" => format!("200 OK\n\n{}", " ".repeat(5 << 20)),
         "walled" => challenge("m.example/v2/wall"),
         "lost" => challenge("absent.example"),
         _ => "403 No\n\n<html>".to_owned(),
     });
     for (project, code, says) in [
         ("down", "not-a-registry", "is failing"),
+        ("endless", "not-a-registry", "more than 4 MiB"),
         ("wall", "not-a-registry", "a refusal"),
         ("walled", "not-a-registry", "gives no token (HTTP 403)"),
         ("lost", "unknown-host", "for a token of `m.example`"),

@@ -1,0 +1,157 @@
+//! The flags that most commands have, and the options that they amount to.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+
+use super::Failure;
+use crate::encoding::Encoding;
+use crate::fetch::StoreOptions;
+use crate::input::{Input, read_bounded, reason};
+use crate::options::Options;
+use crate::report::Allowance;
+use crate::target::{Os, Target, Variant, Version, Via, Word};
+use crate::template::variables::Variables;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Github,
+}
+
+#[derive(Args)]
+pub struct Shared {
+    /// How the user data is encoded
+    #[arg(long, value_name = "ENCODING", value_parser = word::<Encoding>(), default_value = "plain")]
+    pub encode: Encoding,
+    /// Lay this file on top of the spec; may be repeated
+    #[arg(long, value_name = "FILE")]
+    with: Vec<PathBuf>,
+
+    /// Set a variable to a text
+    #[arg(long, value_name = "NAME=TEXT", help_heading = "Template variables")]
+    var: Vec<String>,
+    /// Set a variable to a number, boolean, list or table
+    #[arg(long, value_name = "NAME=JSON", help_heading = "Template variables")]
+    var_json: Vec<String>,
+    /// Read variables from TOML, JSON or YAML; later files and the flags above win
+    #[arg(long, value_name = "FILE", help_heading = "Template variables")]
+    vars: Vec<PathBuf>,
+
+    /// The node's OS
+    #[arg(long, value_parser = word::<Os>(), help_heading = "Target (overrides [target])")]
+    os: Option<Os>,
+    /// Bottlerocket's variant, such as aws-k8s-1.33
+    #[arg(long, help_heading = "Target (overrides [target])")]
+    variant: Option<Variant>,
+    /// The release of the OS, such as 1.64.0; for cloud-init and containerd, that of containerd
+    #[arg(long, value_name = "VERSION", help_heading = "Target (overrides [target])")]
+    os_version: Option<Version>,
+    /// How the bytes travel to the node
+    #[arg(long, value_name = "ROUTE", value_parser = word::<Via>(), help_heading = "Target (overrides [target])")]
+    via: Option<Via>,
+
+    /// The AWS region, for sources that name none
+    #[arg(long, help_heading = "Secret stores")]
+    region: Option<String>,
+    /// The AWS profile
+    #[arg(long, help_heading = "Secret stores")]
+    profile: Option<String>,
+    /// An AWS role to assume first
+    #[arg(long, value_name = "ARN", help_heading = "Secret stores")]
+    role_arn: Option<String>,
+    /// The deadline for all secrets together, and that for all of a probe
+    #[arg(long, value_name = "SECONDS", default_value_t = StoreOptions::default().deadline.as_secs(), value_parser = clap::value_parser!(u64).range(StoreOptions::DEADLINE_SECONDS), help_heading = "Secret stores")]
+    timeout: u64,
+
+    /// Fail on warnings too
+    #[arg(long, help_heading = "Findings")]
+    strict: bool,
+    /// Accept findings: CODE, CODE:KEY, or the name of an unknown setting; may be repeated
+    #[arg(long, value_name = "CODE", value_delimiter = ',', help_heading = "Findings")]
+    allow: Vec<Allowance>,
+    /// How findings are written
+    #[arg(long, value_enum, default_value = "text", help_heading = "Findings")]
+    pub format: Format,
+}
+
+pub fn word<W: Word + Send + Sync>() -> impl TypedValueParser<Value = W> {
+    PossibleValuesParser::new(W::words()).try_map(|text| W::parse(&text))
+}
+
+impl Shared {
+    pub fn options(&self, inputs: &mut Inputs) -> Result<Options, Failure> {
+        Ok(Options {
+            layers: inputs.open_all(&self.with)?,
+            variable_files: inputs.open_all(&self.vars)?,
+            variables: self.variables()?,
+            target: Target { os: self.os, variant: self.variant.clone(), version: self.os_version, via: self.via },
+            stores: StoreOptions {
+                region: self.region.clone(),
+                profile: self.profile.clone(),
+                role_arn: self.role_arn.clone(),
+                deadline: Duration::from_secs(self.timeout),
+            },
+            allowed: self.allow.clone(),
+            strict: self.strict,
+            encoding: self.encode,
+            ..Options::default()
+        })
+    }
+
+    /// Parsed here and not by clap, whose errors would quote the value.
+    fn variables(&self) -> Result<Variables, Failure> {
+        let mut variables = Variables::new();
+        for assignment in &self.var {
+            let (name, text) = split_assignment(assignment, "--var")?;
+            variables.insert(name.to_owned(), text.into());
+        }
+        for assignment in &self.var_json {
+            let (name, json) = split_assignment(assignment, "--var-json")?;
+            let value = serde_json::from_str(json).map_err(|_| {
+                Failure::Call(format!("the value of `--var-json {name}` is not JSON; for a text, use `--var`"))
+            })?;
+            if self.var.iter().any(|other| other.split('=').next() == Some(name)) {
+                return Err(Failure::Call(format!("`{name}` is set by both `--var` and `--var-json`")));
+            }
+            variables.insert(name.to_owned(), value);
+        }
+        Ok(variables)
+    }
+}
+
+fn split_assignment<'a>(assignment: &'a str, flag: &str) -> Result<(&'a str, &'a str), Failure> {
+    let is_name = |name: &str| {
+        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    let split = assignment.split_once('=').filter(|(name, _)| is_name(name));
+    split.ok_or_else(|| Failure::Call(format!("`{flag}` takes NAME=VALUE, with a name of letters, digits and `_`")))
+}
+
+/// Opens the files of a command, of which one may be standard input.
+#[derive(Default)]
+pub struct Inputs {
+    has_read_stdin: bool,
+}
+
+impl Inputs {
+    pub fn open_all(&mut self, paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
+        paths.iter().map(|path| self.open(path)).collect()
+    }
+
+    pub fn open(&mut self, path: &Path) -> Result<Input, Failure> {
+        if path != "-" {
+            return Ok(Input::file(path));
+        }
+        if std::mem::replace(&mut self.has_read_stdin, true) {
+            return Err(Failure::Call("`-` is given twice, and standard input can be read only once".to_owned()));
+        }
+        let content = read_bounded(io::stdin().lock())
+            .map_err(|error| Failure::Call(format!("cannot read standard input: {}", reason(&error))))?;
+        Ok(Input::memory("<stdin>", content))
+    }
+}

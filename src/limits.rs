@@ -1,0 +1,28 @@
+//! The limits on input, all far above real use. `docs/limits.md` states them.
+
+/// A file, its decompressed content, a store's or a registry's reply, a template's value or its output.
+pub const FILE_BYTES: usize = 4 << 20;
+/// The layers of one spec, and their text together.
+pub const LAYERS: usize = 5_000;
+pub const LAYER_BYTES: usize = 2 * FILE_BYTES;
+/// Of `extends`, and of tables and lists.
+pub const DEPTH: usize = 64;
+/// Of a key with those above it, which every value beneath it repeats.
+pub const KEY_BYTES: usize = 512;
+/// What the sources and encoded values of one spec come to, each counted as often as it is used.
+pub const VALUE_BYTES: usize = 32 << 20;
+/// Of one mirror. Those of `*` are repeated for other registries.
+pub const ENDPOINTS: usize = 32;
+/// In one tag, whose guarding takes the square of this, and in one template.
+pub const TAG_TOKENS: usize = 2_000;
+pub const TEMPLATE_TOKENS: usize = 50_000;
+/// The bytes that the templates of one spec may handle.
+pub const TEMPLATE_WORK: usize = 64 << 20;
+/// Shown for one spec.
+pub const FINDINGS: usize = 1_000;
+/// Calls to stores or registries at a time: below macOS's 256 open files.
+pub const CALLS_AT_ONCE: usize = 128;
+
+pub fn in_mib(bytes: usize) -> String {
+    format!("{} MiB", bytes >> 20)
+}

@@ -1,0 +1,133 @@
+//! The limits of `docs/limits.md`. Past each, the run ends with its own message, and not at the kernel's cap.
+
+use crate::support::{Run, Sandbox};
+
+/// 512 MiB, and CPU time enough for a debug build on a busy machine.
+fn capped() -> Sandbox {
+    Sandbox::new().after("ulimit -d 524288 && ulimit -t 60")
+}
+
+fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|number| line(number) + "\n").collect()
+}
+
+#[track_caller]
+fn is_past(run: &Run, says: &str) {
+    run.fails(1).finds(&["error[past-limit]"]).says(says);
+}
+
+#[test]
+fn no_reader_takes_an_oversized_file() {
+    let sandbox = capped().file("big", vec![b' '; (4 << 20) + 1]).file("t.tera", "").file("s.toml", "trust.a = 'big'");
+    for line in ["render big", "check big", "explain big", "import big", "render t.tera --vars big", "render s.toml"] {
+        assert_eq!(sandbox.run(line).says("larger than 4 MiB").code, 1, "{line}");
+    }
+    capped().after("exec < /dev/zero").run("check -").fails(2).says("larger than 4 MiB");
+}
+
+#[test]
+fn deep_nesting_is_refused_in_every_format() {
+    for depth in [70, 100_000] {
+        let (lists, dotted) = ("[".repeat(depth) + &"]".repeat(depth), "a.".repeat(depth));
+        let tables = "{\"a\":".repeat(depth) + "1" + &"}".repeat(depth);
+        for text in
+            [format!("settings.a = {lists}"), format!("settings.{dotted}a = 1"), format!("[settings.{dotted}a]")]
+        {
+            let sandbox = capped().file("a.toml", &text).file("a.tera", &text);
+            for line in ["render a.toml", "render a.tera", "check a.toml", "import a.toml"] {
+                let run = sandbox.run(line);
+                let all = run.stdout() + &run.stderr;
+                assert!(all.contains("deep") || all.contains("recurs") || run.code == 0, "{line}: {all}");
+            }
+        }
+        for text in [format!("mirrors: {lists}"), tables] {
+            let sandbox = capped().file("a", &text).file("t.tera", "");
+            is_past(&sandbox.run("import a"), "nested too deep");
+            is_past(&sandbox.run("explain a"), "nested too deep");
+            sandbox.run("render t.tera --vars a");
+        }
+    }
+    let doubling = lines(40, |it| format!("a{}: &a{} [*a{it}, *a{it}]", it + 1, it + 1));
+    is_past(&capped().file("a", format!("a0: &a0 x\n{doubling}")).run("import a"), "aliases");
+}
+
+#[test]
+fn layers_are_limited_in_depth_number_and_size() {
+    let chain = (0..70).fold(capped(), |it, n| it.file(&format!("{n}.toml"), format!("extends = ['{}.toml']", n + 1)));
+    is_past(&chain.run("render 0.toml"), "more than 64 files deep");
+    for (count, size) in [(5_001, 0), (3, 3 << 20)] {
+        let sandbox = (0..count).fold(capped(), |it, n| it.file(&n.to_string(), format!("#{}", " ".repeat(size))));
+        let spec = format!("extends = [{}]", lines(count, |it| format!("'{it}',")));
+        is_past(&sandbox.render(&spec), "5000 layers, of 8 MiB together");
+    }
+}
+
+#[test]
+fn a_template_cannot_do_unbounded_work() {
+    let repeat = |start: &str, step: &str| format!("{start}{{% for n in range(end=99) %}}{step}{{% endfor %}}");
+    let (each, end) = ("{% for a in range(end=90000) %}", "{% endfor %}");
+    let long = format!("{{% set a = '{}' %}}", "a".repeat(100_000));
+    let letters = format!("{{% for a in '{}' %}}", "a".repeat(1000));
+    for text in [
+        format!("{each}{each}{end}{end}"),
+        letters.repeat(5) + &end.repeat(5),
+        format!("{each}{}{end}", "# text\n".repeat(1000)),
+        format!("{{% set a = ['{}' ~ 'a' for n in range(end=90000)] %}}", "a".repeat(100_000)),
+        repeat("{% set a = 'a' %}", "{% set_global a = a ~ a %}"),
+        repeat("{% set a = [1] %}", "{% set_global a = [a, a] %}"),
+        repeat("{% set a = [1] %}", "{% set_global a = [...a, ...a] %}"),
+        repeat("{% set a = 'a' %}", "{% set b %}{{ a }}{{ a }}{% endset %}{% set_global a = b %}"),
+        format!("{long}{{% set b %}}{{{{ a }}}}{{% endset %}}{}", "{% set b %}{{ b }}{{ b }}{% endset %}".repeat(18)),
+        format!("{long}{{{{ a | replace(from='a', to=a) }}}}"),
+        format!("{long}{{% filter replace(from='', to=a) %}}{{{{ a }}}}{{% endfilter %}}"),
+        format!("{long}{{{{ range(end=90000) | join(sep=a) }}}}"),
+        format!("{long}{{{{ a | replace(from='a', to='\\nb') | indent(width=1000) }}}}"),
+        format!(
+            "{{% component c(n) %}}{{% if n %}}{}{{% endif %}}{{% endcomponent %}}{{{{ <c n={{15}} /> }}}}",
+            "{{ <c n={n - 1} /> }}".repeat(9)
+        ),
+    ] {
+        is_past(&capped().file("t.tera", text).run("render t.tera"), "too much work");
+    }
+    for (text, says) in [
+        (repeat("{% set a = 1 %}", "{% set_global a = [a] %}"), "nested more than 64 deep"),
+        (format!("{each}# {}\n{end}", "a".repeat(60)), "may write 4 MiB"),
+        ("{{ 1 }}".repeat(60_000), "50000 parts together"),
+    ] {
+        is_past(&capped().file("t.tera", text).run("render t.tera"), says);
+    }
+}
+
+#[test]
+fn a_large_sound_template_is_within_the_limits() {
+    let hosts: Vec<String> = (0..3000).map(|it| format!("r{it}.example")).collect();
+    let text = "{% for n in range(end=hosts | length) -%}\n\
+                mirrors.\"{{ hosts[n] }}\" = \"m.example/{{ hosts[n] | replace(from='.', to='-') }}\"\n{% endfor %}\
+                settings.ntp.time-servers = {{ [it | split(pat='.') | join(sep='-') for it in hosts if it == 'r1.example'] | toml }}";
+    let sandbox = capped().file("t.tera", text).file("v.json", serde_json::json!({ "hosts": hosts }).to_string());
+    let run = sandbox.run("render t.tera --vars v.json --via file");
+    assert_eq!(run.mirrors()[0], "r0.example https://m.example/v2/r0-example");
+    assert_eq!((run.mirrors().len(), &run.settings()["ntp"]["time-servers"][0]), (3000, &"r1-example".into()));
+}
+
+#[test]
+fn small_input_cannot_grow_without_bound() {
+    let sandbox = capped().file("big", "a line of text\n".repeat(70_000));
+    let spec = format!("target.os = 'k3s'\n{}", lines(5000, |it| format!("k3s.a{it}.from = 'big'")));
+    is_past(&sandbox.render(&spec), "may come to 32 MiB");
+    let nested = (0..30).fold("'a'".to_owned(), |inner, _| format!("{{ value = [{inner}], secret = false }}"));
+    is_past(&capped().render(&format!("settings.motd = {nested}")), "may come to 32 MiB");
+    let endpoints = lines(33, |it| format!("'m{it}.example',"));
+    is_past(&capped().render(&format!("mirrors.'*' = [{endpoints}]")), "32 endpoints");
+    let under_a_long_key = format!("[settings.{}]\n{}", "a".repeat(1 << 20), lines(5000, |it| format!("a{it} = 1")));
+    is_past(&capped().render(&under_a_long_key), "512 bytes or more");
+}
+
+#[test]
+fn of_many_findings_the_errors_are_shown() {
+    let on_one_line =
+        lines(3000, |it| format!("ignored{it} = 1")) + "settings = { motd = 1," + &" ".repeat(2000) + "a = 1 }";
+    let run = capped().file("a.toml", on_one_line).run("check a.toml --via file");
+    assert_eq!((run.code, run.findings().len()), (1, 1001));
+    run.says("2002 more findings").says("error[wrong-type]").says("a.toml:3001:");
+}
