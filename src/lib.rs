@@ -43,6 +43,8 @@ mod plan;
 mod printable;
 #[cfg(feature = "probe")]
 mod probe;
+#[cfg(test)]
+mod properties;
 mod publish;
 mod registry;
 mod render;

@@ -167,7 +167,7 @@ fn secret(arguments: &SecretArguments) -> Result<(), Failure> {
             "an infrastructure provider adds base64 by itself; use `plain` or `gzip`".to_owned(),
         ));
     }
-    let rendered = match crate::render(&inputs.open(&arguments.spec)?, &options) {
+    let rendered = match crate::render::render(&inputs.open(&arguments.spec)?, &options) {
         Ok(rendered) => rendered,
         Err(report) => return report_beside_data(&report, format),
     };

@@ -73,7 +73,7 @@ fn run(command: Command) -> Result<(), Failure> {
             let options = shared.options(&mut inputs)?;
             let mut report = Report::default();
             for file in inputs.open_all(&files)? {
-                report.append(crate::check(&file, &options));
+                report.append(crate::check::check(&file, &options));
             }
             to_stdout(format_report(&report, shared.format, has_colour(&io::stdout())).as_bytes())?;
             summarise(&report, shared.format);

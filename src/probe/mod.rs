@@ -17,7 +17,7 @@ use crate::limits::CALLS_AT_ONCE;
 use crate::origin::Origin;
 use crate::registry::Image;
 use crate::report::{Code, Findings, Severity};
-use crate::runtime::{Hop, Route};
+use crate::runtime::{Hop, Puller, Route};
 
 #[derive(Clone)]
 pub enum Outcome {
@@ -56,11 +56,15 @@ impl<'a> Probe<'a> {
     /// One outcome for each hop of each route. `progress` is told how many attempts of how many are done.
     pub fn run(&self, progress: impl Fn(usize, usize)) -> std::io::Result<Vec<Vec<Outcome>>> {
         let (configured, mirrors) = (self.subject.registries(), mirror_hosts(self.subject));
+        let of_the_node: BTreeSet<String> =
+            self.subject.machine.own_routes().into_iter().map(|route| route.image.registry).collect();
         let (mut attempts, mut known) = (Vec::new(), HashMap::new());
         let mut plan = |route: &'a Route, position: usize, hop: &'a Hop| {
             let is_configured = position == 0 && configured.contains(&route.image.registry);
             if hop.root.scheme.is_none() || hop.root.host.contains('<') {
                 return Err("it has no name that could be tried");
+            } else if route.puller == Puller::HostContainers && !of_the_node.contains(&route.image.registry) {
+                return Err("no host or bootstrap container here is from this registry");
             } else if hop.is_upstream(&route.image)
                 && !(self.reaches_upstreams || is_configured || mirrors.contains(&hop.root.host))
             {

@@ -5,15 +5,16 @@ use serde_json::Value;
 use crate::support::{Sandbox, in_repository};
 
 /// Each spec under `examples/`, with the flags that its comment gives.
-const EXAMPLES: [(&str, &[&str]); 8] = [
-    ("air-gapped-harbor/node", &[]),
-    ("ecs/node", &["--var", "cluster_name=batch"]),
-    ("eks-secrets-manager/node", &["--redact", "--vars", "eks-secrets-manager/cluster.yaml"]),
-    ("fleet/general", &["--vars", "fleet/site.toml"]),
-    ("fleet/gpu", &["--vars", "fleet/site.toml"]),
-    ("proxy-for-everything/node", &[]),
-    ("registry-without-mirror/node", &[]),
-    ("static-pod-login/node", &["--os", "flatcar", "--allow", "ignored-table"]),
+const EXAMPLES: [(&str, &[&str]); 9] = [
+    ("air-gapped-harbor/node.toml", &[]),
+    ("ecs/node.toml", &["--var", "cluster_name=batch"]),
+    ("eks-secrets-manager/node.toml", &["--redact", "--vars", "eks-secrets-manager/cluster.yaml"]),
+    ("fleet/general.toml", &["--vars", "fleet/site.toml"]),
+    ("fleet/gpu.toml", &["--vars", "fleet/site.toml"]),
+    ("in-cluster-registry/node.toml.tera", &["--os", "cloud-init"]),
+    ("proxy-for-everything/node.toml", &[]),
+    ("registry-without-mirror/node.toml", &[]),
+    ("static-pod-login/node.toml", &["--os", "flatcar", "--allow", "ignored-table"]),
 ];
 
 /// Changed bytes replace users' nodes. Accept a new snapshot only for a correction of wrong
@@ -26,10 +27,16 @@ fn every_example_renders_to_its_pinned_bytes() {
         let in_examples = |word: &&str| {
             if word.contains('/') { in_repository(&format!("examples/{word}")) } else { (*word).to_owned() }
         };
-        let spec = format!("{name}.toml");
-        let words: Vec<String> = ["render", "--strict", &spec].iter().chain(flags).map(in_examples).collect();
+        let words: Vec<String> = ["render", "--strict", name].iter().chain(flags).map(in_examples).collect();
         let run = sandbox.run_with(&words.iter().map(String::as_str).collect::<Vec<_>>(), b"");
-        insta::assert_snapshot!(name.replace('/', "-"), run.ok().stdout());
+        insta::assert_snapshot!(name.split('.').next().unwrap().replace('/', "-"), run.ok().stdout());
+    }
+    let for_terraform = in_repository("terraform/examples/launch-template/node.toml");
+    insta::assert_snapshot!("launch-template-node", sandbox.run(&format!("render {for_terraform}")).ok().stdout());
+    // The controller's tests pin those of Cluster API.
+    for folder in std::fs::read_dir(in_repository("examples")).unwrap().map(|it| it.unwrap().file_name()) {
+        let is_pinned = EXAMPLES.iter().any(|(name, _)| name.split('/').next() == folder.to_str());
+        assert!(is_pinned || folder == "cluster-api", "{folder:?} is not pinned");
     }
 }
 
@@ -60,11 +67,8 @@ pub fn schema_accepts(schema: &str) -> impl Fn(&str) -> bool {
 #[test]
 fn the_schema_takes_the_examples_and_refuses_slips() {
     let accepts = schema_accepts("spec");
-    for path in EXAMPLES
-        .map(|(name, _)| format!("examples/{name}.toml"))
-        .into_iter()
-        .chain(["templates/starter.toml".to_owned()])
-    {
+    let plain = EXAMPLES.iter().filter(|(name, _)| name.ends_with(".toml"));
+    for path in plain.map(|(name, _)| format!("examples/{name}")).chain(["templates/starter.toml".to_owned()]) {
         assert!(accepts(&std::fs::read_to_string(in_repository(&path)).unwrap()), "{path}");
     }
     for slip in [
@@ -75,5 +79,18 @@ fn the_schema_takes_the_examples_and_refuses_slips() {
         "settings.kubernetes.max-pods = \"1\"",
     ] {
         assert!(!accepts(slip), "{slip}");
+    }
+}
+
+#[test]
+fn the_manual_page_and_the_completions_know_every_command() {
+    let sandbox = Sandbox::new();
+    let page = sandbox.run("man").ok().stdout();
+    for command in ["RENDER", "CHECK", "EXPLAIN", "PROBE", "IMPORT", "PUBLISH", "TERRAFORM", "CAPI SECRET"] {
+        assert!(page.contains(&format!(".SH \"BOOTDATA {command}\"")), "{command}");
+    }
+    assert!(page.contains(r"\-\-suffix\-key") && !page.contains("REFERENCE"));
+    for shell in ["bash", "zsh", "fish"] {
+        sandbox.run(&format!("completions {shell}")).ok().says("hosts-dir");
     }
 }

@@ -13,6 +13,7 @@ mod explain;
 mod faults;
 mod import;
 mod layers;
+mod layout;
 mod limits;
 mod logins;
 mod mirrors;

@@ -357,6 +357,9 @@ fn the_examples_and_the_secret_are_accepted_and_work() {
             crate::systems::yaml(&text).into_iter().find(|it| it["kind"] == "BootdataConfigTemplate").unwrap();
         management.owned("Machine", name, management.apply(&template)["spec"]["template"]["spec"].clone());
         management.reaches(name, "Ready");
+        let data = management.data(name);
+        let pinned = data.replace(&token_in(&data), "<token>").replace(&server_ca(), "<ca>");
+        insta::assert_snapshot!(format!("example-{name}"), pinned);
     }
     assert!(!management.get("events.events.k8s.io").to_string().contains("SpecHasWarnings"));
     for os in ["bottlerocket", "cloud-init"] {

@@ -3,6 +3,7 @@
 mod containerd;
 mod controller;
 mod disks;
+mod docs;
 mod explain;
 mod kubernetes;
 mod management;
