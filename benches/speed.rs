@@ -124,8 +124,10 @@ fn many_specs(targets: &mut Targets) {
 }
 
 fn mirrors(count: usize) -> Sandbox {
-    let mirror =
-        |it| format!("mirrors.'r{it}.example' = 'm{it}.example/p'\nregistries.'m{it}.example'.login = 'login.json'");
+    let mirror = |it| {
+        let keys = if it % 2 == 0 { "login = 'login.json'" } else { "plain-http = true" };
+        format!("mirrors.'r{it}.example' = 'm{it}.example/p'\nregistries.'m{it}.example'.{keys}")
+    };
     node().file("node.toml", lines(count, mirror))
 }
 

@@ -2,6 +2,8 @@
 
 /// A file, its decompressed content, a store's or a registry's reply, a template's value or its output.
 pub const FILE_BYTES: usize = 4 << 20;
+/// Such as base64 and gzip, inside each other.
+pub const ENCODINGS: usize = 8;
 /// The layers of one spec, and their text together.
 pub const LAYERS: usize = 5_000;
 pub const LAYER_BYTES: usize = 2 * FILE_BYTES;

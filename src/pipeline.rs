@@ -151,7 +151,7 @@ impl Job {
             let is_empty = !settings.has_entries();
             (Contents::Settings(settings), is_empty)
         } else {
-            let request = Request::new(&plan, &target, &spec.root.origin, access == Access::All, findings);
+            let request = Request::new(&plan, &target, &spec.root.origin, access > Access::Public, findings);
             let secret = request.first_secret().or(own.first_secret()).cloned();
             (Contents::OtherOs(Box::new(request.emit(own, findings)?), secret), plan.is_empty())
         };

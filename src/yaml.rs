@@ -19,3 +19,16 @@ pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, NotYaml> {
             .any(|sign| error.without_snippet().to_string().contains(sign)),
     })
 }
+
+/// What is likely wrong at `line`, which is counted from 1. The parser may notice it a line late.
+pub fn likely_cause(text: &str, line: Option<usize>) -> Option<&'static str> {
+    let near: Vec<&str> = text.lines().take(line?).skip(line?.saturating_sub(2)).collect();
+    let has = |is_sign: fn(&str) -> bool| near.iter().copied().any(is_sign);
+    Some(match () {
+        () if text.trim_start().starts_with("```") => "take away the lines of Markdown's code fence",
+        () if has(|line| line.trim_start_matches(' ').starts_with('\t')) => "indent with blanks; YAML takes no tab",
+        () if has(|line| line.contains('\u{A0}')) => "there is a no-break space, as text from a web page often has",
+        () if text.lines().any(|line| line.trim_start().starts_with("// ")) => "a comment cannot start with `//`",
+        () => return None,
+    })
+}

@@ -10,7 +10,7 @@ use crate::input::Input;
 use crate::options::Options;
 use crate::origin::{Origin, SourceFile};
 use crate::pipeline::Job;
-use crate::report::{Findings, Report};
+use crate::report::{Code, Findings, Report};
 use crate::target::Os;
 
 /// Reports what the node, or the route to it, would refuse or misread in a spec or in Bottlerocket's
@@ -27,7 +27,17 @@ fn check_bytes(input: &Input, bytes: &[u8], options: &Options, mut findings: Fin
     let mut job = Job::load(&Input::memory(input.path(), bytes), options);
     if job.spec.uses_extensions || options.target.os() != Os::Bottlerocket {
         job.build(options, Access::Offline, &mut Sources::default());
-        return job.findings;
+        if job.spec.uses_extensions || !job.findings.has(Code::WrongFormat) {
+            return job.findings;
+        }
+        findings
+            .add(
+                Code::WrongFormat,
+                &job.spec.root.origin,
+                "this is no spec, and only Bottlerocket's user data is checked",
+            )
+            .hint("`bootdata explain` shows the routes in that of any OS");
+        return findings;
     }
     let file = Origin::named(input.name());
     let Some(unwrapped) = unwrap::unwrap(bytes, &file, &mut findings) else { return findings };

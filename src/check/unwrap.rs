@@ -7,13 +7,13 @@ use serde_json::Value;
 use crate::base64;
 use crate::charset::{self, Charset};
 use crate::input::{read_bounded, reason};
+use crate::limits::ENCODINGS;
 use crate::origin::Origin;
 use crate::pattern::pattern;
 use crate::report::{Code, Findings};
 use crate::suggest::one_of;
 use crate::target::Via;
 
-const MAX_LAYERS: usize = 8;
 const GZIP: [u8; 2] = [0x1F, 0x8B];
 const OTHER_COMPRESSION: [(&[u8], &str); 4] =
     [(b"\x28\xB5\x2F\xFD", "zstd"), (b"BZh", "bzip2"), (b"\xFD7zXZ", "xz"), (b"PK\x03\x04", "zip")];
@@ -108,8 +108,8 @@ struct Peeler<'a> {
 
 impl Peeler<'_> {
     fn peel(&mut self, bytes: &[u8]) -> Result<String, String> {
-        if self.layers.len() > MAX_LAYERS {
-            return Err("this is encoded many times over".to_owned());
+        if self.layers.len() > ENCODINGS {
+            return Err(format!("this is encoded more than {ENCODINGS} times over"));
         }
         if bytes.starts_with(&GZIP) {
             self.layers.push(Layer::Gzip);

@@ -26,7 +26,7 @@ pub enum Command {
     Render(Render),
     /// Report what the node would refuse or misread; reads no secret and uses no network
     Check {
-        /// Specs or finished user data, each judged on its own; `-` is standard input
+        /// Specs, or Bottlerocket's finished user data, each judged on its own; `-` is standard input
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
         #[command(flatten)]

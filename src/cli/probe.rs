@@ -19,7 +19,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut inputs = Inputs::default();
     let (options, format) = (arguments.shared.options(&mut inputs)?, arguments.shared.format);
     let (images, input) = (explain::images(&arguments.images)?, inputs.open(&arguments.spec)?);
-    let (subject, mut findings) = Subject::load(&input, &options, None, Access::All);
+    let (subject, mut findings) = Subject::load(&input, &options, None, Access::ForPulls);
     if let Some(subject) = subject.filter(|_| findings.passes(false)) {
         let routes = probe::routes(&subject, &images);
         let deadline = options.stores.deadline;

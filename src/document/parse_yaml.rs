@@ -26,9 +26,11 @@ pub fn parse(name: &str, text: &str, findings: &mut Findings) -> Option<Vec<Node
                 findings.add(Code::PastLimit, &origin, yaml::PAST_LIMITS);
                 return None;
             }
+            let otherwise =
+                "look for a repeated key, or a `*` or `@` without quotes; a template must be rendered first";
             findings
                 .add(Code::UnreadableFile, &origin, "this is not valid YAML or JSON")
-                .hint("look for a tab, a repeated key, or a `*` without quotes; a template must be rendered first");
+                .hint(yaml::likely_cause(text, fault.line).unwrap_or(otherwise));
             None
         }
     }

@@ -66,7 +66,11 @@ impl Sources {
             )),
             Location::File(path) => read_file(path).map(Arc::from).map_err(|error| {
                 let problem = format!("cannot be read: {}", reason(&error));
-                Failure::new(Code::SourceNotFound, problem, "a path starts from the folder of the file that holds it")
+                Failure::new(
+                    Code::SourceNotFound,
+                    problem,
+                    "a path starts from the folder of the spec that holds it, or that uses its variable",
+                )
             }),
             Location::Environment(name) => match std::env::var_os(name) {
                 Some(value) => Ok(value.as_encoded_bytes().into()),

@@ -44,7 +44,17 @@ pub enum Access {
     Offline,
     /// Public values, such as a CA in a store.
     Public,
+    /// Also the secrets that pulls need.
+    #[cfg_attr(not(feature = "probe"), expect(dead_code))]
+    ForPulls,
     All,
+}
+
+impl Access {
+    fn reads_secret_at(self, origin: &Origin) -> bool {
+        const OF_PULLS: [&str; 5] = ["mirrors", "registries", "trust", "settings.container-registry", "settings.pki"];
+        self == Self::All || (self > Self::Public && OF_PULLS.iter().any(|table| origin.key().starts_with(table)))
+    }
 }
 
 pub struct Resolver<'a> {
@@ -169,7 +179,8 @@ impl<'a> Resolver<'a> {
 
     fn bytes(&mut self, source: &Source, is_secret: bool, origin: &Origin) -> Option<Arc<[u8]>> {
         self.has_room(0, origin).then_some(())?;
-        let fetched = if is_secret && self.access < Access::All { None } else { self.sources.read(&source.location) };
+        let fetched =
+            if is_secret && !self.access.reads_secret_at(origin) { None } else { self.sources.read(&source.location) };
         let is_offline = self.access == Access::Offline;
         // Where secrets are not read, as in CI, the environment is not expected to be complete.
         let is_optional = is_offline && matches!(source.location, Location::Environment(_));

@@ -163,6 +163,8 @@ impl Draft {
                 .unwrap_or(base);
             if self.variables.insert(name.clone(), value.cloned()).is_none() {
                 self.note(origin, format!("set `{name}` to {what}"), "or put another source in place of its `env://`");
+                // The variables are listed first.
+                self.remarks[self.variables.len() - 1..].rotate_right(1);
             }
             name
         });
@@ -275,6 +277,7 @@ impl Draft {
             let message = format!("the spec does not render as it is: {}", finding.message());
             self.leave(&file, message, finding.help().unwrap_or("name another OS with `--os`"));
         }
+        self.remarks.sort_by_key(|remark| (remark.code == Code::NotImported).then(|| remark.origin.offset()));
         let mut head = indexmap::IndexSet::new();
         for Remark { code, origin, message, hint } in &self.remarks {
             findings.add(*code, origin, message).hint(hint);

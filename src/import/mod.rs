@@ -15,9 +15,11 @@ mod rancher;
 mod routes;
 
 use std::path::Path;
+use std::sync::Arc;
 
 pub use self::draft::Draft;
 use crate::check::{finished, unwrap};
+use crate::document::parse::{Literal, parse};
 use crate::document::{Node, parse_yaml};
 use crate::explain::own_files;
 use crate::input::Input;
@@ -73,7 +75,9 @@ pub fn from_file(input: &Input, findings: &mut Findings) -> Option<Draft> {
             return None;
         }
         bottlerocket::import(settings?, &as_toml.ok()?, &mut draft);
-    } else if let Some(root) = as_toml.ok().filter(|root| root.get("plugins").is_some()) {
+    } else if as_toml.as_ref().map_or_else(|_| text.contains("[plugins"), |root| root.get("plugins").is_some()) {
+        let report = |_| parse(&Arc::new(SourceFile::new(input.name(), &text)), &text, &Literal(|_| ()), findings);
+        let root = as_toml.map_err(report).ok()?;
         containerd::import(&root, &mut draft);
     } else {
         let documents = parse_yaml::parse(&input.name(), &text, findings)?;

@@ -177,7 +177,7 @@ fn prefix(entry: &Entry, draft: &mut Draft) -> Option<String> {
         draft.leave(
             &replacement.origin.on_key(),
             format!("the rewrite of `{matched}` does more than add a prefix to every repository"),
-            "the mirror is now asked for the names as they are; lay it out so, or name it in the images",
+            "the mirror is now asked for unchanged names; a path in its endpoint puts one prefix before them all",
         );
     }
     None

@@ -1,11 +1,13 @@
 //! Reads `[registries]`.
 
+use std::collections::HashMap;
+
 use super::{Bundle, ClientIdentity, switched};
 use crate::document::Node;
 use crate::expr::Expr;
 use crate::fetch::{Resolver, Slot};
 use crate::origin::Origin;
-use crate::registry::{Host, Login};
+use crate::registry::{Host, Login, Scheme};
 use crate::report::Code;
 use crate::secret::Text;
 
@@ -97,4 +99,23 @@ fn from_document(node: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_>) ->
         );
     };
     login.map_err(report).ok()
+}
+
+/// The hosts that have `plain-http`, by name.
+pub struct PlainHttp<'a>(HashMap<String, Vec<&'a HostSettings>>);
+
+impl<'a> PlainHttp<'a> {
+    pub fn among(hosts: &'a [HostSettings]) -> Self {
+        let mut by_name: HashMap<String, Vec<_>> = HashMap::new();
+        for settings in hosts.iter().filter(|settings| settings.plain_http.is_some()) {
+            by_name.entry(settings.host.name.to_ascii_lowercase()).or_default().push(settings);
+        }
+        Self(by_name)
+    }
+
+    /// Where it is set for the server that `host` reaches over `scheme`.
+    pub fn switch(&self, host: &Host, scheme: Scheme) -> Option<&'a Origin> {
+        let named = self.0.get(&host.name.to_ascii_lowercase())?;
+        named.iter().find(|settings| settings.host.reaches(host, scheme))?.plain_http.as_ref()
+    }
 }

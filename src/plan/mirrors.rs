@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::HostSettings;
+use super::PlainHttp;
 use crate::document::Node;
 use crate::expr::Expr;
 use crate::fetch::{Resolver, Slot};
@@ -26,7 +26,7 @@ impl Mirror {
     pub fn read(
         name: &str,
         entry: &Node<Expr>,
-        plain_http: &[&HostSettings],
+        plain_http: &PlainHttp<'_>,
         resolver: &mut Resolver<'_>,
     ) -> Option<Self> {
         let origin = entry.origin.on_key();
@@ -64,7 +64,7 @@ impl Mirror {
 }
 
 /// A repeated endpoint is left out, since containerd would discard its whole `hosts.toml`.
-fn distinct_endpoints(list: &Node<Expr>, plain_http: &[&HostSettings], resolver: &mut Resolver<'_>) -> Vec<Node> {
+fn distinct_endpoints(list: &Node<Expr>, plain_http: &PlainHttp<'_>, resolver: &mut Resolver<'_>) -> Vec<Node> {
     let mut endpoints: Vec<Node> =
         list.items().iter().filter_map(|item| endpoint(item, plain_http, resolver)).collect();
     let mut seen = HashSet::new();
@@ -79,7 +79,7 @@ fn distinct_endpoints(list: &Node<Expr>, plain_http: &[&HostSettings], resolver:
     endpoints
 }
 
-fn endpoint(item: &Node<Expr>, plain_http: &[&HostSettings], resolver: &mut Resolver<'_>) -> Option<Node> {
+fn endpoint(item: &Node<Expr>, plain_http: &PlainHttp<'_>, resolver: &mut Resolver<'_>) -> Option<Node> {
     let api_root = item.get("api-root");
     let node = api_root.unwrap_or(item);
     let text = resolver.text(node.text()?, &node.origin, Slot::Plain);
@@ -93,11 +93,8 @@ fn endpoint(item: &Node<Expr>, plain_http: &[&HostSettings], resolver: &mut Reso
     let mut endpoint: Endpoint = written.parse().map_err(report).ok()?;
     endpoint.host = endpoint.host.canonical();
 
-    let without_tls =
-        plain_http.iter().find(|host| host.host.reaches(&endpoint.host, endpoint.scheme.unwrap_or(Scheme::Http)));
-    if let Some(switch) =
-        without_tls.and_then(|host| host.plain_http.as_ref()).filter(|_| endpoint.scheme == Some(Scheme::Https))
-    {
+    let without_tls = plain_http.switch(&endpoint.host, endpoint.scheme.unwrap_or(Scheme::Http));
+    if let Some(switch) = without_tls.filter(|_| endpoint.scheme == Some(Scheme::Https)) {
         resolver
             .findings
             .add(Code::InvalidSpec, &node.origin, "this endpoint says `https`, but its host has `plain-http`")

@@ -9,7 +9,7 @@ mod target;
 mod trust;
 
 pub use self::client::ClientIdentity;
-pub use self::hosts::HostSettings;
+pub use self::hosts::{HostSettings, PlainHttp};
 pub use self::mirrors::Mirror;
 pub use self::target::read as target;
 pub use self::trust::Bundle;
@@ -39,7 +39,7 @@ impl Plan {
         };
         let hosts: Vec<_> =
             sorted("registries").filter_map(|(name, entry)| HostSettings::read(name, entry, resolver)).collect();
-        let plain_http: Vec<_> = hosts.iter().filter(|host| host.plain_http.is_some()).collect();
+        let plain_http = PlainHttp::among(&hosts);
         let mirrors =
             sorted("mirrors").filter_map(|(name, entry)| Mirror::read(name, entry, &plain_http, resolver)).collect();
         let trust = sorted("trust").map(|(name, sources)| Bundle::read(name, sources, resolver)).collect();

@@ -89,9 +89,11 @@ impl<'a> Attempt<'a> {
         }
         match client.logged_in(&url, first, None).await? {
             Answer { status: 200, is_html: false, is_logged_in: true, .. } => {
-                Ok("the API answers, and takes the login")
+                Ok("the API answers, and takes the login; only an image can show that the project exists")
             }
-            Answer { status: 200, is_html: false, .. } => Ok("the API answers, and asks for no login"),
+            Answer { status: 200, is_html: false, .. } => {
+                Ok("the API answers, and asks for no login; only an image can show that the project exists")
+            }
             answer => Err(fault::not_a_registry(self.host(), answer.status, answer.is_html)),
         }
     }

@@ -36,6 +36,7 @@ pub struct Probe<'a> {
 }
 
 /// With no image, a mirror is tried only where it is one: its host may have no API at the usual place.
+/// host-ctr has no login for most registries, which matters only where the node has it pull.
 pub fn routes(subject: &Subject, images: &[Image]) -> Vec<Route> {
     let (mut routes, mirrors) = (subject.routes(images), mirror_hosts(subject));
     routes.retain(|route| {
@@ -43,6 +44,8 @@ pub fn routes(subject: &Subject, images: &[Image]) -> Vec<Route> {
             && route.hops.last().is_some_and(|hop| hop.is_upstream(&route.image))
             && mirrors.contains(&route.image.registry))
     });
+    let of_the_node: BTreeSet<String> = subject.machine.own_routes().into_iter().map(|it| it.image.registry).collect();
+    routes.retain(|route| route.puller != Puller::HostContainers || of_the_node.contains(&route.image.registry));
     routes
 }
 
@@ -56,15 +59,11 @@ impl<'a> Probe<'a> {
     /// One outcome for each hop of each route. `progress` is told how many attempts of how many are done.
     pub fn run(&self, progress: impl Fn(usize, usize)) -> std::io::Result<Vec<Vec<Outcome>>> {
         let (configured, mirrors) = (self.subject.registries(), mirror_hosts(self.subject));
-        let of_the_node: BTreeSet<String> =
-            self.subject.machine.own_routes().into_iter().map(|route| route.image.registry).collect();
         let (mut attempts, mut known) = (Vec::new(), HashMap::new());
         let mut plan = |route: &'a Route, position: usize, hop: &'a Hop| {
             let is_configured = position == 0 && configured.contains(&route.image.registry);
             if hop.root.scheme.is_none() || hop.root.host.contains('<') {
                 return Err("it has no name that could be tried");
-            } else if route.puller == Puller::HostContainers && !of_the_node.contains(&route.image.registry) {
-                return Err("no host or bootstrap container here is from this registry");
             } else if hop.is_upstream(&route.image)
                 && !(self.reaches_upstreams || is_configured || mirrors.contains(&hop.root.host))
             {

@@ -179,7 +179,8 @@ async fn store(clients: &Clients, stored: &Stored, wanted: &Wanted, force: bool)
         return Err(Failure::new(
             Code::StoreTaken,
             problem,
-            "give this spec its own `store`, or pass `--force` to overwrite it and own it from now on",
+            "if this spec was moved, or published with other `--with` or `--var` flags, pass `--force` once to own it; \
+             otherwise give it its own `store`",
         ));
     }
     Ok((if is_current { "is up to date" } else { "has a new version" }, Some(existing.arn)))

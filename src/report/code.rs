@@ -126,8 +126,8 @@ codes! {
             "A CA or `client-cert` is not an X.509 certificate in PEM or DER, or `client-key` is not its unencrypted key in PEM."
             "Give the certificate, or its key.";
         PrivateKey "private-key" Error Blocking
-            "A CA file holds a private key."
-            "Take the key out; a node needs only the certificate.";
+            "A private key stands where a certificate or a public SSH key belongs."
+            "Take it out; a node needs only the public part.";
     }
     "Sources" {
         InvalidSource "invalid-source" Error Blocking

@@ -55,10 +55,10 @@ pub fn read(input: &Input, findings: &mut Findings) -> Option<Variables> {
                     &origin,
                     format!("this is not valid {name}, sets a name twice, or is nested too deep"),
                 )
-                .hint(
-                    "look for a tab, a no-break space or a missing quote; the line is not shown, because a variable \
-                     may be a password",
-                )
+                .hint(format!(
+                    "{}; the line is not shown, because a variable may be a password",
+                    yaml::likely_cause(&text, line).unwrap_or("look for a missing quote")
+                ))
         }
     };
     None

@@ -178,3 +178,9 @@ fn an_annotation_is_one_line_whatever_the_input() {
          setting%0Ahelp: this table takes `time-servers` or `options`\n"
     );
 }
+
+#[test]
+fn user_data_of_another_os_is_sent_to_explain() {
+    let run = Sandbox::new().file("a", "#cloud-config\nruncmd: []").run("check a --os rke2");
+    assert_eq!(run.finds(&["error[wrong-format]"]).says("`bootdata explain`").code, 1);
+}

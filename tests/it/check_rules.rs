@@ -374,12 +374,8 @@ fn payloads_that_their_consumer_cannot_read() {
         &["#!/bin/sh\ntrue\n", "poweroff"],
     );
     let ca = ca();
-    payload_rule(
-        "warning[payload]",
-        "kubernetes.cluster-certificate = '?'",
-        &["", &encoded(&ca.pem), &ca.key_pem],
-        &[&ca.pem],
-    );
+    payload_rule("warning[payload]", "kubernetes.cluster-certificate = '?'", &["", &encoded(&ca.pem)], &[&ca.pem]);
+    payload_rule("error[private-key]", "kubernetes.cluster-certificate = '?'", &[&ca.key_pem], &[&ca.pem]);
     payload_rule("warning[payload]", "kubernetes.server-key = '?'", &[&ca.pem], &[&ca.key_pem]);
     payload_rule("warning[payload]", "aws.credentials = '?'", &["key = CANARY-7f3a9"], &["# a\n[default]\n"]);
 }

@@ -73,6 +73,19 @@ fn files_are_taken_as_people_write_them() {
 }
 
 #[test]
+fn a_damaged_file_has_its_cause_named() {
+    for (text, says) in [
+        ("```yaml\nmirrors:\n  a.io: {}\n```", "code fence"),
+        ("mirrors:\n\ta.io: {}", "takes no tab"),
+        ("mirrors:\n  a.io:\n    endpoint:\u{a0}[a]\n    rewrite: {}", "no-break space"),
+        ("// ours\n{\n  \"auths\": {}\n}", "start with `//`"),
+        ("version\u{a0}= 2\n[plugins.cri]", "no-break space"),
+    ] {
+        Sandbox::new().file("input", text).run("import input").fails(1).says(says);
+    }
+}
+
+#[test]
 fn registries_yaml_keeps_its_routes() {
     let text = format!(
         "mirrors:

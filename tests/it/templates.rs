@@ -279,3 +279,11 @@ fn text_that_looks_like_a_boolean_or_a_version_does_not_change_in_silence() {
     with("k8s: 1.30").finds(&["warning[respelt-number]"]);
     with("k8s: '1.30'\nip: 10.0.0.10\nfactor: 1.0").finds(&[]);
 }
+
+#[test]
+fn a_private_key_is_never_taken_for_an_ssh_key() {
+    let sandbox =
+        Sandbox::new().file("id", crate::support::ca().key_pem).file("v.toml", "ssh_keys = [{ from = 'id' }]");
+    let sandbox = sandbox.file("node.toml", "extends = ['builtin:admin-ssh']");
+    sandbox.run("render node.toml --vars v.toml").fails(1).finds(&["error[private-key]"]);
+}

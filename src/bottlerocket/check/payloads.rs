@@ -20,7 +20,9 @@ type Verdict = Result<(), String>;
 pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     let settings = accepted.settings;
     for container in containers::all(settings) {
-        judge(container.node.get("user-data"), findings, |content, _, _| user_data(&container, content));
+        judge(container.node.get("user-data"), findings, |content, node, findings| {
+            user_data(&container, content, node, findings)
+        });
     }
     for (name, pod) in settings.entries_at("kubernetes.static-pods") {
         judge(pod.get("manifest"), findings, static_pod);
@@ -77,20 +79,37 @@ fn require(holds: bool, problem: impl Into<String>) -> Verdict {
     if holds { Ok(()) } else { Err(problem.into()) }
 }
 
+fn refuses_private_key(content: &str, node: &Node, findings: &mut Findings) -> bool {
+    let is_found = holds_private_key(content);
+    if is_found {
+        let message = format!("the content of `{}` holds a private key where a public one belongs", node.origin.key());
+        findings.add(Code::PrivateKey, &node.origin, message).hint("give the `.pub` file, or the certificate alone");
+    }
+    is_found
+}
+
 fn certificates(content: &str, node: &Node, findings: &mut Findings) -> Verdict {
-    require(!holds_private_key(content), "holds a private key")?;
+    if refuses_private_key(content, node, findings) {
+        return Ok(());
+    }
     let certificates = certificate::read_as_node(content).ok_or("is not a certificate in PEM")?;
     certificate::check_dates(&certificates, &node.origin, findings);
     Ok(())
 }
 
-fn user_data(container: &Container<'_>, content: &str) -> Verdict {
+fn user_data(container: &Container<'_>, content: &str, node: &Node, findings: &mut Findings) -> Verdict {
     let source = container.node.get("source");
     // Another image reads what it likes.
     let runs = |image: &str| source.is_none_or(|source| source.expose().is_some_and(|source| source.contains(image)));
     match container.name {
         _ if content.is_empty() => Ok(()),
-        "admin" if !container.is_bootstrap && runs("admin") => admin(&json_object(content)?),
+        "admin" if !container.is_bootstrap && runs("admin") => {
+            if refuses_private_key(content, node, findings) {
+                Ok(())
+            } else {
+                admin(&json_object(content)?)
+            }
+        }
         "control" if !container.is_bootstrap && runs("control") => control(&json_object(content)?),
         _ if content.starts_with("#!") && content.contains("\r\n") => {
             Err("is a script with Windows line ends, which no shell on the node runs".to_owned())
@@ -134,7 +153,6 @@ fn admin(document: &Value) -> Verdict {
         let is_list = |value: &Value| value.as_array().is_some_and(|items| items.iter().all(Value::is_string));
         require(ssh.get(name).is_none_or(is_list), format!("has an `ssh.{name}` that is not a list of strings"))?;
     }
-    require(!holds_private_key(&ssh.to_string()), "holds a private key where a public one belongs")?;
     let is_public_key = |line: &str| {
         line.split_whitespace()
             .rev()
@@ -142,7 +160,10 @@ fn admin(document: &Value) -> Verdict {
             .any(|word| ["ssh-", "ecdsa-", "sk-"].iter().any(|kind| word.starts_with(kind)))
     };
     let mut keys = ssh["authorized-keys"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    require(keys.all(is_public_key), "has an item in `ssh.authorized-keys` that is not the text of a public key")
+    require(
+        keys.all(is_public_key),
+        "has an item in `ssh.authorized-keys` that is not the text of a public key; a file is `{ from = … }`",
+    )
 }
 
 fn control(document: &Value) -> Verdict {

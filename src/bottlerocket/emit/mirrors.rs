@@ -1,17 +1,20 @@
 //! Builds the `mirrors` list.
 
+use std::collections::HashMap;
+
 use super::drop_repeats;
 use crate::bottlerocket::lists::{self, Lists, registry};
 use crate::document::{Node, Value};
 use crate::origin::Origin;
-use crate::plan::Plan;
+use crate::plan::{PlainHttp, Plan};
 use crate::registry::{Endpoint, Scheme, WILDCARD};
 use crate::report::{Code, Findings};
 use crate::secret::Text;
 
 pub fn gather(mut mirrors: Vec<Node>, plan: &Plan, is_ecs: bool, findings: &mut Findings) -> Vec<Node> {
+    let plain_http = PlainHttp::among(&plan.hosts);
     for endpoint in mirrors.iter_mut().filter_map(endpoint_list).flatten() {
-        spell_out(endpoint, plan, findings);
+        spell_out(endpoint, &plain_http, findings);
     }
     for mirror in &plan.mirrors {
         let Some(mut endpoints) = mirror.endpoints.clone() else { continue };
@@ -64,13 +67,12 @@ fn rewrite(node: &mut Node, endpoint: &Endpoint) {
 }
 
 /// Consumers guess a missing scheme differently, and some releases mishandle a default port.
-fn spell_out(node: &mut Node, plan: &Plan, findings: &mut Findings) {
+fn spell_out(node: &mut Node, plain_http: &PlainHttp<'_>, findings: &mut Findings) {
     let Some(written) = node.expose().and_then(|text| text.parse::<Endpoint>().ok()) else {
         return;
     };
-    let is_plain_http =
-        || plan.hosts.iter().any(|host| host.plain_http.is_some() && host.host.reaches(&written.host, Scheme::Http));
-    let scheme = if written.scheme.is_none() && is_plain_http() { Scheme::Http } else { written.effective_scheme() };
+    let is_plain_http = written.scheme.is_none() && plain_http.switch(&written.host, Scheme::Http).is_some();
+    let scheme = if is_plain_http { Scheme::Http } else { written.effective_scheme() };
     let repaired = written.clone().with_scheme(scheme);
     if repaired != written {
         rewrite(node, &repaired);
@@ -115,17 +117,17 @@ fn give_endpoints_to_bare_options(mirrors: &mut Vec<Node>, plan: &Plan, findings
 
 /// The OS has no switch for plain HTTP, so such a host becomes its own last mirror.
 fn reach_plain_http_hosts(mirrors: &mut Vec<Node>, plan: &Plan) {
+    let named = mirrors.iter().enumerate().rev().filter_map(|(index, it)| Some((registry(it)?.0.to_owned(), index)));
+    let mut positions: HashMap<String, usize> = named.collect();
+    let of_wildcard = positions.get(WILDCARD).copied();
     for (host, origin) in plan.hosts.iter().filter_map(|host| Some((&host.host, host.plain_http.as_ref()?))) {
         let name = host.to_string();
         let direct = Endpoint { scheme: None, host: host.clone(), path: String::new() }.with_scheme(Scheme::Http);
         let is_direct = |(endpoint, _): (Endpoint, &Node)| {
             endpoint.host == direct.host && matches!(endpoint.path.as_str(), "" | "/v2")
         };
-        let position = |mirrors: &[Node], wanted: &str| {
-            mirrors.iter().position(|mirror| registry(mirror).is_some_and(|(name, _)| name == wanted))
-        };
-        let index = position(mirrors, &name).unwrap_or_else(|| {
-            let wildcard = position(mirrors, WILDCARD).map(|index| &mirrors[index]);
+        let index = *positions.entry(name.clone()).or_insert_with(|| {
+            let wildcard = of_wildcard.map(|index| &mirrors[index]);
             let wildcard = wildcard
                 .filter(|wildcard| lists::endpoints(wildcard).all(|(endpoint, _)| endpoint.host != direct.host));
             let inherited = wildcard.map(|wildcard| wildcard.items_at("endpoint").to_vec());

@@ -151,7 +151,9 @@ impl Containerd {
         }
         let absent = folder.entries.iter().flat_map(|entry| entry.tls.files()).find(|file| file.content.is_none());
         route.cannot_start = match absent {
-            Some(file) => Some(format!("`{}` is not at hand; if the node lacks it too, no request is made", file.name)),
+            Some(file) => {
+                Some(format!("`{}` is not part of what was given; if the node lacks it, no request is made", file.name))
+            }
             None => route.hops.is_empty().then(|| "no host may be asked for this image".to_owned()),
         };
         let of_mirrors =

@@ -26,6 +26,7 @@ fn reader(registries: &Registries) -> Sandbox {
         .file("hosts", registries.hosts_file())
         .file("node.toml", "mirrors.'docker.io' = 'harbor.example.com/hub'\ntrust.corp = 'certs/corp.pem'")
         .file("user-data.toml", "settings.motd = 'a'")
+        .file("deploy.pub", "ssh-ed25519 AAAA deploy\n")
         .file("common.toml", "")
         .file("setup.sh", "#!/bin/sh\n")
         .file("base.yaml", "#cloud-config\npackages: [jq]\n")
@@ -80,6 +81,7 @@ fn every_page_can_be_followed() {
     let mut registries = Registries::new();
     registries.serve("harbor.example.com", Setup::login(PASSWORD));
     registries.hold("harbor.example.com", "hub/library/nginx", "1.27").hold("harbor.example.com", "k8s/pause", "3.10");
+    registries.hold("harbor.example.com", "ecr-public/bottlerocket/bottlerocket-admin", "v0.11.6");
     let pages = std::fs::read_dir(in_repository("docs")).unwrap().map(|it| it.unwrap().path().display().to_string());
     let count: usize = pages.chain(["README.md".to_owned()]).map(|page| follow(&page, reader(&registries))).sum();
     assert!(count >= 25, "only {count} were found");

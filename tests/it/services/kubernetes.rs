@@ -1,16 +1,8 @@
 //! `k8s://` against kube-apiserver. It knows the tokens `admin` and `nobody`.
 
+use super::management::as_user;
 use super::{provided, tool};
 use crate::support::{CANARY, Sandbox, ca, decoded};
-
-fn as_user(token: &str, namespace: &str) -> Sandbox {
-    Sandbox::new().kubeconfig(
-        &provided("BOOTDATA_TEST_KUBERNETES"),
-        Some(&provided("BOOTDATA_TEST_KUBERNETES_CA")),
-        token,
-        namespace,
-    )
-}
 
 fn kubectl(sandbox: &Sandbox, line: &str) {
     let output = sandbox.command(&tool("kubectl")).args(line.split(' ')).output().unwrap();

@@ -33,7 +33,7 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-fn as_user(token: &str, namespace: &str) -> Sandbox {
+pub fn as_user(token: &str, namespace: &str) -> Sandbox {
     Sandbox::new().kubeconfig(
         &provided("BOOTDATA_TEST_KUBERNETES"),
         Some(&provided("BOOTDATA_TEST_KUBERNETES_CA")),

@@ -66,6 +66,18 @@ fn a_sound_mirror_passes_and_the_upstream_is_left_alone() {
 
 #[test]
 #[ignore = "needs docker-registry"]
+fn a_pods_image_needs_no_join_token_and_no_login_for_host_ctr() {
+    let mut registries = Registries::new();
+    registries.serve("m.example", Setup::login(CANARY)).hold("m.example", "a/b", "1");
+    let spec = format!(
+        "mirrors.'quay.io' = 'm.example'\nregistries.'m.example' = {{ {LOGIN} }}\n\
+         settings.kubernetes.bootstrap-token.from = 'env://ABSENT'"
+    );
+    sandbox(&registries).file("node.toml", spec).run("probe node.toml quay.io/a/b:1").ok().finds(&[]);
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
 fn a_name_and_a_connection_come_first() {
     let mut registries = Registries::new();
     registries.serve("m.example:5000", Setup { is_plain_http: true, ..Setup::default() });
