@@ -18,6 +18,7 @@ pub const ENDPOINTS: usize = 32;
 /// In one tag, whose guarding takes the square of this, and in one template.
 pub const TAG_TOKENS: usize = 2_000;
 pub const TEMPLATE_TOKENS: usize = 50_000;
+pub const BRANCHES: usize = 100;
 /// The bytes that the templates of one spec may handle.
 pub const TEMPLATE_WORK: usize = 64 << 20;
 /// Shown for one spec.

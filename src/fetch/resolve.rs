@@ -153,6 +153,8 @@ impl<'a> Resolver<'a> {
         let is_secret = match slot {
             Slot::Password | Slot::Login | Slot::Key => true,
             Slot::Public => treatment.secret.unwrap_or(false),
+            // A tenant's findings are read by more people than its Secrets are.
+            Slot::Plain | Slot::Prose if self.sources.is_sealed => true,
             Slot::Plain | Slot::Prose => treatment.secret.unwrap_or(!matches!(source.location, Location::File(_))),
         };
         let Some(bytes) = self.bytes(source, is_secret, origin) else {

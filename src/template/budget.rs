@@ -7,13 +7,15 @@ use tera::{Error, Kwargs, TeraResult, Value};
 
 use super::markers::Markers;
 use super::scan::Piece;
-use crate::limits::{DEPTH, FILE_BYTES, TAG_TOKENS, TEMPLATE_TOKENS, TEMPLATE_WORK, in_mib};
+use crate::limits::{BRANCHES, DEPTH, FILE_BYTES, TAG_TOKENS, TEMPLATE_TOKENS, TEMPLATE_WORK, in_mib};
 
 /// The least that a value or a turn costs.
 const STEP: usize = 64;
 
-/// Filters whose result can be many times their input.
-pub const MULTIPLYING: [&str; 4] = ["replace", "join", "indent", "split"];
+/// Filters whose work can be many times their input.
+pub const MULTIPLYING: [&str; 5] = ["replace", "join", "indent", "split", "unique"];
+/// Filters that touch one item of a list or table, and so cost only their result.
+pub const PICKING: [&str; 5] = ["length", "get", "first", "last", "nth"];
 
 /// What is left.
 #[derive(Clone, Copy, Default)]
@@ -35,10 +37,19 @@ impl Budget {
 
     /// The first tag that is too much, and why.
     pub fn admit(&mut self, pieces: &[Piece<'_>]) -> Option<(Range<usize>, String)> {
+        // Tera's parser recurses for each `elif`, and does not count those.
+        let (mut branches, mut outer) = (0, Vec::new());
         for piece in pieces {
             let (Piece::Print(span, tokens) | Piece::Statement(span, tokens)) = piece else { continue };
             self.tokens = self.tokens.saturating_sub(tokens.len().max(1));
+            match tokens.first().map(|keyword| keyword.text) {
+                Some("if") => outer.push(branches),
+                Some("elif") => branches += 1,
+                Some("endif") => branches = outer.pop().unwrap_or_default(),
+                _ => {}
+            }
             let message = match self.tokens {
+                _ if branches > BRANCHES => format!("a condition may have {BRANCHES} `elif`s, with those around it"),
                 _ if tokens.len() > TAG_TOKENS => format!("this tag has more than {TAG_TOKENS} parts"),
                 0 => format!("the tags of a spec's templates may have {TEMPLATE_TOKENS} parts together"),
                 _ => continue,
@@ -94,11 +105,14 @@ impl Budget {
     pub fn spend_on_growth(&mut self, filter: &str, value: &Value, arguments: &Kwargs) -> TeraResult<()> {
         let text = |name: &'static str| arguments.get::<&str>(name).ok().flatten().unwrap_or_default();
         let count = |pattern: &str| value.as_str().map_or(0, |text| text.matches(pattern).count());
+        let items = value.as_array().map_or(0, <[_]>::len);
         let (pieces, each) = match filter {
             "replace" => (count(text("from")), text("to").len()),
             "split" => (count(text("pat")), STEP),
             "indent" => (count("\n") + 1, arguments.get::<usize>("width").ok().flatten().unwrap_or(4)),
-            _ => (value.len().unwrap_or_default(), text("sep").len()),
+            "join" => (items, text("sep").len()),
+            "unique" => (items, items),
+            _ => return Ok(()),
         };
         self.spend(pieces.saturating_mul(each))
     }

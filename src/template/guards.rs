@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use indexmap::IndexSet;
 use tera::{Error, Kwargs, State, Tera, TeraResult, Value};
 
-use super::budget::{Budget, MULTIPLYING};
+use super::budget::{Budget, MULTIPLYING, PICKING};
 use super::markers::{Marked, Markers};
 
 /// Follows every variable and call: notes an undefined one.
@@ -18,8 +18,14 @@ pub const PLAIN: &str = "__plain";
 pub const PRINT: &str = "__print";
 /// Follows what a loop goes over: pays for all its turns.
 pub const TURNS: &str = "__turns";
-/// Starts the name of a filter that is paid for before it runs.
-pub const PREPAID: &str = "__prepaid_";
+/// Starts the name of a filter's stand-in.
+pub const WRAPPED: &str = "__wrapped_";
+const GROUP_BY: &str = "group_by";
+
+/// Whether a filter has a stand-in, whose name starts with [`WRAPPED`].
+pub fn is_wrapped(filter: &str) -> bool {
+    MULTIPLYING.contains(&filter) || PICKING.contains(&filter) || filter == GROUP_BY
+}
 
 #[derive(Default)]
 pub struct Run {
@@ -47,16 +53,18 @@ impl Guards {
                 filter(&mut guards.run(), value, &arguments)
             });
         }
-        for name in MULTIPLYING {
+        for name in MULTIPLYING.into_iter().chain(PICKING) {
             let guards = self.clone();
             tera.register_filter(
-                format!("{PREPAID}{name}"),
+                format!("{WRAPPED}{name}"),
                 move |value: Value, arguments: Kwargs, state: &State<'_>| {
                     guards.run().budget.spend_on_growth(name, &value, &arguments)?;
-                    state.call_filter(name, &value, arguments)
+                    let result = state.call_filter(name, &value, arguments)?;
+                    guards.run().pay(&result).map(|_| result)
                 },
             );
         }
+        tera.register_filter(format!("{WRAPPED}{GROUP_BY}"), group_in_order);
         let guards = self.clone();
         tera.register_function("secret", move |arguments: Kwargs, _: &State<'_>| -> TeraResult<String> {
             let source = arguments.must_get::<&str>("from")?;
@@ -74,11 +82,17 @@ impl Guards {
 }
 
 impl Run {
+    fn pay(&mut self, value: &Value) -> TeraResult<usize> {
+        self.budget.spend_on(value, &self.markers)
+    }
+
+    /// Taking one item of a list does not touch the others.
+    fn pay_unless_picked(&mut self, value: &Value, arguments: &Kwargs) -> TeraResult<()> {
+        if value.is_string() || !is_set(arguments, "picked") { self.pay(value).map(drop) } else { self.budget.spend(0) }
+    }
+
     fn read(&mut self, value: Value, arguments: &Kwargs) -> TeraResult<Value> {
-        // Taking one item of a list does not touch the others.
-        if value.is_string() || !is_set(arguments, "indexed") {
-            self.budget.spend_on(&value, &self.markers)?;
-        }
+        self.pay_unless_picked(&value, arguments)?;
         if value.is_undefined() && !is_set(arguments, "optional") {
             return self.note_undefined(arguments);
         }
@@ -94,8 +108,8 @@ impl Run {
         self.as_real_text(value)
     }
 
-    fn plain(&mut self, value: Value, _: &Kwargs) -> TeraResult<Value> {
-        self.budget.spend_on(&value, &self.markers)?;
+    fn plain(&mut self, value: Value, arguments: &Kwargs) -> TeraResult<Value> {
+        self.pay_unless_picked(&value, arguments)?;
         let value = self.as_real_text(value)?;
         if value.as_str().is_some_and(|text| self.markers.holds(text, |marked| matches!(marked, Marked::Secret(_)))) {
             return Err(Error::message(
@@ -107,7 +121,7 @@ impl Run {
     }
 
     fn print(&mut self, value: Value, arguments: &Kwargs) -> TeraResult<Value> {
-        let weight = self.budget.spend_on(&value, &self.markers)?;
+        let weight = self.pay(&value)?;
         let tag = self.markers.add(Marked::Tag(span(arguments, "tag")?));
         let is_own_text = |marked: &Marked| matches!(marked, Marked::Literal(_) | Marked::Tag(_));
         let printed = match value.as_str() {
@@ -129,7 +143,7 @@ impl Run {
     }
 
     fn toml(&mut self, value: Value, _: &Kwargs) -> TeraResult<Value> {
-        let weight = self.budget.spend_on(&value, &self.markers)?;
+        let weight = self.pay(&value)?;
         Ok(Value::from(self.markers.add_weighing(Marked::Data(data(&value)?), weight)))
     }
 
@@ -154,6 +168,13 @@ impl Run {
     fn fill(&self, text: &str) -> TeraResult<String> {
         self.markers.fill(text).ok_or_else(|| Error::message("a list or table from `| toml` cannot be part of a text"))
     }
+}
+
+/// Tera's own groups come in another order on each run.
+fn group_in_order(value: Value, arguments: Kwargs, state: &State<'_>) -> TeraResult<tera::Map> {
+    let mut groups = state.call_filter(GROUP_BY, &value, arguments)?.into_map().unwrap_or_default();
+    groups.sort_keys();
+    Ok(groups)
 }
 
 fn data(value: &Value) -> TeraResult<serde_json::Value> {

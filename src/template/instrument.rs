@@ -3,10 +3,10 @@
 
 use std::ops::Range;
 
-use super::budget::MULTIPLYING;
-use super::guards::{PLAIN, PREPAID, PRINT, READ, TURNS};
+use super::budget::PICKING;
+use super::guards::{PLAIN, PRINT, READ, TURNS, WRAPPED, is_wrapped};
 use super::markers::{Marked, Markers};
-use super::scan::{Piece, Token};
+use super::scan::{Piece, Token, opens_component};
 use crate::limits::DEPTH;
 
 const KEYWORDS: [&str; 16] = [
@@ -24,10 +24,10 @@ pub struct Instrumented {
 }
 
 impl Instrumented {
-    pub fn new(source: &str, pieces: Vec<Piece<'_>>) -> Self {
+    pub fn new(source: &str, pieces: &[Piece<'_>]) -> Self {
         let mut this = Self { text: String::new(), markers: Markers::new(), insertions: Vec::new() };
         let mut open_blocks = Vec::new();
-        for piece in &pieces {
+        for piece in pieces {
             match piece {
                 Piece::Text(span) => this.literal_text(source, span.clone()),
                 Piece::Print(span, tokens) => this.print(span, tokens),
@@ -135,15 +135,16 @@ impl Instrumented {
         }
     }
 
-    /// List comprehensions, and filters that multiply.
+    /// List comprehensions, and filters that have a stand-in.
     fn meter_expressions(&mut self, tag: &Range<usize>, tokens: &[Token<'_>]) {
         for (index, token) in tokens.iter().enumerate().skip(1) {
             let before = tokens[index - 1].text;
-            if MULTIPLYING.contains(&token.text) && matches!(before, "|" | "filter") {
-                self.insert(token.span.start, PREPAID);
+            if is_wrapped(token.text) && matches!(before, "|" | "filter") {
+                self.insert(token.span.start, WRAPPED);
             } else if token.text == "for" && !matches!(before, "." | "?.") {
                 let mut end = index + 1;
-                while tokens.get(end).is_some_and(|later| !matches!(later.text, "]" | "if" | "for")) {
+                let is_field = |at: usize| matches!(tokens[at - 1].text, "." | "?.");
+                while tokens.get(end).is_some_and(|it| is_field(end) || !matches!(it.text, "]" | "if" | "for")) {
                     end = closing(tokens, end).unwrap_or(end) + 1;
                 }
                 self.meter_loop(&tokens[index..end], tag.len());
@@ -162,7 +163,8 @@ impl Instrumented {
             if token.text == "for" {
                 last += tokens[index..].iter().position(|later| later.text == "in").unwrap_or(0);
             } else if token.text == "|" && !matches!(next, "toml" | "default" | "safe") {
-                self.insert(token.span.start, format!(" | {PLAIN}({}) ", place(&token.span)));
+                let picked = PICKING.contains(&next);
+                self.insert(token.span.start, format!(" | {PLAIN}({}, picked={picked}) ", place(&token.span)));
             } else if let Some(end) = component_end(tokens, index) {
                 last = end;
                 self.component_arguments(&tokens[index..=last]);
@@ -184,10 +186,14 @@ impl Instrumented {
                     // A part of a secret cannot be taken either.
                     let ends_operand =
                         tokens.get(end + 1).is_none_or(|after| !matches!(after.text, "." | "?." | "[" | "?["));
-                    if next.text == "[" && ends_operand {
+                    let is_slice = tokens[last + 2..end].iter().any(|it| it.text == ":");
+                    if next.text == "[" && (is_slice || ends_operand) {
                         let span = tokens[first].span.start..tokens[last].span.end;
                         self.insert(span.start, "(");
-                        self.insert(span.end, format!(" | {READ}({}, inspected=true, indexed=true))", place(&span)));
+                        self.insert(
+                            span.end,
+                            format!(" | {READ}({}, inspected=true, picked={}))", place(&span), !is_slice),
+                        );
                     }
                     self.expression(&tokens[last + 2..end]);
                     last = end;
@@ -209,6 +215,7 @@ impl Instrumented {
         let is_optional = matches!(following[..], ["|", "default", ..])
             || tokens[operand.clone()].iter().any(|token| token.text.starts_with('?'));
         let span = tokens[operand.start].span.start..tokens[operand.end - 1].span.end;
+        let picked = matches!(following[..], ["|", filter, ..] if PICKING.contains(&filter));
         let inspected = is_inspected(tokens, operand.start);
         let is_logic = |word: &str| matches!(word, "if" | "elif" | "and" | "or" | "not" | "else");
         let is_condition = inspected
@@ -218,7 +225,7 @@ impl Instrumented {
         self.insert(
             span.end,
             format!(
-                " | {READ}({}, optional={is_optional}, inspected={inspected}, condition={is_condition}) ",
+                " | {READ}({}, optional={is_optional}, inspected={inspected}, condition={is_condition}, picked={picked}) ",
                 place(&span)
             ),
         );
@@ -272,8 +279,7 @@ fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
 
 /// The `>` of the component call that opens at `open`, if that `<` is not a comparison.
 fn component_end(tokens: &[Token<'_>], open: usize) -> Option<usize> {
-    let follows_operator = open == 0 || ["=", "(", ",", "[", ":", "~", "else"].contains(&tokens[open - 1].text);
-    if tokens[open].text != "<" || !follows_operator {
+    if !opens_component(tokens, open) {
         return None;
     }
     (open + 1..tokens.len()).find(|index| tokens[*index].text == ">" && tokens[index - 1].text == "/")

@@ -8,6 +8,7 @@ pub mod builtin;
 mod guards;
 mod instrument;
 mod markers;
+mod names;
 mod output;
 mod scan;
 pub mod variables;
@@ -33,6 +34,8 @@ use crate::report::{Code, Findings};
 use crate::suggest::near_miss;
 
 const NAME: &str = "template";
+/// Each is compared with every variable.
+const MOST_UNDEFINED: usize = 50;
 
 pub struct Expanded {
     /// `None` if the template could not be run.
@@ -64,10 +67,15 @@ impl Runner {
             findings.add(Code::PastLimit, &root.at(span), message).hint("put long data into a file of variables");
             return nothing;
         }
-        let instrumented = Instrumented::new(file.text(), pieces);
+        let instrumented = Instrumented::new(file.text(), &pieces);
         let guards = Guards::new(instrumented.markers.clone(), self.budget);
         let mut tera = Tera::default();
         guards.register(&mut tera);
+        let of_sample = tera.add_raw_template(NAME, &names::sample(&pieces)).err();
+        if let Some(error) = of_sample.filter(|error| matches!(error.kind(), ErrorKind::Msg(_))) {
+            report(&error, file, |span| span, findings);
+            return nothing;
+        }
         if let Err(error) = tera.add_raw_template(NAME, &instrumented.text) {
             // The user's own text gives the message that fits the user's own line.
             match tera.add_raw_template(NAME, file.text()) {
@@ -83,7 +91,7 @@ impl Runner {
         let rendered = self.context().and_then(|context| tera.render(NAME, context));
         let Run { markers, undefined, budget } = guards.finish();
         self.budget = budget;
-        for span in &undefined {
+        for span in undefined.iter().take(MOST_UNDEFINED) {
             report_undefined(&root.at(span.clone()), &self.variables, findings);
         }
         let document = match rendered {

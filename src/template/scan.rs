@@ -65,6 +65,11 @@ pub fn first_name(source: &str, name: &str) -> Option<Range<usize>> {
     })
 }
 
+/// Whether this token is a `<` that is no comparison.
+pub fn opens_component(tokens: &[Token<'_>], at: usize) -> bool {
+    tokens[at].text == "<" && (at == 0 || ["=", "(", ",", "[", ":", "~", "else"].contains(&tokens[at - 1].text))
+}
+
 fn is_only(tokens: &[Token<'_>], word: &str) -> bool {
     matches!(tokens, [token] if token.text == word)
 }

@@ -70,6 +70,10 @@ fn a_template_cannot_do_unbounded_work() {
     let letters = format!("{{% for a in '{}' %}}", "a".repeat(1000));
     for text in [
         format!("{each}{each}{end}{end}"),
+        format!("{{% set b = range(end=90000) %}}{each}{{% set c = b[1:][0] %}}{end}"),
+        format!("{{% set b = range(end=90000) %}}{each}{{% set c = b[1:] is defined %}}{end}"),
+        "{{ range(end=90000) | unique | length }}".to_owned(),
+        format!("{long}{{% set b = [a] %}}{each}{{% set c = (b | first) ~ 'a' %}}{end}"),
         letters.repeat(5) + &end.repeat(5),
         format!("{each}{}{end}", "# text\n".repeat(1000)),
         format!("{{% set a = ['{}' ~ 'a' for n in range(end=90000)] %}}", "a".repeat(100_000)),
@@ -92,6 +96,7 @@ fn a_template_cannot_do_unbounded_work() {
     for (text, says) in [
         (repeat("{% set a = 1 %}", "{% set_global a = [a] %}"), "nested more than 64 deep"),
         (format!("{each}# {}\n{end}", "a".repeat(60)), "may write 4 MiB"),
+        (format!("{{% if 1 %}}{}{{% endif %}}", "{% elif 1 %}".repeat(20_000)), "100 `elif`s"),
         ("{{ 1 }}".repeat(60_000), "50000 parts together"),
     ] {
         is_past(&capped().file("t.tera", text).run("render t.tera"), says);
@@ -99,9 +104,16 @@ fn a_template_cannot_do_unbounded_work() {
 }
 
 #[test]
+fn an_unknown_name_is_reported_once_however_often_it_is_used() {
+    for tag in ["{{ 1 | nope }}", "{{ 1 is not nope }}", "{{ nope() }}", "{{ <no.pe /> }}", "{% include 'nope' %}"] {
+        capped().file("t.tera", tag.repeat(4000)).run("render t.tera").fails(1).finds(&["error[template]"]);
+    }
+}
+
+#[test]
 fn a_large_sound_template_is_within_the_limits() {
     let hosts: Vec<String> = (0..3000).map(|it| format!("r{it}.example")).collect();
-    let text = "{% for n in range(end=hosts | length) -%}\n\
+    let text = "{% for n in range(end=hosts | length) -%}{% set last = hosts | length == n or hosts | last == '' -%}\n\
                 mirrors.\"{{ hosts[n] }}\" = \"m.example/{{ hosts[n] | replace(from='.', to='-') }}\"\n{% endfor %}\
                 settings.ntp.time-servers = {{ [it | split(pat='.') | join(sep='-') for it in hosts if it == 'r1.example'] | toml }}";
     let sandbox = capped().file("t.tera", text).file("v.json", serde_json::json!({ "hosts": hosts }).to_string());

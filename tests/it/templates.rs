@@ -287,3 +287,12 @@ fn a_private_key_is_never_taken_for_an_ssh_key() {
     let sandbox = sandbox.file("node.toml", "extends = ['builtin:admin-ssh']");
     sandbox.run("render node.toml --vars v.toml").fails(1).finds(&["error[private-key]"]);
 }
+
+#[test]
+fn groups_are_sorted_and_slices_work() {
+    let items: Vec<_> = "hgfedcba".chars().map(|key| serde_json::json!({ "if": [key], "k": key })).collect();
+    let text = "settings.motd = \"{% for key, _ in items | group_by(attribute='k') %}{{ key }}{% endfor %} \
+                {{ items[1:][0].k }} {{ absent?[1:] | default(value='z') }} {{ [it for it in items[0].if] | join }}\"";
+    let sandbox = Sandbox::new().file("t.tera", text).file("v.json", serde_json::json!({ "items": items }).to_string());
+    assert_eq!(sandbox.run("render t.tera --vars v.json").settings()["motd"], "abcdefgh g z h");
+}

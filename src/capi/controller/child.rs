@@ -89,6 +89,11 @@ fn serve(lines: &mut Lines<impl BufRead>) -> Option<()> {
 fn finish(mut job: Job, options: &Options, sources: &mut Sources) -> Reply {
     let built = job.build(options, job.access(options), sources);
     let origin = job.spec.root.get("target").unwrap_or(&job.spec.root).origin.clone();
+    if let Some((store, _)) = built.as_ref().and_then(|built| built.boot.as_ref()) {
+        job.findings
+            .add(Code::InvalidSpec, &store.origin, "the controller publishes no document for a node to fetch at boot")
+            .hint("take `[secrets]` out, or use `bootdata publish` with `bootdata capi secret`");
+    }
     let data = match built.map(|built| (built.os, built.output)) {
         Some((Os::Bottlerocket, Output::Bytes(data))) => data,
         other => {

@@ -104,7 +104,7 @@ impl Core {
         store.get(&ObjectRef::new_with(name, resource.clone()).within(namespace))
     }
 
-    /// An owner is always in the config's own namespace.
+    /// An owner is in the config's own namespace, and names it: anyone can write an owner reference.
     pub fn owner_of(&self, config: &BootdataConfig) -> Option<Owner> {
         let is_core = |version: &str| version.split('/').next() == Some(GROUP);
         let reference = config
@@ -112,7 +112,8 @@ impl Core {
             .iter()
             .find(|it| is_core(&it.api_version) && [MACHINE, POOL].contains(&&*it.kind))?;
         let object = self.get(&reference.kind, config.metadata.namespace.as_ref()?, &reference.name)?;
-        Some(Owner { object, is_pool: reference.kind == POOL })
+        (config_named_by(&object) == config.metadata.name.as_deref())
+            .then(|| Owner { object, is_pool: reference.kind == POOL })
     }
 
     pub fn cluster_of(&self, owner: &Owner) -> Option<Cluster> {

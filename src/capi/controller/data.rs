@@ -92,20 +92,28 @@ impl Keeper<'_> {
         self.write(&secret).await.map(Some)
     }
 
-    /// Returns when the token next needs care.
-    pub async fn create(&self) -> Result<Option<Duration>, Obstacle> {
-        let token = (self.way() == Join::Kubeadm).then(Token::random).transpose()?;
-        self.write(&self.rendered(token.as_ref(), self.metadata()).await?).await?;
+    pub fn is_outdated(&self, secret: &Secret) -> bool {
+        secret.annotations().get(SPEC_ANNOTATION) != Some(&self.spec_digest())
+    }
+
+    /// Returns when the token next needs care. The data replaces that of `old`, whose token it keeps.
+    pub async fn create(&self, old: Option<Secret>) -> Result<Option<Duration>, Obstacle> {
+        let kept = old.as_ref().and_then(|old| token_in(old, TOKEN));
+        let token = (self.way() == Join::Kubeadm).then(|| kept.clone().map_or_else(Token::random, Ok)).transpose()?;
+        let metadata = old.map_or_else(|| self.metadata(), |old| old.metadata);
+        self.write(&self.rendered(token.as_ref(), metadata).await?).await?;
         let Some(token) = token.filter(|_| !self.owner.has_joined()) else { return Ok(None) };
-        self.tokens(&self.workload().await?).grant(&token, None).await?;
+        let workload = self.workload().await?;
+        let tokens = self.tokens(&workload);
+        let existing = if kept.is_some() { tokens.find(&token).await? } else { None };
+        tokens.grant(&token, existing.map(|(secret, _)| secret)).await?;
         Ok(Some(self.context.token_lifetime / 3))
     }
 
     /// `was_moved` is set while the status of data that was handed out is rebuilt. Whether its node
     /// has joined is then not known yet, so nothing is rendered and no token is made.
     pub async fn keep(&self, secret: Secret, was_moved: bool) -> Result<Option<Duration>, Obstacle> {
-        let is_stale =
-            self.owner.is_pool && !was_moved && secret.annotations().get(SPEC_ANNOTATION) != Some(&self.spec_digest());
+        let is_stale = self.owner.is_pool && !was_moved && self.is_outdated(&secret);
         let Some(token) = token_in(&secret, TOKEN).filter(|_| !self.owner.has_joined()) else {
             return if is_stale { self.renew(&secret).await } else { Ok(None) };
         };
@@ -169,7 +177,7 @@ impl Keeper<'_> {
             ("namespace", self.namespace().to_owned()),
         ];
         let theirs = self.config.spec.vars.clone().into_iter().flatten();
-        let variables = ours.into_iter().map(|(name, text)| (name.to_owned(), text.into())).chain(theirs).collect();
+        let variables = theirs.chain(ours.map(|(name, text)| (name.to_owned(), text.into()))).collect();
         let request = Request { join, template: self.config.spec.spec.clone(), variables, gzip: self.config.spec.gzip };
         let value = self.context.render(self.config, self.tenant, &request).await?;
 

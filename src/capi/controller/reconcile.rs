@@ -19,6 +19,8 @@ use crate::capi::resource::BootdataConfig;
 const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";
 /// Secrets are not watched, so a missing one is noticed within this time.
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
+/// A data Secret that is still needed may have been deleted.
+const RECHECK: Duration = Duration::from_secs(60);
 /// For a config that needs no care, or only a change that a watch will bring.
 const RESYNC: Duration = Duration::from_secs(3600);
 
@@ -84,12 +86,15 @@ pub async fn reconcile(config: Arc<BootdataConfig>, context: Arc<Context>) -> Re
     }
     let outcome = save(&context, &config, &status).await.and(outcome);
     context.observer.count_turn(outcome.as_ref().err().map(|obstacle| obstacle.reason));
+    // Whatever fails, a token that was handed out is extended in time.
+    let for_token = if status.new.ready { context.token_lifetime / 3 } else { RESYNC };
     let (pause, failures) = match outcome {
-        Ok(next) => (next.unwrap_or(RESYNC), 0),
+        Ok(_) if circumstances.has_joined || circumstances.is_paused => (RESYNC, 0),
+        Ok(next) => (next.unwrap_or(RECHECK).min(RECHECK), 0),
         Err(obstacle) if obstacle.reason.is_a_wait() => (RESYNC, 0),
         // It would fail again, unless the machine was starved.
-        Err(obstacle) if obstacle.reason == Reason::TemplateTooCostly => (RESYNC / 6, 0),
-        Err(_) => (Duration::from_secs(1 << failures.min(5)).min(LONGEST_BACK_OFF), failures + 1),
+        Err(obstacle) if obstacle.reason == Reason::TemplateTooCostly => (for_token.min(RESYNC / 6), 0),
+        Err(_) => (for_token.min(Duration::from_secs(1 << failures.min(5))).min(LONGEST_BACK_OFF), failures + 1),
     };
     context.remember(id, Rest { circumstances, until: Instant::now() + pause, failures });
     Ok(Action::requeue(pause))
@@ -113,13 +118,17 @@ async fn provide(
     };
     let was_moved = was_given && !status.new.ready;
     let next = match existing {
-        Some(secret) => {
-            if was_moved {
-                status.set_ready();
-            }
-            keeper.keep(secret, was_moved).await?
+        // Nobody has been told of it yet.
+        Some(secret) if !was_given && !status.new.ready && keeper.is_outdated(&secret) => {
+            keeper.create(Some(secret)).await?
         }
-        None => keeper.create().await?,
+        Some(secret) if was_moved => {
+            status.set_ready();
+            let at_once = keeper.is_outdated(&secret).then_some(Duration::from_secs(1));
+            at_once.or(keeper.keep(secret, true).await?)
+        }
+        Some(secret) => keeper.keep(secret, false).await?,
+        None => keeper.create(None).await?,
     };
     status.set_ready();
     Ok(next)

@@ -76,7 +76,7 @@ impl Renderer {
     }
 }
 
-/// A spec can call any value public, and so have a finding quote it. Conditions are read by more people than Secrets are.
+/// Some places take any value for public, such as that of a certificate, and a finding may quote it.
 fn masked(mut message: String, values: &[Vec<u8>]) -> String {
     for value in
         values.iter().filter_map(|bytes| str::from_utf8(bytes).ok()).filter(|_| !message.is_empty()).collect::<Vec<_>>()

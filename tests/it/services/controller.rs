@@ -142,13 +142,12 @@ fn a_tenant_reads_only_what_is_open_to_it() {
         management.reaches(name, "Ready");
         assert!(management.data(name).contains(text));
     }
-    management.machine(
-        "quoted",
-        "settings.host-containers.a = { enabled = true, source = { from = \"k8s://./open#key\", secret = false } }",
-    );
+    let as_host =
+        "mirrors.'a.io' = { from = 'k8s://./open#key', secret = false }\nsettings.network.https-proxy = 'p.example'";
+    management.machine("quoted", as_host);
     management.reaches("quoted", "Ready");
-    let events = management.get("events.events.k8s.io").to_string();
-    assert!(events.contains("`***` is not an image name") && !events.contains(CANARY));
+    let events = management.get("events.events.k8s.io").to_string().to_lowercase();
+    assert!(events.contains("no-proxy") && !events.contains(&CANARY.to_lowercase()), "{events}");
     let before = management.get("secret/prod-ca");
     management.machine("prod-ca", "");
     management.reaches("prod-ca", "SecretTaken");
@@ -180,7 +179,13 @@ fn a_costly_template_fails_alone() {
     management
         .machine("large", "{% set_global a = 'a' %}{% for b in range(end=40) %}{% set_global a = a ~ a %}{% endfor %}");
     management.machine("other-os", "target.os = \"talos\"");
+    management.machine("at-boot", "secrets = { deliver = 'boot', store = 'ssm://a' }\ntarget.via = 'ec2'");
+    // Within a template's budget, and so stopped only by the kernel.
+    management
+        .machine("wide", "{% for a in range(end=90000) %}a{{ a }} = [[1], [1], [1], [1], [1], [1]]\n{% endfor %}");
     management.machine("sound", "");
+    assert!(management.reaches("at-boot", "InvalidSpec").contains("publishes no document"));
+    assert!(management.reaches("wide", "TemplateTooCostly").contains("was stopped"));
     for (name, reason) in
         [("slow", "TemplateTooCostly"), ("large", "TemplateTooCostly"), ("other-os", "InvalidSpec"), ("sound", "Ready")]
     {
@@ -280,6 +285,44 @@ fn a_pools_token_rotates_and_outlives_a_missing_login() {
     let before = expiry();
     eventually("a later expiry", || (expiry() > before).then_some(()));
     assert_eq!(management.get("bootdataconfig/a")["status"]["ready"], true);
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn a_pools_token_outlives_a_costly_edit() {
+    let management = Management::new("edited");
+    let _controller = management.controller("--token-ttl 10");
+    management.owned("MachinePool", "a", json!({}));
+    management.reaches("a", "Ready");
+    let costly = "{% for a in range(end=90000) %}".repeat(2) + &"{% endfor %}".repeat(2);
+    management.owned("MachinePool", "a", json!({ "spec": costly }));
+    management.reaches("a", "TemplateTooCostly");
+    let token = token_in(&management.data("a"));
+    let expiry = || management.tokens().into_iter().find(|(other, _)| *other == token).unwrap().1;
+    for _ in 0..2 {
+        let before = expiry();
+        eventually("a later expiry", || (expiry() > before).then_some(()));
+    }
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn data_that_was_not_handed_out_follows_its_spec_and_only_the_named_config_gets_any() {
+    let management = Management::new("outdated");
+    management.set_kubeconfig("https://127.0.0.1:1");
+    let _controller = management.controller("");
+    management.machine("a", "settings.motd = 'old'");
+    management.reaches("a", "TokenUnavailable");
+    let (token, mut other) = (token_in(&management.data("a")), management.get("bootdataconfig/a"));
+    other["metadata"] = json!({ "name": "other", "ownerReferences": other["metadata"]["ownerReferences"] });
+    other["status"] = Value::Null;
+    management.apply(&other);
+    management.machine("a", "settings.motd = 'new'");
+    management.set_kubeconfig(&provided("BOOTDATA_TEST_KUBERNETES"));
+    management.reaches("a", "Ready");
+    assert_eq!(settings_of(&management.data("a"))["motd"], "new");
+    let tokens: Vec<String> = management.tokens().into_iter().map(|(token, _)| token).collect();
+    assert_eq!((tokens, management.get("secret/other")), (vec![token], Value::Null));
 }
 
 #[test]
