@@ -187,7 +187,7 @@ impl Instrumented {
                     let ends_operand =
                         tokens.get(end + 1).is_none_or(|after| !matches!(after.text, "." | "?." | "[" | "?["));
                     let is_slice = tokens[last + 2..end].iter().any(|it| it.text == ":");
-                    if next.text == "[" && (is_slice || ends_operand) {
+                    if next.text == "[" && (ends_operand || (is_slice && !has_field_after(tokens, end))) {
                         let span = tokens[first].span.start..tokens[last].span.end;
                         self.insert(span.start, "(");
                         self.insert(
@@ -258,6 +258,14 @@ fn is_inspected(tokens: &[Token<'_>], index: usize) -> bool {
         Some("for") => false,
         _ => tokens[start.unwrap_or(0)..end].iter().any(|token| INSPECTING.contains(&token.text)),
     }
+}
+
+/// Tera takes only plain subscripts after a parenthesis, so nothing before a field can be guarded.
+fn has_field_after(tokens: &[Token<'_>], mut last: usize) -> bool {
+    while let Some(end) = closing(tokens, last + 1).filter(|_| tokens[last + 1].text == "[") {
+        last = end;
+    }
+    tokens.get(last + 1).is_some_and(|after| matches!(after.text, "." | "?." | "?["))
 }
 
 /// The token that closes the bracket at `open`.
