@@ -166,7 +166,9 @@ fn ten_times(targets: &mut Targets) {
         let (sizes, line) = ([make(count * 10), make(count)], format!("render node.toml --via file --os {os}"));
         let what = format!("{} to {count} {what} for {os}", count * 10);
         targets.ratio(&what, times(11, sizes.each_ref().map(|it| (it, ours(&line)))), "ms", 15.0);
-        targets.ratio(&what, sizes.each_ref().map(|it| peak_mib(it, &line)), "MiB", 15.0);
+        // The program's own memory would flatter the ratio.
+        let own = peak_mib(&make(1), &line);
+        targets.ratio(&what, sizes.each_ref().map(|it| peak_mib(it, &line) - own), "MiB", 15.0);
     }
 }
 

@@ -10,5 +10,5 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 /// Without `key`, nobody can test a guess at the bytes against this.
 pub fn keyed(key: &[u8], bytes: &[u8]) -> String {
     let mac = <Hmac<Sha256> as KeyInit>::new_from_slice(key).expect("HMAC takes a key of any length");
-    sha256(&mac.chain_update(bytes).finalize().into_bytes())
+    sha256(mac.chain_update(bytes).finalize().into_bytes())
 }

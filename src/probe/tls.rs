@@ -83,7 +83,7 @@ impl Verifier {
         let is_current = |der: &&Der| parsed(der).is_some_and(|certificate| certificate.validity().is_valid());
         let roots = self.own.iter().filter(is_current).chain(webpki_root_certs::TLS_SERVER_ROOT_CERTS);
         let roots: Vec<&Der> = roots.filter(|root| !self.distrusted.contains(root)).collect();
-        if roots.iter().any(|root| *root == leaf) {
+        if roots.contains(&leaf) {
             return rustls::client::verify_server_name(&ParsedCertificate::try_from(leaf)?, name);
         }
         let mut store = RootCertStore::empty();

@@ -31,6 +31,7 @@ impl Image {
         Self { registry: registry.to_owned(), repository: "<repository>".to_owned(), reference: "<tag>".to_owned() }
     }
 
+    #[cfg(feature = "probe")]
     pub fn is_placeholder(&self) -> bool {
         self.reference.starts_with('<')
     }

@@ -62,12 +62,6 @@ pub fn yaml(text: &str) -> Vec<Value> {
     serde_saphyr::from_multiple(text).unwrap_or_else(|error| panic!("{error}"))
 }
 
-/// Each part's type and text.
-pub fn mime_parts(message: &str) -> Vec<(String, String)> {
-    let parts = message.split("\n--==BOOTDATA==").skip(1).filter_map(|part| part.split_once("\n\n"));
-    parts.map(|(head, text)| (head.trim().replace("Content-Type: ", ""), text.to_owned())).collect()
-}
-
 #[track_caller]
 fn written_file(run: &Run, path_end: &str) -> String {
     let files = yaml(&run.ok().stdout()).remove(0)["write_files"].as_array().unwrap().clone();

@@ -214,7 +214,7 @@ fn al2023_routes_alike() {
     let (registries, sandbox) = fleet();
     let run = sandbox.run("render node.toml --os al2023");
     let node = Node::new(&registries);
-    let node_config = crate::systems::yaml(&crate::systems::mime_parts(&run.ok().stdout())[0].1).remove(0);
+    let node_config = crate::systems::yaml(&super::validators::mime_parts(&run.ok().stdout())[0].1).remove(0);
     let fragment = node_config["spec"]["containerd"]["config"].as_str().unwrap();
     node.write("/etc/containerd/config.toml", &format!("version = 2\n{fragment}"));
     node.boot(&run.bytes).run("systemctl restart containerd");

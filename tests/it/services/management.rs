@@ -226,7 +226,10 @@ impl Drop for Controller {
     fn drop(&mut self) {
         let _ = self.process.kill().and_then(|()| self.process.wait());
         let log = self.sandbox.read("log");
-        println!("{log}");
+        #[expect(clippy::print_stdout, reason = "it is shown if the test fails")]
+        {
+            println!("{log}");
+        }
         let has_token = log
             .split(|c: char| !c.is_ascii_alphanumeric() && c != '.')
             .any(|word| word.len() == 23 && word.find('.') == Some(6));

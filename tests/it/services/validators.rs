@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{debian, tool};
 use crate::support::{Sandbox, seeded};
-use crate::systems::{everything, mime_parts};
+use crate::systems::everything;
 
 #[track_caller]
 fn output(sandbox: &Sandbox, program: &str, arguments: &[&str]) -> String {
@@ -72,4 +72,10 @@ fn any_text_comes_back_from_pyyaml_as_it_was() {
     let script = "import json, yaml; print(json.dumps(yaml.safe_load(open('out.yaml'))))";
     let read: Value = serde_json::from_str(&output(&sandbox, "/usr/bin/python3", &["-c", script])).unwrap();
     assert_eq!((&read["pairs"], &read["lists"]), (&data["pairs"], &data["lists"]));
+}
+
+/// Each part's type and text.
+pub fn mime_parts(message: &str) -> Vec<(String, String)> {
+    let parts = message.split("\n--==BOOTDATA==").skip(1).filter_map(|part| part.split_once("\n\n"));
+    parts.map(|(head, text)| (head.trim().replace("Content-Type: ", ""), text.to_owned())).collect()
 }
