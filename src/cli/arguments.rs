@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::shared::{Format, Shared, word};
+use super::shared::{Format, Shared, hide_stores, word};
 use crate::report::Allowance;
 use crate::target::{Form, Os, Version};
 
@@ -25,6 +25,7 @@ pub enum Command {
     /// Write user data from a spec
     Render(Render),
     /// Report what the node would refuse or misread; reads no secret and uses no network
+    #[command(mut_args = hide_stores)]
     Check {
         /// Specs, or Bottlerocket's finished user data, each judged on its own; `-` is standard input
         #[arg(required = true, value_name = "FILE")]
@@ -35,6 +36,7 @@ pub enum Command {
     /// Show where each pull goes and who is offered which login; reads no secret and uses no network
     #[command(override_usage = "bootdata explain [OPTIONS] <SPEC> [IMAGE]...\n       \
                                 bootdata explain [OPTIONS] <--hosts-dir <DIR>|--containerd-config <FILE>> [IMAGE]...")]
+    #[command(mut_args = hide_stores)]
     Explain(Explain),
     /// Try the mirrors for real, with only the trust and the logins that the node will have
     Probe(Probe),

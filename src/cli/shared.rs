@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, ValueEnum};
+use clap::{Arg, Args, ValueEnum};
 
 use super::Failure;
 use crate::encoding::Encoding;
@@ -15,6 +15,8 @@ use crate::options::Options;
 use crate::report::Allowance;
 use crate::target::{Os, Target, Variant, Version, Via, Word};
 use crate::template::variables::Variables;
+
+const STORES: &str = "Secret stores";
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -56,16 +58,16 @@ pub struct Shared {
     via: Option<Via>,
 
     /// The AWS region, for sources that name none
-    #[arg(long, help_heading = "Secret stores")]
+    #[arg(long, help_heading = STORES)]
     region: Option<String>,
     /// The AWS profile
-    #[arg(long, help_heading = "Secret stores")]
+    #[arg(long, help_heading = STORES)]
     profile: Option<String>,
     /// An AWS role to assume first
-    #[arg(long, value_name = "ARN", help_heading = "Secret stores")]
+    #[arg(long, value_name = "ARN", help_heading = STORES)]
     role_arn: Option<String>,
     /// The deadline for all secrets together, and that for all of a probe
-    #[arg(long, value_name = "SECONDS", default_value_t = StoreOptions::default().deadline.as_secs(), value_parser = clap::value_parser!(u64).range(StoreOptions::DEADLINE_SECONDS), help_heading = "Secret stores")]
+    #[arg(long, value_name = "SECONDS", default_value_t = StoreOptions::default().deadline.as_secs(), value_parser = clap::value_parser!(u64).range(StoreOptions::DEADLINE_SECONDS), help_heading = STORES)]
     timeout: u64,
 
     /// Fail on warnings too
@@ -77,6 +79,11 @@ pub struct Shared {
     /// How findings are written
     #[arg(long, value_enum, default_value = "text", help_heading = "Findings")]
     pub format: Format,
+}
+
+/// For a command that reads no store. It still takes these flags, so that one set of flags serves all commands.
+pub fn hide_stores(flag: Arg) -> Arg {
+    if flag.get_help_heading() == Some(STORES) { flag.hide(true) } else { flag }
 }
 
 pub fn word<W: Word + Send + Sync>() -> impl TypedValueParser<Value = W> {

@@ -19,6 +19,8 @@ pub struct SourceFile {
     syntax: Syntax,
     /// Lines above and columns before the text, when it is a block inside a YAML file.
     shift: (usize, usize),
+    /// The line that asks for it, if it is no file of the user's.
+    named_at: Option<Origin>,
     line_starts: OnceLock<Vec<usize>>,
     hidden: OnceLock<Vec<Range<usize>>>,
 }
@@ -37,6 +39,7 @@ impl SourceFile {
             text: text.into(),
             syntax: Syntax::Toml,
             shift: (0, 0),
+            named_at: None,
             line_starts: OnceLock::new(),
             hidden: OnceLock::new(),
         }
@@ -53,6 +56,10 @@ impl SourceFile {
 
     pub fn embedded(self, lines_above: usize, indent: usize) -> Self {
         Self { shift: (lines_above, indent), ..self }
+    }
+
+    pub fn built_in(self, named_at: &Origin) -> Self {
+        Self { named_at: Some(named_at.clone()), ..self }
     }
 
     pub fn text(&self) -> &str {
@@ -151,6 +158,11 @@ impl Origin {
     /// This place, reported under the key of `other`.
     pub fn keyed_as(&self, other: &Origin) -> Self {
         Self { key: Arc::clone(&other.key), ..self.clone() }
+    }
+
+    /// For a place in a built-in, the user's line that names the built-in.
+    pub fn outside_built_in(&self) -> Option<Self> {
+        self.file.named_at.as_ref().map(|named_at| named_at.keyed_as(self))
     }
 
     pub fn with_key_at(&self, span: Range<usize>) -> Self {

@@ -12,7 +12,7 @@ pub struct Finding {
     pub(super) message: String,
     pub(super) help: Option<String>,
     pub(super) origin: Origin,
-    pub(super) related: Option<(Origin, &'static str)>,
+    pub(super) related: Vec<(Origin, &'static str)>,
 }
 
 impl Finding {
@@ -46,7 +46,7 @@ impl Finding {
         self.origin.position()
     }
 
-    /// The dotted key in that file, such as `settings.kubernetes.max-pods`.
+    /// The dotted key in that file or in the built-in that it names, such as `settings.kubernetes.max-pods`.
     pub fn key(&self) -> Option<&str> {
         Some(self.origin.key()).filter(|key| !key.is_empty())
     }
@@ -58,12 +58,21 @@ impl Finding {
             message: printable(message.as_ref()),
             help: None,
             origin: origin.clone(),
-            related: None,
+            related: Vec::new(),
         }
     }
 
     pub(super) fn fails(&self, strict: bool) -> bool {
         self.severity >= if strict { Severity::Warning } else { Severity::Error }
+    }
+
+    /// Neither an editor nor an annotation can open a built-in.
+    pub(super) fn leave_built_in(&mut self) {
+        if let Some(outside) = self.origin.outside_built_in() {
+            let inside = std::mem::replace(&mut self.origin, outside);
+            self.related.retain(|(other, _)| !other.is_same_place(&inside));
+            self.related.insert(0, (inside, "in the built-in"));
+        }
     }
 
     pub(crate) fn hint(&mut self, help: impl AsRef<str>) -> &mut Self {
@@ -73,7 +82,7 @@ impl Finding {
 
     /// Shows a second line that has a part in the fault.
     pub(crate) fn also(&mut self, origin: &Origin, label: &'static str) -> &mut Self {
-        self.related = Some((origin.clone(), label));
+        self.related.push((origin.clone(), label));
         self
     }
 

@@ -88,9 +88,14 @@ impl Findings {
         let mut findings = std::mem::take(&mut self.found);
         let mut seen = HashSet::new();
         findings.retain(|finding| {
-            let place = (finding.file().to_owned(), finding.origin.offset());
+            // All of a built-in is one place, in which only the keys differ.
+            let outside = finding.origin.outside_built_in();
+            let origin = outside.as_ref().unwrap_or(&finding.origin);
+            let key = outside.as_ref().map(|it| it.key().to_owned());
+            let place = (origin.file_name().to_owned(), origin.offset(), key);
             self.stands(finding) && seen.insert((place, finding.message.clone()))
         });
+        findings.iter_mut().for_each(Finding::leave_built_in);
         let mut overflow = None;
         if findings.len() > FINDINGS {
             findings.sort_by_key(|finding| Reverse(finding.severity));

@@ -174,7 +174,7 @@ impl Loader<'_> {
         }
         let Some(builtin) = builtin else { return self.layer(&input, &item.origin) };
         match builtin::TEMPLATES.iter().find(|(known, _)| *known == builtin) {
-            Some((_, text)) => self.text(SourceFile::new(name, *text), true, folder, identity),
+            Some((_, text)) => self.text(SourceFile::new(name, *text).built_in(&item.origin), true, folder, identity),
             None => {
                 let hint = choices(builtin, &builtin::TEMPLATES.map(|(known, _)| known));
                 self.fail(

@@ -359,6 +359,12 @@ fn payloads_that_their_consumer_cannot_read() {
         &encoded(admin[0]),
     ];
     payload_rule("warning[payload]", "host-containers.admin.user-data = '?'", &not_admin, &admin);
+    let no_keys = [r#"{"ssh": {"authorized-keys": [], "trusted-user-ca-keys": [], "ciphers": ["a"]}}"#];
+    let other_ways = [
+        r#"{"ssh": {"authorized-keys": [], "trusted-user-ca-keys": ["ssh-ed25519 A"]}}"#,
+        r#"{"ssh": {"authorized-keys": [], "authorized-keys-command": "/bin/keys"}}"#,
+    ];
+    payload_rule("warning[no-effect]", "host-containers.admin.user-data = '?'", &no_keys, &other_ways);
     let control = r#"{"ssm": {"activation-id": "i", "activation-code": "CANARY-7f3a9", "region": "r"}}"#;
     payload_rule(
         "warning[payload]",
@@ -382,6 +388,9 @@ fn payloads_that_their_consumer_cannot_read() {
 
 #[test]
 fn static_pods() {
+    let manifest = format!("manifest = '{}'", encoded("kind: Pod"));
+    let (halves, whole) = ([&*manifest, "enabled = true"], format!("{manifest}, enabled = true"));
+    rule("", "warning[no-effect]", "kubernetes.static-pods.a = { ? }", &halves, &[&whole, "enabled = false"]);
     let template = "kubernetes.static-pods.a = { enabled = true, manifest = '?' }";
     let pod = |image: &str, more: &str| {
         format!("apiVersion: v1\nkind: Pod\nspec:\n  containers:\n  - image: {image}\n{more}")

@@ -83,6 +83,15 @@ fn the_schema_takes_the_examples_and_refuses_slips() {
 }
 
 #[test]
+fn help_names_the_flags_of_stores_only_where_a_store_is_read() {
+    let sandbox = Sandbox::new().file("node.toml", "settings.motd = 'a'");
+    for (command, is_named) in [("render", true), ("probe", true), ("check", false), ("explain", false)] {
+        assert_eq!(sandbox.run(&format!("{command} --help")).ok().stdout().contains("--region"), is_named, "{command}");
+    }
+    sandbox.run("check node.toml --region eu-west-1").ok();
+}
+
+#[test]
 fn the_manual_page_and_the_completions_know_every_command() {
     let sandbox = Sandbox::new();
     let page = sandbox.run("man").ok().stdout();

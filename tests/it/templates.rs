@@ -296,3 +296,19 @@ fn groups_are_sorted_and_slices_work() {
     let sandbox = Sandbox::new().file("t.tera", text).file("v.json", serde_json::json!({ "items": items }).to_string());
     assert_eq!(sandbox.run("render t.tera --vars v.json").settings()["motd"], "abcdefgh g z h");
 }
+
+#[test]
+fn a_fault_in_a_built_in_is_on_the_line_that_names_it() {
+    let sandbox = Sandbox::new().file("node.toml", "# Workers\nextends = ['builtin:ecs', 'builtin:admin-ssh']");
+    let places = |flags: &str| {
+        let report = sandbox.run(&format!("check node.toml --format json {flags}")).json();
+        let place = |it: &serde_json::Value| format!("{} {}:{}:{}", it["code"], it["file"], it["line"], it["column"]);
+        report["findings"].as_array().unwrap().iter().map(|it| place(it).replace('"', "")).collect::<Vec<_>>()
+    };
+    assert_eq!(places(""), ["undefined-variable node.toml:2:12", "undefined-variable node.toml:2:27"]);
+    assert_eq!(places("--var cluster_name=a --var-json ssh_keys=[]"), ["no-effect node.toml:2:27"]);
+    let faulty = "--var cluster_name=a --var-json instance_attributes={\"a\":\"$\"} --var ssh_keys=id.pub";
+    assert_eq!(places(faulty), ["invalid-value node.toml:2:12", "payload node.toml:2:27"]);
+    assert_eq!(places(&format!("{faulty} --allow payload:settings.host-containers.admin.user-data")).len(), 1);
+    sandbox.run(&format!("check node.toml {faulty}")).says("builtin:ecs:").says("{{ instance_attributes");
+}

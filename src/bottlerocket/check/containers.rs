@@ -1,4 +1,4 @@
-//! Host containers, bootstrap containers and bootstrap commands that cannot run, or never do.
+//! Host containers, bootstrap containers, static pods and bootstrap commands that cannot run, or never do.
 
 use super::Accepted;
 use crate::bottlerocket::containers::{self, Container};
@@ -19,6 +19,13 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
             check_switch(container.name, container.node, switch, findings);
         }
     }
+    for (name, pod) in accepted.settings.entries_at("kubernetes.static-pods") {
+        check_switch(name, pod, "enabled", findings);
+        if pod.flag("enabled") == Some(true) && pod.get("manifest").is_none() {
+            let message = format!("the static pod `{name}` has no `manifest`");
+            findings.add(Code::NoEffect, &pod.origin.child("manifest"), message);
+        }
+    }
     for (name, command) in
         accepted.settings.entries_at("bootstrap-commands").filter(|(_, command)| command.table().is_some())
     {
@@ -35,7 +42,9 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
 }
 
 fn check_switch(name: &str, node: &Node, switch: &str, findings: &mut Findings) {
-    if node.get(switch).is_none() && ["source", "user-data", "commands"].iter().any(|key| node.get(key).is_some()) {
+    if node.get(switch).is_none()
+        && ["source", "user-data", "commands", "manifest"].iter().any(|key| node.get(key).is_some())
+    {
         let hint = if switch == "mode" {
             "set `mode` to `once` or `always`, or to `off` if that is meant"
         } else {

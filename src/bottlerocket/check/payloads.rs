@@ -24,22 +24,8 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
             user_data(&container, content, node, findings)
         });
     }
-    for (name, pod) in settings.entries_at("kubernetes.static-pods") {
+    for (_, pod) in settings.entries_at("kubernetes.static-pods") {
         judge(pod.get("manifest"), findings, static_pod);
-        if pod.get("enabled").is_none() && pod.get("manifest").is_some() {
-            findings.add(
-                Code::NoEffect,
-                &pod.origin.child("enabled"),
-                format!("the static pod `{name}` never runs, because it has no `enabled`"),
-            );
-        }
-        if pod.flag("enabled") == Some(true) && pod.get("manifest").is_none() {
-            findings.add(
-                Code::NoEffect,
-                &pod.origin.child("manifest"),
-                format!("the static pod `{name}` has no `manifest`"),
-            );
-        }
     }
     judge(settings.at("kubernetes.cluster-certificate"), findings, certificates);
     judge(settings.at("kubernetes.server-certificate"), findings, certificates);
@@ -107,7 +93,7 @@ fn user_data(container: &Container<'_>, content: &str, node: &Node, findings: &m
             if refuses_private_key(content, node, findings) {
                 Ok(())
             } else {
-                admin(&json_object(content)?)
+                admin(&json_object(content)?, node, findings)
             }
         }
         "control" if !container.is_bootstrap && runs("control") => control(&json_object(content)?),
@@ -139,7 +125,7 @@ fn spelling(object: &Value, known: &[&str]) -> Verdict {
         .map_or(Ok(()), |meant| Err(format!("misspells `{meant}`")))
 }
 
-fn admin(document: &Value) -> Verdict {
+fn admin(document: &Value, node: &Node, findings: &mut Findings) -> Verdict {
     spelling(document, &["user", "password-hash", "ssh"])?;
     let is_misplaced = |key: &String| near_miss(key, SSH_LISTS).is_some();
     require(
@@ -153,6 +139,11 @@ fn admin(document: &Value) -> Verdict {
         let is_list = |value: &Value| value.as_array().is_some_and(|items| items.iter().all(Value::is_string));
         require(ssh.get(name).is_none_or(is_list), format!("has an `ssh.{name}` that is not a list of strings"))?;
     }
+    if lets_nobody_in(document) {
+        findings
+            .add(Code::NoEffect, &node.origin, "the list of SSH keys is empty, so nobody can log in with SSH")
+            .hint("add a public key; on EC2 this list replaces the instance's key pair");
+    }
     let is_public_key = |line: &str| {
         line.split_whitespace()
             .rev()
@@ -164,6 +155,15 @@ fn admin(document: &Value) -> Verdict {
         keys.all(is_public_key),
         "has an item in `ssh.authorized-keys` that is not the text of a public key; a file is `{ from = … }`",
     )
+}
+
+fn lets_nobody_in(admin: &Value) -> bool {
+    let is_empty = |list: &Value| list.as_array().is_some_and(Vec::is_empty);
+    let is_way_in = |(name, value): (&String, &Value)| {
+        (name.starts_with("authorized") || name.starts_with("trusted")) && !is_empty(value)
+    };
+    let ssh = &admin["ssh"];
+    is_empty(&ssh["authorized-keys"]) && !ssh.as_object().into_iter().flatten().any(is_way_in)
 }
 
 fn control(document: &Value) -> Verdict {

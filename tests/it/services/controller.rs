@@ -252,6 +252,40 @@ fn after_a_move_the_status_is_rebuilt_and_nothing_else() {
 
 #[test]
 #[ignore = "needs kube-apiserver"]
+fn a_pool_that_was_edited_during_a_move_gets_new_data() {
+    let management = Management::new("moved-pool");
+    let pool = |motd: &str| {
+        management.owned("MachinePool", "a", json!({ "spec": format!("settings.motd = '{motd}'"), "join": "Manual" }))
+    };
+    let controller = management.controller("");
+    pool("before");
+    management.reaches("a", "Ready");
+    drop(controller);
+    management.kubectl("delete bootdataconfig/a", "").unwrap();
+    pool("after");
+    management.patch(
+        "machinepool/a",
+        json!({ "spec": { "template": { "spec": { "bootstrap": { "dataSecretName": "a" } } } } }),
+    );
+    let _controller = management.controller("");
+    eventually("new data", || (settings_of(&management.data("a"))["motd"] == "after").then_some(()));
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn a_data_secret_that_is_deleted_before_the_join_is_made_again() {
+    let management = Management::new("deleted");
+    let _controller = management.controller("--token-ttl 10");
+    management.machine("a", "");
+    management.reaches("a", "Ready");
+    management.kubectl("delete secret/a --wait=false", "").unwrap();
+    eventually("a new Secret", || (!management.get("secret/a").is_null()).then_some(()));
+    let token = token_in(&management.data("a"));
+    eventually("its token to authenticate", || (!management.groups_of(&token).is_null()).then_some(()));
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
 fn a_token_lives_until_its_node_joins() {
     let management = Management::new("joins");
     let _controller = management.controller("--token-ttl 6");

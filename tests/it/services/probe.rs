@@ -115,6 +115,25 @@ fn a_wrong_name() {
     fails_with(&probe(&registries, "m.example", CA, ""), "wrong-name", "is for `other.example`");
 }
 
+/// With no extensions, OpenSSL 3.0 writes version 1 of X.509, which rustls cannot read.
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_common_name_alone_is_no_name() {
+    let folder = Sandbox::new();
+    let script =
+        "openssl req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=m.example -keyout key -out request
+                  openssl x509 -req -in request -key key -out certificate";
+    assert!(folder.command("/bin/sh").args(["-c", script]).output().unwrap().status.success());
+    let (pem, key_pem) = (folder.read("certificate"), folder.read("key"));
+    let registries = with_identity(|_| Identity { pem: pem.clone(), key_pem: key_pem.clone() });
+    fails_with(
+        &probe(&registries, "m.example", &format!("ca = {pem:?}"), ""),
+        "wrong-name",
+        "a common name does not count",
+    );
+    probe(&registries, "m.example", "skip-verify = true", "").ok();
+}
+
 #[test]
 #[ignore = "needs docker-registry"]
 fn an_expired_certificate() {
