@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 const CONFIGS: usize = 1000;
 const UNRELATED_SECRETS: usize = 2000;
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 /// As many as the controller has for one namespace.
 const AT_ONCE: usize = 16;
 const MOST_RATIO: f64 = 2.0;

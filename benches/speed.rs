@@ -14,6 +14,8 @@ use self::stub::Stub;
 use self::support::{Sandbox, ca};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_bootdata");
+/// On a shared machine one run differs from the next by a third, so a median needs many.
+const ROUNDS: usize = 51;
 const STORE_DELAY: Duration = Duration::from_millis(100);
 const NODE: &str = r#"
 target.variant = "vmware-k8s-1.33"
@@ -100,7 +102,7 @@ fn many_secrets(targets: &mut Targets) {
     let store = slow_store();
     let spec = |count| lines(count, |it| format!("registries.'r{it}.example'.login = 'secretsmanager://{it}'"));
     let sandbox = store.sandbox().file("50.toml", spec(50)).file("1.toml", spec(1));
-    let both = times(11, ["render 50.toml", "render 1.toml"].map(|line| (&sandbox, ours(line))));
+    let both = times(ROUNDS, ["render 50.toml", "render 1.toml"].map(|line| (&sandbox, ours(line))));
     targets.ratio("50 secrets to one", both, "ms", 2.0);
 }
 
@@ -114,7 +116,7 @@ fn many_specs(targets: &mut Targets) {
     };
     let all = format!("render --out-dir out {}", lines(1000, |it| format!("{it}.toml")));
     let sandbox = with_specs(node());
-    let both = times(11, [&all, "render --out-dir out 0.toml"].map(|line| (&sandbox, ours(line))));
+    let both = times(ROUNDS, [&all, "render --out-dir out 0.toml"].map(|line| (&sandbox, ours(line))));
     targets.ratio("1,000 specs to one", both, "ms", 250.0);
 
     let store = slow_store();
@@ -165,7 +167,7 @@ fn ten_times(targets: &mut Targets) {
     for (what, count, make, os) in jobs {
         let (sizes, line) = ([make(count * 10), make(count)], format!("render node.toml --via file --os {os}"));
         let what = format!("{} to {count} {what} for {os}", count * 10);
-        targets.ratio(&what, times(11, sizes.each_ref().map(|it| (it, ours(&line)))), "ms", 15.0);
+        targets.ratio(&what, times(ROUNDS, sizes.each_ref().map(|it| (it, ours(&line)))), "ms", 15.0);
         // The program's own memory would flatter the ratio.
         let own = peak_mib(&make(1), &line);
         targets.ratio(&what, sizes.each_ref().map(|it| peak_mib(it, &line) - own), "MiB", 15.0);
