@@ -8,6 +8,7 @@ use crate::document::parse::Parsed;
 use crate::origin::{Origin, SourceFile};
 use crate::pattern::pattern;
 use crate::report::{Code, Findings};
+use crate::secret::Ciphertext;
 use crate::source::Source;
 
 pub const CONTAINERD_HINT: &str = "containerd is configured through settings: `settings.container-registry`, \
@@ -123,4 +124,15 @@ pub fn check_literal_password(text: &str, origin: &Origin, findings: &mut Findin
     findings
         .add(Code::Placeholder, origin, format!("`{}` looks like {what}, but is taken as it stands", origin.key()))
         .hint(hint);
+}
+
+/// Reports content that is still encrypted. Returns false if the user has allowed that.
+pub fn refuse_ciphertext(kind: Ciphertext, subject: &str, origin: &Origin, findings: &mut Findings) -> bool {
+    findings.add(Code::Ciphertext, origin, format!("{subject} is {}", kind.description)).hint(kind.hint);
+    !findings.allows(Code::Ciphertext, origin)
+}
+
+/// The same for a string that stands in a spec, in a variable or in user data.
+pub fn refuse_literal_ciphertext(text: &str, origin: &Origin, findings: &mut Findings) -> bool {
+    Ciphertext::detect(text).is_some_and(|kind| refuse_ciphertext(kind, "this value", origin, findings))
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use crate::limits::{FILE_BYTES, in_mib};
 use crate::origin::Origin;
 use crate::report::{Code, Findings};
+use crate::secret::Ciphertext;
 
 /// A spec, a template, a file of variables or finished user data.
 #[derive(Clone)]
@@ -53,9 +54,13 @@ impl Input {
     }
 
     pub(crate) fn read(&self) -> io::Result<Arc<[u8]>> {
-        match &self.content {
-            Some(content) => Ok(Arc::clone(content)),
-            None => read_file(&self.path).map(Arc::from),
+        let content = match &self.content {
+            Some(content) => Arc::clone(content),
+            None => read_file(&self.path)?.into(),
+        };
+        match Ciphertext::by_signature(&content) {
+            Some(Ciphertext { description, hint }) => Err(io::Error::other(format!("it is {description}; {hint}"))),
+            None => Ok(content),
         }
     }
 }

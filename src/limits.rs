@@ -7,6 +7,8 @@ pub const ENCODINGS: usize = 8;
 /// The layers of one spec, and their text together.
 pub const LAYERS: usize = 5_000;
 pub const LAYER_BYTES: usize = 2 * FILE_BYTES;
+/// The keys, values and punctuation marks in the files of one spec.
+pub const TOKENS: usize = 400_000;
 /// Of `extends`, and of tables and lists.
 pub const DEPTH: usize = 64;
 /// Of a key with those above it, which every value beneath it repeats.

@@ -16,6 +16,8 @@ pub struct Options {
     pub(crate) layers: Vec<Input>,
     pub(crate) variable_files: Vec<Input>,
     pub(crate) variables: Variables,
+    /// The names of those with a number that is printed in another spelling than it was given in.
+    pub(crate) respelt_variables: Vec<String>,
     pub(crate) target: Target,
     pub(crate) stores: StoreOptions,
     pub(crate) allowed: Vec<Allowance>,
@@ -27,6 +29,8 @@ pub struct Options {
     pub(crate) is_sealed: bool,
     /// kubeadm's provider writes the cloud-config, so `cloud-init` gives only its files.
     pub(crate) is_for_kubeadm: bool,
+    /// The output goes to an infrastructure provider of Cluster API, which adds base64 itself.
+    pub(crate) is_for_cluster_api: bool,
     pub(crate) encoding: Encoding,
     pub(crate) form: Option<Form>,
     /// Of an EC2NodeClass.

@@ -2,10 +2,10 @@
 
 use crate::boot::{self, BootStore};
 use crate::bottlerocket;
-use crate::deliver::{Delivery, Output, form};
+use crate::deliver::{Delivery, Output, Values, form};
 use crate::document::Node;
 use crate::expr::Expr;
-use crate::fetch::{Access, Resolver, Sources};
+use crate::fetch::{Access, Resolver, Sources, Unresolved};
 use crate::input::Input;
 use crate::options::Options;
 use crate::origin::Origin;
@@ -28,6 +28,7 @@ pub struct Assembled {
     pub contents: Contents,
     pub boot: Option<BootStore>,
     pub target: Target,
+    pub unresolved: Unresolved,
 }
 
 pub enum Contents {
@@ -60,7 +61,13 @@ pub struct Built {
 
 /// Fetches what the specs need from stores, all at once.
 pub fn fetch<'a>(specs: impl Iterator<Item = (&'a Spec, Access)>, options: &Options, sources: &mut Sources) {
-    find_wanted(specs, options, sources);
+    let specs: Vec<_> = specs.collect();
+    // The OS decides which of a spec's tables is read, so it is fetched first.
+    for (spec, access) in specs.iter().filter(|(spec, access)| spec.is_whole && *access != Access::Offline) {
+        plan::os(&spec.root, &mut Resolver::new(sources, &mut Findings::default(), *access));
+    }
+    sources.fetch_wanted(&options.stores);
+    find_wanted(specs.into_iter(), options, sources);
     sources.fetch_wanted(&options.stores);
 }
 
@@ -80,6 +87,7 @@ struct Resolved {
     own: Own,
     /// There is none if the spec is not whole.
     plan: Option<Plan>,
+    unresolved: Unresolved,
 }
 
 fn resolve(spec: &Spec, options: &Options, access: Access, sources: &mut Sources, findings: &mut Findings) -> Resolved {
@@ -96,6 +104,7 @@ fn resolve(spec: &Spec, options: &Options, access: Access, sources: &mut Sources
         settings: Node { origin, ..settings },
         own: Own::read(own, &spec.root.origin, &mut resolver),
         plan: spec.is_whole.then(|| Plan::new(&spec.root, &mut resolver)),
+        unresolved: resolver.unresolved,
     }
 }
 
@@ -130,7 +139,8 @@ impl Job {
 
     pub fn assemble(&mut self, options: &Options, access: Access, sources: &mut Sources) -> Option<Assembled> {
         let Self { spec, findings } = self;
-        let Resolved { target, mut settings, own, plan } = resolve(spec, options, access, sources, findings);
+        let Resolved { target, mut settings, own, plan, unresolved } =
+            resolve(spec, options, access, sources, findings);
         if findings.has(Code::PastLimit) {
             findings.withdraw(Code::NotRead);
             return None;
@@ -158,35 +168,72 @@ impl Job {
         if is_empty && spec.root.get(target.os().table()).is_none() && findings.passes(false) {
             findings.add(Code::NoSettings, &spec.root.origin, "this spec sets nothing").rated(Severity::Warning);
         }
-        Some(Assembled { contents, boot, target })
+        Some(Assembled { contents, boot, target, unresolved })
     }
 
     pub fn build(&mut self, options: &Options, access: Access, sources: &mut Sources) -> Option<Built> {
-        let Assembled { mut contents, boot, target } = self.assemble(options, access, sources)?;
+        let Assembled { mut contents, boot, target, unresolved } = self.assemble(options, access, sources)?;
         let (findings, spec, os) = (&mut self.findings, self.spec.root.origin.clone(), target.os());
         let as_files = (options.is_for_kubeadm && os == Os::CloudInit).then_some(Form::Tree);
         let (form, via) = form::choose(options.form.or(as_files), &target, &spec, findings);
-        let name = options.name.as_deref();
-        let delivery = Delivery { os, form, via, encoding: options.encoding, name, redact: options.redact, spec };
-        let (boot, output, secret) = match &mut contents {
+        let (boot, secret) = match &mut contents {
             Contents::Settings(settings) => {
                 let boot = boot.map(|store| {
                     let withheld = boot::withhold_secrets(settings, &store, findings);
                     (store, withheld)
                 });
-                (boot, delivery.of_settings(settings, findings), settings.first_secret())
+                (boot, settings.first_secret().cloned())
             }
-            Contents::OtherOs(emitted, secret) => (None, delivery.of_other_os(emitted, findings), secret.as_ref()),
+            Contents::OtherOs(_, secret) => (None, secret.clone()),
         };
-        if let Some(origin) = secret.filter(|_| options.forbids_secrets && !boot::is_asked_for(&self.spec.root)) {
+        if let Some(origin) =
+            secret.as_ref().filter(|_| options.forbids_secrets && !boot::is_asked_for(&self.spec.root))
+        {
             refuse_secret_in_state(origin, os, findings);
         }
+        if let Some(origin) = secret.as_ref().filter(|_| form == Form::Ec2NodeClass && !options.redact) {
+            report_secret_in_manifest(origin, os, findings);
+        }
+        let values = match unresolved.verify(secret.is_some()) {
+            _ if options.redact || access == Access::Offline => Values::Redacted,
+            Ok(proof) => Values::Real(proof),
+            Err(origin) => {
+                refuse_unresolved(origin, findings);
+                Values::Redacted
+            }
+        };
+        let (name, encoding, is_for_cluster_api) =
+            (options.name.as_deref(), options.encoding, options.is_for_cluster_api);
+        let delivery = Delivery { os, form, via, encoding, name, values, is_for_cluster_api, spec };
+        let output = match &contents {
+            Contents::Settings(settings) => delivery.of_settings(settings, findings),
+            Contents::OtherOs(emitted, _) => delivery.of_other_os(emitted, findings),
+        };
         if let (Output::Tree(tree), false) = (&output, options.is_for_kubeadm) {
             let message = format!("once these files are on the node, run: {}", tree.commands.join("; "));
             findings.add(Code::LeftOut, &delivery.spec, message).rated(Severity::Note);
         }
         Some(Built { has_secret: secret.is_some(), contents, boot, output, os, form })
     }
+}
+
+/// Usually an earlier error has already said why the value was not read.
+pub fn refuse_unresolved(origin: &Origin, findings: &mut Findings) {
+    if findings.passes(false) {
+        findings
+            .add(Code::InvalidSource, origin, "the output needs this value, but its source was not read")
+            .hint("this run reads no secret; if the value is not one, do not mark it as secret");
+    }
+}
+
+fn report_secret_in_manifest(origin: &Origin, os: Os, findings: &mut Findings) {
+    let keep_out = match os {
+        Os::Bottlerocket => "keep it out, with `deliver = \"boot\"` under `[secrets]` and `bootdata publish`",
+        _ => "only Bottlerocket has `deliver = \"boot\"`, so have a script fetch it",
+    };
+    findings
+        .add(Code::SecretInManifest, origin, "this secret is written into the manifest, which usually goes to git")
+        .hint(format!("{keep_out}; or allow `secret-in-manifest`, and apply the manifest without storing it"));
 }
 
 fn refuse_secret_in_state(origin: &Origin, os: Os, findings: &mut Findings) {

@@ -8,7 +8,7 @@ use crate::fetch::Sources;
 use crate::input::Input;
 use crate::options::Options;
 use crate::pipeline::{self, Built, Job};
-use crate::report::Report;
+use crate::report::{Allowance, Report};
 use crate::source::Location;
 use crate::spec::Spec;
 use crate::target::{Form, Os};
@@ -20,6 +20,8 @@ pub struct Rendered {
     pub(crate) form: Form,
     pub(crate) has_secret: bool,
     report: Report,
+    /// What its spec allows, for findings about where it is written.
+    pub(crate) allowed: Vec<Allowance>,
     /// The files that it was made from, which an output must not replace.
     pub(crate) inputs: Vec<PathBuf>,
     /// Where the node fetches its secrets, if they are not in the user data.
@@ -77,11 +79,12 @@ pub(crate) fn render_all(inputs: &[Input], options: &Options) -> Vec<Result<Rend
     pipeline::fetch(jobs.iter().map(|job| (&job.spec, job.access(options))), options, &mut sources);
     let finish = |mut job: Job| {
         let built = job.build(options, job.access(options), &mut sources);
+        let allowed = job.findings.allowances().to_vec();
         let report = job.findings.into_report(options.strict);
         match built {
             Some(Built { output, boot, os, form, has_secret, .. }) if report.passed() => {
                 let (inputs, boot) = (files_of(&job.spec, options), boot.map(|(store, _)| store));
-                Ok(Rendered { output, os, form, has_secret, report, inputs, boot })
+                Ok(Rendered { output, os, form, has_secret, report, allowed, inputs, boot })
             }
             _ => Err(report),
         }

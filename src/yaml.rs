@@ -1,12 +1,20 @@
 //! Reads YAML as data. The library's messages quote the input, so an error is only a line.
 
 use serde::de::DeserializeOwned;
+use serde_saphyr::Error;
 
 pub const PAST_LIMITS: &str = "this is nested too deep, or has too many values, documents or aliases";
 
 pub struct NotYaml {
     pub line: Option<usize>,
-    pub is_past_limits: bool,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy)]
+pub enum Cause {
+    Syntax,
+    RepeatedKey,
+    PastLimits,
 }
 
 /// Every document in `text` that is not empty. `no` and `0123` stay text, as in YAML 1.2.
@@ -14,9 +22,17 @@ pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, NotYaml> {
     let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| NotYaml {
         line: error.location().and_then(|at| usize::try_from(at.line()).ok()),
-        is_past_limits: ["budget", "limit", "replay"]
-            .iter()
-            .any(|sign| error.without_snippet().to_string().contains(sign)),
+        cause: match error.original_error() {
+            Error::DuplicateMappingKey { .. } => Cause::RepeatedKey,
+            Error::Budget { .. }
+            | Error::AliasReplayCounterOverflow { .. }
+            | Error::AliasReplayLimitExceeded { .. }
+            | Error::AliasExpansionLimitExceeded { .. }
+            | Error::AliasReplayStackDepthExceeded { .. } => Cause::PastLimits,
+            // The scanner's own messages never quote the input.
+            Error::ExternalMessage { msg, .. } if msg.contains("recursion limit") => Cause::PastLimits,
+            _ => Cause::Syntax,
+        },
     })
 }
 

@@ -1,9 +1,13 @@
 //! Fetch at boot: the secrets stay out of the user data, and the node applies a stored document.
 
+mod order;
+mod policy;
 pub mod split;
 mod store;
 
+pub use self::policy::Resource;
 pub use self::store::BootStore;
+use crate::bottlerocket::lists::{CREDENTIALS, GROUP};
 use crate::document::{Node, Value};
 use crate::expr::Expr;
 use crate::report::{Code, Findings};
@@ -12,10 +16,6 @@ use crate::target::{Os, Target, Version, Via};
 
 /// Commands run in the order of their names, and the user's may need the settings.
 const COMMAND: &str = "000-bootdata-secrets";
-
-/// What the node uses before the command has run, or in order to run it.
-const NEEDED_FIRST: [&str; 8] =
-    ["aws", "network", "dns", "ntp", "pki", "boot", "bootstrap-commands", "kubernetes.cluster-name"];
 
 /// Whether `[secrets]` asks for this mode, be it sound or not.
 pub fn is_asked_for(spec: &Node<Expr>) -> bool {
@@ -97,25 +97,23 @@ pub fn add_command(settings: &mut Node, store: &BootStore, findings: &mut Findin
     }
 }
 
+/// In finished user data, the stores that bootstrap commands apply.
+pub fn applied_stores(settings: &Node) -> impl Iterator<Item = &Node> {
+    let running = settings.entries_at("bootstrap-commands").filter(|(_, it)| it.expose_at("mode") != Some("off"));
+    let arguments =
+        running.flat_map(|(_, entry)| entry.items_at("commands")).flat_map(|command| match command.items() {
+            [_, verb, arguments @ ..] if verb.expose() == Some("apply") => arguments,
+            _ => &[],
+        });
+    arguments.filter(|word| word.expose().is_some_and(|address| BootStore::parse(address, &word.origin).is_ok()))
+}
+
 /// Leaves in `settings` what is safe to commit, and returns the rest.
 pub fn withhold_secrets(settings: &mut Node, store: &BootStore, findings: &mut Findings) -> Node {
     let withheld = split::take(settings, None, &|unit, _| unit.first_secret().is_some());
-    for (group, origin) in NEEDED_FIRST.iter().filter_map(|group| Some((group, withheld.at(group)?.first_secret()?))) {
-        findings
-            .add(
-                Code::BootDelivery,
-                origin,
-                format!(
-                    "this secret cannot be fetched at boot: the node needs `settings.{group}` first, in order to \
-                     reach the store"
-                ),
-            )
-            .hint(
-                "if it is no secret, give it as `{ from = …, secret = false }`; otherwise use `deliver = \"inline\"`",
-            );
-    }
+    order::check(settings, &withheld, findings);
     // Secrets that were not read add nothing here, so `publish` checks this again.
-    store.check_size(&store.document(&withheld), findings);
+    store.check_size(&withheld, findings);
     findings
         .add(
             Code::Publish,
@@ -124,4 +122,16 @@ pub fn withhold_secrets(settings: &mut Node, store: &BootStore, findings: &mut F
         )
         .hint("store them with `bootdata publish` before nodes launch");
     withheld
+}
+
+/// The API refuses a document that sets nothing, and that stops the boot. So such a document
+/// repeats the user data's list of logins, which is almost always empty.
+pub fn never_empty(document: Node, user_data: &Node) -> Node {
+    let mut sets_something = false;
+    document.walk(&mut |node| sets_something |= node.table().is_none());
+    if sets_something {
+        return document;
+    }
+    let logins = user_data.at(CREDENTIALS).cloned().unwrap_or_else(|| Node::new_list([], &document.origin));
+    logins.under(&[GROUP, "credentials"])
 }

@@ -5,20 +5,21 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::document::{Node, write};
+use crate::fetch::FullyResolved;
 use crate::origin::Origin;
 use crate::report::{Code, Findings};
 use crate::source::{AwsAddress, Location, Source, Stored};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Service {
+pub(super) enum Service {
     SecretsManager,
     Ssm,
 }
 
 #[derive(Clone, Debug)]
 pub struct BootStore {
-    service: Service,
-    address: AwsAddress,
+    pub(super) service: Service,
+    pub(super) address: AwsAddress,
     pub origin: Origin,
 }
 
@@ -63,8 +64,13 @@ impl BootStore {
         self.service == Service::Ssm || !self.address.is_arn()
     }
 
-    /// The text to store. It holds the secrets; one that was not read is left empty.
-    pub fn document(&self, settings: &Node) -> String {
+    /// The text to store. It holds the secrets.
+    pub fn document(&self, settings: &Node, _: FullyResolved) -> String {
+        self.serialize(settings)
+    }
+
+    /// A secret that was not read is left empty.
+    fn serialize(&self, settings: &Node) -> String {
         let plain = settings.map(&mut |text, _| text.expose().unwrap_or_default().to_owned());
         let toml = write::user_data(plain);
         // SSM refuses `{{`. The node also reads JSON, where that can be only in a string.
@@ -74,14 +80,14 @@ impl BootStore {
         }
     }
 
-    pub fn check_size(&self, document: &str, findings: &mut Findings) {
+    pub fn check_size(&self, settings: &Node, findings: &mut Findings) {
         let (limit, hint) = match self.service {
             Service::SecretsManager => {
                 (65_536, "give large values that are no secret as `{ from = …, secret = false }`")
             }
             Service::Ssm => (8_192, "use `secretsmanager://`, which takes 65536"),
         };
-        if document.len() > limit {
+        if self.serialize(settings).len() > limit {
             findings
                 .add(
                     Code::BootDelivery,
@@ -90,29 +96,6 @@ impl BootStore {
                 )
                 .hint(hint);
         }
-    }
-
-    /// The least that the node's role needs. Without the `arn`, account and region may be left open.
-    pub fn iam_policy(&self, arn: Option<&str>, default_region: Option<&str>) -> String {
-        let region = self.address.region.as_deref().or(default_region).unwrap_or("*");
-        let partition =
-            [("cn-", "aws-cn"), ("us-gov-", "aws-us-gov")].into_iter().find(|(prefix, _)| region.starts_with(prefix));
-        let (partition, name) = (partition.map_or("aws", |(_, partition)| partition), &self.address.id);
-        let (action, pattern) = match self.service {
-            Service::SecretsManager => (
-                "secretsmanager:GetSecretValue",
-                format!("arn:{partition}:secretsmanager:{region}:*:secret:{name}-??????"),
-            ),
-            Service::Ssm => (
-                "ssm:GetParameter",
-                format!("arn:{partition}:ssm:{region}:*:parameter/{}", name.trim_start_matches('/')),
-            ),
-        };
-        let resource = arn.or(self.address.is_arn().then_some(name)).unwrap_or(&pattern);
-        format!(
-            "{:#}\n",
-            json!({ "Version": "2012-10-17", "Statement": [{ "Effect": "Allow", "Action": action, "Resource": resource }] })
-        )
     }
 }
 

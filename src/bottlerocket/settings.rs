@@ -6,7 +6,7 @@ use crate::document::{Node, Value};
 use crate::expr::Expr;
 use crate::fetch::Slot;
 use crate::origin::Origin;
-use crate::secret::{Text, assigns_a_secret, holds_private_key, login_in_url, names_a_secret};
+use crate::secret::{Text, assigns_a_secret, holds_private_key, may_hold_login, names_a_secret, secret_arguments};
 
 /// Settings that hold a document or a command, which may have a secret in it.
 const PAYLOADS: [&str; 5] = ["user-data", "manifest", "config", "command", "commands"];
@@ -22,6 +22,16 @@ fn convert(
     read: &mut impl FnMut(&Expr, &Origin, Slot) -> Text,
 ) -> Node {
     let value = match &node.value {
+        // In a spec, this has become an expression by now. `import` meets it in a spec that it takes for user data.
+        Value::Table(table) if is_encoded_value(node) && node.sources().is_empty() => {
+            let mut converted = node.map(&mut |expr, origin| read(expr, origin, Slot::Plain));
+            let mut content = convert(&table["value"], key, entry, read);
+            if node.flag("secret") == Some(true) {
+                content = content.map(&mut |text, _| text.clone().into_secret());
+            }
+            converted.set("value", content);
+            return converted;
+        }
         Value::Table(table) => {
             let child = |(key, inner): (&String, _)| {
                 (key.clone(), convert(inner, key, entry.and_then(|entry| entry.child(key)), read))
@@ -30,7 +40,11 @@ fn convert(
         }
         Value::List(items) => {
             let entry = entry.map(|entry| entry.item.as_deref().unwrap_or(entry));
-            Value::List(items.iter().map(|item| convert(item, key, entry, read)).collect())
+            let mut converted: Vec<Node> = items.iter().map(|item| convert(item, key, entry, read)).collect();
+            if PAYLOADS.contains(&key) {
+                mark_arguments(&mut converted, items);
+            }
+            Value::List(converted)
         }
         _ => {
             return node.map(&mut |expr, origin| {
@@ -55,9 +69,23 @@ fn slot(key: &str, entry: Option<&Entry>) -> Slot {
     }
 }
 
+/// Whether this is the table `{ value = … }` of a spec.
+pub fn is_encoded_value<S>(node: &Node<S>) -> bool {
+    node.get("value").is_some() && node.entries().all(|(key, _)| ["value", "encode", "secret"].contains(&key))
+}
+
+/// A flag and its argument are separate items of a command.
+fn mark_arguments(command: &mut [Node], written: &[Node<Expr>]) {
+    let found = secret_arguments(&command.iter().map(|word| word.text()?.public()).collect::<Vec<_>>());
+    for ((word, written), is_secret) in command.iter_mut().zip(written).zip(found) {
+        if is_secret && written.text().is_some_and(|expr| !expr.is_declared_public()) {
+            *word = word.map(&mut |text, _| text.clone().into_secret());
+        }
+    }
+}
+
 fn holds_secret(key: &str, text: &str) -> bool {
-    let decoded = base64::decode_text(text);
-    let content = decoded.as_deref().unwrap_or(text);
-    let has_login = !text.contains(char::is_whitespace) && login_in_url(text).is_some();
-    has_login || holds_private_key(content) || (PAYLOADS.contains(&key) && assigns_a_secret(content))
+    let decoded = base64::decode_wrapped(text).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let holds = |content: &str| holds_private_key(content) || (PAYLOADS.contains(&key) && assigns_a_secret(content));
+    may_hold_login(key, text) || holds(text) || decoded.as_deref().is_some_and(holds)
 }

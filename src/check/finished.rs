@@ -12,7 +12,7 @@ use crate::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings, Severity};
 use crate::secret::Text;
 use crate::target::{Target, Via};
-use crate::{bottlerocket, formats};
+use crate::{boot, bottlerocket, formats};
 
 /// Text that is parsed with this many bytes of another's header before it.
 struct AfterHeader(usize);
@@ -70,6 +70,15 @@ pub fn check(file: SourceFile, compressed: Option<usize>, target: &Target, findi
     let as_text = |expr: &Expr, _: &Origin, slot: Slot| Text::new(expr.literal().unwrap_or_default(), slot.is_secret());
     let settings = bottlerocket::settings::resolve(settings, &mut { as_text });
     report_placeholders(&settings, findings);
+    settings.walk(&mut |node| {
+        formats::refuse_literal_ciphertext(node.expose().unwrap_or_default(), &node.origin, findings);
+    });
+    for store in boot::applied_stores(&settings) {
+        let message = format!("further settings are fetched at boot from {}, and are not checked here", store.shown());
+        findings
+            .add(Code::NotRead, &store.origin, message)
+            .hint("give the spec instead, to have its logins covered too");
+    }
     bottlerocket::check::check(&settings, target, parsed.is_whole, findings);
     if parsed.is_whole {
         deliver::check(&settings, &Payload { text: file.text(), compressed }, target.via(), findings);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use serde_json::Value;
 
+use super::changes::{self, Change};
 use super::shared::{Format, Inputs, Shared};
 use super::{Failure, files, report_beside_data, to_stdout};
 use crate::capi::manifests;
@@ -122,7 +123,8 @@ pub fn run(command: Capi) -> Result<(), Failure> {
             let folder = folder.join(manifests::PROVIDER).join(manifests::VERSION);
             let (components, metadata) = (manifests::components(&image), manifests::metadata());
             let named = [("bootstrap-components.yaml", &components), ("metadata.yaml", &metadata)];
-            files::replace_all(&named.map(|(name, text)| (folder.join(name), text.as_bytes())), true)
+            let files = named.map(|(name, text)| Change { path: folder.join(name), content: Some(text.as_bytes()) });
+            changes::apply(&files, Some(&changes::lock(&folder)?))
         }
         Capi::Controller(arguments) => controller(arguments),
         #[cfg(feature = "controller")]
@@ -155,7 +157,7 @@ fn controller(arguments: Controller) -> Result<(), Failure> {
 
 fn secret(arguments: &SecretArguments) -> Result<(), Failure> {
     let (mut inputs, format) = (Inputs::default(), arguments.shared.format);
-    let options = Options { is_for_kubeadm: true, ..arguments.shared.options(&mut inputs)? };
+    let options = Options { is_for_kubeadm: true, is_for_cluster_api: true, ..arguments.shared.options(&mut inputs)? };
     let stem = files::stem(&arguments.spec).to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let name = arguments.name.clone().unwrap_or_else(|| format!("{}-{}", arguments.cluster, stem.trim_matches('-')));
     if !pattern(r"^[a-z0-9]([a-z0-9.-]{0,238}[a-z0-9])?$").is_match(&name) {

@@ -2,15 +2,12 @@
 
 use std::io;
 
-use serde_json::json;
-
 use super::arguments::Explain;
 use super::shared::{Format, Inputs};
 use super::{Failure, has_colour, report_beside_data, to_stdout};
 use crate::explain::text::Page;
 use crate::explain::{Subject, json, own_files};
 use crate::fetch::Access;
-use crate::printable;
 use crate::registry::Image;
 use crate::runtime::{Machine, containerd};
 
@@ -39,15 +36,15 @@ pub fn run(arguments: &Explain) -> Result<(), Failure> {
         }
         let text = if arguments.shared.format == Format::Json {
             let routes: Vec<_> = routes.iter().map(|route| json::route(route, &subject.machine)).collect();
-            printable::json(&json!({ "routes": routes }))
-        } else if routes.is_empty() {
+            json::document(routes, &subject.machine, &findings.concealed)
+        } else if routes.is_empty() && subject.machine.fetched_at_boot.is_none() {
             "No registry has an entry, so every pull goes straight to its registry.\n".to_owned()
         } else {
-            let mut page = Page::new(has_colour(&io::stdout()));
+            let mut page = Page::new(&subject.machine, &findings.concealed, has_colour(&io::stdout()));
             page.routes(&routes, |page, (route, hop)| page.details(&routes[route].hops[hop], &subject.machine));
             page.text
         };
-        to_stdout(findings.masked(&text).as_bytes())?;
+        to_stdout(text.as_bytes())?;
     }
     report_beside_data(&findings.into_report(options.strict), arguments.shared.format)
 }

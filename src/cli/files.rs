@@ -1,7 +1,7 @@
-//! Writes output files so that a failure leaves the earlier ones whole.
+//! Where output files go.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,9 @@ use tempfile::TempPath;
 use super::Failure;
 use crate::input::reason;
 
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
+
 pub fn refuse_to_replace_inputs<'a>(
     mut outputs: impl Iterator<Item = &'a PathBuf>,
     inputs: impl Iterator<Item = &'a PathBuf>,
@@ -17,25 +20,12 @@ pub fn refuse_to_replace_inputs<'a>(
     let distinct: HashSet<&PathBuf> = inputs.collect();
     let inputs: HashSet<PathBuf> = distinct.into_iter().filter_map(|path| path.canonicalize().ok()).collect();
     match outputs.find(|output| output.canonicalize().is_ok_and(|output| inputs.contains(&output))) {
-        Some(output) => {
-            Err(Failure::Call(format!("`{}` is an input of this run, so it is not overwritten", output.display())))
-        }
+        Some(output) => Err(Failure::Call(format!(
+            "`{}` is an input of this run, so it is not overwritten or removed",
+            output.display()
+        ))),
         None => Ok(()),
     }
-}
-
-/// Every file is written beside its place with mode 0600 before the first is renamed into it.
-pub fn replace_all(files: &[(PathBuf, &[u8])], makes_folders: bool) -> Result<(), Failure> {
-    let mut staged = Vec::new();
-    for (path, bytes) in files {
-        if let Some(folder) = path.parent().filter(|_| makes_folders) {
-            fs::create_dir_all(folder).map_err(|error| cannot_write(folder, &error))?;
-        }
-        staged.extend(stage(path, bytes).map_err(|error| cannot_write(path, &error))?);
-    }
-    staged
-        .into_iter()
-        .try_for_each(|(temporary, path)| temporary.persist(&path).map_err(|failed| cannot_write(&path, &failed.error)))
 }
 
 /// A new file with no secret in it. It appears whole or not at all.
@@ -43,32 +33,43 @@ pub fn create(path: &Path, text: &str) -> Result<(), Failure> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let written = write_beside(path, text.as_bytes(), &mut builder);
-    written.and_then(|it| it.persist_noclobber(path).map_err(|failed| failed.error)).map_err(|error| {
-        match error.kind() {
-            io::ErrorKind::AlreadyExists => {
-                Failure::Call(format!("`{}` exists already, and is left as it is", path.display()))
-            }
-            _ => cannot_write(path, &error),
+    let written = file_behind(path).and_then(|file| {
+        let file = file.ok_or(io::ErrorKind::AlreadyExists)?;
+        let temporary = write_temporary(folder_of(&file), text.as_bytes(), builder.prefix(".bootdata-"))?;
+        temporary.persist_noclobber(file).map_err(|failed| failed.error)
+    });
+    written.map_err(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists => {
+            Failure::Call(format!("`{}` exists already, and is left as it is", path.display()))
         }
+        _ => cannot_write(path, &error),
     })
 }
 
-fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(TempPath, PathBuf)>> {
-    // A pipe or `/dev/stdout` cannot be replaced, and holds nothing to lose.
-    if path == "/dev/stdout"
-        || path.starts_with("/dev/fd")
-        || fs::metadata(path).is_ok_and(|existing| !existing.is_file())
-    {
-        return File::options().append(true).open(path)?.write_all(bytes).map(|()| None);
+/// The regular file that `path` leads to through any symlinks, which need not exist yet.
+/// `None` for a pipe, a device or an open descriptor such as `/dev/stderr`, which can only be appended to.
+pub fn file_behind(path: &Path) -> io::Result<Option<PathBuf>> {
+    let holds_descriptors =
+        |folder: PathBuf| folder == Path::new("/dev/fd") || (folder.starts_with("/proc") && folder.ends_with("fd"));
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        if folder_of(&path).canonicalize().is_ok_and(holds_descriptors) {
+            return Ok(None);
+        }
+        match fs::read_link(&path) {
+            Ok(target) => path = folder_of(&path).join(target),
+            Err(_) => return Ok((path.is_file() || !path.exists()).then_some(path)),
+        }
     }
-    let through_links = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    Ok(Some((write_beside(&through_links, bytes, &mut tempfile::Builder::new())?, through_links)))
+    Err(io::Error::other("its symlinks form a loop"))
 }
 
-fn write_beside(path: &Path, bytes: &[u8], builder: &mut tempfile::Builder<'_, '_>) -> io::Result<TempPath> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut file = builder.prefix(".bootdata-").tempfile_in(folder).map_err(|error| io::Error::from(error.kind()))?;
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn write_temporary(folder: &Path, bytes: &[u8], builder: &tempfile::Builder<'_, '_>) -> io::Result<TempPath> {
+    let mut file = builder.tempfile_in(folder).map_err(|error| io::Error::from(error.kind()))?;
     file.as_file_mut().write_all(bytes)?;
     file.as_file().sync_all()?;
     Ok(file.into_temp_path())

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod capi;
+mod changes;
 mod explain;
 mod files;
 mod import;

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::arguments::Probe as Arguments;
 use super::shared::{Format, Inputs};
@@ -12,8 +12,8 @@ use crate::explain::{Subject, json};
 use crate::fetch::Access;
 use crate::input::reason;
 use crate::origin::Origin;
-use crate::printable;
 use crate::probe::{self, Outcome, Probe};
+use crate::report::Concealed;
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut inputs = Inputs::default();
@@ -28,8 +28,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         show_progress("");
         let outcomes = outcomes.map_err(|error| Failure::Outside(Some(format!("cannot probe: {}", reason(&error)))))?;
         probe.report(&outcomes, &Origin::named(input.name()), &mut findings);
-        let text = if format == Format::Json { as_json(&probe, &outcomes) } else { as_text(&probe, &outcomes) };
-        to_stdout(findings.masked(&text).as_bytes())?;
+        let write = if format == Format::Json { as_json } else { as_text };
+        to_stdout(write(&probe, &outcomes, &findings.concealed).as_bytes())?;
     }
     report_beside_data(&findings.into_report(options.strict), format)
 }
@@ -40,8 +40,8 @@ fn show_progress(line: &str) {
     }
 }
 
-fn as_text(probe: &Probe<'_>, outcomes: &[Vec<Outcome>]) -> String {
-    let mut page = Page::new(has_colour(&io::stdout()));
+fn as_text(probe: &Probe<'_>, outcomes: &[Vec<Outcome>], concealed: &Concealed) -> String {
+    let mut page = Page::new(&probe.subject.machine, concealed, has_colour(&io::stdout()));
     page.routes(probe.routes, |page, (route, hop)| {
         match &outcomes[route][hop] {
             Outcome::Passed(shown) => page.line(7, &[(GOOD, &format!("ok: {shown}"))]),
@@ -49,6 +49,7 @@ fn as_text(probe: &Probe<'_>, outcomes: &[Vec<Outcome>]) -> String {
             Outcome::Skipped(reason) => return page.line(7, &[(FAINT, &format!("skipped: {reason}"))]),
         }
         if let Some(owner) = &probe.routes[route].hops[hop].meant_for {
+            let owner = concealed.mask(owner);
             page.line(
                 7,
                 &[(BAD, &format!("! tried with no login, though the node offers it the password of {owner}"))],
@@ -58,7 +59,7 @@ fn as_text(probe: &Probe<'_>, outcomes: &[Vec<Outcome>]) -> String {
     page.text
 }
 
-fn as_json(probe: &Probe<'_>, outcomes: &[Vec<Outcome>]) -> String {
+fn as_json(probe: &Probe<'_>, outcomes: &[Vec<Outcome>], concealed: &Concealed) -> String {
     let result = |outcome: &Outcome| match outcome {
         Outcome::Passed(shown) => json!({ "status": "ok", "code": null, "message": shown, "help": null }),
         Outcome::Skipped(reason) => json!({ "status": "skipped", "code": null, "message": reason, "help": null }),
@@ -71,5 +72,5 @@ fn as_json(probe: &Probe<'_>, outcomes: &[Vec<Outcome>]) -> String {
         outcomes.iter().enumerate().for_each(|(index, outcome)| route["hops"][index]["result"] = result(outcome));
         route
     };
-    printable::json(&json!({ "routes": probe.routes.iter().zip(outcomes).map(route).collect::<Vec<Value>>() }))
+    json::document(probe.routes.iter().zip(outcomes).map(route).collect(), &probe.subject.machine, concealed)
 }

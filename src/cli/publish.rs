@@ -27,7 +27,7 @@ pub fn run(arguments: &Publish) -> Result<(), Failure> {
             Action::Print => Some(publication.document),
             Action::Check => None,
             Action::Store { .. } | Action::Locate => {
-                Some(publication.store.iam_policy(publication.arn.as_deref(), options.stores.region.as_deref()))
+                Some(publication.store.iam_policy(publication.resource.as_ref(), &options.stores))
             }
         })
         .collect();

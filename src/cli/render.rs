@@ -5,13 +5,15 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use super::arguments::Render;
+use super::changes::{self, Change, Lock};
 use super::files::stem;
 use super::shared::Inputs;
-use super::tree::Tree;
+use super::tree::{self, Tree};
 use super::{Failure, files, report_beside_data, to_stdout};
 use crate::options::Options;
+use crate::origin::Origin;
 use crate::render::{Rendered, render_all};
-use crate::report::Report;
+use crate::report::{Code, Report};
 use crate::target::Form;
 
 pub fn run(arguments: &Render) -> Result<(), Failure> {
@@ -30,12 +32,17 @@ pub fn run(arguments: &Render) -> Result<(), Failure> {
     if arguments.out_dir.is_none() && outputs.iter().any(Rendered::is_tree) {
         return Err(Failure::Call("this output is a tree of files, so it needs `--out-dir`".to_owned()));
     }
+    if let Some(folder) = arguments.out_dir.as_ref().filter(|_| report.passed()) {
+        report.append(stale_trees(folder, arguments, &outputs, &options));
+    }
     // If one spec fails, none is written, so a folder never mixes old and new.
     report_beside_data(&report, arguments.shared.format)?;
 
     match (&arguments.out_dir, file, &outputs[..]) {
         (Some(folder), ..) => into_folder(folder, arguments, &outputs),
-        (None, Some(path), [only]) => write(&[(path.to_owned(), only.bytes())], &outputs, false),
+        (None, Some(path), [only]) => {
+            write(&[Change { path: path.to_owned(), content: Some(only.bytes()) }], &outputs, None)
+        }
         (.., [only]) if options.encoding.base64 && io::stdout().is_terminal() => {
             to_stdout(&[only.bytes(), b"\n"].concat())
         }
@@ -69,27 +76,51 @@ fn check_call(arguments: &Render, file: Option<&Path>) -> Result<(), Failure> {
 }
 
 /// The tree of a lone spec is the folder itself.
+fn tree_root(folder: &Path, spec: &Path, arguments: &Render) -> PathBuf {
+    if arguments.specs.len() == 1 { folder.to_owned() } else { folder.join(stem(spec)) }
+}
+
+/// Warns of the trees in `folder` that this run does not write.
+fn stale_trees(folder: &Path, arguments: &Render, outputs: &[Rendered], options: &Options) -> Report {
+    let mut findings = options.findings();
+    findings.allow(outputs.iter().flat_map(|rendered| rendered.allowed.iter().cloned()));
+    let mut roots = tree::roots_in(folder);
+    if !outputs.iter().any(Rendered::is_tree) {
+        roots.retain(|root| arguments.specs.iter().any(|spec| *root == folder.join(stem(spec))));
+    }
+    for (spec, _) in arguments.specs.iter().zip(outputs).filter(|(_, rendered)| rendered.is_tree()) {
+        roots.remove(&tree_root(folder, spec, arguments));
+    }
+    for root in roots {
+        let shown = if root == folder { root.join("etc") } else { root }.display().to_string();
+        let message = format!("`{shown}` is a stale tree from an earlier run, and keeps its old routes and logins");
+        findings
+            .add(Code::StaleOutput, &Origin::named(&shown), message)
+            .hint("remove it if it is no longer used; the tree of a lone spec is `--out-dir` itself");
+    }
+    findings.into_report(options.strict)
+}
+
 fn into_folder(folder: &Path, arguments: &Render, outputs: &[Rendered]) -> Result<(), Failure> {
+    let lock = changes::lock(folder)?;
     let (mut files, mut trees) = (Vec::new(), Vec::new());
     for (spec, rendered) in arguments.specs.iter().zip(outputs) {
         if rendered.is_tree() {
-            trees.push(Tree::new(
-                if outputs.len() == 1 { folder.to_owned() } else { folder.join(stem(spec)) },
-                rendered,
-            ));
+            trees.push(Tree::new(tree_root(folder, spec, arguments), rendered, &lock));
         } else {
             let name =
                 format!("{}{}{}", stem(spec), rendered.form.extension(rendered.os), arguments.shared.encode.suffix());
-            files.push((folder.join(name), rendered.bytes()));
+            files.push(Change { path: folder.join(name), content: Some(rendered.bytes()) });
         }
     }
-    files.extend(trees.iter().flat_map(Tree::files));
-    write(&files, outputs, true)?;
-    trees.iter().try_for_each(Tree::remove_stale)
+    files.extend(trees.iter().flat_map(Tree::changes));
+    write(&files, outputs, Some(&lock))?;
+    trees.iter().for_each(Tree::tidy);
+    Ok(())
 }
 
-fn write(files: &[(PathBuf, &[u8])], outputs: &[Rendered], makes_folders: bool) -> Result<(), Failure> {
+fn write(changes: &[Change<'_>], outputs: &[Rendered], lock: Option<&Lock>) -> Result<(), Failure> {
     let inputs = outputs.iter().flat_map(|rendered| &rendered.inputs);
-    files::refuse_to_replace_inputs(files.iter().map(|(path, _)| path), inputs)?;
-    files::replace_all(files, makes_folders)
+    files::refuse_to_replace_inputs(changes.iter().map(|change| &change.path), inputs)?;
+    changes::apply(changes, lock)
 }

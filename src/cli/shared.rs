@@ -14,6 +14,7 @@ use crate::input::{Input, read_bounded, reason};
 use crate::options::Options;
 use crate::report::Allowance;
 use crate::target::{Os, Target, Variant, Version, Via, Word};
+use crate::template::spelling::Losses;
 use crate::template::variables::Variables;
 
 const STORES: &str = "Secret stores";
@@ -92,10 +93,12 @@ pub fn word<W: Word + Send + Sync>() -> impl TypedValueParser<Value = W> {
 
 impl Shared {
     pub fn options(&self, inputs: &mut Inputs) -> Result<Options, Failure> {
+        let (variables, respelt_variables) = self.variables()?;
         Ok(Options {
             layers: inputs.open_all(&self.with)?,
             variable_files: inputs.open_all(&self.vars)?,
-            variables: self.variables()?,
+            variables,
+            respelt_variables,
             target: Target { os: self.os, variant: self.variant.clone(), version: self.os_version, via: self.via },
             stores: StoreOptions {
                 region: self.region.clone(),
@@ -110,9 +113,9 @@ impl Shared {
         })
     }
 
-    /// Parsed here and not by clap, whose errors would quote the value.
-    fn variables(&self) -> Result<Variables, Failure> {
-        let mut variables = Variables::new();
+    /// Parsed here and not by clap, whose errors would quote the value. Also names those with a respelt number.
+    fn variables(&self) -> Result<(Variables, Vec<String>), Failure> {
+        let (mut variables, mut respelt) = (Variables::new(), Vec::new());
         for assignment in &self.var {
             let (name, text) = split_assignment(assignment, "--var")?;
             variables.insert(name.to_owned(), text.into());
@@ -125,9 +128,14 @@ impl Shared {
             if self.var.iter().any(|other| other.split('=').next() == Some(name)) {
                 return Err(Failure::Call(format!("`{name}` is set by both `--var` and `--var-json`")));
             }
+            let losses = Losses::of_json(json);
+            if losses.repeated_name.is_some() {
+                return Err(Failure::Call(format!("the value of `--var-json {name}` sets a name twice")));
+            }
+            respelt.extend(losses.respelt_numbers.first().map(|_| name.to_owned()));
             variables.insert(name.to_owned(), value);
         }
-        Ok(variables)
+        Ok((variables, respelt))
     }
 }
 

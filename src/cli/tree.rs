@@ -1,50 +1,73 @@
 //! A tree of files under `--out-dir`. It lists its own files, so that a later run can take away
 //! those that it no longer has: a stale `hosts.toml`, or just its folder, would still route pulls.
 
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
-use super::Failure;
-use super::files::cannot_write;
+use super::changes::{Change, LOCKED_PREFIX, Lock};
 use crate::input::read_file;
 use crate::render::Rendered;
+use crate::systems::containerd::HOSTS_FOLDER;
 
 const LIST: &str = "etc/bootdata/files";
 
 pub struct Tree<'a> {
     root: PathBuf,
     rendered: &'a Rendered,
+    /// The files that only the earlier list has.
+    stale: Vec<PathBuf>,
     list: String,
-    earlier_list: String,
+    list_with_stale: String,
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(root: PathBuf, rendered: &'a Rendered) -> Self {
-        let list = rendered.files().map(|(path, _)| format!("{}\n", path.display())).collect();
+    pub fn new(root: PathBuf, rendered: &'a Rendered, _: &Lock) -> Self {
         let earlier_list = String::from_utf8(read_file(&root.join(LIST)).unwrap_or_default()).unwrap_or_default();
-        Self { root, rendered, list, earlier_list }
-    }
-
-    pub fn files(&self) -> impl Iterator<Item = (PathBuf, &[u8])> {
-        let files = self.rendered.files().chain([(Path::new(LIST), self.list.as_bytes())]);
-        files.map(|(path, bytes)| (self.root.join(path), bytes))
-    }
-
-    pub fn remove_stale(&self) -> Result<(), Failure> {
-        let current: std::collections::HashSet<&str> = self.list.lines().collect();
+        let current: HashSet<&Path> = rendered.files().map(|(path, _)| path).chain([Path::new(LIST)]).collect();
         let is_inside =
             |path: &&Path| path.starts_with("etc") && path.components().all(|it| matches!(it, Component::Normal(_)));
-        for stale in self.earlier_list.lines().filter(|line| !current.contains(line)).map(Path::new).filter(is_inside) {
-            let path = self.root.join(stale);
-            match fs::remove_file(&path) {
-                Err(error) if error.kind() != ErrorKind::NotFound => return Err(cannot_write(&path, &error)),
-                // This fails at the first folder that holds anything else, as it should.
-                _ => drop(
-                    path.ancestors().skip(1).take_while(|folder| *folder != self.root).try_for_each(fs::remove_dir),
-                ),
+        let stale = earlier_list.lines().map(Path::new).filter(is_inside).filter(|path| !current.contains(path));
+        let line = |path: &Path| format!("{}\n", path.display());
+        let list: String = rendered.files().map(|(path, _)| line(path)).collect();
+        let list_with_stale = list.clone() + &stale.clone().map(line).collect::<String>();
+        Self { stale: stale.map(|path| root.join(path)).collect(), root, rendered, list, list_with_stale }
+    }
+
+    /// The list names the old and the new files until the end, so that the run after a killed one finds them all.
+    pub fn changes(&self) -> impl Iterator<Item = Change<'_>> {
+        let write = |path: &Path, bytes| Change { path: self.root.join(path), content: Some(bytes) };
+        let first = write(Path::new(LIST), self.list_with_stale.as_bytes());
+        let last = (!self.stale.is_empty()).then(|| write(Path::new(LIST), self.list.as_bytes()));
+        let files = self.rendered.files().map(move |(path, bytes)| write(path, bytes));
+        let removals = self.stale.iter().map(|path| Change { path: path.clone(), content: None });
+        [first].into_iter().chain(files).chain(removals).chain(last)
+    }
+
+    /// Removes the temporary files of a killed run, and folders that are left empty.
+    pub fn tidy(&self) {
+        let paths: Vec<PathBuf> = self.changes().map(|change| change.path).collect();
+        let in_tree = |folder: &&Path| folder.starts_with(&self.root);
+        let folders: BTreeSet<&Path> = paths.iter().flat_map(|it| it.ancestors().skip(1).take_while(in_tree)).collect();
+        let hosts_folder = self.root.join(HOSTS_FOLDER.trim_start_matches('/'));
+        for folder in folders.into_iter().rev() {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                if entry.file_name().to_string_lossy().starts_with(LOCKED_PREFIX) {
+                    let _ = fs::remove_file(entry.path());
+                } else if folder == hosts_folder {
+                    // This fails for all but an empty folder, as it should.
+                    let _ = fs::remove_dir(entry.path());
+                }
+            }
+            if folder != self.root {
+                let _ = fs::remove_dir(folder);
             }
         }
-        Ok(())
     }
+}
+
+/// The roots of the trees that earlier runs wrote to `folder`.
+pub fn roots_in(folder: &Path) -> BTreeSet<PathBuf> {
+    let inside = fs::read_dir(folder).into_iter().flatten().flatten().filter(|it| !it.path().is_symlink());
+    inside.map(|entry| entry.path()).chain([folder.to_owned()]).filter(|root| root.join(LIST).is_file()).collect()
 }

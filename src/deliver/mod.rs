@@ -8,6 +8,7 @@ mod size;
 pub use self::eks::{MODULE_TABLE, check_spelling as check_eks_spelling};
 use crate::document::{Node, write};
 use crate::encoding::Encoding;
+use crate::fetch::FullyResolved;
 use crate::origin::Origin;
 use crate::report::{Code, Findings, Severity};
 use crate::secret::Text;
@@ -28,6 +29,14 @@ pub enum Output {
     Tree(Tree),
 }
 
+/// Whether the output has the real values, or a placeholder for each secret and each value that was not read.
+#[derive(Clone, Copy)]
+pub enum Values {
+    Real(FullyResolved),
+    /// Sizes are still those of the real text.
+    Redacted,
+}
+
 /// How the output leaves.
 pub struct Delivery<'a> {
     pub os: Os,
@@ -36,8 +45,8 @@ pub struct Delivery<'a> {
     pub encoding: Encoding,
     /// Of an EC2NodeClass.
     pub name: Option<&'a str>,
-    /// Sizes are still those of the real text.
-    pub redact: bool,
+    pub values: Values,
+    pub is_for_cluster_api: bool,
     pub spec: Origin,
 }
 
@@ -62,12 +71,16 @@ impl Delivery<'_> {
         let text = serialize(settings, self.via, Text::exposed_or_named);
         let compressed = self.encoding.compressed_size(&text);
         check(settings, &Payload { text: &text, compressed }, self.via, findings);
-        self.wrap(if self.redact { serialize(settings, self.via, Text::redacted) } else { text }, findings)
+        match self.values {
+            Values::Real(_) => self.wrap(text, findings),
+            Values::Redacted => self.wrap(serialize(settings, self.via, Text::redacted), findings),
+        }
     }
 
     pub fn of_other_os(&self, emitted: &Emitted, findings: &mut Findings) -> Output {
-        let mut write = |spell| emitted.write(&self.form, spell, &self.spec, findings);
-        let (real, redacted) = (write(Text::exposed_or_named), self.redact.then(|| write(Text::redacted)));
+        let mut write = |spell| emitted.write(&self.form, self.via, spell, &self.spec, findings);
+        let real = write(Text::exposed_or_named);
+        let redacted = matches!(self.values, Values::Redacted).then(|| write(Text::redacted));
         if let (Written::Text(text), true) = (&real, self.form.is_user_data(self.os)) {
             let payload = Payload { text, compressed: self.encoding.compressed_size(text) };
             let weigh = |file: &File| (file.path.clone(), file.text(Text::exposed_or_named).len());
@@ -87,7 +100,9 @@ impl Delivery<'_> {
     }
 
     fn wrap(&self, text: String, findings: &mut Findings) -> Output {
-        if self.form.is_user_data(self.os) {
+        if self.is_for_cluster_api && self.via == Via::Vmware {
+            check_encoding_for_vsphere_provider(&self.spec, self.os, self.encoding, findings);
+        } else if self.form.is_user_data(self.os) {
             check_encoding(&self.spec, self.os, self.via, self.encoding, findings);
         }
         Output::Bytes(match self.form {
@@ -104,6 +119,20 @@ fn serialize(settings: &Node, via: Via, spell: fn(&Text) -> String) -> String {
 
 fn is_parsed_on_the_way(via: Via) -> bool {
     matches!(via, Via::EksManaged | Via::EksModuleAppend | Via::Karpenter)
+}
+
+/// Cluster API's vSphere provider adds base64, and always gives `base64` as the encoding. Only
+/// Bottlerocket then recognises gzip by its content.
+fn check_encoding_for_vsphere_provider(file: &Origin, os: Os, encoding: Encoding, findings: &mut Findings) {
+    if encoding.gzip && os != Os::Bottlerocket {
+        findings
+            .add(
+                Code::Encoding,
+                file,
+                format!("the vSphere provider does not tell `{}` that the data is gzip", os.word()),
+            )
+            .hint("leave it uncompressed");
+    }
 }
 
 pub fn check_encoding(file: &Origin, os: Os, via: Via, encoding: Encoding, findings: &mut Findings) {

@@ -8,7 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{Node, Table, Value};
-use crate::limits::{DEPTH, KEY_BYTES};
+use crate::limits::{DEPTH, KEY_BYTES, TOKENS};
 use crate::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings};
 
@@ -23,6 +23,11 @@ pub trait Dialect {
         span
     }
 
+    /// A better account than the parser's of the syntax error at `fault`.
+    fn syntax_cause(&self, _fault: Range<usize>) -> Option<SyntaxCause> {
+        None
+    }
+
     fn key(&self, key: &str, _: &Origin, _: &mut Findings) -> String {
         key.to_owned()
     }
@@ -33,6 +38,11 @@ pub trait Dialect {
     fn number(&self, _digits: &str, _: &Origin, _: &mut Findings) -> Option<Value<Self::Text>> {
         None
     }
+}
+
+pub struct SyntaxCause {
+    pub message: &'static str,
+    pub hint: &'static str,
 }
 
 /// A file that is taken as it is written.
@@ -53,9 +63,12 @@ pub struct Parsed<S> {
 }
 
 pub fn parse<D: Dialect>(file: &Arc<SourceFile>, text: &str, dialect: &D, findings: &mut Findings) -> Parsed<D::Text> {
+    let root = Origin::whole(file);
+    if !findings.admit_tokens(count_tokens(text), &root) {
+        return Parsed { root: Node::new_table([], &root), is_whole: false };
+    }
     let (table, mut errors) = DeTable::parse_recoverable(text);
     errors.sort_by_key(|error| error.span().map(|span| span.start));
-    let root = Origin::whole(file);
     let mut reader =
         Reader { file, text, dialect, findings, faulty_lines: Vec::new(), depth: 0, is_whole: errors.is_empty() };
     for error in &errors {
@@ -68,6 +81,18 @@ pub fn parse<D: Dialect>(file: &Arc<SourceFile>, text: &str, dialect: &D, findin
     } else {
         Parsed { root: Node::new_table([], &root), is_whole: false }
     }
+}
+
+/// The keys, values and punctuation marks in TOML. Once parsed, each takes far more memory than its text.
+pub fn count_tokens(text: &str) -> usize {
+    use toml_parser::lexer::TokenKind::{Comment, Eof, Newline, Whitespace};
+    let tokens = toml_parser::Source::new(text).lex();
+    tokens.filter(|token| !matches!(token.kind(), Whitespace | Newline | Comment | Eof)).count()
+}
+
+/// Text past the limit counts as TOML, so that [`parse`] reports it.
+pub fn is_toml(text: &str) -> bool {
+    count_tokens(text) > TOKENS || DeTable::parse(text).is_ok()
 }
 
 /// Reports the first key that is too long.
@@ -123,7 +148,7 @@ impl<D: Dialect> Reader<'_, D> {
         let start = self.text[..at].rfind('\n').map_or(0, |newline| newline + 1);
         let line = start..self.text[at..].find('\n').map_or(self.text.len(), |length| at + length);
         self.faulty_lines.push(line.clone());
-        let in_file = self.dialect.span(span);
+        let in_file = self.dialect.span(span.clone());
         let follows_broken_secret =
             self.faulty_lines.len() > 1 && self.file.is_hidden(self.dialect.span(line.clone()).start);
         if self.faulty_lines.len() > MAX_SYNTAX_ERRORS || follows_broken_secret {
@@ -132,6 +157,8 @@ impl<D: Dialect> Reader<'_, D> {
         let origin = root.at(in_file);
         if error.message() == "duplicate key" {
             self.duplicate(line, at, &origin);
+        } else if let Some(cause) = self.dialect.syntax_cause(span) {
+            self.findings.add(Code::TomlSyntax, &origin, cause.message).hint(cause.hint);
         } else {
             let finding =
                 self.findings.add(Code::TomlSyntax, &origin, format!("this is not TOML: {}", error.message()));

@@ -5,35 +5,53 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_saphyr::Spanned;
+use serde_saphyr::{Location, Spanned};
 
 use super::parse::has_short_keys;
 use super::{Node, Value};
 use crate::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings};
-use crate::yaml;
+use crate::yaml::{self, Cause, NotYaml};
 
 /// Every document in the file that is not empty, or nothing if a fault was reported.
 pub fn parse(name: &str, text: &str, findings: &mut Findings) -> Option<Vec<Node>> {
-    let root = Origin::whole(&Arc::new(SourceFile::new(name, text).yaml()));
-    match yaml::documents::<Spanned<Raw>>(text) {
-        Ok(documents) => {
-            documents.into_iter().map(|raw| Some(node(raw, &root)).filter(|it| has_short_keys(it, findings))).collect()
-        }
-        Err(fault) => {
-            let origin = fault.line.map_or(root, |line| Origin::masked_line(name, line));
-            if fault.is_past_limits {
-                findings.add(Code::PastLimit, &origin, yaml::PAST_LIMITS);
-                return None;
-            }
-            let otherwise =
-                "look for a repeated key, or a `*` or `@` without quotes; a template must be rendered first";
+    parse_file(SourceFile::new(name, text), findings)
+}
+
+pub fn parse_file(file: SourceFile, findings: &mut Findings) -> Option<Vec<Node>> {
+    let root = Origin::whole(&Arc::new(file.yaml()));
+    let documents = read(&root).map_err(|fault| report(&fault, &root, "this", findings)).ok()?;
+    let mut values = 0;
+    documents.iter().for_each(|document| document.walk(&mut |_| values += 1));
+    // A key, a colon and a value.
+    let fits = findings.admit_tokens(3 * values, &root) && documents.iter().all(|it| has_short_keys(it, findings));
+    fits.then_some(documents)
+}
+
+/// The same, for a caller that needs no limit on keys and reports a fault itself.
+pub fn documents(file: SourceFile) -> Result<Vec<Node>, NotYaml> {
+    read(&Origin::whole(&Arc::new(file.yaml())))
+}
+
+fn read(root: &Origin) -> Result<Vec<Node>, NotYaml> {
+    Ok(yaml::documents::<Spanned<Raw>>(root.expose_file())?.into_iter().map(|raw| node(raw, root)).collect())
+}
+
+/// `subject` is how the message refers to `file`.
+pub fn report(fault: &NotYaml, file: &Origin, subject: &str, findings: &mut Findings) {
+    let origin = fault.line.map_or(file.clone(), |line| Origin::masked_line(file.file_name(), line));
+    match fault.cause {
+        Cause::PastLimits => findings.add(Code::PastLimit, &origin, yaml::PAST_LIMITS),
+        Cause::RepeatedKey => findings
+            .add(Code::DuplicateKey, &origin, "this key is defined twice in one table")
+            .hint("YAML takes each key once: join the two, or check their indentation"),
+        Cause::Syntax => {
+            let otherwise = "look for a `*` or `@` without quotes; a template or a Helm chart must be rendered first";
             findings
-                .add(Code::UnreadableFile, &origin, "this is not valid YAML or JSON")
-                .hint(yaml::likely_cause(text, fault.line).unwrap_or(otherwise));
-            None
+                .add(Code::UnreadableFile, &origin, format!("{subject} is not valid YAML or JSON"))
+                .hint(yaml::likely_cause(file.expose_file(), fault.line).unwrap_or(otherwise))
         }
-    }
+    };
 }
 
 enum Raw {
@@ -42,16 +60,19 @@ enum Raw {
     Table(Vec<(Spanned<String>, Spanned<Raw>)>),
 }
 
-fn span<T>(spanned: &Spanned<T>) -> Range<usize> {
-    let span = spanned.referenced.span();
+fn span(location: &Location) -> Range<usize> {
+    let span = location.span();
     let number = |number: Option<u64>| number.and_then(|number| usize::try_from(number).ok()).unwrap_or(0);
     let start = number(span.byte_offset());
     start..start + number(span.byte_len())
 }
 
 fn node(raw: Spanned<Raw>, place: &Origin) -> Node {
-    let origin = place.at(span(&raw));
+    // A scalar's type depends on its spelling, which an alias does not have.
+    let origin = place.at(span(if matches!(raw.value, Raw::Scalar(_)) { &raw.defined } else { &raw.referenced }));
+    let before = &origin.expose_file()[..origin.offset().unwrap_or_default()];
     let value = match raw.value {
+        Raw::Scalar(value) if before.trim_end().ends_with("!!str") => value,
         Raw::Scalar(Value::Text(text)) => match origin.expose_spelling() {
             // The programs that read these files follow YAML 1.1.
             "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Value::Bool(true),
@@ -64,7 +85,7 @@ fn node(raw: Spanned<Raw>, place: &Origin) -> Node {
         }
         Raw::Table(entries) => {
             let entry = |(key, inner): (Spanned<String>, _)| {
-                let place = origin.child(&key.value).with_key_at(span(&key));
+                let place = origin.child(&key.value).with_key_at(span(&key.referenced));
                 (key.value, node(inner, &place))
             };
             Value::Table(entries.into_iter().map(entry).collect())

@@ -3,8 +3,17 @@
 use serde_json::{Value, json};
 
 use crate::origin::Origin;
+use crate::printable;
+use crate::report::Concealed;
 use crate::runtime::{Hop, Machine, Route};
 use crate::target::Word;
+
+/// All that `explain` and `probe` print, given each [`route`].
+pub fn document(routes: Vec<Value>, machine: &Machine, concealed: &Concealed) -> String {
+    let mut document = json!({ "routes": routes, "fetched_at_boot": machine.fetched_at_boot });
+    concealed.mask_json(&mut document);
+    printable::json(&document)
+}
 
 pub fn route(route: &Route, machine: &Machine) -> Value {
     let discarded =

@@ -8,7 +8,9 @@ mod user_data;
 use std::collections::BTreeSet;
 
 use self::user_data::{Given, NOT_USER_DATA};
+use crate::boot;
 use crate::check::{finished, unwrap};
+use crate::document::Node;
 use crate::fetch::{Access, Sources};
 use crate::input::Input;
 use crate::options::Options;
@@ -17,6 +19,7 @@ use crate::pipeline::{self, Contents, Job};
 use crate::registry::{Image, login_name};
 use crate::report::{Code, Findings};
 use crate::runtime::{self, Machine, Puller, Route};
+use crate::secret::Text;
 use crate::target::{Os, Target, Version};
 
 /// A node, as far as it is known.
@@ -91,5 +94,6 @@ fn from_user_data(
     }
     let settings =
         finished::check(SourceFile::new(input.name(), unwrapped.text), unwrapped.compressed, target, findings)?;
-    Some(runtime::bottlerocket::read(settings, target))
+    let fetched_at_boot = boot::applied_stores(&settings).next().and_then(Node::text).map(Text::redacted);
+    Some(Machine { fetched_at_boot, ..runtime::bottlerocket::read(settings, target) })
 }

@@ -4,6 +4,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::origin::Origin;
 use crate::printable::printable;
+use crate::report::Concealed;
 use crate::runtime::{Hop, Machine, Route};
 use crate::target::Word;
 
@@ -13,21 +14,30 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 pub const FAINT: Style = Style::new().dimmed();
 
 /// Lines of text, none of which can carry an escape of its own.
-pub struct Page {
+pub struct Page<'a> {
     pub text: String,
     has_colour: bool,
+    concealed: &'a Concealed,
 }
 
-impl Page {
-    pub fn new(has_colour: bool) -> Self {
-        Self { text: String::new(), has_colour }
+impl<'a> Page<'a> {
+    /// Starts with what is not known of `machine`.
+    pub fn new(machine: &Machine, concealed: &'a Concealed, has_colour: bool) -> Self {
+        let mut page = Self { text: String::new(), has_colour, concealed };
+        if let Some(store) = &machine.fetched_at_boot {
+            let notice =
+                format!("Logins and other secret settings are fetched at boot from {store}, and are not known here.");
+            page.line(0, &[(DOUBTFUL, &notice)]);
+            page.line(0, &[]);
+        }
+        page
     }
 
     pub fn line(&mut self, indent: usize, pieces: &[(Style, &str)]) {
         self.text.push_str(&" ".repeat(indent));
         for (style, piece) in pieces {
             let style = if self.has_colour { *style } else { Style::new() };
-            self.text.push_str(&format!("{style}{}{style:#}", printable(piece)));
+            self.text.push_str(&format!("{style}{}{style:#}", printable(&self.concealed.mask(piece))));
         }
         self.text.push('\n');
     }
@@ -64,8 +74,11 @@ impl Page {
 
     /// The login and the trust at one hop.
     pub fn details(&mut self, hop: &Hop, machine: &Machine) {
-        let login =
-            hop.credential.as_ref().map_or("no login".to_owned(), |credential| format!("login {}", credential.name));
+        let login = match (&hop.credential, &machine.fetched_at_boot) {
+            (Some(credential), _) => format!("login {}", self.concealed.mask(&credential.name)),
+            (None, Some(store)) => format!("any login is fetched at boot from {store}"),
+            (None, None) => "no login".to_owned(),
+        };
         let cas: Vec<&str> = machine.cas_of(hop).map(|pem| pem.name.as_str()).collect();
         let trust = match hop {
             _ if hop.tries_https_first => "HTTPS first, then plain HTTP".to_owned(),
@@ -79,7 +92,7 @@ impl Page {
         let facts: Vec<String> = [login, trust].into_iter().chain(client).chain(headers).collect();
         self.line(7, &[(FAINT, &facts.join("; "))]);
         if let Some(owner) = &hop.meant_for {
-            self.line(7, &[(BAD, &format!("! this host is offered the password of {owner}"))]);
+            self.line(7, &[(BAD, &format!("! this host is offered the password of {}", self.concealed.mask(owner)))]);
         }
     }
 }

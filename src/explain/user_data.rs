@@ -5,6 +5,7 @@ use mail_parser::{MessageParser, MimeHeaders};
 use percent_encoding::percent_decode_str;
 
 use crate::base64;
+use crate::document::parse::{count_tokens, is_toml};
 use crate::document::{Node, parse_yaml};
 use crate::input::read_bounded;
 use crate::origin::Origin;
@@ -85,7 +86,7 @@ impl Given {
         }
         let is_cloud_config = text.trim_start().starts_with(CLOUD_CONFIG);
         if !is_cloud_config && !pattern(r#"(?m)^\s*\{|^["']?[\w-]+["']?:(\s|$)"#).is_match(text)
-            || text.parse::<toml::Table>().is_ok_and(|it| !it.is_empty())
+            || (is_toml(text) && count_tokens(text) > 0 && !is_cloud_config)
         {
             return None;
         }
@@ -163,7 +164,7 @@ impl Given {
         findings: &mut Findings,
     ) -> Option<Machine> {
         if !self.talos.is_empty() {
-            return Some(talos::read(&self.talos, target.version));
+            return Some(talos::read(&self.talos, target.version, findings));
         }
         let in_stores = TRUST_FOLDERS
             .iter()

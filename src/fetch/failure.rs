@@ -49,15 +49,10 @@ impl Failure {
 
     /// For an HTTP status that has no meaning of its own in the store.
     pub(super) fn from_status(status: u16) -> Self {
-        match status {
-            429 => {
-                Self::new(Code::StoreThrottled, "is out of reach: the store throttled the request", "try again later")
-            }
-            _ => Self::new(
-                Code::StoreUnreachable,
-                format!("is out of reach: the store gave an unusable answer (HTTP {status})"),
-                "try again later; if the store's address or a proxy is set by hand, check it",
-            ),
-        }
+        Self::new(
+            Code::StoreUnreachable,
+            format!("is out of reach: the store gave an unusable answer (HTTP {status})"),
+            "try again later; if the store's address or a proxy is set by hand, check it",
+        )
     }
 }

@@ -3,6 +3,7 @@
 mod failure;
 mod resolve;
 pub mod stores;
+mod unresolved;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,7 +12,9 @@ use indexmap::IndexSet;
 
 pub use self::failure::Failure;
 pub use self::resolve::{Access, Resolver, Slot};
+use self::stores::Deadline;
 pub use self::stores::StoreOptions;
+pub use self::unresolved::{FullyResolved, Unresolved};
 use crate::input::{read_file, reason};
 use crate::report::Code;
 use crate::source::{Location, Stored};
@@ -26,6 +29,8 @@ pub struct Sources {
     wanted: IndexSet<Stored>,
     /// For a tenant's spec: no file and no variable is read.
     is_sealed: bool,
+    /// Set by the first call to a store, and shared by all later ones.
+    deadline: Option<Deadline>,
 }
 
 /// For a spec whose stores are read by another process.
@@ -48,8 +53,13 @@ impl Sources {
     /// Fetches, side by side, all that was asked for in stores so far.
     pub fn fetch_wanted(&mut self, options: &StoreOptions) {
         let wanted = std::mem::take(&mut self.wanted);
+        if wanted.is_empty() {
+            return;
+        }
+        let deadline = *self.deadline.get_or_insert_with(|| options.start());
         let jobs = wanted.iter().map(|stored| (stored.clone(), ())).collect();
-        let results = stores::side_by_side(jobs, options, async |clients, stored, ()| clients.fetch(stored).await);
+        let results =
+            stores::side_by_side(jobs, options, deadline, async |clients, stored, ()| clients.fetch(stored).await);
         self.fetched.extend(wanted.into_iter().map(Location::Store).zip(results));
     }
 

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use super::{Failure, Sources};
+use super::{Failure, Sources, Unresolved};
 use crate::document::{Node, Value};
 use crate::expr::{Expr, Treatment};
 use crate::fields::{self, Fields};
 use crate::limits::{VALUE_BYTES, in_mib};
 use crate::origin::Origin;
 use crate::report::{Code, Findings};
-use crate::secret::{Text, names_a_secret, without_final_newline};
+use crate::secret::{
+    Ciphertext, Text, has_edge_whitespace, names_a_secret, without_blank_lines, without_final_newline,
+};
 use crate::source::{Location, Source};
 use crate::suggest::near_miss;
 use crate::{base64, charset, formats};
@@ -21,6 +23,8 @@ pub enum Slot {
     Plain,
     /// The same, but a final newline is part of it.
     Prose,
+    /// Like `Plain`, but blank lines around it are dropped, as they are around a password.
+    Username,
     /// Public wherever it comes from, as a certificate is.
     Public,
     /// Always secret, and without a final newline even when it is encoded.
@@ -60,6 +64,7 @@ impl Access {
 pub struct Resolver<'a> {
     sources: &'a mut Sources,
     pub findings: &'a mut Findings,
+    pub unresolved: Unresolved,
     access: Access,
     /// The bytes of the values so far.
     used: usize,
@@ -67,7 +72,7 @@ pub struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub fn new(sources: &'a mut Sources, findings: &'a mut Findings, access: Access) -> Self {
-        Self { sources, findings, access, used: 0 }
+        Self { sources, findings, unresolved: Unresolved::default(), access, used: 0 }
     }
 
     /// Counts a value. Only the first that is too much is reported.
@@ -83,6 +88,7 @@ impl<'a> Resolver<'a> {
     /// What cannot be read is reported, and gives an unknown text.
     pub fn text(&mut self, expr: &Expr, origin: &Origin, slot: Slot) -> Text {
         let text = match expr {
+            Expr::Literal(text) if formats::refuse_literal_ciphertext(text, origin, self.findings) => Text::Faulty,
             Expr::Literal(text) => {
                 if slot == Slot::Password {
                     formats::check_literal_password(text, origin, self.findings);
@@ -154,8 +160,10 @@ impl<'a> Resolver<'a> {
             Slot::Password | Slot::Login | Slot::Key => true,
             Slot::Public => treatment.secret.unwrap_or(false),
             // A tenant's findings are read by more people than its Secrets are.
-            Slot::Plain | Slot::Prose if self.sources.is_sealed => true,
-            Slot::Plain | Slot::Prose => treatment.secret.unwrap_or(!matches!(source.location, Location::File(_))),
+            Slot::Plain | Slot::Prose | Slot::Username if self.sources.is_sealed => true,
+            Slot::Plain | Slot::Prose | Slot::Username => {
+                treatment.secret.unwrap_or(!matches!(source.location, Location::File(_)))
+            }
         };
         let Some(bytes) = self.bytes(source, is_secret, origin) else {
             return unknown(source, is_secret);
@@ -171,15 +179,34 @@ impl<'a> Resolver<'a> {
             );
             return unknown(source, is_secret);
         };
-        let text = if source.ends_lines() && slot != Slot::Prose { without_final_newline(&text) } else { &text };
+        let text = match slot {
+            _ if !source.ends_lines() => &text,
+            Slot::Prose => &text,
+            Slot::Plain | Slot::Public => without_final_newline(&text),
+            Slot::Username | Slot::Password | Slot::Login | Slot::Key => without_blank_lines(&text),
+        };
         if text.is_empty() {
             self.fail(source, origin, empty());
             return unknown(source, is_secret);
+        }
+        // Logins are checked for this once they are parsed.
+        if slot == Slot::Key && has_edge_whitespace(text) {
+            self.findings
+                .add(Code::IncompleteLogin, origin, format!("`{source}` starts or ends with whitespace"))
+                .hint("the whitespace becomes part of the secret; remove it, unless it is meant");
         }
         if treatment.base64 { Text::new(base64::encode(text), is_secret) } else { Text::new(text, is_secret) }
     }
 
     fn bytes(&mut self, source: &Source, is_secret: bool, origin: &Origin) -> Option<Arc<[u8]>> {
+        let bytes = self.read(source, is_secret, origin);
+        if bytes.is_none() {
+            self.unresolved.add(origin, is_secret);
+        }
+        bytes
+    }
+
+    fn read(&mut self, source: &Source, is_secret: bool, origin: &Origin) -> Option<Arc<[u8]>> {
         self.has_room(0, origin).then_some(())?;
         let fetched =
             if is_secret && !self.access.reads_secret_at(origin) { None } else { self.sources.read(&source.location) };
@@ -197,10 +224,20 @@ impl<'a> Resolver<'a> {
             return None;
         };
         self.has_room(fetched.as_ref().map_or(0, |bytes| bytes.len()), origin).then_some(())?;
-        let picked = fetched.and_then(|bytes| match &source.field {
-            Some(field) if !bytes.is_empty() => pick(&bytes, field),
-            _ => Ok(bytes),
-        });
+        let whole = fetched.map_err(|failure| self.fail(source, origin, failure)).ok()?;
+        let picked = match &source.field {
+            Some(field) if !whole.is_empty() => pick(&whole, field),
+            _ => Ok(Arc::clone(&whole)),
+        };
+        // A field that SOPS left unencrypted can be used as it is.
+        let content = picked.as_ref().unwrap_or(&whole);
+        let ciphertext =
+            Ciphertext::by_signature(content).or_else(|| Ciphertext::detect(&charset::decode(content).ok()?.0));
+        if ciphertext
+            .is_some_and(|kind| formats::refuse_ciphertext(kind, &format!("`{source}`"), origin, self.findings))
+        {
+            return None;
+        }
         let filled = picked.and_then(|bytes| if bytes.is_empty() { Err(empty()) } else { Ok(bytes) });
         filled.map_err(|failure| self.fail(source, origin, failure)).ok()
     }

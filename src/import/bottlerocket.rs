@@ -4,6 +4,7 @@ use super::Draft;
 use crate::base64;
 use crate::bottlerocket::containers;
 use crate::bottlerocket::lists::{self, GROUP, Lists};
+use crate::bottlerocket::settings::is_encoded_value;
 use crate::document::{Node, Value};
 use crate::registry::{PUBLIC_ECR, WILDCARD, is_private_ecr, login_name};
 use crate::runtime::Root;
@@ -102,6 +103,14 @@ fn add_registries(settings: &Node, draft: &mut Draft) {
 }
 
 fn refer_to_secrets(node: &mut Node, draft: &mut Draft) {
+    let encoded = node.get("value").filter(|_| is_encoded_value(node)).and_then(Node::text);
+    if let Some(text) = encoded.filter(|text| text.is_secret()) {
+        let mut reference = Node::new_text(text.clone(), &node.origin);
+        refer_to_secrets(&mut reference, draft);
+        node.take("encode").into_iter().for_each(|encoding| reference.set("encode", encoding));
+        *node = reference;
+        return;
+    }
     match &mut node.value {
         Value::Table(table) => table.values_mut().for_each(|inner| refer_to_secrets(inner, draft)),
         Value::List(items) => items.iter_mut().for_each(|item| refer_to_secrets(item, draft)),

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use crate::pattern::pattern;
-use crate::secret::{assigns_a_secret, login_in_url, names_a_secret};
+use crate::secret::{assigns_a_secret, is_login_header, login_in_url, may_hold_login, names_a_secret, names_a_url};
 
 /// Keys whose values may be shown even in a table that holds logins.
 const PUBLIC_KEYS: [&str; 8] =
@@ -129,8 +129,15 @@ fn in_template(text: &str) -> Vec<Range<usize>> {
 #[derive(Clone, Copy, PartialEq)]
 enum Sensitivity {
     Public,
+    Url,
     Source,
     Secret,
+}
+
+impl Sensitivity {
+    fn is_guarded(self) -> bool {
+        matches!(self, Self::Source | Self::Secret)
+    }
 }
 
 fn in_toml(text: &str) -> Vec<Range<usize>> {
@@ -198,7 +205,7 @@ impl<'a> Scanner<'a> {
         match c {
             '\n' => {
                 self.at += 1;
-                self.key = self.key.filter(|key| *key != Sensitivity::Public);
+                self.key = self.key.filter(|key| key.is_guarded());
                 self.header();
             }
             '#' => {
@@ -206,7 +213,7 @@ impl<'a> Scanner<'a> {
                 self.hide_until(self.line_end());
             }
             '[' | '{' => {
-                let secret = self.key.take().map_or(self.among_secrets(), |key| key != Sensitivity::Public);
+                let secret = self.key.take().map_or(self.among_secrets(), Sensitivity::is_guarded);
                 self.brackets.push(secret);
                 self.at += 1;
             }
@@ -239,15 +246,22 @@ impl<'a> Scanner<'a> {
             return;
         }
         let key = self.key.take();
+        let is_last = after.is_empty() || after.starts_with([',', '}', ']', '\r', '\n']);
         let is_secret = match key {
             Some(Sensitivity::Source) => !looks_like_source(content),
             Some(Sensitivity::Secret) => true,
+            // A URL that does not parse has no part that is known to be public.
+            Some(Sensitivity::Url) if !(token.is_quoted && token.is_closed && is_last) => {
+                may_hold_login("url", self.text[token.content.start..self.line_end()].trim_end_matches(['"', '\'']))
+            }
+            Some(Sensitivity::Url) if login_in_url(content).is_none() && may_hold_login("url", content) => true,
             // A URL alone keeps all but its login.
             _ if assigns_a_secret(content) && (login_in_url(content).is_none() || content.contains([' ', '"'])) => true,
-            Some(Sensitivity::Public) => false,
+            Some(Sensitivity::Public | Sensitivity::Url) => false,
             None => self.among_secrets(),
         } && (token.is_quoted || !matches!(content, "true" | "false"));
-        let ends_well = token.is_closed && (after.is_empty() || after.starts_with([',', '}', ']', '\r', '\n']));
+        let is_secret = is_secret && !(key.is_none() && self.is_in_fetch_command(token.end));
+        let ends_well = token.is_closed && is_last;
         // A quote followed at once by `#` may be inside a password, as may anything unquoted.
         let has_comment = token.is_quoted && after.starts_with('#');
         if is_secret && token.is_quoted && (ends_well || has_comment) {
@@ -268,6 +282,19 @@ impl<'a> Scanner<'a> {
             self.hidden.push(first_line..token.content.end);
             self.at = token.end;
         }
+    }
+
+    /// Whether the string that ends at `end` is a word of `["apiclient", "apply", STORE]`, which names no secret.
+    fn is_in_fetch_command(&self, end: usize) -> bool {
+        static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"\[\s*["']apiclient["'],\s*["']apply["'],\s*["'](secretsmanager://|ssm://|arn:)[^"'\s]*["'],?\s*\]"#,
+            )
+        });
+        const LONGEST: usize = 600;
+        let start = self.text.floor_char_boundary(self.at.saturating_sub(LONGEST));
+        let near = &self.text[start..self.text.floor_char_boundary(end + LONGEST)];
+        near.contains("apiclient") && COMMAND.find_iter(near).any(|found| found.range().contains(&(self.at - start)))
     }
 
     /// Nothing says where such a value ends, so all up to the next table is hidden.
@@ -297,6 +324,8 @@ impl<'a> Scanner<'a> {
             Sensitivity::Public
         } else if self.among_secrets() || self.in_secret_key {
             Sensitivity::Secret
+        } else if names_a_url(name) {
+            Sensitivity::Url
         } else {
             Sensitivity::Public
         }
@@ -304,7 +333,7 @@ impl<'a> Scanner<'a> {
 }
 
 fn opens_secrets(key: &str) -> bool {
-    names_a_secret(key) || PAYLOAD_KEYS.iter().any(|payload| key.eq_ignore_ascii_case(payload))
+    names_a_secret(key) || is_login_header(key) || PAYLOAD_KEYS.iter().any(|payload| key.eq_ignore_ascii_case(payload))
 }
 
 fn looks_like_source(text: &str) -> bool {
@@ -384,6 +413,11 @@ mod tests {
             "creds = [{ registry = \"r\", anything = \"CANARY\" }]",
             "[[settings.container-registry.credentials]]\nmot-de-passe = \"CANARY\"",
             "https-proxy = \"http://user:CANARY@proxy\"",
+            "https-proxy = \"user:CANARY@proxy \"",
+            "https-proxy = \"http://user:CANARY proxy\"",
+            "https-proxy = \"http://user:a\"CANARY@proxy\"",
+            "https-proxy = http://user:a CANARY@proxy",
+            "https-proxy = \"CANARY@proxy:3128\"",
             "max-pods = 1 # old password: CANARY",
             "{\"auths\": {\"r\": {\"auth\": \"CANARY\"}}}",
             "ca = '''\n-----BEGIN EC PRIVATE KEY-----\nCANARY",

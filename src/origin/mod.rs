@@ -17,6 +17,8 @@ pub struct SourceFile {
     name: String,
     text: String,
     syntax: Syntax,
+    /// Whether the text came from a secret source, so that no part of it may be shown.
+    is_secret: bool,
     /// Lines above and columns before the text, when it is a block inside a YAML file.
     shift: (usize, usize),
     /// The line that asks for it, if it is no file of the user's.
@@ -38,6 +40,7 @@ impl SourceFile {
             name: name.into(),
             text: text.into(),
             syntax: Syntax::Toml,
+            is_secret: false,
             shift: (0, 0),
             named_at: None,
             line_starts: OnceLock::new(),
@@ -52,6 +55,10 @@ impl SourceFile {
     /// Also for JSON. Only its keys are ever shown.
     pub fn yaml(self) -> Self {
         Self { syntax: Syntax::Yaml, ..self }
+    }
+
+    pub fn secret(self, is_secret: bool) -> Self {
+        Self { is_secret, ..self }
     }
 
     pub fn embedded(self, lines_above: usize, indent: usize) -> Self {
@@ -191,6 +198,15 @@ impl Origin {
         self.span.clone().map_or("", |span| &self.file.text[span])
     }
 
+    /// The whole text of the file. It may hold secrets.
+    pub fn expose_file(&self) -> &str {
+        &self.file.text
+    }
+
+    pub fn is_in_secret_file(&self) -> bool {
+        self.file.is_secret
+    }
+
     pub fn is_in_template(&self) -> bool {
         self.file.syntax == Syntax::Template
     }
@@ -213,6 +229,9 @@ impl Origin {
 
     pub fn excerpt(&self) -> Option<Excerpt> {
         let span = self.span.clone()?;
+        if self.file.is_secret {
+            return Some(Excerpt { text: "***".to_owned(), caret: 0..3 });
+        }
         let (_, line) = self.file.line_at(span.start);
         let mut hidden = self.file.hidden_from(line.start).iter().peekable();
         let mut text = " ".repeat(self.file.shift.1);

@@ -7,14 +7,15 @@ use super::{HostSettings, Plan};
 use crate::certificate;
 use crate::origin::Origin;
 use crate::registry::{DOCKER_HUB, Host, Login, PUBLIC_ECR, is_private_ecr, login_name, means_docker_hub};
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
+use crate::secret::has_edge_whitespace;
 use crate::suggest::is_typo_of;
 
 /// How the base64 JSON of an ECR token begins.
 const ECR_TOKEN_START: &str = "eyJwYXlsb2FkIjoi";
 
 pub fn check(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
-    let of_hosts = plan.hosts.iter().flat_map(|host| host.ca.iter().chain(host.client.iter().map(|it| &it.chain)));
+    let of_hosts = plan.hosts.iter().flat_map(HostSettings::bundles);
     for bundle in plan.trust.iter().chain(of_hosts) {
         certificate::check_dates(&bundle.certificates, &bundle.origin, findings);
     }
@@ -36,15 +37,7 @@ fn check_mirrors(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
             misses_docker_hub(&mirror.registry, &mirror.origin, findings);
         }
     }
-    for mirror in plan.mirrors.iter().filter(|mirror| mirror.registry.contains(|c: char| c.is_ascii_uppercase())) {
-        findings
-            .add(
-                Code::UnusedMirror,
-                &mirror.origin,
-                "this mirror catches only images that spell the registry with these capitals",
-            )
-            .hint(format!("name it `{}`", mirror.registry.to_ascii_lowercase()));
-    }
+    plan.mirrors.iter().for_each(|mirror| check_capitals(&mirror.registry, &mirror.origin, findings));
     let mut warned = HashSet::new();
     for route in &routing.routes {
         for (hop, root) in route.hops().filter_map(|hop| Some((hop, hop.root.as_ref().ok()?))) {
@@ -62,8 +55,8 @@ fn check_mirrors(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
 fn check_hosts(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
     let stated = || routing.routes.iter().filter(|route| route.is_stated);
     let without_settings = stated().flat_map(|route| &route.mirrors).filter(|hop| hop.settings.is_none());
-    let without_settings: BTreeMap<&str, &Host> =
-        without_settings.filter_map(|hop| hop.root.as_ref().ok()).map(|root| (&*root.host.name, &root.host)).collect();
+    let roots = without_settings.filter_map(|hop| hop.root.as_ref().ok());
+    let bare_mirrors = BareMirrors(roots.map(|root| (&*root.host.name, &root.host)).collect());
     let hosts_of = |settings: &mut dyn Iterator<Item = &HostSettings>| settings.map(|it| it.host.clone()).collect();
     let in_stated_routes: HashSet<Host> =
         hosts_of(&mut stated().flat_map(|route| route.hops()).flat_map(|hop| hop.settings));
@@ -74,38 +67,50 @@ fn check_hosts(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
     for settings in &plan.hosts {
         let (host, name) = (&settings.host, settings.host.to_string());
         if let Some((login, origin)) = &settings.login {
-            check_lifetime(&name, login, origin, findings);
+            check_login(&name, login, origin, findings);
         }
-        let near = || without_settings.iter().find(|(other, _)| is_typo_of(&host.name, other)).map(|(_, host)| host);
-        let meant = (!in_stated_routes.contains(host)).then(|| without_settings.get(&*host.name).or_else(near));
-        let (code, message, hint) = match meant.flatten() {
-            Some(meant) => (
-                Code::UnmatchedLogin,
-                format!("these settings do not apply to the mirror `{meant}`"),
-                format!("if they are meant for it, write `{meant}`; name and port must match"),
-            ),
-            None if means_docker_hub(&name) && login_name(&name) != DOCKER_HUB => (
+        if !in_stated_routes.contains(host) && bare_mirrors.report_near_miss(settings, findings) {
+            continue;
+        }
+        let (code, message, hint) = if means_docker_hub(&name) && login_name(&name) != DOCKER_HUB {
+            (
                 Code::UnmatchedLogin,
                 "Docker Hub is not contacted under this name".to_owned(),
                 "write `docker.io`".to_owned(),
-            ),
-            None if !reached.contains(host) => (
+            )
+        } else if !reached.contains(host) {
+            (
                 Code::NoEffect,
                 format!("these settings are left out: with `fallback = false`, no pull reaches `{name}`"),
                 format!("take them out, or pull from it directly, with `\"{name}\" = \"{name}\"` under `[mirrors]`"),
-            ),
-            None if settings.has_tls_settings() && !over_tls.contains(host) => (
+            )
+        } else if settings.has_tls_settings() && !over_tls.contains(host) {
+            (
                 Code::NoEffect,
                 format!("the TLS settings of `{name}` are left out, since it is reached only over plain HTTP"),
                 "take them out, or use HTTPS".to_owned(),
-            ),
-            None => continue,
+            )
+        } else {
+            continue;
         };
-        findings.add(code, &settings.origin, message).rated(Severity::Warning).hint(hint);
+        findings.add(code, &settings.origin, message).hint(hint);
     }
 }
 
-pub fn check_lifetime(host: &str, login: &Login, origin: &Origin, findings: &mut Findings) {
+pub fn check_login(host: &str, login: &Login, origin: &Origin, findings: &mut Findings) {
+    for (part, _) in login.parts().into_iter().filter(|(_, text)| text.expose().is_some_and(has_edge_whitespace)) {
+        findings
+            .add(
+                Code::IncompleteLogin,
+                origin,
+                format!("the {part} of this login starts or ends with a space, a tab or a newline"),
+            )
+            .hint("the node sends that too; remove it unless it is meant, and if `echo` added it, use `printf %s`");
+    }
+    check_lifetime(host, login, origin, findings);
+}
+
+fn check_lifetime(host: &str, login: &Login, origin: &Origin, findings: &mut Findings) {
     let Login::Password { username, password } = login else { return };
     let is_for_ecr = is_private_ecr(host) || (host == PUBLIC_ECR && username.expose() == Some("AWS"));
     if is_for_ecr || password.expose().is_some_and(|password| password.starts_with(ECR_TOKEN_START)) {
@@ -131,6 +136,34 @@ pub fn misses_docker_hub(name: &str, origin: &Origin, findings: &mut Findings) {
     findings
         .add(Code::UnusedMirror, origin, format!("a mirror for `{name}` does not catch Docker Hub's images"))
         .hint("name it `docker.io`");
+}
+
+pub fn check_capitals(registry: &str, origin: &Origin, findings: &mut Findings) {
+    if registry.contains(|c: char| c.is_ascii_uppercase()) {
+        findings
+            .add(
+                Code::UnusedMirror,
+                origin,
+                "this mirror catches only images that spell the registry with these capitals",
+            )
+            .hint(format!("name it `{}`", registry.to_ascii_lowercase()));
+    }
+}
+
+/// The mirrors that have no settings, by their names without a port.
+pub struct BareMirrors<'a>(pub BTreeMap<&'a str, &'a Host>);
+
+impl BareMirrors<'_> {
+    /// `settings` apply to no mirror. Returns whether they seem to be meant for one of these, which is then reported.
+    pub fn report_near_miss(&self, settings: &HostSettings, findings: &mut Findings) -> bool {
+        let name = &*settings.host.name;
+        let near = || self.0.iter().find(|(other, _)| is_typo_of(name, other)).map(|(_, host)| host);
+        let Some(meant) = self.0.get(name).or_else(near) else { return false };
+        findings
+            .add(Code::UnmatchedLogin, &settings.origin, format!("these settings do not apply to the mirror `{meant}`"))
+            .hint(format!("if they are meant for it, write `{meant}`; name and port must match"));
+        true
+    }
 }
 
 pub fn check_ecr_mirror(host: &Host, origin: &Origin, findings: &mut Findings) {

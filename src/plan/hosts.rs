@@ -6,10 +6,11 @@ use super::{Bundle, ClientIdentity, switched};
 use crate::document::Node;
 use crate::expr::Expr;
 use crate::fetch::{Resolver, Slot};
+use crate::formats;
 use crate::origin::Origin;
 use crate::registry::{Host, Login, Scheme};
 use crate::report::Code;
-use crate::secret::Text;
+use crate::secret::{Ciphertext, Text};
 
 /// How to talk to one host. An `Origin` is a switch that is on.
 pub struct HostSettings {
@@ -23,6 +24,10 @@ pub struct HostSettings {
 }
 
 impl HostSettings {
+    pub fn scheme(&self) -> Scheme {
+        if self.plain_http.is_some() { Scheme::Http } else { Scheme::Https }
+    }
+
     pub fn read(name: &str, entry: &Node<Expr>, resolver: &mut Resolver<'_>) -> Option<Self> {
         let host = name.parse().map_err(|fault| {
             resolver
@@ -45,6 +50,11 @@ impl HostSettings {
         })
     }
 
+    /// The host's CA and its client certificate.
+    pub fn bundles(&self) -> impl Iterator<Item = &Bundle> {
+        self.ca.iter().chain(self.client.iter().map(|client| &client.chain))
+    }
+
     pub fn has_tls_settings(&self) -> bool {
         self.ca.is_some() || self.skip_verify.is_some() || self.client.is_some()
     }
@@ -58,7 +68,7 @@ fn login(entry: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_>) -> Option
         }
         [None, Some(username), Some(password), None] => {
             let login = Login::Password {
-                username: filled(username, Slot::Plain, resolver)?,
+                username: filled(username, Slot::Username, resolver)?,
                 password: filled(password, Slot::Password, resolver)?,
             };
             return Some((login, password.origin.clone()));
@@ -91,8 +101,12 @@ fn from_document(node: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_>) ->
     let document = resolver.text(expr, &node.origin, Slot::Login);
     let source = if let Expr::From(source, _) = expr { Some(source) } else { None };
     let login = Login::from_document(&document, host, source.is_some_and(|source| source.ends_lines()));
+    let subject = source.map_or("this login".to_owned(), |source| format!("`{source}`"));
+    let ciphertext = login.iter().flat_map(Login::parts).find_map(|(_, text)| Ciphertext::detect(text.expose()?));
+    if ciphertext.is_some_and(|kind| formats::refuse_ciphertext(kind, &subject, &node.origin, resolver.findings)) {
+        return None;
+    }
     let report = |problem| {
-        let subject = source.map_or("this login".to_owned(), |source| format!("`{source}`"));
         resolver.findings.add(Code::SourceContent, &node.origin, format!("{subject} {problem}")).hint(
             "a login is JSON with `username` and `password`, a Docker config.json, or `user:password`; for other \
              fields, set `username` and `password` from `SOURCE#field`",

@@ -5,13 +5,14 @@ mod client;
 mod hosts;
 mod mirrors;
 pub mod routing;
+pub mod scripts;
 mod target;
 mod trust;
 
 pub use self::client::ClientIdentity;
 pub use self::hosts::{HostSettings, PlainHttp};
 pub use self::mirrors::Mirror;
-pub use self::target::read as target;
+pub use self::target::{os, read as target};
 pub use self::trust::Bundle;
 use crate::document::Node;
 use crate::expr::Expr;

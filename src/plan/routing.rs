@@ -133,14 +133,10 @@ impl<'a> Routing<'a> {
     }
 }
 
-fn scheme_of(host: &HostSettings) -> Scheme {
-    if host.plain_http.is_some() { Scheme::Http } else { Scheme::Https }
-}
-
 /// The names under which images may come from this host.
 fn image_names(settings: &HostSettings) -> impl Iterator<Item = String> {
     let host = &settings.host;
-    let bare = (host.port == Some(scheme_of(settings).default_port())).then(|| host.name.clone());
+    let bare = (host.port == Some(settings.scheme().default_port())).then(|| host.name.clone());
     let of_hub = (login_name(&host.to_string()) == DOCKER_HUB).then(|| [DOCKER_HUB, api_host(DOCKER_HUB)]);
     [host.to_string()].into_iter().chain(bare).chain(of_hub.into_iter().flatten().map(str::to_owned))
 }
@@ -156,7 +152,7 @@ impl<'a> Router<'a> {
     fn new(plan: &'a Plan, reads_secrets: bool, findings: &mut Findings) -> Self {
         let mut router = Self { plan, reads_secrets, hosts_by_name: HashMap::new(), wildcard: None };
         for host in &plan.hosts {
-            if let Some(other) = router.settings(&host.host, scheme_of(host)) {
+            if let Some(other) = router.settings(&host.host, host.scheme()) {
                 findings
                     .add(Code::DuplicateRegistry, &host.origin, "two entries under `[registries]` name this one host")
                     .also(&other.origin, "the other is here")
@@ -181,8 +177,8 @@ impl<'a> Router<'a> {
             let known = if self.reads_secrets { text.expose() } else { text.public() };
             let root = known.and_then(|url| url.parse::<Endpoint>().ok()).ok_or_else(|| text.redacted());
             if let (Ok(root), Text::Secret(_)) = (&root, text) {
-                findings.conceal(&root.to_string());
-                findings.conceal(&root.host.name);
+                findings.concealed.add(&root.to_string());
+                findings.concealed.add(&root.host.name);
             }
             let settings = root.as_ref().ok().and_then(|root| self.settings(&root.host, root.effective_scheme()));
             Some(Hop { root, settings, origin: node.origin.clone() })
@@ -195,7 +191,7 @@ impl<'a> Router<'a> {
         let canonical = host.clone().canonical();
         let without_tls = self.settings(&canonical, Scheme::Http).filter(|settings| settings.plain_http.is_some());
         let settings = without_tls.or(self.settings(&canonical, Scheme::Https).filter(|it| it.plain_http.is_none()));
-        let scheme = settings.map_or(Scheme::Https, scheme_of);
+        let scheme = settings.map_or(Scheme::Https, HostSettings::scheme);
         let origin = settings.map_or(origin, |settings| &settings.origin).clone();
         Some(Hop { root: Ok(Endpoint { scheme: Some(scheme), host, path: "/v2".to_owned() }), settings, origin })
     }

@@ -8,10 +8,21 @@ use crate::target::{Os, Target, Via, Word};
 
 pub fn read(spec: &Node<Expr>, resolver: &mut Resolver<'_>) -> Target {
     Target {
-        os: word(spec, "target.os", resolver, Os::parse),
+        os: os(spec, resolver),
         variant: word(spec, "target.variant", resolver, str::parse),
         version: word(spec, "target.version", resolver, str::parse),
         via: word(spec, "target.via", resolver, Via::parse),
+    }
+}
+
+/// If its source was not read, as in `check`, the OS is the one whose table the spec has.
+pub fn os(spec: &Node<Expr>, resolver: &mut Resolver<'_>) -> Option<Os> {
+    let stated = word(spec, "target.os", resolver, Os::parse);
+    let has_source = spec.at("target.os").is_some_and(|node| !node.sources().is_empty());
+    let with_table: Vec<Os> = Os::ALL.iter().map(|(_, os)| *os).filter(|os| spec.get(os.table()).is_some()).collect();
+    match (stated, &with_table[..]) {
+        (None, [only]) if has_source => Some(*only),
+        _ => stated,
     }
 }
 
@@ -24,7 +35,12 @@ fn word<T>(
     let node = spec.at(key)?;
     // Messages name the target, so it cannot be secret.
     let text = resolver.text(node.text()?, &node.origin, Slot::Public);
-    parse(text.expose()?)
+    let Some(word) = text.expose() else {
+        // The target decides what is written, so it is needed even if the spec marks it as secret.
+        resolver.unresolved.add(&node.origin, false);
+        return None;
+    };
+    parse(word)
         .map_err(|reason| {
             resolver.findings.add(Code::InvalidSpec, &node.origin, reason);
         })

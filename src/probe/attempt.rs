@@ -30,7 +30,7 @@ impl<'a> Attempt<'a> {
         let url = self.image.map_or_else(|| hop.root.to_string(), |image| hop.url(image));
         let login = hop.credential.as_ref().filter(|_| hop.meant_for.is_none()).map(|credential| &credential.name);
         let files: Vec<&str> = hop.tls.files().map(|pem| pem.name.as_str()).collect();
-        format!("{url} {login:?} {files:?} {}", hop.tls.skips_verification)
+        format!("{url} {login:?} {files:?} {} {}", hop.tls.skips_verification, hop.is_by_docker && login.is_some())
     }
 
     /// Says what was shown.
@@ -103,7 +103,15 @@ impl<'a> Attempt<'a> {
         let repository = format!("{}/{}", self.split_path().1, self.hop.repository);
         let repository = repository.trim_start_matches('/');
         let ask = async |url: &Url| client.logged_in(url, client.anonymously(url).await?, Some(repository)).await;
-        let answer = ask(&url).await?;
+        let first = client.anonymously(&url).await?;
+        let answer = client.logged_in(&url, first.clone(), Some(repository)).await?;
+        if client.refuses_password(&url, &first).await {
+            // If only the login opens the image, the service just takes no request without a scope.
+            let without_login = client.without_login().logged_in(&url, first, Some(repository)).await;
+            if answer.status != 200 || without_login.is_ok_and(|answer| answer.status == 200) {
+                return Err(client.refused(host));
+            }
+        }
         match answer.status {
             200 if answer.json.get("schemaVersion").is_some() => {
                 Ok(if answer.is_logged_in { "it has the manifest, and takes the login" } else { "it has the manifest" })

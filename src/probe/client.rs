@@ -6,10 +6,10 @@ use std::sync::{Arc, OnceLock};
 use reqwest::header::{self, HeaderMap};
 use reqwest::{RequestBuilder, Url, redirect};
 use serde_json::Value;
-use url::form_urlencoded;
 
 use super::fault::{self, Fault};
 use super::tls;
+use super::token::TokenService;
 use crate::limits::{FILE_BYTES, in_mib};
 use crate::pattern::pattern;
 use crate::registry::Login;
@@ -21,6 +21,7 @@ const MANIFESTS: &str = "application/vnd.docker.distribution.manifest.v2+json, \
                          application/vnd.docker.distribution.manifest.list.v2+json, \
                          application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, */*";
 
+#[derive(Clone)]
 pub struct Answer {
     pub status: u16,
     pub json: Value,
@@ -63,10 +64,12 @@ impl Answer {
     }
 }
 
+#[derive(Clone)]
 pub struct Client {
-    http: reqwest::Client,
+    pub http: reqwest::Client,
     refusal: Arc<OnceLock<Fault>>,
     credential: Option<Credential>,
+    pub is_docker: bool,
 }
 
 pub fn host_of(url: &Url) -> String {
@@ -92,6 +95,7 @@ impl Client {
             http: http.map_err(|error| fault::of_transport(&hop.root.host, &error))?,
             refusal,
             credential: hop.credential.clone().filter(|_| hop.meant_for.is_none()),
+            is_docker: hop.is_by_docker,
         })
     }
 
@@ -106,14 +110,13 @@ impl Client {
     /// Answers the challenge in `first`, if it has one. A 401 that remains is about access, not about the login.
     pub async fn logged_in(&self, url: &Url, first: Answer, repository: Option<&str>) -> Result<Answer, Fault> {
         let host = host_of(url);
-        let refused = || {
-            self.credential
-                .as_ref()
-                .map_or_else(|| fault::login_needed(&host), |it| fault::wrong_login(&host, &it.name))
-        };
+        let refused = || self.refused(&host);
         let request = match (first.status, first.challenge("bearer"), first.challenge("basic")) {
             (401, Some(challenge), _) => {
-                self.get(url).bearer_auth(self.token(url, &challenge, repository).await?.ok_or_else(refused)?)
+                let service = TokenService::new(self, url, &challenge)?;
+                let scope =
+                    challenge.get("scope").cloned().or(repository.map(|name| format!("repository:{name}:pull")));
+                self.get(url).bearer_auth(service.token(scope.as_deref()).await?.ok_or_else(refused)?)
             }
             (401, None, Some(_)) => self.with_password(self.get(url)).ok_or_else(refused)?,
             _ => return Ok(first),
@@ -127,69 +130,39 @@ impl Client {
         Ok(Answer { is_logged_in: self.has_login(), ..answer })
     }
 
+    /// Harbor takes a wrong password for none if a scope is asked for. With no scope, as in `docker login`, it refuses it.
+    pub async fn refuses_password(&self, url: &Url, first: &Answer) -> bool {
+        let challenge = first.challenge("bearer").filter(|_| first.status == 401);
+        let service = challenge.as_ref().and_then(|challenge| TokenService::new(self, url, challenge).ok());
+        match (service, self.login()) {
+            (Some(service), Some(Login::Password { .. })) => service.get(None).await.is_ok_and(|it| it.status == 401),
+            _ => false,
+        }
+    }
+
+    pub fn without_login(&self) -> Self {
+        Self { credential: None, ..self.clone() }
+    }
+
+    pub fn login(&self) -> Option<&Login> {
+        self.credential.as_ref().map(|credential| &credential.login)
+    }
+
+    /// The fault for a host that refuses what this client offers.
+    pub fn refused(&self, host: &str) -> Fault {
+        self.credential.as_ref().map_or_else(|| fault::login_needed(host), |it| fault::wrong_login(host, &it.name))
+    }
+
     fn get(&self, url: &Url) -> RequestBuilder {
         self.http.get(url.clone()).header(header::ACCEPT, MANIFESTS)
     }
 
-    fn with_password(&self, request: RequestBuilder) -> Option<RequestBuilder> {
-        let Login::Password { username, password } = &self.credential.as_ref()?.login else { return None };
+    pub fn with_password(&self, request: RequestBuilder) -> Option<RequestBuilder> {
+        let Login::Password { username, password } = self.login()? else { return None };
         Some(request.basic_auth(username.expose()?, password.expose()))
     }
 
-    /// `None` if the token service refuses.
-    async fn token(
-        &self,
-        registry: &Url,
-        challenge: &HashMap<String, String>,
-        repository: Option<&str>,
-    ) -> Result<Option<String>, Fault> {
-        let host = host_of(registry);
-        let realm = challenge
-            .get("realm")
-            .and_then(|realm| Url::parse(realm).ok())
-            .filter(|url| url.scheme().starts_with("http"));
-        let mut realm = realm.ok_or_else(|| fault::not_a_registry(&host, 401, false))?;
-        if realm.scheme() == "http" && registry.scheme() == "https" && self.has_login() {
-            return Err(Fault::new(
-                Code::InsecureLogin,
-                format!(
-                    "`{host}` names the token service `http://{}`, so the node would send its login in the clear",
-                    host_of(&realm)
-                ),
-                "set the registry's external URL to `https://`, or have its proxy send `X-Forwarded-Proto`",
-            ));
-        }
-        let scope = challenge.get("scope").cloned().or(repository.map(|name| format!("repository:{name}:pull")));
-        let fields = [("service", challenge.get("service")), ("scope", scope.as_ref())];
-        let fields = fields.into_iter().filter_map(|(name, value)| Some((name, value?.as_str())));
-        let request = if let Some(Credential { login: Login::IdentityToken(token), .. }) = &self.credential {
-            let grant = [
-                ("grant_type", "refresh_token"),
-                ("client_id", "bootdata"),
-                ("refresh_token", token.expose().unwrap_or_default()),
-            ];
-            let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields.chain(grant)).finish();
-            self.http.post(realm.clone()).header(header::CONTENT_TYPE, "application/x-www-form-urlencoded").body(body)
-        } else {
-            realm.query_pairs_mut().extend_pairs(fields);
-            self.with_password(self.http.get(realm.clone())).unwrap_or_else(|| self.http.get(realm.clone()))
-        };
-        let of_service =
-            |fault: Fault| Fault { message: format!("for a token of `{host}`: {}", fault.message), ..fault };
-        let answer = self.send(&realm, request).await.map_err(of_service)?;
-        match (answer.status, answer.json["token"].as_str().or(answer.json["access_token"].as_str())) {
-            (200, Some(token)) => Ok(Some(token.to_owned())),
-            (401, _) => Ok(None),
-            (400 | 403, _) if !answer.is_html => Ok(None),
-            (status, _) => Err(Fault::new(
-                Code::NotARegistry,
-                format!("`{host}` names the token service `{}`, which gives no token (HTTP {status})", host_of(&realm)),
-                "check the registry's external URL, and any proxy or firewall before that service",
-            )),
-        }
-    }
-
-    async fn send(&self, url: &Url, request: RequestBuilder) -> Result<Answer, Fault> {
+    pub async fn send(&self, url: &Url, request: RequestBuilder) -> Result<Answer, Fault> {
         let broken = |error| self.refusal.get().cloned().unwrap_or_else(|| fault::of_transport(&host_of(url), &error));
         let mut response = request.send().await.map_err(broken)?;
         let mut body = Vec::new();

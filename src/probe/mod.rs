@@ -4,6 +4,7 @@ mod attempt;
 mod client;
 mod fault;
 mod tls;
+mod token;
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
@@ -25,7 +26,7 @@ pub enum Outcome {
     Passed(&'static str),
     Failed(Fault),
     /// Why it was not tried.
-    Skipped(&'static str),
+    Skipped(String),
 }
 
 pub struct Probe<'a> {
@@ -79,7 +80,9 @@ impl<'a> Probe<'a> {
             .map(|route| route.hops.iter().enumerate().map(|(position, hop)| plan(route, position, hop)).collect())
             .collect();
         let outcomes = self.side_by_side(&attempts, progress)?;
-        let outcome = |step: &Result<usize, _>| step.map_or_else(Outcome::Skipped, |index| outcomes[index].clone());
+        let outcome = |step: &Result<usize, _>| {
+            step.map_or_else(|reason: &str| Outcome::Skipped(reason.to_owned()), |index| outcomes[index].clone())
+        };
         Ok(planned.iter().map(|steps| steps.iter().map(outcome).collect()).collect())
     }
 
@@ -92,7 +95,13 @@ impl<'a> Probe<'a> {
             let mut answers = std::pin::pin!(each.buffer_unordered(CALLS_AT_ONCE).enumerate());
             progress(0, attempts.len());
             while let Some((done, (index, result))) = answers.next().await {
-                outcomes[index] = result.map_or_else(Outcome::Failed, Outcome::Passed);
+                outcomes[index] = match (result, &self.subject.machine.fetched_at_boot) {
+                    (Ok(shown), _) => Outcome::Passed(shown),
+                    (Err(fault), Some(store)) if fault.code == Code::LoginNeeded => Outcome::Skipped(format!(
+                        "it wants a login, and any login is fetched at boot from {store}; probe the spec to try that"
+                    )),
+                    (Err(fault), _) => Outcome::Failed(fault),
+                };
                 progress(done + 1, attempts.len());
             }
         };
@@ -127,7 +136,8 @@ impl<'a> Probe<'a> {
                     .rated(Severity::Error);
             }
         }
-        if outcomes.iter().flatten().all(|outcome| matches!(outcome, Outcome::Skipped(_))) {
+        let is_all_known = self.subject.machine.fetched_at_boot.is_none();
+        if is_all_known && outcomes.iter().flatten().all(|outcome| matches!(outcome, Outcome::Skipped(_))) {
             findings.add(Code::NoEffect, file, "nothing was tried, since no mirror or registry is configured for this");
         }
     }

@@ -1,19 +1,16 @@
 //! Makes the stored half of a spec's settings, and keeps the store in step with it.
 
 mod owner;
-
-use indexmap::IndexMap;
+mod sync;
 
 use self::owner::owner;
-use crate::boot::{BootStore, is_asked_for, split};
+use crate::boot::{self, BootStore, Resource, is_asked_for, split};
 use crate::document::Node;
-use crate::fetch::stores::{Clients, side_by_side};
-use crate::fetch::{Access, Failure, Sources};
+use crate::fetch::{Access, Sources};
 use crate::input::Input;
 use crate::options::Options;
 use crate::pipeline::{self, Job};
 use crate::report::{Code, Findings, Report};
-use crate::source::Stored;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -30,10 +27,10 @@ pub enum Action {
 
 pub struct Publication {
     pub store: BootStore,
-    /// It holds the secrets, unless the action is `Locate`.
+    /// It holds the secrets. It is empty if the action is `Locate`.
     pub document: String,
     /// Known once it is stored.
-    pub arn: Option<String>,
+    pub resource: Option<Resource>,
     owner: String,
 }
 
@@ -55,9 +52,12 @@ pub fn publish(inputs: &[Input], options: &Options, action: Action) -> (Vec<Publ
     if action != Action::Locate {
         refuse_shared_stores(&publications, &mut findings);
     }
-    let reaches_the_store = matches!(action, Action::Store { .. } | Action::Check);
-    if reaches_the_store && findings.iter().all(|findings| findings.passes(options.strict)) {
-        synchronise(&mut publications, &mut findings, options, action);
+    if findings.iter().all(|findings| findings.passes(options.strict)) {
+        match action {
+            Action::Store { force } => sync::store(&mut publications, &mut findings, options, force),
+            Action::Check => sync::compare(&publications, &mut findings, options),
+            Action::Print | Action::Locate => {}
+        }
     }
     let mut report = Report::default();
     findings.into_iter().for_each(|findings| report.append(findings.into_report(options.strict)));
@@ -85,103 +85,34 @@ fn make(input: &Input, job: &mut Job, options: &Options, access: Access, sources
     };
     let store = whole.boot?;
     let (mut settings, public) = (whole.contents.into_settings()?, public?.contents.into_settings()?);
-    let document = store.document(&split::take(&mut settings, Some(&public), &differs));
-    store.check_size(&document, &mut job.findings);
-    Some(Publication { store, document, arn: None, owner: owner(input, &job.spec, options) })
+    let stored = boot::never_empty(split::take(&mut settings, Some(&public), &differs), &public);
+    store.check_size(&stored, &mut job.findings);
+    let document = match whole.unresolved.verify(true) {
+        _ if access == Access::Offline => String::new(),
+        Ok(proof) => store.document(&stored, proof),
+        Err(origin) => {
+            pipeline::refuse_unresolved(origin, &mut job.findings);
+            return None;
+        }
+    };
+    Some(Publication { store, document, resource: None, owner: owner(input, &job.spec, options) })
 }
 
 fn refuse_shared_stores(publications: &[Publication], findings: &mut [Findings]) {
     for (publication, findings) in publications.iter().zip(findings) {
         let stored = publication.store.stored();
         let first = publications.iter().find(|other| other.store.may_be(&stored)).unwrap_or(publication);
-        if first.document != publication.document {
-            let message = format!(
-                "`{}` and `{}` have different secret settings, but the same store",
-                first.owner, publication.owner
-            );
-            findings.add(Code::StoreTaken, &publication.store.origin, message).hint("give each its own `store`");
-        }
+        publication.refuse_unless_same_as(first, findings);
     }
 }
 
-fn synchronise(publications: &mut [Publication], findings: &mut [Findings], options: &Options, action: Action) {
-    // Specs that share a store have the same document by now, and the first speaks for them.
-    let mut first_by_store = IndexMap::new();
-    for (index, publication) in publications.iter().enumerate() {
-        first_by_store.entry(publication.store.stored()).or_insert(index);
-    }
-    let wanted = |index: usize| {
-        let Publication { store, document, owner, .. } = &publications[index];
-        Wanted { document: document.clone(), owner: owner.clone(), can_create: store.can_be_created() }
-    };
-    let jobs = first_by_store.iter().map(|(stored, index)| (stored.clone(), wanted(*index))).collect();
-    let results = side_by_side(jobs, &options.stores, async move |clients, stored, wanted| match action {
-        Action::Store { force } => store(clients, stored, wanted, force).await,
-        _ => compare(clients, stored, wanted).await,
-    });
-    for (&index, result) in first_by_store.values().zip(results) {
-        let store = publications[index].store.clone();
-        match result {
-            Ok((outcome, arn)) => {
-                findings[index].add(Code::Publish, &store.origin, format!("`{store}` {outcome}"));
-                let sharing = publications.iter_mut().filter(|other| other.store.stored() == store.stored());
-                sharing.for_each(|publication| publication.arn.clone_from(&arn));
-            }
-            Err(failure) => failure.report(&store, &store.origin, &mut findings[index]),
+impl Publication {
+    /// For two specs that have one store.
+    fn refuse_unless_same_as(&self, first: &Publication, findings: &mut Findings) {
+        if self.document != first.document {
+            let message =
+                format!("`{}` and `{}` have different secret settings, but the same store", first.owner, self.owner);
+            findings.add(Code::StoreTaken, &self.store.origin, message).hint("give each its own `store`");
         }
     }
-}
-
-struct Wanted {
-    document: String,
-    owner: String,
-    can_create: bool,
-}
-
-/// What happened, to complete the sentence "STORE …", and the ARN if it is known.
-type Outcome = Result<(&'static str, Option<String>), Failure>;
-
-async fn compare(clients: &Clients, stored: &Stored, wanted: &Wanted) -> Outcome {
-    let hint = "run `bootdata publish`, which also says if the store is another spec's or is being deleted";
-    match clients.fetch(stored).await {
-        Ok(content) if *content == *wanted.document.as_bytes() => Ok(("is up to date", None)),
-        Ok(_) => Err(Failure::new(Code::NotPublished, "is stale: it differs from what this spec gives now", hint)),
-        Err(failure) if failure.code == Code::SourceNotFound => {
-            Err(Failure::new(Code::NotPublished, "is absent, so a node that launches now stops booting", hint))
-        }
-        Err(failure) => Err(failure),
-    }
-}
-
-async fn store(clients: &Clients, stored: &Stored, wanted: &Wanted, force: bool) -> Outcome {
-    let Some(existing) = clients.inspect(stored).await? else {
-        if !wanted.can_create {
-            return Err(Failure::new(
-                Code::SourceNotFound,
-                "was not found, and a secret cannot be created under an ARN",
-                "create it with no value, or give its name as `store`",
-            ));
-        }
-        clients.write(stored, None, &wanted.document, &wanted.owner).await?;
-        return Ok(("was created", clients.inspect(stored).await.ok().flatten().map(|created| created.arn)));
-    };
-    let is_current = existing.content.as_deref() == Some(wanted.document.as_bytes());
-    let may_write = force || existing.owner.as_ref().map_or(existing.content.is_none(), |owner| *owner == wanted.owner);
-    if may_write {
-        clients.write(stored, Some(&existing), &wanted.document, &wanted.owner).await?;
-    } else if !is_current {
-        let problem = match &existing.owner {
-            Some(other) => {
-                format!("holds the document of `{other}`, and this is `{}`", wanted.owner)
-            }
-            None => "holds a value that bootdata did not publish".to_owned(),
-        };
-        return Err(Failure::new(
-            Code::StoreTaken,
-            problem,
-            "if this spec was moved, or published with other `--with` or `--var` flags, pass `--force` once to own it; \
-             otherwise give it its own `store`",
-        ));
-    }
-    Ok((if is_current { "is up to date" } else { "has a new version" }, Some(existing.arn)))
 }

@@ -4,7 +4,7 @@ use super::{Endpoint, Host, Scheme, means_docker_hub};
 use crate::base64;
 use crate::document::Node;
 use crate::fields::{self, Fields};
-use crate::secret::{Text, without_final_newline};
+use crate::secret::{Text, without_blank_lines};
 
 #[derive(Clone, Debug)]
 pub enum Login {
@@ -23,6 +23,14 @@ impl Login {
             (Self::IdentityToken(token), Self::IdentityToken(other)) => token.equals(other) == Some(false),
             (Self::Password { password, .. }, Self::IdentityToken(_))
             | (Self::IdentityToken(_), Self::Password { password, .. }) => password.expose().is_some(),
+        }
+    }
+
+    /// Each part, with the name that a message gives it.
+    pub fn parts(&self) -> Vec<(&'static str, &Text)> {
+        match self {
+            Self::Password { username, password } => vec![("user name", username), ("password", password)],
+            Self::IdentityToken(token) => vec![("token", token)],
         }
     }
 
@@ -102,7 +110,7 @@ fn from_fields(fields: &Fields, host: &Host, trim: bool) -> Result<Login, String
     let field = |names: &[&str]| {
         let name = names.iter().find_map(|name| fields.names().find(|key| key.eq_ignore_ascii_case(name)))?;
         let text = fields.text(name)?;
-        Some(Text::new(if trim { without_final_newline(text) } else { text }, true))
+        Some(Text::new(if trim { without_blank_lines(text) } else { text }, true))
     };
     let token =
         field(&["identitytoken", "identity-token", "identity_token"]).filter(|token| token.expose() != Some(""));

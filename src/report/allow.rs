@@ -2,18 +2,41 @@
 
 use std::str::FromStr;
 
-use super::{Class, Code, Finding};
+use super::{Class, Code, Finding, Severity};
 use crate::suggest::near_miss;
 
-/// `CODE`, `CODE:KEY`, or `settings.…` for one setting that the model does not have.
+/// The errors of these codes have nothing to do with their warnings.
+const WITH_UNRELATED_ERRORS: [Code; 4] = [Code::BootFetch, Code::NoEffect, Code::NoSettings, Code::OwnRoutes];
+
+/// `CODE` or `CODE:KEY`, either after `error:`, or `settings.…` for one setting that the model does not have.
 #[derive(Clone, Debug)]
 pub struct Allowance {
     code: Code,
     key: Option<String>,
+    names_errors: bool,
+}
+
+/// What is allowed among the findings of one run.
+pub(super) struct Allowed<'a>(Vec<(&'a Allowance, Severity)>);
+
+impl<'a> Allowed<'a> {
+    /// An allowance that may have been given for a warning accepts no error, unless it says `error:`.
+    pub fn among(found: &[Finding], allowances: &'a [Allowance]) -> Self {
+        let highest_severity = |allowance: &Allowance| {
+            let is_for_warning = WITH_UNRELATED_ERRORS.contains(&allowance.code)
+                || found.iter().any(|finding| finding.severity == Severity::Warning && allowance.names(finding));
+            if is_for_warning && !allowance.names_errors { Severity::Warning } else { Severity::Error }
+        };
+        Self(allowances.iter().map(|allowance| (allowance, highest_severity(allowance))).collect())
+    }
+
+    pub fn covers(&self, finding: &Finding) -> bool {
+        self.0.iter().any(|(allowance, highest)| finding.severity <= *highest && allowance.names(finding))
+    }
 }
 
 impl Allowance {
-    pub(super) fn covers(&self, finding: &Finding) -> bool {
+    pub(super) fn names(&self, finding: &Finding) -> bool {
         let is_within = |inner: &str, outer: &str| {
             inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
@@ -30,14 +53,15 @@ impl FromStr for Allowance {
 
     fn from_str(text: &str) -> Result<Self, String> {
         if text.starts_with("settings.") {
-            return Ok(Self { code: Code::UnknownSetting, key: Some(text.to_owned()) });
+            return Ok(Self { code: Code::UnknownSetting, key: Some(text.to_owned()), names_errors: true });
         }
+        let (text, names_errors) = text.strip_prefix("error:").map_or((text, false), |rest| (rest, true));
         let (name, key) = match text.split_once([':', '=']) {
             Some((name, key)) => (name, Some(key.to_owned())),
             None => (text, None),
         };
         match Code::ALL.iter().copied().find(|code| code.name() == name) {
-            Some(code) if code.class() == Class::Allowable => Ok(Self { code, key }),
+            Some(code) if code.class() == Class::Allowable => Ok(Self { code, key, names_errors }),
             Some(_) => Err(format!("`{name}` cannot be allowed, since there would be no complete output")),
             None => Err(match near_miss(name, Code::ALL.iter().map(|code| code.name())) {
                 Some(meant) => format!("`{name}` is not a finding code; did you mean `{meant}`?"),

@@ -102,7 +102,7 @@ codes! {
             "`remove` names a key that no layer beneath sets."
             "Correct the key, or take it out.";
         Template "template" Error Blocking
-            "A template does not parse or run, it filters or tests a `secret(…)`, or it takes the text `false` for a condition."
+            "A template does not parse or run, it filters, tests or loops over a `secret(…)`, or it takes the text `false` or YAML's bare `no` for a condition."
             "Correct the tag.";
         UndefinedVariable "undefined-variable" Error Blocking
             "A template reads a variable or a field that is not set, in a condition or anywhere else."
@@ -110,8 +110,11 @@ codes! {
         UnusedVariable "unused-variable" Warning Allowable
             "A variable is a near miss for a name that a template uses and that is not set, or there is no template."
             "Correct the name, or end the file's name in `.tera`.";
+        TextCondition "text-condition" Warning Allowable
+            "A condition tests a text such as `no`, `off` or `0` from `--var`. Every text but the empty one counts as true."
+            "Set a boolean with `--var-json`, or compare the text with `==` or `!=`.";
         RespeltNumber "respelt-number" Warning Allowable
-            "A variable such as `1.30` is a number, so a template prints it as `1.3`."
+            "A variable such as `1.30` or `12e34` is a number, so a template prints it as `1.3` or `1.2e+35`."
             "Put it in quotes.";
         InvalidVariables "invalid-variables" Error Blocking
             "A file of variables is not one table in TOML, JSON or YAML."
@@ -145,6 +148,9 @@ codes! {
         SourceContent "source-content" Error Blocking
             "The content is not what is needed: invalid JSON, a missing field, no login, or binary data where text belongs."
             "Correct the secret, or the `#field`.";
+        Ciphertext "ciphertext" Error Allowable
+            "A value is still encrypted, for example with SOPS, age, Ansible Vault or git-crypt, or it is only a pointer, as from Git LFS."
+            "Decrypt or download it first. Allow this code if something on the node decrypts it.";
         NoRegion "no-region" Error Blocking
             "No AWS region is set for a source."
             "Add `?region=`, pass `--region`, or set `AWS_REGION`.";
@@ -158,19 +164,25 @@ codes! {
             "The store refused access."
             "Grant the action that the hint names.";
         StoreThrottled "store-throttled" Error Outside
-            "The store throttled the request, also when it was repeated."
-            "Try again later.";
+            "The store throttled requests until the deadline, or for as many attempts as `AWS_MAX_ATTEMPTS` allows."
+            "Raise `--timeout`, or try again later.";
         StoreUnreachable "store-unreachable" Error Outside
             "The store gave no usable answer before the deadline."
             "Check the route to it, or raise `--timeout`.";
         NotRead "not-read" Note Allowable
-            "`check` and `--redact` read no secret and use no network, so a value's content and size were not checked."
+            "`check` and `--redact` read no secret and use no network, so a value's content and size were not checked. Nor is what finished user data fetches at boot, or what a script in it does."
             "Nothing; `render` checks them.";
     }
     "Secrets at boot, and Terraform" {
         BootDelivery "boot-delivery" Error Blocking
-            "`deliver = \"boot\"` cannot work: before OS 1.55.0, off AWS, over the store's size limit, or for a secret that the node needs in order to reach the store."
+            "`deliver = \"boot\"` cannot work: before OS 1.55.0, off AWS, over the store's size limit, for a secret that the node needs in order to reach the store, or for one in a bootstrap container."
             "Follow the hint, or use `deliver = \"inline\"`.";
+        BootRace "boot-race" Warning Allowable
+            "A bootstrap container's image needs a login or a mirror from the stored document, and the node does not wait for those to take effect."
+            "Keep that image in private ECR, or use `deliver = \"inline\"`.";
+        KmsKey "kms-key" Warning Allowable
+            "The stored document has a KMS key of its own, or `publish` may not see which key an SSM parameter has."
+            "Attach the policy that `publish` prints, which allows `kms:Decrypt`, and allow this code; or let `publish` call `ssm:DescribeParameters`.";
         Publish "publish" Note Allowable
             "The user data depends on a stored document, or `publish` says what it did with one."
             "Run `bootdata publish` before nodes launch.";
@@ -183,6 +195,9 @@ codes! {
         UnpublishedLayer "unpublished-layer" Warning Allowable
             "In boot mode, Terraform's variables change what belongs in the stored document, and `publish` does not see them."
             "Move those settings into the spec, or give `publish` the same layer and allow this code.";
+        SecretInManifest "secret-in-manifest" Warning Allowable
+            "An EC2NodeClass has a secret in its `userData`. A manifest usually goes to git, and the cluster does not treat it as a Secret."
+            "On Bottlerocket, [fetch the secrets at boot](fetch-at-boot.md). Otherwise keep the manifest out of git.";
         SecretInState "secret-in-state" Error Blocking
             "`bootdata terraform` would return a secret, which Terraform keeps in plain text in its state."
             "Use `deliver = \"boot\"`, or set `allow_secrets_in_state`.";
@@ -262,8 +277,8 @@ codes! {
             "A login is filed under a name that is never contacted: a URL, `*`, or another port or spelling than the endpoint's. It is a note if only the upstream of a mirror has a login."
             "Use the endpoint's host and port.";
         IncompleteLogin "incomplete-login" Warning Allowable
-            "A login has an empty or missing part, or `auth` is not `user:password`."
-            "Complete it.";
+            "A login has an empty or missing part, or `auth` is not `user:password`; or a user name, password or token starts or ends with whitespace."
+            "Complete it, or remove the whitespace.";
         MissingHostLogin "missing-host-login" Warning Allowable
             "A host or bootstrap container pulls through a mirror that wants a login, and none is filed under the image's registry."
             "Add the mirror's login under that name too, as `render` does.";
@@ -298,7 +313,7 @@ codes! {
             "The node skips a PEM block whose BEGIN line does not start a line."
             "Put a newline between joined files, or use `[trust]`.";
         KnownBadRelease "known-bad-release" Warning Allowable
-            "The stated release has a known fault that these settings run into, or lacks the variant. For a Kubernetes version that it lacks, it is a note."
+            "The stated release has a known fault that these settings run into, or was never released for the variant."
             "Use the release that the hint names.";
     }
     "Accepted, but it breaks something else" {
@@ -309,8 +324,8 @@ codes! {
             "A credential provider other than `ecr-credential-provider` is enabled, and stock variants have no other."
             "Take it out, or allow this code for a custom build.";
         Payload "payload" Warning Allowable
-            "A base64 value is not what its consumer reads: admin or control JSON, a pod, a certificate, a key, a script or an AWS file."
-            "Correct the content, and encode it once.";
+            "A base64 value is not what its consumer reads: admin or control JSON, a pod, a certificate, a key, a script or an AWS file. On every OS: a script has Windows line ends or a byte-order mark."
+            "Correct the content, encode it once, and save scripts with LF line ends.";
         StaticPodPullSecret "static-pod-pull-secret" Warning Allowable
             "A static pod has `imagePullSecrets`, which it cannot use."
             "Declare the login under `[registries]`.";
@@ -401,6 +416,9 @@ codes! {
         ModuleHeader "module-header" Error Allowable
             "The Terraform EKS module's header has already opened `[settings.kubernetes]` and set this key."
             "Take it out. If the header is off, the route is `eks-managed`.";
+        StaleOutput "stale-output" Warning Allowable
+            "`--out-dir` holds a tree from an earlier run that this run does not write, with its old routes and logins."
+            "Remove that tree, or render its spec too.";
         LeftOut "left-out" Warning Allowable
             "The form that `--as` picks has no place for something. It is an error for the switch against fallback, and a note for the commands that a tree needs."
             "Deliver that part in another way, or use another form.";

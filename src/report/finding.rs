@@ -48,14 +48,14 @@ impl Finding {
 
     /// The dotted key in that file or in the built-in that it names, such as `settings.kubernetes.max-pods`.
     pub fn key(&self) -> Option<&str> {
-        Some(self.origin.key()).filter(|key| !key.is_empty())
+        Some(self.origin.key()).filter(|key| !key.is_empty() && !self.origin.is_in_secret_file())
     }
 
     pub(crate) fn new(code: Code, origin: &Origin, message: impl AsRef<str>) -> Self {
         Self {
             severity: code.severity(),
             code,
-            message: printable(message.as_ref()),
+            message: printable(&without_secret_text(message.as_ref(), origin)),
             help: None,
             origin: origin.clone(),
             related: Vec::new(),
@@ -90,4 +90,15 @@ impl Finding {
         self.severity = severity;
         self
     }
+}
+
+/// A message quotes keys and values in backticks. Those that are taken from a secret file are masked.
+fn without_secret_text(message: &str, origin: &Origin) -> String {
+    let is_taken = |quoted: &str| {
+        origin.is_in_secret_file()
+            && quoted.contains(char::is_alphanumeric)
+            && (origin.key().contains(quoted) || origin.expose_file().contains(quoted))
+    };
+    let parts = message.split('`').enumerate();
+    parts.map(|(index, part)| if index % 2 == 1 && is_taken(part) { "***" } else { part }).collect::<Vec<_>>().join("`")
 }

@@ -2,6 +2,7 @@
 
 mod allow;
 mod code;
+mod conceal;
 mod finding;
 pub mod machine;
 mod severity;
@@ -13,10 +14,12 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexSet;
 
 pub use self::allow::Allowance;
+use self::allow::Allowed;
 pub use self::code::{Class, Code};
+pub use self::conceal::Concealed;
 pub use self::finding::Finding;
 pub use self::severity::Severity;
-use crate::limits::FINDINGS;
+use crate::limits::{FINDINGS, TOKENS};
 use crate::origin::Origin;
 
 /// Gathers the findings of one spec or file, so that a run reports all that it can.
@@ -26,12 +29,24 @@ pub struct Findings {
     allowed: Vec<Allowance>,
     /// By their offsets.
     settled: HashMap<Option<usize>, Vec<(Code, Origin)>>,
-    concealed: IndexSet<String>,
+    pub concealed: Concealed,
+    /// How many tokens the documents so far have had.
+    tokens: usize,
 }
 
 impl Findings {
     pub fn add(&mut self, code: Code, origin: &Origin, message: impl AsRef<str>) -> &mut Finding {
         self.found.push_mut(Finding::new(code, origin, message))
+    }
+
+    /// Counts the tokens of a document before it is parsed. Only the first document that is too much is reported.
+    pub fn admit_tokens(&mut self, count: usize, file: &Origin) -> bool {
+        if self.tokens <= TOKENS && self.tokens + count > TOKENS {
+            let message = format!("the files of a spec may have {TOKENS} keys, values and punctuation marks together");
+            self.add(Code::PastLimit, file, message);
+        }
+        self.tokens += count;
+        self.tokens <= TOKENS
     }
 
     /// Takes over what was found on a trial basis.
@@ -42,6 +57,11 @@ impl Findings {
 
     pub fn has(&self, code: Code) -> bool {
         self.found.iter().any(|finding| finding.code == code)
+    }
+
+    /// Whether the user has accepted findings of this code at this place.
+    pub fn allows(&self, code: Code, origin: &Origin) -> bool {
+        !self.stands(&Finding::new(code, origin, ""), &Allowed::among(&self.found, &self.allowed))
     }
 
     pub fn withdraw(&mut self, code: Code) {
@@ -61,39 +81,32 @@ impl Findings {
         self.settled.entry(origin.offset()).or_default().push((code, origin.clone()));
     }
 
-    /// Keeps a host name that came from a secret source out of every message.
-    pub fn conceal(&mut self, name: &str) {
-        if !name.is_empty() {
-            self.concealed.insert(name.to_owned());
-        }
-    }
-
-    /// `text` with every such name masked.
-    pub fn masked(&self, text: &str) -> String {
-        self.concealed.iter().fold(text.to_owned(), |text, name| text.replace(name, "***"))
+    pub fn allowances(&self) -> &[Allowance] {
+        &self.allowed
     }
 
     pub fn passes(&self, strict: bool) -> bool {
-        !self.found.iter().any(|finding| finding.fails(strict) && self.stands(finding))
+        let allowed = Allowed::among(&self.found, &self.allowed);
+        !self.found.iter().any(|finding| finding.fails(strict) && self.stands(finding, &allowed))
     }
 
-    fn stands(&self, finding: &Finding) -> bool {
+    fn stands(&self, finding: &Finding, allowed: &Allowed<'_>) -> bool {
         let is_settled =
             |(code, origin): &(Code, Origin)| *code == finding.code && origin.is_same_place(&finding.origin);
         let mut settled_here = self.settled.get(&finding.origin.offset()).into_iter().flatten();
-        !self.allowed.iter().any(|allowance| allowance.covers(finding)) && !settled_here.any(is_settled)
+        !allowed.covers(finding) && !settled_here.any(is_settled)
     }
 
     pub fn into_report(mut self, strict: bool) -> Report {
         let mut findings = std::mem::take(&mut self.found);
-        let mut seen = HashSet::new();
+        let (allowed, mut seen) = (Allowed::among(&findings, &self.allowed), HashSet::new());
         findings.retain(|finding| {
             // All of a built-in is one place, in which only the keys differ.
             let outside = finding.origin.outside_built_in();
             let origin = outside.as_ref().unwrap_or(&finding.origin);
             let key = outside.as_ref().map(|it| it.key().to_owned());
             let place = (origin.file_name().to_owned(), origin.offset(), key);
-            self.stands(finding) && seen.insert((place, finding.message.clone()))
+            self.stands(finding, &allowed) && seen.insert((place, finding.message.clone()))
         });
         findings.iter_mut().for_each(Finding::leave_built_in);
         let mut overflow = None;
@@ -104,13 +117,20 @@ impl Findings {
             findings.truncate(FINDINGS);
         }
         for finding in &mut findings {
+            if self.allowed.iter().any(|allowance| allowance.names(finding)) {
+                let earlier = finding.help.take().map(|help| help + "; ").unwrap_or_default();
+                let code = finding.code.name();
+                finding.hint(format!(
+                    "{earlier}only the warnings of this code are allowed, and `error:{code}` allows this"
+                ));
+            }
             for text in std::iter::once(&mut finding.message).chain(&mut finding.help) {
-                *text = self.masked(text);
+                *text = self.concealed.mask(text);
             }
         }
         let files: IndexSet<String> = findings.iter().map(|finding| finding.file().to_owned()).collect();
         findings.sort_by_cached_key(|finding| (files.get_index_of(finding.file()), finding.origin.offset()));
-        findings.extend(overflow.filter(|note| self.stands(note)));
+        findings.extend(overflow.filter(|note| self.stands(note, &allowed)));
         Report { findings, strict }
     }
 }

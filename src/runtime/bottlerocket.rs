@@ -56,7 +56,7 @@ pub fn read(mut settings: Node, target: &Target) -> Machine {
     };
     let (trusted, distrusted) = (bundles(true), bundles(false));
     let pullers = Pullers { containerd, mirrors, logins, settings, target: target.clone() };
-    Machine { runtime: Runtime::Bottlerocket(Box::new(pullers)), trusted, distrusted }
+    Machine { runtime: Runtime::Bottlerocket(Box::new(pullers)), trusted, distrusted, fetched_at_boot: None }
 }
 
 fn url(node: &Node) -> String {
@@ -108,7 +108,7 @@ impl Pullers {
             if root.is_unread() { root } else { Root { path: format!("{}/v2", root.path), ..root } }
         };
         let mut route = self.with_one_login(image, Puller::Tasks, endpoints, with_v2);
-        route.hops.iter_mut().for_each(|hop| hop.names_registry = false);
+        route.hops.iter_mut().for_each(|hop| (hop.names_registry, hop.is_by_docker) = (false, true));
         route
     }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use super::Pem;
 use crate::document::Node;
-use crate::document::parse::{Literal, parse};
+use crate::document::parse::{Literal, count_tokens, parse};
 use crate::input::read_file;
+use crate::limits::TOKENS;
 use crate::origin::{Origin, SourceFile};
 use crate::report::Findings;
 use crate::secret::Text;
@@ -79,6 +80,9 @@ impl Files for OnDisk {
 pub fn toml(file: &Node) -> Result<Node, Origin> {
     let Some(text) = file.expose() else { return Ok(file.clone()) };
     let source = Arc::new(SourceFile::new(file.origin.file_name(), text));
+    if count_tokens(text) > TOKENS {
+        return Err(Origin::whole(&source));
+    }
     match text.parse::<toml::Table>() {
         Ok(_) => Ok(parse(&source, text, &Literal(|text| Text::from(text)), &mut Findings::default()).root),
         Err(error) => Err(Origin::whole(&source).at(error.span().unwrap_or(0..0))),

@@ -81,6 +81,8 @@ pub struct Hop {
     pub headers: Vec<String>,
     /// Whether the image's registry is named in a query, as containerd does for a mirror.
     pub names_registry: bool,
+    /// Whether Docker's own client asks, which gets its token in another way than containerd.
+    pub is_by_docker: bool,
     /// `None` for what the runtime does by itself.
     pub origin: Option<Origin>,
 }
@@ -96,6 +98,7 @@ impl Hop {
             credential: None,
             meant_for: None,
             headers: Vec::new(),
+            is_by_docker: false,
             origin: origin.cloned(),
         }
     }
@@ -169,6 +172,8 @@ pub struct Machine {
     /// CAs that it does not trust, though they may be public.
     #[cfg_attr(not(feature = "probe"), expect(dead_code))]
     pub distrusted: Vec<Pem>,
+    /// The store from which the node gets further settings, where those are not at hand.
+    pub fetched_at_boot: Option<String>,
 }
 
 pub enum Runtime {
@@ -178,7 +183,12 @@ pub enum Runtime {
 
 impl Machine {
     pub fn of(containerd: Containerd, trusted: Vec<Pem>) -> Self {
-        Self { runtime: Runtime::Containerd(Box::new(containerd)), trusted, distrusted: Vec::new() }
+        Self {
+            runtime: Runtime::Containerd(Box::new(containerd)),
+            trusted,
+            distrusted: Vec::new(),
+            fetched_at_boot: None,
+        }
     }
 
     /// The CAs beside the public ones that may vouch for this hop.

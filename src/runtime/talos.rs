@@ -7,9 +7,13 @@ use super::{Credential, Machine, Pem, Root, Tls};
 use crate::base64;
 use crate::document::Node;
 use crate::registry::{Login, Scheme, WILDCARD, api_host, folder_name};
+use crate::report::{Code, Findings};
 use crate::secret::Text;
 use crate::systems::talos::CONTAINERD_2;
 use crate::target::Version;
+
+const NO_SCHEME: &str = "an endpoint has no scheme, so Talos's own pulls, such as that of the kubelet, fail; \
+                         only containerd's pulls for pods assume HTTPS";
 
 pub fn is_machine_config(document: &Node) -> bool {
     document.get("machine").is_some()
@@ -25,7 +29,8 @@ fn named<'a>(documents: &'a [Node], kind: &str, old: (&str, Option<&str>)) -> BT
     in_old_form.chain(of_kind.filter_map(|document| Some((document.expose_at("name")?, document)))).collect()
 }
 
-pub fn read(documents: &[Node], release: Option<Version>) -> Machine {
+pub fn read(documents: &[Node], release: Option<Version>, findings: &mut Findings) -> Machine {
+    let mut is_down = None;
     let tls: BTreeMap<&str, (Tls, &Node)> = named(documents, "RegistryTLSConfig", ("config", Some("tls")))
         .into_iter()
         .map(|(host, table)| (host, (read_tls(host, table), table)))
@@ -48,13 +53,28 @@ pub fn read(documents: &[Node], release: Option<Version>) -> Machine {
         if entries.is_empty() || mirror.flag("skipFallback") != Some(true) {
             entries.push(Entry::new(None, None));
         }
-        folders.insert(folder_name(name), Folder::new(entries));
+        let mut folder = Folder::new(entries);
+        for url in mirror.items_at("endpoints").iter().map(|endpoint| endpoint.get("url").unwrap_or(endpoint)) {
+            let Some(text) = url.expose().filter(|text| !text.contains("://")) else { continue };
+            findings
+                .add(Code::BadUrl, &url.origin, "this endpoint has no scheme, and Talos assumes none")
+                .hint("write `https://` or `http://` before it");
+            if mirror.get("kind").is_some() {
+                is_down = Some("Talos refuses a document with an endpoint that has no scheme");
+            } else if !text.starts_with(char::is_alphabetic)
+                && text.split('/').next().is_some_and(|it| it.contains(':'))
+            {
+                is_down = Some("Talos writes no registry files if an endpoint is an address and a port with no scheme");
+            }
+            folder.cannot_start = Some(NO_SCHEME.to_owned());
+        }
+        folders.insert(folder_name(name), folder);
     }
     let is_old = release.is_some_and(|release| release < CONTAINERD_2);
     let mut runtime =
         Containerd::new(if is_old { containerd::NEWEST_1 } else { containerd::NEWEST }, Hosts::Folders(folders));
-    runtime.is_down =
-        tls.contains_key(WILDCARD).then(|| "Talos writes no registry files if `*` has TLS settings".to_owned());
+    let of_wildcard = tls.contains_key(WILDCARD).then_some("Talos writes no registry files if `*` has TLS settings");
+    runtime.is_down = is_down.or(of_wildcard).map(str::to_owned);
     for (name, table) in named(documents, "RegistryAuthConfig", ("config", Some("auth"))) {
         let credential = |login| Credential { name: name.to_owned(), login, origin: table.origin.clone() };
         runtime

@@ -31,6 +31,11 @@ pub struct Spec {
 
 pub fn load(input: &Input, options: &Options, findings: &mut Findings) -> Spec {
     let file = Origin::named(input.name());
+    for name in &options.respelt_variables {
+        findings
+            .add(Code::RespeltNumber, &file, format!("a number in `--var-json {name}` is printed in another spelling"))
+            .hint("if it is a version or a name, put it in quotes, or use `--var`");
+    }
     let mut loader = Loader {
         spec: Spec {
             root: Node::new_table([], &file),
@@ -38,7 +43,9 @@ pub fn load(input: &Input, options: &Options, findings: &mut Findings) -> Spec {
             uses_extensions: !options.layers.is_empty(),
             files: Vec::new(),
         },
-        runner: read_variables(options, findings).map(Runner::new),
+        // Without all its variables, a template would only report what is missing.
+        runner: variables::gather(&options.variable_files, &options.variables, findings)
+            .map(|(values, words)| Runner::new(values, words)),
         bytes: 0,
         mentions: None,
         is_sealed: options.is_sealed,
@@ -62,17 +69,6 @@ pub fn load(input: &Input, options: &Options, findings: &mut Findings) -> Spec {
         }
     }
     spec
-}
-
-/// `None` if a file could not be read; templates would then only report what is missing.
-fn read_variables(options: &Options, findings: &mut Findings) -> Option<Variables> {
-    let files: Vec<_> = options.variable_files.iter().map(|file| variables::read(file, findings)).collect();
-    let mut merged = Variables::new();
-    for file in files {
-        variables::merge(&mut merged, file?);
-    }
-    merged.extend(options.variables.clone());
-    Some(merged)
 }
 
 struct Loader<'a> {

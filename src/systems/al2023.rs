@@ -1,12 +1,21 @@
 //! Amazon Linux 2023 for EKS. nodeadm writes containerd's configuration, and cloud-init all other files.
 
-use super::containerd::{self, CRI, IMAGES};
+use super::containerd::{self, CRI, IMAGES, RUNTIME};
 use super::own::{self, Own, Syntax};
 use super::{CloudInit, Emitted, Request};
-use crate::document::Node;
+use crate::document::{Node, Value};
 use crate::report::{Code, Findings};
 
 const SPEC_KEYS: [&str; 5] = ["cluster", "containerd", "featureGates", "instance", "kubelet"];
+/// The only keys that stay under the CRI plugin's old name in version 3.
+const STREAMING_KEYS: [&str; 6] = [
+    "disable_tcp_service",
+    "enable_tls_streaming",
+    "stream_idle_timeout",
+    "stream_server_address",
+    "stream_server_port",
+    "x509_key_pair_streaming",
+];
 
 pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Emitted {
     let origin = request.origin;
@@ -19,8 +28,11 @@ pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Emi
         // A file may be a whole NodeConfig.
         let mut document = document.get("spec").filter(|_| document.get("kind").is_some()).cloned().unwrap_or(document);
         if let Some(config) = document.get_mut("containerd").and_then(|table| table.take("config")) {
-            let tables =
-                if config.text().is_some() { own::parsed(None, &config, Syntax::Toml, findings) } else { vec![config] };
+            let tables = if config.text().is_some() {
+                own::parsed(&own::OwnFile::inline(config), Syntax::Toml, findings)
+            } else {
+                vec![config]
+            };
             tables.into_iter().for_each(|table| own_config.combine(table, findings));
         }
         spec.combine(document, findings);
@@ -36,8 +48,7 @@ pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Emi
             )
             .hint("use a login that can only pull, and keep pods from mounting `/etc/containerd`");
     }
-    // nodeadm picks its template by the plugin names in the fragment, so ours follow the user's.
-    let plugin = if containerd::uses_later_names(&own_config).is_some() { IMAGES } else { CRI };
+    let plugin = plugin_for(&own_config, findings);
     let head = [("apiVersion", "node.eks.aws/v1alpha1"), ("kind", "NodeConfig")];
     let head = head.map(|(key, text)| (key, Node::new_text(text, origin)));
     Emitted::Al2023 {
@@ -45,4 +56,39 @@ pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Emi
         containerd: containerd::configuration(request, plugin, own_config, findings),
         rest: Box::new(rest),
     }
+}
+
+/// The plugin under which our keys go. nodeadm takes its template of version 3 if the fragment's text has
+/// a plugin name of that version anywhere, and the fragment's `version` then overrides the template's.
+fn plugin_for(config: &Node, findings: &mut Findings) -> &'static str {
+    let is_version_3 = match config.get("version") {
+        None | Some(Node { value: Value::Integer(2), .. }) => false,
+        Some(Node { value: Value::Integer(3..), .. }) => true,
+        Some(other) => {
+            findings
+                .add(
+                    Code::InvalidSpec,
+                    &other.origin,
+                    "with this `version`, containerd loses all of nodeadm's settings",
+                )
+                .hint("write the number 2 or 3, or leave `version` out");
+            false
+        }
+    };
+    let mut has_later_name = false;
+    config.walk(&mut |node| {
+        let mut texts = node.entries().map(|(key, _)| key).chain(node.expose());
+        has_later_name |= texts.any(|text| text.contains(IMAGES) || text.contains(RUNTIME));
+    });
+    if !is_version_3 && !has_later_name {
+        return CRI;
+    }
+    let is_migrated = config.get("version").is_some() && !is_version_3;
+    let under_old_name = config.get("plugins").and_then(|plugins| plugins.get(CRI)).into_iter().flat_map(Node::entries);
+    for (_, node) in under_old_name.filter(|(key, _)| !is_migrated && !STREAMING_KEYS.contains(key)) {
+        findings
+            .add(Code::NoEffect, &node.origin.on_key(), "containerd ignores this key in a configuration of version 3")
+            .hint(format!("move it under `{IMAGES}` or `{RUNTIME}`, or write all of the configuration in version 2"));
+    }
+    IMAGES
 }

@@ -16,7 +16,7 @@ pub const OVERLAY: &str = "/etc/bootdata/containerd.toml";
 /// The plugin that pulls images, in version 2 of the configuration and in later ones.
 pub const CRI: &str = "io.containerd.grpc.v1.cri";
 pub const IMAGES: &str = "io.containerd.cri.v1.images";
-const RUNTIME: &str = "io.containerd.cri.v1.runtime";
+pub const RUNTIME: &str = "io.containerd.cri.v1.runtime";
 
 const TLS_FOLDER: &str = "/etc/containerd/pki";
 const SCRIPT: &str = "/etc/bootdata/configure-containerd.sh";
@@ -122,7 +122,7 @@ pub fn version_2(request: &Request<'_>, own: Own, findings: &mut Findings) -> No
     config
 }
 
-pub fn uses_later_names(config: &Node) -> Option<Origin> {
+fn uses_later_names(config: &Node) -> Option<Origin> {
     [IMAGES, RUNTIME].iter().find_map(|name| config.get("plugins")?.get(name)).map(|plugin| plugin.origin.on_key())
 }
 

@@ -18,7 +18,7 @@ use self::own::Own;
 use crate::document::Node;
 use crate::origin::Origin;
 use crate::plan::routing::Routing;
-use crate::plan::{Plan, advice};
+use crate::plan::{Bundle, Plan, advice};
 use crate::registry::Login;
 use crate::report::{Code, Findings};
 use crate::secret::Text;
@@ -88,7 +88,11 @@ impl<'a> Request<'a> {
         let endpoints = self.plan.mirrors.iter().flat_map(|mirror| mirror.endpoints.iter().flatten());
         let keys = self.routing.contacts.values().flat_map(|contact| &contact.settings.client).map(|it| &it.key);
         let logins = self.logins().map(|(.., origin)| origin);
-        logins.chain(endpoints.chain(keys).chain(&self.plan.pause_image).filter_map(Node::first_secret)).next()
+        let of_hosts = self.routing.contacts.values().flat_map(|contact| contact.settings.bundles());
+        let is_secret = |bundle: &&Bundle| bundle.unknown.as_ref().is_some_and(Text::is_secret);
+        let bundles = self.plan.trust.iter().chain(of_hosts).filter(is_secret).map(|bundle| &bundle.origin);
+        let others = endpoints.chain(keys).chain(&self.plan.pause_image).filter_map(Node::first_secret);
+        logins.chain(others).chain(bundles).next()
     }
 
     /// Each contacted host's login, with the origin of its secret.

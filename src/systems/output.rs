@@ -5,7 +5,7 @@ use super::{CloudInit, Emitted, flatcar, mime, rancher};
 use crate::document::{Node, write_yaml};
 use crate::origin::Origin;
 use crate::report::{Code, Findings, Severity};
-use crate::target::Form;
+use crate::target::{Form, Via};
 
 pub enum Written {
     Text(String),
@@ -27,17 +27,17 @@ pub struct TreeFile {
 
 impl Emitted {
     /// `form` is one that the OS has.
-    pub fn write(&self, form: &Form, spell: Spell, spec: &Origin, findings: &mut Findings) -> Written {
+    pub fn write(&self, form: &Form, via: Via, spell: Spell, spec: &Origin, findings: &mut Findings) -> Written {
         Written::Text(match (self, form) {
             (Self::CloudInit(setup), Form::Tree) => return tree(setup, spell, findings),
             (Self::CloudInit(setup), Form::RegistriesYaml) => registries_alone(setup, spell, findings),
-            (Self::CloudInit(setup), Form::Mime) => multipart(None, setup, spell, findings),
+            (Self::CloudInit(setup), Form::Mime) => multipart(None, setup, via, spell, findings),
             (Self::CloudInit(setup), _) => setup.whole(spell, findings),
             (Self::Al2023 { node_config, containerd, rest }, _) => {
                 let fragment = File::new("", Content::Toml, containerd.clone()).text(spell);
                 let mut node_config = node_config.clone();
                 node_config.combine(Node::new_text(fragment, spec).under(&["spec", "containerd", "config"]), findings);
-                multipart(Some(write_yaml::document(&plain(&node_config, spell))), rest, spell, findings)
+                multipart(Some(write_yaml::document(&plain(&node_config, spell))), rest, via, spell, findings)
             }
             (Self::Flatcar { ignition, files }, _) => flatcar::write(ignition, files, spell, findings),
             (Self::Talos(documents), _) => {
@@ -56,9 +56,15 @@ impl Emitted {
     }
 }
 
-fn multipart(node_config: Option<String>, setup: &CloudInit, spell: Spell, findings: &mut Findings) -> String {
+fn multipart(
+    node_config: Option<String>,
+    setup: &CloudInit,
+    via: Via,
+    spell: Spell,
+    findings: &mut Findings,
+) -> String {
     let mut parts: Vec<(&str, String)> = node_config.map(|text| (mime::NODE_CONFIG, text)).into_iter().collect();
-    for (_, file) in &setup.own.files {
+    for file in setup.own.files.iter().map(|file| &file.content) {
         let media_type = file.expose().map_or(Some("text/plain"), mime::type_of);
         if media_type.is_none() {
             findings
@@ -72,7 +78,10 @@ fn multipart(node_config: Option<String>, setup: &CloudInit, spell: Spell, findi
         parts.extend(media_type.zip(file.text().map(spell)));
     }
     parts.push((mime::CLOUD_CONFIG, setup.beside_own_files(spell, findings)));
-    mime::message(&parts)
+    match via {
+        Via::Karpenter => mime::message_for_karpenter(&parts, !setup.commands.is_empty()),
+        _ => mime::message(&parts),
+    }
 }
 
 fn report_own_cloud_config(setup: &CloudInit, findings: &mut Findings) {
@@ -101,7 +110,10 @@ fn registries_alone(setup: &CloudInit, spell: Spell, findings: &mut Findings) ->
             findings
                 .add(Code::LeftOut, &switch.origin, "`registries.yaml` alone cannot turn fallback off")
                 .rated(Severity::Error)
-                .hint(format!("use `--as tree`, or set `{}` on the nodes and allow this code", rancher::NO_FALLBACK));
+                .hint(format!(
+                    "use `--as tree`, or set `{}` on the nodes and allow `error:left-out`",
+                    rancher::NO_FALLBACK
+                ));
         }
         if rest.text().is_some() || rest.has_entries() {
             let origin = rest.entries().next().map_or(&rest.origin, |(_, first)| &first.origin);

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::secrets;
+use crate::base64;
 use crate::document::parse::{Literal, parse};
 use crate::document::{Node, Value, parse_yaml};
 use crate::expr::Expr;
 use crate::fetch::{Resolver, Slot};
 use crate::origin::{Origin, SourceFile};
+use crate::plan::scripts;
 use crate::report::{Code, Findings};
 use crate::secret::{Text, names_a_secret};
 use crate::spec::keys::inner_documents;
@@ -27,11 +29,41 @@ pub enum Syntax {
 
 #[derive(Clone)]
 pub struct Own {
-    /// The texts that `from` names, each with the name of its source.
-    pub files: Vec<(Option<String>, Node)>,
+    /// The texts that `from` names.
+    pub files: Vec<OwnFile>,
     pub table: Node,
     /// The document of another kind that this table may hold.
     inner: Option<Box<Own>>,
+}
+
+#[derive(Clone)]
+pub struct OwnFile {
+    /// The name of its source.
+    pub name: Option<String>,
+    pub content: Node,
+    /// Whether the source as a whole is secret, so that findings may show nothing of it.
+    pub is_from_secret: bool,
+}
+
+impl OwnFile {
+    fn read(item: &Node<Expr>, resolver: &mut Resolver<'_>) -> Self {
+        let mut public = Vec::new();
+        let content = read_sources(item, "from", resolver, &mut public);
+        let name = item.sources().first().map(ToString::to_string);
+        let mut file = Self { name, is_from_secret: content.first_secret().is_some(), content };
+        secrets::mark(&mut file.content, "from", &public);
+        // A file that goes out whole is secret if any value in it is.
+        let has_secret = |document: &Node| document.first_secret().is_some();
+        if public.is_empty() && parsed(&file, Syntax::Yaml, &mut Findings::default()).iter().any(has_secret) {
+            file.content = file.content.map(&mut |text, _| text.clone().into_secret());
+        }
+        file
+    }
+
+    /// A document that is given as the value of a key.
+    pub fn inline(content: Node) -> Self {
+        Self { name: None, is_from_secret: content.first_secret().is_some(), content }
+    }
 }
 
 impl Own {
@@ -46,9 +78,7 @@ impl Own {
             if inner_documents(node.origin.key()).contains(&key) {
                 own.inner = Some(Box::new(Self::read(Some(entry), spec, resolver)));
             } else if key == "from" {
-                let name = |item: &Node<Expr>| item.sources().first().map(ToString::to_string);
-                own.files = entry.items().iter().map(|item| (name(item), resolve(item, key, resolver))).collect();
-                own.files.iter_mut().zip(entry.items()).for_each(|((_, file), item)| mark_by_content(file, item));
+                own.files = entry.items().iter().map(|item| OwnFile::read(item, resolver)).collect();
             } else {
                 own.table.set(key, resolve(entry, key, resolver));
             }
@@ -62,7 +92,7 @@ impl Own {
 
     /// Without the files that only cloud-init itself can read, such as scripts and templates.
     pub fn cloud_configs(mut self) -> Self {
-        self.files.retain(|(_, file)| file.expose().is_some_and(|text| text.starts_with(CLOUD_CONFIG)));
+        self.files.retain(|file| file.content.expose().is_some_and(|text| text.starts_with(CLOUD_CONFIG)));
         self
     }
 
@@ -71,14 +101,16 @@ impl Own {
     }
 
     pub fn first_secret(&self) -> Option<&Origin> {
-        let nodes = self.files.iter().map(|(_, file)| file).chain([&self.table]);
+        let nodes = self.files.iter().map(|file| &file.content).chain([&self.table]);
         nodes.filter_map(Node::first_secret).next().or_else(|| self.inner.as_ref()?.first_secret())
     }
 
     /// The documents in the files, and then the table.
     pub fn documents(self, syntax: Syntax, findings: &mut Findings) -> Vec<Node> {
-        let in_files = self.files.into_iter().flat_map(|(name, file)| parsed(name, &file, syntax, findings));
-        in_files.chain([self.table]).collect()
+        let in_files = self.files.iter().flat_map(|file| parsed(file, syntax, findings));
+        let documents: Vec<Node> = in_files.chain([self.table]).collect();
+        documents.iter().for_each(|document| check_scripts(document, false, findings));
+        documents
     }
 
     /// All of those as one.
@@ -103,6 +135,22 @@ pub fn check_paths(files: &[Node], findings: &mut Findings) {
     }
 }
 
+/// Finds scripts by their `#!`, also in base64, by a path that ends in `.sh`, and in cloud-init's lists of commands.
+fn check_scripts(node: &Node, is_run_by_shell: bool, findings: &mut Findings) {
+    let is_shell_file = node.expose_at("path").is_some_and(|path| path.ends_with(".sh"));
+    for (key, entry) in node.entries() {
+        check_scripts(entry, is_run_by_shell || is_shell_file || ["runcmd", "bootcmd"].contains(&key), findings);
+    }
+    node.list().into_iter().flatten().for_each(|item| check_scripts(item, is_run_by_shell, findings));
+    let Some(text) = node.expose() else { return };
+    let decoded = base64::decode_text(text);
+    if let Some(fault) = scripts::fault(decoded.as_deref().unwrap_or(text), is_run_by_shell) {
+        findings
+            .add(Code::Payload, &node.origin, format!("the content of `{}` {fault}", node.origin.key()))
+            .hint("save the file that holds it as plain UTF-8 with LF line ends");
+    }
+}
+
 /// Reports top-level keys that `reader` does not have.
 pub fn check_keys(document: &Node, known: &[&str], reader: &str, findings: &mut Findings) {
     for (key, node) in document.entries().filter(|(key, _)| !known.contains(key)) {
@@ -117,15 +165,6 @@ fn resolve(node: &Node<Expr>, key: &str, resolver: &mut Resolver<'_>) -> Node {
     let mut resolved = read_sources(node, key, resolver, &mut public);
     secrets::mark(&mut resolved, key, &public);
     resolved
-}
-
-/// A file that goes out whole is secret if any value in it is.
-fn mark_by_content(file: &mut Node, item: &Node<Expr>) {
-    let has_secret =
-        parsed(None, file, Syntax::Yaml, &mut Findings::default()).iter().any(|it| it.first_secret().is_some());
-    if has_secret && !item.text().is_some_and(Expr::is_declared_public) {
-        *file = file.map(&mut |text, _| text.clone().into_secret());
-    }
 }
 
 /// `public` gets the places that say `secret = false`.
@@ -150,9 +189,10 @@ fn read_sources(node: &Node<Expr>, key: &str, resolver: &mut Resolver<'_>, publi
 }
 
 /// The documents in one text. A string in them is secret if it looks so, or has such a key.
-pub fn parsed(name: Option<String>, file: &Node, syntax: Syntax, findings: &mut Findings) -> Vec<Node> {
+pub fn parsed(own: &OwnFile, syntax: Syntax, findings: &mut Findings) -> Vec<Node> {
+    let file = &own.content;
     let Some(text) = file.expose() else { return Vec::new() };
-    let name = name.unwrap_or_else(|| format!("{} ({})", file.origin.file_name(), file.origin.key()));
+    let name = own.name.clone().unwrap_or_else(|| format!("{} ({})", file.origin.file_name(), file.origin.key()));
     if syntax == Syntax::CloudConfig
         && ["#!", "## template", "Content-Type", "MIME-"].iter().any(|start| text.starts_with(start))
     {
@@ -165,10 +205,11 @@ pub fn parsed(name: Option<String>, file: &Node, syntax: Syntax, findings: &mut 
             .hint("with `--as mime`, a script or a template becomes a part of its own, as it is");
         return Vec::new();
     }
+    let source = SourceFile::new(name, text).secret(own.is_from_secret);
     let mut documents = if syntax == Syntax::Toml {
-        vec![parse(&Arc::new(SourceFile::new(name, text)), text, &Literal(|text| Text::from(text)), findings).root]
+        vec![parse(&Arc::new(source), text, &Literal(|text| Text::from(text)), findings).root]
     } else {
-        parse_yaml::parse(&name, text, findings).unwrap_or_default()
+        parse_yaml::parse_file(source, findings).unwrap_or_default()
     };
     if documents.iter().any(|document| document.table().is_none()) {
         findings.add(Code::WrongFormat, &file.origin, "this is not a table of keys and values");

@@ -164,9 +164,13 @@ fn tls(settings: &HostSettings, is_document: bool) -> Node {
 fn pause_image(image: &Node, request: &Request<'_>) -> Node {
     let origin = &image.origin;
     let plugin = if request.target.is_before(CONTAINERD_2) { CRI } else { IMAGES };
-    let config = image.clone().under(containerd::pause_image_key(plugin)).under(&["plugins", plugin]);
-    let content = write::for_containerd(&config.map(&mut |text, _| text.redacted()));
-    let fields = [("path", "/etc/cri/conf.d/20-customization.part"), ("op", "create"), ("content", &content)];
-    let file = Node::new_table(fields.map(|(key, text)| (key, Node::new_text(text, origin))), origin);
+    let config = |name: &[&str]| {
+        let table = Node::new_text(name[0], origin).under(containerd::pause_image_key(plugin));
+        write::for_containerd(&table.under(&["plugins", plugin]))
+    };
+    let content = image.map(&mut |name, _| Text::derive(&[name], config));
+    let fields = [("path", "/etc/cri/conf.d/20-customization.part"), ("op", "create")];
+    let fields = fields.map(|(key, text)| (key, Node::new_text(text, origin)));
+    let file = Node::new_table(fields.into_iter().chain([("content", content)]), origin);
     Node::new_list([file], origin).under(&["machine", "files"])
 }

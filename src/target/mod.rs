@@ -1,6 +1,7 @@
 //! The node that the output is for, and the way by which the bytes reach it.
 
 mod form;
+pub mod lifetime;
 mod variant;
 mod version;
 

@@ -83,15 +83,15 @@ impl Variant {
         self.name.starts_with("aws-")
     }
 
-    pub fn first_release(&self) -> Option<Version> {
-        match self.family? {
-            Families::ECS_3 => Some(v(1, 51, 0)),
-            Families::ECS_4 => Some(v(1, 61, 0)),
-            _ => None,
-        }
+    pub fn is_nvidia(&self) -> bool {
+        self.name.contains("-nvidia")
     }
 
-    /// The series with which the variant ended.
+    pub fn is_fips(&self) -> bool {
+        self.name.ends_with("-fips")
+    }
+
+    /// The series with which the variant's whole family ended.
     pub fn last_release(&self) -> Option<Version> {
         match self.family? {
             Families::METAL_K8S => Some(v(1, 26, 0)),

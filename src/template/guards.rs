@@ -9,6 +9,7 @@ use tera::{Error, Kwargs, State, Tera, TeraResult, Value};
 
 use super::budget::{Budget, MULTIPLYING, PICKING};
 use super::markers::{Marked, Markers};
+use super::variables::FalseWords;
 
 /// Follows every variable and call: notes an undefined one.
 pub const READ: &str = "__read";
@@ -16,6 +17,8 @@ pub const READ: &str = "__read";
 pub const PLAIN: &str = "__plain";
 /// Ends every print: swaps the value for a marker.
 pub const PRINT: &str = "__print";
+/// Follows what is tested for truth: stops a text that was meant as false.
+pub const TESTED: &str = "__tested";
 /// Follows what a loop goes over: pays for all its turns.
 pub const TURNS: &str = "__turns";
 /// Starts the name of a filter's stand-in.
@@ -32,21 +35,31 @@ pub struct Run {
     pub markers: Markers,
     /// Where the template read something that is not defined.
     pub undefined: IndexSet<Range<usize>>,
+    /// Where it tested a text that may have been meant as false.
+    pub doubtful_conditions: IndexSet<Range<usize>>,
     pub budget: Budget,
+    false_words: FalseWords,
 }
 
 #[derive(Clone)]
 pub struct Guards(Arc<Mutex<Run>>);
 
 impl Guards {
-    pub fn new(markers: Markers, budget: Budget) -> Self {
-        Self(Arc::new(Mutex::new(Run { markers, undefined: IndexSet::new(), budget })))
+    pub fn new(markers: Markers, budget: Budget, false_words: FalseWords) -> Self {
+        Self(Arc::new(Mutex::new(Run { markers, budget, false_words, ..Run::default() })))
     }
 
     pub fn register(&self, tera: &mut Tera) {
         type Filter = fn(&mut Run, Value, &Kwargs) -> TeraResult<Value>;
-        let filters: [(&str, Filter); 5] =
-            [(READ, Run::read), (PLAIN, Run::plain), (PRINT, Run::print), (TURNS, Run::turns), ("toml", Run::toml)];
+        let filters: [(&str, Filter); 7] = [
+            (READ, Run::read),
+            (PLAIN, Run::plain),
+            (PRINT, Run::print),
+            (TESTED, Run::tested),
+            (TURNS, Run::turns),
+            ("toml", Run::toml),
+            ("safe", |_, value, _| Ok(value)),
+        ];
         for (name, filter) in filters {
             let guards = self.clone();
             tera.register_filter(name, move |value: Value, arguments: Kwargs, _: &State<'_>| {
@@ -96,12 +109,6 @@ impl Run {
         if value.is_undefined() && !is_set(arguments, "optional") {
             return self.note_undefined(arguments);
         }
-        if is_set(arguments, "condition") && value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("false")) {
-            return Err(Error::message(
-                "this is the text `false`, which counts as true; set a boolean with `--var-json`, or compare it with \
-                 `==`",
-            ));
-        }
         if is_set(arguments, "inspected") && value.is_string() {
             return self.plain(value, arguments);
         }
@@ -116,6 +123,29 @@ impl Run {
                 "`secret(…)` is filled in after the template has run, so it cannot be filtered or tested; to encode \
                  one, use `{ from = … }`",
             ));
+        }
+        if is_set(arguments, "altered") && value.as_str().is_some_and(|text| self.markers.is_data(text)) {
+            return Err(Error::message("the result of `| toml` is no text that could be filtered; put `| toml` last"));
+        }
+        Ok(value)
+    }
+
+    /// Every text but the empty one counts as true.
+    fn tested(&mut self, value: Value, arguments: &Kwargs) -> TeraResult<Value> {
+        let text = value.as_str().unwrap_or_default();
+        if text.trim().eq_ignore_ascii_case("false") {
+            return Err(Error::message(
+                "this is the text `false`, which counts as true; set a boolean with `--var-json`, or compare it with \
+                 `==`",
+            ));
+        }
+        if self.false_words.in_yaml.contains(text) {
+            return Err(Error::message(format!(
+                "this is the text `{text}`, which counts as true; write `false` in the YAML file, or compare it with `==`"
+            )));
+        }
+        if self.false_words.in_flags.contains(text) {
+            self.doubtful_conditions.insert(span(arguments, "at")?);
         }
         Ok(value)
     }
@@ -148,6 +178,11 @@ impl Run {
     }
 
     fn turns(&mut self, value: Value, arguments: &Kwargs) -> TeraResult<Value> {
+        if value.as_str().is_some_and(|text| self.markers.holds(text, |_| true)) {
+            return Err(Error::message(
+                "`secret(…)` and `| toml` are filled in after the template has run, so a loop cannot go over them",
+            ));
+        }
         self.budget.spend_on_turns(&value, arguments.must_get("body")?).map(|()| value)
     }
 

@@ -4,10 +4,10 @@
 use std::ops::Range;
 
 use super::budget::PICKING;
-use super::guards::{PLAIN, PRINT, READ, TURNS, WRAPPED, is_wrapped};
+use super::conditions;
+use super::guards::{PLAIN, PRINT, READ, TESTED, TURNS, WRAPPED, is_wrapped};
 use super::markers::{Marked, Markers};
-use super::scan::{Piece, Token, opens_component};
-use crate::limits::DEPTH;
+use super::scan::{Piece, Token, closing, component_end};
 
 const KEYWORDS: [&str; 16] = [
     "true", "True", "false", "False", "none", "None", "null", "loop", "and", "or", "not", "is", "in", "if", "else",
@@ -15,6 +15,9 @@ const KEYWORDS: [&str; 16] = [
 ];
 /// Operators whose result depends on what a string holds.
 const INSPECTING: [&str; 11] = ["==", "!=", "<", ">", "<=", ">=", "and", "or", "not", "is", "in"];
+
+/// Filters that leave the marker of a `| toml` as it is.
+const SPACING: [&str; 5] = ["trim", "trim_start", "trim_end", "indent", "str"];
 
 pub struct Instrumented {
     pub text: String,
@@ -84,13 +87,20 @@ impl Instrumented {
     fn print(&mut self, tag: &Range<usize>, tokens: &[Token<'_>]) {
         let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { return };
         self.insert(first.span.start, "(");
+        let mut printed = tokens;
+        while let [rest @ .., Token { text: "|", .. }, Token { text: "safe", .. }] = printed {
+            printed = rest;
+        }
         // Only these can be text of the template's own: a captured block or a component.
-        let is_whole = tokens.len() == 1 || first.text == "super" || component_end(tokens, 0) == Some(tokens.len() - 1);
+        let is_whole = printed.len() == 1
+            || first.text == "super"
+            || component_end(tokens, 0).is_some_and(|end| end + 1 == printed.len());
         if !is_whole {
             self.expression(tokens);
         } else if first.text == "<" {
             self.component_arguments(tokens);
         }
+        self.guard_conditions(tokens, false);
         let name = first.span.start..last.span.end;
         self.insert(
             last.span.end,
@@ -104,6 +114,10 @@ impl Instrumented {
             "if" | "elif" | "for" => self.expression(tokens),
             "set" | "set_global" => self.expression(tokens.get(2..).unwrap_or_default()),
             "<" => self.component_arguments(tokens),
+            // Every `endfilter` is tripled.
+            "filter" if tokens.len() == 2 && last.text == "safe" => {
+                self.insert(last.span.end, " %}{% filter safe %}{% filter safe");
+            }
             // The filter gets the section's real text, and its result is a value like any other.
             "filter" => {
                 let print = format!(" {PRINT}({}, tag=[{}, {}]) %}}{{% filter", place(tag), tag.start, tag.end);
@@ -113,6 +127,16 @@ impl Instrumented {
             }
             "endfilter" => self.insert(last.span.end, " %}{% endfilter %}{% endfilter"),
             _ => {}
+        }
+        if matches!(keyword.text, "if" | "elif" | "for" | "set" | "set_global" | "filter" | "<") {
+            self.guard_conditions(&tokens[1..], matches!(keyword.text, "if" | "elif"));
+        }
+    }
+
+    fn guard_conditions(&mut self, tokens: &[Token<'_>], is_condition: bool) {
+        for span in conditions::tested(tokens, is_condition) {
+            self.insert(span.start, "(");
+            self.insert(span.end, format!(") | {TESTED}({}) ", place(&span)));
         }
     }
 
@@ -163,8 +187,8 @@ impl Instrumented {
             if token.text == "for" {
                 last += tokens[index..].iter().position(|later| later.text == "in").unwrap_or(0);
             } else if token.text == "|" && !matches!(next, "toml" | "default" | "safe") {
-                let picked = PICKING.contains(&next);
-                self.insert(token.span.start, format!(" | {PLAIN}({}, picked={picked}) ", place(&token.span)));
+                let (at, picked, altered) = (place(&token.span), PICKING.contains(&next), !SPACING.contains(&next));
+                self.insert(token.span.start, format!(" | {PLAIN}({at}, picked={picked}, altered={altered}) "));
             } else if let Some(end) = component_end(tokens, index) {
                 last = end;
                 self.component_arguments(&tokens[index..=last]);
@@ -217,17 +241,9 @@ impl Instrumented {
         let span = tokens[operand.start].span.start..tokens[operand.end - 1].span.end;
         let picked = matches!(following[..], ["|", filter, ..] if PICKING.contains(&filter));
         let inspected = is_inspected(tokens, operand.start);
-        let is_logic = |word: &str| matches!(word, "if" | "elif" | "and" | "or" | "not" | "else");
-        let is_condition = inspected
-            && operand.start > 0
-            && is_logic(tokens[operand.start - 1].text)
-            && following.first().is_none_or(|next| *next != "not" && is_logic(next));
         self.insert(
             span.end,
-            format!(
-                " | {READ}({}, optional={is_optional}, inspected={inspected}, condition={is_condition}, picked={picked}) ",
-                place(&span)
-            ),
+            format!(" | {READ}({}, optional={is_optional}, inspected={inspected}, picked={picked}) ", place(&span)),
         );
     }
 
@@ -266,29 +282,4 @@ fn has_field_after(tokens: &[Token<'_>], mut last: usize) -> bool {
         last = end;
     }
     tokens.get(last + 1).is_some_and(|after| matches!(after.text, "." | "?." | "?["))
-}
-
-/// The token that closes the bracket at `open`.
-fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
-    // Tera refuses deeper expressions anyway, and this bounds our own recursion.
-    let mut depth = 0;
-    for (index, token) in tokens.iter().enumerate().skip(open) {
-        match token.text {
-            "(" | "[" | "?[" | "{" if depth < DEPTH => depth += 1,
-            "(" | "[" | "?[" | "{" => return None,
-            _ if depth == 0 => return None,
-            ")" | "]" | "}" if depth == 1 => return Some(index),
-            ")" | "]" | "}" => depth -= 1,
-            _ => {}
-        }
-    }
-    None
-}
-
-/// The `>` of the component call that opens at `open`, if that `<` is not a comparison.
-fn component_end(tokens: &[Token<'_>], open: usize) -> Option<usize> {
-    if !opens_component(tokens, open) {
-        return None;
-    }
-    (open + 1..tokens.len()).find(|index| tokens[*index].text == ">" && tokens[index - 1].text == "/")
 }

@@ -5,12 +5,14 @@
 
 mod budget;
 pub mod builtin;
+mod conditions;
 mod guards;
 mod instrument;
 mod markers;
 mod names;
 mod output;
 mod scan;
+pub mod spelling;
 pub mod variables;
 
 use std::ops::Range;
@@ -24,7 +26,7 @@ use self::budget::Budget;
 use self::guards::{Guards, Run};
 use self::instrument::Instrumented;
 use self::output::Output;
-use self::variables::Variables;
+use self::variables::{FalseWords, Variables};
 use crate::document::parse::{Parsed, parse};
 use crate::expr::Expr;
 use crate::limits::{FILE_BYTES, in_mib};
@@ -47,13 +49,14 @@ pub struct Expanded {
 /// Runs the templates of one spec.
 pub struct Runner {
     pub variables: Variables,
+    false_words: FalseWords,
     context: Option<Context>,
     budget: Budget,
 }
 
 impl Runner {
-    pub fn new(variables: Variables) -> Self {
-        Self { variables, context: None, budget: Budget::new() }
+    pub fn new(variables: Variables, false_words: FalseWords) -> Self {
+        Self { variables, false_words, context: None, budget: Budget::new() }
     }
 
     /// Runs the template in `file` and parses what it writes. Its sources start from `folder`.
@@ -68,7 +71,7 @@ impl Runner {
             return nothing;
         }
         let instrumented = Instrumented::new(file.text(), &pieces);
-        let guards = Guards::new(instrumented.markers.clone(), self.budget);
+        let guards = Guards::new(instrumented.markers.clone(), self.budget, self.false_words.clone());
         let mut tera = Tera::default();
         guards.register(&mut tera);
         let of_sample = tera.add_raw_template(NAME, &names::sample(&pieces)).err();
@@ -89,8 +92,13 @@ impl Runner {
         mentions.sort();
 
         let rendered = self.context().and_then(|context| tera.render(NAME, context));
-        let Run { markers, undefined, budget } = guards.finish();
+        let Run { markers, undefined, doubtful_conditions, budget, .. } = guards.finish();
         self.budget = budget;
+        for span in doubtful_conditions {
+            findings
+                .add(Code::TextCondition, &root.at(span), "this is a text that reads as false, but it counts as true")
+                .hint("set a boolean with `--var-json`, or compare the text with `==` or `!=`");
+        }
         for span in undefined.iter().take(MOST_UNDEFINED) {
             report_undefined(&root.at(span.clone()), &self.variables, findings);
         }

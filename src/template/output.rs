@@ -4,12 +4,18 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::markers::{Marked, Markers, Part};
-use crate::document::parse::Dialect;
+use crate::document::parse::{Dialect, SyntaxCause};
 use crate::document::{Node, Value};
 use crate::expr::{Expr, Treatment};
 use crate::origin::Origin;
 use crate::report::{Code, Findings};
 use crate::source::Source;
+
+const PRINTED_SYNTAX: SyntaxCause = SyntaxCause {
+    message: "what `{{ … }}` prints is always a value, so it cannot be a comma or other TOML syntax",
+    hint: "write a whole list or table with `{{ items | toml }}`, or put the syntax in the template's own text, as in \
+           `{% if not loop.last %}, {% endif %}`",
+};
 
 pub struct Output<'a> {
     /// TOML, with markers for values and none for positions.
@@ -86,6 +92,14 @@ impl Dialect for Output<'_> {
         first.start..self.written_by(span.end.saturating_sub(1)).end.max(first.end)
     }
 
+    fn syntax_cause(&self, fault: Range<usize>) -> Option<SyntaxCause> {
+        // The parser points at a marker, or just before or after it.
+        let before = self.text[..self.text.floor_char_boundary(fault.start)].trim_end_matches(' ');
+        let start = before.trim_end_matches(|c: char| c.is_ascii_digit()).len();
+        let digits = self.text[start..].split(|c: char| !c.is_ascii_digit() && c != ' ').next()?;
+        self.markers.holds(digits, |marked| is_separator(marked) || is_assignment(marked)).then_some(PRINTED_SYNTAX)
+    }
+
     fn key(&self, key: &str, origin: &Origin, findings: &mut Findings) -> String {
         let filled = self.markers.fill(key).filter(|key| !self.markers.holds(key, |_| true));
         filled.unwrap_or_else(|| {
@@ -109,6 +123,10 @@ impl Dialect for Output<'_> {
             [Part::Text(_)] => None,
             [Part::Marker(Marked::Data(data), _)] => Some(self.data(data, origin, findings)),
             [Part::Marker(..)] => self.string(digits, origin, findings),
+            _ if self.markers.holds(digits, |marked| matches!(marked, Marked::Text(text) if text.trim() == ",")) => {
+                findings.add(Code::Template, origin, PRINTED_SYNTAX.message).hint(PRINTED_SYNTAX.hint);
+                Some(Value::Text(Expr::Faulty))
+            }
             _ => {
                 findings
                     .add(Code::Template, origin, "this value is made of several parts")
@@ -117,4 +135,13 @@ impl Dialect for Output<'_> {
             }
         }
     }
+}
+
+/// Also the empty text, which is printed in place of the last separator.
+fn is_separator(marked: &Marked) -> bool {
+    matches!(marked, Marked::Text(text) if text.chars().all(|c| c.is_whitespace() || ",=[]{}#\"'".contains(c)))
+}
+
+fn is_assignment(marked: &Marked) -> bool {
+    matches!(marked, Marked::Text(text) if text.contains('=') || text.starts_with('['))
 }

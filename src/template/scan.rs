@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use crate::limits::DEPTH;
+
 pub enum Piece<'a> {
     Text(Range<usize>),
     /// `{{ … }}`
@@ -122,4 +124,29 @@ fn token_length(rest: &str) -> Option<usize> {
             OPERATORS.iter().find(|operator| rest.starts_with(*operator)).map_or(first.len_utf8(), |found| found.len())
         }
     })
+}
+
+/// The token that closes the bracket at `open`.
+pub fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
+    // Tera refuses deeper expressions anyway, and this bounds our own recursion.
+    let mut depth = 0;
+    for (index, token) in tokens.iter().enumerate().skip(open) {
+        match token.text {
+            "(" | "[" | "?[" | "{" if depth < DEPTH => depth += 1,
+            "(" | "[" | "?[" | "{" => return None,
+            _ if depth == 0 => return None,
+            ")" | "]" | "}" if depth == 1 => return Some(index),
+            ")" | "]" | "}" => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+/// The `>` of the component call that opens at `open`, if that `<` is not a comparison.
+pub fn component_end(tokens: &[Token<'_>], open: usize) -> Option<usize> {
+    if !opens_component(tokens, open) {
+        return None;
+    }
+    (open + 1..tokens.len()).find(|index| tokens[*index].text == ">" && tokens[index - 1].text == "/")
 }

@@ -1,23 +1,61 @@
 //! A template's variables, from files of TOML, JSON or YAML.
 
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
 use serde_json::Value;
 
+use super::spelling::Losses;
+use crate::document::parse::{self, Literal, count_tokens};
+use crate::document::{Node, parse_yaml};
 use crate::input::{Input, reason};
-use crate::origin::Origin;
+use crate::limits::FINDINGS;
+use crate::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings};
 use crate::{charset, yaml};
 
 pub type Variables = serde_json::Map<String, Value>;
 
-/// Parsers quote their input, and any variable may be a password, so a fault is only a line.
-type Parsed = Result<Value, Option<usize>>;
-type Format = (&'static str, fn(&str) -> Parsed);
+/// The texts among the variables that may have been meant as the boolean false.
+#[derive(Clone, Default)]
+pub struct FalseWords {
+    /// Without quotes, YAML 1.1 reads these as false. Here they are text.
+    pub in_yaml: HashSet<String>,
+    pub in_flags: HashSet<String>,
+}
 
-const JSON: Format = ("JSON", from_json);
-const TOML: Format = ("TOML", from_toml);
-const YAML: Format = ("YAML", from_yaml);
+#[derive(Clone, Copy)]
+enum Format {
+    Json,
+    Toml,
+    Yaml,
+}
 
-pub fn read(input: &Input, findings: &mut Findings) -> Option<Variables> {
+/// Parsers quote their input, and any variable may be a password, so a fault is only a line and a cause.
+struct Fault {
+    line: Option<usize>,
+    cause: yaml::Cause,
+}
+
+/// The variables of all files and flags. `None` if a file could not be read.
+pub fn gather(files: &[Input], flags: &Variables, findings: &mut Findings) -> Option<(Variables, FalseWords)> {
+    let mut false_words = FalseWords::default();
+    let files: Vec<_> = files.iter().map(|file| read(file, &mut false_words, findings)).collect();
+    let mut merged = Variables::new();
+    for file in files {
+        merge(&mut merged, file?);
+    }
+    merged.extend(flags.clone());
+    let in_flags = flags.values().filter_map(Value::as_str);
+    false_words.in_flags.extend(in_flags.filter(|text| *text == "0" || is_false_word(text)).map(str::to_owned));
+    Some((merged, false_words))
+}
+
+fn is_false_word(text: &str) -> bool {
+    ["no", "off", "n"].iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
+fn read(input: &Input, false_words: &mut FalseWords, findings: &mut Findings) -> Option<Variables> {
     let file = Origin::named(input.name());
     let bytes = input.read().map_err(|error| reason(&error));
     let text = match bytes.and_then(|bytes| charset::decode(&bytes).map_err(|fault| fault.to_string())) {
@@ -27,67 +65,86 @@ pub fn read(input: &Input, findings: &mut Findings) -> Option<Variables> {
             return None;
         }
     };
+    // The count is near enough for JSON and YAML too.
+    findings.admit_tokens(count_tokens(&text), &file).then_some(())?;
     let extension = input.path().extension().map(|extension| extension.to_string_lossy().to_lowercase());
-    let (name, parse) = match extension.as_deref() {
-        Some("json") => JSON,
-        Some("toml") => TOML,
-        Some("yaml" | "yml") => YAML,
-        _ => [JSON, TOML]
-            .into_iter()
-            .find(|(_, parse)| parse(&text).is_ok())
-            .unwrap_or(("TOML, JSON or YAML", from_yaml)),
+    let (name, format) = match extension.as_deref() {
+        Some("json") => ("JSON", Format::Json),
+        Some("toml") => ("TOML", Format::Toml),
+        Some("yaml" | "yml") => ("YAML", Format::Yaml),
+        _ if from_json(&text).is_ok() => ("JSON", Format::Json),
+        _ if from_toml(&text).is_ok() => ("TOML", Format::Toml),
+        _ => ("TOML, JSON or YAML", Format::Yaml),
     };
-    match parse(&text) {
+    let parsed = match format {
+        Format::Json => from_json(&text),
+        Format::Toml => from_toml(&text),
+        Format::Yaml => from_yaml(&text),
+    };
+    let fault = match parsed {
         Ok(Value::Object(variables)) => {
-            report_lost_zeros(&text, &input.name(), findings);
-            return Some(variables);
+            let losses = losses(&text, format, false_words);
+            report_respelt_numbers(&losses, &text, &input.name(), findings);
+            let Some(offset) = losses.repeated_name else { return Some(variables) };
+            Fault { line: Some(line_at(&text, offset)), cause: yaml::Cause::RepeatedKey }
         }
-        Ok(_) => findings.add(
-            Code::InvalidVariables,
-            &file,
-            format!("the variables must be one {name} table of names and values"),
-        ),
-        Err(line) => {
-            let origin = line.map_or(file, |line| Origin::masked_line(input.name(), line));
-            findings
-                .add(
-                    Code::InvalidVariables,
-                    &origin,
-                    format!("this is not valid {name}, sets a name twice, or is nested too deep"),
-                )
-                .hint(format!(
-                    "{}; the line is not shown, because a variable may be a password",
-                    yaml::likely_cause(&text, line).unwrap_or("look for a missing quote")
-                ))
+        Ok(_) => {
+            let message = format!("the variables must be one {name} table of names and values");
+            findings.add(Code::InvalidVariables, &file, message);
+            return None;
         }
+        Err(fault) => fault,
     };
+    let (message, hint) = match fault.cause {
+        yaml::Cause::RepeatedKey => ("this name is set twice".to_owned(), "keep one of the two"),
+        yaml::Cause::PastLimits => (yaml::PAST_LIMITS.to_owned(), "make the file smaller or flatter"),
+        yaml::Cause::Syntax => (
+            format!("this is not valid {name}"),
+            yaml::likely_cause(&text, fault.line).unwrap_or("look for a missing quote"),
+        ),
+    };
+    findings
+        .add(Code::InvalidVariables, &fault.line.map_or(file, |line| Origin::masked_line(input.name(), line)), message)
+        .hint(format!("{hint}; the line is not shown, because a variable may be a password"));
     None
 }
 
-/// Kubernetes 1.30 is not Kubernetes 1.3, but as numbers they are the same.
-fn report_lost_zeros(text: &str, file: &str, findings: &mut Findings) {
-    let is_respelt = |word: &str| {
-        word.split_once('.').is_some_and(|(_, fraction)| fraction.len() > 1 && fraction.ends_with('0'))
-            && word.parse::<f64>().is_ok()
-    };
-    for (index, line) in text.lines().enumerate() {
-        let mut outside_quotes = line.split('#').next().unwrap_or_default().split(['"', '\'']).step_by(2);
-        if outside_quotes.any(|part| {
-            part.split([':', '=', ',', '[', ']', '}']).any(|word| is_respelt(word.trim().trim_start_matches("- ")))
-        }) {
-            findings
-                .add(
-                    Code::RespeltNumber,
-                    &Origin::masked_line(file, index + 1),
-                    "a number on this line loses its final zero when it is printed",
-                )
-                .hint("if it is a version, put it in quotes");
+/// Reads the text once more, with its spellings.
+fn losses(text: &str, format: Format, false_words: &mut FalseWords) -> Losses {
+    match format {
+        Format::Json => Losses::of_json(text),
+        Format::Toml => {
+            let file = Arc::new(SourceFile::new("", text));
+            Losses::of_document(&parse::parse(&file, text, &Literal(|_| ()), &mut Findings::default()).root)
+        }
+        Format::Yaml => {
+            let documents = parse_yaml::documents(SourceFile::new("", text)).unwrap_or_default();
+            let root = Node::new_list(documents, &Origin::named(""));
+            root.walk(&mut |node| {
+                let spelling = node.origin.expose_spelling();
+                false_words.in_yaml.extend(is_false_word(spelling).then(|| spelling.to_owned()));
+            });
+            Losses::of_document(&root)
         }
     }
 }
 
+fn report_respelt_numbers(losses: &Losses, text: &str, file: &str, findings: &mut Findings) {
+    let lines: BTreeSet<usize> = losses.respelt_numbers.iter().take(FINDINGS).map(|at| line_at(text, *at)).collect();
+    for line in lines {
+        let message = "a number on this line is printed in another spelling, as `1.30` is printed as `1.3`";
+        findings
+            .add(Code::RespeltNumber, &Origin::masked_line(file, line), message)
+            .hint("if it is a version or a name, put it in quotes");
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text[..text.floor_char_boundary(offset)].matches('\n').count() + 1
+}
+
 /// Tables merge by key; any other later value wins.
-pub fn merge(lower: &mut Variables, upper: Variables) {
+fn merge(lower: &mut Variables, upper: Variables) {
     for (name, value) in upper {
         match (lower.get_mut(&name), value) {
             (Some(Value::Object(inner)), Value::Object(more)) => merge(inner, more),
@@ -96,11 +153,20 @@ pub fn merge(lower: &mut Variables, upper: Variables) {
     }
 }
 
-fn from_json(text: &str) -> Parsed {
-    serde_json::from_str(text).map_err(|error| Some(error.line()))
+fn from_json(text: &str) -> Result<Value, Fault> {
+    serde_json::from_str(text).map_err(|error| Fault { line: Some(error.line()), cause: cause_of(&error.to_string()) })
 }
 
-fn from_toml(text: &str) -> Parsed {
+/// The JSON and TOML parsers tell their faults apart only in words.
+fn cause_of(message: &str) -> yaml::Cause {
+    match message {
+        _ if message.starts_with("duplicate key") => yaml::Cause::RepeatedKey,
+        _ if message.contains("recurs") => yaml::Cause::PastLimits,
+        _ => yaml::Cause::Syntax,
+    }
+}
+
+fn from_toml(text: &str) -> Result<Value, Fault> {
     fn convert(value: toml::Value) -> Value {
         match value {
             toml::Value::String(text) => text.into(),
@@ -112,14 +178,16 @@ fn from_toml(text: &str) -> Parsed {
             toml::Value::Table(table) => table.into_iter().map(|(key, value)| (key, convert(value))).collect(),
         }
     }
-    let line = |offset: usize| text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
-    let table: toml::Table =
-        text.parse().map_err(|error: toml::de::Error| error.span().map(|span| line(span.start)))?;
+    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| Fault {
+        line: error.span().map(|span| line_at(text, span.start)),
+        cause: cause_of(error.message()),
+    })?;
     Ok(convert(table.into()))
 }
 
-fn from_yaml(text: &str) -> Parsed {
-    let mut documents = yaml::documents::<Value>(text).map_err(|fault| fault.line)?;
+fn from_yaml(text: &str) -> Result<Value, Fault> {
+    let mut documents =
+        yaml::documents::<Value>(text).map_err(|yaml::NotYaml { line, cause }| Fault { line, cause })?;
     Ok(match documents.len() {
         0 => Variables::new().into(),
         1 => documents.remove(0),

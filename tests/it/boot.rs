@@ -23,14 +23,16 @@ pub fn with_secrets(sandbox: Sandbox, password: &str) -> Sandbox {
     sandbox.env("PASSWORD", password).env("POD", &format!("kind: Pod # {CANARY}"))
 }
 
+/// Tables merge by key, and any other value is replaced.
+pub fn merge(lower: &mut Value, upper: &Value) {
+    match upper.as_object().filter(|_| lower.is_object()) {
+        Some(entries) => entries.iter().for_each(|(key, value)| merge(&mut lower[key], value)),
+        None => *lower = upper.clone(),
+    }
+}
+
 /// The user data with the document applied, as the OS does it, and without the command that does.
 pub fn applied(mut user_data: Value, document: &Value) -> Value {
-    fn merge(lower: &mut Value, upper: &Value) {
-        match upper.as_object().filter(|_| lower.is_object()) {
-            Some(entries) => entries.iter().for_each(|(key, value)| merge(&mut lower[key], value)),
-            None => *lower = upper.clone(),
-        }
-    }
     merge(&mut user_data, document);
     user_data.as_object_mut().unwrap().remove("bootstrap-commands").unwrap();
     user_data
@@ -158,4 +160,28 @@ fn an_ecr_token_is_never_frozen_without_a_warning() {
     for line in ["render inline.toml", "publish boot.toml --print"] {
         sandbox.run(line).ok().finds(&["warning[short-lived-token]"]);
     }
+}
+
+#[test]
+fn the_policy_matches_in_every_partition_and_without_a_suffix() {
+    let resource = |sandbox: Sandbox, store: &str| {
+        let run = sandbox.file("node.toml", boot(store)).run("publish node.toml --iam-policy");
+        run.ok().json()["Statement"][0]["Resource"].clone()
+    };
+    for (region, partition) in [
+        ("eu-west-1", "aws"),
+        ("us-gov-west-1", "aws-us-gov"),
+        ("cn-north-1", "aws-cn"),
+        ("eusc-de-east-1", "aws-eusc"),
+        ("us-iso-east-1", "aws-iso"),
+        ("us-isob-east-1", "aws-iso-b"),
+    ] {
+        let of_environment = resource(Sandbox::new().env("AWS_REGION", region), "ssm://a");
+        assert_eq!(of_environment, format!("arn:{partition}:ssm:*:*:parameter/a"));
+        let stated = resource(Sandbox::new(), &format!("secretsmanager://a?region={region}"));
+        assert_eq!(stated, format!("arn:{partition}:secretsmanager:{region}:*:secret:a-??????"));
+    }
+    let arn = |name: &str| format!("arn:aws:secretsmanager:us-west-2:111122223333:secret:{name}");
+    assert_eq!(resource(Sandbox::new(), &arn("prod/nodes")), arn("prod/nodes-??????"));
+    assert_eq!(resource(Sandbox::new(), &arn("node-config")), json!([arn("node-config"), arn("node-config-??????")]));
 }

@@ -87,3 +87,16 @@ fn the_manifests_are_in_clusterctls_layout() {
     assert_eq!((&container["name"], &container["image"]), (&json!("manager"), &json!("r.example/bootdata:1")));
     sandbox.run("capi controller --allow-store ssm://capi/{namespace}").fails(2).says("followed by `/`");
 }
+
+#[test]
+fn the_vsphere_provider_takes_gzip_without_base64() {
+    let run =
+        |flags: &str| sandbox("a").run(&format!("capi secret Workers_1.toml --cluster prod --encode gzip {flags}"));
+    assert!(
+        run("--variant vmware-k8s-1.33 --format json").ok().json()["data"]["value"]
+            .as_str()
+            .unwrap()
+            .starts_with("H4sI")
+    );
+    run("--os flatcar --via vmware").fails(1).says("uncompressed");
+}

@@ -184,3 +184,16 @@ fn user_data_of_another_os_is_sent_to_explain() {
     let run = Sandbox::new().file("a", "#cloud-config\nruncmd: []").run("check a --os rke2");
     assert_eq!(run.finds(&["error[wrong-format]"]).says("`bootdata explain`").code, 1);
 }
+
+#[test]
+fn a_manifest_is_judged_by_its_node_class_and_its_real_faults() {
+    let class = "kind: EC2NodeClass\nspec:\n  amiFamily: Bottlerocket\n  userData: |\n    settings.motd = 'a'\n";
+    for other in ["spec: {kubelet: text}", "spec: [1]", "items: 1\nspec: {userData: {a: 1}}", "- a list"] {
+        check(format!("{other}\n---\n{class}")).ok().finds(&["note[unwrapped]"]);
+    }
+    check(format!("{class}  limits: 1\n  limits: 2\n")).finds(&["error[duplicate-key]"]).says(":7:");
+    for command in ["import", "explain"] {
+        let sandbox = Sandbox::new().file("a.yaml", "mirrors: {}\nlimits: 1\nlimits: 2\n");
+        sandbox.run(&format!("{command} a.yaml")).fails(1).finds(&["error[duplicate-key]"]);
+    }
+}

@@ -435,8 +435,14 @@ fn containers_and_commands_that_cannot_run() {
         &["localhost:5000/a:1"],
     );
     let fetch = "bootstrap-commands.a = { mode = 'always', commands = [['apiclient', 'apply', '?']] }";
-    rule("--os-version 1.54.0", "error[boot-fetch]", fetch, &["ssm://a", "s3://b/a"], &["https://r.example/a"]);
-    rule("--variant vmware-k8s-1.33", "warning[boot-fetch]", fetch, &["secretsmanager://a"], &[]);
+    rule(
+        "--os-version 1.54.0 --allow not-read",
+        "error[boot-fetch]",
+        fetch,
+        &["ssm://a", "s3://b/a"],
+        &["https://r.example/a"],
+    );
+    rule("--variant vmware-k8s-1.33 --allow not-read", "warning[boot-fetch]", fetch, &["secretsmanager://a"], &[]);
 }
 
 #[test]
@@ -491,5 +497,25 @@ fn ordinary_user_data_has_no_finding_at_all() {
     for flags in ["", "--variant aws-k8s-1.33", "--variant aws-k8s-1.31-fips --os-version 1.30.0", "--via eks-managed"]
     {
         check(flags, &text).ok().finds(&[]);
+    }
+}
+
+#[test]
+fn a_variant_is_checked_against_the_releases_that_have_it() {
+    let findings =
+        |variant, release| check(&format!("--variant {variant} --os-version {release}"), "motd = 'a'").findings();
+    for (variant, before, first, last, after) in [
+        ("aws-k8s-1.28", "1.14.3", "1.15.0", "1.51.0", Some("1.70.0")),
+        ("aws-k8s-1.35", "1.39.0", "1.53.0", "1.99.0", None),
+        ("aws-k8s-1.29-fips", "1.26.0", "1.27.0", "1.57.0", Some("1.58.0")),
+        ("aws-k8s-1.33-nvidia-fips", "1.50.0", "1.51.0", "1.70.0", None),
+        ("vmware-k8s-1.27", "1.13.0", "1.14.0", "1.20.5", Some("1.21.0")),
+        ("aws-ecs-2", "1.14.0", "1.15.0", "1.70.0", None),
+        ("aws-k8s-1.40", "1.70.0", "1.80.0", "1.99.0", None),
+    ] {
+        for release in [before].into_iter().chain(after) {
+            assert_eq!(findings(variant, release), ["warning[known-bad-release]"], "{variant} {release}");
+        }
+        assert_eq!([first, last].map(|release| findings(variant, release).len()), [0, 0], "{variant}");
     }
 }

@@ -266,3 +266,34 @@ fn bad_input_is_named() {
     let broken = explain(&user_data(r#""quay.io" = ["https://m.example"]"#, &[("m.example", "\\\"")]), "quay.io/a/b");
     assert!(broken.code == 1 && broken.json()["routes"][0]["cannot_start"].is_string());
 }
+
+#[test]
+fn talos_assumes_no_scheme() {
+    let route = |endpoint: &str| {
+        let config = format!("machine:\n  registries:\n    mirrors:\n      a.io:\n        endpoints: ['{endpoint}']\n");
+        let run = explain(&config, "a.io/b:1");
+        (run.json()["routes"][0]["cannot_start"].is_string(), run.stderr.contains("bad-url"))
+    };
+    assert_eq!(
+        ["m.example", "10.0.0.1:5000", "https://m.example"].map(route),
+        [(true, true), (true, true), (false, false)]
+    );
+}
+
+#[test]
+fn two_releases_of_containerd_go_down_on_inline_mirrors() {
+    let is_down = |release: &str, (version, plugin): (u8, &str), path: &str| {
+        let config = format!(
+            "version = {version}\n[plugins.'{plugin}'.registry]\n{path}\nmirrors.'a.io'.endpoint = ['https://m.example']"
+        );
+        let line =
+            format!("explain --containerd-config config.toml --containerd-version {release} a.io/b:1 --format json");
+        Sandbox::new().file("config.toml", config).run(&line).ok().json()["routes"][0]["cannot_start"].is_string()
+    };
+    let (migrated, current) = ((2, "io.containerd.grpc.v1.cri"), (3, "io.containerd.cri.v1.images"));
+    for (release, has_fault) in [("2.1.4", false), ("2.2.0", true), ("2.2.1", true), ("2.2.2", false)] {
+        assert_eq!(is_down(release, migrated, "config_path = ''"), has_fault, "{release}");
+        assert_eq!(is_down(release, current, ""), has_fault, "{release}");
+        assert!(!is_down(release, current, "config_path = ''"), "{release}");
+    }
+}

@@ -2,18 +2,22 @@
 //! unless `scripts/test-services` runs them.
 #![allow(clippy::unwrap_used)]
 
+mod allowing;
 mod boot;
+mod boot_order;
 mod capi;
 mod check_cases;
 mod check_files;
 mod check_rules;
 mod eks_anywhere;
+mod every_os;
 mod examples;
 mod explain;
 mod faults;
 mod import;
 mod layers;
 mod layout;
+mod leaks;
 mod limits;
 mod logins;
 mod mirrors;
@@ -29,8 +33,12 @@ mod support;
 mod systems;
 mod templates;
 mod terraform;
+mod trees;
 mod trust;
+mod variables;
 
+#[cfg(feature = "ssm")]
+mod publish;
 #[cfg(feature = "secretsmanager")]
 mod secrets_manager;
 #[cfg(all(feature = "probe", feature = "ssm", feature = "vault", feature = "controller"))]

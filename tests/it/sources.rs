@@ -60,8 +60,8 @@ fn a_faulty_login_is_explained_without_its_content() {
 }
 
 #[test]
-fn one_final_newline_of_a_file_is_not_part_of_a_password() {
-    for (content, password) in [("p\n", "p"), ("p\r\n", "p"), ("p\n\n", "p\n"), (" p ", " p ")] {
+fn blank_lines_of_a_file_are_not_part_of_a_password() {
+    for (content, password) in [("p\n", "p"), ("p\r\n", "p"), ("\np\n \n\n", "p"), (" p ", " p ")] {
         assert_eq!(
             password_from(Sandbox::new().file("pw", content), "pw").logins(),
             [format!("h.example u:{password}")]
@@ -201,4 +201,36 @@ fn a_secret_inside_a_command_or_script_is_recognised() {
         .into_iter()
         .any(is_redacted)
     );
+}
+
+#[test]
+fn ciphertext_and_pointers_are_never_taken_for_the_value() {
+    let value = "ENC[AES256_GCM,data:YQ==,iv:YQ==,tag:YQ==,type:str]";
+    let sops = json!({"username": value, "password": value, "plain": "p", "sops": {"mac": value}}).to_string();
+    for (content, says) in [
+        (sops.as_str(), "SOPS"),
+        (&format!("username: {value}\npassword: {value}\nsops:\n  mac: {value}\n"), "SOPS"),
+        ("age-encryption.org/v1\n-> X25519 a\n", "with age"),
+        ("-----BEGIN AGE ENCRYPTED FILE-----\nYQ==\n", "with age"),
+        ("$ANSIBLE_VAULT;1.1;AES256\n6162\n", "Ansible Vault"),
+        ("\0GITCRYPT\0a:b", "git-crypt"),
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 3\n", "Git LFS"),
+    ] {
+        for spec in ["registries.'h.example'.login = 'f'", "settings.motd.from = 'f'", "trust.a = 'f'"] {
+            Sandbox::new().file("f", content).render(spec).fails(1).says(says);
+        }
+    }
+    password_from(Sandbox::new().file("f", &sops), "f#password").fails(1).finds(&["error[ciphertext]"]);
+    assert_eq!(password_from(Sandbox::new().file("f", &sops), "f#plain").logins(), ["h.example u:p"]);
+    Sandbox::new().render(&format!("settings.motd = '{value}'")).fails(1).finds(&["error[ciphertext]"]);
+}
+
+#[cfg(feature = "vault")]
+#[test]
+fn an_os_from_a_store_does_not_leave_the_other_sources_unread() {
+    let stub =
+        crate::stub::Stub::start(|_| Some((200, json!({"data": {"data": {"os": "k3s", "t": CANARY}}}).to_string())));
+    let spec = "target.os.from = 'vault://kv/a?kv=2#os'\nk3s.token.from = 'vault://kv/b?kv=2#t'";
+    let output = stub.sandbox().render(spec).ok().stdout();
+    assert!(output.contains(CANARY) && !output.contains("<redacted"));
 }

@@ -41,7 +41,8 @@ fn denial_throttling_and_nonsense_are_told_apart() {
         for_each_store(|source| {
             stub.sandbox()
                 .env("AWS_MAX_ATTEMPTS", "1")
-                .render(&login_from(source))
+                .file("node.toml", login_from(source))
+                .run("render node.toml --timeout 5")
                 .fails(3)
                 .finds(&[&format!("error[{code}]")])
                 .says(source);
@@ -160,4 +161,75 @@ fn a_credential_plug_in_that_hangs_does_not_outlast_the_deadline() {
     config["users"][0]["user"] = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script]}});
     let sandbox = sandbox.file(".kube/config", config.to_string()).file("node.toml", login_from("k8s://./a"));
     sandbox.run("render node.toml --timeout 1").fails(3).says("no answer within 1s");
+}
+
+#[test]
+fn every_throttled_request_is_repeated() {
+    let fields = json!({"a": "1"});
+    let answer = json!({"SecretString": fields.to_string(), "Parameter": {"Value": fields.to_string()}, "data": {"data": fields}});
+    for_each_store(|source| {
+        let answer = if source.starts_with("k8s") { json!({"data": {"a": encoded("1")}}) } else { answer.clone() };
+        let seen = std::sync::Mutex::new(std::collections::HashSet::new());
+        let stub = Stub::start(move |request| {
+            let first_line = request.head.lines().next().unwrap();
+            Some(match seen.lock().unwrap().insert(format!("{first_line} {}", request.body)) {
+                true if first_line.starts_with("post") => (400, json!({"__type": "ThrottlingException"}).to_string()),
+                true => (429, json!({"kind": "Status", "code": 429}).to_string()),
+                false => (200, answer.to_string()),
+            })
+        });
+        let label = |number| format!("l{number}.from = '{}#a'\n", source.replace("/a", &format!("/a{number}")));
+        let spec = format!("[settings.kubernetes.node-labels]\n{}", (0..200).map(label).collect::<String>());
+        let run = stub.sandbox().file("node.toml", spec).run("render node.toml --timeout 120");
+        assert_eq!(
+            (run.settings()["kubernetes"]["node-labels"]["l199"].clone(), stub.requests().len()),
+            (json!("1"), 400)
+        );
+    });
+}
+
+#[test]
+fn throttling_is_retried_until_the_deadline_but_an_outage_is_not() {
+    for_each_store(|source| {
+        let throttling = Stub::start(|_| Some((429, json!({"kind": "Status", "code": 429}).to_string())));
+        let run = throttling.sandbox().file("node.toml", login_from(source)).run("render node.toml --timeout 6");
+        run.fails(3).finds(&["error[store-throttled]"]).says("no answer within 6s: the store throttled the request");
+
+        let failing = Stub::start(|_| Some((500, "{}".to_owned())));
+        failing.sandbox().render(&login_from(source)).fails(3).finds(&["error[store-unreachable]"]);
+        assert!(failing.requests().len() <= 3);
+    });
+}
+
+#[cfg(feature = "vault")]
+#[test]
+fn a_token_goes_only_to_its_own_address() {
+    let start = || Stub::start(|_| Some((200, json!({"data": {"data": {"a": "1"}}}).to_string())));
+    for (vault_token, expected) in [("", [0, 1]), ("of-vault", [1, 0])] {
+        let (vault, bao) = (start(), start());
+        let sandbox =
+            vault.sandbox().env("VAULT_TOKEN", vault_token).env("BAO_ADDR", &bao.address).env("BAO_TOKEN", "of-bao");
+        sandbox.render("settings.motd.from = 'vault://kv/a?kv=2#a'").ok();
+        for (stub, token) in [(&vault, "of-vault"), (&bao, "of-bao")] {
+            assert!(stub.requests().iter().all(|request| request.head.contains(token)));
+        }
+        assert_eq!([vault, bao].map(|stub| stub.requests().len()), expected);
+    }
+}
+
+#[cfg(feature = "vault")]
+#[test]
+fn a_vault_path_may_start_with_a_child_namespace() {
+    for mount in ["secret/", "team/secret/", "admin/team/secret/"] {
+        let stub = Stub::start(move |request| match request.head.split(' ').nth(1).unwrap() {
+            "/v1/sys/internal/ui/mounts/team/secret/x" => {
+                Some((200, json!({"data": {"path": mount, "options": {"version": "2"}}}).to_string()))
+            }
+            "/v1/team/secret/data/x" => Some((200, json!({"data": {"data": {"a": "1"}}}).to_string())),
+            _ => Some((404, "{}".to_owned())),
+        });
+        let run =
+            stub.sandbox().env("VAULT_NAMESPACE", "admin").render("settings.motd.from = 'vault://team/secret/x#a'");
+        assert_eq!(run.settings()["motd"], "1");
+    }
 }

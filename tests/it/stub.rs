@@ -17,7 +17,7 @@ pub struct Request {
 }
 
 pub struct Stub {
-    address: String,
+    pub address: String,
     requests: Arc<Mutex<Vec<Request>>>,
 }
 

@@ -425,3 +425,29 @@ fn a_client_certificate_and_its_key_may_be_one_file() {
     let run = sandbox.run("render node.toml --os k3s");
     assert_eq!((written_file(&run, "client.crt"), written_file(&run, "client.key")), (client.pem, client.key_pem));
 }
+
+#[test]
+fn an_alias_has_the_value_of_its_anchor() {
+    let own = "a: &x no\nb: *x\nc: &y {d: on, e: 0644, f: 'no'}\ng: *y\nh: {<<: *y}\ni: !!str no\n";
+    let run = Sandbox::new().file("own.yaml", own).render("target.os = 'cloud-init'\ncloud-init.from = 'own.yaml'");
+    let config = yaml(&run.ok().stdout()).remove(0);
+    assert_eq!([&config["a"], &config["b"], &config["i"]], [&json!(false), &json!(false), &json!("no")]);
+    assert_eq!((&config["c"]["d"], &config["c"]["f"]), (&json!(true), &json!("no")));
+    assert_eq!([&config["g"], &config["h"]], [&config["c"]; 2]);
+}
+
+#[test]
+fn al2023_files_its_keys_under_the_plugin_that_the_stated_version_reads() {
+    let run = |config: &str| {
+        let spec =
+            format!("target.os = 'al2023'\nmirrors.'a.io' = 'm.example'\nal2023.containerd.config = \"{config}\"");
+        Sandbox::new().render(&spec)
+    };
+    for (config, plugin) in [
+        ("version = 3\\n[debug]\\nlevel = 'info'", "io.containerd.cri.v1.images"),
+        ("version = 2", "io.containerd.grpc.v1.cri"),
+    ] {
+        run(config).ok().finds(&[]).says(&format!("{plugin}\".registry]"));
+    }
+    run("version = 1").fails(1).finds(&["error[invalid-spec]"]);
+}

@@ -312,3 +312,42 @@ fn a_fault_in_a_built_in_is_on_the_line_that_names_it() {
     assert_eq!(places(&format!("{faulty} --allow payload:settings.host-containers.admin.user-data")).len(), 1);
     sandbox.run(&format!("check node.toml {faulty}")).says("builtin:ecs:").says("{{ instance_attributes");
 }
+
+#[test]
+fn safe_changes_nothing() {
+    for template in [
+        "{% set x %}max-pods = 3{% endset %}{{ x | safe }}",
+        "{% filter safe %}max-pods = {{ n }}{% endfilter %}",
+        "max-pods = {{ n | safe }}",
+    ] {
+        let run = expand(&format!("[settings.kubernetes]\n{template}"), &json!({"n": 3}));
+        assert_eq!(run.settings()["kubernetes"]["max-pods"], 3, "{template}");
+    }
+}
+
+#[test]
+fn printed_syntax_is_named_as_the_cause() {
+    let list = |item: &str| format!("settings.ntp.options = [{{% for it in ['a', 'b'] %}}{item}{{% endfor %}}]");
+    for template in [
+        list("\"{{ it }}\"{{ \", \" if not loop.last else \"\" }}"),
+        list("\n  \"{{ it }}\" {{ \",\" if not loop.last else \"\" }}\n"),
+        list("{{ it }}{{ \", \" if not loop.last else \"\" }}"),
+        "[settings]\n{{ 'motd = 1' }}".to_owned(),
+    ] {
+        expand(&template, &json!({})).fails(1).says("is always a value").says("| toml");
+    }
+    let run = expand("settings.motd = \"{{ ',' }}\" x", &json!({}));
+    assert!(!run.fails(1).stderr.contains("is always a value"));
+}
+
+#[test]
+fn what_is_filled_in_later_cannot_be_taken_apart() {
+    for template in [
+        "{% for c in secret(from='env://SECRET') %}{{ c }}{% endfor %}",
+        "{{ [c for c in secret(from='env://SECRET')] | join }}",
+        "{% for c in [1] | toml %}{{ c }}{% endfor %}",
+        "{{ 'a' | toml | reverse }}",
+    ] {
+        expand(&format!("settings.motd = \"{template}\""), &json!({})).fails(1).finds(&["error[template]"]);
+    }
+}

@@ -18,7 +18,7 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     for credential in lists.credentials.iter().filter(|credential| credential.table().is_some()) {
         check_fields(credential, findings);
         if let Some(login) = lists::login(credential) {
-            advice::check_lifetime(
+            advice::check_login(
                 credential.expose_at("registry").unwrap_or_default(),
                 &login,
                 &credential.origin,
@@ -75,20 +75,8 @@ fn check_fields(credential: &Node, findings: &mut Findings) {
             "`auth` is not the base64 of `user:password`",
             "encode the user name, a colon and the password",
         ),
-        (None, _, None, Some(Some(Login::Password { username, password }))) => {
-            match (username.expose(), password.expose()) {
-                (Some(""), _) | (_, Some("")) => {
-                    incomplete("auth", "`auth` has an empty user name or password", look_up)
-                }
-                (_, Some(password)) if password.ends_with('\n') && password.lines().count() == 1 => {
-                    incomplete(
-                        "auth",
-                        "the password in `auth` ends in a newline",
-                        "if `echo` added it, use `printf %s`",
-                    );
-                }
-                _ => {}
-            }
+        (None, _, None, Some(Some(login))) if login.parts().iter().any(|(_, text)| text.expose() == Some("")) => {
+            incomplete("auth", "`auth` has an empty user name or password", look_up)
         }
         _ => {}
     }

@@ -87,6 +87,8 @@ fn check_name(name: &str, node: &Node, accepted: &Accepted<'_>, findings: &mut F
                 ),
             )
             .hint("name the mirror in the task's image, or use `aws-ecs-3` or later");
+    } else {
+        advice::check_capitals(name, &node.origin, findings);
     }
 }
 

@@ -66,11 +66,11 @@ fn conceal_secret_hosts(settings: &Node, findings: &mut Findings) {
     let names = entries.flat_map(|entry| entry.get("registry").into_iter().chain(entry.items_at("endpoint")));
     let sources = super::containers::all(settings).filter_map(|container| container.node.get("source"));
     for text in names.chain(sources).filter(|node| node.text().is_some_and(Text::is_secret)).filter_map(Node::expose) {
-        findings.conceal(text);
+        findings.concealed.add(text);
         match text.parse::<Endpoint>() {
-            Ok(endpoint) => findings.conceal(&endpoint.host.name),
+            Ok(endpoint) => findings.concealed.add(&endpoint.host.name),
             Err(_) if text.contains("://") => {}
-            Err(_) => findings.conceal(registry_of(text).unwrap_or_default()),
+            Err(_) => findings.concealed.add(registry_of(text).unwrap_or_default()),
         }
     }
 }

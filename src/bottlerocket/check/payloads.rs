@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Accepted;
 use crate::bottlerocket::containers::{self, Container};
 use crate::document::Node;
+use crate::plan::scripts;
 use crate::report::{Code, Findings};
 use crate::secret::holds_private_key;
 use crate::suggest::near_miss;
@@ -97,11 +98,10 @@ fn user_data(container: &Container<'_>, content: &str, node: &Node, findings: &m
             }
         }
         "control" if !container.is_bootstrap && runs("control") => control(&json_object(content)?),
-        _ if content.starts_with("#!") && content.contains("\r\n") => {
-            Err("is a script with Windows line ends, which no shell on the node runs".to_owned())
-        }
-        _ if content.starts_with("\u{FEFF}#!") => Err("is a script with a byte-order mark before its `#!`".to_owned()),
-        _ => require(source.is_some() || !is_base64_of_text(content), "is not a script"),
+        _ => match scripts::fault(content, container.is_bootstrap && source.is_none()) {
+            Some(fault) => Err(fault.to_owned()),
+            None => require(source.is_some() || !is_base64_of_text(content), "is not a script"),
+        },
     }
 }
 

@@ -4,8 +4,8 @@ use super::Accepted;
 use crate::bottlerocket::lists::{self, registry};
 use crate::document::Node;
 use crate::registry::{Host, PUBLIC_ECR};
-use crate::report::{Code, Findings, Severity};
-use crate::target::{Variant, Version, v};
+use crate::report::{Code, Findings};
+use crate::target::{Version, lifetime, v};
 
 struct KnownFault {
     from: Version,
@@ -90,23 +90,8 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
                 .hint(format!("use {} or later{}", fault.fixed_in, fault.workaround));
         }
     }
-    let kubernetes = accepted.target.variant.as_ref().and_then(Variant::kubernetes);
-    let is_absent = |minor: &u32| {
-        (*minor >= 33 && release < v(1, 39, 0))
-            || (*minor < 31 && release >= v(1, 70, 0))
-            || (*minor > 37 && !release.is_past(v(1, 70, 0)))
-    };
-    if let Some(minor) = kubernetes.filter(is_absent) {
-        findings
-            .add(
-                Code::KnownBadRelease,
-                &accepted.settings.origin.of_file(),
-                format!("{release} has no variant for Kubernetes 1.{minor}"),
-            )
-            .rated(Severity::Note);
-    }
     if let Some((variant, reason)) =
-        accepted.target.variant.as_ref().and_then(|variant| Some((variant, absence(variant, release)?)))
+        accepted.target.variant.as_ref().and_then(|variant| Some((variant, lifetime::absence(variant, release)?)))
     {
         findings.add(
             Code::KnownBadRelease,
@@ -114,13 +99,4 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
             format!("there is no `{variant}` at {release}: {reason}"),
         );
     }
-}
-
-fn absence(variant: &Variant, release: Version) -> Option<String> {
-    let too_early =
-        variant.first_release().filter(|first| release < *first).map(|first| format!("it began in {first}"));
-    too_early.or(variant
-        .last_release()
-        .filter(|last| release.is_past(*last))
-        .map(|last| format!("it ended with the series of {last}")))
 }

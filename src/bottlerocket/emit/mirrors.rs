@@ -1,13 +1,14 @@
 //! Builds the `mirrors` list.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::drop_repeats;
 use crate::bottlerocket::lists::{self, Lists, registry};
 use crate::document::{Node, Value};
 use crate::origin::Origin;
+use crate::plan::advice::BareMirrors;
 use crate::plan::{PlainHttp, Plan};
-use crate::registry::{Endpoint, Scheme, WILDCARD};
+use crate::registry::{Endpoint, Host, Scheme, WILDCARD};
 use crate::report::{Code, Findings};
 use crate::secret::Text;
 
@@ -25,6 +26,7 @@ pub fn gather(mut mirrors: Vec<Node>, plan: &Plan, is_ecs: bool, findings: &mut 
     }
     drop_repeats(&mut mirrors, |name| name, |first, second| api_roots(first) != api_roots(second), findings);
     give_endpoints_to_bare_options(&mut mirrors, plan, findings);
+    check_plain_http_hosts(&mirrors, plan, findings);
     reach_plain_http_hosts(&mut mirrors, plan);
     mirrors
 }
@@ -113,6 +115,24 @@ fn give_endpoints_to_bare_options(mirrors: &mut Vec<Node>, plan: &Plan, findings
         }
     }
     mirrors.append(&mut added);
+}
+
+/// A login under the wrong name is found in the finished lists, but `plain-http` leaves no trace there.
+fn check_plain_http_hosts(mirrors: &[Node], plan: &Plan, findings: &mut Findings) {
+    let endpoints: Vec<Endpoint> = mirrors.iter().flat_map(lists::endpoints).map(|(endpoint, _)| endpoint).collect();
+    let address =
+        |host: &Host, scheme: Scheme| (host.name.to_ascii_lowercase(), host.port.unwrap_or(scheme.default_port()));
+    let with_settings: HashSet<_> = plan.hosts.iter().map(|it| address(&it.host, it.scheme())).collect();
+    let upstreams = mirrors.iter().filter_map(registry).filter_map(|(name, _)| name.parse().ok());
+    let mut in_use: HashSet<_> = upstreams.map(|host| address(&host, Scheme::Http)).collect();
+    in_use.extend(endpoints.iter().map(|it| address(&it.host, it.effective_scheme())));
+    let bare = endpoints.iter().filter(|it| !with_settings.contains(&address(&it.host, it.effective_scheme())));
+    let bare = BareMirrors(bare.map(|endpoint| (&*endpoint.host.name, &endpoint.host)).collect());
+    for settings in plan.hosts.iter().filter(|settings| settings.plain_http.is_some() && settings.login.is_none()) {
+        if !in_use.contains(&address(&settings.host, Scheme::Http)) {
+            bare.report_near_miss(settings, findings);
+        }
+    }
 }
 
 /// The OS has no switch for plain HTTP, so such a host becomes its own last mirror.

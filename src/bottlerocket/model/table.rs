@@ -153,7 +153,7 @@ pub static SETTINGS: &[Setting] = &[
     setting("container-registry.mirrors[].registry", Text(&LINE), ALL).since(4, 0),
     setting("container-registry.mirrors[].endpoint", List(&Text(&URL)), ALL).since(4, 0),
     setting("container-registry.credentials[].registry", Text(&LINE), ALL).since(6, 2),
-    setting("container-registry.credentials[].username", Text(&LINE), ALL).since(6, 2),
+    setting("container-registry.credentials[].username", Text(&LINE), ALL).since(6, 2).holds(Slot::Username),
     setting("container-registry.credentials[].password", Text(&PASSWORD), ALL).since(6, 2).holds(Slot::Password),
     setting("container-registry.credentials[].identitytoken", Text(&LINE), ALL).since(6, 2).holds(Slot::Password),
     setting("container-registry.credentials[].auth", Text(&BASE64), ALL).since(6, 2).holds(Slot::Password),

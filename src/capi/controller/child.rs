@@ -67,6 +67,7 @@ fn serve(lines: &mut Lines<impl BufRead>) -> Option<()> {
         variables: request.variables,
         encoding: Encoding { gzip: request.gzip, base64: false },
         is_sealed: true,
+        is_for_cluster_api: true,
         ..Options::default()
     };
     let (job, mut sources) = (Job::load(&Input::memory("<cluster>", request.join), &options), Sources::sealed());

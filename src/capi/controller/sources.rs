@@ -86,7 +86,10 @@ impl Reader {
     async fn in_store(&self, stored: Stored, written: &str) -> Read {
         let options = self.stores.clone();
         let fetch = move || {
-            side_by_side(vec![(stored, ())], &options, async |clients, stored, ()| clients.fetch(stored).await).pop()
+            side_by_side(vec![(stored, ())], &options, options.start(), async |clients, stored, ()| {
+                clients.fetch(stored).await
+            })
+            .pop()
         };
         let message = match tokio::task::spawn_blocking(fetch).await {
             Ok(Some(Ok(bytes))) => return Ok(bytes.to_vec()),

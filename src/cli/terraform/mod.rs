@@ -66,10 +66,8 @@ fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
         ("notes", machine::short(&report, |severity| severity == Severity::Note)),
     ]);
     if let Some(store) = &rendered.boot {
-        result.extend([
-            ("boot_store", store.to_string()),
-            ("iam_policy", store.iam_policy(None, query.options.stores.region.as_deref())),
-        ]);
+        result
+            .extend([("boot_store", store.to_string()), ("iam_policy", store.iam_policy(None, &query.options.stores))]);
     }
     Ok(result)
 }

@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use aws_config::meta::region::ProvideRegion;
+use aws_config::profile::ProfileFileRegionProvider;
 use aws_config::sts::AssumeRoleProvider;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_secretsmanager::config::interceptors::BeforeDeserializationInterceptorContextMut as Reply;
@@ -11,9 +13,11 @@ use aws_sdk_secretsmanager::config::{
 };
 use aws_sdk_secretsmanager::error::{BoxError, ProvideErrorMetadata, SdkError};
 use aws_smithy_types::body::SdkBody;
+use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 
 use super::StoreOptions;
+use super::aws_retries::is_throttled;
 use super::bounded::{bounded, was_cut_off};
 use super::calls::Calls;
 use crate::fetch::{Failure, Fetched};
@@ -109,7 +113,7 @@ impl Session {
         })
     }
 
-    async fn config(&self, region: Region) -> Result<SdkConfig, Failure> {
+    pub async fn config(&self, region: Region) -> Result<SdkConfig, Failure> {
         let credentials = self.credentials.get_or_init(|| self.log_in(region.clone())).await.clone()?;
         Ok(self.base_config().await.to_builder().region(region).credentials_provider(credentials).build())
     }
@@ -177,6 +181,15 @@ impl Session {
     }
 }
 
+/// Only reads files, so it never has to wait.
+pub fn region_of_profile(profile: Option<&str>) -> Option<String> {
+    let mut provider = ProfileFileRegionProvider::builder();
+    if let Some(profile) = profile {
+        provider = provider.profile_name(profile);
+    }
+    provider.build().region().now_or_never().flatten().map(|region| region.to_string())
+}
+
 pub fn not_found(region: &Region) -> Failure {
     let hint = "check the name, the region (`?region=`, `--region`) and the account (`--profile`, `--role-arn`)";
     Failure::new(Code::SourceNotFound, format!("was not found in `{region}`"), hint)
@@ -215,14 +228,13 @@ pub fn failure<E: ProvideErrorMetadata + std::error::Error + 'static>(
             "is out of reach: AWS refused the credentials as expired or invalid",
             "log in again, and check `--profile` and this machine's clock",
         ),
-        ("Throttling" | "TooManyRequests" | "TooManyUpdates" | "RequestLimitExceeded" | "LimitExceeded", _)
-        | (_, Some(429)) => Failure::new(
+        _ if error.raw_response().is_some_and(is_throttled) => Failure::new(
             Code::StoreThrottled,
-            "is out of reach: AWS throttled the request, also when it was repeated",
-            "try again later, or raise `AWS_MAX_ATTEMPTS`",
+            "is out of reach: AWS throttled the request",
+            "raise `AWS_MAX_ATTEMPTS` or the profile's `max_attempts`, or unset it to retry until the deadline",
         ),
         ("ResourceExists" | "ParameterAlreadyExists", _) => {
-            Failure::new(Code::StoreTaken, "was created by someone else just now", "run this again")
+            Failure::new(Code::StoreTaken, "was written by another run just now", "run this again to see whose it is")
         }
         ("InvalidParameter" | "Validation" | "ParameterPatternMismatch", _) => Failure::new(
             Code::InvalidSource,

@@ -1,6 +1,6 @@
 //! Sends each call to its store's client, if this build has one.
 
-use super::{Document, StoreOptions};
+use super::{Content, Document, Inspection, StoreOptions};
 use crate::fetch::{Failure, Fetched};
 use crate::report::Code;
 use crate::source::Stored;
@@ -51,8 +51,18 @@ impl Clients {
         }
     }
 
-    /// `None` if there is nothing at that address.
-    pub async fn inspect(&self, stored: &Stored) -> Result<Option<Document>, Failure> {
+    /// Reads a boot document with only the permission that a node has.
+    pub async fn content(&self, stored: &Stored) -> Result<Content, Failure> {
+        match stored {
+            #[cfg(feature = "secretsmanager")]
+            Stored::SecretsManager(address) => self.secrets_manager.content(&self.aws, address).await,
+            #[cfg(feature = "ssm")]
+            Stored::Ssm(address) => self.ssm.content(&self.aws, address).await,
+            _ => Err(missing_feature(stored)),
+        }
+    }
+
+    pub async fn inspect(&self, stored: &Stored) -> Result<Inspection, Failure> {
         match stored {
             #[cfg(feature = "secretsmanager")]
             Stored::SecretsManager(address) => self.secrets_manager.inspect(&self.aws, address).await,
@@ -62,14 +72,15 @@ impl Clients {
         }
     }
 
-    /// Changes only what differs from `existing`. Without one, it fails if another run was faster.
+    /// Changes only what differs from `existing`. It fails if another run stored the first value meanwhile.
+    /// Returns the ARN of a secret or parameter that it created.
     pub async fn write(
         &self,
         stored: &Stored,
         existing: Option<&Document>,
         text: &str,
         owner: &str,
-    ) -> Result<(), Failure> {
+    ) -> Result<Option<String>, Failure> {
         match stored {
             #[cfg(feature = "secretsmanager")]
             Stored::SecretsManager(address) => {

@@ -10,6 +10,7 @@ use tokio::sync::OnceCell;
 use tower_http::map_response_body::MapResponseBodyLayer;
 
 use super::bounded::{bounded, was_cut_off};
+use super::throttling::retry_while_throttled;
 use crate::fetch::{Failure, Fetched};
 use crate::report::Code;
 use crate::source::KubernetesAddress;
@@ -25,7 +26,9 @@ impl Store {
         let client = self.client.get_or_init(connect).await.clone()?;
         let namespace = address.namespace.as_deref().unwrap_or(client.default_namespace());
         let get = async || {
-            let secret = Api::<Secret>::namespaced(client.clone(), namespace).get(&address.name).await;
+            let secrets = Api::<Secret>::namespaced(client.clone(), namespace);
+            let is_throttled = |answer: &_| matches!(answer, Err(kube::Error::Api(status)) if status.code == 429);
+            let secret = retry_while_throttled(async || secrets.get(&address.name).await, is_throttled).await;
             let manifest = serde_json::json!({ "kind": "Secret", "data": secret.map_err(|error| failure(&error, namespace))?.data });
             Ok(manifest.to_string().into_bytes().into())
         };

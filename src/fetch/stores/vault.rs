@@ -8,6 +8,7 @@ use reqwest::header::HeaderValue;
 use reqwest::{Certificate, Client, Identity, redirect};
 use serde_json::Value;
 
+use super::throttling::retry_while_throttled;
 use crate::fetch::{Failure, Fetched};
 use crate::input::{read_file, reason};
 use crate::limits::FILE_BYTES;
@@ -15,7 +16,7 @@ use crate::report::Code;
 use crate::source::VaultAddress;
 
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
-/// Before the second and the third try.
+/// Before the second and the third try, after an error that may pass.
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
 
 #[derive(Default)]
@@ -72,9 +73,9 @@ impl Store {
 
 impl Server {
     fn from_environment() -> Result<Self, Failure> {
-        let agent = variable("AGENT_ADDR");
-        let address = agent.clone().or_else(|| variable("ADDR"));
-        let address = address.ok_or_else(|| {
+        let environment = Environment::choose();
+        let variable = |name: &str| environment.variable(name);
+        let address = environment.address().ok_or_else(|| {
             Failure::new(Code::NoCredentials, "is out of reach: `VAULT_ADDR` is not set", "set it to the server's URL")
         })?;
         let from_file = || String::from_utf8(read_file(&std::env::home_dir()?.join(".vault-token")).ok()?).ok();
@@ -82,7 +83,7 @@ impl Server {
         let mut token = token.and_then(|token| HeaderValue::from_str(token.trim()).ok());
         match &mut token {
             Some(token) => token.set_sensitive(true),
-            None if agent.is_some() => {}
+            None if variable("AGENT_ADDR").is_some() => {}
             None => {
                 return Err(Failure::new(
                     Code::NoCredentials,
@@ -91,10 +92,10 @@ impl Server {
                 ));
             }
         }
-        let client = client().map_err(|problem| {
+        let client = client(&environment).map_err(|problem| {
             Failure::new(Code::NoCredentials, format!("is out of reach: {problem}"), "correct the `VAULT_*` variables")
         })?;
-        Ok(Self { client, address: address.trim_end_matches('/').to_owned(), token, namespace: variable("NAMESPACE") })
+        Ok(Self { client, address, token, namespace: variable("NAMESPACE") })
     }
 
     /// The mount that holds the path, and whether it is KV version 2, as Vault's own client asks.
@@ -103,17 +104,14 @@ impl Server {
         if !matches!(answer.status, 200 | 403 | 404) {
             return Err(failure(&answer, "", "", false));
         }
-        let mount =
-            answer.body["data"]["path"].as_str().filter(|mount| secret.path.starts_with(mount) && mount.ends_with('/'));
-        Ok(mount
-            .map(|mount| (mount.trim_end_matches('/').to_owned(), answer.body["data"]["options"]["version"] == "2")))
+        let mount = answer.body["data"]["path"].as_str().and_then(|mount| mount_within(&secret.path, mount));
+        Ok(mount.map(|mount| (mount.to_owned(), answer.body["data"]["options"]["version"] == "2")))
     }
 
     async fn get(&self, path: &str, secret: &VaultAddress) -> Result<Answer, Failure> {
         let query = secret.version.as_ref().map(|version| format!("?version={version}")).unwrap_or_default();
         let url = format!("{}/v1/{}{query}", self.address, utf8_percent_encode(path, ESCAPED_IN_PATH));
-        let mut pauses = PAUSES.into_iter();
-        loop {
+        let send = async || {
             let mut request = self.client.get(&url).header("X-Vault-Request", "true");
             if let Some(token) = &self.token {
                 request = request.header("X-Vault-Token", token);
@@ -121,8 +119,13 @@ impl Server {
             if let Some(namespace) = secret.namespace.as_ref().or(self.namespace.as_ref()) {
                 request = request.header("X-Vault-Namespace", namespace);
             }
-            let answer = receive(request).await?;
-            match pauses.next().filter(|_| matches!(answer.status, 412 | 429 | 500 | 502)) {
+            receive(request).await
+        };
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let answer =
+                retry_while_throttled(&send, |answer| matches!(answer, Ok(Answer { status: 429, .. }))).await?;
+            match pauses.next().filter(|_| matches!(answer.status, 412 | 500 | 502)) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => return Ok(answer),
             }
@@ -130,14 +133,47 @@ impl Server {
     }
 }
 
-/// `VAULT_NAME`, or OpenBao's `BAO_NAME`. An empty one counts as unset.
-fn variable(name: &str) -> Option<String> {
-    ["VAULT", "BAO"]
-        .into_iter()
-        .find_map(|prefix| std::env::var(format!("{prefix}_{name}")).ok().filter(|value| !value.is_empty()))
+/// The start of `path` up to the end of its mount. Vault may put namespaces before the mount that the
+/// path leaves to `VAULT_NAMESPACE`, and may leave out one that the path starts with.
+fn mount_within<'a>(path: &'a str, mount: &str) -> Option<&'a str> {
+    let mount = mount.strip_suffix('/')?;
+    let mut without_namespaces = std::iter::successors(Some(mount), |rest| Some(rest.split_once('/')?.1));
+    let at_start = without_namespaces.find(|mount| path.strip_prefix(mount).is_some_and(|rest| rest.starts_with('/')));
+    let end = at_start.map(str::len).or_else(|| Some(path.find(&format!("/{mount}/"))? + 1 + mount.len()))?;
+    Some(&path[..end])
 }
 
-fn client() -> Result<Client, String> {
+/// The prefixes of the variables that apply: `VAULT`, OpenBao's `BAO`, or both.
+struct Environment(&'static [&'static str]);
+
+impl Environment {
+    /// If the two prefixes name different servers, only one is used, so that no token or namespace
+    /// goes to the other's server. That is Vault's, unless only OpenBao's has a token or an agent.
+    fn choose() -> Self {
+        let (vault, bao) = (Self(&["VAULT"]), Self(&["BAO"]));
+        let can_log_in = |it: &Self| it.variable("TOKEN").or(it.variable("AGENT_ADDR")).is_some();
+        match vault.address().zip(bao.address()) {
+            Some((first, second)) if first != second && can_log_in(&bao) && !can_log_in(&vault) => bao,
+            Some((first, second)) if first != second => vault,
+            _ => Self(&["VAULT", "BAO"]),
+        }
+    }
+
+    fn address(&self) -> Option<String> {
+        let address = self.variable("AGENT_ADDR").or_else(|| self.variable("ADDR"))?;
+        Some(address.trim_end_matches('/').to_owned())
+    }
+
+    /// An empty variable counts as unset.
+    fn variable(&self, name: &str) -> Option<String> {
+        self.0
+            .iter()
+            .find_map(|prefix| std::env::var(format!("{prefix}_{name}")).ok().filter(|value| !value.is_empty()))
+    }
+}
+
+fn client(environment: &Environment) -> Result<Client, String> {
+    let variable = |name: &str| environment.variable(name);
     let read = |name: &str, path: &std::path::Path| {
         read_file(path).map_err(|error| format!("`VAULT_{name}` names what cannot be read: {}", reason(&error)))
     };

@@ -93,6 +93,10 @@ impl Config {
                 self.remarks.extend(has_lost.then_some(remark));
             }
             self.lay_plugin(plugin, files, is_version_1);
+            // In a file that is migrated to version 3, an empty path counts as none.
+            if format < 3 {
+                self.config_path.take_if(|path| path.is_empty());
+            }
         }
     }
 
@@ -134,7 +138,9 @@ impl Config {
 
     /// The folders that `config_path` names, or its default.
     pub fn hosts_folders(&self, version: Version) -> Vec<&str> {
-        let has_default = version >= v(2, 2, 0) && self.mirrors.is_empty();
+        // From 2.2.2, inline mirrors turn the default off.
+        let has_default =
+            version >= v(2, 2, 0) && (self.mirrors.is_empty() || (version < v(2, 2, 2) && self.config_path.is_none()));
         let default = if has_default { "/etc/containerd/certs.d:/etc/docker/certs.d" } else { "" };
         self.config_path.as_deref().filter(|path| !path.is_empty()).unwrap_or(default).split_terminator(':').collect()
     }
@@ -144,7 +150,11 @@ impl Config {
         let mut roots = self.hosts_folders(version);
         let has_legacy_keys = !self.mirrors.is_empty() || !self.tls.is_empty();
         if has_legacy_keys && !roots.is_empty() {
-            is_down.get_or_insert("`mirrors` or `tls` beside `config_path` takes the CRI service down".to_owned());
+            let is_default = self.config_path.as_deref().is_none_or(str::is_empty);
+            is_down.get_or_insert(match is_default {
+                true => format!("containerd {version} gives `config_path` a default, and `mirrors` beside it takes the CRI service down"),
+                false => "`mirrors` or `tls` beside `config_path` takes the CRI service down".to_owned(),
+            });
         }
         let is_inline = roots.is_empty() && (has_legacy_keys || version < v(2, 0, 0));
         if roots.is_empty() && !files.list(HOSTS_FOLDER).is_empty() {

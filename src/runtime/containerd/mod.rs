@@ -45,12 +45,14 @@ pub struct Folder {
     pub discarded: Option<Discarded>,
     /// Hosts in the file that containerd does not see.
     pub skipped: Vec<String>,
+    /// Why pulls fail, whatever its entries say.
+    pub cannot_start: Option<String>,
     pub remarks: Vec<String>,
 }
 
 impl Folder {
     pub fn new(entries: Vec<Entry>) -> Self {
-        Self { entries, discarded: None, skipped: Vec::new(), remarks: Vec::new() }
+        Self { entries, discarded: None, skipped: Vec::new(), cannot_start: None, remarks: Vec::new() }
     }
 }
 
@@ -154,7 +156,8 @@ impl Containerd {
             Some(file) => {
                 Some(format!("`{}` is not part of what was given; if the node lacks it, no request is made", file.name))
             }
-            None => route.hops.is_empty().then(|| "no host may be asked for this image".to_owned()),
+            None if route.hops.is_empty() => Some("no host may be asked for this image".to_owned()),
+            None => folder.cannot_start,
         };
         let of_mirrors =
             route.hops.iter().filter(|hop| !hop.is_upstream(image)).filter_map(|hop| hop.credential.clone());

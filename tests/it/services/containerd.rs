@@ -301,3 +301,40 @@ fn a_client_certificate_reaches_its_mirror_and_a_barred_upstream_stays_unasked()
     assert!(!registries.was_contacted("quay.io"));
     assert_eq!(node.mode("/etc/containerd/pki/strict.example/client.key"), 0o600);
 }
+
+/// Karpenter reads the parts, and writes each with no header but `Content-Type` and with no carriage return.
+fn as_karpenter_passes_it(message: &str) -> String {
+    let part = |part: &str| {
+        let (headers, body) = part.split_once("\n\n").unwrap();
+        let content_type = headers.lines().find(|line| line.starts_with("Content-Type:")).unwrap();
+        format!("--//\n{content_type}\n\n{}\n", body.replace('\r', ""))
+    };
+    let parts = message.split("\n--==BOOTDATA==").skip(1).filter(|part| !part.starts_with("--")).map(part);
+    format!(
+        "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n{}--//--\n",
+        parts.collect::<String>()
+    )
+}
+
+#[test]
+#[ignore = "needs cloud-init"]
+fn through_karpenter_scripts_keep_their_text_and_run_after_the_cas_are_installed() {
+    let registries = Registries::new();
+    let line_of_ca = registries.authority.pem.lines().nth(4).unwrap();
+    let script = |word: &str| {
+        format!(
+            "#!/bin/sh\necho \"{word} $(grep -cF '{line_of_ca}' /etc/ssl/certs/ca-certificates.crt)\" >> /etc/seen\n"
+        )
+    };
+    let sandbox = Sandbox::new()
+        .file("ca.pem", &registries.authority.pem)
+        .file("a.sh", script("first"))
+        .file("b.sh", script("grüß"))
+        .file("c.sh", script("last"))
+        .file("d.yaml", "#cloud-config\nwrite_files: [{path: /etc/d, content: ü}]\n");
+    let spec = "target = { os = 'al2023', via = 'karpenter' }\ntrust.a = 'ca.pem'\n\
+                al2023.cloud-init.from = ['a.sh', 'b.sh', 'c.sh', 'd.yaml']";
+    let node = Node::new(&registries);
+    node.boot(as_karpenter_passes_it(&sandbox.render(spec).ok().stdout()).as_bytes());
+    assert_eq!([node.read("/etc/seen"), node.read("/etc/d")], ["first 1\ngrüß 1\nlast 1\n", "ü"]);
+}

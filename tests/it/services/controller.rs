@@ -445,3 +445,13 @@ fn the_examples_and_the_secret_are_accepted_and_work() {
         management.kubectl("apply --server-side --validate=strict -f -", &secret).unwrap();
     }
 }
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn a_vsphere_machine_takes_gzip() {
+    let management = Management::new("gzip");
+    let _controller = management.controller("");
+    management.owned("Machine", "a", json!({ "spec": "settings.motd = 'a'", "gzip": true }));
+    management.reaches("a", "Ready");
+    assert!(management.get("secret/a")["data"]["value"].as_str().unwrap().starts_with("H4sI"));
+}

@@ -3,6 +3,7 @@
 use rcgen::CertificateParams;
 use serde_json::{Value, json};
 
+use super::node::Node;
 use super::registries::{Registries, Setup};
 use super::web;
 use crate::support::{Authority, CANARY, Identity, Run, Sandbox};
@@ -186,7 +187,7 @@ fn a_wrong_or_missing_password() {
 #[ignore = "needs docker-registry"]
 fn a_token_service_is_asked_as_containerd_asks_it() {
     let mut registries = Registries::new();
-    let auth = web::token_service(&mut registries, "auth.example", CANARY);
+    let auth = web::token_service(&mut registries, "auth.example", CANARY, 200);
     registries.serve("m.example", Setup { auth: Some(auth), ..Setup::default() }).hold("m.example", "team/app", "1");
     let token = "ca = \"ca.pem\", identity-token = { from = \"env://PASSWORD\" }";
     for login in [LOGIN, token] {
@@ -329,4 +330,59 @@ fn hosts_are_tried_side_by_side_under_one_deadline() {
     let codes: Vec<Value> = (0..3).map(|hop| run.json()["routes"][0]["hops"][hop]["result"]["code"].clone()).collect();
     assert_eq!((run.code, codes), (3, vec![json!("no-connection"), json!("no-connection"), Value::Null]));
     drop(silent);
+}
+
+fn behind_token_service(post_status: u16) -> Registries {
+    let mut registries = Registries::new();
+    let auth = web::token_service(&mut registries, "auth.example", CANARY, post_status);
+    registries.serve("m.example", Setup { auth: Some(auth), ..Setup::default() });
+    registries.hold("m.example", "team/app", "1").hold("m.example", "public/app", "1");
+    registries
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_wrong_password_shows_though_harbor_gives_a_token_for_it() {
+    let registries = behind_token_service(405);
+    for endpoint in ["m.example/public", "m.example/team"] {
+        probe(&registries, endpoint, LOGIN, "quay.io/app:1").ok().says("takes the login");
+        let wrong = probe(&registries, endpoint, &LOGIN.replace("PASSWORD", "WRONG"), "quay.io/app:1");
+        fails_with(&wrong, "wrong-login", "refuses");
+    }
+    probe(&registries, "m.example/public", CA, "quay.io/app:1").ok();
+}
+
+#[test]
+#[ignore = "needs containerd"]
+fn it_agrees_with_containerd_on_each_answer_to_post() {
+    for (status, works) in [(200, true), (400, true), (401, true), (403, false), (404, true), (405, true), (500, false)]
+    {
+        let registries = behind_token_service(status);
+        let spec = format!(
+            "target.os = 'cloud-init'\nmirrors.'quay.io' = {{ endpoints = 'm.example/team', fallback = false }}\n\
+             registries.'m.example' = {{ {LOGIN} }}\ntrust.a = 'ca.pem'"
+        );
+        let sandbox = sandbox(&registries).file("node.toml", spec);
+        let node = Node::new(&registries);
+        let pulled = node.boot(&sandbox.run("render node.toml").ok().bytes).pull("quay.io/app:1");
+        let probed = sandbox.run("probe node.toml quay.io/app:1");
+        assert_eq!((pulled.is_ok(), probed.code == 0), (works, works), "{status}: {pulled:?}\n{}", probed.stderr);
+    }
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_login_that_is_fetched_at_boot_is_not_missing() {
+    let mut registries = Registries::new();
+    registries.serve("m.example", Setup::login(CANARY));
+    let spec = format!(
+        "{}mirrors.'quay.io' = 'm.example'\nregistries.'m.example' = {{ {LOGIN} }}",
+        crate::boot::boot("ssm://a")
+    );
+    let sandbox = sandbox(&registries).file("node.toml", spec);
+    sandbox.run("render node.toml -o data.toml").ok();
+    sandbox
+        .run("probe data.toml")
+        .ok()
+        .says("skipped: it wants a login, and any login is fetched at boot from ssm://a");
 }

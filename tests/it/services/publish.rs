@@ -148,3 +148,82 @@ fn links_to_one_spec_and_specs_on_standard_input_are_told_apart() {
     };
     assert_eq!([piped("a", "p"), piped("a", "rotated"), piped("b", "p")], [0, 0, 1]);
 }
+
+#[test]
+#[ignore = "needs moto"]
+fn what_a_release_published_is_still_its_owners() {
+    for case in serde_json::from_str::<Vec<Value>>(include_str!("../../released/published-08f0deb.json")).unwrap() {
+        let [path, spec, command, store] = ["path", "spec", "command", "store"].map(|key| case[key].as_str().unwrap());
+        let (name, text, tags) = (store.split_once("://").unwrap().1, &case["stored"], &case["tags"]);
+        let (action, request) = match store.starts_with("ssm") {
+            true => {
+                ("AmazonSSM.PutParameter", json!({"Name": name, "Value": text, "Type": "SecureString", "Tags": tags}))
+            }
+            false => ("secretsmanager.CreateSecret", json!({"Name": name, "SecretString": text, "Tags": tags})),
+        };
+        call("us-east-1", action, &request);
+        let sandbox = sandbox().file(".git", "").file(path, spec);
+        let (checked, published) = (sandbox.run(&format!("{command} --check")), sandbox.run(command));
+        if case["faulty"] == true {
+            checked.fails(1).says("is stale");
+            published.ok().says("has a new version");
+        } else {
+            checked.ok();
+            published.ok().says("is up to date");
+            sandbox.file(path, spec.replace("sample", "rotated")).run(command).ok().says("has a new version");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn the_order_of_specs_that_share_a_store_does_not_matter() {
+    for store in SCHEMES.map(|scheme| format!("{scheme}order/nodes")) {
+        let run = |password, specs| checkout(&store, password).file("b.toml", "extends = ['a/node.toml']").run(specs);
+        run("first", "publish a/node.toml b.toml").ok();
+        run("second", "publish b.toml a/node.toml").ok().says("has a new version");
+        run("third", "publish a/node.toml b.toml").ok().says("has a new version");
+    }
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn a_key_of_its_own_is_kept_and_gets_into_the_policy() {
+    let key = "arn:aws:kms:us-east-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab";
+    call("us-east-1", "secretsmanager.CreateSecret", &json!({"Name": "keyed", "KmsKeyId": key}));
+    call(
+        "us-east-1",
+        "AmazonSSM.PutParameter",
+        &json!({"Name": "keyed", "Value": "a", "Type": "SecureString", "KeyId": key}),
+    );
+    for store in ["secretsmanager://keyed", "ssm://keyed"] {
+        for password in ["first", "second"] {
+            let run = checkout(store, password).run("publish a/node.toml --force");
+            let statement = &run.ok().says("warning[kms-key]").json()["Statement"][1];
+            assert_eq!(*statement, json!({"Effect": "Allow", "Action": "kms:Decrypt", "Resource": key}));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn a_binary_document_is_stale() {
+    let sandbox = checkout("secretsmanager://as-binary", "p");
+    let document = crate::support::encoded(&sandbox.run("publish a/node.toml --print").ok().bytes);
+    sandbox.run("publish a/node.toml").ok();
+    call("us-east-1", "secretsmanager.PutSecretValue", &json!({"SecretId": "as-binary", "SecretBinary": document}));
+    sandbox.run("publish a/node.toml --check").fails(1).says("is stale");
+    sandbox.run("publish a/node.toml").ok().says("has a new version");
+    assert!(stored("secretsmanager://as-binary").0.contains("h.example"));
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn a_parameter_of_another_account_is_refused_before_any_write() {
+    let arn = |account: &str| format!("arn:aws:ssm:us-east-1:{account}:parameter/by-arn");
+    let sandbox = checkout(&arn("111122223333"), "p").file("own.toml", boot("ssm://beside-foreign"));
+    sandbox.run("publish own.toml a/node.toml").fails(1).says("111122223333");
+    let names = json!({"Names": ["by-arn", "/by-arn", "beside-foreign"]});
+    assert_eq!(call("us-east-1", "AmazonSSM.GetParameters", &names)["Parameters"], json!([]));
+    checkout(&arn("123456789012"), "p").run("publish a/node.toml").ok().says("was created");
+}

@@ -71,25 +71,29 @@ fn exchange(mut stream: impl Read + Write, seen: &Requests, answer: &impl Fn(&st
     stream.flush()
 }
 
-/// Gives [`USER`] tokens for the project `team`, for `secret` as a password or as a refresh token.
-/// Returns a registry's `auth` for it.
-pub fn token_service(registries: &mut Registries, name: &str, secret: &str) -> Value {
+/// Gives [`USER`] tokens for the project `team`, for `secret` as a password or as a refresh token, and anyone
+/// tokens for `public`. Returns a registry's `auth` for it.
+///
+/// As Harbor does, it takes a wrong password for none if a scope is asked for. Harbor's `post_status` is 405.
+pub fn token_service(registries: &mut Registries, name: &str, secret: &str, post_status: u16) -> Value {
     let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
     let certificate = rcgen::CertificateParams::default().self_signed(&key).unwrap();
     let bundle = registries.save(name, "signer.pem", certificate.pem().as_bytes());
     let auth = json!({ "token": { "realm": format!("https://{name}/token"), "service": "test", "issuer": "test", "rootcertbundle": bundle } });
-    let accepted = [format!("Basic {}", encoded(format!("{USER}:{secret}"))), format!("refresh_token={secret}")];
+    let basic = format!("Basic {}", encoded(format!("{USER}:{secret}")));
+    let accepted = [basic, format!("refresh_token={secret}"), format!("password={secret}")];
     let answer = move |request: &str| {
         let is_known = accepted.iter().any(|sign| request.contains(sign));
-        if !is_known && (request.contains("Basic ") || request.contains("refresh_token=")) {
+        let scope = request.split_once("repository%3A").and_then(|(_, rest)| rest.split_once("%3A"));
+        if request.starts_with("POST") && post_status != 200 {
+            return format!("{post_status} No");
+        } else if !is_known && (request.starts_with("POST") || scope.is_none()) {
             return "401 Unauthorized".to_owned();
         }
-        let scope = request
-            .split_once("repository%3Ateam%2F")
-            .and_then(|(_, rest)| rest.split_once("%3A"))
-            .filter(|_| is_known);
-        let access =
-            scope.map(|(name, _)| json!({ "type": "repository", "name": format!("team/{name}"), "actions": ["pull"] }));
+        let repository = scope.map(|(name, _)| name.replace("%2F", "/"));
+        let repository =
+            repository.filter(|name| name.starts_with("public/") || (is_known && name.starts_with("team/")));
+        let access = repository.map(|name| json!({ "type": "repository", "name": name, "actions": ["pull"] }));
         let claims =
             json!({ "iss": "test", "aud": "test", "sub": USER, "exp": u32::MAX, "access": Vec::from_iter(access) });
         let head = json!({ "alg": "ES256", "x5c": [encoded(certificate.der())] });

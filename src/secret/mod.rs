@@ -1,12 +1,16 @@
 //! Text that may be secret, and the signs by which a secret is recognised.
 
-use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+mod ciphertext;
+mod heuristics;
+mod url;
 
-use regex_lite::Regex;
+use std::sync::Arc;
+
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::pattern::pattern;
+pub use self::ciphertext::Ciphertext;
+pub use self::heuristics::{assigns_a_secret, holds_private_key, is_login_header, names_a_secret, secret_arguments};
+pub use self::url::{login_in_url, may_hold_login, names_a_url, without_login};
 
 /// A string on its way to the output. It has no `Display`, and its `Debug` masks a secret.
 #[derive(Clone, Debug)]
@@ -120,93 +124,29 @@ impl From<&str> for Text {
     }
 }
 
-/// Whether a key of this name, misspelt or not, holds a password, token or key.
-pub fn names_a_secret(key: &str) -> bool {
-    const PARTS: [&str; 7] = ["passw", "passph", "pwd", "secret", "token", "private", "cred"];
-    const ENDINGS: [&str; 5] = ["pass", "pw", "auth", "key", "code"];
-    let key = key.to_ascii_lowercase();
-    PARTS.iter().any(|part| key.contains(part))
-        || ENDINGS.iter().any(|ending| key.ends_with(ending))
-        || (key.len() <= 10 && strsim::osa_distance(&key, "password") <= 2)
-}
-
-/// Where the `user:password` of a URL lies, with or without a scheme before it.
-pub fn login_in_url(text: &str) -> Option<Range<usize>> {
-    let end = text.rfind('@')?;
-    let is_image_digest = text[end..].starts_with("@sha256:") || text[end..].starts_with("@sha512:");
-    let start = match text[..end].find("://") {
-        Some(scheme_end) => scheme_end + 3,
-        None if text[..end].contains(':') && !text.contains(char::is_whitespace) => 0,
-        None => return None,
-    };
-    let is_store_name = ["secretsmanager://", "vault://", "arn:"].iter().any(|store| text.starts_with(store));
-    (!is_image_digest && !is_store_name).then_some(start..end)
-}
-
-/// `text` with the login of a URL in it masked.
-pub fn without_login(text: &str) -> String {
-    login_in_url(text).map_or_else(|| text.to_owned(), |login| [&text[..login.start], &text[login.end..]].join("***"))
-}
-
-/// Whether JSON, YAML, INI or a command line gives a literal value to a name such as `password`,
-/// or has a URL with a login in it.
-pub fn assigns_a_secret(document: &str) -> bool {
-    const NAMES: [&str; 9] = [
-        "password",
-        "password-hash",
-        "token",
-        "secret",
-        "secret_access_key",
-        "api_key",
-        "apikey",
-        "activation-code",
-        "\"auth",
-    ];
-    const FILLER: [char; 4] = ['"', '\'', '\\', ' '];
-    let lower = document.to_ascii_lowercase();
-    let is_assigned = |(at, name): (usize, &str)| {
-        let (before, after) = (&lower[..at], &lower[at + name.len()..]);
-        let of_flag = after.strip_prefix(' ').filter(|_| before.ends_with("--"));
-        // A pod's variable has its name and its value in two fields.
-        let of_pod = after
-            .trim_start_matches(|c: char| FILLER.contains(&c) || c == ',' || c.is_whitespace())
-            .strip_prefix("value");
-        let value = of_pod.unwrap_or(after).trim_start_matches(FILLER).strip_prefix([':', '=']).or(of_flag);
-        // `$`, a bracket or a line end starts no literal, but a hash starts with `$`.
-        let is_literal = |value: &str| {
-            name == "password-hash" || value.trim_start_matches(FILLER).starts_with(|c: char| !"$`{[\r\n".contains(c))
-        };
-        let is_in_arn = before.ends_with(':');
-        !is_in_arn && value.is_some_and(is_literal)
-    };
-    let has_password = |word: &str| {
-        word.contains("://")
-            && login_in_url(word).is_some_and(|login| {
-                word[login].split_once(':').is_some_and(|(_, password)| !password.starts_with('$'))
-            })
-    };
-    // `docker login -p`, `curl --user` and a `.netrc`.
-    static BY_POSITION: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r#"\blogin\b.* -p +["']?[^\s$"']| (-u|--user|--creds)[ =]["']?[a-z][^\s:]*:[^\s$"']|\blogin +\S+\s+password +[^\s$]"#,
-        )
-    });
-    NAMES.iter().any(|name| lower.match_indices(name).any(is_assigned))
-        || (["login", " -u", " --user", " --creds"].iter().any(|word| lower.contains(word))
-            && BY_POSITION.is_match(&lower))
-        || document.split_whitespace().any(has_password)
-}
-
-pub fn holds_private_key(text: &str) -> bool {
-    text.contains("PRIVATE KEY-----")
-}
-
-/// Drops the line end that editors and `echo` put after a password.
+/// Drops the line end that editors and `echo` put after a value.
 pub fn without_final_newline(text: &str) -> &str {
     match text.strip_suffix('\n') {
         Some(line) => line.strip_suffix('\r').unwrap_or(line),
         None => text,
     }
+}
+
+/// The one line of a password or user name, without the blank lines around it. Text of several
+/// lines, such as a JSON key, loses only its final newline.
+pub fn without_blank_lines(text: &str) -> &str {
+    let mut filled = text.lines().filter(|line| !line.trim().is_empty());
+    match (filled.next(), filled.next()) {
+        (Some(only), None) => only,
+        (None, _) if text.contains('\n') => "",
+        _ => without_final_newline(text),
+    }
+}
+
+/// Whether a value of one line starts or ends with whitespace. Around a JSON key that does no harm.
+pub fn has_edge_whitespace(text: &str) -> bool {
+    let trimmed = text.trim();
+    trimmed.len() != text.len() && !trimmed.contains('\n') && !trimmed.starts_with("{\"")
 }
 
 #[cfg(test)]
@@ -218,14 +158,5 @@ mod tests {
         let joined = Text::derive(&[&"user".into(), &Text::new("canary", true)], |parts| parts.join(":"));
         assert_eq!(joined.expose(), Some("user:canary"));
         assert!(!format!("{joined:?} {} {}", joined.shown(), joined.redacted()).contains("canary"));
-    }
-
-    #[test]
-    fn logins_are_found_in_urls_but_not_in_digests() {
-        let found = |text: &'static str| login_in_url(text).map(|range| &text[range]);
-        assert_eq!(found("http://u:p/@x@proxy:3128"), Some("u:p/@x"));
-        assert_eq!(found("u:p@proxy"), Some("u:p"));
-        assert_eq!(found("r.example/a:1@sha256:ab"), None);
-        assert_eq!(found("mail ops@example.com"), None);
     }
 }

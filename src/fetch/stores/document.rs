@@ -1,0 +1,58 @@
+//! What a store holds at the address of a boot document.
+#![cfg_attr(not(feature = "ssm"), allow(dead_code, reason = "only the clients of the AWS stores make these values"))]
+
+pub struct Inspection {
+    /// The same for every spelling of one address.
+    pub identity: String,
+    /// `None` if the secret or parameter does not exist.
+    pub document: Option<Document>,
+}
+
+#[derive(Clone)]
+pub struct Document {
+    pub content: Content,
+    /// The spec that published it, if bootdata did.
+    pub owner: Option<String>,
+    pub arn: String,
+    pub key: EncryptionKey,
+}
+
+#[derive(Clone)]
+pub enum Content {
+    /// Also for a secret that was created with no value.
+    Absent,
+    Text(String),
+    /// A node reads only `SecretString`, so these bytes are of no use.
+    Binary,
+}
+
+impl Content {
+    pub fn is(&self, wanted: &str) -> bool {
+        matches!(self, Self::Text(text) if text == wanted)
+    }
+}
+
+#[derive(Clone)]
+pub enum EncryptionKey {
+    /// The key that AWS manages, which every role in the account may use.
+    Default,
+    /// An ID, alias or ARN.
+    Custom(String),
+    NotVisible,
+}
+
+impl EncryptionKey {
+    pub fn named(key: Option<&str>) -> Self {
+        match key {
+            Some(key) if !key.is_empty() && !key.contains("alias/aws/") => Self::Custom(key.to_owned()),
+            _ => Self::Default,
+        }
+    }
+
+    pub fn custom(&self) -> Option<&str> {
+        match self {
+            Self::Custom(key) => Some(key),
+            Self::Default | Self::NotVisible => None,
+        }
+    }
+}

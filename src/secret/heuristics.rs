@@ -1,0 +1,225 @@
+//! Signs that a key, a document or a command holds a secret. They find the usual forms, and cannot find all.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use super::url::has_url_with_password;
+use crate::pattern::pattern;
+
+/// What may stand between a name, its `=` or `:`, and its value.
+const FILLER: [char; 4] = ['"', '\'', '\\', ' '];
+
+/// Whether a key of this name, misspelt or not, holds a password, token or key.
+pub fn names_a_secret(key: &str) -> bool {
+    const PARTS: [&str; 7] = ["passw", "passph", "pwd", "secret", "token", "private", "cred"];
+    const ENDINGS: [&str; 5] = ["pass", "pw", "auth", "key", "code"];
+    let key = key.to_ascii_lowercase();
+    PARTS.iter().any(|part| key.contains(part))
+        || ENDINGS.iter().any(|ending| key.ends_with(ending))
+        || (key.len() <= 10 && strsim::osa_distance(&key, "password") <= 2)
+}
+
+pub fn is_login_header(name: &str) -> bool {
+    ["authorization", "proxy-authorization", "cookie"].iter().any(|header| name.eq_ignore_ascii_case(header))
+}
+
+pub fn holds_private_key(text: &str) -> bool {
+    text.contains("PRIVATE KEY-----")
+}
+
+/// Whether JSON, YAML, INI or a script gives a literal value to a name such as `password`,
+/// passes one to a command, or has a URL with a login in it.
+pub fn assigns_a_secret(document: &str) -> bool {
+    let lower = document.to_ascii_lowercase();
+    assigns_to_certain_name(&lower)
+        || assigns_to_likely_name(&lower)
+        || has_known_form(&lower)
+        || pipes_a_literal_variable(&lower)
+        || has_url_with_password(document)
+}
+
+/// For each word of a command, whether it must be kept secret. `None` stands for a word that is secret already.
+pub fn secret_arguments(words: &[Option<&str>]) -> Vec<bool> {
+    let words: Vec<&str> = words.iter().map(|word| word.unwrap_or("$")).collect();
+    let is_found_by_itself = words.iter().any(|word| assigns_a_secret(word));
+    let follows_its_flag = |index: usize| {
+        let flag = index.checked_sub(1).map(|before| words[before]).filter(|flag| flag.starts_with("--"));
+        flag.is_some_and(|flag| !assigns_a_secret(flag) && assigns_a_secret(&format!("{flag} {}", words[index])))
+    };
+    let found: Vec<bool> = (0..words.len()).map(follows_its_flag).collect();
+    // Items with blanks may be the lines of a script, which do not belong together.
+    let is_one_command = words.iter().all(|word| !word.contains(' '));
+    if is_one_command && !is_found_by_itself && !found.contains(&true) && assigns_a_secret(&words.join(" ")) {
+        return vec![true; words.len()];
+    }
+    found
+}
+
+/// `$`, a bracket or a line end starts no literal.
+fn is_literal(value: &str) -> bool {
+    value.trim_start_matches(FILLER).starts_with(|c: char| !"$`{[\r\n".contains(c))
+}
+
+/// Under these names, any literal counts.
+fn assigns_to_certain_name(lower: &str) -> bool {
+    const NAMES: [&str; 9] = [
+        "password",
+        "password-hash",
+        "token",
+        "secret",
+        "secret_access_key",
+        "api_key",
+        "apikey",
+        "activation-code",
+        "\"auth",
+    ];
+    let is_assigned = |(at, name): (usize, &str)| {
+        let (before, after) = (&lower[..at], &lower[at + name.len()..]);
+        let value = assigned_value(after).or(after.strip_prefix(' ').filter(|_| before.ends_with("--")));
+        let is_in_arn = before.ends_with(':');
+        // A hash starts with `$`.
+        !is_in_arn && value.is_some_and(|value| name == "password-hash" || is_literal(value))
+    };
+    NAMES.iter().any(|name| lower.match_indices(name).any(is_assigned))
+}
+
+/// What follows the `=` or `:` after a name. A pod's variable has its name and its value in two fields.
+fn assigned_value(after_name: &str) -> Option<&str> {
+    let next_field = after_name.trim_start_matches(|c: char| FILLER.contains(&c) || c == ',' || c.is_whitespace());
+    next_field.strip_prefix("value").unwrap_or(after_name).trim_start_matches(FILLER).strip_prefix([':', '='])
+}
+
+/// Names with these endings also hold paths and switches, and occur in ordinary files such as `sudoers`.
+fn assigns_to_likely_name(lower: &str) -> bool {
+    const ENDINGS: [&str; 8] = ["password", "passwd", "passphrase", "pass", "pwd", "token", "secret", "key"];
+    const KINDS_OF_KEY: [&str; 8] =
+        ["secret", "private", "api", "auth", "access", "license", "encryption", "activation"];
+    const SWITCHES: [&str; 8] =
+        ["--no-", "--ask-", "--disable", "--skip-", "--prompt-", "--with-", "--use-", "--show-"];
+    const NOT_SECRETS: [&str; 10] = ["true", "false", "yes", "no", "on", "off", "0", "1", "null", "none"];
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    let is_assigned = |(at, ending): (usize, &str)| {
+        let after = &lower[at + ending.len()..];
+        if after.starts_with(is_in_name) {
+            return false;
+        }
+        let before = lower[..at].trim_end_matches(is_in_name);
+        let prefix = &lower[before.len()..at];
+        let is_telling = match ending {
+            "key" => KINDS_OF_KEY.iter().any(|kind| prefix.trim_end_matches(['_', '-']).ends_with(kind)),
+            "pass" | "pwd" => prefix.ends_with(['_', '-']) || (prefix.is_empty() && after.starts_with('=')),
+            // As in `nsswitch.conf` and `sudoers`.
+            "passwd" => !(matches!(prefix, "" | "no") && after.starts_with(':')),
+            // Other flags of this ending name a Kubernetes Secret.
+            "secret" => prefix.ends_with("client-"),
+            _ => true,
+        };
+        let takes_argument = prefix.starts_with("--") && !SWITCHES.iter().any(|switch| prefix.starts_with(switch));
+        let value = assigned_value(after).or(after.strip_prefix(' ').filter(|_| takes_argument)).unwrap_or_default();
+        let value = value.trim_start_matches(FILLER);
+        let first_word = value.split(|c: char| !is_in_name(c)).next().unwrap_or_default();
+        is_telling
+            && !before.ends_with(['/', ':', '$', '{'])
+            && is_literal(value)
+            && !value.starts_with(['/', '~', '.', '-', '=', '<', '>', '|', ',', ';', '(', '}'])
+            && !NOT_SECRETS.contains(&first_word)
+    };
+    ENDINGS.iter().any(|ending| lower.match_indices(ending).any(is_assigned))
+}
+
+/// Each pattern is tried only on text that has its word, since searching for a word is much faster.
+fn has_known_form(lower: &str) -> bool {
+    const ECHOED: &str =
+        r#"\b(echo|printf)( +-\w+)?( +["']?%s(\\n)?["']?)? +["']?[^\s$"'`%-][^|\n]*(\\\n\s*)?\|([^|\n]|\\\n)*"#;
+    const USER: &str = r#" (-u|--user|--creds)[ =]["']?[a-z][^\s:]*:[^\s$"']"#;
+    static FORMS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
+        let forms = [
+            // `docker login -p` and a `.netrc`.
+            ("login", r#"\blogin\b.* -p +["']?[^\s$"']|\blogin +\S+\s+password +[^\s$]"#),
+            (" -u", USER),
+            (" --user", USER),
+            (" --creds", USER),
+            ("authorization", r#"authorization[\\"' ]*[:=][\\"' \[]*(bearer|basic|token) +[^\s$\\"'`{<%]"#),
+            ("bearer ", r"^bearer [\w.~+/=-]+$"),
+            ("basic ", r"^basic [a-z0-9+/]{14,}=*$"),
+            ("stdin", &format!("{ECHOED}(--password-stdin|passwd +--stdin)")),
+            ("stdin", r#"--password-stdin.*(<<< *["']?|<<-? *["']?\w+["']?\n\s*)[^\s$"'`]"#),
+            ("chpasswd", r#"\becho +["']?[\w.-]+:[^\s$"'][^|\n]*\| *(sudo +)?chpasswd"#),
+            ("sshpass", r#"\bsshpass +-p *["']?[^\s$"']"#),
+            // Tokens whose issuers give them a prefix, so that they can be found.
+            ("ghp_", r"\bghp_\w{30}"),
+            ("_pat_", r"\b(github|dckr)_pat_[\w-]{20}"),
+            ("glpat-", r"\bglpat-[\w-]{20}"),
+            ("hvs.", r"\bhvs\.[\w-]{20}"),
+        ];
+        forms.into_iter().map(|(word, form)| (word, pattern(form))).collect()
+    });
+    FORMS.iter().any(|(word, form)| lower.contains(word) && form.is_match(lower))
+}
+
+/// As in `p=literal`, followed by `echo "$p" | docker login --password-stdin`.
+fn pipes_a_literal_variable(lower: &str) -> bool {
+    const MOST_LOGINS: usize = 20;
+    static PIPED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\$\{?(\w+)\}?"? *\|([^|\n]|\\\n)*--password-stdin"#));
+    let is_set_to_literal = |name: &str| {
+        lower.match_indices(&format!("{name}=")).any(|(at, assignment)| {
+            !lower[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_')
+                && is_literal(&lower[at + assignment.len()..])
+        })
+    };
+    lower.contains("--password-stdin")
+        && PIPED.captures_iter(lower).take(MOST_LOGINS).any(|found| is_set_to_literal(&found[1]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_forms_of_a_secret_are_recognised() {
+        for text in [
+            "export SECRET_KEY=x9",
+            "PASSWD='x9'",
+            "DB_PASS=x9 ./run",
+            "MYSQL_PWD=x9",
+            "tailscale up --authkey x9",
+            "agent --registry-password x9",
+            "az login --client-secret x9",
+            "{\"licenseKey\": \"x9\"}",
+            "curl -H 'Authorization: Bearer x9' https://h",
+            "curl -H \"X-Api-Key: x9\" https://h",
+            "Authorization = [\"Basic dTpw\"]",
+            "echo x9 | docker login -u u --password-stdin h",
+            "printf '%s' 'x9' | \\\n  nerdctl login \\\n --password-stdin h",
+            "docker login --password-stdin h <<< x9",
+            "P=x9\necho \"$P\" | docker login --password-stdin h",
+            "echo root:x9 | chpasswd",
+            "sshpass -p x9 ssh h",
+        ] {
+            assert!(assigns_a_secret(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn ordinary_scripts_and_files_have_none() {
+        for text in [
+            "aws ecr get-login-password --region r | docker login -u AWS --password-stdin h",
+            "P=$(cat /run/p)\necho -n \"$P\" | docker login --password-stdin h",
+            "curl -H \"Authorization: Bearer $TOKEN\" https://h",
+            "admin ALL=(ALL) NOPASSWD:ALL",
+            "passwd: files systemd",
+            "-v /etc/passwd:/etc/passwd",
+            "lock_passwd: false",
+            "adduser --disabled-password admin",
+            "PRIVATE_KEY=/etc/ssl/a.key",
+            "PWD=/tmp PASS=0",
+            "SECRET_KEY=\"${SECRET_KEY:-}\"",
+            "helm install --image-pull-secret regcred",
+            "key: node-role\nbypass=all",
+            "proxy_pass http://h;",
+        ] {
+            assert!(!assigns_a_secret(text), "{text}");
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Allowing a warning never hides an error that has the same code.
+
+use crate::boot::boot;
+use crate::check_rules::check;
+use crate::support::Sandbox;
+
+#[test]
+fn the_proxy_warning_of_boot_mode_does_not_cover_an_old_release() {
+    let spec = boot("ssm://a") + "settings.network.https-proxy = 'http://proxy.example:3128'";
+    let sandbox = Sandbox::new().file("data.toml", &Sandbox::new().render(&spec).ok().bytes);
+    let run = |flags: &str| sandbox.run(&format!("check data.toml --strict --allow not-read {flags}"));
+    run("").finds(&["warning[boot-fetch]"]);
+    run("--allow boot-fetch").ok().finds(&[]);
+    for allowed in ["boot-fetch", "boot-fetch:settings.bootstrap-commands"] {
+        let old = run(&format!("--os-version 1.50.0 --allow {allowed}"));
+        assert_eq!(old.finds(&["error[boot-fetch]"]).says("only from 1.55.0").says("`error:boot-fetch`").code, 1);
+    }
+    run("--os-version 1.50.0 --allow error:boot-fetch").ok().finds(&[]);
+}
+
+#[test]
+fn a_code_accepts_its_errors_only_where_it_has_no_warning() {
+    let (error, warning) = ("kubernetes.max-podz = 1\n", "kubernetes.a-later-setting = 1\n");
+    let run = |allowed: &str, settings: &str| check(&format!("--os-version 1.99.0 --allow {allowed}"), settings);
+    run("unknown-setting", error).ok().finds(&[]);
+    run("unknown-setting", &format!("{error}{warning}")).finds(&["error[unknown-setting]"]);
+    run("error:unknown-setting", &format!("{error}{warning}")).ok().finds(&[]);
+    run("settings.kubernetes.max-podz", &format!("{error}{warning}")).ok().finds(&["warning[unknown-setting]"]);
+}
+
+#[test]
+fn blank_user_data_does_not_excuse_user_data_without_settings() {
+    let run = |text: &str| Sandbox::new().file("data.toml", text).run("check data.toml --strict --allow no-settings");
+    run("").ok();
+    run("# nothing").finds(&["error[no-settings]"]);
+}
