@@ -61,8 +61,12 @@ pub fn parse_or_name<S>(
     findings: &mut Findings,
     parse: impl FnOnce(&mut Findings) -> Parsed<S>,
 ) -> Option<Parsed<S>> {
-    let mut while_parsing = Findings::default();
+    let mut while_parsing = findings.trial();
     let parsed = parse(&mut while_parsing);
+    if while_parsing.is_past_token_limit() {
+        findings.absorb(while_parsing);
+        return None;
+    }
     let has_our_tables = ["settings", "mirrors", "registries", "trust", "target", "extends"]
         .into_iter()
         .any(|key| parsed.root.get(key).is_some_and(|node| node.table().is_none_or(|table| !table.is_empty())));

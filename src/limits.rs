@@ -8,7 +8,7 @@ pub const ENCODINGS: usize = 8;
 pub const LAYERS: usize = 5_000;
 pub const LAYER_BYTES: usize = 2 * FILE_BYTES;
 /// The keys, values and punctuation marks in the files of one spec.
-pub const TOKENS: usize = 400_000;
+pub const TOKENS: usize = 250_000;
 /// Of `extends`, and of tables and lists.
 pub const DEPTH: usize = 64;
 /// Of a key with those above it, which every value beneath it repeats.
@@ -17,6 +17,11 @@ pub const KEY_BYTES: usize = 512;
 pub const VALUE_BYTES: usize = 32 << 20;
 /// Of one mirror. Those of `*` are repeated for other registries.
 pub const ENDPOINTS: usize = 32;
+/// The mirrors and hosts of one spec.
+pub const ROUTES: usize = 25_000;
+/// The endpoints of all routes, and their size with that of the logins that are copied for them.
+pub const HOPS: usize = 60_000;
+pub const HOP_BYTES: usize = 8 << 20;
 /// In one tag, whose guarding takes the square of this, and in one template.
 pub const TAG_TOKENS: usize = 2_000;
 pub const TEMPLATE_TOKENS: usize = 50_000;

@@ -9,6 +9,7 @@ use crate::fetch::{Access, Resolver, Sources, Unresolved};
 use crate::input::Input;
 use crate::options::Options;
 use crate::origin::Origin;
+use crate::plan::size::Size;
 use crate::plan::{self, Plan};
 use crate::report::{Code, Findings, Severity};
 use crate::source::Location;
@@ -141,6 +142,9 @@ impl Job {
         let Self { spec, findings } = self;
         let Resolved { target, mut settings, own, plan, unresolved } =
             resolve(spec, options, access, sources, findings);
+        if let Some(plan) = &plan {
+            Size::of(plan, &settings).check(&spec.root.origin, findings);
+        }
         if findings.has(Code::PastLimit) {
             findings.withdraw(Code::NotRead);
             return None;

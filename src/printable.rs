@@ -24,9 +24,9 @@ pub fn printable(text: &str) -> String {
 }
 
 /// Indented JSON that loses nothing, since all that is unsafe lies in strings.
-pub fn json(value: &serde_json::Value) -> String {
+pub fn json(value: &impl serde::Serialize) -> String {
     let mut shown = String::new();
-    for c in format!("{value:#}\n").chars() {
+    for c in serde_json::to_string_pretty(value).unwrap_or_default().chars().chain(['\n']) {
         if c != '\n' && is_unsafe(c, &shown) {
             let _ = write!(shown, "\\u{:04x}", u32::from(c));
         } else {

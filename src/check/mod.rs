@@ -39,6 +39,7 @@ fn check_bytes(input: &Input, bytes: &[u8], options: &Options, mut findings: Fin
             .hint("`bootdata explain` shows the routes in that of any OS");
         return findings;
     }
+    drop(job);
     let file = Origin::named(input.name());
     let Some(unwrapped) = unwrap::unwrap(bytes, &file, &mut findings) else { return findings };
     if let Some(classes) = node_class::find(&unwrapped.text, &input.name(), &mut findings) {

@@ -35,7 +35,7 @@ pub fn run(arguments: &Explain) -> Result<(), Failure> {
             route.cannot_start = Some("the user data has errors, so the node may never get this far".to_owned());
         }
         let text = if arguments.shared.format == Format::Json {
-            let routes: Vec<_> = routes.iter().map(|route| json::route(route, &subject.machine)).collect();
+            let routes = routes.iter().map(|route| json::route(route, &subject.machine));
             json::document(routes, &subject.machine, &findings.concealed)
         } else if routes.is_empty() && subject.machine.fetched_at_boot.is_none() {
             "No registry has an entry, so every pull goes straight to its registry.\n".to_owned()

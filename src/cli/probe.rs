@@ -72,5 +72,5 @@ fn as_json(probe: &Probe<'_>, outcomes: &[Vec<Outcome>], concealed: &Concealed) 
         outcomes.iter().enumerate().for_each(|(index, outcome)| route["hops"][index]["result"] = result(outcome));
         route
     };
-    json::document(probe.routes.iter().zip(outcomes).map(route).collect(), &probe.subject.machine, concealed)
+    json::document(probe.routes.iter().zip(outcomes).map(route), &probe.subject.machine, concealed)
 }

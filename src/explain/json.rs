@@ -1,5 +1,6 @@
 //! Routes for programs.
 
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::origin::Origin;
@@ -9,10 +10,25 @@ use crate::runtime::{Hop, Machine, Route};
 use crate::target::Word;
 
 /// All that `explain` and `probe` print, given each [`route`].
-pub fn document(routes: Vec<Value>, machine: &Machine, concealed: &Concealed) -> String {
-    let mut document = json!({ "routes": routes, "fetched_at_boot": machine.fetched_at_boot });
-    concealed.mask_json(&mut document);
-    printable::json(&document)
+pub fn document(routes: impl Iterator<Item = Value> + Clone, machine: &Machine, concealed: &Concealed) -> String {
+    let masked = |mut route: Value| {
+        concealed.mask_json(&mut route);
+        route
+    };
+    printable::json(&Document { routes: routes.map(masked), fetched_at_boot: machine.fetched_at_boot.as_deref() })
+}
+
+#[derive(Serialize)]
+#[serde(bound = "R: Iterator<Item = Value> + Clone")]
+struct Document<'a, R> {
+    #[serde(serialize_with = "one_at_a_time")]
+    routes: R,
+    fetched_at_boot: Option<&'a str>,
+}
+
+/// As values, all routes together would take ten times the memory of their text.
+fn one_at_a_time<S: Serializer>(routes: &(impl Iterator<Item = Value> + Clone), output: S) -> Result<S::Ok, S::Error> {
+    output.collect_seq(routes.clone())
 }
 
 pub fn route(route: &Route, machine: &Machine) -> Value {

@@ -16,6 +16,7 @@ use crate::input::Input;
 use crate::options::Options;
 use crate::origin::{Origin, SourceFile};
 use crate::pipeline::{self, Contents, Job};
+use crate::plan::size::Size;
 use crate::registry::{Image, login_name};
 use crate::report::{Code, Findings};
 use crate::runtime::{self, Machine, Puller, Route};
@@ -41,8 +42,10 @@ impl Subject {
         let Some(bytes) = input.read_or_report(&mut findings) else { return (None, findings) };
         let mut job = Job::load(&Input::memory(input.path(), &*bytes), options);
         if !job.spec.uses_extensions {
+            drop(job);
             let machine = from_user_data(input, &bytes, &options.target, containerd, &mut findings);
-            return (machine.map(|machine| Self { machine, hosts: Vec::new() }), findings);
+            let subject = machine.map(|machine| Self { machine, hosts: Vec::new() });
+            return (subject.and_then(|it| it.within_limits(&Origin::named(input.name()), &mut findings)), findings);
         }
         let mut sources = Sources::default();
         pipeline::fetch([(&job.spec, access)].into_iter(), options, &mut sources);
@@ -68,9 +71,24 @@ impl Subject {
         if !images.is_empty() {
             return images.iter().flat_map(|image| self.machine.routes(image)).collect();
         }
+        self.routes_of_registries().chain(self.machine.own_routes()).collect()
+    }
+
+    fn routes_of_registries(&self) -> impl Iterator<Item = Route> {
         let each = self.registries().into_iter().flat_map(|registry| self.machine.routes(&Image::any_on(&registry)));
-        let each = each.filter(|route| route.puller != Puller::HostContainers);
-        each.chain(self.machine.own_routes()).collect()
+        each.filter(|route| route.puller != Puller::HostContainers)
+    }
+
+    /// Reports routes that are too many to hold at once. A spec's are bounded before they are made.
+    fn within_limits(self, file: &Origin, findings: &mut Findings) -> Option<Self> {
+        let mut size = Size::default();
+        let fits = self.routes_of_registries().all(|route| {
+            size.routes += 1;
+            size.hops += route.hops.len().saturating_sub(1);
+            size.bytes += route.hops.iter().map(|hop| hop.root.host.len() + hop.root.path.len()).sum::<usize>();
+            size.check(file, findings)
+        });
+        fits.then_some(self)
     }
 }
 

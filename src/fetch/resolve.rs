@@ -109,7 +109,7 @@ impl<'a> Resolver<'a> {
                 };
                 let text =
                     if treatment.base64 { Text::derive(&[&text], |parts| base64::encode(parts[0])) } else { text };
-                if !self.has_room(text.expose().map_or(0, str::len), origin) {
+                if !self.has_room(text.expose().map_or(0, |text| escaped_size(text.as_bytes())), origin) {
                     return Text::Faulty;
                 }
                 if treatment.secret == Some(true) { text.into_secret() } else { text }
@@ -223,7 +223,7 @@ impl<'a> Resolver<'a> {
             }
             return None;
         };
-        self.has_room(fetched.as_ref().map_or(0, |bytes| bytes.len()), origin).then_some(())?;
+        self.has_room(fetched.as_ref().map_or(0, |bytes| escaped_size(bytes)), origin).then_some(())?;
         let whole = fetched.map_err(|failure| self.fail(source, origin, failure)).ok()?;
         let picked = match &source.field {
             Some(field) if !whole.is_empty() => pick(&whole, field),
@@ -259,6 +259,16 @@ impl<'a> Resolver<'a> {
     fn fail(&mut self, source: &Source, origin: &Origin, failure: Failure) {
         failure.report(source, origin, self.findings);
     }
+}
+
+/// What a value can take in the output, where a control character becomes an escape such as `\u0001`.
+fn escaped_size(bytes: &[u8]) -> usize {
+    let size = |byte: &u8| match byte {
+        b'\n' | b'\t' | b'\r' | b'"' | b'\\' => 2,
+        _ if byte.is_ascii_control() => 6,
+        _ => 1,
+    };
+    bytes.iter().map(size).sum()
 }
 
 fn as_json(content: &Node) -> Text {

@@ -6,6 +6,7 @@ mod hosts;
 mod mirrors;
 pub mod routing;
 pub mod scripts;
+pub mod size;
 mod target;
 mod trust;
 

@@ -55,7 +55,7 @@ impl Bundle {
     }
 
     pub fn pem(&self) -> Node {
-        let known = || Text::Public(self.certificates.iter().map(Certificate::pem).collect());
+        let known = || Text::from(self.certificates.iter().map(Certificate::pem).collect::<String>());
         Node::new_text(self.unknown.clone().unwrap_or_else(known), &self.origin)
     }
 }

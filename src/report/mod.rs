@@ -46,11 +46,21 @@ impl Findings {
             self.add(Code::PastLimit, file, message);
         }
         self.tokens += count;
-        self.tokens <= TOKENS
+        !self.is_past_token_limit()
+    }
+
+    pub fn is_past_token_limit(&self) -> bool {
+        self.tokens > TOKENS
+    }
+
+    /// For a step whose findings may be dropped.
+    pub fn trial(&self) -> Self {
+        Self { tokens: self.tokens, ..Self::default() }
     }
 
     /// Takes over what was found on a trial basis.
     pub fn absorb(&mut self, other: Findings) {
+        self.tokens = self.tokens.max(other.tokens);
         self.found.extend(other.found);
         self.allowed.extend(other.allowed);
     }

@@ -13,10 +13,11 @@ pub use self::heuristics::{assigns_a_secret, holds_private_key, is_login_header,
 pub use self::url::{login_in_url, may_hold_login, names_a_url, without_login};
 
 /// A string on its way to the output. It has no `Display`, and its `Debug` masks a secret.
+/// Clones share the text, since one CA or login may serve thousands of routes.
 #[derive(Clone, Debug)]
 pub enum Text {
-    Public(String),
-    Secret(SecretString),
+    Public(Arc<str>),
+    Secret(Arc<SecretString>),
     /// Not read, or not readable.
     Unknown {
         sources: Arc<str>,
@@ -29,7 +30,7 @@ pub enum Text {
 impl Text {
     pub fn new(text: impl Into<String>, secret: bool) -> Self {
         let text: String = text.into();
-        if secret { Self::Secret(text.into()) } else { Self::Public(text) }
+        if secret { Self::Secret(Arc::new(text.into())) } else { Self::Public(text.into()) }
     }
 
     /// The text, secret or not. It may go into the output, and never into a message.
@@ -67,7 +68,7 @@ impl Text {
 
     pub fn into_secret(self) -> Self {
         match self {
-            Self::Public(text) => Self::Secret(text.into()),
+            Self::Public(text) => Self::new(&*text, true),
             Self::Unknown { sources, .. } => Self::Unknown { sources, is_secret: true },
             other => other,
         }
@@ -93,7 +94,7 @@ impl Text {
     /// What stands for this text in output that is meant for review.
     pub fn redacted(&self) -> String {
         match self {
-            Self::Public(text) => text.clone(),
+            Self::Public(text) => text.to_string(),
             Self::Secret(_) | Self::Faulty => "<redacted>".to_owned(),
             Self::Unknown { sources, .. } => format!("<redacted: {sources}>"),
         }
@@ -114,13 +115,13 @@ impl Text {
 
 impl From<String> for Text {
     fn from(text: String) -> Self {
-        Self::Public(text)
+        Self::Public(text.into())
     }
 }
 
 impl From<&str> for Text {
     fn from(text: &str) -> Self {
-        Self::Public(text.to_owned())
+        Self::Public(text.into())
     }
 }
 

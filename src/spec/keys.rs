@@ -52,7 +52,11 @@ pub const SPEC: &[Key] = &[
     key("format", Kind::Format, "The format of this spec; 1 if left out."),
     key("extends", Kind::Names, "Layers beneath this file, lowest first: paths, or `builtin:NAME`."),
     key("remove", Kind::Names, "Dotted keys to take out of the layers beneath."),
-    key("allow", Kind::Names, "Findings to accept: `CODE`, `CODE:KEY`, or the name of an unknown setting."),
+    key(
+        "allow",
+        Kind::Names,
+        "Findings to accept: `CODE`, `CODE:KEY`, `error:CODE`, or the name of an unknown setting.",
+    ),
     key("target", Kind::Table(TARGET), "The node that the output is for."),
     key("mirrors", Kind::Map(&Kind::Mirror), "Where pulls for a registry go; `*` is every other registry."),
     key("registries", Kind::Map(&Kind::Table(REGISTRY)), "How to talk to one host, mirror or not."),

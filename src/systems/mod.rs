@@ -108,7 +108,7 @@ impl<'a> Request<'a> {
         let mut texts = Vec::new();
         for bundle in &self.plan.trust {
             let new = bundle.certificates.iter().filter(|certificate| seen.insert(*certificate));
-            let pems = new.map(|certificate| Text::Public(certificate.pem())).chain(bundle.unknown.clone());
+            let pems = new.map(|certificate| Text::from(certificate.pem())).chain(bundle.unknown.clone());
             texts.extend(pems.map(|pem| Node::new_text(pem, &bundle.origin)));
         }
         texts

@@ -143,3 +143,38 @@ fn of_many_findings_the_errors_are_shown() {
     assert_eq!((run.code, run.findings().len()), (1, 1001));
     run.says("2002 more findings").says("error[wrong-type]").says("a.toml:3001:");
 }
+
+#[test]
+fn many_small_values_are_refused_before_they_are_parsed() {
+    let integers = format!("settings.a = [{}]", "1,".repeat(2_000_000));
+    let sandbox = capped().file("a.toml", &integers).file("t.tera", "");
+    for line in ["render a.toml", "check a.toml", "explain a.toml", "import a.toml", "render t.tera --vars a.toml"] {
+        assert_eq!(sandbox.run(line).finds(&["error[past-limit]"]).says("250000 keys, values").code, 1, "{line}");
+    }
+    let half = |name: &str| format!("settings.{name} = [{}]", "1,".repeat(70_000));
+    let layered = capped().file("a.toml", half("a")).file("b.toml", half("b")).run("render a.toml --with b.toml");
+    layered.fails(1).says("250000 keys, values");
+}
+
+#[test]
+fn routes_are_limited_in_number_and_size() {
+    let mirrors =
+        |count| format!("target.os = 'cloud-init'\n[mirrors]\n{}", lines(count, |it| format!("'r{it}.io' = 'm.io'")));
+    is_past(&capped().render(&mirrors(25_001)), "25000 mirrors and hosts");
+    let hosts = lines(2000, |it| format!("registries.'r{it}.io'.skip-verify = true"));
+    for endpoints in [lines(32, |it| format!("'m{it}.io',")), format!("'m.io/{}'", "a".repeat(100_000))] {
+        is_past(
+            &capped().render(&format!("target.os = 'k3s'\nmirrors.'*' = [{endpoints}]\n{hosts}")),
+            "60000 endpoints",
+        );
+    }
+}
+
+/// Of all that the limits allow, these take the most memory.
+#[test]
+fn input_just_within_the_limits_fits_into_memory() {
+    let tables = lines(1650, |it| format!("flatcar.storage.k{it}{} = 1", ".a".repeat(48)));
+    let mirrors = lines(25_000, |it| format!("'r{it}.io' = 'm{it}.io'"));
+    let spec = format!("target = {{ os = 'flatcar', via = 'file' }}\n{tables}[mirrors]\n{mirrors}");
+    Sandbox::new().after("ulimit -d 524288").render(&spec).ok();
+}

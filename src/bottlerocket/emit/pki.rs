@@ -30,7 +30,7 @@ pub fn write(settings: &mut Node, plan: &Plan, findings: &mut Findings) {
         if pem.is_empty() && bundle.unknown.is_none() {
             continue;
         }
-        let data = bundle.unknown.clone().unwrap_or_else(|| Text::Public(base64::encode(pem)));
+        let data = bundle.unknown.clone().unwrap_or_else(|| Text::from(base64::encode(pem)));
         let origin = &bundle.origin;
         let Some(pki) = settings.open("pki", origin) else {
             return blocked(origin, "pki", findings);
