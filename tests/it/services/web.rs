@@ -84,16 +84,16 @@ pub fn token_service(registries: &mut Registries, name: &str, secret: &str, post
     let accepted = [basic, format!("refresh_token={secret}"), format!("password={secret}")];
     let answer = move |request: &str| {
         let is_known = accepted.iter().any(|sign| request.contains(sign));
-        let scope = request.split_once("repository%3A").and_then(|(_, rest)| rest.split_once("%3A"));
+        let scopes = request.split("repository%3A").skip(1).filter_map(|rest| rest.split_once("%3A"));
+        let repositories: Vec<String> = scopes.map(|(name, _)| name.replace("%2F", "/")).collect();
         if request.starts_with("POST") && post_status != 200 {
             return format!("{post_status} No");
-        } else if !is_known && (request.starts_with("POST") || scope.is_none()) {
+        } else if !is_known && (request.starts_with("POST") || repositories.is_empty()) {
             return "401 Unauthorized".to_owned();
         }
-        let repository = scope.map(|(name, _)| name.replace("%2F", "/"));
-        let repository =
-            repository.filter(|name| name.starts_with("public/") || (is_known && name.starts_with("team/")));
-        let access = repository.map(|name| json!({ "type": "repository", "name": name, "actions": ["pull"] }));
+        let granted =
+            repositories.iter().filter(|name| name.starts_with("public/") || (is_known && name.starts_with("team/")));
+        let access = granted.map(|name| json!({ "type": "repository", "name": name, "actions": ["pull"] }));
         let claims =
             json!({ "iss": "test", "aud": "test", "sub": USER, "exp": u32::MAX, "access": Vec::from_iter(access) });
         let head = json!({ "alg": "ES256", "x5c": [encoded(certificate.der())] });
