@@ -6,7 +6,9 @@ use crate::document::{Node, Value};
 use crate::expr::Expr;
 use crate::fetch::Slot;
 use crate::origin::Origin;
-use crate::secret::{Text, assigns_a_secret, holds_private_key, may_hold_login, names_a_secret, secret_arguments};
+use crate::secret::{
+    Text, assigns_a_secret, holds_private_key, may_hold_login, names_a_secret, script_holds_a_secret, secret_arguments,
+};
 
 /// Settings that hold a document or a command, which may have a secret in it.
 const PAYLOADS: [&str; 5] = ["user-data", "manifest", "config", "command", "commands"];
@@ -49,7 +51,7 @@ fn convert(
         _ => {
             return node.map(&mut |expr, origin| {
                 let text = read(expr, origin, slot(key, entry));
-                if !expr.is_declared_public() && text.public().is_some_and(|text| holds_secret(key, text)) {
+                if !expr.is_declared_public() && text.public().is_some_and(|text| holds_secret(key, text, origin)) {
                     text.into_secret()
                 } else {
                     text
@@ -84,7 +86,10 @@ fn mark_arguments(command: &mut [Node], written: &[Node<Expr>]) {
     }
 }
 
-fn holds_secret(key: &str, text: &str) -> bool {
+fn holds_secret(key: &str, text: &str, origin: &Origin) -> bool {
+    // In boot mode, a secret in a bootstrap container is an error, whose fix is a script that reads the secret.
+    let is_bootstrap_script = origin.key().starts_with("settings.bootstrap-containers.");
+    let assigns_a_secret = if is_bootstrap_script { script_holds_a_secret } else { assigns_a_secret };
     let decoded = base64::decode_wrapped(text).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let holds = |content: &str| holds_private_key(content) || (PAYLOADS.contains(&key) && assigns_a_secret(content));
     may_hold_login(key, text) || holds(text) || decoded.as_deref().is_some_and(holds)

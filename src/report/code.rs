@@ -111,7 +111,7 @@ codes! {
             "A variable is a near miss for a name that a template uses and that is not set, or there is no template."
             "Correct the name, or end the file's name in `.tera`.";
         TextCondition "text-condition" Warning Allowable
-            "A condition tests a text such as `no`, `off` or `0` from `--var`. Every text but the empty one counts as true."
+            "A condition tests a text such as `no`, `off` or `0` that may have been meant as false. Every text but the empty one counts as true."
             "Set a boolean with `--var-json`, or compare the text with `==` or `!=`.";
         RespeltNumber "respelt-number" Warning Allowable
             "A variable such as `1.30` or `12e34` is a number, so a template prints it as `1.3` or `1.2e+35`."

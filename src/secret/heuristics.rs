@@ -31,12 +31,52 @@ pub fn holds_private_key(text: &str) -> bool {
 /// Whether JSON, YAML, INI or a script gives a literal value to a name such as `password`,
 /// passes one to a command, or has a URL with a login in it.
 pub fn assigns_a_secret(document: &str) -> bool {
+    // Wherever boot mode has stored such a document, moving it back would change the user data.
+    static LOGIN_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\blogin\b.* -p +["']?[^\s$"']"#));
     let lower = document.to_ascii_lowercase();
-    assigns_to_certain_name(&lower)
-        || assigns_to_likely_name(&lower)
-        || has_known_form(&lower)
-        || pipes_a_literal_variable(&lower)
-        || has_url_with_password(document)
+    assigns_to_certain_name(&lower, |_, _| true)
+        || (lower.contains("login") && LOGIN_LINE.is_match(&lower))
+        || script_holds_a_secret(document)
+}
+
+/// The same, but it passes over a script that only reads, tests or mentions a secret.
+pub fn script_holds_a_secret(script: &str) -> bool {
+    let lower = script.to_ascii_lowercase();
+    let joined = lower.replace("\\\n", " ").replace("|\n", "| ");
+    assigns_to_certain_name(&lower, is_assignment)
+        || assigns_to_likely_name(&joined)
+        || has_known_form(&joined)
+        || pipes_a_literal_variable(&joined)
+        || has_url_with_password(script)
+}
+
+/// `before` and `after` surround a name that is followed by `=` or `:`.
+fn is_assignment(before: &str, after: &str) -> bool {
+    const FOLDERS: [&str; 8] = ["/.bottlerocket/", "/etc/", "/home/", "/local/", "/opt/", "/run/", "/tmp/", "/var/"];
+    let is_default =
+        after.strip_prefix(":-").or(after.strip_prefix(":=")).is_some_and(|it| is_literal(it) && !it.starts_with('}'));
+    let (line_start, line_end) =
+        (before.rsplit('\n').next().unwrap_or_default(), after.lines().next().unwrap_or_default());
+    let is_message = line_start.contains("echo ")
+        && line_start.strip_suffix(' ').is_some_and(|word| word.ends_with(char::is_alphabetic))
+        && after.starts_with(": ")
+        && !line_end.replace(">&2", "").contains(['>', '|']);
+    let is_path = assigned_value(after)
+        .is_some_and(|value| FOLDERS.iter().any(|it| value.trim_start_matches(FILLER).starts_with(it)));
+    let is_expansion =
+        before.trim_end_matches(is_in_name).ends_with('$') || before.trim_end_matches(is_in_name).ends_with("${");
+    !((is_expansion && !is_default) || is_message || is_path)
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
+}
+
+/// What follows a flag: the next word, or the next item of a list in YAML or JSON.
+fn argument(after_flag: &str) -> Option<&str> {
+    let after_item = after_flag.trim_start_matches(['"', '\'']);
+    let in_yaml = after_item.strip_prefix('\n').and_then(|rest| rest.trim_start().strip_prefix("- "));
+    in_yaml.or(after_item.strip_prefix(',').map(str::trim_start)).or(after_flag.strip_prefix(' '))
 }
 
 /// For each word of a command, whether it must be kept secret. `None` stands for a word that is secret already.
@@ -62,7 +102,7 @@ fn is_literal(value: &str) -> bool {
 }
 
 /// Under these names, any literal counts.
-fn assigns_to_certain_name(lower: &str) -> bool {
+fn assigns_to_certain_name(lower: &str, counts: fn(&str, &str) -> bool) -> bool {
     const NAMES: [&str; 9] = [
         "password",
         "password-hash",
@@ -79,7 +119,7 @@ fn assigns_to_certain_name(lower: &str) -> bool {
         let value = assigned_value(after).or(after.strip_prefix(' ').filter(|_| before.ends_with("--")));
         let is_in_arn = before.ends_with(':');
         // A hash starts with `$`.
-        !is_in_arn && value.is_some_and(|value| name == "password-hash" || is_literal(value))
+        !is_in_arn && value.is_some_and(|value| name == "password-hash" || is_literal(value)) && counts(before, after)
     };
     NAMES.iter().any(|name| lower.match_indices(name).any(is_assigned))
 }
@@ -93,14 +133,17 @@ fn assigned_value(after_name: &str) -> Option<&str> {
 /// Names with these endings also hold paths and switches, and occur in ordinary files such as `sudoers`.
 fn assigns_to_likely_name(lower: &str) -> bool {
     const ENDINGS: [&str; 8] = ["password", "passwd", "passphrase", "pass", "pwd", "token", "secret", "key"];
-    const KINDS_OF_KEY: [&str; 8] =
-        ["secret", "private", "api", "auth", "access", "license", "encryption", "activation"];
+    const KINDS_OF_KEY: [&str; 9] =
+        ["secret", "private", "api", "auth", "access", "license", "encryption", "activation", "certificate"];
+    const PUBLIC_TOKENS: [&str; 5] = ["client-", "request-", "idempotency-", "next-", "starting-"];
+    const SUFFIXES: [&str; 6] = ["_base", "_dev", "_prod", "_production", "_staging", "_value"];
     const SWITCHES: [&str; 8] =
         ["--no-", "--ask-", "--disable", "--skip-", "--prompt-", "--with-", "--use-", "--show-"];
-    const NOT_SECRETS: [&str; 10] = ["true", "false", "yes", "no", "on", "off", "0", "1", "null", "none"];
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    const NOT_SECRETS: [&str; 13] =
+        ["true", "false", "yes", "no", "on", "off", "null", "none", "key", "password", "secret", "token", "username"];
     let is_assigned = |(at, ending): (usize, &str)| {
         let after = &lower[at + ending.len()..];
+        let after = SUFFIXES.iter().rev().find_map(|suffix| after.strip_prefix(suffix)).unwrap_or(after);
         if after.starts_with(is_in_name) {
             return false;
         }
@@ -112,11 +155,12 @@ fn assigns_to_likely_name(lower: &str) -> bool {
             // As in `nsswitch.conf` and `sudoers`.
             "passwd" => !(matches!(prefix, "" | "no") && after.starts_with(':')),
             // Other flags of this ending name a Kubernetes Secret.
-            "secret" => prefix.ends_with("client-"),
+            "secret" => prefix.ends_with("client-") || prefix == "--",
+            "token" => !PUBLIC_TOKENS.iter().any(|kind| prefix.ends_with(kind)),
             _ => true,
         };
         let takes_argument = prefix.starts_with("--") && !SWITCHES.iter().any(|switch| prefix.starts_with(switch));
-        let value = assigned_value(after).or(after.strip_prefix(' ').filter(|_| takes_argument)).unwrap_or_default();
+        let value = assigned_value(after).or(argument(after).filter(|_| takes_argument)).unwrap_or_default();
         let value = value.trim_start_matches(FILLER);
         let first_word = value.split(|c: char| !is_in_name(c)).next().unwrap_or_default();
         is_telling
@@ -124,28 +168,36 @@ fn assigns_to_likely_name(lower: &str) -> bool {
             && is_literal(value)
             && !value.starts_with(['/', '~', '.', '-', '=', '<', '>', '|', ',', ';', '(', '}'])
             && !NOT_SECRETS.contains(&first_word)
+            && first_word.parse::<u8>().is_err()
+            && is_assignment(&lower[..at], after)
     };
     ENDINGS.iter().any(|ending| lower.match_indices(ending).any(is_assigned))
 }
 
 /// Each pattern is tried only on text that has its word, since searching for a word is much faster.
 fn has_known_form(lower: &str) -> bool {
-    const ECHOED: &str =
-        r#"\b(echo|printf)( +-\w+)?( +["']?%s(\\n)?["']?)? +["']?[^\s$"'`%-][^|\n]*(\\\n\s*)?\|([^|\n]|\\\n)*"#;
-    const USER: &str = r#" (-u|--user|--creds)[ =]["']?[a-z][^\s:]*:[^\s$"']"#;
+    const ECHOED: &str = r#"\b(echo|printf)( +-\w+)?( +["']?%s(\\n)?["']?)? +["']?[^\s$"'`%-][^|\n]*\|[^|\n]*"#;
+    const USER: &str = r#" (-u|--user|--proxy-user|--creds)[ =]["']?[a-z][^\s:]*:[^\s$"']"#;
     static FORMS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
         let forms = [
             // `docker login -p` and a `.netrc`.
-            ("login", r#"\blogin\b.* -p +["']?[^\s$"']|\blogin +\S+\s+password +[^\s$]"#),
+            ("login", r#"\blogin\b([^&;|\n]|&[^&\n])* -p +["']?[^\s$"']|\blogin +\S+\s+password +[^\s$]"#),
             (" -u", USER),
             (" --user", USER),
+            (" --proxy-user", USER),
             (" --creds", USER),
+            ("curl", r#"\bcurl\b.* (-x|--proxy) +["']?[^\s:/]+:[^\s$/]\S*@"#),
+            ("mysql", r#"\bmysql\w* [^&;|\n]*-p["']?[^\s$"'0-9]"#),
+            ("configure set", r#"configure set +\S*(secret_access_key|session_token) +["']?[^\s$"'`]"#),
+            // In single quotes, a shell takes `$` as it is.
+            ("='$", r"(?m)^\s*(export +)?\w*(password|passwd|secret|token)='\$[^{(]"),
             ("authorization", r#"authorization[\\"' ]*[:=][\\"' \[]*(bearer|basic|token) +[^\s$\\"'`{<%]"#),
             ("bearer ", r"^bearer [\w.~+/=-]+$"),
             ("basic ", r"^basic [a-z0-9+/]{14,}=*$"),
             ("stdin", &format!("{ECHOED}(--password-stdin|passwd +--stdin)")),
             ("stdin", r#"--password-stdin.*(<<< *["']?|<<-? *["']?\w+["']?\n\s*)[^\s$"'`]"#),
             ("chpasswd", r#"\becho +["']?[\w.-]+:[^\s$"'][^|\n]*\| *(sudo +)?chpasswd"#),
+            ("chpasswd", r#"chpasswd.*(<<< *["']?|<<-? *["']?\w+["']?\n\s*)[\w.-]+:[^\s$"']"#),
             ("sshpass", r#"\bsshpass +-p *["']?[^\s$"']"#),
             // Tokens whose issuers give them a prefix, so that they can be found.
             ("ghp_", r"\bghp_\w{30}"),
@@ -161,7 +213,7 @@ fn has_known_form(lower: &str) -> bool {
 /// As in `p=literal`, followed by `echo "$p" | docker login --password-stdin`.
 fn pipes_a_literal_variable(lower: &str) -> bool {
     const MOST_LOGINS: usize = 20;
-    static PIPED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\$\{?(\w+)\}?"? *\|([^|\n]|\\\n)*--password-stdin"#));
+    static PIPED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\$\{?(\w+)\}?"? *\|[^|\n]*--password-stdin"#));
     let is_set_to_literal = |name: &str| {
         lower.match_indices(&format!("{name}=")).any(|(at, assignment)| {
             !lower[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_')
@@ -196,8 +248,20 @@ mod tests {
             "P=x9\necho \"$P\" | docker login --password-stdin h",
             "echo root:x9 | chpasswd",
             "sshpass -p x9 ssh h",
+            "args:\n  - --password\n  - x9",
+            "{\"args\": [\"--token\", \"x9\"]}",
+            "k3s agent --token \\\n  x9",
+            "echo x9 |\n docker login --password-stdin",
+            "chpasswd <<EOF\nroot:x9\nEOF",
+            "PASSWORD='$6$salt$x9'",
+            "SECRET_KEY_BASE=x9",
+            "PASSWORD=${PASSWORD:-x9}",
+            "aws configure set aws_secret_access_key x9",
+            "curl -x u:x9@proxy:3128 h",
+            "mysql -uroot -px9",
+            "kubeadm join --certificate-key x9",
         ] {
-            assert!(assigns_a_secret(text), "{text}");
+            assert!(script_holds_a_secret(text), "{text}");
         }
     }
 
@@ -218,8 +282,26 @@ mod tests {
             "helm install --image-pull-secret regcred",
             "key: node-role\nbypass=all",
             "proxy_pass http://h;",
+            "aws ec2 create-volume --client-token data-1",
+            "MAX_PASS=3",
+            "- secretKey: username",
+            "args:\n  - --password\n  - $(PASSWORD)",
+            "docker login \\\n  h && mkdir -p /a",
         ] {
             assert!(!assigns_a_secret(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_script_may_read_test_and_mention_a_secret() {
+        for text in [
+            "PASSWORD=${PASSWORD:-}",
+            ": \"${TOKEN:?it is required}\"",
+            "if [ \"$TOKEN\" = \"null\" ]; then exit 1; fi",
+            "echo \"Failed to get token: retrying\" >&2",
+            "TOKEN=/var/run/token",
+        ] {
+            assert!(!script_holds_a_secret(text), "{text}");
         }
     }
 }

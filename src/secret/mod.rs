@@ -9,7 +9,9 @@ use std::sync::Arc;
 use secrecy::{ExposeSecret, SecretString};
 
 pub use self::ciphertext::Ciphertext;
-pub use self::heuristics::{assigns_a_secret, holds_private_key, is_login_header, names_a_secret, secret_arguments};
+pub use self::heuristics::{
+    assigns_a_secret, holds_private_key, is_login_header, names_a_secret, script_holds_a_secret, secret_arguments,
+};
 pub use self::url::{login_in_url, may_hold_login, names_a_url, without_login};
 
 /// A string on its way to the output. It has no `Display`, and its `Debug` masks a secret.

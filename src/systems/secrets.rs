@@ -37,7 +37,10 @@ fn mark_within(node: &mut Node, key: &str, is_within_secret: bool, public: &[Ori
 }
 
 fn holds_secret(key: &str, text: &str) -> bool {
-    if names_a_url(key) && may_hold_login(key, text) {
+    // The user of an SSH address is no secret.
+    let address =
+        text.strip_prefix("ssh://").and_then(|rest| rest.split_once('@')).filter(|(user, _)| !user.contains(':'));
+    if names_a_url(key) && address.is_none() && !text.starts_with("git@") && may_hold_login(key, text) {
         return true;
     }
     let data = text.strip_prefix("data:").and_then(|url| url.split_once(',')).map_or(text, |(_, data)| data);

@@ -144,7 +144,7 @@ impl Run {
                 "this is the text `{text}`, which counts as true; write `false` in the YAML file, or compare it with `==`"
             )));
         }
-        if self.false_words.in_flags.contains(text) {
+        if self.false_words.doubtful.contains(text) {
             self.doubtful_conditions.insert(span(arguments, "at")?);
         }
         Ok(value)

@@ -24,11 +24,14 @@ pub struct Instrumented {
     pub markers: Markers,
     /// Offsets in the original, with what was inserted there.
     insertions: Vec<(usize, String)>,
+    /// The TOML strings in the original.
+    strings: Vec<Range<usize>>,
 }
 
 impl Instrumented {
     pub fn new(source: &str, pieces: &[Piece<'_>]) -> Self {
-        let mut this = Self { text: String::new(), markers: Markers::new(), insertions: Vec::new() };
+        let strings = toml_strings(source, pieces);
+        let mut this = Self { text: String::new(), markers: Markers::new(), insertions: Vec::new(), strings };
         let mut open_blocks = Vec::new();
         for piece in pieces {
             match piece {
@@ -72,6 +75,12 @@ impl Instrumented {
         original(span.start)..original(span.end)
     }
 
+    /// Inside quotes, a block with `| safe` is a value, so that its backslashes and quotes stay as they are.
+    fn is_in_string(&self, tag: &Range<usize>) -> bool {
+        let next = self.strings.partition_point(|string| string.end <= tag.start);
+        self.strings.get(next).is_some_and(|string| string.start <= tag.start)
+    }
+
     fn insert(&mut self, at: usize, text: impl Into<String>) {
         self.insertions.push((at, text.into()));
     }
@@ -88,7 +97,9 @@ impl Instrumented {
         let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { return };
         self.insert(first.span.start, "(");
         let mut printed = tokens;
-        while let [rest @ .., Token { text: "|", .. }, Token { text: "safe", .. }] = printed {
+        while let [rest @ .., Token { text: "|", .. }, Token { text: "safe", .. }] = printed
+            && !self.is_in_string(tag)
+        {
             printed = rest;
         }
         // Only these can be text of the template's own: a captured block or a component.
@@ -115,7 +126,7 @@ impl Instrumented {
             "set" | "set_global" => self.expression(tokens.get(2..).unwrap_or_default()),
             "<" => self.component_arguments(tokens),
             // Every `endfilter` is tripled.
-            "filter" if tokens.len() == 2 && last.text == "safe" => {
+            "filter" if tokens.len() == 2 && last.text == "safe" && !self.is_in_string(tag) => {
                 self.insert(last.span.end, " %}{% filter safe %}{% filter safe");
             }
             // The filter gets the section's real text, and its result is a value like any other.
@@ -258,6 +269,26 @@ impl Instrumented {
             index += 1;
         }
     }
+}
+
+/// Where the template's own text has strings. The text of a `{% set %}` block is not output, so it does not count.
+fn toml_strings(source: &str, pieces: &[Piece<'_>]) -> Vec<Range<usize>> {
+    let (mut text, mut open_blocks) = (String::new(), 0_usize);
+    for piece in pieces {
+        match piece {
+            Piece::Text(span) if open_blocks == 0 => {
+                text.extend([&" ".repeat(span.start - text.len()), &source[span.clone()]])
+            }
+            Piece::Statement(_, tokens) => match tokens.first().map(|keyword| keyword.text) {
+                Some("set" | "set_global") if tokens.get(2).is_none_or(|next| next.text != "=") => open_blocks += 1,
+                Some("endset") => open_blocks = open_blocks.saturating_sub(1),
+                _ => {}
+            },
+            Piece::Text(_) | Piece::Print(..) => {}
+        }
+    }
+    let strings = toml_parser::Source::new(&text).lex().filter(|token| token.kind().encoding().is_some());
+    strings.map(|token| token.span().start()..token.span().end()).collect()
 }
 
 fn place(span: &Range<usize>) -> String {

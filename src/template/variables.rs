@@ -21,7 +21,8 @@ pub type Variables = serde_json::Map<String, Value>;
 pub struct FalseWords {
     /// Without quotes, YAML 1.1 reads these as false. Here they are text.
     pub in_yaml: HashSet<String>,
-    pub in_flags: HashSet<String>,
+    /// Those from `--var`, and those that a YAML file has both with and without quotes.
+    pub doubtful: HashSet<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -47,7 +48,7 @@ pub fn gather(files: &[Input], flags: &Variables, findings: &mut Findings) -> Op
     }
     merged.extend(flags.clone());
     let in_flags = flags.values().filter_map(Value::as_str);
-    false_words.in_flags.extend(in_flags.filter(|text| *text == "0" || is_false_word(text)).map(str::to_owned));
+    false_words.doubtful.extend(in_flags.filter(|text| *text == "0" || is_false_word(text)).map(str::to_owned));
     Some((merged, false_words))
 }
 
@@ -123,6 +124,10 @@ fn losses(text: &str, format: Format, false_words: &mut FalseWords) -> Losses {
             root.walk(&mut |node| {
                 let spelling = node.origin.expose_spelling();
                 false_words.in_yaml.extend(is_false_word(spelling).then(|| spelling.to_owned()));
+            });
+            root.walk(&mut |node| {
+                let quoted = node.expose().filter(|text| *text != node.origin.expose_spelling());
+                false_words.doubtful.extend(quoted.and_then(|text| false_words.in_yaml.take(text)));
             });
             Losses::of_document(&root)
         }

@@ -40,6 +40,8 @@ fn a_malformed_proxy_is_secret_if_it_may_hold_a_login() {
     for endpoint in ["http://u:PW@m.example ", "u:a PW@m.example"] {
         Sandbox::new().render(&format!("mirrors.'a.io' = '{}'", endpoint.replace("PW", CANARY))).fails(1);
     }
+    let ssh = "target.os = 'cloud-init'\ncloud-init.ansible.pull.url = 'git@git.example:a/b.git'";
+    Sandbox::new().file("node.toml", ssh).run("render node.toml --redact").says("git@git.example");
     let public =
         boot("ssm://a") + "settings.network.https-proxy = 'http://proxy:3128'\nsettings.motd = 'Ask: a@example.com'";
     assert_eq!(Sandbox::new().render(&public).settings()["motd"], "Ask: a@example.com");

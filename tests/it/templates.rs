@@ -314,7 +314,7 @@ fn a_fault_in_a_built_in_is_on_the_line_that_names_it() {
 }
 
 #[test]
-fn safe_changes_nothing() {
+fn safe_leaves_a_block_as_toml_except_in_quotes() {
     for template in [
         "{% set x %}max-pods = 3{% endset %}{{ x | safe }}",
         "{% filter safe %}max-pods = {{ n }}{% endfilter %}",
@@ -322,6 +322,12 @@ fn safe_changes_nothing() {
     ] {
         let run = expand(&format!("[settings.kubernetes]\n{template}"), &json!({"n": 3}));
         assert_eq!(run.settings()["kubernetes"]["max-pods"], 3, "{template}");
+    }
+    for printed in ["\"{{ x | safe }}\"", "'{{ x | safe }}'"] {
+        assert_eq!(
+            motd(&format!("{{% set x %}}it's \"C:\\t\"{{% endset %}}motd = {printed}"), &json!({})),
+            "it's \"C:\\t\""
+        );
     }
 }
 

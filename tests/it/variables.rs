@@ -40,6 +40,12 @@ fn the_text_false_is_refused_wherever_it_is_tested() {
 }
 
 #[test]
+fn a_word_that_is_both_bare_and_quoted_is_only_a_warning() {
+    let run = run(("v.yaml", "debug: no\ncountry: 'no'"), "{% if country %}{{ country }}{% endif %}", "");
+    assert_eq!(run.finds(&["warning[text-condition]"]).settings()["motd"], "no");
+}
+
+#[test]
 fn a_number_that_changes_its_spelling_is_reported() {
     let used = "{{ v is defined }}";
     for file in [
