@@ -14,56 +14,29 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod base64;
-mod boot;
-mod bottlerocket;
+mod base;
 mod capi;
-mod certificate;
-mod charset;
-mod check;
 mod cli;
+mod commands;
 mod deliver;
-mod digest;
 mod document;
-mod encoding;
-mod explain;
-mod expr;
-mod fetch;
-mod fields;
-mod formats;
-mod generated;
-mod import;
-mod input;
-mod limits;
-mod options;
-mod origin;
-mod pattern;
-mod pipeline;
+mod ingest;
+mod load;
+mod model;
+mod os;
 mod plan;
-mod printable;
-#[cfg(feature = "probe")]
-mod probe;
 #[cfg(test)]
 mod properties;
-mod publish;
-mod registry;
-mod render;
 mod report;
-mod runtime;
+mod resolve;
 mod secret;
-mod source;
-mod spec;
-mod suggest;
-mod systems;
-mod target;
-mod template;
-mod yaml;
+mod stores;
 
-pub use crate::check::check;
 /// The `bootdata` binary. It is no part of the library's interface.
 #[doc(hidden)]
 pub use crate::cli::main as command_line;
-pub use crate::input::Input;
-pub use crate::options::{InvalidOption, Options};
-pub use crate::render::{Rendered, render};
+pub use crate::commands::check::check;
+pub use crate::commands::options::{InvalidOption, Options};
+pub use crate::commands::render::{Rendered, render};
+pub use crate::load::input::Input;
 pub use crate::report::{Finding, Report, Severity};

@@ -6,13 +6,15 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::explain::Subject;
-use crate::fetch::Access;
-use crate::registry::{Endpoint, Host, Image, Login};
+use crate::commands::explain::Subject;
+use crate::commands::import;
+use crate::model::certificate;
+use crate::model::registry::{Endpoint, Host, Image, Login};
+use crate::model::source::Source;
+use crate::os::pulls::Root;
 use crate::report::Findings;
-use crate::runtime::Root;
-use crate::source::Source;
-use crate::{Input, Options, certificate, import};
+use crate::resolve::Access;
+use crate::{Input, Options};
 
 fn read_as_name(text: &str) {
     if let Ok(endpoint) = text.parse::<Endpoint>() {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::document::write_yaml;
+use crate::document::yaml;
 
 pub const PROVIDER: &str = "bootstrap-bootdata";
 pub const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
@@ -21,7 +21,7 @@ pub fn components(image: &str) -> String {
 pub fn metadata() -> String {
     let number = |text: &str| text.parse::<u32>().unwrap_or_default();
     let (major, minor) = (number(env!("CARGO_PKG_VERSION_MAJOR")), number(env!("CARGO_PKG_VERSION_MINOR")));
-    write_yaml::from_json(&json!({
+    yaml::write::from_json(&json!({
         "apiVersion": "clusterctl.cluster.x-k8s.io/v1alpha3",
         "kind": "Metadata",
         "releaseSeries": [{ "major": major, "minor": minor, "contract": "v1beta2" }],

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::manifests::PROVIDER;
-use crate::document::write_yaml;
+use crate::document::yaml;
 
 /// The bootstrap data of one Bottlerocket worker, or of a pool of them.
 #[derive(Clone, Debug, CustomResource, Deserialize, Serialize, JsonSchema)]
@@ -120,7 +120,7 @@ pub fn crds() -> String {
     ];
     let documents = [BootdataConfig::crd(), BootdataConfigTemplate::crd()].map(|mut crd| {
         crd.metadata.labels = Some(labels.map(|(name, value)| (name.to_owned(), value.to_owned())).into());
-        write_yaml::from_json(&serde_json::json!(crd))
+        yaml::write::from_json(&serde_json::json!(crd))
     });
     format!("# Generated from the code by scripts/generate.\n{}", documents.join("---\n"))
 }

@@ -3,11 +3,11 @@
 use serde_json::{Map, Value, json};
 
 use super::{CLUSTER_LABEL, SECRET_TYPE};
+use crate::base::{base64, digest};
+use crate::commands::render::Rendered;
 use crate::deliver::Output;
-use crate::render::Rendered;
-use crate::systems::output::Tree;
-use crate::target::Os;
-use crate::{base64, digest};
+use crate::model::target::Os;
+use crate::os::output::Tree;
 
 const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
 const SUFFIX_LENGTH: usize = 10;

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::shared::{Format, Shared, hide_stores, word};
+use crate::model::form::Form;
+use crate::model::target::Os;
+use crate::model::version::Version;
 use crate::report::Allowance;
-use crate::target::{Form, Os, Version};
 
 /// Turns a TOML spec of mirrors, CAs, logins and settings into checked user data for Bottlerocket and other node OSes.
 #[derive(Parser)]

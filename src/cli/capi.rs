@@ -9,17 +9,18 @@ use serde_json::Value;
 use super::changes::{self, Change};
 use super::shared::{Format, Inputs, Shared};
 use super::{Failure, files, report_beside_data, to_stdout};
+use crate::base::pattern::pattern;
 use crate::capi::manifests;
 use crate::capi::secret::Secret;
-use crate::document::write_yaml;
-use crate::expr::{Expr, Treatment};
-use crate::fetch::{Access, Resolver, Slot, Sources};
-use crate::options::Options;
-use crate::origin::Origin;
-use crate::pattern::pattern;
-use crate::registry::Image;
+use crate::commands::options::Options;
+use crate::document::yaml;
+use crate::model::expr::{Expr, Treatment};
+use crate::model::registry::Image;
+use crate::model::slot::Slot;
+use crate::model::source::Source;
 use crate::report::Findings;
-use crate::source::Source;
+use crate::report::origin::Origin;
+use crate::resolve::{Access, Resolver, Sources};
 
 const SHORTEST_SUFFIX_KEY: usize = 16;
 
@@ -147,7 +148,7 @@ fn controller(arguments: Controller) -> Result<(), Failure> {
         namespace: arguments.namespace,
         watch_filter: arguments.watch_filter,
         policy: Policy { secret_names: arguments.allow_secret, store_prefixes: arguments.allow_store },
-        stores: crate::fetch::StoreOptions::default(),
+        stores: crate::stores::StoreOptions::default(),
         token_lifetime: Duration::from_secs(arguments.token_ttl),
         lease: arguments.leader_elect.then(|| Duration::from_secs(arguments.lease_duration)),
         listen: arguments.listen,
@@ -169,7 +170,7 @@ fn secret(arguments: &SecretArguments) -> Result<(), Failure> {
             "an infrastructure provider adds base64 by itself; use `plain` or `gzip`".to_owned(),
         ));
     }
-    let rendered = match crate::render::render(&inputs.open(&arguments.spec)?, &options) {
+    let rendered = match crate::commands::render::render(&inputs.open(&arguments.spec)?, &options) {
         Ok(rendered) => rendered,
         Err(report) => return report_beside_data(&report, format),
     };
@@ -192,7 +193,7 @@ fn secret(arguments: &SecretArguments) -> Result<(), Failure> {
     }
     report_beside_data(rendered.report(), format)?;
     let written =
-        |value: &Value| if format == Format::Json { format!("{value:#}\n") } else { write_yaml::from_json(value) };
+        |value: &Value| if format == Format::Json { format!("{value:#}\n") } else { yaml::write::from_json(value) };
     let mut text = written(&if arguments.fragment { secret.fragment() } else { secret.manifest() });
     if rendered.is_tree() && !arguments.fragment && format != Format::Json {
         text += "\n# For the spec of the KubeadmConfig; `--fragment` prints it alone.\n";

@@ -5,11 +5,13 @@ use std::io;
 use super::arguments::Explain;
 use super::shared::{Format, Inputs};
 use super::{Failure, has_colour, report_beside_data, to_stdout};
-use crate::explain::text::Page;
-use crate::explain::{Subject, json, own_files};
-use crate::fetch::Access;
-use crate::registry::Image;
-use crate::runtime::{Machine, containerd};
+use crate::commands::explain::text::Page;
+use crate::commands::explain::{Subject, json};
+use crate::ingest::containerd_files;
+use crate::model::registry::Image;
+use crate::os::containerd;
+use crate::os::pulls::Machine;
+use crate::resolve::Access;
 
 pub fn run(arguments: &Explain) -> Result<(), Failure> {
     let mut inputs = Inputs::default();
@@ -18,9 +20,9 @@ pub fn run(arguments: &Explain) -> Result<(), Failure> {
     let (images, (subject, findings)) = match (hosts_dir.or(config), &arguments.words[..]) {
         (Some(_), names) => {
             let (mut findings, version) =
-                (options.findings(), arguments.containerd_version.unwrap_or(containerd::NEWEST));
+                (options.findings(), arguments.containerd_version.unwrap_or(containerd::pulls::NEWEST));
             let machine =
-                own_files::read(hosts_dir, config, version, &mut findings).map(|it| Machine::of(it, Vec::new()));
+                containerd_files::read(hosts_dir, config, version, &mut findings).map(|it| Machine::of(it, Vec::new()));
             (images(names)?, (machine.map(|machine| Subject { machine, hosts: Vec::new() }), findings))
         }
         (None, [spec, names @ ..]) => {

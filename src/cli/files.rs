@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::Failure;
-use crate::input::reason;
+use crate::load::input::reason;
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;

@@ -3,7 +3,7 @@
 use super::arguments::Import;
 use super::shared::Inputs;
 use super::{Failure, files, report_beside_data, to_stdout};
-use crate::import;
+use crate::commands::import;
 use crate::report::Findings;
 
 pub fn run(arguments: &Import) -> Result<(), Failure> {

@@ -22,9 +22,9 @@ use clap::{CommandFactory, Parser};
 
 use self::arguments::{Cli, Command, Page, SchemaKind};
 use self::shared::{Format, Inputs};
-use crate::generated::{pages, schema};
-use crate::input::reason;
-use crate::printable::printable;
+use crate::base::printable::printable;
+use crate::commands::reference::{pages, schema};
+use crate::load::input::reason;
 use crate::report::{Report, machine, text};
 
 const STARTER: &str = include_str!("../../templates/starter.toml");
@@ -74,7 +74,7 @@ fn run(command: Command) -> Result<(), Failure> {
             let options = shared.options(&mut inputs)?;
             let mut report = Report::default();
             for file in inputs.open_all(&files)? {
-                report.append(crate::check::check(&file, &options));
+                report.append(crate::commands::check::check(&file, &options));
             }
             to_stdout(format_report(&report, shared.format, has_colour(&io::stdout())).as_bytes())?;
             summarise(&report, shared.format);

@@ -7,13 +7,13 @@ use serde_json::json;
 use super::arguments::Probe as Arguments;
 use super::shared::{Format, Inputs};
 use super::{Failure, explain, has_colour, report_beside_data, to_stderr, to_stdout};
-use crate::explain::text::{BAD, FAINT, GOOD, Page};
-use crate::explain::{Subject, json};
-use crate::fetch::Access;
-use crate::input::reason;
-use crate::origin::Origin;
-use crate::probe::{self, Outcome, Probe};
+use crate::commands::explain::text::{BAD, FAINT, GOOD, Page};
+use crate::commands::explain::{Subject, json};
+use crate::commands::probe::{self, Outcome, Probe};
+use crate::load::input::reason;
 use crate::report::Concealed;
+use crate::report::origin::Origin;
+use crate::resolve::Access;
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut inputs = Inputs::default();

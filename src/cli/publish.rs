@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::arguments::Publish;
 use super::shared::Inputs;
 use super::{Failure, report_beside_data, to_stdout};
-use crate::publish::{Action, publish};
+use crate::commands::publish::{Action, publish};
 
 pub fn run(arguments: &Publish) -> Result<(), Failure> {
     let action = match arguments {

@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 
 use super::arguments::Render;
 use super::changes::{self, Change, Lock};
-use super::files::stem;
+use super::files::{self, stem};
 use super::shared::Inputs;
 use super::tree::{self, Tree};
-use super::{Failure, files, report_beside_data, to_stdout};
-use crate::options::Options;
-use crate::origin::Origin;
-use crate::render::{Rendered, render_all};
+use super::{Failure, report_beside_data, to_stdout};
+use crate::commands::options::Options;
+use crate::commands::render::{Rendered, render_all};
+use crate::model::form::Form;
+use crate::report::origin::Origin;
 use crate::report::{Code, Report};
-use crate::target::Form;
 
 pub fn run(arguments: &Render) -> Result<(), Failure> {
     let file = arguments.output.as_deref().filter(|path| *path != "-");

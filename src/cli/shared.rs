@@ -8,14 +8,17 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, Args, ValueEnum};
 
 use super::Failure;
-use crate::encoding::Encoding;
-use crate::fetch::StoreOptions;
-use crate::input::{Input, read_bounded, reason};
-use crate::options::Options;
+use crate::commands::options::Options;
+use crate::load::input::{Input, read_bounded, reason};
+use crate::load::spec::LoadOptions;
+use crate::load::template::spelling::Losses;
+use crate::load::template::variables::Variables;
+use crate::model::encoding::Encoding;
+use crate::model::target::{Os, Target, Via, Word};
+use crate::model::variant::Variant;
+use crate::model::version::Version;
 use crate::report::Allowance;
-use crate::target::{Os, Target, Variant, Version, Via, Word};
-use crate::template::spelling::Losses;
-use crate::template::variables::Variables;
+use crate::stores::StoreOptions;
 
 const STORES: &str = "Secret stores";
 
@@ -95,10 +98,13 @@ impl Shared {
     pub fn options(&self, inputs: &mut Inputs) -> Result<Options, Failure> {
         let (variables, respelt_variables) = self.variables()?;
         Ok(Options {
-            layers: inputs.open_all(&self.with)?,
-            variable_files: inputs.open_all(&self.vars)?,
-            variables,
-            respelt_variables,
+            load: LoadOptions {
+                layers: inputs.open_all(&self.with)?,
+                variable_files: inputs.open_all(&self.vars)?,
+                variables,
+                respelt_variables,
+                is_sealed: false,
+            },
             target: Target { os: self.os, variant: self.variant.clone(), version: self.os_version, via: self.via },
             stores: StoreOptions {
                 region: self.region.clone(),

@@ -6,9 +6,9 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use super::changes::{Change, LOCKED_PREFIX, Lock};
-use crate::input::read_file;
-use crate::render::Rendered;
-use crate::systems::containerd::HOSTS_FOLDER;
+use crate::commands::render::Rendered;
+use crate::load::input::read_file;
+use crate::os::containerd::HOSTS_FOLDER;
 
 const LIST: &str = "etc/bootdata/files";
 

@@ -1,7 +1,7 @@
 //! The two EKS routes: the merge of a managed node group, and the Terraform module's header.
 
-use crate::document::parse::header_key;
-use crate::document::write::{self, Plain};
+use crate::document::toml::read::header_key;
+use crate::document::toml::write::{self, Plain};
 use crate::document::{Node, Value};
 use crate::report::{Code, Findings};
 

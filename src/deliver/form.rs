@@ -1,9 +1,10 @@
 //! Which form of the output goes by which route.
 
-use crate::origin::Origin;
+use crate::base::suggest::one_of;
+use crate::model::form::Form;
+use crate::model::target::{Os, Target, Via, Word};
+use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
-use crate::suggest::one_of;
-use crate::target::{Form, Os, Target, Via, Word};
 
 /// The form and the route that follow from what was asked for. A pair that cannot work is reported.
 pub fn choose(asked: Option<Form>, target: &Target, spec: &Origin, findings: &mut Findings) -> (Form, Via) {

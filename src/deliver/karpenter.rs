@@ -3,10 +3,9 @@
 use serde::Serialize;
 use serde_saphyr::LitStr;
 
-use crate::document::{Node, Value};
-use crate::origin::Origin;
+use crate::document::{Node, Value, yaml};
+use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
-use crate::yaml;
 
 /// The lists below were read from `pkg/providers/amifamily/bootstrap` of this version.
 const VERSION: &str = "Karpenter 1.14";
@@ -50,7 +49,7 @@ const KUBELET_KEYS: [(&str, &str); 10] = [
 ];
 
 pub fn check(settings: &Node, findings: &mut Findings) {
-    let known = crate::bottlerocket::model::root().field("kubernetes");
+    let known = crate::model::settings::root().field("kubernetes");
     for (key, node) in settings.entries_at("kubernetes") {
         if let Some((_, instead)) = OVERWRITTEN.iter().find(|(overwritten, _)| *overwritten == key) {
             findings

@@ -6,15 +6,17 @@ pub mod karpenter;
 mod size;
 
 pub use self::eks::{MODULE_TABLE, check_spelling as check_eks_spelling};
-use crate::document::{Node, write};
-use crate::encoding::Encoding;
-use crate::fetch::FullyResolved;
-use crate::origin::Origin;
+use crate::document::Node;
+use crate::document::toml::write;
+use crate::model::encoding::Encoding;
+use crate::model::form::Form;
+use crate::model::target::{Os, Via, Word};
+use crate::os::output::{Tree, Written};
+use crate::os::{Emitted, File};
+use crate::report::origin::Origin;
 use crate::report::{Code, Findings, Severity};
+use crate::resolve::FullyResolved;
 use crate::secret::Text;
-use crate::systems::output::{Tree, Written};
-use crate::systems::{Emitted, File};
-use crate::target::{Form, Os, Via, Word};
 
 /// The bytes that reach the route, after any base64 is taken off.
 pub struct Payload<'a> {

@@ -2,10 +2,10 @@
 
 use super::{Payload, is_parsed_on_the_way};
 use crate::document::Node;
-use crate::encoding;
-use crate::origin::Origin;
+use crate::model::encoding;
+use crate::model::target::{Via, Word};
+use crate::report::origin::Origin;
 use crate::report::{Code, Findings, Severity};
-use crate::target::{Via, Word};
 
 /// Before base64.
 const EC2_LIMIT: usize = 16_384;
@@ -78,5 +78,5 @@ fn largest(mut parts: Vec<(String, usize)>) -> String {
 }
 
 fn weight(node: &Node) -> usize {
-    crate::document::write::value(&node.map(&mut |text, _| text.expose().unwrap_or_default().to_owned())).len()
+    crate::document::toml::write::value(&node.map(&mut |text, _| text.expose().unwrap_or_default().to_owned())).len()
 }

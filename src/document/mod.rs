@@ -1,14 +1,12 @@
 //! A TOML, YAML or JSON document as data, with the origin of every value.
 
 pub mod combine;
-pub mod parse;
-pub mod parse_yaml;
-pub mod write;
-pub mod write_yaml;
+pub mod toml;
+pub mod yaml;
 
 use indexmap::IndexMap;
 
-use crate::origin::Origin;
+use crate::report::origin::Origin;
 use crate::secret::Text;
 
 /// `S` is what stands in a string's place: an expression in a spec, [`Text`] in the output.

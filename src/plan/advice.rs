@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::routing::Routing;
 use super::{HostSettings, Plan};
-use crate::certificate;
-use crate::origin::Origin;
-use crate::registry::{DOCKER_HUB, Host, Login, PUBLIC_ECR, is_private_ecr, login_name, means_docker_hub};
+use crate::base::suggest::is_typo_of;
+use crate::model::certificate;
+use crate::model::registry::{DOCKER_HUB, Host, Login, PUBLIC_ECR, is_private_ecr, login_name, means_docker_hub};
+use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
 use crate::secret::has_edge_whitespace;
-use crate::suggest::is_typo_of;
 
 /// How the base64 JSON of an ECR token begins.
 const ECR_TOKEN_START: &str = "eyJwYXlsb2FkIjoi";

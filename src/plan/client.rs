@@ -1,12 +1,13 @@
 //! Reads a host's `client-cert` and `client-key`.
 
 use super::Bundle;
-use crate::certificate::{self, KeyFault};
 use crate::document::Node;
-use crate::expr::Expr;
-use crate::fetch::{Resolver, Slot};
-use crate::origin::Origin;
+use crate::model::certificate::{self, KeyFault};
+use crate::model::expr::Expr;
+use crate::model::slot::Slot;
 use crate::report::Code;
+use crate::report::origin::Origin;
+use crate::resolve::Resolver;
 use crate::secret::Text;
 
 pub struct ClientIdentity {

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use super::{Bundle, ClientIdentity, switched};
 use crate::document::Node;
-use crate::expr::Expr;
-use crate::fetch::{Resolver, Slot};
-use crate::formats;
-use crate::origin::Origin;
-use crate::registry::{Host, Login, Scheme};
+use crate::load::formats;
+use crate::model::expr::Expr;
+use crate::model::registry::{Host, Login, Scheme};
+use crate::model::slot::Slot;
 use crate::report::Code;
+use crate::report::origin::Origin;
+use crate::resolve::Resolver;
 use crate::secret::{Ciphertext, Text};
 
 /// How to talk to one host. An `Origin` is a switch that is on.

@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 
 use super::PlainHttp;
+use crate::base::limits::ENDPOINTS;
 use crate::document::Node;
-use crate::expr::Expr;
-use crate::fetch::{Resolver, Slot};
-use crate::limits::ENDPOINTS;
-use crate::origin::Origin;
-use crate::registry::{DOCKER_HUB, DOCKER_HUB_API, Endpoint, Host, Scheme, WILDCARD};
+use crate::model::expr::Expr;
+use crate::model::registry::{DOCKER_HUB, DOCKER_HUB_API, Endpoint, Host, Scheme, WILDCARD};
+use crate::model::slot::Slot;
+use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
+use crate::resolve::Resolver;
 use crate::secret::Text;
 
 pub struct Mirror {

@@ -16,11 +16,12 @@ pub use self::mirrors::Mirror;
 pub use self::target::{os, read as target};
 pub use self::trust::Bundle;
 use crate::document::Node;
-use crate::expr::Expr;
-use crate::fetch::{Resolver, Slot};
-use crate::origin::Origin;
-use crate::registry::Image;
+use crate::model::expr::Expr;
+use crate::model::registry::Image;
+use crate::model::slot::Slot;
 use crate::report::Code;
+use crate::report::origin::Origin;
+use crate::resolve::Resolver;
 
 pub struct Plan {
     pub mirrors: Vec<Mirror>,

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{HostSettings, Mirror, Plan};
 use crate::document::Node;
-use crate::origin::Origin;
-use crate::registry::{DOCKER_HUB, Endpoint, Host, Scheme, WILDCARD, api_host, login_name};
+use crate::model::registry::{DOCKER_HUB, Endpoint, Host, Scheme, WILDCARD, api_host, login_name};
+use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
 use crate::secret::Text;
 

@@ -2,10 +2,10 @@
 //! other registries, so a small spec could otherwise make output without bound.
 
 use super::Plan;
+use crate::base::limits::{HOP_BYTES, HOPS, ROUTES, in_mib};
 use crate::document::Node;
-use crate::limits::{HOP_BYTES, HOPS, ROUTES, in_mib};
-use crate::origin::Origin;
-use crate::registry::WILDCARD;
+use crate::model::registry::WILDCARD;
+use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
 
 #[derive(Default)]

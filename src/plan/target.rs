@@ -1,10 +1,11 @@
 //! Reads `[target]`.
 
 use crate::document::Node;
-use crate::expr::Expr;
-use crate::fetch::{Resolver, Slot};
+use crate::model::expr::Expr;
+use crate::model::slot::Slot;
+use crate::model::target::{Os, Target, Via, Word};
 use crate::report::Code;
-use crate::target::{Os, Target, Via, Word};
+use crate::resolve::Resolver;
 
 pub fn read(spec: &Node<Expr>, resolver: &mut Resolver<'_>) -> Target {
     Target {

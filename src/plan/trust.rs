@@ -1,11 +1,11 @@
 //! Reads CAs, from `[trust]` or from a host's `ca`.
 
-use crate::certificate::{self, Certificate, Fault};
 use crate::document::Node;
-use crate::expr::Expr;
-use crate::fetch::Resolver;
-use crate::origin::Origin;
+use crate::model::certificate::{self, Certificate, Fault};
+use crate::model::expr::Expr;
 use crate::report::Code;
+use crate::report::origin::Origin;
+use crate::resolve::Resolver;
 use crate::secret::Text;
 
 pub struct Bundle {

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::{Class, Code, Finding, Severity};
-use crate::suggest::near_miss;
+use crate::base::suggest::near_miss;
 
 /// The errors of these codes have nothing to do with their warnings.
 const WITH_UNRELATED_ERRORS: [Code; 4] = [Code::BootFetch, Code::NoEffect, Code::NoSettings, Code::OwnRoutes];

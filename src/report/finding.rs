@@ -1,8 +1,8 @@
 //! One thing to tell the user.
 
+use super::origin::Origin;
 use super::{Code, Severity};
-use crate::origin::Origin;
-use crate::printable::printable;
+use crate::base::printable::printable;
 
 /// A fault or a remark, tied to the line that caused it. It never holds a secret.
 #[derive(Clone, Debug)]

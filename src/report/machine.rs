@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Finding, Report, Severity};
-use crate::printable::{self, printable};
+use crate::base::printable::{self, printable};
 
 /// The name of a layer that was given as data. It has no lines that the user could look up.
 pub const DATA_LAYER: &str = "<layer>";

@@ -5,6 +5,7 @@ mod code;
 mod conceal;
 mod finding;
 pub mod machine;
+pub mod origin;
 mod severity;
 pub mod text;
 
@@ -18,9 +19,9 @@ use self::allow::Allowed;
 pub use self::code::{Class, Code};
 pub use self::conceal::Concealed;
 pub use self::finding::Finding;
+use self::origin::Origin;
 pub use self::severity::Severity;
-use crate::limits::{FINDINGS, TOKENS};
-use crate::origin::Origin;
+use crate::base::limits::{FINDINGS, TOKENS};
 
 /// Gathers the findings of one spec or file, so that a run reports all that it can.
 #[derive(Debug, Default)]

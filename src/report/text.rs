@@ -2,9 +2,9 @@
 
 use annotate_snippets::{AnnotationKind, Element, Level, Renderer, Snippet};
 
+use super::origin::Origin;
 use super::{Finding, Report, Severity};
-use crate::origin::Origin;
-use crate::printable::printable;
+use crate::base::printable::printable;
 
 pub fn render(report: &Report, colour: bool) -> String {
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::url::has_url_with_password;
-use crate::pattern::pattern;
+use crate::base::pattern::pattern;
 
 /// What may stand between a name, its `=` or `:`, and its value.
 const FILLER: [char; 4] = ['"', '\'', '\\', ' '];

@@ -10,17 +10,18 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
 use super::status::Reason;
-use crate::base64;
+use crate::base::base64;
+use crate::commands::options::Options;
+use crate::commands::pipeline::{self, Job};
 use crate::deliver::Output;
-use crate::encoding::Encoding;
-use crate::fetch::Sources;
-use crate::input::Input;
-use crate::options::Options;
-use crate::pipeline::{self, Job};
+use crate::load::input::Input;
+use crate::load::spec::LoadOptions;
+use crate::load::template::variables::Variables;
+use crate::model::encoding::Encoding;
+use crate::model::source::Location;
+use crate::model::target::Os;
 use crate::report::{Code, Severity, machine};
-use crate::source::Location;
-use crate::target::Os;
-use crate::template::variables::Variables;
+use crate::resolve::Sources;
 
 /// For one spec, at least.
 pub const CPU_SECONDS: u64 = 2;
@@ -63,10 +64,13 @@ fn serve(lines: &mut Lines<impl BufRead>) -> Option<()> {
     let reply = |reply: &Reply| std::io::stdout().write_all(format!("{}\n", serde_json::json!(reply)).as_bytes()).ok();
     let request: Request = serde_json::from_str(&lines.next()?.ok()?).ok()?;
     let options = Options {
-        layers: vec![Input::memory("spec.tera", request.template)],
-        variables: request.variables,
+        load: LoadOptions {
+            layers: vec![Input::memory("spec.tera", request.template)],
+            variables: request.variables,
+            is_sealed: true,
+            ..LoadOptions::default()
+        },
         encoding: Encoding { gzip: request.gzip, base64: false },
-        is_sealed: true,
         is_for_cluster_api: true,
         ..Options::default()
     };

@@ -19,9 +19,9 @@ use super::join::{self, Way};
 use super::status::{Obstacle, Reason};
 use super::token::{Token, Tokens};
 use super::workload::Workload;
+use crate::base::digest::sha256;
 use crate::capi::resource::{BootdataConfig, Join};
 use crate::capi::{CLUSTER_LABEL, SECRET_TYPE};
-use crate::digest::sha256;
 
 /// Marks our Secrets, with a digest of the config's own spec. That has no value from a source in it.
 const SPEC_ANNOTATION: &str = "bootstrap.cluster.x-k8s.io/bootdata-spec";

@@ -11,7 +11,7 @@ use kube::{Api, Client};
 use super::Settings;
 use super::api::{Refusal, call};
 use super::observe::log;
-use crate::digest::sha256;
+use crate::base::digest::sha256;
 
 pub struct Leadership {
     leases: Api<Lease>,

@@ -36,7 +36,7 @@ use self::lease::Leadership;
 use self::observe::{Observer, log};
 pub use self::sources::Policy;
 use super::resource::BootdataConfig;
-use crate::fetch::StoreOptions;
+use crate::stores::StoreOptions;
 
 const WATCH_FILTER_LABEL: &str = "cluster.x-k8s.io/watch-filter";
 

@@ -20,8 +20,8 @@ use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 
 use super::status::Reason;
-use crate::input::reason;
-use crate::printable::printable;
+use crate::base::printable::printable;
+use crate::load::input::reason;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 

@@ -8,8 +8,8 @@ use super::child::{Reply, Request};
 use super::sources::Reader;
 use super::status::{Obstacle, Reason};
 use super::worker::{Worker, too_costly};
-use crate::base64;
-use crate::fields::Fields;
+use crate::base::base64;
+use crate::model::fields::Fields;
 
 /// The Deployment's memory limit has room for this many.
 const CHILDREN: usize = 4;

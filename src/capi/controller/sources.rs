@@ -8,9 +8,8 @@ use kube::{Api, Client, ResourceExt};
 use super::api::{Refusal, call};
 use super::cache::Cache;
 use super::status::{Obstacle, Reason};
-use crate::fetch::StoreOptions;
-use crate::fetch::stores::side_by_side;
-use crate::source::{Location, Source, Stored};
+use crate::model::source::{Location, Source, Stored};
+use crate::stores::{StoreOptions, side_by_side};
 
 /// A Secret that has this label, with the value `true`, is open to the specs of its namespace.
 const SOURCE_LABEL: &str = "bootstrap.cluster.x-k8s.io/bootdata-source";

@@ -6,8 +6,8 @@ use kube::{Api, Client, Config};
 
 use super::api::call;
 use super::status::{Obstacle, Reason};
-use crate::base64;
-use crate::fetch::stores::bounded_client;
+use crate::base::base64;
+use crate::stores::bounded_client;
 
 #[derive(Clone)]
 pub struct Workload {

@@ -10,13 +10,12 @@ use std::time::Duration;
 
 use self::query::Query;
 use super::{Failure, to_stderr, to_stdout};
-use crate::base64;
-
-use crate::digest::sha256;
-use crate::fetch::StoreOptions;
-use crate::input::{read_bounded, reason};
-use crate::render::render;
+use crate::base::base64;
+use crate::base::digest::sha256;
+use crate::commands::render::render;
+use crate::load::input::{read_bounded, reason};
 use crate::report::{Report, Severity, machine};
+use crate::stores::StoreOptions;
 
 /// Time for all that is not a store, so that a store's own, better message comes first.
 const GRACE: Duration = Duration::from_secs(2);

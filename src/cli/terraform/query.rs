@@ -7,14 +7,16 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::charset;
-use crate::fetch::StoreOptions;
-use crate::input::Input;
-use crate::options::Options;
+use crate::base::charset;
+use crate::base::suggest::choices;
+use crate::commands::options::Options;
+use crate::load::input::Input;
+use crate::load::spec::LoadOptions;
+use crate::load::template::variables::Variables;
+use crate::model::form::Form;
+use crate::model::target::{Os, Target, Word};
 use crate::report::machine::DATA_LAYER;
-use crate::suggest::choices;
-use crate::target::{Form, Os, Target, Word};
-use crate::template::variables::Variables;
+use crate::stores::StoreOptions;
 
 const KEYS: [&str; 19] = [
     "spec",
@@ -82,8 +84,11 @@ impl Query {
         })?;
         let owned = |key| fields.text(key).map(str::to_owned);
         let options = Options {
-            layers: layers.collect(),
-            variables: fields.json("vars", "an object")?.unwrap_or_default(),
+            load: LoadOptions {
+                layers: layers.collect(),
+                variables: fields.json("vars", "an object")?.unwrap_or_default(),
+                ..LoadOptions::default()
+            },
             form: fields.parsed("as", Form::parse)?,
             target: Target {
                 os: fields.parsed("os", Os::parse)?,

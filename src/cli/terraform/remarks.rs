@@ -1,13 +1,13 @@
 //! Findings that arise only because the result goes through Terraform.
 
 use super::query::Query;
-use crate::fetch::{Access, Sources};
-use crate::options::Options;
-use crate::origin::Origin;
-use crate::pipeline::Job;
-use crate::render::Rendered;
+use crate::commands::options::Options;
+use crate::commands::pipeline::Job;
+use crate::commands::render::Rendered;
 use crate::report::machine::DATA_LAYER;
+use crate::report::origin::Origin;
 use crate::report::{Code, Report, Severity};
+use crate::resolve::{Access, Sources};
 
 pub fn on(query: &Query, rendered: &Rendered, user_data: &str) -> Report {
     let mut findings = query.options.findings();
@@ -47,6 +47,6 @@ fn layer_changes_document(query: &Query) -> bool {
     };
     let mut without_layer = query.options.clone();
     // With nothing beneath it, the layer is the spec.
-    let published = without_layer.layers.pop().and_then(|_| outline(&without_layer));
+    let published = without_layer.load.layers.pop().and_then(|_| outline(&without_layer));
     outline(&query.options) != published
 }

@@ -1,8 +1,0 @@
-//! Everything that is known about Bottlerocket: what to write for it, and what it does with that.
-
-pub mod check;
-pub mod containers;
-pub mod emit;
-pub mod lists;
-pub mod model;
-pub mod settings;

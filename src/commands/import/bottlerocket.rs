@@ -1,0 +1,125 @@
+//! Bottlerocket user data: its mirrors, logins and CAs move into the tables that serve every OS.
+
+use super::Draft;
+use crate::base::base64;
+use crate::document::{Node, Value};
+use crate::model::registry::{PUBLIC_ECR, WILDCARD, is_private_ecr, login_name};
+use crate::model::settings::lists::{self, GROUP, Lists};
+use crate::model::target::Os;
+use crate::os::bottlerocket::containers;
+use crate::os::bottlerocket::settings::is_encoded_value;
+use crate::os::pulls::Root;
+
+/// `document` is the whole file, and `settings` its settings with their secrets marked.
+pub fn import(mut settings: Node, document: &Node, draft: &mut Draft) {
+    draft.os = Some(Os::Bottlerocket);
+    draft.leave_others(Some(document), &["settings"]);
+    lists::use_current_forms(&mut settings);
+    add_registries(&settings, draft);
+    if let Some(group) = settings.take(GROUP) {
+        draft.leave_others(Some(&group), &["mirrors", "credentials"]);
+        let malformed =
+            group.entries().filter(|(key, list)| ["mirrors", "credentials"].contains(key) && list.list().is_none());
+        malformed.for_each(|(key, it)| {
+            draft.leave(&it.origin.on_key(), format!("`{key}` is malformed"), "`bootdata check` says how")
+        });
+    }
+    if let Some(bundles) = settings.get_mut("pki").and_then(Node::table_mut) {
+        bundles.retain(|name, bundle| {
+            let pem =
+                bundle.expose_at("data").and_then(base64::decode).filter(|_| bundle.flag("trusted") == Some(true));
+            let moved = pem.and_then(|pem| draft.certificates(&pem, &bundle.origin));
+            moved.map(|pem| draft.set(&["trust", name], pem)).is_none()
+        });
+        if bundles.is_empty() {
+            settings.take("pki");
+        }
+    }
+    if settings.has_entries() {
+        refer_to_secrets(&mut settings, draft);
+        draft.set(&["settings"], settings);
+    }
+}
+
+fn add_registries(settings: &Node, draft: &mut Draft) {
+    let lists = Lists::of(settings);
+    // A login under a mirrored registry's name that is its mirror's too is the copy for host-ctr.
+    let has_copy = |name: &str| {
+        let own = lists.credential(name);
+        own.is_some_and(|own| lists.mirror_credentials(name).iter().any(|other| !lists::logins_differ(own, other)))
+    };
+    let pulled: Vec<&str> = containers::stated_pulls(settings)
+        .map(|(name, _)| name)
+        .filter(|it| !is_private_ecr(it))
+        .chain([PUBLIC_ECR])
+        .collect();
+    let named =
+        lists.mirrors.iter().chain(lists.credentials).filter_map(lists::registry).map(|(name, _)| login_name(name));
+    let mut names: Vec<&str> = named.chain(pulled.iter().copied()).collect();
+    names.sort_unstable();
+    names.dedup();
+    for entry in lists.mirrors {
+        draft.leave_others(Some(entry), &["registry", "endpoint"]);
+        let is_first = lists::registry(entry)
+            .and_then(|(name, _)| lists.named_mirror(name))
+            .is_some_and(|it| std::ptr::eq(it, entry));
+        if !is_first || entry.items_at("endpoint").is_empty() {
+            draft.leave(
+                &entry.origin,
+                "this mirror repeats a registry, or lacks its name or its endpoints",
+                "`bootdata check` says more",
+            );
+        }
+    }
+    for name in names {
+        let would_get_copy = pulled.contains(&name) && !lists.mirror_credentials(name).is_empty();
+        let host_login =
+            (name != WILDCARD && (has_copy(name) || would_get_copy)).then(|| ("host-login", has_copy(name)));
+        let Some(mirror) = lists.named_mirror(name).or(lists.mirror_for(name).filter(|_| host_login.is_some())) else {
+            continue;
+        };
+        if host_login.is_some_and(|(_, is_on)| !is_on) {
+            let hint = "if a host or bootstrap container pulls from it, take `host-login = false` out";
+            draft.note(
+                &mirror.origin,
+                format!("host-ctr has no login for the mirror of `{name}`, as it has none today"),
+                hint,
+            );
+        }
+        let endpoint = |node: &Node| draft.endpoint(&Root::inline(node.expose()?), &node.origin);
+        let endpoints: Vec<Node> = mirror.items_at("endpoint").iter().filter_map(endpoint).collect();
+        if !endpoints.is_empty() && draft.accepts(name, &mirror.origin) {
+            draft.mirror(name, endpoints, host_login.as_slice(), &mirror.origin);
+        }
+    }
+    for credential in lists.credentials {
+        draft.leave_others(Some(credential), &["registry", "username", "password", "auth", "identitytoken"]);
+        match lists::registry(credential).zip(lists::login(credential)) {
+            Some(((name, _), _)) if has_copy(name) => {}
+            Some(((name, node), login)) => draft.login(name, &login, &node.origin),
+            None => draft.leave(&credential.origin, "this login is incomplete", "add it to the spec by hand"),
+        }
+    }
+}
+
+fn refer_to_secrets(node: &mut Node, draft: &mut Draft) {
+    let encoded = node.get("value").filter(|_| is_encoded_value(node)).and_then(Node::text);
+    if let Some(text) = encoded.filter(|text| text.is_secret()) {
+        let mut reference = Node::new_text(text.clone(), &node.origin);
+        refer_to_secrets(&mut reference, draft);
+        node.take("encode").into_iter().for_each(|encoding| reference.set("encode", encoding));
+        *node = reference;
+        return;
+    }
+    match &mut node.value {
+        Value::Table(table) => table.values_mut().for_each(|inner| refer_to_secrets(inner, draft)),
+        Value::List(items) => items.iter_mut().for_each(|item| refer_to_secrets(item, draft)),
+        Value::Text(text) if text.is_secret() && text.expose() != Some("") => {
+            let key = node.origin.key();
+            let name = key.trim_start_matches("settings.").replace(['"', ']'], "");
+            *node = draft.variable(&name, Some(text), &format!("the value of `{key}`"), &node.origin);
+        }
+        Value::Text(text) if text.is_secret() => *text = "".into(),
+        _ => {}
+    }
+}

@@ -1,0 +1,90 @@
+//! The `registryMirrorConfiguration` of an EKS Anywhere `Cluster`.
+
+use indexmap::IndexMap;
+
+use super::Draft;
+use crate::document::Node;
+use crate::model::registry::{PUBLIC_ECR, Scheme};
+use crate::model::target::Os;
+use crate::os::pulls::Root;
+
+const KEYS: [&str; 6] = ["endpoint", "port", "ociNamespaces", "caCertContent", "authenticate", "insecure_skip_verify"];
+
+pub fn import(document: &Node, all: &[Node], draft: &mut Draft) -> bool {
+    let Some(mirror) = document.at("spec.registryMirrorConfiguration").or(document.get("registryMirrorConfiguration"))
+    else {
+        return false;
+    };
+    let origin = mirror.origin.on_key();
+    draft.leave_others(Some(mirror), &KEYS);
+    let text = |node: &Node, key: &str| node.filled(key).map(|text| text.redacted());
+    let Some(name) = text(mirror, "endpoint") else {
+        draft.leave(&origin, "this mirror has no `endpoint`", "correct it, and import again");
+        return true;
+    };
+    if name.contains('/') {
+        let hint = "give the host alone, and each project under `ociNamespaces`";
+        draft.leave(&origin, "this mirror's `endpoint` has a scheme or a path, which EKS Anywhere does not take", hint);
+        return true;
+    }
+    let name = if name.parse::<std::net::Ipv6Addr>().is_ok() { format!("[{name}]") } else { name };
+    let host = text(mirror, "port").filter(|port| port != "443").map_or(name.clone(), |port| format!("{name}:{port}"));
+    if !draft.accepts(&host, &origin) {
+        return true;
+    }
+    // The last entry for a registry wins.
+    let mut projects: IndexMap<String, (String, &Node)> = IndexMap::new();
+    for entry in draft.items(mirror.get("ociNamespaces")) {
+        draft.leave_others(Some(entry), &["registry", "namespace"]);
+        let (registry, project) =
+            (text(entry, "registry").unwrap_or_default(), text(entry, "namespace").unwrap_or_default());
+        if let Some((_, earlier)) = projects.insert(registry.clone(), (project, entry)) {
+            draft.note(
+                &earlier.origin,
+                format!("`{registry}` is listed twice, and the later entry is taken"),
+                "EKS Anywhere does the same",
+            );
+        }
+    }
+    if projects.is_empty() {
+        projects.insert(PUBLIC_ECR.to_owned(), (String::new(), mirror));
+    }
+    for (registry, (project, entry)) in projects {
+        let root = Root { scheme: Some(Scheme::Https), host: host.clone(), path: format!("/v2/{project}") }.cleaned();
+        if let Some(endpoint) =
+            draft.accepts(&registry, &entry.origin).then(|| draft.endpoint(&root, &entry.origin)).flatten()
+        {
+            draft.mirror(&registry, vec![endpoint], &[], &entry.origin);
+        }
+    }
+    let ca = mirror.get("caCertContent").and_then(|it| Some((it.expose().filter(|pem| !pem.is_empty())?, &it.origin)));
+    if let Some(pem) = ca.and_then(|(pem, origin)| draft.certificates(pem.as_bytes(), origin)) {
+        draft.set_for_host(&host, "ca", pem);
+    }
+    if mirror.flag("authenticate") == Some(true) {
+        add_login(&host, all, mirror, draft);
+    }
+    let is_unverified = mirror.flag("insecure_skip_verify") == Some(true);
+    if is_unverified {
+        draft.set_for_host(&host, "skip-verify", Node::new_flag(true, &origin));
+    }
+    let is_other_os =
+        all.iter().filter_map(|it| it.expose_at("spec.osFamily")).any(|it| !it.eq_ignore_ascii_case("bottlerocket"));
+    draft.os = Some(if is_other_os || is_unverified { Os::CloudInit } else { Os::Bottlerocket });
+    true
+}
+
+/// The variables have the names that EKS Anywhere's own command reads.
+fn add_login(host: &str, all: &[Node], mirror: &Node, draft: &mut Draft) {
+    let origin = mirror.get("authenticate").unwrap_or(mirror).origin.on_key();
+    let secret = all.iter().find(|it| it.expose_at("metadata.name") == Some("registry-credentials"));
+    let encoded = || crate::base::base64::decode_text(secret?.expose_at("data.username")?);
+    let username =
+        match secret.and_then(|it| it.get("stringData")?.filled("username")).map(|it| it.redacted()).or_else(encoded) {
+            Some(name) => Node::new_text(name.trim_end(), &origin),
+            None => draft.variable("REGISTRY_USERNAME", None, &format!("the user name for `{host}`"), &origin),
+        };
+    draft.set_for_host(host, "username", username);
+    let password = draft.variable("REGISTRY_PASSWORD", None, &format!("the password for `{host}`"), &origin);
+    draft.set_for_host(host, "password", password);
+}

@@ -1,0 +1,186 @@
+//! What containerd does, as mirrors and hosts of a spec.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Draft;
+use crate::base::pattern::pattern;
+use crate::document::Node;
+use crate::model::registry::{DOCKER_HUB, Login, WILDCARD, api_host};
+use crate::os::containerd::pulls::{Containerd, Entry, Hosts};
+use crate::os::pulls::Root;
+use crate::report::origin::Origin;
+
+pub fn add(containerd: &Containerd, draft: &mut Draft) {
+    let file = draft.origin.clone();
+    for remark in containerd.is_down.iter().chain(&containerd.remarks) {
+        draft.leave(&file, remark, "see with `bootdata explain` what the nodes do today");
+    }
+    let names: BTreeSet<String> = match &containerd.hosts {
+        Hosts::Folders(folders) => {
+            folders.keys().map(|name| crate::model::registry::registry_of_folder(name)).collect()
+        }
+        Hosts::Inline { mirrors, tls } => mirrors.keys().chain(tls.keys()).cloned().collect(),
+    };
+    let of_wildcard = if names.contains(WILDCARD) { containerd.folder(WILDCARD).entries } else { Vec::new() };
+    let wildcard_hosts: Vec<&str> =
+        of_wildcard.iter().flat_map(|entry| &entry.root).map(|root| root.host.as_str()).collect();
+    for name in &names {
+        // In a spec, every other registry follows `*`.
+        let needs_entry = !wildcard_hosts.is_empty() && name != WILDCARD && !wildcard_hosts.contains(&name.as_str());
+        add_registry(name, containerd, needs_entry, draft);
+    }
+    report_widening(&names, containerd, draft);
+    for credential in containerd.logins.values() {
+        if credential.name == DOCKER_HUB {
+            draft.note(
+                &credential.origin,
+                "the login for `docker.io` is now offered to Docker Hub",
+                "containerd knew it only as `registry-1.docker.io`",
+            );
+        }
+        draft.login(&credential.name, &credential.login, &credential.origin);
+    }
+    if let Some(image) = &containerd.pause_image {
+        draft.set(&["target", "pause-image"], Node::new_text(image.to_string(), &file));
+    }
+}
+
+/// containerd has settings for each route, and tells `host` from `host:443`. A spec has one entry for a host.
+fn report_widening(names: &BTreeSet<String>, containerd: &Containerd, draft: &mut Draft) {
+    let (mut with, mut without) = (BTreeMap::new(), BTreeSet::new());
+    let bare = |host: &str| api_host(host.strip_suffix(":443").unwrap_or(host)).to_ascii_lowercase();
+    for credential in containerd.logins.values().filter(|it| it.name != DOCKER_HUB) {
+        with.insert((bare(&credential.name), "a login"), Some(credential.origin.clone()));
+    }
+    for (name, entry) in
+        names.iter().flat_map(|name| containerd.folder(name).entries.into_iter().map(move |it| (name, it)))
+    {
+        let root = entry.root.unwrap_or_else(|| Root::upstream(name));
+        let has_login = containerd.logins.contains_key(api_host(&root.host))
+            || entry.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
+        let of_tls =
+            [("`skip-verify`", entry.tls.skips_verification), ("a client certificate", entry.tls.client.is_some())];
+        for (what, is_set) in of_tls.into_iter().filter(|_| !root.is_plain_http()).chain([("a login", has_login)]) {
+            if is_set {
+                with.entry((bare(&root.host), what)).or_insert(entry.origin.clone());
+            } else {
+                without.insert((bare(&root.host), what));
+            }
+        }
+    }
+    for ((host, what), origin) in with.into_iter().filter(|(key, _)| without.contains(key) && key.0 != WILDCARD) {
+        draft.leave(
+            &origin.unwrap_or(draft.origin.clone()),
+            format!("only some routes to `{host}` have {what} today, and in the spec all of them do"),
+            "a spec has one entry for a host, with or without its default port; take it out if that is not meant",
+        );
+    }
+}
+
+fn add_registry(name: &str, containerd: &Containerd, needs_entry: bool, draft: &mut Draft) {
+    let folder = containerd.folder(name);
+    let origin = folder.entries.iter().find_map(|entry| entry.origin.clone()).unwrap_or(draft.origin.clone());
+    if !draft.accepts(name, &origin) {
+        return;
+    }
+    if let Some(discarded) = &folder.discarded {
+        let message = format!("containerd discards the entry for `{name}`, because {}", discarded.reason);
+        draft.leave(&discarded.origin, message, "its pulls go to the upstream today; correct it, and import again");
+    }
+    for skipped in &folder.skipped {
+        draft.leave(&origin, format!("containerd skips `{skipped}`, which has no header"), "add the mirror by hand");
+    }
+    let (mut endpoints, mut falls_back) = (Vec::new(), false);
+    for (index, entry) in folder.entries.iter().enumerate() {
+        let origin = entry.origin.as_ref().unwrap_or(&origin);
+        let mut root = entry.root.clone().unwrap_or_else(|| Root::upstream(name));
+        root.host = api_host(&root.host).to_owned();
+        if !(entry.pulls && entry.resolves) {
+            if entry.pulls {
+                draft.leave(
+                    origin,
+                    format!("`{root}` may serve content but not resolve a tag"),
+                    "a spec's mirror does both; add it if that will do",
+                );
+            }
+            continue;
+        }
+        root.path += &prefix(entry, draft).unwrap_or_default();
+        add_settings(entry, &root, origin, draft);
+        let is_upstream = root.serves(name) && root.path == "/v2" && !root.is_plain_http();
+        if is_upstream && index + 1 == folder.entries.len() {
+            falls_back = true;
+        } else if let Some(endpoint) = draft.endpoint(&root, origin) {
+            endpoints.push(endpoint);
+            falls_back |= is_upstream;
+        }
+    }
+    match (endpoints.is_empty(), falls_back) {
+        (true, false) => draft.leave(
+            &origin,
+            format!("no pull from `{name}` is allowed"),
+            "a spec cannot block a registry; point it at a mirror that lacks its images",
+        ),
+        (true, true) if needs_entry => {
+            draft.note(
+                &origin,
+                format!("`{name}` bypasses the `*` mirror, as it does today"),
+                "take its line under `[mirrors]` out, and it follows `*`",
+            );
+            draft.mirror(name, vec![Node::new_text(name, &origin)], &[], &origin);
+        }
+        (true, true) => {}
+        (false, true) => draft.mirror(name, endpoints, &[], &origin),
+        (false, false) => draft.mirror(name, endpoints, &[("fallback", false)], &origin),
+    }
+}
+
+fn add_settings(entry: &Entry, root: &Root, origin: &Origin, draft: &mut Draft) {
+    if root.host == WILDCARD {
+        if entry.tls.files().next().is_some() || entry.tls.skips_verification || !entry.headers.is_empty() {
+            draft.leave(
+                origin,
+                "these settings are for every registry at once",
+                "a spec sets them for each host; a CA can go under `[trust]`",
+            );
+        }
+        return;
+    }
+    if root.scheme.is_some() && !root.is_plain_http() {
+        draft.tls(&root.host, &entry.tls);
+    }
+    for (name, value) in &entry.headers {
+        let basic = value.items().first().and_then(Node::expose).and_then(|it| it.strip_prefix("Basic "));
+        match basic
+            .filter(|_| name.eq_ignore_ascii_case("authorization"))
+            .and_then(|it| Login::from_auth(&it.trim().into()))
+        {
+            Some(login) => draft.login(&root.host, &login, &value.origin.on_key()),
+            None => draft.leave(
+                &value.origin.on_key(),
+                format!("the header `{name}` is not carried over"),
+                "a spec has no headers, since they follow redirects to other hosts",
+            ),
+        }
+    }
+}
+
+/// The path that a lone rewrite puts before every repository. Any other rewrite is reported.
+fn prefix(entry: &Entry, draft: &mut Draft) -> Option<String> {
+    if let [(matched, replacement)] = &entry.rewrites[..] {
+        let takes_all = pattern(r"^\^?\(\^?\.[*+]\$?\)\$?$").is_match(matched);
+        let rest = if takes_all { r"\$(?:1|\{1\})" } else { "" };
+        let found = pattern(&format!(r"^/?([a-z0-9._/-]+)/{rest}$")).captures(replacement.expose().unwrap_or_default());
+        if let Some(found) = found.filter(|_| takes_all || matched == "^") {
+            return Some(format!("/{}", &found[1]));
+        }
+    }
+    for (matched, replacement) in &entry.rewrites {
+        draft.leave(
+            &replacement.origin.on_key(),
+            format!("the rewrite of `{matched}` does more than add a prefix to every repository"),
+            "the mirror is now asked for unchanged names; a path in its endpoint puts one prefix before them all",
+        );
+    }
+    None
+}

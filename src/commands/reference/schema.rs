@@ -1,0 +1,177 @@
+//! JSON Schemas for editors. They are draft 7, which TOML editors read.
+
+use serde_json::{Map, Value, json};
+
+use crate::load::spec::keys::{API_ROOT, FORMAT, Key, Kind, MIRROR, REFERENCE, SPEC};
+use crate::model::settings::{self, Entry, Setting, Shape};
+use crate::model::variant::Families;
+use crate::model::version::{Version, v};
+
+const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
+
+/// A spec, with the settings in it.
+pub fn spec() -> Value {
+    let mut reference = table(REFERENCE);
+    reference["properties"]["value"] =
+        described(json!({ "type": ["string", "object", "array"] }), "A text, or a table that becomes JSON.");
+    reference["properties"]["from"] = described(json!({ "type": "string" }), REFERENCE[0].about);
+    reference["oneOf"] = json!([{ "required": ["from"] }, { "required": ["value"] }]);
+    let mut schema = document("bootdata spec", table(SPEC));
+    schema["definitions"] = json!({ "reference": reference });
+    schema
+}
+
+/// Finished user data, which takes no references.
+pub fn user_data() -> Value {
+    let settings = Settings { takes_references: false }.entry(settings::root());
+    let root = json!({ "type": "object", "properties": { "settings": settings }, "required": ["settings"], "additionalProperties": false });
+    document("Bottlerocket user data", root)
+}
+
+fn document(title: &str, root: Value) -> Value {
+    let head = [("$schema".to_owned(), DRAFT.into()), ("title".to_owned(), title.into())];
+    head.into_iter().chain(root.as_object().cloned().unwrap_or_default()).collect()
+}
+
+fn described(mut schema: Value, description: &str) -> Value {
+    schema["description"] = description.into();
+    schema
+}
+
+fn or_reference(text: Value) -> Value {
+    json!({ "anyOf": [text, { "$ref": "#/definitions/reference" }] })
+}
+
+fn one_or_list(item: &Value) -> Value {
+    json!({ "anyOf": [item, { "type": "array", "items": item }] })
+}
+
+fn table(keys: &[Key]) -> Value {
+    let properties: Map<String, Value> =
+        keys.iter().map(|key| (key.name.to_owned(), described(kind(key.kind), key.about))).collect();
+    json!({ "type": "object", "properties": properties, "additionalProperties": false })
+}
+
+fn kind(of: Kind) -> Value {
+    match of {
+        Kind::Flag => json!({ "type": "boolean" }),
+        Kind::Format => json!({ "enum": [FORMAT] }),
+        Kind::Text | Kind::Source => or_reference(json!({ "type": "string" })),
+        Kind::Choice(words) => or_reference(json!({ "enum": words() })),
+        Kind::Word(words) => json!({ "enum": words }),
+        Kind::Name => json!({ "type": "string" }),
+        Kind::Names => one_or_list(&kind(Kind::Name)),
+        Kind::Certificates => one_or_list(&kind(Kind::Source)),
+        Kind::Endpoints => one_or_list(&json!({ "anyOf": [kind(Kind::Text), table(API_ROOT)] })),
+        Kind::Mirror => json!({ "anyOf": [kind(Kind::Endpoints), table(MIRROR)] }),
+        Kind::Table(keys) => table(keys),
+        Kind::Map(values) => json!({ "type": "object", "additionalProperties": kind(*values) }),
+        Kind::Own => {
+            let from =
+                described(kind(Kind::Certificates), "Files in the OS's own format, to which this table is added.");
+            json!({ "type": "object", "properties": { "from": from } })
+        }
+        Kind::Settings => Settings { takes_references: true }.entry(settings::root()),
+    }
+}
+
+/// The settings of every variant in the newest release; `check` narrows them to one.
+#[derive(Clone, Copy)]
+struct Settings {
+    takes_references: bool,
+}
+
+impl Settings {
+    fn entry(self, entry: &Entry) -> Value {
+        if let Some(setting) = entry.setting {
+            return described(self.shape(setting.shape), &description(setting));
+        }
+        let list = entry.item.as_ref().map(|item| json!({ "type": "array", "items": self.entry(item) }));
+        match (list, entry.takes_table()) {
+            (Some(list), true) => json!({ "anyOf": [list, self.table(entry)] }),
+            (Some(list), false) => list,
+            (None, _) => self.table(entry),
+        }
+    }
+
+    fn table(self, entry: &Entry) -> Value {
+        let names = entry.fields.iter().map(|(name, _)| *name).chain(entry.aliases.iter().map(|(alias, _)| *alias));
+        let mut properties: Map<String, Value> =
+            names.filter_map(|name| Some((name.to_owned(), self.entry(entry.field(name)?)))).collect();
+        let mut schema = json!({ "type": "object", "additionalProperties": false });
+        match &entry.any {
+            // As properties, an editor can offer the names.
+            Some((Shape::Word(names), value)) => names.iter().for_each(|name| {
+                properties.entry(*name).or_insert(self.entry(value));
+            }),
+            Some((names, value)) => {
+                schema["additionalProperties"] = self.entry(value);
+                if properties.is_empty() {
+                    schema["propertyNames"] = Self { takes_references: false }.shape(*names);
+                }
+            }
+            None => {}
+        }
+        if !properties.is_empty() {
+            schema["properties"] = properties.into();
+        }
+        // In a spec, another layer may hold the rest of a table.
+        let required = entry
+            .fields
+            .iter()
+            .filter(|(_, field)| !self.takes_references && field.setting.is_some_and(|setting| setting.is_required));
+        let required: Vec<&str> = required.map(|(name, _)| *name).collect();
+        if !required.is_empty() {
+            schema["required"] = required.into();
+        }
+        schema
+    }
+
+    fn shape(self, shape: Shape) -> Value {
+        let text = |schema: Value| if self.takes_references { or_reference(schema) } else { schema };
+        match shape {
+            Shape::Bool => json!({ "type": "boolean" }),
+            // Editors read numbers as floats, which cannot hold the 64-bit bounds.
+            Shape::Integer(i64::MIN, _) => json!({ "type": "integer" }),
+            Shape::Integer(least, i64::MAX) => json!({ "type": "integer", "minimum": least }),
+            Shape::Integer(least, greatest) => {
+                json!({ "type": "integer", "minimum": least, "maximum": greatest })
+            }
+            Shape::Fraction => json!({ "type": "number", "exclusiveMinimum": 0, "maximum": 1 }),
+            Shape::Text(rule) => text(
+                rule.pattern
+                    .map_or(json!({ "type": "string" }), |pattern| json!({ "type": "string", "pattern": pattern })),
+            ),
+            Shape::Word(words) => text(json!({ "enum": words })),
+            Shape::LikelyWord(words) => text(json!({ "type": "string", "examples": words })),
+            Shape::List(item) => json!({ "type": "array", "items": self.shape(*item) }),
+            Shape::NonEmptyList(item) => {
+                json!({ "type": "array", "items": self.shape(*item), "minItems": 1 })
+            }
+            Shape::Command => {
+                json!({ "type": "array", "items": [{ "enum": ["apiclient"] }], "additionalItems": text(json!({ "type": "string" })), "minItems": 1 })
+            }
+            Shape::Pair(first, second) => {
+                json!({ "type": "array", "items": [self.shape(*first), self.shape(*second)], "minItems": 2, "maxItems": 2 })
+            }
+            Shape::Either(first, second) => {
+                json!({ "anyOf": [self.shape(*first), self.shape(*second)] })
+            }
+            Shape::Changed(..) => self.shape(shape.on(Version::NEWEST)),
+        }
+    }
+}
+
+fn description(setting: &Setting) -> String {
+    let mut text = format!("Must be {}.", setting.shape.describe(Version::NEWEST));
+    if setting.since > v(1, 0, 0) {
+        text += &format!(" From {}.", setting.since);
+    }
+    if setting.families != Families::ALL {
+        text += &format!(" Variants: {}.", setting.families.names().join(", "));
+    }
+    if let Some(since) = setting.no_effect_since {
+        text += &format!(" No effect since {since}.");
+    }
+    text
+}

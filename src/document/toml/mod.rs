@@ -1,0 +1,4 @@
+//! Reads and writes TOML.
+
+pub mod read;
+pub mod write;

@@ -1,0 +1,53 @@
+//! Reads YAML as data. The library's messages quote the input, so an error is only a line.
+
+pub mod read;
+pub mod write;
+
+use serde::de::DeserializeOwned;
+use serde_saphyr::Error;
+
+pub const PAST_LIMITS: &str = "this is nested too deep, or has too many values, documents or aliases";
+
+pub struct NotYaml {
+    pub line: Option<usize>,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy)]
+pub enum Cause {
+    Syntax,
+    RepeatedKey,
+    PastLimits,
+}
+
+/// Every document in `text` that is not empty. `no` and `0123` stay text, as in YAML 1.2.
+pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, NotYaml> {
+    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| NotYaml {
+        line: error.location().and_then(|at| usize::try_from(at.line()).ok()),
+        cause: match error.original_error() {
+            Error::DuplicateMappingKey { .. } => Cause::RepeatedKey,
+            Error::Budget { .. }
+            | Error::AliasReplayCounterOverflow { .. }
+            | Error::AliasReplayLimitExceeded { .. }
+            | Error::AliasExpansionLimitExceeded { .. }
+            | Error::AliasReplayStackDepthExceeded { .. } => Cause::PastLimits,
+            // The scanner's own messages never quote the input.
+            Error::ExternalMessage { msg, .. } if msg.contains("recursion limit") => Cause::PastLimits,
+            _ => Cause::Syntax,
+        },
+    })
+}
+
+/// What is likely wrong at `line`, which is counted from 1. The parser may notice it a line late.
+pub fn likely_cause(text: &str, line: Option<usize>) -> Option<&'static str> {
+    let near: Vec<&str> = text.lines().take(line?).skip(line?.saturating_sub(2)).collect();
+    let has = |is_sign: fn(&str) -> bool| near.iter().copied().any(is_sign);
+    Some(match () {
+        () if text.trim_start().starts_with("```") => "take away the lines of Markdown's code fence",
+        () if has(|line| line.trim_start_matches(' ').starts_with('\t')) => "indent with blanks; YAML takes no tab",
+        () if has(|line| line.contains('\u{A0}')) => "there is a no-break space, as text from a web page often has",
+        () if text.lines().any(|line| line.trim_start().starts_with("// ")) => "a comment cannot start with `//`",
+        () => return None,
+    })
+}

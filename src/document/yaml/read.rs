@@ -1,0 +1,144 @@
+//! Reads YAML or JSON into [`Node`]s that know their lines.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_saphyr::{Location, Spanned};
+
+use crate::document::toml::read::has_short_keys;
+use crate::document::yaml::{self, Cause, NotYaml};
+use crate::document::{Node, Value};
+use crate::report::origin::{Origin, SourceFile};
+use crate::report::{Code, Findings};
+
+/// Every document in the file that is not empty, or nothing if a fault was reported.
+pub fn parse(name: &str, text: &str, findings: &mut Findings) -> Option<Vec<Node>> {
+    parse_file(SourceFile::new(name, text), findings)
+}
+
+pub fn parse_file(file: SourceFile, findings: &mut Findings) -> Option<Vec<Node>> {
+    let root = Origin::whole(&Arc::new(file.yaml()));
+    let documents = read(&root).map_err(|fault| report(&fault, &root, "this", findings)).ok()?;
+    let mut values = 0;
+    documents.iter().for_each(|document| document.walk(&mut |_| values += 1));
+    // A key, a colon and a value.
+    let fits = findings.admit_tokens(3 * values, &root) && documents.iter().all(|it| has_short_keys(it, findings));
+    fits.then_some(documents)
+}
+
+/// The same, for a caller that needs no limit on keys and reports a fault itself.
+pub fn documents(file: SourceFile) -> Result<Vec<Node>, NotYaml> {
+    read(&Origin::whole(&Arc::new(file.yaml())))
+}
+
+fn read(root: &Origin) -> Result<Vec<Node>, NotYaml> {
+    Ok(yaml::documents::<Spanned<Raw>>(root.expose_file())?.into_iter().map(|raw| node(raw, root)).collect())
+}
+
+/// `subject` is how the message refers to `file`.
+pub fn report(fault: &NotYaml, file: &Origin, subject: &str, findings: &mut Findings) {
+    let origin = fault.line.map_or(file.clone(), |line| Origin::masked_line(file.file_name(), line));
+    match fault.cause {
+        Cause::PastLimits => findings.add(Code::PastLimit, &origin, yaml::PAST_LIMITS),
+        Cause::RepeatedKey => findings
+            .add(Code::DuplicateKey, &origin, "this key is defined twice in one table")
+            .hint("YAML takes each key once: join the two, or check their indentation"),
+        Cause::Syntax => {
+            let otherwise = "look for a `*` or `@` without quotes; a template or a Helm chart must be rendered first";
+            findings
+                .add(Code::UnreadableFile, &origin, format!("{subject} is not valid YAML or JSON"))
+                .hint(yaml::likely_cause(file.expose_file(), fault.line).unwrap_or(otherwise))
+        }
+    };
+}
+
+enum Raw {
+    Scalar(Value),
+    List(Vec<Spanned<Raw>>),
+    Table(Vec<(Spanned<String>, Spanned<Raw>)>),
+}
+
+fn span(location: &Location) -> Range<usize> {
+    let span = location.span();
+    let number = |number: Option<u64>| number.and_then(|number| usize::try_from(number).ok()).unwrap_or(0);
+    let start = number(span.byte_offset());
+    start..start + number(span.byte_len())
+}
+
+fn node(raw: Spanned<Raw>, place: &Origin) -> Node {
+    // A scalar's type depends on its spelling, which an alias does not have.
+    let origin = place.at(span(if matches!(raw.value, Raw::Scalar(_)) { &raw.defined } else { &raw.referenced }));
+    let before = &origin.expose_file()[..origin.offset().unwrap_or_default()];
+    let value = match raw.value {
+        Raw::Scalar(value) if before.trim_end().ends_with("!!str") => value,
+        Raw::Scalar(Value::Text(text)) => match origin.expose_spelling() {
+            // The programs that read these files follow YAML 1.1.
+            "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Value::Bool(true),
+            "no" | "No" | "NO" | "off" | "Off" | "OFF" => Value::Bool(false),
+            _ => Value::Text(text),
+        },
+        Raw::Scalar(value) => value,
+        Raw::List(items) => {
+            Value::List(items.into_iter().enumerate().map(|(index, item)| node(item, &origin.item(index))).collect())
+        }
+        Raw::Table(entries) => {
+            let entry = |(key, inner): (Spanned<String>, _)| {
+                let place = origin.child(&key.value).with_key_at(span(&key.referenced));
+                (key.value, node(inner, &place))
+            };
+            Value::Table(entries.into_iter().map(entry).collect())
+        }
+    };
+    Node { value, origin }
+}
+
+impl<'de> Deserialize<'de> for Raw {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(RawVisitor)
+    }
+}
+
+struct RawVisitor;
+
+impl<'de> Visitor<'de> for RawVisitor {
+    type Value = Raw;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Raw, E> {
+        Ok(Raw::Scalar(Value::Null))
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Raw, E> {
+        Ok(Raw::Scalar(Value::Bool(flag)))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Raw, E> {
+        Ok(Raw::Scalar(Value::Integer(number)))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Raw, E> {
+        let as_text = |_| Value::Text(number.to_string().as_str().into());
+        Ok(Raw::Scalar(i64::try_from(number).map_or_else(as_text, Value::Integer)))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Raw, E> {
+        Ok(Raw::Scalar(Value::Float(number)))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Raw, E> {
+        Ok(Raw::Scalar(Value::Text(text.into())))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Raw, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Raw::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Raw, A::Error> {
+        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Raw::Table)
+    }
+}

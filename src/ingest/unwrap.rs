@@ -1,0 +1,224 @@
+//! Gets at the text of user data as people have it: from `aws ec2`, from a VM, from PowerShell.
+
+use flate2::read::MultiGzDecoder;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use crate::base::base64;
+use crate::base::charset::{self, Charset};
+use crate::base::limits::ENCODINGS;
+use crate::base::pattern::pattern;
+use crate::base::suggest::one_of;
+use crate::load::input::{read_bounded, reason};
+use crate::model::target::Via;
+use crate::report::origin::Origin;
+use crate::report::{Code, Findings};
+
+const GZIP: [u8; 2] = [0x1F, 0x8B];
+const OTHER_COMPRESSION: [(&[u8], &str); 4] =
+    [(b"\x28\xB5\x2F\xFD", "zstd"), (b"BZh", "bzip2"), (b"\xFD7zXZ", "xz"), (b"PK\x03\x04", "zip")];
+const GUESTINFO_BASE64: [&str; 9] =
+    ["base64", "gzip+base64", "b64", "B64", "Base64", "gz+b64", "Gz+B64", "Gzip+Base64", "GzipBase64"];
+
+pub struct Unwrapped {
+    pub text: String,
+    /// The size of the gzip that held the text.
+    pub compressed: Option<usize>,
+    layers: Vec<Layer>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Layer {
+    ByteOrderMark,
+    Utf16,
+    AwsOutput,
+    Guestinfo,
+    Base64,
+    Gzip,
+}
+
+impl Layer {
+    fn name(self) -> &'static str {
+        match self {
+            Self::ByteOrderMark => "a byte-order mark",
+            Self::Utf16 => "UTF-16",
+            Self::AwsOutput => "the output of `aws ec2`",
+            Self::Guestinfo => "`guestinfo.userdata`",
+            Self::Base64 => "base64",
+            Self::Gzip => "gzip",
+        }
+    }
+}
+
+pub fn unwrap(bytes: &[u8], file: &Origin, findings: &mut Findings) -> Option<Unwrapped> {
+    let mut peeler = Peeler { layers: Vec::new(), compressed: None, file, findings };
+    let text = peeler.peel(bytes);
+    let Peeler { layers, compressed, findings, .. } = peeler;
+    if !layers.is_empty() {
+        let names: Vec<&str> = layers.iter().map(|layer| layer.name()).collect();
+        findings.add(Code::Unwrapped, file, format!("unwrapped {}", names.join(", then ")));
+    }
+    match text {
+        Ok(text) => Some(Unwrapped { text, compressed, layers }),
+        Err(problem) => {
+            findings.add(Code::UnreadableFile, file, problem).hint("the node reads UTF-8 text, plain or in gzip");
+            None
+        }
+    }
+}
+
+/// One base64 is the transport's, and all around it is only how the file was saved.
+/// What is inside it reaches the node, which undoes one gzip and nothing else.
+pub fn judge(unwrapped: &Unwrapped, via: Option<Via>, file: &Origin, findings: &mut Findings) {
+    let layers = &unwrapped.layers;
+    let transport = layers.iter().position(|layer| matches!(layer, Layer::Base64 | Layer::Gzip));
+    let is_base64 = transport.is_some_and(|index| layers[index] == Layer::Base64);
+    let on_node = &layers[transport.filter(|_| is_base64).map_or(0, |index| index + 1)..];
+    if on_node.contains(&Layer::Utf16) {
+        findings
+            .add(Code::Encoding, file, "this user data is UTF-16, and the node reads only UTF-8")
+            .hint("in PowerShell, save it with `Set-Content -Encoding utf8`");
+    }
+    if on_node.contains(&Layer::Base64) {
+        findings
+            .add(Code::Encoding, file, "the node gets this still in base64, which it does not decode")
+            .hint("encode it once, after any gzip; `aws ec2 run-instances` and many modules encode it themselves");
+    }
+    if on_node.iter().filter(|layer| **layer == Layer::Gzip).count() > 1 {
+        findings.add(Code::Encoding, file, "this is compressed twice, and the node undoes only one gzip");
+    }
+    if layers.as_slice() == [Layer::ByteOrderMark] && via == Some(Via::EksModuleAppend) {
+        findings
+            .add(Code::Encoding, file, "after the module's header, a byte-order mark is not TOML")
+            .hint("save the file as UTF-8 without one");
+    }
+    if is_base64 && via == Some(Via::File) {
+        findings
+            .add(Code::Encoding, file, "the node does not decode base64 in a file")
+            .hint("store the text, or its gzip");
+    }
+}
+
+struct Peeler<'a> {
+    layers: Vec<Layer>,
+    compressed: Option<usize>,
+    file: &'a Origin,
+    findings: &'a mut Findings,
+}
+
+impl Peeler<'_> {
+    fn peel(&mut self, bytes: &[u8]) -> Result<String, String> {
+        if self.layers.len() > ENCODINGS {
+            return Err(format!("this is encoded more than {ENCODINGS} times over"));
+        }
+        if bytes.starts_with(&GZIP) {
+            self.layers.push(Layer::Gzip);
+            self.compressed.get_or_insert(bytes.len());
+            return self.peel(
+                &read_bounded(MultiGzDecoder::new(bytes))
+                    .map_err(|error| format!("the gzip cannot be read: {}", reason(&error)))?,
+            );
+        }
+        let (text, charset) = charset::decode(bytes).map_err(|fault| {
+            match OTHER_COMPRESSION.iter().find(|(magic, _)| bytes.starts_with(magic)) {
+                Some((_, name)) => {
+                    format!("this is compressed with {name}, and the node knows only gzip")
+                }
+                None => fault.to_string(),
+            }
+        })?;
+        self.layers.extend(match charset {
+            Charset::Utf8 => None,
+            Charset::Utf8WithMark => Some(Layer::ByteOrderMark),
+            Charset::Utf16 => Some(Layer::Utf16),
+        });
+        if let Some(inner) = from_aws_output(&text)? {
+            self.layers.push(Layer::AwsOutput);
+            return self.peel(inner.as_bytes());
+        }
+        if let Some(inner) = self.guestinfo(&text) {
+            self.layers.push(Layer::Guestinfo);
+            return self.peel(inner.as_bytes());
+        }
+        let trimmed = text.trim();
+        let is_encoded = trimmed.len() >= 12
+            && trimmed
+                .lines()
+                .all(|line| line.trim().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)));
+        match base64::decode_wrapped(trimmed) {
+            Some(inner) if is_encoded => {
+                self.layers.push(Layer::Base64);
+                self.peel(&inner)
+            }
+            None if is_encoded && !trimmed.trim_end_matches('=').contains('=') => {
+                Err("this looks like base64, but it is cut short or lacks its padding".to_owned())
+            }
+            _ => Ok(text),
+        }
+    }
+
+    /// A `.vmx` file, or what `govc vm.info -e` prints.
+    fn guestinfo(&mut self, text: &str) -> Option<String> {
+        let value = |key: &str| {
+            let line = pattern(&format!(r#"(?m)^\s*guestinfo\.{key}\s*[=:][ \t]*"?([^"\r\n]*)"#));
+            Some(line.captures(text)?.get(1)?.as_str().trim())
+        };
+        let data = text.contains("guestinfo.userdata").then(|| value("userdata"))??;
+        let problem = match value(r"userdata\.encoding").filter(|word| !word.is_empty()) {
+            Some(word) if GUESTINFO_BASE64.contains(&word) => {
+                base64::decode(data).is_none().then_some("says base64, but the data is not")
+            }
+            None | Some("Raw") => base64::decode(data).is_some().then_some("must say that the data is base64"),
+            Some(_) => Some("is not a word that the node knows"),
+        };
+        if let Some(problem) = problem {
+            let hint = format!("use {}, or leave it unset for plain text", one_of(&GUESTINFO_BASE64[..2]));
+            self.findings.add(Code::Encoding, self.file, format!("`guestinfo.userdata.encoding` {problem}")).hint(hint);
+        }
+        // A `.vmx` file spells a newline or a quote as `|0A` or `|22`.
+        Some(percent_decode_str(&data.replace('%', "%25").replace('|', "%")).decode_utf8_lossy().into_owned())
+    }
+}
+
+/// What `describe-instance-attribute` and `describe-launch-template-versions` print, in JSON or as text.
+fn from_aws_output(text: &str) -> Result<Option<String>, String> {
+    fn collect<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
+        match value {
+            Value::Object(fields) => match fields.get("UserData") {
+                Some(data) => found.push(data.as_str().or(data["Value"].as_str()).unwrap_or_default()),
+                None => fields.values().for_each(|field| collect(field, found)),
+            },
+            Value::Array(items) => items.iter().for_each(|item| collect(item, found)),
+            _ => {}
+        }
+    }
+    let json =
+        text.trim_start().starts_with(['{', '[', '"']).then(|| serde_json::from_str::<Value>(text).ok()).flatten();
+    let mut found: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("USERDATA\t")).collect();
+    // The columns of this line have no names, and depend on what the template sets.
+    let is_user_data = |column: &&str| column.len() >= 12 && base64::decode(column).is_some();
+    found.extend(
+        text.lines().filter_map(|line| line.strip_prefix("LAUNCHTEMPLATEDATA\t")?.split('\t').rfind(is_user_data)),
+    );
+    match &json {
+        // With `--query`, only the value is left.
+        Some(Value::String(data)) => found.push(data),
+        Some(Value::Array(items)) if items.iter().all(Value::is_string) => {
+            found.extend(items.iter().filter_map(Value::as_str))
+        }
+        Some(Value::Object(fields)) if fields.len() == 1 && fields.contains_key("Value") => {
+            found.extend(fields["Value"].as_str())
+        }
+        Some(other) => collect(other, &mut found),
+        None => {}
+    }
+    found.dedup();
+    match found[..] {
+        [] => Ok(None),
+        [only] => Ok(Some(only.to_owned())),
+        _ => Err(format!(
+            "this holds {} different user data; select one, for example with `--versions '$Latest'`",
+            found.len()
+        )),
+    }
+}

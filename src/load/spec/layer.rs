@@ -1,0 +1,168 @@
+//! Checks one file against the keys of a spec, and expands its shorthands so that layers can merge.
+
+use std::path::Path;
+
+use super::keys::{API_ROOT, FORMAT, Key, Kind, MIRROR, SPEC, inner_documents, names};
+use super::reference::References;
+use crate::base::suggest::{choices, near_miss};
+use crate::document::{Node, Value};
+use crate::load::stray_tables;
+use crate::model::expr::{Expr, Treatment};
+use crate::model::settings;
+use crate::model::target::{Os, Word};
+use crate::report::{Code, Findings};
+
+/// Afterwards every key that is left has the type of its [`Kind`], or is [`Expr::Faulty`].
+/// Returns whether the file uses anything that plain user data lacks.
+pub fn expand(root: &mut Node<Expr>, folder: &Path, findings: &mut Findings) -> bool {
+    let mut layer = Layer { references: References { folder, findings } };
+    let is_of_an_os = |key: &str| Os::ALL.iter().any(|(_, os)| os.table() == key);
+    let has_our_keys = root.entries().any(|(key, _)| !is_of_an_os(key) && names(SPEC).contains(&key));
+    if !has_our_keys {
+        layer.drop_stray_tables(root);
+    }
+    layer.table(root, SPEC);
+    let mut has_references = false;
+    root.walk(&mut |node| has_references |= node.text().is_some_and(|text| text.literal().is_none()));
+    has_our_keys || has_references
+}
+
+struct Layer<'a> {
+    references: References<'a>,
+}
+
+impl Layer<'_> {
+    /// Plain user data may have tables that the node drops. In a spec they are slips.
+    fn drop_stray_tables(&mut self, root: &mut Node<Expr>) {
+        let Some(table) = root.table_mut() else { return };
+        for (key, node) in table.extract_if(.., |key, _| near_miss(key, names(SPEC)).is_none()) {
+            stray_tables::report(&key, &node, self.references.findings);
+        }
+    }
+
+    fn table(&mut self, node: &mut Node<Expr>, keys: &[Key]) {
+        let Some(table) = node.table_mut() else { return self.wrong_type(node, "a table") };
+        let mut misspelt = Vec::new();
+        table.retain(|name, inner| {
+            let key = keys.iter().find(|key| key.name == name);
+            match key {
+                Some(key) => self.value(inner, key.kind),
+                None => misspelt.extend(self.unknown_key(name, inner, keys).map(|meant| (meant, inner.origin.clone()))),
+            }
+            key.is_some()
+        });
+        // What was meant counts as present, so that it is not reported as missing too.
+        for (meant, origin) in misspelt {
+            table.entry(meant.to_owned()).or_insert(Node::new_text(Expr::Faulty, &origin));
+        }
+    }
+
+    /// Returns the key that was probably meant.
+    fn unknown_key(&mut self, name: &str, node: &Node<Expr>, keys: &[Key]) -> Option<&'static str> {
+        let path = node.origin.key();
+        let is_in_mirror = path.starts_with("mirrors.");
+        let is_split_name =
+            !path.contains('"') && (is_in_mirror || (path.starts_with("registries.") && node.table().is_some()));
+        let meant = near_miss(name, names(keys));
+        let hint = match meant {
+            None if is_split_name => "a name with dots needs quotes around it, as in `\"docker.io\"`".to_owned(),
+            None if path == name && settings::root().field(name).is_some() => {
+                format!("did you mean `settings.{name}`?")
+            }
+            _ => choices(name, &names(keys)),
+        };
+        self.references
+            .findings
+            .add(Code::UnknownKey, &node.origin.on_key(), format!("a spec has no key `{path}`"))
+            .hint(hint);
+        meant.or((is_in_mirror && is_split_name).then_some("endpoints"))
+    }
+
+    fn value(&mut self, node: &mut Node<Expr>, kind: Kind) {
+        match (kind, &mut node.value) {
+            (Kind::Flag, Value::Bool(_)) | (Kind::Format, Value::Integer(FORMAT)) => {}
+            (Kind::Flag, _) => self.wrong_type(node, "`true` or `false`"),
+            (Kind::Format, _) => {
+                let message = format!("this release reads only specs of format {FORMAT}");
+                self.references
+                    .findings
+                    .add(Code::InvalidSpec, &node.origin, message)
+                    .hint("a later format needs a later bootdata");
+            }
+            (Kind::Text | Kind::Choice(_), _) => self.text(node),
+            (Kind::Name, Value::Text(Expr::Literal(_))) => {}
+            (Kind::Word(words), Value::Text(Expr::Literal(word))) => {
+                if !words.contains(&word.as_str()) {
+                    let message = format!("this is not a value of `{}`; {}", node.origin.key(), choices(word, words));
+                    self.references.findings.add(Code::InvalidSpec, &node.origin, message);
+                }
+            }
+            (Kind::Name | Kind::Word(_), _) => self.wrong_type(node, "a plain string"),
+            (Kind::Names, _) => self.each(node, |layer, item| layer.value(item, Kind::Name)),
+            (Kind::Source, _) => self.source(node),
+            (Kind::Certificates, _) => self.each(node, |layer, item| {
+                if !item.literal().is_some_and(|text| text.contains("-----BEGIN")) {
+                    layer.source(item);
+                }
+            }),
+            (Kind::Endpoints, _) => self.each(node, |layer, item| match item.get("api-root") {
+                Some(_) => layer.table(item, API_ROOT),
+                None => layer.text(item),
+            }),
+            (Kind::Mirror, _) => {
+                if node.table().is_none() || ["api-root", "from", "value"].iter().any(|key| node.get(key).is_some()) {
+                    *node = Node::new_table([("endpoints", node.clone())], &node.origin);
+                }
+                self.table(node, MIRROR);
+            }
+            (Kind::Table(keys), _) => self.table(node, keys),
+            (Kind::Map(kind), Value::Table(table)) => table.values_mut().for_each(|inner| self.value(inner, *kind)),
+            (Kind::Settings, Value::Table(_)) => {
+                self.references.replace_in_settings(node, Some(settings::root()));
+                settings::lists::use_current_forms(node);
+            }
+            (Kind::Own, Value::Table(table)) => {
+                for (key, inner) in table {
+                    match key.as_str() {
+                        "from" => self.each(inner, Self::source),
+                        key if inner_documents(node.origin.key()).contains(&key) => self.value(inner, Kind::Own),
+                        _ => self.references.replace_in_json(inner),
+                    }
+                }
+            }
+            (Kind::Map(_) | Kind::Settings | Kind::Own, _) => self.wrong_type(node, "a table"),
+        }
+    }
+
+    /// Visits the items of a list, or a lone value.
+    fn each(&mut self, node: &mut Node<Expr>, visit: impl Fn(&mut Self, &mut Node<Expr>)) {
+        match &mut node.value {
+            Value::List(items) => items.iter_mut().for_each(|item| visit(self, item)),
+            _ => visit(self, node),
+        }
+    }
+
+    fn text(&mut self, node: &mut Node<Expr>) {
+        self.references.replace(node);
+        if node.text().is_none() {
+            self.wrong_type(node, "a string, `{ from = … }` or `{ value = … }`");
+        }
+    }
+
+    fn source(&mut self, node: &mut Node<Expr>) {
+        if node.get("username").is_some() {
+            return self.wrong_type(node, "a source (`username` and `password` go directly under the host)");
+        }
+        let Some(text) = node.literal() else { return self.text(node) };
+        let source = self.references.source(text, &node.origin);
+        node.value = Value::Text(source.map_or(Expr::Faulty, |source| Expr::From(source, Treatment::default())));
+    }
+
+    fn wrong_type(&mut self, node: &mut Node<Expr>, expected: &str) {
+        if !matches!(node.value, Value::Text(Expr::Faulty)) {
+            let message = format!("`{}` must be {expected}, not {}", node.origin.key(), node.kind());
+            self.references.findings.add(Code::InvalidSpec, &node.origin, message);
+        }
+        node.value = Value::Text(Expr::Faulty);
+    }
+}

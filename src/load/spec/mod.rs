@@ -1,0 +1,9 @@
+//! Specs: their keys, and how files become one merged document.
+
+pub mod keys;
+mod layer;
+mod load;
+mod merge;
+mod reference;
+
+pub use self::load::{LoadOptions, Spec, load};

@@ -1,0 +1,11 @@
+//! The templates that are compiled in, for `extends = ["builtin:NAME"]`.
+
+pub const PREFIX: &str = "builtin:";
+
+pub const TEMPLATES: [(&str, &str); 5] = [
+    ("admin-ssh", include_str!("../../../templates/admin-ssh.toml.tera")),
+    ("control-ssm", include_str!("../../../templates/control-ssm.toml.tera")),
+    ("ecs", include_str!("../../../templates/ecs.toml.tera")),
+    ("eks", include_str!("../../../templates/eks.toml.tera")),
+    ("kubeadm", include_str!("../../../templates/kubeadm.toml.tera")),
+];

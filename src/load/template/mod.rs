@@ -1,0 +1,211 @@
+//! Tera templates whose values cannot change the document around them.
+//!
+//! Values never enter the text that is parsed. The template is rewritten so that every print
+//! writes a stand-in (see [`markers`]), and the stand-ins are replaced after parsing.
+
+mod budget;
+pub mod builtin;
+mod conditions;
+mod guards;
+mod instrument;
+mod markers;
+mod names;
+mod output;
+mod scan;
+pub mod spelling;
+pub mod variables;
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use regex_lite::Regex;
+use tera::{Context, ErrorKind, Tera, TeraResult};
+
+use self::budget::Budget;
+use self::guards::{Guards, Run};
+use self::instrument::Instrumented;
+use self::output::Output;
+use self::variables::{FalseWords, Variables};
+use crate::base::limits::{FILE_BYTES, in_mib};
+use crate::base::pattern::pattern;
+use crate::base::suggest::near_miss;
+use crate::document::toml::read::{Parsed, parse};
+use crate::model::expr::Expr;
+use crate::report::origin::{Origin, SourceFile};
+use crate::report::{Code, Findings};
+
+const NAME: &str = "template";
+/// Each is compared with every variable.
+const MOST_UNDEFINED: usize = 50;
+
+pub struct Expanded {
+    /// `None` if the template could not be run.
+    pub document: Option<Parsed<Expr>>,
+    /// The variables that the template mentions.
+    pub mentions: Vec<String>,
+}
+
+/// Runs the templates of one spec.
+pub struct Runner {
+    pub variables: Variables,
+    false_words: FalseWords,
+    context: Option<Context>,
+    budget: Budget,
+}
+
+impl Runner {
+    pub fn new(variables: Variables, false_words: FalseWords) -> Self {
+        Self { variables, false_words, context: None, budget: Budget::new() }
+    }
+
+    /// Runs the template in `file` and parses what it writes. Its sources start from `folder`.
+    pub fn expand(&mut self, file: &Arc<SourceFile>, folder: &Path, findings: &mut Findings) -> Expanded {
+        let (root, nothing) = (Origin::whole(file), Expanded { document: None, mentions: Vec::new() });
+        if self.budget.is_overdrawn() {
+            return nothing;
+        }
+        let pieces = scan::pieces(file.text());
+        if let Some((span, message)) = self.budget.admit(&pieces) {
+            findings.add(Code::PastLimit, &root.at(span), message).hint("put long data into a file of variables");
+            return nothing;
+        }
+        let instrumented = Instrumented::new(file.text(), &pieces);
+        let guards = Guards::new(instrumented.markers.clone(), self.budget, self.false_words.clone());
+        let mut tera = Tera::default();
+        guards.register(&mut tera);
+        let of_sample = tera.add_raw_template(NAME, &names::sample(&pieces)).err();
+        if let Some(error) = of_sample.filter(|error| matches!(error.kind(), ErrorKind::Msg(_))) {
+            report(&error, file, |span| span, findings);
+            return nothing;
+        }
+        if let Err(error) = tera.add_raw_template(NAME, &instrumented.text) {
+            // The user's own text gives the message that fits the user's own line.
+            match tera.add_raw_template(NAME, file.text()) {
+                Err(error) => report(&error, file, |span| span, findings),
+                Ok(()) => report(&error, file, |span| instrumented.original_span(span), findings),
+            }
+            return nothing;
+        }
+        let mut mentions: Vec<String> =
+            tera.get_template_variables(NAME).into_iter().flatten().map(str::to_owned).collect();
+        mentions.sort();
+
+        let rendered = self.context().and_then(|context| tera.render(NAME, context));
+        let Run { markers, undefined, doubtful_conditions, budget, .. } = guards.finish();
+        self.budget = budget;
+        for span in doubtful_conditions {
+            findings
+                .add(Code::TextCondition, &root.at(span), "this is a text that reads as false, but it counts as true")
+                .hint("set a boolean with `--var-json`, or compare the text with `==` or `!=`");
+        }
+        for span in undefined.iter().take(MOST_UNDEFINED) {
+            report_undefined(&root.at(span.clone()), &self.variables, findings);
+        }
+        let document = match rendered {
+            Ok(text) if undefined.is_empty() => self.parse(file, &Output::new(&text, markers, folder), findings),
+            Ok(_) => None,
+            Err(error) => {
+                let place = |span: &Range<usize>| root.at(instrumented.original_span(span.clone()));
+                match error.kind() {
+                    ErrorKind::RenderingError(fault) if budget.is_overdrawn() => {
+                        findings.add(Code::PastLimit, &place(&fault.span().range), fault.message());
+                    }
+                    ErrorKind::RenderingError(fault) if fault.message().contains("is not defined") => {
+                        report_undefined(&place(&fault.span().range), &self.variables, findings);
+                    }
+                    // Any other fault may only follow from the value that was missing.
+                    _ if !undefined.is_empty() => {}
+                    _ => report(&error, file, |span| instrumented.original_span(span), findings),
+                }
+                None
+            }
+        };
+        Expanded { document, mentions }
+    }
+
+    fn context(&mut self) -> TeraResult<&Context> {
+        let context = self.context.take().map_or_else(|| Context::from_serialize(&self.variables), Ok)?;
+        Ok(self.context.insert(context))
+    }
+
+    fn parse(&mut self, file: &Arc<SourceFile>, output: &Output<'_>, findings: &mut Findings) -> Option<Parsed<Expr>> {
+        if !self.budget.may_write(output.text.len()) {
+            let message = format!("the templates of a spec may write {}", in_mib(FILE_BYTES));
+            findings.add(Code::PastLimit, &Origin::whole(file), message);
+            return None;
+        }
+        Some(parse(file, &output.text, output, findings))
+    }
+}
+
+fn report_undefined(origin: &Origin, variables: &Variables, findings: &mut Findings) {
+    let spelling = origin.expose_spelling();
+    let length = spelling.find(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '.'))).unwrap_or(spelling.len());
+    let name = &spelling[..length];
+    let subject =
+        if name.is_empty() || length < spelling.len() { "this value".to_owned() } else { format!("`{name}`") };
+    let hint = match near_miss(name, variables.keys().map(String::as_str)).filter(|meant| *meant != name) {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => "set it with `--var`, `--var-json` or `--vars`; if it is optional, use `is defined` or `| \
+                 default(value=…)`"
+            .to_owned(),
+    };
+    findings.add(Code::UndefinedVariable, origin, format!("{subject} is not defined")).hint(hint);
+}
+
+fn report(
+    error: &tera::Error,
+    file: &Arc<SourceFile>,
+    locate: impl Fn(Range<usize>) -> Range<usize>,
+    findings: &mut Findings,
+) {
+    static UNKNOWN_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^error: (Unknown (\w+) `([^`]*)`)"));
+    let root = Origin::whole(file);
+    match error.kind() {
+        ErrorKind::SyntaxError(fault) => {
+            let origin = root.at(locate(fault.span().range.clone()));
+            findings.add(Code::Template, &origin, fault.message()).hint(
+                "text that only looks like a tag, such as a shell's `${#a[@]}`, goes between `{% raw %}` and `{% \
+                 endraw %}`",
+            );
+        }
+        ErrorKind::RenderingError(fault) => {
+            let origin = root.at(locate(fault.span().range.clone()));
+
+            findings.add(Code::Template, &origin, without_values(fault.message()));
+        }
+        // Tera gives these only as finished text, with the unmasked line in it.
+        ErrorKind::Msg(text) if UNKNOWN_NAME.is_match(text) => {
+            for found in UNKNOWN_NAME.captures_iter(text) {
+                let origin = scan::first_name(file.text(), &found[3]).map_or(root.clone(), |span| root.at(span));
+                findings.add(Code::Template, &origin, &found[1]).hint(match &found[2] {
+                    "template" => "combine files with `extends = […]`",
+                    _ => {
+                        "Tera 2's built-ins are there, with `toml` and `secret`; base64 and JSON come from `{ value = \
+                         …, encode = \"base64\" }`, the environment from `env://`"
+                    }
+                });
+            }
+        }
+        ErrorKind::MissingParent { .. } | ErrorKind::TemplateNotFound(_) => {
+            findings
+                .add(Code::Template, &root, "a template cannot include or extend another")
+                .hint("combine files with `extends = […]`");
+        }
+        ErrorKind::Msg(text) if text.contains("recursion") => {
+            findings.add(Code::Template, &root, "a component calls itself too many times");
+        }
+        _ => {
+            findings.add(Code::Template, &root, "the template cannot be run");
+        }
+    }
+}
+
+/// These are the messages in which Tera quotes a value, and a variable may hold a password.
+fn without_values(message: &str) -> String {
+    static QUOTING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern("(?s)^(The string `|Value `|Map does not have a key ).*(` cannot be conv|` is | and no default)")
+    });
+    QUOTING.replace(message, "${1}***${2}").into_owned()
+}

@@ -1,0 +1,156 @@
+//! The node that the output is for, and the way by which the bytes reach it.
+
+use std::str::FromStr;
+
+use super::variant::{Families, Variant};
+use super::version::{Version, v};
+use crate::base::suggest::choices;
+
+/// A closed set of words, as the spec and the command line spell them.
+pub trait Word: Copy + PartialEq + 'static {
+    const WHAT: &'static str;
+    const ALL: &'static [(&'static str, Self)];
+
+    fn words() -> Vec<&'static str> {
+        Self::ALL.iter().map(|(word, _)| *word).collect()
+    }
+
+    fn word(self) -> &'static str {
+        Self::ALL.iter().find(|(_, value)| *value == self).map_or("", |(word, _)| word)
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let found = Self::ALL.iter().find(|(word, _)| *word == text).map(|(_, value)| *value);
+        found.ok_or_else(|| format!("this is not {}; {}", Self::WHAT, choices(text, &Self::words())))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Os {
+    Bottlerocket,
+    CloudInit,
+    Containerd,
+    Al2023,
+    K3s,
+    Rke2,
+    Flatcar,
+    Talos,
+}
+
+impl Word for Os {
+    const WHAT: &'static str = "a supported OS";
+    const ALL: &'static [(&'static str, Self)] = &[
+        ("bottlerocket", Self::Bottlerocket),
+        ("cloud-init", Self::CloudInit),
+        ("containerd", Self::Containerd),
+        ("al2023", Self::Al2023),
+        ("k3s", Self::K3s),
+        ("rke2", Self::Rke2),
+        ("flatcar", Self::Flatcar),
+        ("talos", Self::Talos),
+    ];
+}
+
+impl Os {
+    /// The table of a spec that holds this OS's own content.
+    pub fn table(self) -> &'static str {
+        if self == Self::Bottlerocket { "settings" } else { self.word() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Via {
+    Ec2,
+    EksManaged,
+    EksModuleAppend,
+    Karpenter,
+    Vmware,
+    File,
+}
+
+impl Word for Via {
+    const WHAT: &'static str = "a known route";
+    const ALL: &'static [(&'static str, Self)] = &[
+        ("ec2", Self::Ec2),
+        ("eks-managed", Self::EksManaged),
+        ("eks-module-append", Self::EksModuleAppend),
+        ("karpenter", Self::Karpenter),
+        ("vmware", Self::Vmware),
+        ("file", Self::File),
+    ];
+}
+
+impl FromStr for Via {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::parse(text)
+    }
+}
+
+/// What the user stated. Each part may be left open.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    pub os: Option<Os>,
+    pub variant: Option<Variant>,
+    pub version: Option<Version>,
+    pub via: Option<Via>,
+}
+
+impl Target {
+    /// This target, with what it leaves open taken from `lower`. A variant and a version go with their OS.
+    pub fn over(&self, mut lower: Target) -> Target {
+        let of_lower = lower.os.or(lower.variant.as_ref().map(|_| Os::Bottlerocket));
+        if self.os.zip(of_lower).is_some_and(|(ours, theirs)| ours != theirs) {
+            (lower.variant, lower.version) = (None, None);
+        }
+        Target {
+            os: self.os.or(lower.os),
+            variant: self.variant.clone().or(lower.variant),
+            version: self.version.or(lower.version),
+            via: self.via.or(lower.via),
+        }
+    }
+
+    pub fn os(&self) -> Os {
+        self.os.unwrap_or(Os::Bottlerocket)
+    }
+
+    /// Whether a version is stated, and is older than `version`.
+    pub fn is_before(&self, version: Version) -> bool {
+        self.version.is_some_and(|stated| stated < version)
+    }
+
+    pub fn via(&self) -> Via {
+        self.via.unwrap_or(match self.families() {
+            Some(families) if families.overlaps(Families::VMWARE) => Via::Vmware,
+            Some(families) if families.overlaps(Families::METAL) => Via::File,
+            _ => Via::Ec2,
+        })
+    }
+
+    /// The release that findings assume: the stated one, or else the variant's newest.
+    pub fn release(&self) -> Version {
+        self.version.or_else(|| self.variant.as_ref()?.last_release()).unwrap_or(Version::NEWEST)
+    }
+
+    pub fn families(&self) -> Option<Families> {
+        self.variant.as_ref()?.family()
+    }
+
+    pub fn is_aws(&self) -> bool {
+        self.variant.as_ref().is_some_and(Variant::is_aws)
+    }
+
+    /// Whether containerd reads mirrors and logins from `hosts.toml` files on [`Self::release`].
+    pub fn uses_hosts_toml(&self) -> bool {
+        let release = self.release();
+        release >= v(1, 56, 0) && self.variant.as_ref().is_none_or(|variant| variant.has_containerd_2(release))
+    }
+
+    /// Also true if a release that is not stated or not known yet might. The output depends on
+    /// this, so it must not change when a new release is added.
+    pub fn may_use_hosts_toml(&self) -> bool {
+        self.version.is_none_or(|version| version >= v(1, 71, 0)) || self.uses_hosts_toml()
+    }
+}

@@ -1,0 +1,41 @@
+//! Divides settings between two documents that the OS merges key by key.
+
+use crate::document::Node;
+use crate::model::settings::{self, Entry};
+
+/// Moves the units that `is_wanted` picks out of `settings` into a document of their own. It is
+/// shown each unit, and the same one in `other` if that has it.
+///
+/// A unit is what must stay together: a value; a list, which the OS replaces whole; or a named
+/// table such as a container or a static pod, which the OS sets up as soon as it sees any of it.
+pub fn take(settings: &mut Node, other: Option<&Node>, is_wanted: &impl Fn(&Node, Option<&Node>) -> bool) -> Node {
+    take_from(settings, Some(settings::root()), other, is_wanted)
+}
+
+fn take_from(
+    node: &mut Node,
+    entry: Option<&Entry>,
+    other: Option<&Node>,
+    is_wanted: &impl Fn(&Node, Option<&Node>) -> bool,
+) -> Node {
+    let mut taken = Node::new_table([], &node.origin);
+    let Some(table) = node.table_mut() else { return taken };
+    table.retain(|key, inner| {
+        let other = other.and_then(|other| other.get(key));
+        let is_named_by_user = entry.is_some_and(|entry| entry.field(key).is_none());
+        if inner.table().is_none() || is_named_by_user {
+            let is_wanted = is_wanted(inner, other);
+            if is_wanted {
+                taken.set(key, inner.clone());
+            }
+            return !is_wanted;
+        }
+        let part = take_from(inner, entry.and_then(|entry| entry.child(key)), other, is_wanted);
+        if part.entries().next().is_none() {
+            return true;
+        }
+        taken.set(key, part);
+        inner.entries().next().is_some()
+    });
+    taken
+}

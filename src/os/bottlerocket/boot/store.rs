@@ -1,0 +1,113 @@
+//! The place of the stored document, and what that store can hold.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::document::Node;
+use crate::document::toml::write;
+use crate::model::source::{AwsAddress, Location, Source, Stored};
+use crate::report::origin::Origin;
+use crate::report::{Code, Findings};
+use crate::resolve::FullyResolved;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Service {
+    SecretsManager,
+    Ssm,
+}
+
+#[derive(Clone, Debug)]
+pub struct BootStore {
+    pub(super) service: Service,
+    pub(super) address: AwsAddress,
+    pub origin: Origin,
+}
+
+impl BootStore {
+    pub fn parse(text: &str, origin: &Origin) -> Result<Self, String> {
+        let source = Source::parse(text, Path::new(""))?;
+        let (service, address) = match source.location {
+            Location::Store(Stored::SecretsManager(address)) => (Service::SecretsManager, address),
+            Location::Store(Stored::Ssm(address)) => (Service::Ssm, address),
+            _ => {
+                return Err("the node can fetch only from `secretsmanager://` and `ssm://`".to_owned());
+            }
+        };
+        let has_selector =
+            address.id.rsplit('/').next().is_some_and(|name| service == Service::Ssm && name.contains(':'));
+        if source.field.is_some() || address.version_stage.is_some() || address.version_id.is_some() || has_selector {
+            return Err(
+                "the node fetches the current version whole, so `store` takes no version and no `#field`".to_owned()
+            );
+        }
+        Ok(Self { service, address, origin: origin.clone() })
+    }
+
+    pub fn stored(&self) -> Stored {
+        match self.service {
+            Service::SecretsManager => Stored::SecretsManager(self.address.clone()),
+            Service::Ssm => Stored::Ssm(self.address.clone()),
+        }
+    }
+
+    /// Whether `other` is this place, or is so in the default region.
+    pub fn may_be(&self, other: &Stored) -> bool {
+        let is_same_service = std::mem::discriminant(&self.stored()) == std::mem::discriminant(other);
+        other.aws().filter(|_| is_same_service).is_some_and(|other| {
+            let regions = self.address.region.as_ref().zip(other.region.as_ref());
+            self.address.id == other.id && regions.is_none_or(|(ours, theirs)| ours == theirs)
+        })
+    }
+
+    /// Secrets Manager picks the end of an ARN itself, so a secret cannot be made under one.
+    pub fn can_be_created(&self) -> bool {
+        self.service == Service::Ssm || !self.address.is_arn()
+    }
+
+    /// The text to store. It holds the secrets.
+    pub fn document(&self, settings: &Node, _: FullyResolved) -> String {
+        self.serialize(settings)
+    }
+
+    /// A secret that was not read is left empty.
+    fn serialize(&self, settings: &Node) -> String {
+        let plain = settings.map(&mut |text, _| text.expose().unwrap_or_default().to_owned());
+        let toml = write::user_data(plain);
+        // SSM refuses `{{`. The node also reads JSON, where that can be only in a string.
+        match settings.expose_as_json().filter(|_| self.service == Service::Ssm && toml.contains("{{")) {
+            Some(settings) => json!({ "settings": settings }).to_string().replace("{{", r"{\u007b"),
+            None => toml,
+        }
+    }
+
+    pub fn check_size(&self, settings: &Node, findings: &mut Findings) {
+        let (limit, hint) = match self.service {
+            Service::SecretsManager => {
+                (65_536, "give large values that are no secret as `{ from = …, secret = false }`")
+            }
+            Service::Ssm => (8_192, "use `secretsmanager://`, which takes 65536"),
+        };
+        if self.serialize(settings).len() > limit {
+            findings
+                .add(
+                    Code::BootDelivery,
+                    &self.origin,
+                    format!("the secret settings are over the {limit} bytes that `{self}` can hold"),
+                )
+                .hint(hint);
+        }
+    }
+}
+
+/// As `apiclient apply` takes it: an ARN stands bare, and a name is looked up in the node's region.
+impl std::fmt::Display for BootStore {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let scheme = match self.service {
+            _ if self.address.is_arn() => "",
+            Service::SecretsManager => "secretsmanager://",
+            Service::Ssm => "ssm://",
+        };
+        write!(f, "{scheme}{}", self.address.id)
+    }
+}

@@ -1,0 +1,189 @@
+//! Logins that are accepted but never sent, incomplete, or sent in the clear.
+
+use std::collections::{HashMap, HashSet};
+
+use super::pastes::breaks_toml;
+use super::{Accepted, mirrors};
+use crate::base::suggest::is_typo_of;
+use crate::document::Node;
+use crate::model::registry::{
+    DOCKER_HUB, Endpoint, Host, Login, PUBLIC_ECR, Scheme, WILDCARD, login_name, means_docker_hub,
+};
+use crate::model::settings::lists::{self, field, registry};
+use crate::os::bottlerocket::containers;
+use crate::plan::advice;
+use crate::report::{Code, Findings, Severity};
+
+pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+    let lists = &accepted.lists;
+    mirrors::entries(lists.credentials, "login", &["registry"], login_name, findings);
+    for credential in lists.credentials.iter().filter(|credential| credential.table().is_some()) {
+        check_fields(credential, findings);
+        if let Some(login) = lists::login(credential) {
+            advice::check_login(
+                credential.expose_at("registry").unwrap_or_default(),
+                &login,
+                &credential.origin,
+                findings,
+            );
+        }
+    }
+    check_names(accepted, findings);
+    let mut warned = HashSet::new();
+    for (endpoint, node) in mirrors::all_endpoints(accepted) {
+        let is_in_the_clear = endpoint.scheme == Some(Scheme::Http);
+        if let Some(credential) = lists
+            .credential(&endpoint.host.to_string())
+            .filter(|_| is_in_the_clear && warned.insert(endpoint.host.clone()))
+        {
+            advice::login_in_the_clear(&endpoint.host, &node.origin, &credential.origin, findings);
+        }
+    }
+    if accepted.target.uses_hosts_toml() {
+        for (name, node) in lists.hiding_wildcard() {
+            findings
+                .add(
+                    Code::WildcardHidden,
+                    &node.origin,
+                    format!("this login hides the `*` mirror for `{name}`, so its pulls go straight to the upstream"),
+                )
+                .hint(format!("give `{name}` a mirror entry of its own; `bootdata render` does so"));
+        }
+    }
+    if lists::is_ecs(accepted.settings, accepted.target) {
+        check_for_ecs_agent(lists.credentials, findings);
+    }
+}
+
+fn check_fields(credential: &Node, findings: &mut Findings) {
+    let place =
+        |key: &str| credential.get(key).map_or_else(|| credential.origin.child(key), |node| node.origin.clone());
+    let mut incomplete = |key: &str, message: &str, hint: &str| {
+        findings.add(Code::IncompleteLogin, &place(key), message).hint(hint);
+    };
+    let look_up = "a look-up that found nothing often gives this; the node boots, and the login fails";
+    let from_auth = field(credential, "auth").map(Login::from_auth);
+    match (field(credential, "username"), field(credential, "password"), field(credential, "identitytoken"), &from_auth)
+    {
+        (Some(_), None, ..) => {
+            incomplete("password", "this login has a user name, but its password is empty or missing", look_up)
+        }
+        (None, Some(_), None, None) => {
+            incomplete("username", "this login has a password, but its user name is empty or missing", look_up)
+        }
+        (None, None, None, None) => incomplete("password", "this login has no password, `auth` or token", look_up),
+        (None, _, None, Some(None)) => incomplete(
+            "auth",
+            "`auth` is not the base64 of `user:password`",
+            "encode the user name, a colon and the password",
+        ),
+        (None, _, None, Some(Some(login))) if login.parts().iter().any(|(_, text)| text.expose() == Some("")) => {
+            incomplete("auth", "`auth` has an empty user name or password", look_up)
+        }
+        _ => {}
+    }
+    let used = lists::login(credential);
+    let token = field(credential, "identitytoken").map(|token| Login::IdentityToken(token.clone()));
+    for (key, login) in [("identitytoken", token), ("auth", from_auth.flatten())] {
+        if login.zip(used.as_ref()).is_some_and(|(login, used)| login.differs_from(used)) {
+            let message =
+                format!("`{key}` is ignored: containerd takes `username` first, then `identitytoken`, then `auth`");
+            findings.add(Code::NoEffect, &place(key), message).hint("keep one of them");
+        }
+    }
+}
+
+fn check_names(accepted: &Accepted<'_>, findings: &mut Findings) {
+    let lists = &accepted.lists;
+    let hosts: Vec<Host> = mirrors::all_endpoints(accepted).map(|(endpoint, _)| endpoint.host).collect();
+    let upstreams = lists.mirrors.iter().filter_map(registry).chain(containers::stated_pulls(accepted.settings));
+    let in_use: HashSet<String> =
+        hosts.iter().map(Host::to_string).chain(upstreams.map(|(name, _)| name.to_owned())).collect();
+    let without_login = hosts.iter().filter(|host| lists.credential(&host.to_string()).is_none());
+    let without_login: HashMap<String, &Host> =
+        without_login.map(|host| (host.name.to_ascii_lowercase(), host)).collect();
+
+    for (name, node) in lists.credentials.iter().filter_map(registry).filter(|(name, _)| !breaks_toml(name)) {
+        let (problem, hint) = match name.parse::<Host>() {
+            Err(_) if name == WILDCARD => {
+                ("a login has no wildcard".to_owned(), "file it under the host of the mirror".to_owned())
+            }
+            Err(fault) => {
+                let host = name.parse::<Endpoint>().map(|endpoint| format!(": `{}`", endpoint.host));
+                (
+                    format!("its `registry` {fault}"),
+                    format!("write the host alone, with the port if the endpoint has one{}", host.unwrap_or_default()),
+                )
+            }
+            Ok(_) if lists.named_mirror(login_name(name)).is_some() || name == PUBLIC_ECR => {
+                check_upstream_only(login_name(name), node, accepted, findings);
+                continue;
+            }
+            Ok(_) if in_use.contains(name) => continue,
+            Ok(_) if means_docker_hub(name) && login_name(name) != DOCKER_HUB => {
+                ("Docker Hub is not contacted under that name".to_owned(), "write `docker.io`".to_owned())
+            }
+            Ok(host) => {
+                let lower = host.name.to_ascii_lowercase();
+                let near = || {
+                    without_login
+                        .iter()
+                        .filter(|(other, _)| is_typo_of(&lower, other))
+                        .min_by_key(|(other, _)| *other)
+                        .map(|(_, host)| host)
+                };
+                let Some(spelt) = without_login.get(&lower).or_else(near) else { continue };
+                let hint = match spelt.port {
+                    Some(80 | 443) => format!("write `{}` both here and in the endpoint, with no port", spelt.name),
+                    _ => format!("write `{spelt}`; name and port must match exactly"),
+                };
+                (format!("the endpoint spells it `{spelt}`"), hint)
+            }
+        };
+        findings.add(Code::UnmatchedLogin, &node.origin, format!("this login matches no host: {problem}")).hint(hint);
+    }
+}
+
+/// An open mirror beside a real login is sound, but public ECR has no lasting login of its own.
+fn check_upstream_only(name: &str, node: &Node, accepted: &Accepted<'_>, findings: &mut Findings) {
+    if accepted.lists.has_known_mirror(name) && accepted.lists.mirror_credentials(name).is_empty() {
+        findings
+            .add(
+                Code::UnmatchedLogin,
+                &node.origin,
+                format!("pods offer this login only to `{name}` itself, and none to its mirror"),
+            )
+            .rated(if name == PUBLIC_ECR { Severity::Warning } else { Severity::Note })
+            .hint(
+                "if it is the mirror's login, file it under the mirror's host too; if it is the upstream's own, know \
+                 that host-ctr offers it to the mirror",
+            );
+    }
+}
+
+/// The OS's template for the agent misplaces a brace, and the agent reads only `auth`.
+fn check_for_ecs_agent(credentials: &[Node], findings: &mut Findings) {
+    let hint = "give each login as `auth`, with a filler `password` and no `username` on all but the last; `bootdata \
+                render` does so";
+    let spoils_json = |(index, credential): &(usize, &Node)| {
+        field(credential, "password").is_some() == (index + 1 == credentials.len())
+    };
+    if let Some((_, credential)) = credentials.iter().enumerate().find(spoils_json) {
+        let origin = credential.get("password").map_or(&credential.origin, |password| &password.origin);
+        findings
+            .add(
+                Code::EcsLogin,
+                origin,
+                "the ECS agent loses all logins unless every one but the last has a `password` and the last has none",
+            )
+            .hint(hint);
+    } else if let Some(credential) = credentials.iter().find(|credential| field(credential, "auth").is_none()) {
+        findings
+            .add(
+                Code::EcsLogin,
+                &credential.origin,
+                "ECS tasks cannot use this login, because the agent reads only `auth`",
+            )
+            .hint(hint);
+    }
+}

@@ -1,0 +1,97 @@
+//! The pulls of host-ctr, which looks a login up by the registry in the image's name.
+
+use indexmap::IndexMap;
+
+use super::Accepted;
+use crate::document::Node;
+use crate::model::registry::{PUBLIC_ECR, is_private_ecr};
+use crate::model::settings::lists::{self, CREDENTIALS, logins_differ};
+use crate::os::bottlerocket::containers;
+use crate::report::origin::Origin;
+use crate::report::{Code, Findings, Severity};
+
+const POINT_AT_MIRROR: &str = "point the `source` of each host and bootstrap container at the mirror";
+
+pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+    let mut pulls: IndexMap<&str, Origin> =
+        containers::stated_pulls(accepted.settings).map(|(name, source)| (name, source.origin.clone())).collect();
+    let default_user = containers::all(accepted.settings).find(containers::Container::runs_default_image);
+    if let Some(container) = default_user.as_ref().filter(|_| !accepted.target.is_aws()) {
+        pulls.entry(PUBLIC_ECR).or_insert(container.node.origin.on_key());
+    }
+    for (name, puller) in pulls {
+        if !is_private_ecr(name) {
+            check_login(name, &puller, accepted, findings);
+        } else if let Some(mirror) = accepted.lists.mirror_for(name) {
+            let severity = if accepted.lists.named_mirror(name).is_some() { Severity::Warning } else { Severity::Note };
+            findings
+                .add(
+                    Code::MirrorBypassed,
+                    &puller,
+                    "host-ctr pulls from private ECR directly, whatever the mirrors say",
+                )
+                .rated(severity)
+                .also(&mirror.origin, "not used for it")
+                .hint(format!("if the node cannot reach ECR, {POINT_AT_MIRROR}"));
+        }
+    }
+    let control = accepted.settings.at("host-containers.control");
+    let control_has_default_image =
+        control.is_none_or(|control| control.get("source").is_none() && control.flag("enabled") != Some(false));
+    if accepted.target.is_aws() && (control_has_default_image || default_user.is_some()) {
+        check_default_images_on_aws(accepted, findings);
+    }
+}
+
+fn check_login(name: &str, puller: &Origin, accepted: &Accepted<'_>, findings: &mut Findings) {
+    let Some((mirror, (_, mirror_name))) =
+        accepted.lists.mirror_for(name).and_then(|mirror| Some((mirror, lists::registry(mirror)?)))
+    else {
+        return;
+    };
+    let of_mirrors = accepted.lists.mirror_credentials(name);
+    match accepted.lists.credential(name) {
+        None if of_mirrors.is_empty() => {}
+        None => {
+            let list = accepted.settings.at(CREDENTIALS).map_or(&mirror.origin, |list| &list.origin);
+            let message = format!(
+                "host-ctr cannot log in to this mirror: it looks for a login named `{name}`, not for the mirror's host"
+            );
+            findings
+                .add(Code::MissingHostLogin, &mirror_name.origin.keyed_as(list), message)
+                .also(puller, "this container needs it")
+                .hint(format!(
+                    "add the mirror's login a second time with `registry = \"{name}\"`, as `bootdata render` does, or \
+                     {POINT_AT_MIRROR}"
+                ));
+        }
+        Some(own) => {
+            let is_real_login = of_mirrors.is_empty() && accepted.lists.has_known_mirror(name) && name != PUBLIC_ECR;
+            if is_real_login || of_mirrors.iter().any(|other: &&Node| logins_differ(own, other)) {
+                findings
+                    .add(
+                        Code::LoginOfferedToMirror,
+                        &own.origin,
+                        format!("host-ctr offers the login for `{name}` to its mirrors too, in place of their own"),
+                    )
+                    .also(puller, "when it pulls this")
+                    .hint(format!("to keep it from them, {POINT_AT_MIRROR}"));
+            }
+        }
+    }
+}
+
+/// Mirroring private ECR shows that it is meant to be avoided. Mirroring public ECR only hints at it.
+fn check_default_images_on_aws(accepted: &Accepted<'_>, findings: &mut Findings) {
+    let private = accepted.lists.mirrors.iter().filter_map(lists::registry).find(|(name, _)| is_private_ecr(name));
+    let public = accepted.lists.mirror_for(PUBLIC_ECR).and_then(lists::registry);
+    let Some((_, mirror)) = private.or(public) else { return };
+    findings
+        .add(
+            Code::MirrorBypassed,
+            &mirror.origin,
+            "on AWS variants the control, admin and bootstrap images come from private ECR, and no mirror covers them",
+        )
+        .rated(if private.is_some() { Severity::Warning } else { Severity::Note })
+        .hint(format!("if the node cannot reach ECR, {POINT_AT_MIRROR}"));
+}

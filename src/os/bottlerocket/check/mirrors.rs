@@ -1,0 +1,131 @@
+//! Mirrors that are accepted but never used, or not as meant.
+
+use std::collections::HashMap;
+
+use super::Accepted;
+use super::pastes::breaks_toml;
+use crate::document::Node;
+use crate::model::registry::{DOCKER_HUB, Endpoint, Host, WILDCARD, means_docker_hub};
+use crate::model::settings::lists::{self, registry};
+use crate::model::variant::Families;
+use crate::os::bottlerocket::containers;
+use crate::plan::advice;
+use crate::report::{Code, Findings};
+
+pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+    let mirrors = accepted.lists.mirrors;
+    entries(mirrors, "mirror", &["registry", "endpoint"], |name| name, findings);
+    for mirror in mirrors {
+        if let Some((name, node)) = registry(mirror) {
+            check_name(name, node, accepted, findings);
+        }
+        for node in mirror.items_at("endpoint") {
+            check_endpoint(node, findings);
+        }
+        let texts: Vec<&str> = mirror.items_at("endpoint").iter().filter_map(Node::expose).collect();
+        if let Some(list) = mirror.get("endpoint").filter(|_| accepted.target.uses_hosts_toml() && !texts.is_sorted()) {
+            findings
+                .add(
+                    Code::EndpointOrder,
+                    &list.origin,
+                    "from 1.56.0 the OS may sort these endpoints alphabetically, so their order is not kept",
+                )
+                .hint(
+                    "the first in the alphabet is then tried first, and `http://` before `https://`; sort them, or \
+                     keep only one",
+                );
+        }
+    }
+}
+
+/// What both lists need for the OS to render its registry files at all.
+pub fn entries(list: &[Node], noun: &str, required: &[&str], key: fn(&str) -> &str, findings: &mut Findings) {
+    let mut first_by_name = HashMap::new();
+    for entry in list.iter().filter(|entry| entry.table().is_some()) {
+        for field in required.iter().filter(|field| entry.get(field).is_none()) {
+            findings
+                .add(Code::IncompleteEntry, &entry.origin.child(field), format!("this {noun} has no `{field}`"))
+                .hint("the OS then writes none of its registry files, so all mirrors and logins are lost");
+        }
+        let Some((name, node)) = registry(entry) else { continue };
+        let first: &Node = first_by_name.entry(key(name)).or_insert(node);
+        if !std::ptr::eq(first, node) {
+            findings
+                .add(
+                    Code::DuplicateRegistry,
+                    &node.origin,
+                    format!("two {noun}s are given for {}, and a registry can have only one", node.shown()),
+                )
+                .also(&first.origin, "the other is here")
+                .hint("keep one; with two, the OS writes a table twice and can pull nothing");
+        }
+    }
+}
+
+fn check_name(name: &str, node: &Node, accepted: &Accepted<'_>, findings: &mut Findings) {
+    let has_docker_without_hosts_toml =
+        accepted.target.families().is_some_and(|family| family.overlaps(Families::ECS_1.and(Families::ECS_2)));
+    let is_for_host_containers =
+        || containers::stated_pulls(accepted.settings).any(|(pulled, _)| pulled == name || name == WILDCARD);
+    if let Some(fault) = name.parse::<Host>().err().filter(|_| name != WILDCARD && !breaks_toml(name)) {
+        findings
+            .add(
+                Code::UnusedMirror,
+                &node.origin,
+                format!("this mirror matches no image, because its `registry` {fault}"),
+            )
+            .hint("write the registry as it stands in an image name, or `*` for all others");
+    } else if means_docker_hub(name) && accepted.lists.named_mirror(DOCKER_HUB).is_none() {
+        advice::misses_docker_hub(name, &node.origin, findings);
+    } else if has_docker_without_hosts_toml && name != DOCKER_HUB && !is_for_host_containers() {
+        findings
+            .add(
+                Code::UnusedMirror,
+                &node.origin,
+                format!(
+                    "ECS tasks do not use the mirror for `{name}`: on this variant Docker mirrors only `docker.io`"
+                ),
+            )
+            .hint("name the mirror in the task's image, or use `aws-ecs-3` or later");
+    } else {
+        advice::check_capitals(name, &node.origin, findings);
+    }
+}
+
+fn check_endpoint(node: &Node, findings: &mut Findings) {
+    let Some(text) = node.expose().filter(|text| !breaks_toml(text)) else { return };
+    let endpoint: Endpoint = match text.parse() {
+        Ok(endpoint) => endpoint,
+        Err(fault) => {
+            findings
+                .add(Code::BadUrl, &node.origin, format!("this endpoint {fault}"))
+                .hint("pulls then go to the upstream; write `https://HOST[:PORT][/v2/PROJECT]`");
+            return;
+        }
+    };
+    if !endpoint.path.is_empty() && !endpoint.has_v2_segment() {
+        let meant = endpoint.clone().into_api_root();
+        let hint = if node.text().is_some_and(|text| text.is_secret()) {
+            "put `/v2` before the path".to_owned()
+        } else {
+            format!("did you mean `{meant}`?")
+        };
+        findings
+            .add(
+                Code::EndpointPath,
+                &node.origin,
+                "this path replaces `/v2`, so requests miss the registry's API and fall back to the upstream",
+            )
+            .hint(hint);
+    }
+    if endpoint.scheme.is_none() && endpoint.host.is_loopback() {
+        findings
+            .add(Code::BadUrl, &node.origin, "the node's pullers guess different schemes for a loopback endpoint")
+            .hint("write `http://` or `https://`");
+    }
+    advice::check_ecr_mirror(&endpoint.host, &node.origin, findings);
+}
+
+pub fn all_endpoints<'a>(accepted: &Accepted<'a>) -> impl Iterator<Item = (Endpoint, &'a Node)> + use<'a> {
+    accepted.lists.mirrors.iter().flat_map(lists::endpoints)
+}

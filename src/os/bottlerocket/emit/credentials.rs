@@ -1,0 +1,153 @@
+//! Builds the `credentials` list, in forms that survive the OS's unescaped templates.
+
+use std::collections::HashSet;
+
+use super::drop_repeats;
+use crate::base::base64;
+use crate::document::Node;
+use crate::model::registry::{Host, Login, login_name};
+use crate::model::settings::lists::{self, logins_differ, registry};
+use crate::os::bottlerocket::containers;
+use crate::plan::Plan;
+use crate::report::origin::Origin;
+use crate::report::{Code, Findings};
+use crate::secret::Text;
+
+/// The ECS agent never reads this; it only makes the OS's template close a brace.
+const ECS_FILLER: &str = "unused";
+
+pub fn gather(
+    mut credentials: Vec<Node>,
+    plan: &Plan,
+    mirrors: &[Node],
+    settings: &Node,
+    is_ecs: bool,
+    findings: &mut Findings,
+) -> Vec<Node> {
+    for credential in &mut credentials {
+        repair(credential, is_ecs, findings);
+    }
+    let by_hand = credentials.len();
+    for (host, (login, origin)) in plan.hosts.iter().filter_map(|host| Some((&host.host, host.login.as_ref()?))) {
+        let mut credential =
+            Node::new_table([("registry", Node::new_text(login_name(&host.to_string()), origin))], origin);
+        spell(&mut credential, login, origin, is_ecs, findings);
+        credentials.push(credential);
+    }
+    follow_endpoint_spelling(&mut credentials, by_hand, mirrors, settings, findings);
+    drop_repeats(&mut credentials, login_name, logins_differ, findings);
+    credentials
+}
+
+/// The agent's JSON is well-formed only if every entry but the last has a `password`.
+pub fn suit_the_ecs_agent(credentials: &mut [Node]) {
+    let last = credentials.len().saturating_sub(1);
+    for (index, credential) in
+        credentials.iter_mut().enumerate().filter(|(_, credential)| credential.get("username").is_none())
+    {
+        credential.take("password");
+        if index < last {
+            credential.set("password", Node::new_text(ECS_FILLER, &credential.origin.clone()));
+        }
+    }
+}
+
+pub fn renamed(credential: &Node, name: Text, origin: &Origin) -> Node {
+    let mut copy = credential.clone();
+    copy.set("registry", Node::new_text(name, origin));
+    copy
+}
+
+fn is_safe_to_paste(text: &Text) -> bool {
+    text.expose().is_none_or(|text| text.chars().all(|c| matches!(c, ' '..='~') && !matches!(c, '"' | '\\')))
+}
+
+fn spell(credential: &mut Node, login: &Login, origin: &Origin, is_ecs: bool, findings: &mut Findings) {
+    let mut set = |key, text: Text| credential.set(key, Node::new_text(text, origin));
+    match login {
+        Login::IdentityToken(token) => set("identitytoken", token.clone()),
+        Login::Password { username, password }
+            if !is_ecs && is_safe_to_paste(username) && is_safe_to_paste(password) =>
+        {
+            set("username", username.clone());
+            set("password", password.clone());
+        }
+        Login::Password { username, password } => {
+            if username.expose().is_some_and(|name| name.contains(':')) {
+                findings
+                    .add(
+                        Code::Inexpressible,
+                        origin,
+                        "this login must be written as `auth`, where a user name cannot hold a colon",
+                    )
+                    .hint("use another user name, or off ECS a password of plain ASCII without `\"` and `\\`");
+            }
+            if password.expose().is_some_and(|password| password.starts_with('\0') || password.ends_with('\0')) {
+                findings.add(
+                    Code::Inexpressible,
+                    origin,
+                    "this password starts or ends with a NUL byte, which containerd cuts off",
+                );
+            }
+            set("auth", Text::derive(&[username, password], |pair| base64::encode(pair.join(":"))));
+        }
+    }
+}
+
+fn repair(credential: &mut Node, is_ecs: bool, findings: &mut Findings) {
+    let (Some(login @ Login::Password { .. }), Some(password)) = (lists::login(credential), credential.get("password"))
+    else {
+        return;
+    };
+    let Some(username) = lists::field(credential, "username") else { return };
+    if is_ecs || !is_safe_to_paste(username) || !password.text().is_none_or(is_safe_to_paste) {
+        let origin = password.origin.clone();
+        let reason = if is_ecs {
+            "which is all that the ECS agent reads"
+        } else {
+            "because the OS would paste it unescaped into its own files"
+        };
+        findings.add(Code::Repaired, &origin, format!("this login is written as `auth`, {reason}"));
+        ["username", "password", "identitytoken"].into_iter().for_each(|key| drop(credential.take(key)));
+        spell(credential, &login, &origin, is_ecs, findings);
+    }
+}
+
+/// Endpoints have lost their default ports, and a login is found only under the same spelling.
+/// A name that images use as it stands keeps its entry too.
+fn follow_endpoint_spelling(
+    credentials: &mut Vec<Node>,
+    by_hand: usize,
+    mirrors: &[Node],
+    settings: &Node,
+    findings: &mut Findings,
+) {
+    let on_default_port =
+        mirrors.iter().flat_map(lists::endpoints).filter(|(endpoint, _)| endpoint.host.port.is_none());
+    let spelt_out: HashSet<Host> = on_default_port
+        .map(|(endpoint, _)| Host { port: Some(endpoint.effective_scheme().default_port()), ..endpoint.host })
+        .collect();
+    let upstreams: HashSet<&str> =
+        mirrors.iter().filter_map(registry).chain(containers::stated_pulls(settings)).map(|(name, _)| name).collect();
+    for index in 0..credentials.len() {
+        let Some((name, node)) = registry(&credentials[index]) else { continue };
+        let Some(host) = name.parse().ok().filter(|host| spelt_out.contains(host)) else {
+            continue;
+        };
+        let host: Host = host;
+        if index < by_hand {
+            findings.add(
+                Code::Repaired,
+                &node.origin,
+                format!("this login is written for `{}`, as its endpoint is", host.name),
+            );
+        }
+        let copy =
+            renamed(&credentials[index], Text::new(host.name, node.text().is_some_and(Text::is_secret)), &node.origin);
+        if upstreams.contains(name) {
+            credentials.push(copy);
+        } else {
+            credentials[index] = copy;
+        }
+    }
+}

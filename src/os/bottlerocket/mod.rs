@@ -1,0 +1,8 @@
+//! Everything that is known about Bottlerocket: what to write for it, and what it does with that.
+
+pub mod boot;
+pub mod check;
+pub mod containers;
+pub mod emit;
+pub mod pulls;
+pub mod settings;

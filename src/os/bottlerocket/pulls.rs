@@ -1,0 +1,191 @@
+//! Bottlerocket's pullers: containerd in its two generations, host-ctr, and Docker for ECS.
+
+use std::collections::BTreeMap;
+
+use crate::base::base64;
+use crate::document::Node;
+use crate::model::registry::{
+    DOCKER_HUB, Image, PUBLIC_ECR, Scheme, WILDCARD, api_host, folder_name, is_private_ecr, login_name,
+};
+use crate::model::settings::lists::{self, Lists};
+use crate::model::target::Target;
+use crate::model::variant::Families;
+use crate::model::version::v;
+use crate::os::bottlerocket::containers;
+use crate::os::containerd;
+use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
+use crate::os::pulls::{Credential, Hop, Machine, Pem, Puller, Root, Route, Runtime};
+use crate::secret::Text;
+
+/// Where the default images come from on AWS. The account depends on the region.
+const OWN_ECR: &str = "<account>.dkr.ecr.<region>.amazonaws.com";
+
+pub struct Pullers {
+    pub containerd: Containerd,
+    /// The lists as they are given, which host-ctr and Docker read for themselves.
+    mirrors: BTreeMap<String, Vec<Node>>,
+    logins: BTreeMap<String, Credential>,
+    settings: Node,
+    target: Target,
+}
+
+pub fn read(mut settings: Node, target: &Target) -> Machine {
+    lists::use_current_forms(&mut settings);
+    let given = Lists::of(&settings);
+    let mirror = |entry: &Node| Some((lists::registry(entry)?.0.to_owned(), entry.items_at("endpoint").to_vec()));
+    let mirrors: BTreeMap<_, _> = given.mirrors.iter().filter_map(mirror).collect();
+    let credential = |entry: &Node| {
+        let name = lists::registry(entry)?.0;
+        let credential =
+            Credential { name: name.to_owned(), login: lists::login(entry)?, origin: entry.origin.clone() };
+        Some((api_host(name).to_owned(), credential))
+    };
+    let logins: BTreeMap<_, _> = given.credentials.iter().filter_map(credential).collect();
+    let containerd = if target.uses_hosts_toml() {
+        with_hosts_toml(&mirrors, &logins, target)
+    } else {
+        let hosts = Hosts::Inline { mirrors: mirrors.clone(), tls: BTreeMap::new() };
+        Containerd { logins: logins.clone(), ..Containerd::new(containerd::pulls::NEWEST_1, hosts) }
+    };
+    let bundles = |is_trusted: bool| {
+        let chosen = settings.entries_at("pki").filter(|(_, bundle)| bundle.flag("trusted") == Some(is_trusted));
+        let decoded = |text: &Text| Text::derive(&[text], |data| base64::decode_text(data[0]).unwrap_or_default());
+        let pem = |(name, bundle): (&str, &Node)| Pem {
+            name: name.to_owned(),
+            content: bundle.get("data").map(|data| data.map(&mut |text, _| decoded(text))),
+            origin: bundle.origin.clone(),
+        };
+        chosen.map(pem).collect()
+    };
+    let (trusted, distrusted) = (bundles(true), bundles(false));
+    let pullers = Pullers { containerd, mirrors, logins, settings, target: target.clone() };
+    Machine { runtime: Runtime::Bottlerocket(Box::new(pullers)), trusted, distrusted, fetched_at_boot: None }
+}
+
+fn url(node: &Node) -> String {
+    node.text().map(Text::exposed_or_named).unwrap_or_default()
+}
+
+fn with_hosts_toml(
+    mirrors: &BTreeMap<String, Vec<Node>>,
+    logins: &BTreeMap<String, Credential>,
+    target: &Target,
+) -> Containerd {
+    let has_port_faults = target.release() < v(1, 64, 0);
+    let filed = |name: &str| name.strip_suffix(":443").filter(|_| has_port_faults).unwrap_or(name).to_owned();
+    // A login has a folder too, and so hides `*`.
+    let of_login = |host: &String| (folder_name(&filed(login_name(host))), Folder::new(vec![Entry::new(None, None)]));
+    let mut folders: BTreeMap<String, Folder> = logins.keys().filter(|host| *host != WILDCARD).map(of_login).collect();
+    for (name, endpoints) in mirrors {
+        let mut sorted: Vec<&Node> = endpoints.iter().collect();
+        sorted.sort_by_key(|node| url(node));
+        sorted.dedup_by_key(|node| url(node));
+        let entry = |node: &&Node| {
+            let root = Root::parse(&url(node), |_| Scheme::Https).cleaned();
+            let gets_v2 = root.path.is_empty() || (has_port_faults && !url(node).contains("://"));
+            Entry::new(Some(if gets_v2 { root.with_v2() } else { root }), Some(&node.origin))
+        };
+        let mut folder = Folder::new(sorted.iter().map(entry).chain([Entry::new(None, None)]).collect());
+        if !endpoints.is_sorted_by_key(url) {
+            folder.remarks.push("the OS sorts these endpoints; a later release may keep their order".to_owned());
+        }
+        folders.insert(folder_name(&filed(name)), folder);
+    }
+    let logins = logins.iter().map(|(host, credential)| (filed(host), credential.clone())).collect();
+    Containerd { logins, ..Containerd::new(containerd::pulls::NEWEST, Hosts::Folders(folders)) }
+}
+
+impl Pullers {
+    pub fn of_workloads(&self, image: &Image) -> Route {
+        if !lists::is_ecs(&self.settings, &self.target) {
+            return self.containerd.route(image, Puller::Pods);
+        }
+        let has_old_docker = self.target.families().is_some_and(|it| it.overlaps(Families::ECS_1.and(Families::ECS_2)));
+        if self.target.uses_hosts_toml() && !has_old_docker {
+            return self.containerd.route(image, Puller::Tasks);
+        }
+        // Docker mirrors only Docker Hub, and adds `/v2` to whatever it is given.
+        let endpoints = self.mirrors.get(DOCKER_HUB).filter(|_| image.registry == DOCKER_HUB);
+        let with_v2 = |url: &str| {
+            let root = Root::parse(url, |_| Scheme::Https).cleaned();
+            if root.is_unread() { root } else { Root { path: format!("{}/v2", root.path), ..root } }
+        };
+        let mut route = self.with_one_login(image, Puller::Tasks, endpoints, with_v2);
+        route.hops.iter_mut().for_each(|hop| (hop.names_registry, hop.is_by_docker) = (false, true));
+        route
+    }
+
+    pub fn of_host_ctr(&self, image: &Image) -> Route {
+        if image.registry == OWN_ECR || is_private_ecr(&image.registry) {
+            return Route {
+                hops: vec![Hop::new(Root::upstream(&image.registry), image, None)],
+                remarks: vec![
+                    "host-ctr takes private ECR images with the instance role, and through no mirror".to_owned(),
+                ],
+                ..Route::new(image, Puller::HostContainers)
+            };
+        }
+        let endpoints = self.mirrors.get(&image.registry).or(self.mirrors.get(WILDCARD));
+        self.with_one_login(image, Puller::HostContainers, endpoints, Root::inline)
+    }
+
+    /// For a puller that looks one login up by the image's registry, and offers it to every host.
+    fn with_one_login(
+        &self,
+        image: &Image,
+        puller: Puller,
+        endpoints: Option<&Vec<Node>>,
+        root: fn(&str) -> Root,
+    ) -> Route {
+        let mut route = Route::new(image, puller);
+        let mirrors = endpoints.into_iter().flatten().map(|node| Hop::new(root(&url(node)), image, Some(&node.origin)));
+        route.hops = mirrors.chain([Hop::new(Root::upstream(&image.registry), image, None)]).collect();
+        let offered = self.logins.get(api_host(&image.registry));
+        let mut of_mirrors = Vec::new();
+        for hop in &mut route.hops {
+            hop.credential = offered.cloned();
+            if hop.is_upstream(image) {
+                continue;
+            }
+            match (offered, self.logins.get(&hop.root.host)) {
+                (Some(offered), Some(own)) if own.login.is_same_as(&offered.login) => {
+                    of_mirrors.push(own.clone());
+                }
+                // Public ECR has no lasting login, so one under its name is the mirror's.
+                (Some(offered), None) if image.registry == PUBLIC_ECR => {
+                    of_mirrors.push(Credential { name: hop.root.host.clone(), ..offered.clone() });
+                }
+                (Some(offered), _) => hop.meant_for = Some(offered.name.clone()),
+                (None, Some(own)) => route.remarks.push(format!(
+                    "the login of `{}` is not offered: this puller looks only under `{}`",
+                    own.name, image.registry
+                )),
+                (None, None) => {}
+            }
+        }
+        route.mark_password_of_mirror(&of_mirrors);
+        route
+    }
+
+    /// The images of the host and bootstrap containers that are not switched off. The OS picks the default ones' tags.
+    pub fn host_images(&self) -> Vec<Image> {
+        let default = |name: &str| {
+            let (registry, folder) = if self.target.is_aws() { (OWN_ECR, "") } else { (PUBLIC_ECR, "bottlerocket/") };
+            Image { repository: format!("{folder}bottlerocket-{name}"), ..Image::any_on(registry) }
+        };
+        let unstated = ["admin", "control"]
+            .into_iter()
+            .filter(|name| self.settings.at(&format!("host-containers.{name}")).is_none());
+        let stated = containers::all(&self.settings).filter(|it| it.is_on() != Some(false)).filter_map(|container| {
+            match container.node.get("source") {
+                Some(source) => source.text()?.public()?.parse().ok(),
+                None if container.is_bootstrap => Some(default("bootstrap")),
+                None => container.is_built_in().then(|| default(container.name)),
+            }
+        });
+        let mut images: Vec<Image> = unstated.map(default).chain(stated).collect();
+        images.sort_by_key(ToString::to_string);
+        images.dedup();
+        images
+    }
+}

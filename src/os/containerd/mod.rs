@@ -1,0 +1,178 @@
+//! Stock containerd: `hosts.toml` files, and the keys of its configuration that make it read them.
+
+pub mod pulls;
+
+use super::files::{Content, File, TlsFiles, path_of};
+use super::passthrough::{Own, Syntax};
+use super::{CloudInit, Request, login_table};
+use crate::document::{Node, Value};
+use crate::model::registry::folder_name;
+use crate::model::target::Os;
+use crate::model::version::v;
+use crate::plan::routing::{Hop, Route};
+use crate::report::origin::Origin;
+use crate::report::{Code, Findings, Severity};
+
+pub const HOSTS_FOLDER: &str = "/etc/containerd/certs.d";
+/// The keys that the script on the node lays over its own configuration.
+pub const OVERLAY: &str = "/etc/bootdata/containerd.toml";
+/// The plugin that pulls images, in version 2 of the configuration and in later ones.
+pub const CRI: &str = "io.containerd.grpc.v1.cri";
+pub const IMAGES: &str = "io.containerd.cri.v1.images";
+pub const RUNTIME: &str = "io.containerd.cri.v1.runtime";
+
+const TLS_FOLDER: &str = "/etc/containerd/pki";
+const SCRIPT: &str = "/etc/bootdata/configure-containerd.sh";
+const DROP_IN: &str = "/etc/systemd/system/containerd.service.d/50-bootdata.conf";
+
+/// The drop-in runs the script at each start, so it does not matter when containerd is installed or configured.
+pub fn on_any_linux(
+    request: &Request<'_>,
+    own_config: Own,
+    own_cloud_config: Own,
+    findings: &mut Findings,
+) -> CloudInit {
+    let mut setup = CloudInit::new(request, own_cloud_config);
+    setup.files.extend(registry_files(request, findings));
+    setup.files.extend([
+        File::new(OVERLAY, Content::Toml, version_2(request, own_config, findings)).private(),
+        File::fixed(SCRIPT, include_str!("../../../templates/node/configure-containerd.sh"), request.origin),
+        File::fixed(DROP_IN, &format!("[Service]\nExecStartPre=/bin/sh {SCRIPT}\n"), request.origin),
+    ]);
+    setup.commands.push(format!(
+        "if command -v containerd > /dev/null; then sh {SCRIPT}; systemctl daemon-reload; systemctl restart containerd; fi"
+    ));
+    setup
+}
+
+/// The `hosts.toml` files, and the certificates and keys that they name.
+pub fn registry_files(request: &Request<'_>, findings: &mut Findings) -> Vec<File> {
+    let routes = request.routing.routes.iter().filter(|route| !route.is_implied);
+    let mut files: Vec<File> = routes.map(|route| hosts_file(route, request, findings)).collect();
+    files.extend(TlsFiles::of_all(TLS_FOLDER, request));
+    files
+}
+
+/// Only a host in `server` ends a route: without that key the upstream comes last, whatever else the file says.
+fn hosts_file(route: &Route<'_>, request: &Request<'_>, findings: &mut Findings) -> File {
+    let (mut hops, goes_on) = route.spelt_out();
+    let last = if goes_on { None } else { hops.pop() };
+    let mut root = Node::new_table(last.map(|hop| ("server", Node::new_text(hop.url(), &hop.origin))), &route.origin);
+    if let Some(hop) = last {
+        root.combine(host_table(hop, route), findings);
+    }
+    // Even an empty `[host]` is written: without one, containerd before 1.7.32 discards the file.
+    let mut hosts = Node::new_table([], &route.origin);
+    let is_version_2 = matches!(request.target.os(), Os::CloudInit | Os::Containerd)
+        && request.target.version.is_some_and(|version| version >= v(2, 0, 0));
+    for hop in hops {
+        if !is_version_2 {
+            check_for_version_1(hop, findings);
+        }
+        hosts.set(&hop.url(), host_table(hop, route));
+    }
+    root.set("host", hosts);
+    File::new(format!("{HOSTS_FOLDER}/{}/hosts.toml", folder_name(&route.registry)), Content::Toml, root)
+}
+
+/// For a hop that gets a `[host]` table on a node that may run containerd 1.x.
+pub fn check_for_version_1(hop: &Hop<'_>, findings: &mut Findings) {
+    if hop.root.as_ref().is_ok_and(|root| root.host.name.starts_with('[')) {
+        findings
+            .add(
+                Code::DiscardedFile,
+                &hop.origin,
+                "containerd 1.x discards a `hosts.toml` that has an IPv6 address here, and pulls from the upstream",
+            )
+            .hint("give the mirror a name; if the nodes run containerd 2.x, allow this code or state their `version`");
+    }
+}
+
+fn host_table(hop: &Hop<'_>, route: &Route<'_>) -> Node {
+    let origin = &hop.origin;
+    let mut table = Node::new_table([], origin);
+    if hop.has_own_path() || !hop.root.as_ref().is_ok_and(|root| root.host.to_string() == route.registry) {
+        table.set("capabilities", Node::new_list(["pull", "resolve"].map(|word| Node::new_text(word, origin)), origin));
+    }
+    if hop.has_own_path() {
+        table.set("override_path", Node::new_flag(true, origin));
+    }
+    let Some(settings) = hop.tls() else { return table };
+    let files = TlsFiles::new(TLS_FOLDER, settings);
+    if let Some(ca) = &files.ca {
+        table.set("ca", path_of(ca));
+    }
+    if let Some(pair) = &files.client {
+        let origin = &pair[0].data.origin;
+        table.set("client", Node::new_list([Node::new_list(pair.iter().map(path_of), origin)], origin));
+    }
+    if let Some(origin) = &settings.skip_verify {
+        table.set("skip_verify", Node::new_flag(true, origin));
+    }
+    table
+}
+
+/// Our keys and the user's in version 2, which every containerd reads.
+pub fn version_2(request: &Request<'_>, own: Own, findings: &mut Findings) -> Node {
+    let own = own.document(Syntax::Toml, findings);
+    if let Some(origin) = uses_later_names(&own) {
+        findings
+            .add(Code::InvalidSpec, &origin, "containerd ignores this plugin's name in a file of version 2")
+            .hint(format!("write these keys under `{CRI}`; containerd 2.x converts them"));
+    }
+    let mut config = Node::new_table([("version", Node::new(Value::Integer(2), request.origin))], request.origin);
+    config.combine(configuration(request, CRI, own, findings), findings);
+    config
+}
+
+fn uses_later_names(config: &Node) -> Option<Origin> {
+    [IMAGES, RUNTIME].iter().find_map(|name| config.get("plugins")?.get(name)).map(|plugin| plugin.origin.on_key())
+}
+
+/// `config_path` is always one folder, since containerd 2.x may take a list for one name.
+pub fn configuration(request: &Request<'_>, plugin: &str, own: Node, findings: &mut Findings) -> Node {
+    let origin = request.origin;
+    let mut table = Node::new_text(HOSTS_FOLDER, origin).under(&["registry", "config_path"]);
+    for (host, login, origin) in request.logins() {
+        table.combine(
+            login_table(login, "identitytoken", origin).under(&["registry", "configs", host, "auth"]),
+            findings,
+        );
+    }
+    if let Some(image) = &request.plan.pause_image {
+        table.combine(image.clone().under(pause_image_key(plugin)), findings);
+    }
+    refuse_legacy_keys(&own, findings);
+    let mut config = table.under(&["plugins", plugin]);
+    config.combine(own, findings);
+    config
+}
+
+pub fn pause_image_key(plugin: &str) -> &'static [&'static str] {
+    if plugin == CRI { &["sandbox_image"] } else { &["pinned_images", "sandbox"] }
+}
+
+fn refuse_legacy_keys(own: &Node, findings: &mut Findings) {
+    if let Some(imports) = own.get("imports").filter(|imports| !imports.items().is_empty()) {
+        findings
+            .add(
+                Code::OwnRoutes,
+                &imports.origin.on_key(),
+                "an import can replace the whole CRI table, and all routes with it",
+            )
+            .rated(Severity::Error)
+            .hint("put its keys here; for `containerd`, the node's own `config.toml` may have `imports`");
+    }
+    for registry in [CRI, IMAGES].iter().filter_map(|name| own.get("plugins")?.get(name)?.get("registry")) {
+        let tls = registry.entries_at("configs").filter_map(|(_, host)| host.get("tls"));
+        for table in registry.get("mirrors").into_iter().chain(tls).filter(|table| table.has_entries()) {
+            findings
+                .add(
+                    Code::InvalidSpec,
+                    &table.origin.on_key(),
+                    "beside `config_path`, this takes containerd's CRI service down",
+                )
+                .hint("move it to `[mirrors]` or `[registries]`");
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! containerd's way from an image name to its hops, for each release from 1.6 on.
+
+pub mod config;
+pub mod hosts_file;
+
+use std::collections::BTreeMap;
+
+use regex_lite::Regex;
+
+use crate::document::Node;
+use crate::model::registry::{Image, Scheme, WILDCARD, WILDCARD_FOLDER, folder_name, login_name, registry_of_folder};
+use crate::model::version::{Version, v};
+use crate::os::pulls::{Credential, Discarded, Hop, Puller, Root, Route, Tls};
+use crate::report::origin::Origin;
+
+pub const NEWEST: Version = v(2, 3, 4);
+/// The newest of the first generation.
+pub const NEWEST_1: Version = v(1, 7, 34);
+
+/// One host of a `hosts.toml`.
+#[derive(Clone)]
+pub struct Entry {
+    /// `None` stands for the upstream.
+    pub root: Option<Root>,
+    pub pulls: bool,
+    pub resolves: bool,
+    pub tls: Tls,
+    pub headers: Vec<(String, Node)>,
+    /// Only in k3s's fork: patterns, each with its replacement.
+    pub rewrites: Vec<(String, Node)>,
+    pub origin: Option<Origin>,
+}
+
+impl Entry {
+    pub fn new(root: Option<Root>, origin: Option<&Origin>) -> Self {
+        let (tls, origin) = (Tls::default(), origin.cloned());
+        Self { root, pulls: true, resolves: true, tls, headers: Vec::new(), rewrites: Vec::new(), origin }
+    }
+}
+
+/// What one registry's folder amounts to.
+#[derive(Clone)]
+pub struct Folder {
+    pub entries: Vec<Entry>,
+    pub discarded: Option<Discarded>,
+    /// Hosts in the file that containerd does not see.
+    pub skipped: Vec<String>,
+    /// Why pulls fail, whatever its entries say.
+    pub cannot_start: Option<String>,
+    pub remarks: Vec<String>,
+}
+
+impl Folder {
+    pub fn new(entries: Vec<Entry>) -> Self {
+        Self { entries, discarded: None, skipped: Vec::new(), cannot_start: None, remarks: Vec::new() }
+    }
+}
+
+pub enum Hosts {
+    /// By the folder's name.
+    Folders(BTreeMap<String, Folder>),
+    /// The legacy `mirrors`, each a list of URLs, and the TLS settings by host.
+    Inline { mirrors: BTreeMap<String, Vec<Node>>, tls: BTreeMap<String, Tls> },
+}
+
+pub struct Containerd {
+    pub version: Version,
+    pub hosts: Hosts,
+    /// By the host that is contacted.
+    pub logins: BTreeMap<String, Credential>,
+    pub pause_image: Option<Image>,
+    /// Why no pull can start at all.
+    pub is_down: Option<String>,
+    /// About every route.
+    pub remarks: Vec<String>,
+}
+
+impl Containerd {
+    pub fn new(version: Version, hosts: Hosts) -> Self {
+        Self { version, hosts, logins: BTreeMap::new(), pause_image: None, is_down: None, remarks: Vec::new() }
+    }
+
+    pub fn registries(&self) -> Vec<String> {
+        let named: Vec<String> = match &self.hosts {
+            Hosts::Folders(folders) => folders.keys().map(|name| registry_of_folder(name)).collect(),
+            Hosts::Inline { mirrors, tls } => mirrors.keys().chain(tls.keys()).cloned().collect(),
+        };
+        let all = named.into_iter().chain(self.logins.keys().map(|host| login_name(host).to_owned()));
+        // No image matches a name with a login in it, which must not be shown.
+        all.filter(|name| !name.contains('@')).collect()
+    }
+
+    /// The first folder that exists is the only one that is read.
+    pub fn folder(&self, registry: &str) -> Folder {
+        match &self.hosts {
+            Hosts::Folders(folders) => {
+                let wildcard = folders.get(WILDCARD_FOLDER).filter(|_| self.version >= v(1, 6, 17));
+                let own = folders.get(&folder_name(registry)).or(folders.get(registry));
+                let mut folder = own.or(wildcard).cloned().unwrap_or_else(|| Folder::new(vec![Entry::new(None, None)]));
+                let has_mirror =
+                    |folder: &Folder| folder.entries.iter().flat_map(|it| &it.root).any(|root| !root.serves(registry));
+                if !has_mirror(&folder) && wildcard.is_some_and(has_mirror) {
+                    folder
+                        .remarks
+                        .push("this registry has an entry of its own, so the `*` mirror is not used".to_owned());
+                }
+                folder
+            }
+            Hosts::Inline { mirrors, tls } => {
+                let urls = mirrors.get(registry).or(mirrors.get(WILDCARD)).into_iter().flatten();
+                let entry = |url: &Node| {
+                    Some(Entry::new(Some(Root::inline(&url.text()?.exposed_or_named())), Some(&url.origin)))
+                };
+                let mut entries: Vec<Entry> = urls.filter_map(entry).collect();
+                if !entries.iter().flat_map(|entry| &entry.root).any(|root| root.host == registry) {
+                    let upstream = Root::upstream(registry);
+                    entries.push(Entry::new(upstream.is_loopback().then(|| Root::inline(registry)), None));
+                }
+                for entry in &mut entries {
+                    let host = entry.root.clone().unwrap_or_else(|| Root::upstream(registry)).host;
+                    entry.tls = tls.get(&host).cloned().unwrap_or_default();
+                }
+                Folder::new(entries)
+            }
+        }
+    }
+
+    pub fn route(&self, image: &Image, puller: Puller) -> Route {
+        let mut route = Route::new(image, puller);
+        if self.is_down.is_some() {
+            return Route { cannot_start: self.is_down.clone(), ..route };
+        }
+        if image.registry.starts_with('[') && self.version < v(1, 7, 0) {
+            return Route {
+                cannot_start: Some("containerd 1.6 refuses an IPv6 address in an image name".to_owned()),
+                ..route
+            };
+        }
+        let folder = self.folder(&image.registry);
+        route.discarded = folder.discarded;
+        route.remarks = [folder.remarks, self.remarks.clone()].concat();
+        let skipped = |host| format!("`{host}` is skipped: containerd 2.x sees only hosts that have a header");
+        route.remarks.extend(folder.skipped.iter().map(skipped));
+        for entry in &folder.entries {
+            let hop = self.hop(entry, image, &mut route.remarks);
+            if hop.root.scheme.is_none() && !hop.root.is_unread() {
+                route.remarks.push(format!("`{}` is skipped, since containerd finds no scheme in it", hop.root));
+            } else if entry.pulls && (entry.resolves || image.is_by_digest()) {
+                route.hops.push(hop);
+            } else if entry.pulls {
+                route.remarks.push(format!("`{}` may not resolve a tag, and is asked only for content", hop.root));
+            }
+        }
+        let absent = folder.entries.iter().flat_map(|entry| entry.tls.files()).find(|file| file.content.is_none());
+        route.cannot_start = match absent {
+            Some(file) => {
+                Some(format!("`{}` is not part of what was given; if the node lacks it, no request is made", file.name))
+            }
+            None if route.hops.is_empty() => Some("no host may be asked for this image".to_owned()),
+            None => folder.cannot_start,
+        };
+        let of_mirrors =
+            route.hops.iter().filter(|hop| !hop.is_upstream(image)).filter_map(|hop| hop.credential.clone());
+        route.mark_password_of_mirror(&of_mirrors.collect::<Vec<_>>());
+        mark_login_header(&mut route, &folder.entries);
+        route
+    }
+
+    fn hop(&self, entry: &Entry, image: &Image, remarks: &mut Vec<String>) -> Hop {
+        let guesses_tls = self.version >= v(1, 7, 7) || (v(1, 6, 25)..v(1, 7, 0)).contains(&self.version);
+        let mut hop = Hop::new(
+            entry.root.clone().unwrap_or_else(|| Root::upstream(&image.registry)),
+            image,
+            entry.origin.as_ref(),
+        );
+        hop.tls = entry.tls.clone();
+        if entry.root.is_none() && hop.root.is_loopback() {
+            if !guesses_tls || hop.root.port().is_some_and(|port| port != 443) {
+                hop.root.scheme = Some(Scheme::Http);
+            }
+            if guesses_tls && hop.root.port() != Some(80) {
+                (hop.tls.skips_verification, hop.tls.is_set) = (true, true);
+            }
+        }
+        hop.tries_https_first =
+            guesses_tls && hop.root.is_plain_http() && hop.tls.is_set && hop.root.port() != Some(80);
+        hop.credential = self.logins.get(&hop.root.host).cloned();
+        hop.headers = entry.headers.iter().map(|(name, _)| name.clone()).collect();
+        let mut rewritten = entry.rewrites.iter().filter_map(|(pattern, replacement)| {
+            let name = Regex::new(pattern).ok()?.replace_all(&image.repository, replacement.expose()?).into_owned();
+            (name != image.repository).then_some(name)
+        });
+        if let Some(name) = rewritten.next() {
+            remarks.extend(rewritten.next().map(|_| "several rewrites match, and k3s picks one at random".to_owned()));
+            hop.repository = name;
+        }
+        hop
+    }
+}
+
+/// A header at the top of a file belongs to its last entry. With no `server` that is the upstream, whatever its name.
+fn mark_login_header(route: &mut Route, entries: &[Entry]) {
+    let has_login = |entry: &Entry| entry.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
+    let [first, .., last] = entries else { return };
+    if let Some(hop) = route.hops.last_mut().filter(|_| last.root.is_none() && has_login(last) && !has_login(first)) {
+        hop.meant_for = first.root.as_ref().map(|root| root.host.clone());
+    }
+}

@@ -1,0 +1,136 @@
+//! Flatcar: an Ignition config.
+
+use super::containerd::{self, CRI};
+use super::files::{Content, File, Spell, plain};
+use super::passthrough::{self, Own, Syntax};
+use super::{Emitted, Request};
+use crate::base::base64;
+use crate::document::{Node, Value};
+use crate::model::version::{Version, v};
+use crate::report::origin::Origin;
+use crate::report::{Code, Findings, Severity};
+use crate::secret::Text;
+
+pub const CONFIG: &str = "/etc/containerd/config.toml";
+pub const TRUST_FOLDER: &str = "/etc/ssl/certs";
+const IGNITION: Version = v(3, 3, 0);
+const KEYS: [&str; 5] = ["ignition", "kernelArguments", "passwd", "storage", "systemd"];
+
+const TRUST_UNIT: &str = "[Unit]\nDescription=Add bootdata's CAs to the trust store\nBefore=containerd.service\n\n\
+                          [Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/usr/sbin/update-ca-certificates\n\n\
+                          [Install]\nWantedBy=multi-user.target\n";
+
+pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Emitted {
+    let origin = request.origin;
+    let mut config = containerd::version_2(request, own.take_inner(), findings);
+    repeat_flatcars_settings(&mut config, origin);
+    let mut files = containerd::registry_files(request, findings);
+    files.push(File::new(CONFIG, Content::Toml, config).private());
+    let trusted = request.trusted();
+
+    let texts = |fields: &[(&str, &str)]| {
+        Node::new_table(fields.iter().map(|(key, text)| (*key, Node::new_text(*text, origin))), origin)
+    };
+    let selects_config = format!("[Service]\nEnvironment=CONTAINERD_CONFIG={CONFIG}\n");
+    let mut units = vec![texts(&[("name", "containerd.service")])];
+    units[0].set(
+        "dropins",
+        Node::new_list([texts(&[("name", "50-bootdata.conf"), ("contents", &selects_config)])], origin),
+    );
+    if !trusted.is_empty() {
+        let unit = units.push_mut(texts(&[("name", "bootdata-trust.service"), ("contents", TRUST_UNIT)]));
+        unit.set("enabled", Node::new_flag(true, origin));
+    }
+    let trust_file = |(pem, number)| File::new(format!("{TRUST_FOLDER}/bootdata-{number}.pem"), Content::Text, pem);
+    files.extend(trusted.into_iter().zip(1_usize..).map(trust_file));
+
+    let mut own = own.document(Syntax::Yaml, findings);
+    passthrough::check_keys(&own, &KEYS, "Ignition", findings);
+    check_spelling(&own, findings);
+    passthrough::check_paths(own.items_at("storage.files"), findings);
+    let version = own.get_mut("ignition").and_then(|table| table.take("version"));
+    let mut ignition = newer_version(version, origin, findings).under(&["ignition", "version"]);
+    ignition.combine(Node::new_list(units, origin).under(&["systemd", "units"]), findings);
+    ignition.combine(own, findings);
+    Emitted::Flatcar { ignition, files }
+}
+
+/// Our file replaces the read-only one of the OS, so it must say what that one says, unless the user does otherwise.
+fn repeat_flatcars_settings(config: &mut Node, origin: &Origin) {
+    let defaults: [(&[&str], Value); 4] = [
+        (&["oom_score"], Value::Integer(-999)),
+        (&["plugins", CRI, "enable_selinux"], Value::Bool(true)),
+        (
+            &["plugins", CRI, "containerd", "runtimes", "runc", "runtime_type"],
+            Value::Text("io.containerd.runc.v2".into()),
+        ),
+        (&["plugins", CRI, "containerd", "runtimes", "runc", "options", "SystemdCgroup"], Value::Bool(true)),
+    ];
+    for (path, value) in defaults {
+        let Some((key, parents)) = path.split_last() else { continue };
+        let table = parents.iter().try_fold(&mut *config, |node, part| node.open(part, origin));
+        if let Some(table) = table.filter(|table| table.get(key).is_none()) {
+            table.set(key, Node::new(value, origin));
+        }
+    }
+}
+
+fn newer_version(stated: Option<Node>, origin: &Origin, findings: &mut Findings) -> Node {
+    let ours = Node::new_text(IGNITION.to_string(), origin);
+    let Some(stated) = stated else { return ours };
+    match stated.expose().and_then(|text| text.parse::<Version>().ok()) {
+        Some(version) if version > IGNITION => return stated,
+        Some(version) if version >= v(3, 0, 0) => {}
+        _ => {
+            findings.add(
+                Code::InvalidSpec,
+                &stated.origin,
+                "only an Ignition config of version 3 can be joined with ours",
+            );
+        }
+    }
+    ours
+}
+
+fn check_spelling(own: &Node, findings: &mut Findings) {
+    own.walk(&mut |node| {
+        for (key, entry) in node.entries().filter(|(key, _)| key.contains(['_', '-']) || *key == "local") {
+            findings
+                .add(Code::UnknownSetting, &entry.origin.on_key(), format!("Ignition ignores `{key}`"))
+                .rated(Severity::Warning)
+                .hint("its keys are in camel case, unlike Butane's; a local file is `inline = { from = PATH }`");
+        }
+    });
+}
+
+pub fn write(ignition: &Node, files: &[File], spell: Spell, findings: &mut Findings) -> String {
+    let entry = |file: &File| {
+        let origin = &file.data.origin;
+        let fields = [
+            ("path", Node::new_text(file.path.as_str(), origin)),
+            ("mode", Node::new(Value::Integer(if file.is_private { 0o600 } else { 0o644 }), origin)),
+            ("overwrite", Node::new_flag(true, origin)),
+            ("contents", Node::new_text(file.text(spell), origin).under(&["inline"])),
+        ];
+        Node::new_table(fields, origin)
+    };
+    let mut whole = Node::new_table([("ignition", Node::new_table([], &ignition.origin))], &ignition.origin);
+    whole.combine(Node::new_list(files.iter().map(entry), &ignition.origin).under(&["storage", "files"]), findings);
+    whole.combine(ignition.clone(), findings);
+    let mut spelt = plain(&whole, spell).map(&mut |text, _| Text::from(text.as_str()));
+    inline_to_source(&mut spelt, findings);
+    format!("{}\n", spelt.expose_as_json().unwrap_or_default())
+}
+
+/// `inline` is Butane's way to give a text, and Ignition takes only a URL.
+fn inline_to_source(node: &mut Node, findings: &mut Findings) {
+    if let Some(inline) = node.take("inline") {
+        let url = format!("data:;base64,{}", base64::encode(inline.expose().unwrap_or_default()));
+        node.combine(Node::new_text(url, &inline.origin).under(&["source"]), findings);
+    }
+    match &mut node.value {
+        Value::Table(table) => table.values_mut().for_each(|inner| inline_to_source(inner, findings)),
+        Value::List(items) => items.iter_mut().for_each(|item| inline_to_source(item, findings)),
+        _ => {}
+    }
+}

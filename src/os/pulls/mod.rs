@@ -1,0 +1,222 @@
+//! How each program on a node routes a pull. The models read what the node is given, never a spec.
+
+pub mod files;
+mod root;
+
+pub use self::root::Root;
+use super::containerd::pulls::Containerd;
+use crate::document::Node;
+use crate::model::registry::{Image, Login, api_host};
+use crate::model::target::Word;
+use crate::os::bottlerocket::pulls::Pullers;
+use crate::report::origin::Origin;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Puller {
+    Pods,
+    HostContainers,
+    Tasks,
+}
+
+impl Word for Puller {
+    const WHAT: &'static str = "a puller";
+    const ALL: &'static [(&'static str, Self)] =
+        &[("pods", Self::Pods), ("host-containers", Self::HostContainers), ("tasks", Self::Tasks)];
+}
+
+/// A certificate or a key that the node is told to use.
+#[derive(Clone)]
+pub struct Pem {
+    /// Its path on the node, or its name in the user data.
+    pub name: String,
+    /// `None` for a file that is not among those at hand.
+    pub content: Option<Node>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Default)]
+pub struct Tls {
+    pub cas: Vec<Pem>,
+    /// The certificate and the key.
+    pub client: Option<[Pem; 2]>,
+    pub skips_verification: bool,
+    /// Whether any TLS key is present, even one that changes nothing.
+    pub is_set: bool,
+}
+
+impl Tls {
+    pub fn new(cas: Vec<Pem>, client: Option<[Pem; 2]>, skips_verification: bool) -> Self {
+        Self { is_set: skips_verification || !cas.is_empty() || client.is_some(), cas, client, skips_verification }
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Pem> {
+        self.cas.iter().chain(self.client.iter().flatten())
+    }
+}
+
+#[derive(Clone)]
+pub struct Credential {
+    /// The name that it is filed under.
+    pub name: String,
+    pub login: Login,
+    pub origin: Origin,
+}
+
+/// One place at which the manifest is asked for.
+#[derive(Clone)]
+pub struct Hop {
+    pub root: Root,
+    /// After any rewrite.
+    pub repository: String,
+    pub tls: Tls,
+    /// A plain HTTP host that is asked over TLS first.
+    pub tries_https_first: bool,
+    pub credential: Option<Credential>,
+    /// The host whose password this is, if it is another.
+    pub meant_for: Option<String>,
+    /// The names of the headers that go with every request.
+    pub headers: Vec<String>,
+    /// Whether the image's registry is named in a query, as containerd does for a mirror.
+    pub names_registry: bool,
+    /// Whether Docker's own client asks, which gets its token in another way than containerd.
+    pub is_by_docker: bool,
+    /// `None` for what the runtime does by itself.
+    pub origin: Option<Origin>,
+}
+
+impl Hop {
+    pub fn new(root: Root, image: &Image, origin: Option<&Origin>) -> Self {
+        Self {
+            names_registry: root.host != image.registry && root.host != api_host(&image.registry),
+            root,
+            repository: image.repository.clone(),
+            tls: Tls::default(),
+            tries_https_first: false,
+            credential: None,
+            meant_for: None,
+            headers: Vec::new(),
+            is_by_docker: false,
+            origin: origin.cloned(),
+        }
+    }
+
+    pub fn url(&self, image: &Image) -> String {
+        let query =
+            if self.names_registry { format!("?ns={}", root::in_query(&image.registry)) } else { String::new() };
+        format!("{}/{}/manifests/{}{query}", self.root, self.repository, image.reference)
+    }
+
+    pub fn is_upstream(&self, image: &Image) -> bool {
+        self.root.serves(&image.registry)
+    }
+}
+
+/// A file that the runtime drops whole, and why.
+#[derive(Clone)]
+pub struct Discarded {
+    pub file: String,
+    pub reason: String,
+    pub origin: Origin,
+}
+
+pub struct Route {
+    pub image: Image,
+    pub puller: Puller,
+    /// Each is asked if the one before fails.
+    pub hops: Vec<Hop>,
+    pub discarded: Option<Discarded>,
+    /// Why the pull fails before its first request.
+    pub cannot_start: Option<String>,
+    pub remarks: Vec<String>,
+}
+
+impl Route {
+    pub fn new(image: &Image, puller: Puller) -> Self {
+        Self {
+            image: image.clone(),
+            puller,
+            hops: Vec::new(),
+            discarded: None,
+            cannot_start: None,
+            remarks: Vec::new(),
+        }
+    }
+
+    pub fn reaches_upstream(&self) -> bool {
+        self.hops.iter().any(|hop| hop.is_upstream(&self.image))
+    }
+
+    /// Marks the upstream if it is offered the password of one of `mirrors`, unless a spec gave it that one itself.
+    pub fn mark_password_of_mirror(&mut self, mirrors: &[Credential]) {
+        for hop in self.hops.iter_mut().filter(|hop| hop.root.serves(&self.image.registry)) {
+            let Some(offered) = &hop.credential else { continue };
+            let is_copy = |of_mirror: &&Credential| {
+                let is_declared = offered.origin.key().starts_with("registries.");
+                of_mirror.name != offered.name
+                    && of_mirror.login.is_same_as(&offered.login)
+                    && (!is_declared || offered.origin.is_same_place(&of_mirror.origin))
+            };
+            hop.meant_for = mirrors.iter().find(is_copy).map(|of_mirror| of_mirror.name.clone());
+        }
+    }
+}
+
+/// All that decides where a node's pulls go.
+pub struct Machine {
+    pub runtime: Runtime,
+    /// CAs that the whole node trusts beside the public ones.
+    pub trusted: Vec<Pem>,
+    /// CAs that it does not trust, though they may be public.
+    #[cfg_attr(not(feature = "probe"), expect(dead_code))]
+    pub distrusted: Vec<Pem>,
+    /// The store from which the node gets further settings, where those are not at hand.
+    pub fetched_at_boot: Option<String>,
+}
+
+pub enum Runtime {
+    Containerd(Box<Containerd>),
+    Bottlerocket(Box<Pullers>),
+}
+
+impl Machine {
+    pub fn of(containerd: Containerd, trusted: Vec<Pem>) -> Self {
+        Self {
+            runtime: Runtime::Containerd(Box::new(containerd)),
+            trusted,
+            distrusted: Vec::new(),
+            fetched_at_boot: None,
+        }
+    }
+
+    /// The CAs beside the public ones that may vouch for this hop.
+    pub fn cas_of<'a>(&'a self, hop: &'a Hop) -> impl Iterator<Item = &'a Pem> {
+        let is_verified = !hop.tls.skips_verification && (!hop.root.is_plain_http() || hop.tries_https_first);
+        hop.tls.cas.iter().chain(&self.trusted).filter(move |_| is_verified)
+    }
+
+    /// One for each puller that the node has.
+    pub fn routes(&self, image: &Image) -> Vec<Route> {
+        match &self.runtime {
+            Runtime::Containerd(containerd) => vec![containerd.route(image, Puller::Pods)],
+            Runtime::Bottlerocket(pullers) => vec![pullers.of_workloads(image), pullers.of_host_ctr(image)],
+        }
+    }
+
+    /// The registries that have an entry of any kind, `*` included.
+    pub fn registries(&self) -> Vec<String> {
+        match &self.runtime {
+            Runtime::Containerd(containerd) => containerd.registries(),
+            Runtime::Bottlerocket(pullers) => pullers.containerd.registries(),
+        }
+    }
+
+    /// The pulls that the node makes for itself.
+    pub fn own_routes(&self) -> Vec<Route> {
+        match &self.runtime {
+            Runtime::Containerd(containerd) => {
+                containerd.pause_image.iter().flat_map(|image| self.routes(image)).collect()
+            }
+            Runtime::Bottlerocket(pullers) => pullers.host_images().iter().map(|it| pullers.of_host_ctr(it)).collect(),
+        }
+    }
+}

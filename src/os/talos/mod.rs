@@ -1,0 +1,179 @@
+//! Talos: a patch for a machine config.
+//!
+//! TLS settings give a host a folder of its own, which hides the `*` mirror, and they reach an
+//! upstream only if it is listed as an endpoint.
+
+pub mod pulls;
+
+use super::containerd::{self, CRI, IMAGES};
+use super::passthrough::{self, Own, Syntax};
+use super::{Request, login_table};
+use crate::base::base64;
+use crate::document::toml::write;
+use crate::document::{Node, Value};
+use crate::model::version::{Version, v};
+use crate::plan::HostSettings;
+use crate::plan::routing::{Hop, Route};
+use crate::report::origin::Origin;
+use crate::report::{Code, Findings};
+use crate::secret::Text;
+
+const OVERRIDE_PATH: Version = v(1, 4, 0);
+const TRUSTED_ROOTS: Version = v(1, 8, 0);
+pub const CONTAINERD_2: Version = v(1, 8, 0);
+const SKIP_FALLBACK: Version = v(1, 9, 0);
+const REGISTRY_DOCUMENTS: Version = v(1, 12, 0);
+
+const KEYS: [&str; 5] = ["machine", "cluster", "debug", "persist", "version"];
+
+pub fn emit(request: &Request<'_>, own: Own, findings: &mut Findings) -> Vec<Node> {
+    let mut patch = Patch {
+        main: Node::new_table([], request.origin),
+        documents: Node::new_list([], request.origin),
+        has_documents: !request.target.is_before(REGISTRY_DOCUMENTS),
+        findings,
+    };
+    for route in &request.routing.routes {
+        let has_own_folder = request.routing.contacts.get(&route.registry).is_some_and(|it| it.uses_tls_settings);
+        // Such a folder leads straight to its host, unless a mirror says otherwise.
+        let is_direct = route.mirrors.is_empty() && route.upstream.as_ref().is_some_and(|hop| !hop.is_plain_http());
+        let needs_entry = if has_own_folder { !is_direct } else { !route.is_implied };
+        if needs_entry {
+            patch.mirror(route, request);
+        }
+    }
+    for (host, contact) in request.routing.contacts.iter().filter(|(_, contact)| contact.uses_tls_settings) {
+        let tls = tls(contact.settings, patch.has_documents);
+        patch.add("RegistryTLSConfig", &["config", host, "tls"], tls);
+    }
+    for (host, login, origin) in request.logins() {
+        patch.add("RegistryAuthConfig", &["config", host, "auth"], login_table(login, "identityToken", origin));
+    }
+    if let Some(pem) = request.trusted_pem() {
+        if request.target.is_before(TRUSTED_ROOTS) {
+            request.refuse_too_old("CAs for the whole node", TRUSTED_ROOTS, &pem.origin, patch.findings);
+        }
+        patch.document("TrustedRootsConfig", "bootdata", pem.under(&["certificates"]));
+    }
+    if let Some(image) = &request.plan.pause_image {
+        patch.main.combine(pause_image(image, request), patch.findings);
+    }
+    patch.with(own)
+}
+
+struct Patch<'a> {
+    main: Node,
+    documents: Node,
+    has_documents: bool,
+    findings: &'a mut Findings,
+}
+
+impl Patch<'_> {
+    /// `old_place` is the key under `machine.registries`, with the name as its second part.
+    fn add(&mut self, kind: &str, old_place: &[&str], body: Node) {
+        if self.has_documents {
+            self.document(kind, old_place[1], body);
+        } else {
+            self.main.combine(body.under(old_place).under(&["machine", "registries"]), self.findings);
+        }
+    }
+
+    fn document(&mut self, kind: &str, name: &str, body: Node) {
+        let origin = body.origin.clone();
+        let head = [("apiVersion", "v1alpha1"), ("kind", kind), ("name", name)];
+        let mut document = Node::new_table(head.map(|(key, text)| (key, Node::new_text(text, &origin))), &origin);
+        document.combine(body, self.findings);
+        if let Value::List(documents) = &mut self.documents.value {
+            documents.push(document);
+        }
+    }
+
+    fn mirror(&mut self, route: &Route<'_>, request: &Request<'_>) {
+        let (hops, goes_on) = route.spelt_out();
+        let (origin, target) = (&route.origin, request.target);
+        let own_path = hops.iter().find(|hop| hop.has_own_path());
+        if let Some(hop) = own_path.filter(|_| target.is_before(OVERRIDE_PATH)) {
+            request.refuse_too_old("endpoints with a path", OVERRIDE_PATH, &hop.origin, self.findings);
+        }
+        if let Some(barred) = route.barred.as_ref().filter(|_| target.is_before(SKIP_FALLBACK)) {
+            request.refuse_too_old("`fallback = false`", SKIP_FALLBACK, barred, self.findings);
+        }
+        if target.is_before(CONTAINERD_2) {
+            hops.iter().for_each(|hop| containerd::check_for_version_1(hop, self.findings));
+        }
+        let endpoint = |hop: &&Hop<'_>| {
+            let url = Node::new_text(hop.url(), &hop.origin);
+            match (self.has_documents, &hop.root) {
+                (true, _) => Node::new_table(
+                    [("url", url)].into_iter().chain(switch("overridePath", hop.has_own_path(), origin)),
+                    &hop.origin,
+                ),
+                // The old form has one switch for all endpoints, so then each needs its whole path.
+                (false, Ok(root)) if own_path.is_some() => Node::new_text(root.to_string(), &hop.origin),
+                (false, _) => url,
+            }
+        };
+        let fields = [("endpoints", Node::new_list(hops.iter().map(endpoint), origin))]
+            .into_iter()
+            .chain(switch("overridePath", own_path.is_some() && !self.has_documents, origin))
+            .chain(switch("skipFallback", !goes_on && !target.is_before(SKIP_FALLBACK), origin));
+        self.add("RegistryMirrorConfig", &["mirrors", &route.registry], Node::new_table(fields, origin));
+    }
+
+    fn with(mut self, own: Own) -> Vec<Node> {
+        for mut document in own.documents(Syntax::Yaml, self.findings) {
+            let origin = document.origin.clone();
+            let further = match document.get("kind") {
+                Some(_) => vec![std::mem::replace(&mut document, Node::new_table([], &origin))],
+                None => document.take("documents").map(|list| list.items().to_vec()).unwrap_or_default(),
+            };
+            for nameless in further.iter().filter(|it| it.get("kind").is_none() || it.get("apiVersion").is_none()) {
+                self.findings.add(Code::InvalidSpec, &nameless.origin, "a document needs its `apiVersion` and `kind`");
+            }
+            let of_registries =
+                further.iter().filter(|it| it.expose_at("kind").is_some_and(|kind| kind.starts_with("Registry")));
+            for node in of_registries.chain(document.at("machine.registries").filter(|it| it.has_entries())) {
+                passthrough::report_own_routes(&node.origin, self.findings);
+            }
+            passthrough::check_keys(&document, &KEYS, "a machine config", self.findings);
+            self.main.combine(document, self.findings);
+            self.documents.combine(Node::new_list(further, &origin), self.findings);
+        }
+        let has_main = self.main.has_entries() || self.documents.items().is_empty();
+        has_main.then_some(self.main).into_iter().chain(self.documents.items().iter().cloned()).collect()
+    }
+}
+
+fn switch(key: &'static str, is_on: bool, origin: &Origin) -> Option<(&'static str, Node)> {
+    is_on.then(|| (key, Node::new_flag(true, origin)))
+}
+
+/// The documents take PEM, and the old form its base64.
+fn tls(settings: &HostSettings, is_document: bool) -> Node {
+    let pem = |node: &Node| match is_document {
+        true => node.clone(),
+        false => node.map(&mut |text, _| Text::derive(&[text], |pem| base64::encode(pem[0]))),
+    };
+    let ca = settings.ca.iter().map(|bundle| ("ca", pem(&bundle.pem())));
+    let client = settings.client.iter().map(|client| {
+        let fields = [(if is_document { "cert" } else { "crt" }, pem(&client.chain.pem())), ("key", pem(&client.key))];
+        ("clientIdentity", Node::new_table(fields, &client.origin))
+    });
+    let skip = settings.skip_verify.iter().flat_map(|origin| switch("insecureSkipVerify", true, origin));
+    Node::new_table(ca.chain(client).chain(skip), &settings.origin)
+}
+
+/// Talos merges the file of this name into containerd's configuration.
+fn pause_image(image: &Node, request: &Request<'_>) -> Node {
+    let origin = &image.origin;
+    let plugin = if request.target.is_before(CONTAINERD_2) { CRI } else { IMAGES };
+    let config = |name: &[&str]| {
+        let table = Node::new_text(name[0], origin).under(containerd::pause_image_key(plugin));
+        write::for_containerd(&table.under(&["plugins", plugin]))
+    };
+    let content = image.map(&mut |name, _| Text::derive(&[name], config));
+    let fields = [("path", "/etc/cri/conf.d/20-customization.part"), ("op", "create")];
+    let fields = fields.map(|(key, text)| (key, Node::new_text(text, origin)));
+    let file = Node::new_table(fields.into_iter().chain([("content", content)]), origin);
+    Node::new_list([file], origin).under(&["machine", "files"])
+}

@@ -1,0 +1,107 @@
+//! What Talos makes of the registries in a machine config, in either of their forms.
+
+use std::collections::BTreeMap;
+
+use crate::base::base64;
+use crate::document::Node;
+use crate::model::registry::{Login, Scheme, WILDCARD, api_host, folder_name};
+use crate::model::version::Version;
+use crate::os::containerd;
+use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
+use crate::os::pulls::{Credential, Machine, Pem, Root, Tls};
+use crate::os::talos::CONTAINERD_2;
+use crate::report::{Code, Findings};
+use crate::secret::Text;
+
+const NO_SCHEME: &str = "an endpoint has no scheme, so Talos's own pulls, such as that of the kubelet, fail; \
+                         only containerd's pulls for pods assume HTTPS";
+
+pub fn is_machine_config(document: &Node) -> bool {
+    document.get("machine").is_some()
+        || (document.expose_at("apiVersion") == Some("v1alpha1") && document.get("kind").is_some())
+}
+
+/// The entries of one kind by name. A document wins over the old form, which `old` finds under `machine.registries`.
+fn named<'a>(documents: &'a [Node], kind: &str, old: (&str, Option<&str>)) -> BTreeMap<&'a str, &'a Node> {
+    let in_old_form = documents.iter().filter_map(|it| it.at("machine.registries")).flat_map(|it| it.entries_at(old.0));
+    let in_old_form =
+        in_old_form.filter_map(|(name, entry)| Some((name, old.1.map_or(Some(entry), |key| entry.get(key))?)));
+    let of_kind = documents.iter().filter(|document| document.expose_at("kind") == Some(kind));
+    in_old_form.chain(of_kind.filter_map(|document| Some((document.expose_at("name")?, document)))).collect()
+}
+
+pub fn read(documents: &[Node], release: Option<Version>, findings: &mut Findings) -> Machine {
+    let mut is_down = None;
+    let tls: BTreeMap<&str, (Tls, &Node)> = named(documents, "RegistryTLSConfig", ("config", Some("tls")))
+        .into_iter()
+        .map(|(host, table)| (host, (read_tls(host, table), table)))
+        .collect();
+    let mut folders = BTreeMap::new();
+    for (host, (tls, table)) in tls.iter().filter(|(_, (tls, _))| tls.is_set) {
+        let entry = Entry { tls: tls.clone(), ..Entry::new(Some(Root::upstream(host)), Some(&table.origin)) };
+        folders.insert(folder_name(host), Folder::new(vec![entry]));
+    }
+    for (name, mirror) in named(documents, "RegistryMirrorConfig", ("mirrors", None)) {
+        let entry = |endpoint: &Node| {
+            let root =
+                Root::parse(&endpoint.get("url").unwrap_or(endpoint).text()?.exposed_or_named(), |_| Scheme::Https);
+            let is_as_written = endpoint.flag("overridePath").or(mirror.flag("overridePath")) == Some(true);
+            let tls = tls.get(root.host.as_str()).map(|(tls, _)| tls.clone()).unwrap_or_default();
+            let root = if is_as_written { root.cleaned() } else { root.with_v2() };
+            Some(Entry { tls, ..Entry::new(Some(root), Some(&endpoint.origin)) })
+        };
+        let mut entries: Vec<Entry> = mirror.items_at("endpoints").iter().filter_map(entry).collect();
+        if entries.is_empty() || mirror.flag("skipFallback") != Some(true) {
+            entries.push(Entry::new(None, None));
+        }
+        let mut folder = Folder::new(entries);
+        for url in mirror.items_at("endpoints").iter().map(|endpoint| endpoint.get("url").unwrap_or(endpoint)) {
+            let Some(text) = url.expose().filter(|text| !text.contains("://")) else { continue };
+            findings
+                .add(Code::BadUrl, &url.origin, "this endpoint has no scheme, and Talos assumes none")
+                .hint("write `https://` or `http://` before it");
+            if mirror.get("kind").is_some() {
+                is_down = Some("Talos refuses a document with an endpoint that has no scheme");
+            } else if !text.starts_with(char::is_alphabetic)
+                && text.split('/').next().is_some_and(|it| it.contains(':'))
+            {
+                is_down = Some("Talos writes no registry files if an endpoint is an address and a port with no scheme");
+            }
+            folder.cannot_start = Some(NO_SCHEME.to_owned());
+        }
+        folders.insert(folder_name(name), folder);
+    }
+    let is_old = release.is_some_and(|release| release < CONTAINERD_2);
+    let mut runtime = Containerd::new(
+        if is_old { containerd::pulls::NEWEST_1 } else { containerd::pulls::NEWEST },
+        Hosts::Folders(folders),
+    );
+    let of_wildcard = tls.contains_key(WILDCARD).then_some("Talos writes no registry files if `*` has TLS settings");
+    runtime.is_down = is_down.or(of_wildcard).map(str::to_owned);
+    for (name, table) in named(documents, "RegistryAuthConfig", ("config", Some("auth"))) {
+        let credential = |login| Credential { name: name.to_owned(), login, origin: table.origin.clone() };
+        runtime
+            .logins
+            .extend(Login::from_table(table, "identityToken").map(|it| (api_host(name).to_owned(), credential(it))));
+    }
+    let roots = documents.iter().filter(|document| document.expose_at("kind") == Some("TrustedRootsConfig"));
+    let trusted = roots.filter_map(|it| Some(pem(it.expose_at("name")?.to_owned(), it.get("certificates")?)));
+    Machine::of(runtime, trusted.collect())
+}
+
+fn read_tls(host: &str, table: &Node) -> Tls {
+    let part = |path: &str| table.at(path).map(|node| pem(format!("{path} of {host}"), node));
+    let client = part("clientIdentity.cert").or(part("clientIdentity.crt")).zip(part("clientIdentity.key"));
+    Tls::new(
+        part("ca").into_iter().collect(),
+        client.map(<[_; 2]>::from),
+        table.flag("insecureSkipVerify") == Some(true),
+    )
+}
+
+/// The old form has base64.
+fn pem(name: String, node: &Node) -> Pem {
+    let decoded =
+        |text: &Text| Text::derive(&[text], |it| base64::decode_text(it[0]).unwrap_or_else(|| it[0].to_owned()));
+    Pem { name, content: Some(node.map(&mut |text, _| decoded(text))), origin: node.origin.clone() }
+}
