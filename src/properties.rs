@@ -6,14 +6,14 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::commands::explain::Subject;
+use crate::commands::explain::ExplainedNode;
 use crate::commands::import;
 use crate::model::certificate;
 use crate::model::registry::{Endpoint, Host, Image, Login};
 use crate::model::source::Source;
-use crate::os::pulls::Root;
+use crate::os::pulls::ApiRoot;
 use crate::report::Findings;
-use crate::resolve::Access;
+use crate::resolve::ReadScope;
 use crate::{Input, Options};
 
 fn read_as_name(text: &str) {
@@ -29,7 +29,7 @@ fn read_as_name(text: &str) {
     if let Ok(source) = Source::parse(text, Path::new("")) {
         assert_eq!(source.written(), text);
     }
-    assert!(!Root::inline(text).with_v2().path.contains("/../"));
+    assert!(!ApiRoot::inline(text).with_v2().path.contains("/../"));
 }
 
 fn read_as_secret(bytes: &[u8]) {
@@ -47,7 +47,7 @@ fn read_as_file(bytes: &[u8]) {
         let report = crate::check(input, &options);
         assert!(!report.to_string().contains('\u{1b}'));
     }
-    if let (Some(subject), _) = Subject::load(&input, &options, None, Access::Offline) {
+    if let (Some(subject), _) = ExplainedNode::load(&input, &options, None, ReadScope::Offline) {
         subject.routes(&[]);
     }
     let mut findings = Findings::default();

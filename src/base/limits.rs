@@ -22,7 +22,7 @@ pub const ROUTES: usize = 25_000;
 /// The endpoints of all routes, and their size with that of the logins that are copied for them.
 pub const HOPS: usize = 60_000;
 pub const HOP_BYTES: usize = 8 << 20;
-/// In one tag, whose guarding takes the square of this, and in one template.
+/// The tokens in one tag, and in all templates of a spec. Instrumenting a tag is quadratic in its tokens.
 pub const TAG_TOKENS: usize = 2_000;
 pub const TEMPLATE_TOKENS: usize = 50_000;
 pub const BRANCHES: usize = 100;

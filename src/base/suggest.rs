@@ -27,7 +27,7 @@ pub fn choices(word: &str, candidates: &[&str]) -> String {
 }
 
 /// "`a`, `b` or `c`".
-pub fn one_of(words: &[&str]) -> String {
+pub fn one_of(words: &[impl std::fmt::Display]) -> String {
     let quoted: Vec<String> = words.iter().map(|word| format!("`{word}`")).collect();
     match quoted.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} or {last}", rest.join(", ")),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::shared::{Format, Shared, hide_stores, word};
+use super::shared::{CommonArguments, Format, hide_stores, word};
 use crate::model::form::Form;
 use crate::model::target::Os;
 use crate::model::version::Version;
@@ -33,7 +33,7 @@ pub enum Command {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
         #[command(flatten)]
-        shared: Shared,
+        shared: CommonArguments,
     },
     /// Show where each pull goes and who is offered which login; reads no secret and uses no network
     #[command(override_usage = "bootdata explain [OPTIONS] <SPEC> [IMAGE]...\n       \
@@ -109,7 +109,7 @@ pub struct Render {
     #[arg(long)]
     pub redact: bool,
     #[command(flatten)]
-    pub shared: Shared,
+    pub shared: CommonArguments,
 }
 
 #[derive(Args)]
@@ -127,7 +127,7 @@ pub struct Explain {
     #[arg(long, value_name = "VERSION")]
     pub containerd_version: Option<Version>,
     #[command(flatten)]
-    pub shared: Shared,
+    pub shared: CommonArguments,
 }
 
 #[derive(Args)]
@@ -141,7 +141,7 @@ pub struct Probe {
     #[arg(long)]
     pub upstream: bool,
     #[command(flatten)]
-    pub shared: Shared,
+    pub shared: CommonArguments,
 }
 
 #[derive(Args)]
@@ -187,5 +187,5 @@ pub struct Publish {
     #[arg(long, group = "action")]
     pub force: bool,
     #[command(flatten)]
-    pub shared: Shared,
+    pub shared: CommonArguments,
 }

@@ -7,20 +7,20 @@ use clap::{Args, Subcommand};
 use serde_json::Value;
 
 use super::changes::{self, Change};
-use super::shared::{Format, Inputs, Shared};
+use super::shared::{CommonArguments, Format, Inputs};
 use super::{Failure, files, report_beside_data, to_stdout};
 use crate::base::pattern::pattern;
 use crate::capi::manifests;
 use crate::capi::secret::Secret;
 use crate::commands::options::Options;
 use crate::document::yaml;
-use crate::model::expr::{Expr, Treatment};
+use crate::model::expr::{Expr, ValueOptions};
 use crate::model::registry::Image;
-use crate::model::slot::Slot;
 use crate::model::source::Source;
+use crate::model::value_role::ValueRole;
 use crate::report::Findings;
 use crate::report::origin::Origin;
-use crate::resolve::{Access, Resolver, Sources};
+use crate::resolve::{ReadScope, Resolver, Sources};
 
 const SHORTEST_SUFFIX_KEY: usize = 16;
 
@@ -67,7 +67,7 @@ pub struct SecretArguments {
     #[arg(long)]
     fragment: bool,
     #[command(flatten)]
-    shared: Shared,
+    shared: CommonArguments,
 }
 
 #[derive(Args)]
@@ -205,11 +205,11 @@ fn secret(arguments: &SecretArguments) -> Result<(), Failure> {
 fn suffix_key(source: &str, options: &Options, format: Format) -> Result<String, Failure> {
     let source =
         Source::parse(source, Path::new("")).map_err(|reason| Failure::Call(format!("`--suffix-key`: {reason}")))?;
-    let (expr, origin) = (Expr::From(source, Treatment::default()), Origin::named("--suffix-key"));
+    let (expr, origin) = (Expr::From(source, ValueOptions::default()), Origin::named("--suffix-key"));
     let (mut sources, mut findings) = (Sources::default(), Findings::default());
-    Resolver::new(&mut sources, &mut Findings::default(), Access::All).text(&expr, &origin, Slot::Key);
+    Resolver::new(&mut sources, &mut Findings::default(), ReadScope::All).text(&expr, &origin, ValueRole::Key);
     sources.fetch_wanted(&options.stores);
-    let key = Resolver::new(&mut sources, &mut findings, Access::All).text(&expr, &origin, Slot::Key);
+    let key = Resolver::new(&mut sources, &mut findings, ReadScope::All).text(&expr, &origin, ValueRole::Key);
     if !findings.passes(false) {
         report_beside_data(&findings.into_report(false), format)?;
     }

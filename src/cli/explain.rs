@@ -6,12 +6,12 @@ use super::arguments::Explain;
 use super::shared::{Format, Inputs};
 use super::{Failure, has_colour, report_beside_data, to_stdout};
 use crate::commands::explain::text::Page;
-use crate::commands::explain::{Subject, json};
+use crate::commands::explain::{ExplainedNode, json};
 use crate::ingest::containerd_files;
 use crate::model::registry::Image;
 use crate::os::containerd;
-use crate::os::pulls::Machine;
-use crate::resolve::Access;
+use crate::os::pulls::PullConfig;
+use crate::resolve::ReadScope;
 
 pub fn run(arguments: &Explain) -> Result<(), Failure> {
     let mut inputs = Inputs::default();
@@ -21,13 +21,13 @@ pub fn run(arguments: &Explain) -> Result<(), Failure> {
         (Some(_), names) => {
             let (mut findings, version) =
                 (options.findings(), arguments.containerd_version.unwrap_or(containerd::pulls::NEWEST));
-            let machine =
-                containerd_files::read(hosts_dir, config, version, &mut findings).map(|it| Machine::of(it, Vec::new()));
-            (images(names)?, (machine.map(|machine| Subject { machine, hosts: Vec::new() }), findings))
+            let machine = containerd_files::read(hosts_dir, config, version, &mut findings)
+                .map(|it| PullConfig::of(it, Vec::new()));
+            (images(names)?, (machine.map(|machine| ExplainedNode { machine, hosts: Vec::new() }), findings))
         }
         (None, [spec, names @ ..]) => {
             let (images, input) = (images(names)?, inputs.open(spec.as_ref())?);
-            (images, Subject::load(&input, &options, arguments.containerd_version, Access::Offline))
+            (images, ExplainedNode::load(&input, &options, arguments.containerd_version, ReadScope::Offline))
         }
         (None, []) => return Err(Failure::Call("name a spec, or `--hosts-dir` or `--containerd-config`".to_owned())),
     };

@@ -3,7 +3,7 @@
 use clap::{Args, Command};
 use clap_mangen::Man;
 
-use super::shared::Shared;
+use super::shared::CommonArguments;
 
 const DESCRIPTION: &str = r#".SH DESCRIPTION
 A spec is Bottlerocket user data plus tables for mirrors, logins and CAs. \fBbootdata init\fR prints one to start from.
@@ -17,7 +17,7 @@ The stores are reached as by their own clients, through AWS_*, VAULT_* and KUBEC
 pub fn page(command: Command) -> String {
     let mut command = command.disable_help_subcommand(true);
     command.build();
-    let shared = Shared::augment_args(Command::new("shared").disable_help_flag(true));
+    let shared = CommonArguments::augment_args(Command::new("shared").disable_help_flag(true));
     let man = Man::new(command.clone());
     let mut page = roff(|out| man.render_title(out).and_then(|()| man.render_name_section(out))) + DESCRIPTION;
     add_command(&command, &shared, &mut page);

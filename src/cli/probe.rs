@@ -8,18 +8,18 @@ use super::arguments::Probe as Arguments;
 use super::shared::{Format, Inputs};
 use super::{Failure, explain, has_colour, report_beside_data, to_stderr, to_stdout};
 use crate::commands::explain::text::{BAD, FAINT, GOOD, Page};
-use crate::commands::explain::{Subject, json};
+use crate::commands::explain::{ExplainedNode, json};
 use crate::commands::probe::{self, Outcome, Probe};
 use crate::load::input::reason;
 use crate::report::Concealed;
 use crate::report::origin::Origin;
-use crate::resolve::Access;
+use crate::resolve::ReadScope;
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut inputs = Inputs::default();
     let (options, format) = (arguments.shared.options(&mut inputs)?, arguments.shared.format);
     let (images, input) = (explain::images(&arguments.images)?, inputs.open(&arguments.spec)?);
-    let (subject, mut findings) = Subject::load(&input, &options, None, Access::ForPulls);
+    let (subject, mut findings) = ExplainedNode::load(&input, &options, None, ReadScope::ForPulls);
     if let Some(subject) = subject.filter(|_| findings.passes(false)) {
         let routes = probe::routes(&subject, &images);
         let deadline = options.stores.deadline;

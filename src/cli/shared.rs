@@ -11,10 +11,10 @@ use super::Failure;
 use crate::commands::options::Options;
 use crate::load::input::{Input, read_bounded, reason};
 use crate::load::spec::LoadOptions;
-use crate::load::template::spelling::Losses;
+use crate::load::template::spelling::ParsingLosses;
 use crate::load::template::variables::Variables;
 use crate::model::encoding::Encoding;
-use crate::model::target::{Os, Target, Via, Word};
+use crate::model::target::{Keyword, Os, Target, Via};
 use crate::model::variant::Variant;
 use crate::model::version::Version;
 use crate::report::Allowance;
@@ -30,7 +30,7 @@ pub enum Format {
 }
 
 #[derive(Args)]
-pub struct Shared {
+pub struct CommonArguments {
     /// How the user data is encoded
     #[arg(long, value_name = "ENCODING", value_parser = word::<Encoding>(), default_value = "plain")]
     pub encode: Encoding,
@@ -58,7 +58,7 @@ pub struct Shared {
     #[arg(long, value_name = "VERSION", help_heading = "Target (overrides [target])")]
     os_version: Option<Version>,
     /// How the bytes travel to the node
-    #[arg(long, value_name = "ROUTE", value_parser = word::<Via>(), help_heading = "Target (overrides [target])")]
+    #[arg(long, value_name = "DELIVERY", value_parser = word::<Via>(), help_heading = "Target (overrides [target])")]
     via: Option<Via>,
 
     /// The AWS region, for sources that name none
@@ -90,11 +90,11 @@ pub fn hide_stores(flag: Arg) -> Arg {
     if flag.get_help_heading() == Some(STORES) { flag.hide(true) } else { flag }
 }
 
-pub fn word<W: Word + Send + Sync>() -> impl TypedValueParser<Value = W> {
+pub fn word<W: Keyword + Send + Sync>() -> impl TypedValueParser<Value = W> {
     PossibleValuesParser::new(W::words()).try_map(|text| W::parse(&text))
 }
 
-impl Shared {
+impl CommonArguments {
     pub fn options(&self, inputs: &mut Inputs) -> Result<Options, Failure> {
         let (variables, respelt_variables) = self.variables()?;
         Ok(Options {
@@ -134,7 +134,7 @@ impl Shared {
             if self.var.iter().any(|other| other.split('=').next() == Some(name)) {
                 return Err(Failure::Call(format!("`{name}` is set by both `--var` and `--var-json`")));
             }
-            let losses = Losses::of_json(json);
+            let losses = ParsingLosses::of_json(json);
             if losses.repeated_name.is_some() {
                 return Err(Failure::Call(format!("the value of `--var-json {name}` sets a name twice")));
             }

@@ -8,9 +8,9 @@ use crate::load::input::Input;
 use crate::model::target::Os;
 use crate::report::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings, Report};
-use crate::resolve::{Access, Sources};
+use crate::resolve::{ReadScope, Sources};
 
-/// Reports what the node, or the route to it, would refuse or misread in a spec or in Bottlerocket's
+/// Reports what the node, or the delivery to it, would refuse or misread in a spec or in Bottlerocket's
 /// finished user data. It reads no secret and uses no network.
 pub fn check(input: &Input, options: &Options) -> Report {
     let mut findings = options.findings();
@@ -23,7 +23,7 @@ pub fn check(input: &Input, options: &Options) -> Report {
 fn check_bytes(input: &Input, bytes: &[u8], options: &Options, mut findings: Findings) -> Findings {
     let mut job = Job::load(&Input::memory(input.path(), bytes), options);
     if job.spec.uses_extensions || options.target.os() != Os::Bottlerocket {
-        job.build(options, Access::Offline, &mut Sources::default());
+        job.build(options, ReadScope::Offline, &mut Sources::default());
         if job.spec.uses_extensions || !job.findings.has(Code::WrongFormat) {
             return job.findings;
         }
@@ -47,7 +47,7 @@ fn check_bytes(input: &Input, bytes: &[u8], options: &Options, mut findings: Fin
             }
         }
     } else {
-        unwrap::judge(&unwrapped, options.target.via, &file, &mut findings);
+        unwrap::check_encodings(&unwrapped, options.target.via, &file, &mut findings);
         // With `--encode`, a plain file is judged as it will be once it is encoded.
         deliver::check_encoding(&file, Os::Bottlerocket, options.target.via(), options.encoding, &mut findings);
         let compressed = unwrapped.compressed.or_else(|| options.encoding.compressed_size(&unwrapped.text));

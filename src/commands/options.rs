@@ -6,7 +6,7 @@ use crate::load::input::Input;
 use crate::load::spec::LoadOptions;
 use crate::model::encoding::Encoding;
 use crate::model::form::Form;
-use crate::model::target::{Os, Target, Word};
+use crate::model::target::{Keyword, Os, Target};
 use crate::report::{Allowance, Findings};
 use crate::stores::StoreOptions;
 

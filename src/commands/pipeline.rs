@@ -8,16 +8,16 @@ use crate::load::spec::{self, Spec};
 use crate::model::expr::Expr;
 use crate::model::form::Form;
 use crate::model::source::Location;
-use crate::model::target::{Os, Target, Word};
+use crate::model::target::{Keyword, Os, Target};
+use crate::os::bottlerocket;
 use crate::os::bottlerocket::boot::{self, BootStore};
-use crate::os::bottlerocket::{self};
-use crate::os::passthrough::Own;
-use crate::os::{Emitted, Request};
-use crate::plan::size::Size;
+use crate::os::passthrough::PassthroughConfig;
+use crate::os::{EmitContext, Emitted};
+use crate::plan::size::RouteTotals;
 use crate::plan::{self, Plan};
 use crate::report::origin::Origin;
 use crate::report::{Code, Findings, Severity};
-use crate::resolve::{Access, Resolver, Sources, Unresolved};
+use crate::resolve::{ReadScope, Resolver, Sources, Unresolved};
 
 /// One spec on its way. Each stage goes on past errors, to find more of them.
 pub struct Job {
@@ -26,7 +26,7 @@ pub struct Job {
 }
 
 /// All that a spec gives the node, checked together.
-pub struct Assembled {
+pub struct EmittedSpec {
     pub contents: Contents,
     pub boot: Option<BootStore>,
     pub target: Target,
@@ -40,7 +40,7 @@ pub enum Contents {
 }
 
 impl Contents {
-    /// Bottlerocket's.
+    /// The settings tree, or `None` for another OS.
     pub fn into_settings(self) -> Option<Node> {
         match self {
             Self::Settings(settings) => Some(settings),
@@ -50,7 +50,7 @@ impl Contents {
 }
 
 /// Not to be used if there was an error.
-pub struct Built {
+pub struct DeliveredSpec {
     /// What is in the output.
     pub contents: Contents,
     /// In boot mode, the store and what is left to the document in it.
@@ -62,22 +62,27 @@ pub struct Built {
 }
 
 /// Fetches what the specs need from stores, all at once.
-pub fn fetch<'a>(specs: impl Iterator<Item = (&'a Spec, Access)>, options: &Options, sources: &mut Sources) {
+pub fn fetch<'a>(specs: impl Iterator<Item = (&'a Spec, ReadScope)>, options: &Options, sources: &mut Sources) {
     let specs: Vec<_> = specs.collect();
     // The OS decides which of a spec's tables is read, so it is fetched first.
-    for (spec, access) in specs.iter().filter(|(spec, access)| spec.is_whole && *access != Access::Offline) {
+    for (spec, access) in specs.iter().filter(|(spec, access)| spec.parsed_completely && *access != ReadScope::Offline)
+    {
         plan::os(&spec.root, &mut Resolver::new(sources, &mut Findings::default(), *access));
     }
     sources.fetch_wanted(&options.stores);
-    find_wanted(specs.into_iter(), options, sources);
+    find_needed_sources(specs.into_iter(), options, sources);
     sources.fetch_wanted(&options.stores);
 }
 
 /// A trial run finds out what is needed from stores, since only a value's place says whether it is secret.
-pub fn find_wanted<'a>(specs: impl Iterator<Item = (&'a Spec, Access)>, options: &Options, sources: &mut Sources) {
+pub fn find_needed_sources<'a>(
+    specs: impl Iterator<Item = (&'a Spec, ReadScope)>,
+    options: &Options,
+    sources: &mut Sources,
+) {
     let names_a_store =
         |spec: &Spec| spec.root.sources().iter().any(|source| matches!(source.location, Location::Store(_)));
-    for (spec, access) in specs.filter(|(spec, access)| *access != Access::Offline && names_a_store(spec)) {
+    for (spec, access) in specs.filter(|(spec, access)| *access != ReadScope::Offline && names_a_store(spec)) {
         resolve(spec, options, access, sources, &mut Findings::default());
     }
 }
@@ -86,26 +91,33 @@ pub fn find_wanted<'a>(specs: impl Iterator<Item = (&'a Spec, Access)>, options:
 struct Resolved {
     target: Target,
     settings: Node,
-    own: Own,
+    own: PassthroughConfig,
     /// There is none if the spec is not whole.
     plan: Option<Plan>,
     unresolved: Unresolved,
 }
 
-fn resolve(spec: &Spec, options: &Options, access: Access, sources: &mut Sources, findings: &mut Findings) -> Resolved {
-    let mut resolver = Resolver::new(sources, findings, if spec.is_whole { access } else { Access::Offline });
+fn resolve(
+    spec: &Spec,
+    options: &Options,
+    access: ReadScope,
+    sources: &mut Sources,
+    findings: &mut Findings,
+) -> Resolved {
+    let mut resolver =
+        Resolver::new(sources, findings, if spec.parsed_completely { access } else { ReadScope::Offline });
     let target = options.target.over(plan::target(&spec.root, &mut resolver));
     let table = spec.root.get(target.os().table()).filter(|table| table.table().is_some());
     let (settings, own) = if target.os() == Os::Bottlerocket { (table, None) } else { (None, table) };
     let origin = spec.root.origin.child("settings");
     let settings = settings.map_or(Node::new_table([], &origin), |settings| {
-        bottlerocket::settings::resolve(settings, &mut |expr, origin, slot| resolver.text(expr, origin, slot))
+        bottlerocket::settings::resolve(settings, &mut |expr, origin, role| resolver.text(expr, origin, role))
     });
     Resolved {
         target,
         settings: Node { origin, ..settings },
-        own: Own::read(own, &spec.root.origin, &mut resolver),
-        plan: spec.is_whole.then(|| Plan::new(&spec.root, &mut resolver)),
+        own: PassthroughConfig::read(own, &spec.root.origin, &mut resolver),
+        plan: spec.parsed_completely.then(|| Plan::new(&spec.root, &mut resolver)),
         unresolved: resolver.unresolved,
     }
 }
@@ -131,20 +143,20 @@ impl Job {
     }
 
     /// What rendering this spec may read.
-    pub fn access(&self, options: &Options) -> Access {
+    pub fn access(&self, options: &Options) -> ReadScope {
         match options.redact {
-            true => Access::Offline,
-            false if options.forbids_secrets || boot::is_asked_for(&self.spec.root) => Access::Public,
-            false => Access::All,
+            true => ReadScope::Offline,
+            false if options.forbids_secrets || boot::is_asked_for(&self.spec.root) => ReadScope::Public,
+            false => ReadScope::All,
         }
     }
 
-    pub fn assemble(&mut self, options: &Options, access: Access, sources: &mut Sources) -> Option<Assembled> {
+    pub fn assemble(&mut self, options: &Options, access: ReadScope, sources: &mut Sources) -> Option<EmittedSpec> {
         let Self { spec, findings } = self;
         let Resolved { target, mut settings, own, plan, unresolved } =
             resolve(spec, options, access, sources, findings);
         if let Some(plan) = &plan {
-            Size::of(plan, &settings).check(&spec.root.origin, findings);
+            RouteTotals::of(plan, &settings).check(&spec.root.origin, findings);
         }
         if findings.has(Code::PastLimit) {
             findings.withdraw(Code::NotRead);
@@ -166,18 +178,20 @@ impl Job {
             let is_empty = !settings.has_entries();
             (Contents::Settings(settings), is_empty)
         } else {
-            let request = Request::new(&plan, &target, &spec.root.origin, access > Access::Public, findings);
-            let secret = request.first_secret().or(own.first_secret()).cloned();
-            (Contents::OtherOs(Box::new(request.emit(own, findings)?), secret), plan.is_empty())
+            let context = EmitContext::new(&plan, &target, &spec.root.origin, access > ReadScope::Public, findings);
+            let secret = context.first_secret().or(own.first_secret()).cloned();
+            (Contents::OtherOs(Box::new(context.emit(own, findings)?), secret), plan.is_empty())
         };
         if is_empty && spec.root.get(target.os().table()).is_none() && findings.passes(false) {
-            findings.add(Code::NoSettings, &spec.root.origin, "this spec sets nothing").rated(Severity::Warning);
+            findings
+                .add(Code::NoSettings, &spec.root.origin, "this spec sets nothing")
+                .with_severity(Severity::Warning);
         }
-        Some(Assembled { contents, boot, target, unresolved })
+        Some(EmittedSpec { contents, boot, target, unresolved })
     }
 
-    pub fn build(&mut self, options: &Options, access: Access, sources: &mut Sources) -> Option<Built> {
-        let Assembled { mut contents, boot, target, unresolved } = self.assemble(options, access, sources)?;
+    pub fn build(&mut self, options: &Options, access: ReadScope, sources: &mut Sources) -> Option<DeliveredSpec> {
+        let EmittedSpec { mut contents, boot, target, unresolved } = self.assemble(options, access, sources)?;
         let (findings, spec, os) = (&mut self.findings, self.spec.root.origin.clone(), target.os());
         let as_files = (options.is_for_kubeadm && os == Os::CloudInit).then_some(Form::Tree);
         let (form, via) = form::choose(options.form.or(as_files), &target, &spec, findings);
@@ -200,7 +214,7 @@ impl Job {
             report_secret_in_manifest(origin, os, findings);
         }
         let values = match unresolved.verify(secret.is_some()) {
-            _ if options.redact || access == Access::Offline => Values::Redacted,
+            _ if options.redact || access == ReadScope::Offline => Values::Redacted,
             Ok(proof) => Values::Real(proof),
             Err(origin) => {
                 refuse_unresolved(origin, findings);
@@ -216,9 +230,9 @@ impl Job {
         };
         if let (Output::Tree(tree), false) = (&output, options.is_for_kubeadm) {
             let message = format!("once these files are on the node, run: {}", tree.commands.join("; "));
-            findings.add(Code::LeftOut, &delivery.spec, message).rated(Severity::Note);
+            findings.add(Code::LeftOut, &delivery.spec, message).with_severity(Severity::Note);
         }
-        Some(Built { has_secret: secret.is_some(), contents, boot, output, os, form })
+        Some(DeliveredSpec { has_secret: secret.is_some(), contents, boot, output, os, form })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::commands::options::Options;
-use crate::commands::pipeline::{self, Built, Job};
+use crate::commands::pipeline::{self, DeliveredSpec, Job};
 use crate::deliver::Output;
 use crate::load::input::Input;
 use crate::load::spec::Spec;
@@ -83,7 +83,7 @@ pub(crate) fn render_all(inputs: &[Input], options: &Options) -> Vec<Result<Rend
         let allowed = job.findings.allowances().to_vec();
         let report = job.findings.into_report(options.strict);
         match built {
-            Some(Built { output, boot, os, form, has_secret, .. }) if report.passed() => {
+            Some(DeliveredSpec { output, boot, os, form, has_secret, .. }) if report.passed() => {
                 let (inputs, boot) = (files_of(&job.spec, options), boot.map(|(store, _)| store));
                 Ok(Rendered { output, os, form, has_secret, report, allowed, inputs, boot })
             }

@@ -1,4 +1,4 @@
-//! The two EKS routes: the merge of a managed node group, and the Terraform module's header.
+//! The two EKS deliveries: the merge of a managed node group, and the Terraform module's header.
 
 use crate::document::toml::read::header_key;
 use crate::document::toml::write::{self, Plain};
@@ -34,7 +34,7 @@ pub fn check_module_keys(settings: &Node, findings: &mut Findings) {
             )
             .hint(
                 "take it out; if the header is off, as in a managed group without `enable_bootstrap_user_data`, the \
-                 route is `eks-managed`",
+                 delivery is `eks-managed`",
             );
     }
 }

@@ -1,18 +1,18 @@
-//! Which form of the output goes by which route.
+//! Which forms of the output each delivery supports.
 
 use crate::base::suggest::one_of;
 use crate::model::form::Form;
-use crate::model::target::{Os, Target, Via, Word};
+use crate::model::target::{Keyword, Os, Target, Via};
 use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
 
-/// The form and the route that follow from what was asked for. A pair that cannot work is reported.
+/// The form and the delivery that follow from what was asked for. A pair that cannot work is reported.
 pub fn choose(asked: Option<Form>, target: &Target, spec: &Origin, findings: &mut Findings) -> (Form, Via) {
     let (os, forms) = (target.os(), Form::all_of(target.os()));
     let via = if asked == Some(Form::Ec2NodeClass) { target.via.unwrap_or(Via::Karpenter) } else { target.via() };
     let takes_only_mime = os == Os::CloudInit && via == Via::EksManaged;
     let form = asked.unwrap_or(if takes_only_mime { Form::Mime } else { forms[0] });
-    let has_route = match via {
+    let is_supported = match via {
         Via::EksModuleAppend => os == Os::Bottlerocket,
         Via::Karpenter => matches!(os, Os::Bottlerocket | Os::Al2023),
         Via::EksManaged => matches!(os, Os::Bottlerocket | Os::Al2023) || (takes_only_mime && form == Form::Mime),
@@ -23,12 +23,12 @@ pub fn choose(asked: Option<Form>, target: &Target, spec: &Origin, findings: &mu
         (format!("`{}` has no form `{}`", os.word(), form.word()), format!("it has {}", one_of(&words)))
     } else if form == Form::Ec2NodeClass && via != Via::Karpenter {
         (
-            format!("an EC2NodeClass goes by `karpenter`, but the route is `{}`", via.word()),
+            format!("an EC2NodeClass is delivered by `karpenter`, but `via` is `{}`", via.word()),
             "pass `--via karpenter`".to_owned(),
         )
-    } else if form.is_user_data(os) && !has_route {
+    } else if form.is_user_data(os) && !is_supported {
         (
-            format!("this output for `{}` cannot go by `{}`", os.word(), via.word()),
+            format!("`--via {}` does not support this output for `{}`", via.word(), os.word()),
             "pass `--via ec2`, `vmware` or `file`".to_owned(),
         )
     } else {

@@ -1,4 +1,4 @@
-//! From data to bytes: what the route demands of them, their size, and their encoding.
+//! From data to bytes: what the delivery demands of them, their size, and their encoding.
 
 mod eks;
 pub mod form;
@@ -10,15 +10,15 @@ use crate::document::Node;
 use crate::document::toml::write;
 use crate::model::encoding::Encoding;
 use crate::model::form::Form;
-use crate::model::target::{Os, Via, Word};
-use crate::os::output::{Tree, Written};
+use crate::model::target::{Keyword, Os, Via};
+use crate::os::output::{Serialized, Tree};
 use crate::os::{Emitted, File};
 use crate::report::origin::Origin;
 use crate::report::{Code, Findings, Severity};
 use crate::resolve::FullyResolved;
 use crate::secret::Text;
 
-/// The bytes that reach the route, after any base64 is taken off.
+/// The bytes that reach the delivery, after any base64 is taken off.
 pub struct Payload<'a> {
     pub text: &'a str,
     /// The size after gzip, if it is compressed.
@@ -52,7 +52,7 @@ pub struct Delivery<'a> {
     pub spec: Origin,
 }
 
-/// What the route does to Bottlerocket's settings, or refuses in them.
+/// What the delivery does to Bottlerocket's settings, or refuses in them.
 pub fn check(settings: &Node, payload: &Payload<'_>, via: Via, findings: &mut Findings) {
     match via {
         Via::Karpenter => karpenter::check(settings, findings),
@@ -80,17 +80,17 @@ impl Delivery<'_> {
     }
 
     pub fn of_other_os(&self, emitted: &Emitted, findings: &mut Findings) -> Output {
-        let mut write = |spell| emitted.write(&self.form, self.via, spell, &self.spec, findings);
+        let mut write = |write_text| emitted.write(&self.form, self.via, write_text, &self.spec, findings);
         let real = write(Text::exposed_or_named);
         let redacted = matches!(self.values, Values::Redacted).then(|| write(Text::redacted));
-        if let (Written::Text(text), true) = (&real, self.form.is_user_data(self.os)) {
+        if let (Serialized::Text(text), true) = (&real, self.form.is_user_data(self.os)) {
             let payload = Payload { text, compressed: self.encoding.compressed_size(text) };
             let weigh = |file: &File| (file.path.clone(), file.text(Text::exposed_or_named).len());
             size::check(&payload, self.via, 0, &|| emitted.files().iter().map(weigh).collect(), &self.spec, findings);
         }
         match redacted.unwrap_or(real) {
-            Written::Text(text) => self.wrap(text, findings),
-            Written::Tree(tree) => {
+            Serialized::Text(text) => self.wrap(text, findings),
+            Serialized::Tree(tree) => {
                 if self.encoding != Encoding::default() {
                     findings
                         .add(Code::InvalidSpec, &self.spec, "a tree of files cannot be encoded")
@@ -114,8 +114,8 @@ impl Delivery<'_> {
     }
 }
 
-fn serialize(settings: &Node, via: Via, spell: fn(&Text) -> String) -> String {
-    let plain = settings.map(&mut |text, _| spell(text));
+fn serialize(settings: &Node, via: Via, write_text: fn(&Text) -> String) -> String {
+    let plain = settings.map(&mut |text, _| write_text(text));
     if via == Via::EksModuleAppend { eks::after_module_header(plain) } else { write::user_data(plain) }
 }
 
@@ -141,7 +141,7 @@ pub fn check_encoding(file: &Origin, os: Os, via: Via, encoding: Encoding, findi
     let guestinfo = if os == Os::Flatcar { "guestinfo.ignition.config.data" } else { "guestinfo.userdata" };
     if os == Os::Flatcar && encoding.gzip && via != Via::Vmware {
         findings
-            .add(Code::Encoding, file, "Ignition may not undo gzip on this route")
+            .add(Code::Encoding, file, "Ignition may not undo gzip with this delivery")
             .hint("leave it uncompressed; a large config can be merged from a URL, with `ignition.config.merge`");
     }
     match (via, encoding.base64) {
@@ -161,7 +161,7 @@ pub fn check_encoding(file: &Origin, os: Os, via: Via, encoding: Encoding, findi
         (Via::File, true) => {
             findings
                 .add(Code::Encoding, file, "the node does not decode base64 in a file")
-                .rated(Severity::Warning)
+                .with_severity(Severity::Warning)
                 .hint("use `plain` or `gzip`, unless something decodes it first");
         }
         _ => {}

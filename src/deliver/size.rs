@@ -3,7 +3,7 @@
 use super::{Payload, is_parsed_on_the_way};
 use crate::document::Node;
 use crate::model::encoding;
-use crate::model::target::{Via, Word};
+use crate::model::target::{Keyword, Via};
 use crate::report::origin::Origin;
 use crate::report::{Code, Findings, Severity};
 
@@ -15,7 +15,7 @@ const VMWARE_LIMIT: usize = (1 << 20) / 4 * 3;
 const ADDED_BY_ROUTE: usize = 2_048;
 const PARTS_LISTED: usize = 3;
 
-/// `parts` gives the size of each named part, and `own_ca` that of a cluster CA that the route replaces.
+/// `parts` gives the size of each named part, and `own_ca` that of a cluster CA that the delivery replaces.
 pub fn check(
     payload: &Payload<'_>,
     via: Via,
@@ -41,7 +41,7 @@ pub fn check(
     let room = if added > 0 { format!(", of which `{}` needs about {added}", via.word()) } else { String::new() };
     let with_gzip = match (payload.compressed, encoding::gzip(payload.text).len()) {
         (Some(_), _) => "it is compressed with gzip already".to_owned(),
-        (None, _) if is_parsed_on_the_way(via) => "gzip cannot go by this route".to_owned(),
+        (None, _) if is_parsed_on_the_way(via) => "this delivery does not support gzip".to_owned(),
         (None, compressed) if compressed <= limit => {
             format!("it would fit with gzip ({compressed} bytes): use `--encode gzip` or `gzip+base64`")
         }
@@ -49,7 +49,7 @@ pub fn check(
     };
     findings
         .add(Code::TooLarge, file, format!("the user data is {size} bytes, and {owner} takes {limit}{room}"))
-        .rated(severity)
+        .with_severity(severity)
         .hint(format!("{with_gzip}; the largest parts are {}", largest(parts())));
 }
 

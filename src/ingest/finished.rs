@@ -8,8 +8,8 @@ use crate::document::toml::read::{Dialect, dotted_key, header_key, parse};
 use crate::document::{Node, Value};
 use crate::load::{formats, stray_tables};
 use crate::model::expr::Expr;
-use crate::model::slot::Slot;
 use crate::model::target::{Target, Via};
+use crate::model::value_role::ValueRole;
 use crate::os::bottlerocket::{self, boot};
 use crate::report::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings, Severity};
@@ -38,12 +38,12 @@ pub fn check(file: SourceFile, compressed: Option<usize>, target: &Target, findi
     if file.text().trim().is_empty() {
         findings
             .add(Code::NoSettings, &whole_file, "this user data is blank, so it sets nothing")
-            .rated(Severity::Warning);
+            .with_severity(Severity::Warning);
         return None;
     }
     let (text, dialect) = (format!("{header}{}", file.text()), AfterHeader(header.len()));
-    let parsed = formats::parse_or_name(file, findings, |findings| parse(file, &text, &dialect, findings))?;
-    if parsed.is_whole
+    let parsed = formats::parse_or_identify(file, findings, |findings| parse(file, &text, &dialect, findings))?;
+    if parsed.parsed_completely
         && let Err(error) = text.parse::<toml_v1_0::Table>()
     {
         findings
@@ -61,14 +61,15 @@ pub fn check(file: SourceFile, compressed: Option<usize>, target: &Target, findi
         stray_tables::report(key, node, findings);
     }
     let Some(settings) = parsed.root.get("settings") else {
-        if parsed.is_whole {
+        if parsed.parsed_completely {
             findings
                 .add(Code::NoSettings, &whole_file, "there is no `settings` table, so the boot stops")
                 .hint("user data is either blank or has `[settings]`");
         }
         return None;
     };
-    let as_text = |expr: &Expr, _: &Origin, slot: Slot| Text::new(expr.literal().unwrap_or_default(), slot.is_secret());
+    let as_text =
+        |expr: &Expr, _: &Origin, role: ValueRole| Text::new(expr.literal().unwrap_or_default(), role.is_secret());
     let settings = bottlerocket::settings::resolve(settings, &mut { as_text });
     report_placeholders(&settings, findings);
     settings.walk(&mut |node| {
@@ -80,8 +81,8 @@ pub fn check(file: SourceFile, compressed: Option<usize>, target: &Target, findi
             .add(Code::NotRead, &store.origin, message)
             .hint("give the spec instead, to have its logins covered too");
     }
-    bottlerocket::check::check(&settings, target, parsed.is_whole, findings);
-    if parsed.is_whole {
+    bottlerocket::check::check(&settings, target, parsed.parsed_completely, findings);
+    if parsed.parsed_completely {
         deliver::check(&settings, &Payload { text: file.text(), compressed }, target.via(), findings);
         if target.via() == Via::EksManaged {
             deliver::check_eks_spelling(&settings, file.text(), findings);
@@ -107,7 +108,7 @@ fn module_header(file: &Arc<SourceFile>, findings: &mut Findings) -> String {
                 )
                 .hint(
                     "put its keys first, with no header, as `bootdata render --via eks-module-append` does; if the \
-                     module's header is off, the route is `eks-managed`",
+                     module's header is off, the delivery is `eks-managed`",
                 );
             return String::new();
         }

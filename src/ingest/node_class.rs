@@ -13,7 +13,7 @@ const KIND: &str = "EC2NodeClass";
 pub struct NodeClass {
     pub user_data: SourceFile,
     pub kubelet_keys: Vec<String>,
-    /// The route, and the release if the class pins one.
+    /// The delivery, and the release if the class pins one.
     pub target: Target,
 }
 
@@ -98,7 +98,7 @@ fn read(class: &Node, text: &str, file: &Origin, findings: &mut Findings) -> Opt
                 &Origin::masked_line(file.file_name(), index + 1),
                 "`userData` is a folded block (`>`), which joins the lines of the TOML",
             )
-            .rated(if is_still_toml { Severity::Warning } else { Severity::Error })
+            .with_severity(if is_still_toml { Severity::Warning } else { Severity::Error })
             .hint("write `userData: |`, as `bootdata render --as ec2nodeclass` does");
         if !is_still_toml {
             return None;

@@ -51,9 +51,9 @@ impl Layer {
 }
 
 pub fn unwrap(bytes: &[u8], file: &Origin, findings: &mut Findings) -> Option<Unwrapped> {
-    let mut peeler = Peeler { layers: Vec::new(), compressed: None, file, findings };
-    let text = peeler.peel(bytes);
-    let Peeler { layers, compressed, findings, .. } = peeler;
+    let mut unwrapper = Unwrapper { layers: Vec::new(), compressed: None, file, findings };
+    let text = unwrapper.unwrap_encodings(bytes);
+    let Unwrapper { layers, compressed, findings, .. } = unwrapper;
     if !layers.is_empty() {
         let names: Vec<&str> = layers.iter().map(|layer| layer.name()).collect();
         findings.add(Code::Unwrapped, file, format!("unwrapped {}", names.join(", then ")));
@@ -69,7 +69,7 @@ pub fn unwrap(bytes: &[u8], file: &Origin, findings: &mut Findings) -> Option<Un
 
 /// One base64 is the transport's, and all around it is only how the file was saved.
 /// What is inside it reaches the node, which undoes one gzip and nothing else.
-pub fn judge(unwrapped: &Unwrapped, via: Option<Via>, file: &Origin, findings: &mut Findings) {
+pub fn check_encodings(unwrapped: &Unwrapped, via: Option<Via>, file: &Origin, findings: &mut Findings) {
     let layers = &unwrapped.layers;
     let transport = layers.iter().position(|layer| matches!(layer, Layer::Base64 | Layer::Gzip));
     let is_base64 = transport.is_some_and(|index| layers[index] == Layer::Base64);
@@ -99,22 +99,22 @@ pub fn judge(unwrapped: &Unwrapped, via: Option<Via>, file: &Origin, findings: &
     }
 }
 
-struct Peeler<'a> {
+struct Unwrapper<'a> {
     layers: Vec<Layer>,
     compressed: Option<usize>,
     file: &'a Origin,
     findings: &'a mut Findings,
 }
 
-impl Peeler<'_> {
-    fn peel(&mut self, bytes: &[u8]) -> Result<String, String> {
+impl Unwrapper<'_> {
+    fn unwrap_encodings(&mut self, bytes: &[u8]) -> Result<String, String> {
         if self.layers.len() > ENCODINGS {
             return Err(format!("this is encoded more than {ENCODINGS} times over"));
         }
         if bytes.starts_with(&GZIP) {
             self.layers.push(Layer::Gzip);
             self.compressed.get_or_insert(bytes.len());
-            return self.peel(
+            return self.unwrap_encodings(
                 &read_bounded(MultiGzDecoder::new(bytes))
                     .map_err(|error| format!("the gzip cannot be read: {}", reason(&error)))?,
             );
@@ -134,11 +134,11 @@ impl Peeler<'_> {
         });
         if let Some(inner) = from_aws_output(&text)? {
             self.layers.push(Layer::AwsOutput);
-            return self.peel(inner.as_bytes());
+            return self.unwrap_encodings(inner.as_bytes());
         }
         if let Some(inner) = self.guestinfo(&text) {
             self.layers.push(Layer::Guestinfo);
-            return self.peel(inner.as_bytes());
+            return self.unwrap_encodings(inner.as_bytes());
         }
         let trimmed = text.trim();
         let is_encoded = trimmed.len() >= 12
@@ -148,7 +148,7 @@ impl Peeler<'_> {
         match base64::decode_wrapped(trimmed) {
             Some(inner) if is_encoded => {
                 self.layers.push(Layer::Base64);
-                self.peel(&inner)
+                self.unwrap_encodings(&inner)
             }
             None if is_encoded && !trimmed.trim_end_matches('=').contains('=') => {
                 Err("this looks like base64, but it is cut short or lacks its padding".to_owned())

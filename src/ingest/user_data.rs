@@ -15,8 +15,8 @@ use crate::os::cloud_init::{self, mime};
 use crate::os::containerd::pulls::config::Config;
 use crate::os::containerd::{self, CRI, IMAGES, OVERLAY};
 use crate::os::passthrough::{CLOUD_CONFIG, Syntax};
-use crate::os::pulls::files::{self, Files, Written};
-use crate::os::pulls::{Machine, Pem};
+use crate::os::pulls::files::{self, Files, InMemoryFiles};
+use crate::os::pulls::{Pem, PullConfig};
 use crate::os::rancher::{self, REGISTRIES};
 use crate::os::{Emitted, flatcar, talos};
 use crate::report::origin::Origin;
@@ -32,15 +32,15 @@ const TRUST_FOLDERS: [&str; 4] = [
 pub const NOT_USER_DATA: &str = "this is neither a spec nor user data that sets up registries";
 
 #[derive(Default)]
-pub struct Given {
-    files: Written,
+pub struct NodeFiles {
+    files: InMemoryFiles,
     trusted: Vec<Pem>,
     /// On AL2023, the fragments that nodeadm lays over its own configuration.
     nodeadm: Option<Vec<Node>>,
     talos: Vec<Node>,
 }
 
-impl Given {
+impl NodeFiles {
     pub fn emitted(emitted: &Emitted, findings: &mut Findings) -> Self {
         let mut given = Self::default();
         given.files.0.extend(emitted.files().iter().map(|file| (file.path.clone(), file.data.clone())));
@@ -159,12 +159,12 @@ impl Given {
     }
 
     /// `containerd` is its stated release, where the OS does not bring its own.
-    pub fn into_machine(
+    pub fn into_pull_config(
         mut self,
         target: &Target,
         containerd: Option<Version>,
         findings: &mut Findings,
-    ) -> Option<Machine> {
+    ) -> Option<PullConfig> {
         if !self.talos.is_empty() {
             return Some(talos::pulls::read(&self.talos, target.version, findings));
         }
@@ -200,7 +200,7 @@ impl Given {
             let version = containerd.or(stated).unwrap_or(containerd::pulls::NEWEST);
             self.config(version).into_containerd(&self.files, version)
         };
-        Some(Machine::of(runtime, self.trusted))
+        Some(PullConfig::of(runtime, self.trusted))
     }
 
     fn config(&self, version: Version) -> Config {
@@ -224,7 +224,7 @@ impl Given {
                 continue;
             };
             let plugins = [CRI, IMAGES].into_iter().filter_map(|name| root.get("plugins")?.get(name));
-            plugins.for_each(|plugin| config.lay_plugin(plugin, &self.files, false));
+            plugins.for_each(|plugin| config.merge_plugin(plugin, &self.files, false));
         }
         config
     }

@@ -56,7 +56,7 @@ const BARE_PLACEHOLDER: &str = r#"(?m)^(?:"[^"\n]*"|[^"'#\n])*?(\$\{|%\{|\{\{|\{
 
 /// Runs `parse`. If that finds no sound document and the file is of a known other kind, reports
 /// only that, and returns nothing.
-pub fn parse_or_name<S>(
+pub fn parse_or_identify<S>(
     file: &Arc<SourceFile>,
     findings: &mut Findings,
     parse: impl FnOnce(&mut Findings) -> Parsed<S>,
@@ -70,7 +70,7 @@ pub fn parse_or_name<S>(
     let has_our_tables = ["settings", "mirrors", "registries", "trust", "target", "extends"]
         .into_iter()
         .any(|key| parsed.root.get(key).is_some_and(|node| node.table().is_none_or(|table| !table.is_empty())));
-    if !(parsed.is_whole && has_our_tables) && name(file, parsed.is_whole, has_our_tables, findings) {
+    if !(parsed.parsed_completely && has_our_tables) && name(file, parsed.parsed_completely, has_our_tables, findings) {
         return None;
     }
     findings.absorb(while_parsing);

@@ -24,7 +24,7 @@ pub fn report(key: &str, node: &Node<impl Sized>, findings: &mut Findings) {
     {
         named = only;
     }
-    let origin = node.origin.on_key().keyed_as(&named.origin);
+    let origin = node.origin.on_key().with_key_of(&named.origin);
     findings
         .add(
             Code::IgnoredTable,

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use super::target::Word;
+use super::target::Keyword;
 use crate::base::base64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub struct Encoding {
     pub base64: bool,
 }
 
-impl Word for Encoding {
+impl Keyword for Encoding {
     const WHAT: &'static str = "an encoding";
     const ALL: &'static [(&'static str, Self)] = &[
         ("plain", Self { gzip: false, base64: false }),

@@ -8,9 +8,9 @@ use crate::document::Node;
 pub enum Expr {
     Literal(String),
     /// `{ from = … }`, or a string in a place that takes a source.
-    From(Source, Treatment),
+    From(Source, ValueOptions),
     /// `{ value = … }`: a text, or a table or list that becomes JSON.
-    Value(Box<Node<Expr>>, Treatment),
+    Value(Box<Node<Expr>>, ValueOptions),
     /// A template's string with `secret(…)` in it.
     Joined(Vec<Expr>),
     /// Already reported. No further finding is made about it.
@@ -18,7 +18,7 @@ pub enum Expr {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Treatment {
+pub struct ValueOptions {
     pub base64: bool,
     pub secret: Option<bool>,
 }

@@ -1,6 +1,6 @@
 //! The forms of the output, and which of them each OS has.
 
-use super::target::{Os, Word};
+use super::target::{Keyword, Os};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -13,7 +13,7 @@ pub enum Form {
     Tree,
 }
 
-impl Word for Form {
+impl Keyword for Form {
     const WHAT: &'static str = "a form";
     const ALL: &'static [(&'static str, Self)] = &[
         ("user-data", Self::UserData),
@@ -46,7 +46,7 @@ impl Form {
         }
     }
 
-    /// Whether the node or its route gets these very bytes.
+    /// Whether the node or its delivery gets these very bytes.
     pub fn is_user_data(self, os: Os) -> bool {
         os != Os::Talos && !matches!(self, Self::Tree | Self::RegistriesYaml)
     }

@@ -38,7 +38,7 @@ pub fn absence(variant: &Variant, release: Version) -> Option<String> {
     let (of_kind, oldest) = match (variant.is_nvidia(), variant.is_fips(), family) {
         (true, true, _) => (51, 29),
         (false, true, _) => (27, 28),
-        (true, false, Families::ECS_1) => (8, 0),
+        (true, false, Families::AWS_ECS_1) => (8, 0),
         (true, false, _) | (_, _, Families::METAL_K8S) => (6, 21),
         (_, _, Families::VMWARE_K8S) => (0, 20),
         _ => (0, 0),
@@ -54,9 +54,9 @@ pub fn absence(variant: &Variant, release: Version) -> Option<String> {
             None if release.is_past(Version::NEWEST) => return None,
             None => return Some(format!("no release up to {} has it", Version::NEWEST)),
         },
-        (None, Families::ECS_2) => (15, None),
-        (None, Families::ECS_3) => (51, None),
-        (None, Families::ECS_4) => (61, None),
+        (None, Families::AWS_ECS_2) => (15, None),
+        (None, Families::AWS_ECS_3) => (51, None),
+        (None, Families::AWS_ECS_4) => (61, None),
         (None, _) => (0, None),
     };
     let first = v(1, first.max(of_kind), 0);

@@ -7,7 +7,7 @@ use super::version::{Version, v};
 use crate::base::suggest::choices;
 
 /// A closed set of words, as the spec and the command line spell them.
-pub trait Word: Copy + PartialEq + 'static {
+pub trait Keyword: Copy + PartialEq + 'static {
     const WHAT: &'static str;
     const ALL: &'static [(&'static str, Self)];
 
@@ -37,7 +37,7 @@ pub enum Os {
     Talos,
 }
 
-impl Word for Os {
+impl Keyword for Os {
     const WHAT: &'static str = "a supported OS";
     const ALL: &'static [(&'static str, Self)] = &[
         ("bottlerocket", Self::Bottlerocket),
@@ -68,8 +68,8 @@ pub enum Via {
     File,
 }
 
-impl Word for Via {
-    const WHAT: &'static str = "a known route";
+impl Keyword for Via {
+    const WHAT: &'static str = "a known delivery";
     const ALL: &'static [(&'static str, Self)] = &[
         ("ec2", Self::Ec2),
         ("eks-managed", Self::EksManaged),
@@ -123,8 +123,8 @@ impl Target {
 
     pub fn via(&self) -> Via {
         self.via.unwrap_or(match self.families() {
-            Some(families) if families.overlaps(Families::VMWARE) => Via::Vmware,
-            Some(families) if families.overlaps(Families::METAL) => Via::File,
+            Some(families) if families.intersects(Families::VMWARE) => Via::Vmware,
+            Some(families) if families.intersects(Families::METAL) => Via::File,
             _ => Via::Ec2,
         })
     }

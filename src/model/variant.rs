@@ -5,59 +5,34 @@ use std::str::FromStr;
 
 use super::version::{Version, v};
 
-/// A set of variant families.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Families(u16);
+bitflags::bitflags! {
+    /// A set of variant families. Each flag is named as its variants are.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Families: u16 {
+        const AWS_K8S = 1;
+        const AWS_K8S_NVIDIA = 1 << 1;
+        const VMWARE_K8S = 1 << 2;
+        const METAL_K8S = 1 << 3;
+        const AWS_ECS_1 = 1 << 4;
+        const AWS_ECS_2 = 1 << 5;
+        const AWS_ECS_3 = 1 << 6;
+        const AWS_ECS_4 = 1 << 7;
+        const AWS_DEV = 1 << 8;
+        const VMWARE_DEV = 1 << 9;
+        const METAL_DEV = 1 << 10;
+    }
+}
 
 impl Families {
-    const NAMES: [&str; 11] = [
-        "aws-k8s",
-        "aws-k8s-nvidia",
-        "vmware-k8s",
-        "metal-k8s",
-        "aws-ecs-1",
-        "aws-ecs-2",
-        "aws-ecs-3",
-        "aws-ecs-4",
-        "aws-dev",
-        "vmware-dev",
-        "metal-dev",
-    ];
-    pub const NONE: Self = Self(0);
-    pub const AWS_K8S: Self = Self(1);
-    pub const NVIDIA_K8S: Self = Self(1 << 1);
-    pub const VMWARE_K8S: Self = Self(1 << 2);
-    pub const METAL_K8S: Self = Self(1 << 3);
-    pub const ECS_1: Self = Self(1 << 4);
-    pub const ECS_2: Self = Self(1 << 5);
-    pub const ECS_3: Self = Self(1 << 6);
-    pub const ECS_4: Self = Self(1 << 7);
-    pub const AWS_DEV: Self = Self(1 << 8);
-    pub const VMWARE_DEV: Self = Self(1 << 9);
-    pub const METAL_DEV: Self = Self(1 << 10);
+    pub const K8S: Self = Self::AWS_K8S.union(Self::AWS_K8S_NVIDIA).union(Self::VMWARE_K8S).union(Self::METAL_K8S);
+    pub const ECS: Self = Self::AWS_ECS_1.union(Self::AWS_ECS_2).union(Self::AWS_ECS_3).union(Self::AWS_ECS_4);
+    pub const VMWARE: Self = Self::VMWARE_K8S.union(Self::VMWARE_DEV);
+    pub const METAL: Self = Self::METAL_K8S.union(Self::METAL_DEV);
+    pub const AWS: Self = Self::all().difference(Self::VMWARE).difference(Self::METAL);
 
-    pub const ALL: Self = Self((1 << Self::NAMES.len()) - 1);
-    pub const K8S: Self = Self::AWS_K8S.and(Self::NVIDIA_K8S).and(Self::VMWARE_K8S).and(Self::METAL_K8S);
-    pub const ECS: Self = Self::ECS_1.and(Self::ECS_2).and(Self::ECS_3).and(Self::ECS_4);
-    pub const VMWARE: Self = Self::VMWARE_K8S.and(Self::VMWARE_DEV);
-    pub const METAL: Self = Self::METAL_K8S.and(Self::METAL_DEV);
-    pub const AWS: Self = Self::ALL.without(Self::VMWARE).without(Self::METAL);
-
-    pub const fn and(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-
-    pub const fn without(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
-    }
-
-    pub fn overlaps(self, other: Self) -> bool {
-        self.0 & other.0 != 0
-    }
-
-    pub fn names(self) -> Vec<&'static str> {
-        let members = Self::NAMES.into_iter().enumerate().filter(|(bit, _)| self.overlaps(Self(1 << bit)));
-        members.map(|(_, name)| name).collect()
+    /// The names of the members, such as `aws-k8s`.
+    pub fn names(self) -> Vec<String> {
+        self.iter_names().map(|(name, _)| name.to_ascii_lowercase().replace('_', "-")).collect()
     }
 }
 
@@ -95,7 +70,7 @@ impl Variant {
     pub fn last_release(&self) -> Option<Version> {
         match self.family? {
             Families::METAL_K8S => Some(v(1, 26, 0)),
-            Families::ECS_1 => Some(v(1, 43, 0)),
+            Families::AWS_ECS_1 => Some(v(1, 43, 0)),
             _ => None,
         }
     }
@@ -104,8 +79,8 @@ impl Variant {
     pub(super) fn has_containerd_2(&self, release: Version) -> bool {
         let moved_late = release >= v(1, 69, 0);
         match (self.family, self.kubernetes) {
-            (Some(Families::ECS_1 | Families::METAL_K8S), _) => false,
-            (Some(Families::ECS_2), _) => moved_late,
+            (Some(Families::AWS_ECS_1 | Families::METAL_K8S), _) => false,
+            (Some(Families::AWS_ECS_2), _) => moved_late,
             _ if self.name.ends_with("-nvidia-fips") => true,
             (_, Some(32)) => moved_late,
             (_, kubernetes) => kubernetes.is_none_or(|minor| minor >= 33),
@@ -130,11 +105,11 @@ impl FromStr for Variant {
         };
         let is_later_ecs =
             base.strip_prefix("aws-ecs-").and_then(|number| number.parse().ok()).is_some_and(|n: u32| n > 4);
-        let family = match Families::NAMES.iter().position(|family| *family == base) {
-            Some(_) if is_nvidia && base == "aws-k8s" => Some(Families::NVIDIA_K8S),
+        let family = match Families::all().iter().find(|family| family.names() == [base]) {
+            Some(_) if is_nvidia && base == "aws-k8s" => Some(Families::AWS_K8S_NVIDIA),
             Some(_) if is_nvidia && !base.starts_with("aws-ecs") => return Err(unknown()),
-            Some(bit) => Some(Families(1 << bit)),
-            None if is_later_ecs => Some(Families::ECS_4),
+            Some(family) => Some(family),
+            None if is_later_ecs => Some(Families::AWS_ECS_4),
             None if base.starts_with("aws-mantle") => None,
             None => return Err(unknown()),
         };

@@ -8,7 +8,7 @@ use crate::report::origin::Origin;
 use crate::secret::Text;
 
 /// How a string is written: as it is, or redacted.
-pub type Spell = fn(&Text) -> String;
+pub type TextWriter = fn(&Text) -> String;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Content {
@@ -44,8 +44,8 @@ impl File {
         if self.is_private { "0600" } else { "0644" }
     }
 
-    pub fn text(&self, spell: Spell) -> String {
-        let plain = plain(&self.data, spell);
+    pub fn text(&self, write_text: TextWriter) -> String {
+        let plain = plain(&self.data, write_text);
         match self.content {
             Content::Text => plain.text().cloned().unwrap_or_default(),
             Content::Toml => write::for_containerd(&plain),
@@ -54,8 +54,8 @@ impl File {
     }
 }
 
-pub fn plain(node: &Node, spell: Spell) -> Plain {
-    node.map(&mut |text, _| spell(text))
+pub fn plain(node: &Node, write_text: TextWriter) -> Plain {
+    node.map(&mut |text, _| write_text(text))
 }
 
 /// The files that a host's TLS settings need.
@@ -77,8 +77,8 @@ impl TlsFiles {
     }
 
     /// Those of all hosts that are reached over TLS, each once.
-    pub fn of_all(root: &str, request: &super::Request<'_>) -> Vec<File> {
-        let contacts = request.routing.contacts.values().filter(|contact| contact.uses_tls_settings);
+    pub fn of_all(root: &str, context: &super::EmitContext<'_>) -> Vec<File> {
+        let contacts = context.routing.contacts.values().filter(|contact| contact.uses_tls_settings);
         let each = contacts.map(|contact| Self::new(root, contact.settings));
         let mut files: Vec<File> =
             each.flat_map(|it| it.ca.into_iter().chain(it.client.into_iter().flatten())).collect();

@@ -16,10 +16,10 @@ pub mod talos;
 
 pub use self::cloud_init::CloudInit;
 pub use self::files::File;
-use self::passthrough::Own;
+use self::passthrough::PassthroughConfig;
 use crate::document::Node;
 use crate::model::registry::Login;
-use crate::model::target::{Os, Target, Word};
+use crate::model::target::{Keyword, Os, Target};
 use crate::model::version::Version;
 use crate::plan::routing::Routing;
 use crate::plan::{Bundle, Plan, advice};
@@ -44,7 +44,7 @@ pub enum Emitted {
 }
 
 /// What every OS's module works from.
-pub struct Request<'a> {
+pub struct EmitContext<'a> {
     plan: &'a Plan,
     routing: Routing<'a>,
     target: &'a Target,
@@ -52,7 +52,7 @@ pub struct Request<'a> {
     origin: &'a Origin,
 }
 
-impl<'a> Request<'a> {
+impl<'a> EmitContext<'a> {
     pub fn new(
         plan: &'a Plan,
         target: &'a Target,
@@ -75,11 +75,15 @@ impl<'a> Request<'a> {
     }
 
     /// `None` for Bottlerocket.
-    pub fn emit(&self, own: Own, findings: &mut Findings) -> Option<Emitted> {
+    pub fn emit(&self, own: PassthroughConfig, findings: &mut Findings) -> Option<Emitted> {
         Some(match self.target.os() {
             Os::Bottlerocket => return None,
-            Os::CloudInit => Emitted::CloudInit(containerd::on_any_linux(self, Own::none(self.origin), own, findings)),
-            Os::Containerd => Emitted::CloudInit(containerd::on_any_linux(self, own, Own::none(self.origin), findings)),
+            Os::CloudInit => {
+                Emitted::CloudInit(containerd::on_any_linux(self, PassthroughConfig::none(self.origin), own, findings))
+            }
+            Os::Containerd => {
+                Emitted::CloudInit(containerd::on_any_linux(self, own, PassthroughConfig::none(self.origin), findings))
+            }
             Os::Al2023 => al2023::emit(self, own, findings),
             Os::K3s | Os::Rke2 => Emitted::CloudInit(rancher::emit(self, own, findings)),
             Os::Flatcar => flatcar::emit(self, own, findings),

@@ -1,7 +1,7 @@
 //! Writes what was emitted in one of the forms that its OS has.
 
 use super::cloud_init::mime;
-use super::files::{Content, File, Spell, plain};
+use super::files::{Content, File, TextWriter, plain};
 use super::{CloudInit, Emitted, flatcar, rancher};
 use crate::document::{Node, yaml};
 use crate::model::form::Form;
@@ -9,7 +9,7 @@ use crate::model::target::Via;
 use crate::report::origin::Origin;
 use crate::report::{Code, Findings, Severity};
 
-pub enum Written {
+pub enum Serialized {
     Text(String),
     Tree(Tree),
 }
@@ -29,22 +29,37 @@ pub struct TreeFile {
 
 impl Emitted {
     /// `form` is one that the OS has.
-    pub fn write(&self, form: &Form, via: Via, spell: Spell, spec: &Origin, findings: &mut Findings) -> Written {
-        Written::Text(match (self, form) {
-            (Self::CloudInit(setup), Form::Tree) => return tree(setup, spell, findings),
-            (Self::CloudInit(setup), Form::RegistriesYaml) => registries_alone(setup, spell, findings),
-            (Self::CloudInit(setup), Form::Mime) => multipart(None, setup, via, spell, findings),
-            (Self::CloudInit(setup), _) => setup.whole(spell, findings),
+    pub fn write(
+        &self,
+        form: &Form,
+        via: Via,
+        write_text: TextWriter,
+        spec: &Origin,
+        findings: &mut Findings,
+    ) -> Serialized {
+        Serialized::Text(match (self, form) {
+            (Self::CloudInit(setup), Form::Tree) => return tree(setup, write_text, findings),
+            (Self::CloudInit(setup), Form::RegistriesYaml) => registries_alone(setup, write_text, findings),
+            (Self::CloudInit(setup), Form::Mime) => multipart(None, setup, via, write_text, findings),
+            (Self::CloudInit(setup), _) => setup.whole(write_text, findings),
             (Self::Al2023 { node_config, containerd, rest }, _) => {
-                let fragment = File::new("", Content::Toml, containerd.clone()).text(spell);
+                let fragment = File::new("", Content::Toml, containerd.clone()).text(write_text);
                 let mut node_config = node_config.clone();
                 node_config.combine(Node::new_text(fragment, spec).under(&["spec", "containerd", "config"]), findings);
-                multipart(Some(yaml::write::document(&plain(&node_config, spell))), rest, via, spell, findings)
+                multipart(
+                    Some(yaml::write::document(&plain(&node_config, write_text))),
+                    rest,
+                    via,
+                    write_text,
+                    findings,
+                )
             }
-            (Self::Flatcar { ignition, files }, _) => flatcar::write(ignition, files, spell, findings),
-            (Self::Talos(documents), _) => {
-                documents.iter().map(|it| yaml::write::document(&plain(it, spell))).collect::<Vec<_>>().join("---\n")
-            }
+            (Self::Flatcar { ignition, files }, _) => flatcar::write(ignition, files, write_text, findings),
+            (Self::Talos(documents), _) => documents
+                .iter()
+                .map(|it| yaml::write::document(&plain(it, write_text)))
+                .collect::<Vec<_>>()
+                .join("---\n"),
         })
     }
 
@@ -62,7 +77,7 @@ fn multipart(
     node_config: Option<String>,
     setup: &CloudInit,
     via: Via,
-    spell: Spell,
+    write_text: TextWriter,
     findings: &mut Findings,
 ) -> String {
     let mut parts: Vec<(&str, String)> = node_config.map(|text| (mime::NODE_CONFIG, text)).into_iter().collect();
@@ -77,9 +92,9 @@ fn multipart(
                 )
                 .hint("start it with `#cloud-config`, or a script with `#!`; a MIME message must be split first");
         }
-        parts.extend(media_type.zip(file.text().map(spell)));
+        parts.extend(media_type.zip(file.text().map(write_text)));
     }
-    parts.push((mime::CLOUD_CONFIG, setup.beside_own_files(spell, findings)));
+    parts.push((mime::CLOUD_CONFIG, setup.beside_own_files(write_text, findings)));
     match via {
         Via::Karpenter => mime::message_for_karpenter(&parts, !setup.commands.is_empty()),
         _ => mime::message(&parts),
@@ -92,17 +107,17 @@ fn report_own_cloud_config(setup: &CloudInit, findings: &mut Findings) {
     }
 }
 
-fn tree(setup: &CloudInit, spell: Spell, findings: &mut Findings) -> Written {
+fn tree(setup: &CloudInit, write_text: TextWriter, findings: &mut Findings) -> Serialized {
     report_own_cloud_config(setup, findings);
     let file = |file: &File| TreeFile {
         path: file.path.trim_start_matches('/').to_owned(),
-        text: file.text(spell),
+        text: file.text(write_text),
         mode: file.mode(),
     };
-    Written::Tree(Tree { files: setup.files.iter().map(file).collect(), commands: setup.commands.clone() })
+    Serialized::Tree(Tree { files: setup.files.iter().map(file).collect(), commands: setup.commands.clone() })
 }
 
-fn registries_alone(setup: &CloudInit, spell: Spell, findings: &mut Findings) -> String {
+fn registries_alone(setup: &CloudInit, write_text: TextWriter, findings: &mut Findings) -> String {
     report_own_cloud_config(setup, findings);
     let (registries, others): (Vec<&File>, Vec<&File>) =
         setup.files.iter().partition(|file| file.path.ends_with(rancher::REGISTRIES));
@@ -111,7 +126,7 @@ fn registries_alone(setup: &CloudInit, spell: Spell, findings: &mut Findings) ->
         if let Some(switch) = rest.take(rancher::NO_FALLBACK) {
             findings
                 .add(Code::LeftOut, &switch.origin, "`registries.yaml` alone cannot turn fallback off")
-                .rated(Severity::Error)
+                .with_severity(Severity::Error)
                 .hint(format!(
                     "use `--as tree`, or set `{}` on the nodes and allow `error:left-out`",
                     rancher::NO_FALLBACK
@@ -124,5 +139,5 @@ fn registries_alone(setup: &CloudInit, spell: Spell, findings: &mut Findings) ->
                 .hint("`--as tree` writes that file too");
         }
     }
-    registries.iter().map(|file| file.text(spell)).collect()
+    registries.iter().map(|file| file.text(write_text)).collect()
 }

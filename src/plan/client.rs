@@ -4,7 +4,7 @@ use super::Bundle;
 use crate::document::Node;
 use crate::model::certificate::{self, KeyFault};
 use crate::model::expr::Expr;
-use crate::model::slot::Slot;
+use crate::model::value_role::ValueRole;
 use crate::report::Code;
 use crate::report::origin::Origin;
 use crate::resolve::Resolver;
@@ -32,7 +32,7 @@ impl ClientIdentity {
         };
         let (origin, chain) =
             (chain.origin.on_key(), Bundle::read_with(certificate::read_beside_key, name, chain, resolver));
-        let mut text = resolver.text(key.text()?, &key.origin, Slot::Key);
+        let mut text = resolver.text(key.text()?, &key.origin, ValueRole::Key);
         match text.expose().map(|pem| certificate::private_key(pem, chain.certificates.first())) {
             Some(Ok(pem)) => text = Text::new(pem, true),
             Some(Err(fault)) => {

@@ -7,7 +7,7 @@ use crate::document::Node;
 use crate::load::formats;
 use crate::model::expr::Expr;
 use crate::model::registry::{Host, Login, Scheme};
-use crate::model::slot::Slot;
+use crate::model::value_role::ValueRole;
 use crate::report::Code;
 use crate::report::origin::Origin;
 use crate::resolve::Resolver;
@@ -69,13 +69,13 @@ fn login(entry: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_>) -> Option
         }
         [None, Some(username), Some(password), None] => {
             let login = Login::Password {
-                username: filled(username, Slot::Username, resolver)?,
-                password: filled(password, Slot::Password, resolver)?,
+                username: filled(username, ValueRole::Username, resolver)?,
+                password: filled(password, ValueRole::Password, resolver)?,
             };
             return Some((login, password.origin.clone()));
         }
         [None, None, None, Some(token)] => {
-            return Some((Login::IdentityToken(filled(token, Slot::Password, resolver)?), token.origin.clone()));
+            return Some((Login::IdentityToken(filled(token, ValueRole::Password, resolver)?), token.origin.clone()));
         }
         [None, Some(username), None, None] => (username, "`username` has no `password` beside it"),
         [None, None, Some(password), None] => (password, "`password` has no `username` beside it"),
@@ -88,8 +88,8 @@ fn login(entry: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_>) -> Option
     None
 }
 
-fn filled(node: &Node<Expr>, slot: Slot, resolver: &mut Resolver<'_>) -> Option<Text> {
-    let text = resolver.text(node.text()?, &node.origin, slot);
+fn filled(node: &Node<Expr>, role: ValueRole, resolver: &mut Resolver<'_>) -> Option<Text> {
+    let text = resolver.text(node.text()?, &node.origin, role);
     if text.expose() == Some("") {
         resolver.findings.add(Code::SourceEmpty, &node.origin, format!("`{}` is empty", node.origin.key()));
         return Some(Text::Faulty);
@@ -99,7 +99,7 @@ fn filled(node: &Node<Expr>, slot: Slot, resolver: &mut Resolver<'_>) -> Option<
 
 fn from_document(node: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_>) -> Option<Login> {
     let expr = node.text()?;
-    let document = resolver.text(expr, &node.origin, Slot::Login);
+    let document = resolver.text(expr, &node.origin, ValueRole::Login);
     let source = if let Expr::From(source, _) = expr { Some(source) } else { None };
     let login = Login::from_document(&document, host, source.is_some_and(|source| source.ends_lines()));
     let subject = source.map_or("this login".to_owned(), |source| format!("`{source}`"));

@@ -7,7 +7,7 @@ use crate::base::limits::ENDPOINTS;
 use crate::document::Node;
 use crate::model::expr::Expr;
 use crate::model::registry::{DOCKER_HUB, DOCKER_HUB_API, Endpoint, Host, Scheme, WILDCARD};
-use crate::model::slot::Slot;
+use crate::model::value_role::ValueRole;
 use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
 use crate::resolve::Resolver;
@@ -83,7 +83,7 @@ fn distinct_endpoints(list: &Node<Expr>, plain_http: &PlainHttp<'_>, resolver: &
 fn endpoint(item: &Node<Expr>, plain_http: &PlainHttp<'_>, resolver: &mut Resolver<'_>) -> Option<Node> {
     let api_root = item.get("api-root");
     let node = api_root.unwrap_or(item);
-    let text = resolver.text(node.text()?, &node.origin, Slot::Plain);
+    let text = resolver.text(node.text()?, &node.origin, ValueRole::Plain);
     let Some(written) = text.expose() else { return Some(Node::new_text(text, &node.origin)) };
     let report = |fault| {
         resolver.findings.add(Code::InvalidSpec, &node.origin, format!("this endpoint {fault}")).hint(
@@ -109,7 +109,7 @@ fn endpoint(item: &Node<Expr>, plain_http: &PlainHttp<'_>, resolver: &mut Resolv
     if api_root.is_some() {
         // With no path at all, the node would add `/v2`.
         endpoint.path = format!("/{}", endpoint.path.trim_matches('/'));
-        resolver.findings.settle(Code::EndpointPath, &node.origin);
+        resolver.findings.suppress_at(Code::EndpointPath, &node.origin);
     } else {
         endpoint = endpoint.into_api_root();
     }

@@ -18,7 +18,7 @@ pub use self::trust::Bundle;
 use crate::document::Node;
 use crate::model::expr::Expr;
 use crate::model::registry::Image;
-use crate::model::slot::Slot;
+use crate::model::value_role::ValueRole;
 use crate::report::Code;
 use crate::report::origin::Origin;
 use crate::resolve::Resolver;
@@ -57,7 +57,7 @@ impl Plan {
 }
 
 fn read_image(node: &Node<Expr>, resolver: &mut Resolver<'_>) -> Node {
-    let image = resolver.node(node, Slot::Public);
+    let image = resolver.node(node, ValueRole::Public);
     if let Some(Err(fault)) = image.expose().map(str::parse::<Image>) {
         resolver
             .findings

@@ -68,7 +68,7 @@ impl<'a> Route<'a> {
     }
 
     /// The hops that must be written out, and whether the runtime's own way to the upstream follows them.
-    pub fn spelt_out(&self) -> (Vec<&Hop<'a>>, bool) {
+    pub fn explicit_hops(&self) -> (Vec<&Hop<'a>>, bool) {
         match &self.upstream {
             Some(upstream) if upstream.needs_no_settings() => (self.mirrors.iter().collect(), true),
             _ => (self.hops().collect(), self.registry == WILDCARD && self.barred.is_none()),
@@ -77,7 +77,7 @@ impl<'a> Route<'a> {
 }
 
 /// A host that some route reaches and that has settings.
-pub struct Contact<'a> {
+pub struct ContactedHost<'a> {
     pub settings: &'a HostSettings,
     pub uses_tls_settings: bool,
 }
@@ -86,7 +86,7 @@ pub struct Routing<'a> {
     /// Sorted by registry.
     pub routes: Vec<Route<'a>>,
     /// By the host as its URL spells it, which is how runtimes look a login up.
-    pub contacts: BTreeMap<String, Contact<'a>>,
+    pub contacts: BTreeMap<String, ContactedHost<'a>>,
 }
 
 impl<'a> Routing<'a> {
@@ -119,14 +119,14 @@ impl<'a> Routing<'a> {
     fn gather_contacts(&mut self, plan: &'a Plan) {
         for hop in self.routes.iter().flat_map(Route::hops) {
             if let (Ok(root), Some(settings)) = (&hop.root, hop.settings) {
-                let contact = Contact { settings, uses_tls_settings: false };
+                let contact = ContactedHost { settings, uses_tls_settings: false };
                 self.contacts.entry(root.host.to_string()).or_insert(contact).uses_tls_settings |= hop.tls().is_some();
             }
         }
         // An endpoint that was not read may be any of the hosts.
         if self.hops().any(|hop| hop.root.is_err()) {
             for settings in &plan.hosts {
-                let contact = Contact { settings, uses_tls_settings: settings.has_tls_settings() };
+                let contact = ContactedHost { settings, uses_tls_settings: settings.has_tls_settings() };
                 self.contacts.entry(api_host(&settings.host.to_string()).to_owned()).or_insert(contact);
             }
         }

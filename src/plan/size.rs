@@ -9,13 +9,13 @@ use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
 
 #[derive(Default)]
-pub struct Size {
+pub struct RouteTotals {
     pub routes: usize,
     pub hops: usize,
     pub bytes: usize,
 }
 
-impl Size {
+impl RouteTotals {
     /// An upper bound. `settings` are Bottlerocket's, which may have mirrors, logins and containers of their own.
     pub fn of(plan: &Plan, settings: &Node) -> Self {
         let [mirrors, logins] =

@@ -2,8 +2,8 @@
 
 use crate::document::Node;
 use crate::model::expr::Expr;
-use crate::model::slot::Slot;
-use crate::model::target::{Os, Target, Via, Word};
+use crate::model::target::{Keyword, Os, Target, Via};
+use crate::model::value_role::ValueRole;
 use crate::report::Code;
 use crate::resolve::Resolver;
 
@@ -35,7 +35,7 @@ fn word<T>(
 ) -> Option<T> {
     let node = spec.at(key)?;
     // Messages name the target, so it cannot be secret.
-    let text = resolver.text(node.text()?, &node.origin, Slot::Public);
+    let text = resolver.text(node.text()?, &node.origin, ValueRole::Public);
     let Some(word) = text.expose() else {
         // The target decides what is written, so it is needed even if the spec marks it as secret.
         resolver.unresolved.add(&node.origin, false);

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::{Class, Code, Finding, Severity};
+use super::{Code, CodeClass, Finding, Severity};
 use crate::base::suggest::near_miss;
 
 /// The errors of these codes have nothing to do with their warnings.
@@ -61,7 +61,7 @@ impl FromStr for Allowance {
             None => (text, None),
         };
         match Code::ALL.iter().copied().find(|code| code.name() == name) {
-            Some(code) if code.class() == Class::Allowable => Ok(Self { code, key, names_errors }),
+            Some(code) if code.class() == CodeClass::Allowable => Ok(Self { code, key, names_errors }),
             Some(_) => Err(format!("`{name}` cannot be allowed, since there would be no complete output")),
             None => Err(match near_miss(name, Code::ALL.iter().map(|code| code.name())) {
                 Some(meant) => format!("`{name}` is not a finding code; did you mean `{meant}`?"),

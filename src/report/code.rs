@@ -3,7 +3,7 @@
 use super::Severity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
+pub enum CodeClass {
     /// The user may accept it.
     Allowable,
     /// It cannot be accepted, since the output would be incomplete.
@@ -38,8 +38,8 @@ macro_rules! codes {
                 match self { $($(Self::$code => Severity::$severity,)*)* }
             }
 
-            pub fn class(self) -> Class {
-                match self { $($(Self::$code => Class::$class,)*)* }
+            pub fn class(self) -> CodeClass {
+                match self { $($(Self::$code => CodeClass::$class,)*)* }
             }
 
             pub fn description(self) -> Description {
@@ -59,7 +59,7 @@ codes! {
             "Look for a mistake, such as a loop that doubles a value. Otherwise split the work among several specs.";
         MoreFindings "more-findings" Note Allowable
             "There are too many findings to show. The most severe come first."
-            "Mend those, and run it again.";
+            "Fix these errors, and run it again.";
         TomlSyntax "toml-syntax" Error Blocking
             "The text is not TOML, or has a date or a number that no setting can hold."
             "Correct the line. Text goes in quotes, and so does a key with a dot or a slash.";
@@ -79,8 +79,8 @@ codes! {
             "A password, or any value in finished user data, looks like a placeholder such as `${name}`; or a password looks like a source."
             "Check the rendered text, or write `{ from = SOURCE }`. Allow this code if the text is meant.";
         Encoding "encoding" Error Allowable
-            "The node or the route cannot read this encoding: UTF-16, base64 twice, a folded YAML block, or gzip where the text is parsed first. It is a warning where it may still work."
-            "Save the file as UTF-8, and use an encoding that the route takes.";
+            "The node or the delivery cannot read this encoding: UTF-16, base64 twice, a folded YAML block, or gzip where the text is parsed first. It is a warning where it may still work."
+            "Save the file as UTF-8, and use an encoding that the delivery takes.";
         Unwrapped "unwrapped" Note Allowable
             "The file was base64, gzip or part of another document, or had a byte-order mark. Lines refer to the text inside."
             "Nothing.";
@@ -168,7 +168,7 @@ codes! {
             "Raise `--timeout`, or try again later.";
         StoreUnreachable "store-unreachable" Error Outside
             "The store gave no usable answer before the deadline."
-            "Check the route to it, or raise `--timeout`.";
+            "Check the network path to it, or raise `--timeout`.";
         NotRead "not-read" Note Allowable
             "`check` and `--redact` read no secret and use no network, so a value's content and size were not checked. Nor is what finished user data fetches at boot, or what a script in it does."
             "Nothing; `render` checks them.";
@@ -340,7 +340,7 @@ codes! {
             "Swap or correct them.";
         BootFetch "boot-fetch" Error Allowable
             "A bootstrap command reads from an AWS store before 1.55.0. It is a warning off AWS and behind a proxy."
-            "Use a later release, and give the node a direct route to the store.";
+            "Use a later release, and give the node direct network access to the store.";
         NoEffect "no-effect" Warning Allowable
             "A setting is accepted but does nothing: it is retired, overridden, or never switched on. For boot parameters, which wait for a reboot, it is a note."
             "Follow the hint, or take it out.";
@@ -400,10 +400,10 @@ codes! {
             "A secret became an `env://` reference, or a line keeps a route that may not have been meant."
             "Set the variable, or take the line out.";
     }
-    "The route" {
+    "The delivery" {
         TooLarge "too-large" Error Allowable
-            "The user data passes EC2's 16,384 bytes, with room for what the route adds. For VMware's 1 MB default it is a warning."
-            "Use gzip where the route takes it, or shrink the parts that the message lists.";
+            "The user data passes EC2's 16,384 bytes, with room for what the delivery adds. For VMware's 1 MB default it is a warning."
+            "Use gzip where the delivery takes it, or shrink the parts that the message lists.";
         KarpenterDrops "karpenter-drops" Warning Allowable
             "Karpenter drops this key of `settings.kubernetes`, or overwrites it."
             "Set it in the NodePool or the EC2NodeClass, or from a bootstrap command.";
@@ -415,7 +415,7 @@ codes! {
             "Let `render --via eks-managed` write it, or change the value.";
         ModuleHeader "module-header" Error Allowable
             "The Terraform EKS module's header has already opened `[settings.kubernetes]` and set this key."
-            "Take it out. If the header is off, the route is `eks-managed`.";
+            "Take it out. If the header is off, the delivery is `eks-managed`.";
         StaleOutput "stale-output" Warning Allowable
             "`--out-dir` holds a tree from an earlier run that this run does not write, with its old routes and logins."
             "Remove that tree, or render its spec too.";

@@ -86,7 +86,7 @@ impl Finding {
         self
     }
 
-    pub(crate) fn rated(&mut self, severity: Severity) -> &mut Self {
+    pub(crate) fn with_severity(&mut self, severity: Severity) -> &mut Self {
         self.severity = severity;
         self
     }

@@ -16,7 +16,7 @@ use indexmap::IndexSet;
 
 pub use self::allow::Allowance;
 use self::allow::Allowed;
-pub use self::code::{Class, Code};
+pub use self::code::{Code, CodeClass};
 pub use self::conceal::Concealed;
 pub use self::finding::Finding;
 use self::origin::Origin;
@@ -29,7 +29,7 @@ pub struct Findings {
     found: Vec<Finding>,
     allowed: Vec<Allowance>,
     /// By their offsets.
-    settled: HashMap<Option<usize>, Vec<(Code, Origin)>>,
+    suppressed: HashMap<Option<usize>, Vec<(Code, Origin)>>,
     pub concealed: Concealed,
     /// How many tokens the documents so far have had.
     tokens: usize,
@@ -88,8 +88,8 @@ impl Findings {
     }
 
     /// Drops `code` at `origin`, where the spec says in so many words that this is meant.
-    pub fn settle(&mut self, code: Code, origin: &Origin) {
-        self.settled.entry(origin.offset()).or_default().push((code, origin.clone()));
+    pub fn suppress_at(&mut self, code: Code, origin: &Origin) {
+        self.suppressed.entry(origin.offset()).or_default().push((code, origin.clone()));
     }
 
     pub fn allowances(&self) -> &[Allowance] {
@@ -102,10 +102,10 @@ impl Findings {
     }
 
     fn stands(&self, finding: &Finding, allowed: &Allowed<'_>) -> bool {
-        let is_settled =
+        let is_suppressed =
             |(code, origin): &(Code, Origin)| *code == finding.code && origin.is_same_place(&finding.origin);
-        let mut settled_here = self.settled.get(&finding.origin.offset()).into_iter().flatten();
-        !allowed.covers(finding) && !settled_here.any(is_settled)
+        let mut suppressed_here = self.suppressed.get(&finding.origin.offset()).into_iter().flatten();
+        !allowed.covers(finding) && !suppressed_here.any(is_suppressed)
     }
 
     pub fn into_report(mut self, strict: bool) -> Report {
@@ -166,7 +166,7 @@ impl Report {
 
     /// Whether the run failed only through something outside it, so that it may pass unchanged.
     pub(crate) fn failed_outside(&self) -> bool {
-        !self.passed() && self.failures().all(|finding| finding.code.class() == Class::Outside)
+        !self.passed() && self.failures().all(|finding| finding.code.class() == CodeClass::Outside)
     }
 
     pub(crate) fn append(&mut self, other: Report) {

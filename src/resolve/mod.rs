@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-pub use self::resolver::{Access, Resolver};
+pub use self::resolver::{ReadScope, Resolver};
 pub use self::unresolved::{FullyResolved, Unresolved};
 use crate::load::input::{read_file, reason};
-use crate::model::source::{Location, Stored};
+use crate::model::source::{Location, StoreAddress};
 use crate::report::Code;
 use crate::stores::{self, Deadline, Failure, Fetched, StoreOptions};
 
@@ -20,7 +20,7 @@ use crate::stores::{self, Deadline, Failure, Fetched, StoreOptions};
 pub struct Sources {
     fetched: HashMap<Location, Fetched>,
     /// What was asked for in a store, and is not fetched yet.
-    wanted: IndexSet<Stored>,
+    wanted: IndexSet<StoreAddress>,
     /// For a tenant's spec: no file and no variable is read.
     is_sealed: bool,
     /// Set by the first call to a store, and shared by all later ones.
@@ -34,17 +34,17 @@ impl Sources {
         Self { is_sealed: true, ..Self::default() }
     }
 
-    pub fn take_wanted(&mut self) -> IndexSet<Stored> {
+    pub fn take_wanted(&mut self) -> IndexSet<StoreAddress> {
         std::mem::take(&mut self.wanted)
     }
 
-    pub fn supply(&mut self, stored: Stored, bytes: Vec<u8>) {
+    pub fn supply(&mut self, stored: StoreAddress, bytes: Vec<u8>) {
         self.fetched.insert(Location::Store(stored), Ok(bytes.into()));
     }
 }
 
 impl Sources {
-    /// Fetches, side by side, all that was asked for in stores so far.
+    /// Fetches, concurrently, all that was asked for in stores so far.
     pub fn fetch_wanted(&mut self, options: &StoreOptions) {
         let wanted = std::mem::take(&mut self.wanted);
         if wanted.is_empty() {
@@ -53,7 +53,7 @@ impl Sources {
         let deadline = *self.deadline.get_or_insert_with(|| options.start());
         let jobs = wanted.iter().map(|stored| (stored.clone(), ())).collect();
         let results =
-            stores::side_by_side(jobs, options, deadline, async |clients, stored, ()| clients.fetch(stored).await);
+            stores::run_concurrently(jobs, options, deadline, async |clients, stored, ()| clients.fetch(stored).await);
         self.fetched.extend(wanted.into_iter().map(Location::Store).zip(results));
     }
 

@@ -8,10 +8,10 @@ use crate::base::suggest::near_miss;
 use crate::base::{base64, charset};
 use crate::document::{Node, Value};
 use crate::load::formats;
-use crate::model::expr::{Expr, Treatment};
+use crate::model::expr::{Expr, ValueOptions};
 use crate::model::fields::{self, Fields};
-use crate::model::slot::Slot;
 use crate::model::source::{Location, Source};
+use crate::model::value_role::ValueRole;
 use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
 use crate::secret::{
@@ -21,7 +21,7 @@ use crate::stores::Failure;
 
 /// What a run may read, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
+pub enum ReadScope {
     /// Public values that need no network.
     Offline,
     /// Public values, such as a CA in a store.
@@ -32,7 +32,7 @@ pub enum Access {
     All,
 }
 
-impl Access {
+impl ReadScope {
     fn reads_secret_at(self, origin: &Origin) -> bool {
         const OF_PULLS: [&str; 5] = ["mirrors", "registries", "trust", "settings.container-registry", "settings.pki"];
         self == Self::All || (self > Self::Public && OF_PULLS.iter().any(|table| origin.key().starts_with(table)))
@@ -43,13 +43,13 @@ pub struct Resolver<'a> {
     sources: &'a mut Sources,
     pub findings: &'a mut Findings,
     pub unresolved: Unresolved,
-    access: Access,
+    access: ReadScope,
     /// The bytes of the values so far.
     used: usize,
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(sources: &'a mut Sources, findings: &'a mut Findings, access: Access) -> Self {
+    pub fn new(sources: &'a mut Sources, findings: &'a mut Findings, access: ReadScope) -> Self {
         Self { sources, findings, unresolved: Unresolved::default(), access, used: 0 }
     }
 
@@ -64,26 +64,26 @@ impl<'a> Resolver<'a> {
     }
 
     /// What cannot be read is reported, and gives an unknown text.
-    pub fn text(&mut self, expr: &Expr, origin: &Origin, slot: Slot) -> Text {
+    pub fn text(&mut self, expr: &Expr, origin: &Origin, role: ValueRole) -> Text {
         let text = match expr {
             Expr::Literal(text) if formats::refuse_literal_ciphertext(text, origin, self.findings) => Text::Faulty,
             Expr::Literal(text) => {
-                if slot == Slot::Password {
+                if role == ValueRole::Password {
                     formats::check_literal_password(text, origin, self.findings);
                 }
                 Text::from(text.as_str())
             }
             Expr::From(source, treatment)
-                if slot != Slot::Login && !treatment.base64 && self.lacks_field(source, origin) =>
+                if role != ValueRole::Login && !treatment.base64 && self.lacks_field(source, origin) =>
             {
                 Text::Faulty
             }
-            Expr::From(source, treatment) => self.from(source, *treatment, origin, slot),
+            Expr::From(source, treatment) => self.from(source, *treatment, origin, role),
             Expr::Value(content, treatment) => {
                 let text = match content.text() {
-                    Some(inner) => self.text(inner, &content.origin, slot),
-                    None if treatment.secret == Some(false) => as_json(&self.node(content, slot)),
-                    None => as_json(&self.json_node(content, slot)),
+                    Some(inner) => self.text(inner, &content.origin, role),
+                    None if treatment.secret == Some(false) => as_json(&self.node(content, role)),
+                    None => as_json(&self.json_node(content, role)),
                 };
                 let text =
                     if treatment.base64 { Text::derive(&[&text], |parts| base64::encode(parts[0])) } else { text };
@@ -93,17 +93,17 @@ impl<'a> Resolver<'a> {
                 if treatment.secret == Some(true) { text.into_secret() } else { text }
             }
             Expr::Joined(parts) => {
-                let part_slot = if slot == Slot::Prose { Slot::Plain } else { slot };
+                let part_slot = if role == ValueRole::Prose { ValueRole::Plain } else { role };
                 let parts: Vec<Text> = parts.iter().map(|part| self.text(part, origin, part_slot)).collect();
                 Text::derive(&parts.iter().collect::<Vec<_>>(), |parts| parts.concat())
             }
             Expr::Faulty => Text::Faulty,
         };
-        if slot.is_secret() { text.into_secret() } else { text }
+        if role.is_secret() { text.into_secret() } else { text }
     }
 
-    pub fn node(&mut self, node: &Node<Expr>, slot: Slot) -> Node {
-        node.map(&mut |expr, origin| self.text(expr, origin, slot))
+    pub fn node(&mut self, node: &Node<Expr>, role: ValueRole) -> Node {
+        node.map(&mut |expr, origin| self.text(expr, origin, role))
     }
 
     /// The bytes of a certificate file, which may be DER; otherwise the unknown text.
@@ -114,39 +114,39 @@ impl<'a> Resolver<'a> {
                 self.bytes(source, false, origin).ok_or_else(|| unknown(source, false))
             }
             _ => {
-                let text = self.text(expr, origin, Slot::Public);
+                let text = self.text(expr, origin, ValueRole::Public);
                 text.expose().map(|known| known.as_bytes().into()).ok_or(text.clone())
             }
         }
     }
 
     /// In JSON, a key such as `password` makes its value secret.
-    fn json_node(&mut self, node: &Node<Expr>, slot: Slot) -> Node {
-        let slot_of = |key: &str| if names_a_secret(key) { Slot::Key } else { slot };
+    fn json_node(&mut self, node: &Node<Expr>, role: ValueRole) -> Node {
+        let slot_of = |key: &str| if names_a_secret(key) { ValueRole::Key } else { role };
         let value = match &node.value {
             Value::Table(table) => Value::Table(
                 table.iter().map(|(key, entry)| (key.clone(), self.json_node(entry, slot_of(key)))).collect(),
             ),
-            Value::List(items) => Value::List(items.iter().map(|item| self.json_node(item, slot)).collect()),
-            _ => return self.node(node, slot),
+            Value::List(items) => Value::List(items.iter().map(|item| self.json_node(item, role)).collect()),
+            _ => return self.node(node, role),
         };
         Node::new(value, &node.origin)
     }
 
-    fn from(&mut self, source: &Source, treatment: Treatment, origin: &Origin, slot: Slot) -> Text {
-        let is_secret = match slot {
-            Slot::Password | Slot::Login | Slot::Key => true,
-            Slot::Public => treatment.secret.unwrap_or(false),
+    fn from(&mut self, source: &Source, treatment: ValueOptions, origin: &Origin, role: ValueRole) -> Text {
+        let is_secret = match role {
+            ValueRole::Password | ValueRole::Login | ValueRole::Key => true,
+            ValueRole::Public => treatment.secret.unwrap_or(false),
             // A tenant's findings are read by more people than its Secrets are.
-            Slot::Plain | Slot::Prose | Slot::Username if self.sources.is_sealed => true,
-            Slot::Plain | Slot::Prose | Slot::Username => {
+            ValueRole::Plain | ValueRole::Prose | ValueRole::Username if self.sources.is_sealed => true,
+            ValueRole::Plain | ValueRole::Prose | ValueRole::Username => {
                 treatment.secret.unwrap_or(!matches!(source.location, Location::File(_)))
             }
         };
         let Some(bytes) = self.bytes(source, is_secret, origin) else {
             return unknown(source, is_secret);
         };
-        if treatment.base64 && slot != Slot::Password {
+        if treatment.base64 && role != ValueRole::Password {
             return Text::new(base64::encode(bytes), is_secret);
         }
         let Ok((text, _)) = charset::decode(&bytes) else {
@@ -157,18 +157,18 @@ impl<'a> Resolver<'a> {
             );
             return unknown(source, is_secret);
         };
-        let text = match slot {
+        let text = match role {
             _ if !source.ends_lines() => &text,
-            Slot::Prose => &text,
-            Slot::Plain | Slot::Public => without_final_newline(&text),
-            Slot::Username | Slot::Password | Slot::Login | Slot::Key => without_blank_lines(&text),
+            ValueRole::Prose => &text,
+            ValueRole::Plain | ValueRole::Public => without_final_newline(&text),
+            ValueRole::Username | ValueRole::Password | ValueRole::Login | ValueRole::Key => without_blank_lines(&text),
         };
         if text.is_empty() {
             self.fail(source, origin, empty());
             return unknown(source, is_secret);
         }
         // Logins are checked for this once they are parsed.
-        if slot == Slot::Key && has_edge_whitespace(text) {
+        if role == ValueRole::Key && has_edge_whitespace(text) {
             self.findings
                 .add(Code::IncompleteLogin, origin, format!("`{source}` starts or ends with whitespace"))
                 .hint("the whitespace becomes part of the secret; remove it, unless it is meant");
@@ -188,7 +188,7 @@ impl<'a> Resolver<'a> {
         self.has_room(0, origin).then_some(())?;
         let fetched =
             if is_secret && !self.access.reads_secret_at(origin) { None } else { self.sources.read(&source.location) };
-        let is_offline = self.access == Access::Offline;
+        let is_offline = self.access == ReadScope::Offline;
         // Where secrets are not read, as in CI, the environment is not expected to be complete.
         let is_optional = is_offline && matches!(source.location, Location::Environment(_));
         let Some(fetched) = fetched.filter(|fetched| fetched.is_ok() || !is_optional) else {

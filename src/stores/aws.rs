@@ -107,7 +107,7 @@ impl Session {
         region.filter(|region| !region.as_ref().is_empty()).ok_or_else(|| {
             Failure::new(
                 Code::NoRegion,
-                "is out of reach: no AWS region is set",
+                "cannot be accessed: no AWS region is set",
                 "add `?region=…` to the source, pass `--region`, or set `AWS_REGION`",
             )
         })
@@ -161,7 +161,7 @@ impl Session {
         provider.provide_credentials().await.map(SharedCredentialsProvider::new).map_err(|_| {
             Failure::new(
                 Code::StoreDenied,
-                format!("is out of reach: the role `{role}` could not be assumed"),
+                format!("cannot be accessed: the role `{role}` could not be assumed"),
                 "allow `sts:AssumeRole` for your identity, also in the role's trust policy, and check that STS can be \
                  reached",
             )
@@ -171,9 +171,9 @@ impl Session {
     fn no_credentials(&self) -> Failure {
         let problem = match &self.options.profile {
             Some(profile) => {
-                format!("is out of reach: the profile `{profile}` gave no AWS credentials")
+                format!("cannot be accessed: the profile `{profile}` gave no AWS credentials")
             }
-            None => "is out of reach: no AWS credentials were found".to_owned(),
+            None => "cannot be accessed: no AWS credentials were found".to_owned(),
         };
         let hint = "log in (`aws sso login`), name a profile with `--profile`, or set `AWS_ACCESS_KEY_ID` and \
                     `AWS_SECRET_ACCESS_KEY`";
@@ -225,12 +225,12 @@ pub fn failure<E: ProvideErrorMetadata + std::error::Error + 'static>(
             _,
         ) => Failure::new(
             Code::NoCredentials,
-            "is out of reach: AWS refused the credentials as expired or invalid",
+            "cannot be accessed: AWS refused the credentials as expired or invalid",
             "log in again, and check `--profile` and this machine's clock",
         ),
         _ if error.raw_response().is_some_and(is_throttled) => Failure::new(
             Code::StoreThrottled,
-            "is out of reach: AWS throttled the request",
+            "cannot be accessed: AWS throttled the request",
             "raise `AWS_MAX_ATTEMPTS` or the profile's `max_attempts`, or unset it to retry until the deadline",
         ),
         ("ResourceExists" | "ParameterAlreadyExists", _) => {
@@ -245,7 +245,7 @@ pub fn failure<E: ProvideErrorMetadata + std::error::Error + 'static>(
         (_, Some(status)) => Failure::from_status(status),
         (_, None) => Failure::unreachable(
             &format!("the store in `{region}`"),
-            "check the region's name and the route to it (VPN, proxy, VPC endpoint, `AWS_ENDPOINT_URL`)",
+            "check the region's name and the network path to it (VPN, proxy, VPC endpoint, `AWS_ENDPOINT_URL`)",
         ),
     }
 }

@@ -1,7 +1,7 @@
 //! Sends each call to its store's client, if this build has one.
 
 use super::{Content, Document, Inspection, StoreOptions};
-use crate::model::source::Stored;
+use crate::model::source::StoreAddress;
 use crate::report::Code;
 use crate::stores::{Failure, Fetched};
 
@@ -22,10 +22,10 @@ pub struct Clients {
 // Which arms are left, and which arguments they use, depends on the features.
 #[allow(unreachable_patterns, unused_variables, clippy::match_single_binding)]
 impl Clients {
-    pub fn new<'a>(options: StoreOptions, wanted: impl Iterator<Item = &'a Stored>) -> Self {
+    pub fn new<'a>(options: StoreOptions, wanted: impl Iterator<Item = &'a StoreAddress>) -> Self {
         Self {
             #[cfg(feature = "secretsmanager")]
-            aws: super::aws::Session::new(options, wanted.filter_map(Stored::aws)),
+            aws: super::aws::Session::new(options, wanted.filter_map(StoreAddress::aws)),
             #[cfg(feature = "secretsmanager")]
             secrets_manager: Default::default(),
             #[cfg(feature = "ssm")]
@@ -37,37 +37,37 @@ impl Clients {
         }
     }
 
-    pub async fn fetch(&self, stored: &Stored) -> Fetched {
+    pub async fn fetch(&self, stored: &StoreAddress) -> Fetched {
         match stored {
             #[cfg(feature = "secretsmanager")]
-            Stored::SecretsManager(address) => self.secrets_manager.fetch(&self.aws, address).await,
+            StoreAddress::SecretsManager(address) => self.secrets_manager.fetch(&self.aws, address).await,
             #[cfg(feature = "ssm")]
-            Stored::Ssm(address) => self.ssm.fetch(&self.aws, address).await,
+            StoreAddress::Ssm(address) => self.ssm.fetch(&self.aws, address).await,
             #[cfg(feature = "vault")]
-            Stored::Vault(address) => self.vault.fetch(address).await,
+            StoreAddress::Vault(address) => self.vault.fetch(address).await,
             #[cfg(feature = "kubernetes")]
-            Stored::Kubernetes(address) => self.kubernetes.fetch(address).await,
+            StoreAddress::Kubernetes(address) => self.kubernetes.fetch(address).await,
             _ => Err(missing_feature(stored)),
         }
     }
 
     /// Reads a boot document with only the permission that a node has.
-    pub async fn content(&self, stored: &Stored) -> Result<Content, Failure> {
+    pub async fn content(&self, stored: &StoreAddress) -> Result<Content, Failure> {
         match stored {
             #[cfg(feature = "secretsmanager")]
-            Stored::SecretsManager(address) => self.secrets_manager.content(&self.aws, address).await,
+            StoreAddress::SecretsManager(address) => self.secrets_manager.content(&self.aws, address).await,
             #[cfg(feature = "ssm")]
-            Stored::Ssm(address) => self.ssm.content(&self.aws, address).await,
+            StoreAddress::Ssm(address) => self.ssm.content(&self.aws, address).await,
             _ => Err(missing_feature(stored)),
         }
     }
 
-    pub async fn inspect(&self, stored: &Stored) -> Result<Inspection, Failure> {
+    pub async fn inspect(&self, stored: &StoreAddress) -> Result<Inspection, Failure> {
         match stored {
             #[cfg(feature = "secretsmanager")]
-            Stored::SecretsManager(address) => self.secrets_manager.inspect(&self.aws, address).await,
+            StoreAddress::SecretsManager(address) => self.secrets_manager.inspect(&self.aws, address).await,
             #[cfg(feature = "ssm")]
-            Stored::Ssm(address) => self.ssm.inspect(&self.aws, address).await,
+            StoreAddress::Ssm(address) => self.ssm.inspect(&self.aws, address).await,
             _ => Err(missing_feature(stored)),
         }
     }
@@ -76,29 +76,29 @@ impl Clients {
     /// Returns the ARN of a secret or parameter that it created.
     pub async fn write(
         &self,
-        stored: &Stored,
+        stored: &StoreAddress,
         existing: Option<&Document>,
         text: &str,
         owner: &str,
     ) -> Result<Option<String>, Failure> {
         match stored {
             #[cfg(feature = "secretsmanager")]
-            Stored::SecretsManager(address) => {
+            StoreAddress::SecretsManager(address) => {
                 self.secrets_manager.write(&self.aws, address, existing, text, owner).await
             }
             #[cfg(feature = "ssm")]
-            Stored::Ssm(address) => self.ssm.write(&self.aws, address, existing, text, owner).await,
+            StoreAddress::Ssm(address) => self.ssm.write(&self.aws, address, existing, text, owner).await,
             _ => Err(missing_feature(stored)),
         }
     }
 }
 
-fn missing_feature(stored: &Stored) -> Failure {
+fn missing_feature(stored: &StoreAddress) -> Failure {
     let feature = match stored {
-        Stored::SecretsManager(_) => "secretsmanager",
-        Stored::Ssm(_) => "ssm",
-        Stored::Vault(_) => "vault",
-        Stored::Kubernetes(_) => "kubernetes",
+        StoreAddress::SecretsManager(_) => "secretsmanager",
+        StoreAddress::Ssm(_) => "ssm",
+        StoreAddress::Vault(_) => "vault",
+        StoreAddress::Kubernetes(_) => "kubernetes",
     };
     Failure::new(
         Code::MissingFeature,

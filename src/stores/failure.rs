@@ -34,7 +34,7 @@ impl Failure {
 #[cfg(any(feature = "secretsmanager", feature = "vault", feature = "kubernetes"))]
 impl Failure {
     pub(super) fn denied(hint: String) -> Self {
-        Self::new(Code::StoreDenied, "is out of reach: access is denied", hint)
+        Self::new(Code::StoreDenied, "cannot be accessed: access denied", hint)
     }
 
     pub(super) fn unreachable(store: &str, hint: &str) -> Self {
@@ -45,7 +45,7 @@ impl Failure {
         Self::new(
             Code::StoreUnreachable,
             format!(
-                "is out of reach: the answer is larger than {}",
+                "cannot be accessed: the answer is larger than {}",
                 crate::base::limits::in_mib(crate::base::limits::FILE_BYTES)
             ),
             "check the store's address, and any proxy before it",
@@ -56,7 +56,7 @@ impl Failure {
     pub(super) fn from_status(status: u16) -> Self {
         Self::new(
             Code::StoreUnreachable,
-            format!("is out of reach: the store gave an unusable answer (HTTP {status})"),
+            format!("cannot be accessed: the store gave an unusable answer (HTTP {status})"),
             "try again later; if the store's address or a proxy is set by hand, check it",
         )
     }

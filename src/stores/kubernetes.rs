@@ -47,7 +47,7 @@ async fn connect() -> Result<Client, Failure> {
     };
     let mut config = Config::infer()
         .await
-        .map_err(|_| unusable("is out of reach: there is no usable kubeconfig, and this is not a pod"))?;
+        .map_err(|_| unusable("cannot be accessed: there is no usable kubeconfig, and this is not a pod"))?;
     // Its retries would outlast the deadline, and hide the reason.
     config.default_retry = false;
     // A plug-in that hangs with our standard error open would keep a caller waiting after we end.
@@ -55,7 +55,7 @@ async fn connect() -> Result<Client, Failure> {
         plug_in.interactive_mode = Some(ExecInteractiveMode::Never);
     }
     bounded_client(config)
-        .map_err(|_| unusable("is out of reach: the kubeconfig's certificates or credential plug-in do not work"))
+        .map_err(|_| unusable("cannot be accessed: the kubeconfig's certificates or credential plug-in do not work"))
 }
 
 pub fn bounded_client(config: Config) -> kube::Result<Client> {
@@ -72,13 +72,13 @@ fn failure(error: &kube::Error, namespace: &str) -> Failure {
         ),
         Some(401) => Failure::new(
             Code::NoCredentials,
-            "is out of reach: the cluster refused the credentials",
+            "cannot be accessed: the cluster refused the credentials",
             "log in to the cluster again",
         ),
         Some(403) => Failure::denied(format!("allow the verb `get` on this Secret in the namespace `{namespace}`")),
         Some(status) => Failure::from_status(status),
         None if was_cut_off(error) => Failure::reply_too_large(),
         None if matches!(error, kube::Error::SerdeError(_)) => Failure::from_status(200),
-        None => Failure::unreachable("the cluster", "check the kubeconfig's server and CA, and the route to it"),
+        None => Failure::unreachable("the cluster", "check the kubeconfig's server and CA, and the network path to it"),
     }
 }

@@ -1,4 +1,4 @@
-//! Talks to secret stores: all calls side by side, under one deadline.
+//! Talks to secret stores: all calls concurrently, under one deadline.
 
 #[cfg(feature = "secretsmanager")]
 mod aws;
@@ -34,7 +34,7 @@ pub use self::failure::{Failure, Fetched};
 pub use self::kubernetes::bounded_client;
 use self::throttling::ThrottleCount;
 use crate::base::limits::CALLS_AT_ONCE;
-use crate::model::source::Stored;
+use crate::model::source::StoreAddress;
 use crate::report::Code;
 
 /// When a group of calls must have ended.
@@ -84,11 +84,11 @@ impl Default for StoreOptions {
 ///
 /// The calls run on a thread of their own: a caller of the library may be inside a runtime already,
 /// and a credential helper can block that thread past any timer.
-pub fn side_by_side<J: Send + 'static, R: Send + 'static>(
-    jobs: Vec<(Stored, J)>,
+pub fn run_concurrently<J: Send + 'static, R: Send + 'static>(
+    jobs: Vec<(StoreAddress, J)>,
     options: &StoreOptions,
     deadline: Deadline,
-    work: impl AsyncFn(&Clients, &Stored, &J) -> Result<R, Failure> + Send + 'static,
+    work: impl AsyncFn(&Clients, &StoreAddress, &J) -> Result<R, Failure> + Send + 'static,
 ) -> Vec<Result<R, Failure>> {
     let throttled: Arc<[ThrottleCount]> = jobs.iter().map(|_| ThrottleCount::default()).collect();
     let (options, counts) = (options.clone(), Arc::clone(&throttled));
@@ -99,7 +99,7 @@ pub fn side_by_side<J: Send + 'static, R: Send + 'static>(
             return;
         };
         let clients = Clients::new(options, jobs.iter().map(|(stored, _)| stored));
-        let one = async |(index, (stored, job)): (usize, &(Stored, J))| {
+        let one = async |(index, (stored, job)): (usize, &(StoreAddress, J))| {
             sender.send((index, counts[index].during(work(&clients, stored, job)).await))
         };
         let all = stream::iter(jobs.iter().enumerate()).map(one).buffer_unordered(CALLS_AT_ONCE).count();
@@ -125,14 +125,14 @@ fn unanswered(deadline: Deadline, times_throttled: u32, any_throttled: bool) -> 
     match times_throttled {
         _ if Instant::now() < deadline.at => Failure::new(
             Code::StoreUnreachable,
-            "is out of reach: the store's client did not start",
+            "cannot be accessed: the store's client did not start",
             "check that this machine has CA certificates installed",
         ),
         0 if any_throttled => throttled(format!("{late}, during which other requests were throttled")),
         0 => Failure::new(
             Code::StoreUnreachable,
             late,
-            "check the route to the store and to the source of your credentials (VPN, proxy, VPC endpoint), or raise \
+            "check the network path to the store and to the source of your credentials (VPN, proxy, VPC endpoint), or raise \
              the timeout",
         ),
         1 => throttled(format!("{late}: the store throttled the request")),

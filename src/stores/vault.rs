@@ -76,7 +76,11 @@ impl Server {
         let environment = Environment::choose();
         let variable = |name: &str| environment.variable(name);
         let address = environment.address().ok_or_else(|| {
-            Failure::new(Code::NoCredentials, "is out of reach: `VAULT_ADDR` is not set", "set it to the server's URL")
+            Failure::new(
+                Code::NoCredentials,
+                "cannot be accessed: `VAULT_ADDR` is not set",
+                "set it to the server's URL",
+            )
         })?;
         let from_file = || String::from_utf8(read_file(&std::env::home_dir()?.join(".vault-token")).ok()?).ok();
         let token = variable("TOKEN").or_else(from_file).filter(|token| !token.trim().is_empty());
@@ -87,13 +91,17 @@ impl Server {
             None => {
                 return Err(Failure::new(
                     Code::NoCredentials,
-                    "is out of reach: there is no Vault token",
+                    "cannot be accessed: there is no Vault token",
                     "run `vault login`, or set `VAULT_TOKEN`",
                 ));
             }
         }
         let client = client(&environment).map_err(|problem| {
-            Failure::new(Code::NoCredentials, format!("is out of reach: {problem}"), "correct the `VAULT_*` variables")
+            Failure::new(
+                Code::NoCredentials,
+                format!("cannot be accessed: {problem}"),
+                "correct the `VAULT_*` variables",
+            )
         })?;
         Ok(Self { client, address, token, namespace: variable("NAMESPACE") })
     }
@@ -225,11 +233,11 @@ fn unreachable(error: &reqwest::Error) -> Failure {
     if causes.any(|cause| cause.to_string().contains("certificate")) {
         return Failure::new(
             Code::StoreUnreachable,
-            "is out of reach: Vault's certificate does not verify",
+            "cannot be accessed: Vault's certificate does not verify",
             "set `VAULT_CACERT` to its CA, and use a name that the certificate has in `VAULT_ADDR`",
         );
     }
-    Failure::unreachable("Vault", "check `VAULT_ADDR`, with its scheme and port, and the route to it")
+    Failure::unreachable("Vault", "check `VAULT_ADDR`, with its scheme and port, and the network path to it")
 }
 
 /// Vault answers 404 for several different faults. Its own words are not passed on.
@@ -261,12 +269,12 @@ fn failure(answer: &Answer, mount: &str, below: &str, is_versioned: bool) -> Fai
         }
         300..=399 => Failure::new(
             Code::StoreUnreachable,
-            "is out of reach: Vault redirects to another address",
+            "cannot be accessed: Vault redirects to another address",
             "set `VAULT_ADDR` to the active node; the token is not sent on",
         ),
         503 => Failure::new(
             Code::StoreUnreachable,
-            "is out of reach: Vault is sealed or unavailable",
+            "cannot be accessed: Vault is sealed or unavailable",
             "unseal it, or try again later",
         ),
         status => Failure::from_status(status),

@@ -168,7 +168,7 @@ fn what_a_target_cannot_do_is_an_error() {
             "boot-delivery",
             "only Bottlerocket",
         ),
-        ("cloud-init --via karpenter", barred.to_owned(), "invalid-spec", "cannot go by `karpenter`"),
+        ("cloud-init --via karpenter", barred.to_owned(), "invalid-spec", "`--via karpenter` does not support"),
         ("talos --as mime", barred.to_owned(), "invalid-spec", "has no form `mime`"),
         ("flatcar --encode gzip", barred.to_owned(), "encoding", "Ignition"),
         ("flatcar", also("flatcar.ignition.version = \"2.2.0\""), "invalid-spec", "version 3"),

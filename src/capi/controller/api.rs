@@ -6,18 +6,18 @@ const PATIENCE: Duration = Duration::from_secs(15);
 
 /// Why a call failed. The library's own errors can quote a body, which may be a Secret.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Refusal {
+pub enum ApiError {
     Status(u16),
     Unreachable,
 }
 
-impl From<&kube::Error> for Refusal {
+impl From<&kube::Error> for ApiError {
     fn from(error: &kube::Error) -> Self {
         if let kube::Error::Api(status) = error { Self::Status(status.code) } else { Self::Unreachable }
     }
 }
 
-impl std::fmt::Display for Refusal {
+impl std::fmt::Display for ApiError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Status(code @ (401 | 403)) => write!(f, "access is denied (HTTP {code})"),
@@ -28,9 +28,9 @@ impl std::fmt::Display for Refusal {
     }
 }
 
-pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Refusal> {
+pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
     tokio::time::timeout(PATIENCE, request)
         .await
-        .map_err(|_| Refusal::Unreachable)?
-        .map_err(|error| Refusal::from(&error))
+        .map_err(|_| ApiError::Unreachable)?
+        .map_err(|error| ApiError::from(&error))
 }

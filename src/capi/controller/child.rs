@@ -76,7 +76,7 @@ fn serve(lines: &mut Lines<impl BufRead>) -> Option<()> {
     };
     let (job, mut sources) = (Job::load(&Input::memory("<cluster>", request.join), &options), Sources::sealed());
     let access = job.access(&options);
-    pipeline::find_wanted([(&job.spec, access)].into_iter(), &options, &mut sources);
+    pipeline::find_needed_sources([(&job.spec, access)].into_iter(), &options, &mut sources);
     let (wanted, named) = (sources.take_wanted(), job.spec.root.sources());
     if !wanted.is_empty() {
         let written =

@@ -13,20 +13,20 @@ use super::Settings;
 use super::api::call;
 use super::cache::Cache;
 use super::child::Request;
-use super::core::Core;
+use super::core::ClusterApiCache;
 use super::observe::{Observer, log};
 use super::renderer::Renderer;
 use super::sources::Reader;
-use super::status::{Obstacle, Reason};
-use super::workload::Workload;
+use super::status::{NotReady, Reason};
+use super::workload::WorkloadCluster;
 use crate::capi::resource::BootdataConfig;
 
 pub struct Context {
     pub client: Client,
     pub token_lifetime: Duration,
-    pub workloads: Cache<(String, String), Result<Workload, Obstacle>>,
-    pub eks_names: Cache<(String, String), Result<String, Obstacle>>,
-    pub core: Core,
+    pub workloads: Cache<(String, String), Result<WorkloadCluster, NotReady>>,
+    pub eks_names: Cache<(String, String), Result<String, NotReady>>,
+    pub core: ClusterApiCache,
     configs: Store<BootdataConfig>,
     renderer: Renderer,
     recorder: Recorder,
@@ -44,18 +44,18 @@ pub struct Tenant {
 struct Memory {
     tenants: HashMap<String, Arc<Tenant>>,
     /// By a config's id.
-    rests: HashMap<String, Rest>,
+    rests: HashMap<String, IdlePeriod>,
 }
 
 /// Until when a config is left alone, unless its circumstances change. Writing a status does not change them.
-pub struct Rest {
-    pub circumstances: Circumstances,
+pub struct IdlePeriod {
+    pub observed_state: ObservedState,
     pub until: Instant,
     pub failures: u32,
 }
 
 #[derive(PartialEq)]
-pub struct Circumstances {
+pub struct ObservedState {
     pub generation: Option<i64>,
     pub is_paused: bool,
     pub has_joined: bool,
@@ -65,7 +65,7 @@ pub struct Circumstances {
 impl Context {
     pub fn new(
         client: Client,
-        core: Core,
+        core: ClusterApiCache,
         configs: Store<BootdataConfig>,
         settings: Settings,
         observer: Arc<Observer>,
@@ -100,13 +100,13 @@ impl Context {
     }
 
     /// When the config is next due, and how often it has failed in a row.
-    pub fn recall(&self, id: &str, circumstances: &Circumstances) -> (Instant, u32) {
+    pub fn recall(&self, id: &str, observed_state: &ObservedState) -> (Instant, u32) {
         let memory = self.memory();
-        let rest = memory.rests.get(id).filter(|rest| rest.circumstances == *circumstances);
+        let rest = memory.rests.get(id).filter(|rest| rest.observed_state == *observed_state);
         rest.map_or((Instant::now(), 0), |rest| (rest.until, rest.failures))
     }
 
-    pub fn remember(&self, id: String, rest: Rest) {
+    pub fn remember(&self, id: String, rest: IdlePeriod) {
         let mut memory = self.memory();
         memory.rests.insert(id, rest);
         if memory.rests.len() > 2 * self.configs.len() + 100 {
@@ -121,13 +121,13 @@ impl Context {
         config: &BootdataConfig,
         tenant: &Tenant,
         request: &Request,
-    ) -> Result<Vec<u8>, Obstacle> {
+    ) -> Result<Vec<u8>, NotReady> {
         let (_turn, start) = (tenant.renders.acquire().await, Instant::now());
         let data = self.renderer.render(request, &config.namespace().unwrap_or_default()).await;
         self.observer.count_render(start.elapsed());
         let data = data?;
         if !data.warnings.is_empty() {
-            self.warn(config, "SpecHasWarnings", &Obstacle::new(Reason::InvalidSpec, data.warnings).message).await;
+            self.warn(config, "SpecHasWarnings", &NotReady::new(Reason::InvalidSpec, data.warnings).message).await;
         }
         Ok(data.bytes)
     }

@@ -56,7 +56,7 @@ impl Kind {
 }
 
 #[derive(Default)]
-pub struct Core(HashMap<String, (ApiResource, Store<DynamicObject>)>);
+pub struct ClusterApiCache(HashMap<String, (ApiResource, Store<DynamicObject>)>);
 
 pub struct Cluster(Arc<DynamicObject>);
 
@@ -66,7 +66,7 @@ pub struct Owner {
     pub is_pool: bool,
 }
 
-impl Core {
+impl ClusterApiCache {
     /// Keeps the objects of `kind`, and yields those in which a field that is read has changed.
     pub fn watch(
         &mut self,

@@ -15,10 +15,10 @@ use super::api::call;
 use super::child::Request;
 use super::context::{Context, Tenant};
 use super::core::{Cluster, Owner};
-use super::join::{self, Way};
-use super::status::{Obstacle, Reason};
+use super::join::{self, JoinMethod};
+use super::status::{NotReady, Reason};
 use super::token::{Token, Tokens};
-use super::workload::Workload;
+use super::workload::WorkloadCluster;
 use crate::base::digest::sha256;
 use crate::capi::resource::{BootdataConfig, Join};
 use crate::capi::{CLUSTER_LABEL, SECRET_TYPE};
@@ -28,7 +28,7 @@ const SPEC_ANNOTATION: &str = "bootstrap.cluster.x-k8s.io/bootdata-spec";
 const TOKEN: &str = "token";
 const NEXT_TOKEN: &str = "next-token";
 
-pub struct Keeper<'a> {
+pub struct DataSecretReconciler<'a> {
     pub context: &'a Context,
     pub tenant: &'a Tenant,
     pub config: &'a BootdataConfig,
@@ -40,7 +40,7 @@ fn token_in(secret: &Secret, key: &str) -> Option<Token> {
     Token::parse(&secret.data.as_ref()?.get(key)?.0)
 }
 
-impl Keeper<'_> {
+impl DataSecretReconciler<'_> {
     fn namespace(&self) -> &str {
         self.config.metadata.namespace.as_deref().unwrap_or_default()
     }
@@ -61,21 +61,21 @@ impl Keeper<'_> {
         sha256(serde_json::json!(self.config.spec).to_string().as_bytes())
     }
 
-    async fn workload(&self) -> Result<Workload, Obstacle> {
+    async fn workload(&self) -> Result<WorkloadCluster, NotReady> {
         let name = self.cluster.name();
-        let read = Workload::read(&self.context.client, self.namespace(), &name);
+        let read = WorkloadCluster::read(&self.context.client, self.namespace(), &name);
         self.context.workloads.get((self.namespace().to_owned(), name.clone()), read).await
     }
 
-    fn tokens<'w>(&self, workload: &'w Workload) -> Tokens<'w> {
+    fn tokens<'w>(&self, workload: &'w WorkloadCluster) -> Tokens<'w> {
         let holder = format!("{}/{}", self.namespace(), self.config.name_any());
         Tokens { api: &workload.tokens, lifetime: self.context.token_lifetime, holder }
     }
 
     /// The config's data Secret, if it has one.
-    pub async fn existing(&self) -> Result<Option<Secret>, Obstacle> {
+    pub async fn existing(&self) -> Result<Option<Secret>, NotReady> {
         let name = self.config.name_any();
-        let found = call(self.secrets().get_opt(&name)).await.map_err(Obstacle::of_call("read the data Secret"))?;
+        let found = call(self.secrets().get_opt(&name)).await.map_err(NotReady::of_call("read the data Secret"))?;
         let Some(mut secret) = found else { return Ok(None) };
         let is_marked = secret.annotations().contains_key(SPEC_ANNOTATION);
         if is_marked
@@ -85,7 +85,7 @@ impl Keeper<'_> {
         }
         if !is_marked || !self.owner.was_given(&name) {
             let message = format!("a Secret named `{name}` exists and is not this config's, so it is left alone");
-            return Err(Obstacle::new(Reason::SecretTaken, message));
+            return Err(NotReady::new(Reason::SecretTaken, message));
         }
         // A restore from a backup gives the config a new id.
         secret.metadata.owner_references = self.metadata().owner_references;
@@ -97,7 +97,7 @@ impl Keeper<'_> {
     }
 
     /// Returns when the token next needs care. The data replaces that of `old`, whose token it keeps.
-    pub async fn create(&self, old: Option<Secret>) -> Result<Option<Duration>, Obstacle> {
+    pub async fn create(&self, old: Option<Secret>) -> Result<Option<Duration>, NotReady> {
         let kept = old.as_ref().and_then(|old| token_in(old, TOKEN));
         let token = (self.way() == Join::Kubeadm).then(|| kept.clone().map_or_else(Token::random, Ok)).transpose()?;
         let metadata = old.map_or_else(|| self.metadata(), |old| old.metadata);
@@ -112,7 +112,7 @@ impl Keeper<'_> {
 
     /// `was_moved` is set while the status of data that was handed out is rebuilt. Whether its node
     /// has joined is then not known yet, so nothing is rendered and no token is made.
-    pub async fn keep(&self, secret: Secret, was_moved: bool) -> Result<Option<Duration>, Obstacle> {
+    pub async fn keep(&self, secret: Secret, was_moved: bool) -> Result<Option<Duration>, NotReady> {
         let is_stale = self.owner.is_pool && !was_moved && self.is_outdated(&secret);
         let Some(token) = token_in(&secret, TOKEN).filter(|_| !self.owner.has_joined()) else {
             return if is_stale { self.renew(&secret).await } else { Ok(None) };
@@ -141,7 +141,7 @@ impl Keeper<'_> {
     }
 
     /// Renders a pool's data again. Its old token lives on for the nodes that are booting.
-    async fn renew(&self, old: &Secret) -> Result<Option<Duration>, Obstacle> {
+    async fn renew(&self, old: &Secret) -> Result<Option<Duration>, NotReady> {
         let next = || token_in(old, NEXT_TOKEN).map_or_else(Token::random, Ok);
         let token = (self.way() == Join::Kubeadm).then(next).transpose()?;
         let new = self.rendered(token.as_ref(), old.metadata.clone()).await?;
@@ -164,12 +164,12 @@ impl Keeper<'_> {
         }
     }
 
-    async fn rendered(&self, token: Option<&Token>, mut metadata: ObjectMeta) -> Result<Secret, Obstacle> {
-        let layer = |way: Way<'_>| join::layer(&way, self.cluster, self.owner);
+    async fn rendered(&self, token: Option<&Token>, mut metadata: ObjectMeta) -> Result<Secret, NotReady> {
+        let layer = |way: JoinMethod<'_>| join::layer(&way, self.cluster, self.owner);
         let join = match (token, self.way()) {
-            (Some(token), _) => layer(Way::Kubeadm(token, &self.workload().await?.ca))?,
-            (None, Join::Eks) => layer(Way::Eks(&self.eks_name().await?, &self.workload().await?.ca))?,
-            (None, _) => layer(Way::Manual)?,
+            (Some(token), _) => layer(JoinMethod::Kubeadm(token, &self.workload().await?.ca))?,
+            (None, Join::Eks) => layer(JoinMethod::Eks(&self.eks_name().await?, &self.workload().await?.ca))?,
+            (None, _) => layer(JoinMethod::Manual)?,
         };
         let ours = [
             ("cluster_name", self.cluster.name()),
@@ -191,19 +191,19 @@ impl Keeper<'_> {
         Ok(Secret { metadata, type_: Some(SECRET_TYPE.to_owned()), data: Some(data), ..Secret::default() })
     }
 
-    async fn eks_name(&self) -> Result<String, Obstacle> {
+    async fn eks_name(&self) -> Result<String, NotReady> {
         let Some(control_plane) = self.cluster.eks_control_plane() else { return Ok(self.cluster.name()) };
         let read = join::eks_name(&self.context.client, self.namespace(), control_plane);
         self.context.eks_names.get((self.namespace().to_owned(), control_plane.to_owned()), read).await
     }
 
     /// A Secret that was read before is replaced only if nobody changed it since.
-    async fn write(&self, secret: &Secret) -> Result<Secret, Obstacle> {
+    async fn write(&self, secret: &Secret) -> Result<Secret, NotReady> {
         let (api, how) = (self.secrets(), PostParams::default());
         let written = match secret.metadata.resource_version {
             Some(_) => call(api.replace(&self.config.name_any(), &how, secret)).await,
             None => call(api.create(&how, secret)).await,
         };
-        written.map_err(Obstacle::of_call("write the data Secret"))
+        written.map_err(NotReady::of_call("write the data Secret"))
     }
 }

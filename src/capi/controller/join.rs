@@ -9,32 +9,32 @@ use serde_json::json;
 
 use super::api::call;
 use super::core::{Cluster, Owner};
-use super::status::{Obstacle, Reason};
+use super::status::{NotReady, Reason};
 use super::token::Token;
 
 /// kubeadm's default.
 const SERVICE_RANGE: &str = "10.96.0.0/12";
 
-pub enum Way<'a> {
+pub enum JoinMethod<'a> {
     /// The name of the cluster in EKS, and its CA.
     Eks(&'a str, &'a str),
     Kubeadm(&'a Token, &'a str),
     Manual,
 }
 
-pub fn layer(way: &Way<'_>, cluster: &Cluster, owner: &Owner) -> Result<String, Obstacle> {
+pub fn layer(way: &JoinMethod<'_>, cluster: &Cluster, owner: &Owner) -> Result<String, NotReady> {
     let endpoint = || {
         cluster.endpoint().ok_or_else(|| {
-            Obstacle::new(Reason::WaitingForControlPlane, "the Cluster has no control plane endpoint yet")
+            NotReady::new(Reason::WaitingForControlPlane, "the Cluster has no control plane endpoint yet")
         })
     };
     let mut layer = json!({});
     match way {
-        Way::Eks(name, ca) => {
+        JoinMethod::Eks(name, ca) => {
             layer["settings"]["kubernetes"] =
                 json!({ "cluster-name": name, "api-server": endpoint()?, "cluster-certificate": ca });
         }
-        Way::Kubeadm(token, ca) => {
+        JoinMethod::Kubeadm(token, ca) => {
             layer["settings"]["kubernetes"] = json!({
                 "cluster-name": cluster.name(), "api-server": endpoint()?, "cluster-certificate": ca,
                 "bootstrap-token": token.expose(), "authentication-mode": "tls",
@@ -46,7 +46,7 @@ pub fn layer(way: &Way<'_>, cluster: &Cluster, owner: &Owner) -> Result<String, 
                 layer["settings"]["kubernetes"]["cluster-dns-ip"] = address.to_string().into();
             }
         }
-        Way::Manual => {}
+        JoinMethod::Manual => {}
     }
     // Only on AWS does the node learn its own name, and a pool's data serves many.
     if !owner.is_pool && !owner.platform().starts_with("AWS") {
@@ -67,15 +67,15 @@ fn dns_address(range: &str) -> Option<IpAddr> {
 }
 
 /// The name in EKS is not that of the Cluster.
-pub async fn eks_name(client: &Client, namespace: &str, control_plane: &str) -> Result<String, Obstacle> {
+pub async fn eks_name(client: &Client, namespace: &str, control_plane: &str) -> Result<String, NotReady> {
     let kind = ApiResource::from_gvk(&GroupVersionKind::gvk(
         "controlplane.cluster.x-k8s.io",
         "v1beta2",
         "AWSManagedControlPlane",
     ));
     let api: Api<DynamicObject> = Api::namespaced_with(client.clone(), namespace, &kind);
-    let object = call(api.get(control_plane)).await.map_err(Obstacle::of_call("read the AWSManagedControlPlane"))?;
+    let object = call(api.get(control_plane)).await.map_err(NotReady::of_call("read the AWSManagedControlPlane"))?;
     let name = object.data["spec"]["eksClusterName"].as_str().filter(|name| !name.is_empty());
     name.map(str::to_owned)
-        .ok_or_else(|| Obstacle::new(Reason::CallFailed, "the AWSManagedControlPlane has no `eksClusterName` yet"))
+        .ok_or_else(|| NotReady::new(Reason::CallFailed, "the AWSManagedControlPlane has no `eksClusterName` yet"))
 }

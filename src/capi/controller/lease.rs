@@ -9,7 +9,7 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 
 use super::Settings;
-use super::api::{Refusal, call};
+use super::api::{ApiError, call};
 use super::observe::log;
 use crate::base::digest::sha256;
 
@@ -38,7 +38,7 @@ impl Leadership {
         loop {
             match self.claim().await {
                 Ok(true) => return,
-                Ok(false) | Err(Refusal::Status(409)) => {}
+                Ok(false) | Err(ApiError::Status(409)) => {}
                 Err(refusal) => log(&format!("cannot take the lease: {refusal}")),
             }
             tokio::time::sleep(self.duration / 7).await;
@@ -73,7 +73,7 @@ impl Leadership {
     }
 
     /// Takes or renews the lease, unless another holds it. The server refuses a write to one that changed meanwhile.
-    async fn claim(&mut self) -> Result<bool, Refusal> {
+    async fn claim(&mut self) -> Result<bool, ApiError> {
         let mut spec = LeaseSpec {
             holder_identity: Some(self.identity.clone()),
             lease_duration_seconds: self.duration.as_secs().try_into().ok(),

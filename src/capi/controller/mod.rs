@@ -29,9 +29,9 @@ use kube::runtime::{Controller, WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::api::{Refusal, call};
+use self::api::{ApiError, call};
 use self::context::Context;
-use self::core::{Core, Kind};
+use self::core::{ClusterApiCache, Kind};
 use self::lease::Leadership;
 use self::observe::{Observer, log};
 pub use self::sources::Policy;
@@ -110,7 +110,7 @@ async fn control(
     let changes = watcher(configs, selection).default_backoff().modify(slim).reflect(writer).applied_objects();
     let mut controller = Controller::for_stream(changes, store.clone()).graceful_shutdown_on(stop);
 
-    let mut core = Core::default();
+    let mut core = ClusterApiCache::default();
     for kind in kinds {
         let (changes, store) = (core.watch(&kind, &client, settings.namespace.as_deref()), store.clone());
         let affected = move |object: DynamicObject| -> Vec<ObjectRef<BootdataConfig>> {
@@ -146,7 +146,7 @@ fn watch_fault(error: &watcher::Error) -> String {
     match error {
         watcher::Error::InitialListFailed(cause)
         | watcher::Error::WatchStartFailed(cause)
-        | watcher::Error::WatchFailed(cause) => Refusal::from(cause).to_string(),
+        | watcher::Error::WatchFailed(cause) => ApiError::from(cause).to_string(),
         _ => "it was ended by the server".to_owned(),
     }
 }

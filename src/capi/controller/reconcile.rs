@@ -9,11 +9,11 @@ use kube::runtime::controller::Action;
 use kube::{Api, ResourceExt};
 
 use super::api::call;
-use super::context::{Circumstances, Context, Rest};
+use super::context::{Context, IdlePeriod, ObservedState};
 use super::core::{Cluster, Owner};
-use super::data::Keeper;
+use super::data::DataSecretReconciler;
 use super::observe::log;
-use super::status::{Obstacle, Reason, Status};
+use super::status::{NotReady, Reason, Status};
 use crate::capi::resource::BootdataConfig;
 
 const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";
@@ -24,18 +24,18 @@ const RECHECK: Duration = Duration::from_secs(60);
 /// For a config that needs no care, or only a change that a watch will bring.
 const RESYNC: Duration = Duration::from_secs(3600);
 
-fn wait_for(owner: &Owner, cluster: Option<&Cluster>) -> Option<Obstacle> {
+fn wait_for(owner: &Owner, cluster: Option<&Cluster>) -> Option<NotReady> {
     Some(match cluster {
-        None => Obstacle::new(Reason::WaitingForCluster, format!("there is no Cluster `{}`", owner.cluster_name())),
-        Some(it) if !it.has_infrastructure() => Obstacle::new(
+        None => NotReady::new(Reason::WaitingForCluster, format!("there is no Cluster `{}`", owner.cluster_name())),
+        Some(it) if !it.has_infrastructure() => NotReady::new(
             Reason::WaitingForClusterInfrastructure,
             "the Cluster's infrastructure is not provisioned yet",
         ),
         Some(it) if !it.has_control_plane() => {
-            Obstacle::new(Reason::WaitingForControlPlane, "the control plane is not initialized yet")
+            NotReady::new(Reason::WaitingForControlPlane, "the control plane is not initialized yet")
         }
         Some(it) if it.endpoint().is_none() => {
-            Obstacle::new(Reason::WaitingForControlPlane, "the Cluster has no control plane endpoint yet")
+            NotReady::new(Reason::WaitingForControlPlane, "the Cluster has no control plane endpoint yet")
         }
         Some(_) => return None,
     })
@@ -50,7 +50,7 @@ pub async fn reconcile(config: Arc<BootdataConfig>, context: Arc<Context>) -> Re
     let Some(owner) = owner else { return Ok(Action::requeue(LONGEST_BACK_OFF)) };
     let cluster = context.core.cluster_of(&owner);
     let wait = wait_for(&owner, cluster.as_ref());
-    let circumstances = Circumstances {
+    let observed_state = ObservedState {
         generation: config.metadata.generation,
         is_paused: config.annotations().contains_key(PAUSED_ANNOTATION)
             || cluster.as_ref().is_some_and(Cluster::is_paused),
@@ -58,19 +58,19 @@ pub async fn reconcile(config: Arc<BootdataConfig>, context: Arc<Context>) -> Re
         wait: wait.as_ref().map(|wait| wait.reason),
     };
     let id = config.uid().unwrap_or_default();
-    let (until, failures) = context.recall(&id, &circumstances);
+    let (until, failures) = context.recall(&id, &observed_state);
     let left = until.saturating_duration_since(Instant::now());
     if !left.is_zero() && config.status.is_some() {
         return Ok(Action::requeue(left));
     }
 
     let mut status = Status::of(&config);
-    status.set_paused(circumstances.is_paused);
+    status.set_paused(observed_state.is_paused);
     let outcome = match &cluster {
-        _ if circumstances.is_paused => Ok(None),
+        _ if observed_state.is_paused => Ok(None),
         Some(cluster) => {
             provide(
-                &Keeper { context: &context, tenant: &tenant, config: &config, owner: &owner, cluster },
+                &DataSecretReconciler { context: &context, tenant: &tenant, config: &config, owner: &owner, cluster },
                 wait,
                 &mut status,
             )
@@ -89,23 +89,23 @@ pub async fn reconcile(config: Arc<BootdataConfig>, context: Arc<Context>) -> Re
     // Whatever fails, a token that was handed out is extended in time.
     let for_token = if status.new.ready { context.token_lifetime / 3 } else { RESYNC };
     let (pause, failures) = match outcome {
-        Ok(_) if circumstances.has_joined || circumstances.is_paused => (RESYNC, 0),
+        Ok(_) if observed_state.has_joined || observed_state.is_paused => (RESYNC, 0),
         Ok(next) => (next.unwrap_or(RECHECK).min(RECHECK), 0),
         Err(obstacle) if obstacle.reason.is_a_wait() => (RESYNC, 0),
         // It would fail again, unless the machine was starved.
         Err(obstacle) if obstacle.reason == Reason::TemplateTooCostly => (for_token.min(RESYNC / 6), 0),
         Err(_) => (for_token.min(Duration::from_secs(1 << failures.min(5))).min(LONGEST_BACK_OFF), failures + 1),
     };
-    context.remember(id, Rest { circumstances, until: Instant::now() + pause, failures });
+    context.remember(id, IdlePeriod { observed_state, until: Instant::now() + pause, failures });
     Ok(Action::requeue(pause))
 }
 
 /// A Secret that exists is looked for before the waits, since a move loses the Cluster's status too.
 async fn provide(
-    keeper: &Keeper<'_>,
-    wait: Option<Obstacle>,
+    keeper: &DataSecretReconciler<'_>,
+    wait: Option<NotReady>,
     status: &mut Status<'_>,
-) -> Result<Option<Duration>, Obstacle> {
+) -> Result<Option<Duration>, NotReady> {
     let was_given = keeper.owner.was_given(&keeper.config.name_any());
     if status.new.ready && keeper.owner.has_joined() {
         status.set_ready();
@@ -134,7 +134,7 @@ async fn provide(
     Ok(next)
 }
 
-async fn save(context: &Context, config: &BootdataConfig, status: &Status<'_>) -> Result<(), Obstacle> {
+async fn save(context: &Context, config: &BootdataConfig, status: &Status<'_>) -> Result<(), NotReady> {
     if !status.has_changed() {
         return Ok(());
     }
@@ -148,6 +148,6 @@ async fn save(context: &Context, config: &BootdataConfig, status: &Status<'_>) -
             config.namespace().unwrap_or_default(),
             config.name_any()
         ));
-        Obstacle::of_call("write the status")(refusal)
+        NotReady::of_call("write the status")(refusal)
     })
 }

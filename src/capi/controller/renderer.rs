@@ -6,8 +6,8 @@ use tokio::sync::Semaphore;
 
 use super::child::{Reply, Request};
 use super::sources::Reader;
-use super::status::{Obstacle, Reason};
-use super::worker::{Worker, too_costly};
+use super::status::{NotReady, Reason};
+use super::worker::{RenderProcess, too_costly};
 use crate::base::base64;
 use crate::model::fields::Fields;
 
@@ -19,7 +19,7 @@ pub struct Renderer {
     reader: Reader,
     turns: Semaphore,
     /// Starting a process costs several times as much as rendering does.
-    idle: Mutex<Vec<Worker>>,
+    idle: Mutex<Vec<RenderProcess>>,
 }
 
 pub struct Data {
@@ -32,30 +32,30 @@ impl Renderer {
         Self { reader, turns: Semaphore::new(CHILDREN), idle: Mutex::default() }
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Worker>> {
+    fn idle(&self) -> MutexGuard<'_, Vec<RenderProcess>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A process serves one namespace only. A new one replaces an idle one, so there are never more than turns.
-    fn worker(&self, namespace: &str) -> Result<Worker, Obstacle> {
+    fn worker(&self, namespace: &str) -> Result<RenderProcess, NotReady> {
         let mut idle = self.idle();
-        idle.retain_mut(Worker::is_fit);
+        idle.retain_mut(RenderProcess::is_fit);
         match idle.iter().position(|worker| worker.namespace == namespace) {
             Some(position) => Ok(idle.remove(position)),
             None => {
                 idle.pop();
-                Worker::start(namespace)
+                RenderProcess::start(namespace)
             }
         }
     }
 
-    pub async fn render(&self, request: &Request, namespace: &str) -> Result<Data, Obstacle> {
+    pub async fn render(&self, request: &Request, namespace: &str) -> Result<Data, NotReady> {
         let _turn = self.turns.acquire().await;
         let mut worker = self.worker(namespace)?;
         let (mut reply, mut values) = (worker.exchange(request).await?, Vec::new());
         if let Reply::Wants(sources) = reply {
             if sources.len() > MAX_SOURCES {
-                return Err(Obstacle::new(
+                return Err(NotReady::new(
                     Reason::SourceForbidden,
                     format!("a spec may name {MAX_SOURCES} Secrets and stored values"),
                 ));
@@ -70,7 +70,7 @@ impl Renderer {
             Reply::Rendered(data, warnings) => {
                 Ok(Data { bytes: base64::decode(&data).ok_or_else(too_costly)?, warnings: masked(warnings, &values) })
             }
-            Reply::Refused(reason, errors) => Err(Obstacle::new(reason, masked(errors, &values))),
+            Reply::Refused(reason, errors) => Err(NotReady::new(reason, masked(errors, &values))),
             Reply::Wants(_) => Err(too_costly()),
         }
     }

@@ -5,11 +5,11 @@ use std::path::Path;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt};
 
-use super::api::{Refusal, call};
+use super::api::{ApiError, call};
 use super::cache::Cache;
-use super::status::{Obstacle, Reason};
-use crate::model::source::{Location, Source, Stored};
-use crate::stores::{StoreOptions, side_by_side};
+use super::status::{NotReady, Reason};
+use crate::model::source::{Location, Source, StoreAddress};
+use crate::stores::{StoreOptions, run_concurrently};
 
 /// A Secret that has this label, with the value `true`, is open to the specs of its namespace.
 const SOURCE_LABEL: &str = "bootstrap.cluster.x-k8s.io/bootdata-source";
@@ -22,13 +22,13 @@ pub struct Policy {
 }
 
 impl Policy {
-    fn allows(&self, stored: &Stored, namespace: &str) -> bool {
+    fn allows(&self, stored: &StoreAddress, namespace: &str) -> bool {
         let (scheme, name) = match stored {
-            Stored::SecretsManager(address) => ("secretsmanager", &address.id),
-            Stored::Ssm(address) => ("ssm", &address.id),
+            StoreAddress::SecretsManager(address) => ("secretsmanager", &address.id),
+            StoreAddress::Ssm(address) => ("ssm", &address.id),
             // Another of Vault's namespaces has other secrets under the same paths.
-            Stored::Vault(address) if address.namespace.is_none() => ("vault", &address.path),
-            Stored::Vault(_) | Stored::Kubernetes(_) => return false,
+            StoreAddress::Vault(address) if address.namespace.is_none() => ("vault", &address.path),
+            StoreAddress::Vault(_) | StoreAddress::Kubernetes(_) => return false,
         };
         let prefixes = self.store_prefixes.iter().filter_map(|prefix| prefix.strip_prefix(scheme)?.strip_prefix("://"));
         let mut prefixes = prefixes.map(|prefix| prefix.replace("{namespace}", namespace));
@@ -38,7 +38,7 @@ impl Policy {
     }
 }
 
-type Read = Result<Vec<u8>, Obstacle>;
+type Read = Result<Vec<u8>, NotReady>;
 
 pub struct Reader {
     pub client: Client,
@@ -50,16 +50,16 @@ pub struct Reader {
 impl Reader {
     /// `written` comes from the process that ran the tenant's template, so it is judged anew.
     pub async fn read(&self, written: &str, namespace: &str) -> Read {
-        let forbidden = |why: &str| Err(Obstacle::new(Reason::SourceForbidden, format!("`{written}` {why}")));
+        let forbidden = |why: &str| Err(NotReady::new(Reason::SourceForbidden, format!("`{written}` {why}")));
         let Ok(Source { location: Location::Store(stored), .. }) = Source::parse(written, Path::new("")) else {
             return forbidden("is no Secret and no store");
         };
         let key = (namespace.to_owned(), written.to_owned());
         match &stored {
-            Stored::Kubernetes(address) if address.namespace.as_ref().is_some_and(|other| other != namespace) => {
+            StoreAddress::Kubernetes(address) if address.namespace.as_ref().is_some_and(|other| other != namespace) => {
                 forbidden("is in another namespace; a spec reads only Secrets of its own")
             }
-            Stored::Kubernetes(address) => self.cache.get(key, self.secret(&address.name, namespace)).await,
+            StoreAddress::Kubernetes(address) => self.cache.get(key, self.secret(&address.name, namespace)).await,
             _ if self.policy.allows(&stored, namespace) => self.cache.get(key, self.in_store(stored, written)).await,
             _ => forbidden("is under no prefix that the operator allows with `--allow-store`"),
         }
@@ -68,8 +68,8 @@ impl Reader {
     async fn secret(&self, name: &str, namespace: &str) -> Read {
         let secret =
             call(Api::<Secret>::namespaced(self.client.clone(), namespace).get(name)).await.map_err(|refusal| {
-                let then = if refusal == Refusal::Status(404) { "; it is read as soon as it exists" } else { "" };
-                Obstacle::new(Reason::SourceUnavailable, format!("cannot read the Secret `{name}`: {refusal}{then}"))
+                let then = if refusal == ApiError::Status(404) { "; it is read as soon as it exists" } else { "" };
+                NotReady::new(Reason::SourceUnavailable, format!("cannot read the Secret `{name}`: {refusal}{then}"))
             })?;
         if !self.policy.secret_names.iter().any(|allowed| allowed == name)
             && secret.labels().get(SOURCE_LABEL).is_none_or(|it| it != "true")
@@ -77,15 +77,15 @@ impl Reader {
             let message = format!(
                 "the Secret `{name}` is not open to specs; if it is meant to be, label it `{SOURCE_LABEL}=true`"
             );
-            return Err(Obstacle::new(Reason::SourceForbidden, message));
+            return Err(NotReady::new(Reason::SourceForbidden, message));
         }
         Ok(serde_json::json!({ "kind": "Secret", "data": secret.data }).to_string().into_bytes())
     }
 
-    async fn in_store(&self, stored: Stored, written: &str) -> Read {
+    async fn in_store(&self, stored: StoreAddress, written: &str) -> Read {
         let options = self.stores.clone();
         let fetch = move || {
-            side_by_side(vec![(stored, ())], &options, options.start(), async |clients, stored, ()| {
+            run_concurrently(vec![(stored, ())], &options, options.start(), async |clients, stored, ()| {
                 clients.fetch(stored).await
             })
             .pop()
@@ -95,6 +95,6 @@ impl Reader {
             Ok(Some(Err(failure))) => failure.sentence(written),
             _ => format!("`{written}` could not be read"),
         };
-        Err(Obstacle::new(Reason::SourceUnavailable, message))
+        Err(NotReady::new(Reason::SourceUnavailable, message))
     }
 }

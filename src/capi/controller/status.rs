@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
-use super::api::Refusal;
+use super::api::ApiError;
 use crate::capi::resource::{BootdataConfig, BootdataConfigStatus};
 
 /// An event's note may have 1,024 bytes.
@@ -40,12 +40,12 @@ impl Reason {
 
 /// Its message holds no secret.
 #[derive(Clone)]
-pub struct Obstacle {
+pub struct NotReady {
     pub reason: Reason,
     pub message: String,
 }
 
-impl Obstacle {
+impl NotReady {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         let mut message: String = message.into();
         message.truncate(message.floor_char_boundary(MAX_MESSAGE));
@@ -53,7 +53,7 @@ impl Obstacle {
     }
 
     /// `action` completes "cannot …".
-    pub fn of_call(action: &str) -> impl FnOnce(Refusal) -> Self + use<'_> {
+    pub fn of_call(action: &str) -> impl FnOnce(ApiError) -> Self + use<'_> {
         move |refusal| Self::new(Reason::CallFailed, format!("cannot {action}: {refusal}"))
     }
 }
@@ -85,7 +85,7 @@ impl<'a> Status<'a> {
     }
 
     /// Data that was handed out stays ready, and only its upkeep fails. Returns whether this is news.
-    pub fn set_blocked(&mut self, obstacle: &Obstacle) -> bool {
+    pub fn set_blocked(&mut self, obstacle: &NotReady) -> bool {
         self.new.observed_generation = self.config.metadata.generation;
         self.set(if self.new.ready { "UpToDate" } else { "Ready" }, false, &obstacle.reason.name(), &obstacle.message)
     }

@@ -8,8 +8,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
 
-use super::api::{Refusal, call};
-use super::status::{Obstacle, Reason};
+use super::api::{ApiError, call};
+use super::status::{NotReady, Reason};
 
 const ALPHABET: &[u8; 36] = b"abcdefghijklmnopqrstuvwxyz0123456789";
 const GROUP: &str = "system:bootstrappers:kubeadm:default-node-token";
@@ -22,11 +22,11 @@ pub struct Token {
 }
 
 impl Token {
-    pub fn random() -> Result<Self, Obstacle> {
+    pub fn random() -> Result<Self, NotReady> {
         let letter = |_| getrandom::u64().map(|number| char::from(ALPHABET[(number % 36) as usize]));
         let letters = |count: usize| (0..count).map(letter).collect::<Result<String, _>>();
         let token = letters(6).and_then(|id| Ok(Self { id, secret: letters(16)? }));
-        token.map_err(|_| Obstacle::new(Reason::TokenUnavailable, "the system gives no random numbers"))
+        token.map_err(|_| NotReady::new(Reason::TokenUnavailable, "the system gives no random numbers"))
     }
 
     pub fn parse(bytes: &[u8]) -> Option<Self> {
@@ -53,8 +53,8 @@ pub struct Tokens<'a> {
     pub holder: String,
 }
 
-fn unavailable(refusal: Refusal) -> Obstacle {
-    Obstacle::new(
+fn unavailable(refusal: ApiError) -> NotReady {
+    NotReady::new(
         Reason::TokenUnavailable,
         format!("cannot keep the bootstrap token in the workload cluster: {refusal}"),
     )
@@ -62,7 +62,7 @@ fn unavailable(refusal: Refusal) -> Obstacle {
 
 impl Tokens<'_> {
     /// The token's Secret, if the workload cluster has it, and how long it is still valid.
-    pub async fn find(&self, token: &Token) -> Result<Option<(Secret, Duration)>, Obstacle> {
+    pub async fn find(&self, token: &Token) -> Result<Option<(Secret, Duration)>, NotReady> {
         let Some(secret) = call(self.api.get_opt(&token.secret_name())).await.map_err(unavailable)? else {
             return Ok(None);
         };
@@ -70,7 +70,7 @@ impl Tokens<'_> {
         if field("token-secret") != Some(&token.secret) {
             let message =
                 "the workload cluster has another token with this one's id; delete the data Secret to get a new one";
-            return Err(Obstacle::new(Reason::TokenUnavailable, message));
+            return Err(NotReady::new(Reason::TokenUnavailable, message));
         }
         let expiry = field("expiration").and_then(|text| text.parse::<Timestamp>().ok());
         let left = expiry.and_then(|expiry| Duration::try_from(expiry.duration_since(Timestamp::now())).ok());
@@ -78,7 +78,7 @@ impl Tokens<'_> {
     }
 
     /// Gives the token a whole lifetime from now. `existing` is its Secret, if there is one.
-    pub async fn grant(&self, token: &Token, existing: Option<Secret>) -> Result<(), Obstacle> {
+    pub async fn grant(&self, token: &Token, existing: Option<Secret>) -> Result<(), NotReady> {
         let expiry = Timestamp::now().saturating_add(self.lifetime).unwrap_or(Timestamp::MAX);
         let fields = [
             ("token-id", token.id.clone()),

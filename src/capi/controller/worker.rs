@@ -9,22 +9,22 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::child::{CPU_SECONDS, MEMORY_MIB, Reply, SHIFT_SECONDS};
-use super::status::{Obstacle, Reason};
+use super::status::{NotReady, Reason};
 
 const MAX_REPLY: u64 = 2 << 20;
 /// Far above the limit on CPU time, which comes first unless the machine is starved.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The process is killed when this is dropped.
-pub struct Worker {
+pub struct RenderProcess {
     pub namespace: String,
     process: Child,
     /// By the clock, so no less than its CPU time.
     worked: Duration,
 }
 
-impl Worker {
-    pub fn start(namespace: &str) -> Result<Self, Obstacle> {
+impl RenderProcess {
+    pub fn start(namespace: &str) -> Result<Self, NotReady> {
         // This names our own program even after its file was replaced.
         let program =
             Some(PathBuf::from("/proc/self/exe")).filter(|it| it.exists()).or_else(|| std::env::current_exe().ok());
@@ -32,7 +32,7 @@ impl Worker {
         command.args(["capi", "render-for-controller"]).env_clear().current_dir("/").kill_on_drop(true);
         let process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
         let process =
-            process.map_err(|error| Obstacle::new(Reason::CallFailed, format!("cannot start a process: {error}")))?;
+            process.map_err(|error| NotReady::new(Reason::CallFailed, format!("cannot start a process: {error}")))?;
         Ok(Self { namespace: namespace.to_owned(), process, worked: Duration::ZERO })
     }
 
@@ -40,7 +40,7 @@ impl Worker {
         self.worked.as_secs() < SHIFT_SECONDS && matches!(self.process.try_wait(), Ok(None))
     }
 
-    pub async fn exchange(&mut self, message: &(impl Serialize + Sync)) -> Result<Reply, Obstacle> {
+    pub async fn exchange(&mut self, message: &(impl Serialize + Sync)) -> Result<Reply, NotReady> {
         let (process, start) = (&mut self.process, Instant::now());
         let both_ways = async {
             let mut line = format!("{}\n", serde_json::to_string(message).ok()?);
@@ -55,9 +55,9 @@ impl Worker {
     }
 }
 
-pub fn too_costly() -> Obstacle {
+pub fn too_costly() -> NotReady {
     let message = format!(
         "the spec was stopped, since it may take {CPU_SECONDS} seconds of CPU time and {MEMORY_MIB} MiB of memory"
     );
-    Obstacle::new(Reason::TemplateTooCostly, message)
+    NotReady::new(Reason::TemplateTooCostly, message)
 }

@@ -5,23 +5,23 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 
 use super::api::call;
-use super::status::{Obstacle, Reason};
+use super::status::{NotReady, Reason};
 use crate::base::base64;
 use crate::stores::bounded_client;
 
 #[derive(Clone)]
-pub struct Workload {
+pub struct WorkloadCluster {
     /// The base64 of its CA's PEM.
     pub ca: String,
     pub tokens: Api<Secret>,
 }
 
-impl Workload {
-    pub async fn read(management: &Client, namespace: &str, cluster: &str) -> Result<Self, Obstacle> {
+impl WorkloadCluster {
+    pub async fn read(management: &Client, namespace: &str, cluster: &str) -> Result<Self, NotReady> {
         let name = format!("{cluster}-kubeconfig");
         // The library's errors can quote the kubeconfig, so none is passed on.
         let unusable = |why: &str| {
-            Obstacle::new(Reason::KubeconfigUnusable, format!("the kubeconfig in the Secret `{name}` {why}"))
+            NotReady::new(Reason::KubeconfigUnusable, format!("the kubeconfig in the Secret `{name}` {why}"))
         };
         let secret = call(Api::<Secret>::namespaced(management.clone(), namespace).get(&name)).await;
         let data = secret.map_err(|refusal| unusable(&format!("cannot be read: {refusal}")))?.data.unwrap_or_default();

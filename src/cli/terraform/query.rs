@@ -14,7 +14,7 @@ use crate::load::input::Input;
 use crate::load::spec::LoadOptions;
 use crate::load::template::variables::Variables;
 use crate::model::form::Form;
-use crate::model::target::{Os, Target, Word};
+use crate::model::target::{Keyword, Os, Target};
 use crate::report::machine::DATA_LAYER;
 use crate::stores::StoreOptions;
 

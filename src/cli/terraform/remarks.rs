@@ -7,7 +7,7 @@ use crate::commands::render::Rendered;
 use crate::report::machine::DATA_LAYER;
 use crate::report::origin::Origin;
 use crate::report::{Code, Report, Severity};
-use crate::resolve::{Access, Sources};
+use crate::resolve::{ReadScope, Sources};
 
 pub fn on(query: &Query, rendered: &Rendered, user_data: &str) -> Report {
     let mut findings = query.options.findings();
@@ -23,7 +23,7 @@ pub fn on(query: &Query, rendered: &Rendered, user_data: &str) -> Report {
                 &Origin::named(query.spec.name()),
                 "Terraform changes this `user_data`, since it normalises Unicode",
             )
-            .rated(Severity::Warning)
+            .with_severity(Severity::Warning)
             .hint("use `user_data_base64`");
     }
     if query.has_layer && rendered.boot.is_some() && layer_changes_document(query) {
@@ -41,7 +41,7 @@ pub fn on(query: &Query, rendered: &Rendered, user_data: &str) -> Report {
 fn layer_changes_document(query: &Query) -> bool {
     let outline = |options: &Options| {
         let (_, withheld) =
-            Job::load(&query.spec, options).build(options, Access::Offline, &mut Sources::default())?.boot?;
+            Job::load(&query.spec, options).build(options, ReadScope::Offline, &mut Sources::default())?.boot?;
         let known = withheld.map(&mut |text, _| text.exposed_or_named().as_str().into());
         known.expose_as_json().filter(|_| known.entries().next().is_some())
     };

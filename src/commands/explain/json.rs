@@ -4,13 +4,13 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::base::printable;
-use crate::model::target::Word;
-use crate::os::pulls::{Hop, Machine, Route};
+use crate::model::target::Keyword;
+use crate::os::pulls::{Hop, PullConfig, Route};
 use crate::report::Concealed;
 use crate::report::origin::Origin;
 
 /// All that `explain` and `probe` print, given each [`route`].
-pub fn document(routes: impl Iterator<Item = Value> + Clone, machine: &Machine, concealed: &Concealed) -> String {
+pub fn document(routes: impl Iterator<Item = Value> + Clone, machine: &PullConfig, concealed: &Concealed) -> String {
     let masked = |mut route: Value| {
         concealed.mask_json(&mut route);
         route
@@ -31,7 +31,7 @@ fn one_at_a_time<S: Serializer>(routes: &(impl Iterator<Item = Value> + Clone), 
     output.collect_seq(routes.clone())
 }
 
-pub fn route(route: &Route, machine: &Machine) -> Value {
+pub fn route(route: &Route, machine: &PullConfig) -> Value {
     let discarded =
         route.discarded.iter().map(|it| json!({ "file": it.file, "reason": it.reason, "origin": origin(&it.origin) }));
     json!({
@@ -45,7 +45,7 @@ pub fn route(route: &Route, machine: &Machine) -> Value {
     })
 }
 
-fn hop(hop: &Hop, route: &Route, machine: &Machine) -> Value {
+fn hop(hop: &Hop, route: &Route, machine: &PullConfig) -> Value {
     let tls = match hop {
         _ if hop.tries_https_first => "tried-first",
         _ if hop.root.is_plain_http() => "none",

@@ -8,34 +8,34 @@ use std::collections::BTreeSet;
 use crate::commands::options::Options;
 use crate::commands::pipeline::{self, Contents, Job};
 use crate::document::Node;
-use crate::ingest::user_data::{Given, NOT_USER_DATA};
+use crate::ingest::user_data::{NOT_USER_DATA, NodeFiles};
 use crate::ingest::{finished, unwrap};
 use crate::load::input::Input;
 use crate::model::registry::{Image, login_name};
 use crate::model::target::{Os, Target};
 use crate::model::version::Version;
 use crate::os::bottlerocket::{self, boot};
-use crate::os::pulls::{Machine, Puller, Route};
-use crate::plan::size::Size;
+use crate::os::pulls::{PullConfig, Puller, Route};
+use crate::plan::size::RouteTotals;
 use crate::report::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings};
-use crate::resolve::{Access, Sources};
+use crate::resolve::{ReadScope, Sources};
 use crate::secret::Text;
 
 /// A node, as far as it is known.
-pub struct Subject {
-    pub machine: Machine,
+pub struct ExplainedNode {
+    pub machine: PullConfig,
     /// The hosts under a spec's `[registries]`, of which the output may keep no trace.
     pub hosts: Vec<String>,
 }
 
-impl Subject {
+impl ExplainedNode {
     /// `None` if a fault was reported. Finished user data is explained despite its faults, where that can be done.
     pub fn load(
         input: &Input,
         options: &Options,
         containerd: Option<Version>,
-        access: Access,
+        access: ReadScope,
     ) -> (Option<Self>, Findings) {
         let mut findings = options.findings();
         let Some(bytes) = input.read_or_report(&mut findings) else { return (None, findings) };
@@ -53,8 +53,8 @@ impl Subject {
         let machine = assembled.and_then(|assembled| match assembled.contents {
             Contents::Settings(settings) => Some(bottlerocket::pulls::read(settings, &assembled.target)),
             Contents::OtherOs(emitted, _) => {
-                let given = Given::emitted(&emitted, &mut job.findings);
-                given.into_machine(&assembled.target, containerd, &mut job.findings)
+                let given = NodeFiles::emitted(&emitted, &mut job.findings);
+                given.into_pull_config(&assembled.target, containerd, &mut job.findings)
             }
         });
         let hosts = job.spec.root.entries_at("registries").map(|(host, _)| login_name(host).to_owned()).collect();
@@ -80,7 +80,7 @@ impl Subject {
 
     /// Reports routes that are too many to hold at once. A spec's are bounded before they are made.
     fn within_limits(self, file: &Origin, findings: &mut Findings) -> Option<Self> {
-        let mut size = Size::default();
+        let mut size = RouteTotals::default();
         let fits = self.routes_of_registries().all(|route| {
             size.routes += 1;
             size.hops += route.hops.len().saturating_sub(1);
@@ -97,11 +97,11 @@ fn from_user_data(
     target: &Target,
     containerd: Option<Version>,
     findings: &mut Findings,
-) -> Option<Machine> {
+) -> Option<PullConfig> {
     let file = Origin::named(input.name());
     let unwrapped = unwrap::unwrap(bytes, &file, findings)?;
-    if let Some(given) = Given::read(&input.name(), &unwrapped.text, findings) {
-        return given.into_machine(target, containerd, findings);
+    if let Some(given) = NodeFiles::read(&input.name(), &unwrapped.text, findings) {
+        return given.into_pull_config(target, containerd, findings);
     }
     if target.os() != Os::Bottlerocket {
         findings.add(Code::WrongFormat, &file, NOT_USER_DATA);
@@ -112,5 +112,5 @@ fn from_user_data(
     let settings =
         finished::check(SourceFile::new(input.name(), unwrapped.text), unwrapped.compressed, target, findings)?;
     let fetched_at_boot = boot::applied_stores(&settings).next().and_then(Node::text).map(Text::redacted);
-    Some(Machine { fetched_at_boot, ..bottlerocket::pulls::read(settings, target) })
+    Some(PullConfig { fetched_at_boot, ..bottlerocket::pulls::read(settings, target) })
 }

@@ -3,8 +3,8 @@
 use anstyle::{AnsiColor, Style};
 
 use crate::base::printable::printable;
-use crate::model::target::Word;
-use crate::os::pulls::{Hop, Machine, Route};
+use crate::model::target::Keyword;
+use crate::os::pulls::{Hop, PullConfig, Route};
 use crate::report::Concealed;
 use crate::report::origin::Origin;
 
@@ -22,7 +22,7 @@ pub struct Page<'a> {
 
 impl<'a> Page<'a> {
     /// Starts with what is not known of `machine`.
-    pub fn new(machine: &Machine, concealed: &'a Concealed, has_colour: bool) -> Self {
+    pub fn new(machine: &PullConfig, concealed: &'a Concealed, has_colour: bool) -> Self {
         let mut page = Self { text: String::new(), has_colour, concealed };
         if let Some(store) = &machine.fetched_at_boot {
             let notice =
@@ -73,7 +73,7 @@ impl<'a> Page<'a> {
     }
 
     /// The login and the trust at one hop.
-    pub fn details(&mut self, hop: &Hop, machine: &Machine) {
+    pub fn details(&mut self, hop: &Hop, machine: &PullConfig) {
         let login = match (&hop.credential, &machine.fetched_at_boot) {
             (Some(credential), _) => format!("login {}", self.concealed.mask(&credential.name)),
             (None, Some(store)) => format!("any login is fetched at boot from {store}"),

@@ -1,6 +1,6 @@
 //! Bottlerocket user data: its mirrors, logins and CAs move into the tables that serve every OS.
 
-use super::Draft;
+use super::SpecDraft;
 use crate::base::base64;
 use crate::document::{Node, Value};
 use crate::model::registry::{PUBLIC_ECR, WILDCARD, is_private_ecr, login_name};
@@ -8,20 +8,20 @@ use crate::model::settings::lists::{self, GROUP, Lists};
 use crate::model::target::Os;
 use crate::os::bottlerocket::containers;
 use crate::os::bottlerocket::settings::is_encoded_value;
-use crate::os::pulls::Root;
+use crate::os::pulls::ApiRoot;
 
 /// `document` is the whole file, and `settings` its settings with their secrets marked.
-pub fn import(mut settings: Node, document: &Node, draft: &mut Draft) {
+pub fn import(mut settings: Node, document: &Node, draft: &mut SpecDraft) {
     draft.os = Some(Os::Bottlerocket);
-    draft.leave_others(Some(document), &["settings"]);
+    draft.report_unknown_keys(Some(document), &["settings"]);
     lists::use_current_forms(&mut settings);
     add_registries(&settings, draft);
     if let Some(group) = settings.take(GROUP) {
-        draft.leave_others(Some(&group), &["mirrors", "credentials"]);
+        draft.report_unknown_keys(Some(&group), &["mirrors", "credentials"]);
         let malformed =
             group.entries().filter(|(key, list)| ["mirrors", "credentials"].contains(key) && list.list().is_none());
         malformed.for_each(|(key, it)| {
-            draft.leave(&it.origin.on_key(), format!("`{key}` is malformed"), "`bootdata check` says how")
+            draft.report_not_imported(&it.origin.on_key(), format!("`{key}` is malformed"), "`bootdata check` says how")
         });
     }
     if let Some(bundles) = settings.get_mut("pki").and_then(Node::table_mut) {
@@ -41,7 +41,7 @@ pub fn import(mut settings: Node, document: &Node, draft: &mut Draft) {
     }
 }
 
-fn add_registries(settings: &Node, draft: &mut Draft) {
+fn add_registries(settings: &Node, draft: &mut SpecDraft) {
     let lists = Lists::of(settings);
     // A login under a mirrored registry's name that is its mirror's too is the copy for host-ctr.
     let has_copy = |name: &str| {
@@ -59,12 +59,12 @@ fn add_registries(settings: &Node, draft: &mut Draft) {
     names.sort_unstable();
     names.dedup();
     for entry in lists.mirrors {
-        draft.leave_others(Some(entry), &["registry", "endpoint"]);
+        draft.report_unknown_keys(Some(entry), &["registry", "endpoint"]);
         let is_first = lists::registry(entry)
             .and_then(|(name, _)| lists.named_mirror(name))
             .is_some_and(|it| std::ptr::eq(it, entry));
         if !is_first || entry.items_at("endpoint").is_empty() {
-            draft.leave(
+            draft.report_not_imported(
                 &entry.origin,
                 "this mirror repeats a registry, or lacks its name or its endpoints",
                 "`bootdata check` says more",
@@ -86,23 +86,25 @@ fn add_registries(settings: &Node, draft: &mut Draft) {
                 hint,
             );
         }
-        let endpoint = |node: &Node| draft.endpoint(&Root::inline(node.expose()?), &node.origin);
+        let endpoint = |node: &Node| draft.endpoint(&ApiRoot::inline(node.expose()?), &node.origin);
         let endpoints: Vec<Node> = mirror.items_at("endpoint").iter().filter_map(endpoint).collect();
         if !endpoints.is_empty() && draft.accepts(name, &mirror.origin) {
             draft.mirror(name, endpoints, host_login.as_slice(), &mirror.origin);
         }
     }
     for credential in lists.credentials {
-        draft.leave_others(Some(credential), &["registry", "username", "password", "auth", "identitytoken"]);
+        draft.report_unknown_keys(Some(credential), &["registry", "username", "password", "auth", "identitytoken"]);
         match lists::registry(credential).zip(lists::login(credential)) {
             Some(((name, _), _)) if has_copy(name) => {}
             Some(((name, node), login)) => draft.login(name, &login, &node.origin),
-            None => draft.leave(&credential.origin, "this login is incomplete", "add it to the spec by hand"),
+            None => {
+                draft.report_not_imported(&credential.origin, "this login is incomplete", "add it to the spec by hand")
+            }
         }
     }
 }
 
-fn refer_to_secrets(node: &mut Node, draft: &mut Draft) {
+fn refer_to_secrets(node: &mut Node, draft: &mut SpecDraft) {
     let encoded = node.get("value").filter(|_| is_encoded_value(node)).and_then(Node::text);
     if let Some(text) = encoded.filter(|text| text.is_secret()) {
         let mut reference = Node::new_text(text.clone(), &node.origin);

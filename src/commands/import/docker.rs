@@ -1,15 +1,15 @@
 //! Docker's `config.json`, alone or in a Kubernetes Secret.
 
-use super::{Draft, keys};
+use super::{SpecDraft, keys};
 use crate::base::base64;
 use crate::document::{Node, yaml};
 use crate::model::registry::{Login, means_docker_hub};
-use crate::os::pulls::Root;
+use crate::os::pulls::ApiRoot;
 use crate::report::Findings;
 
 const IN_SECRET: &str = ".dockerconfigjson";
 
-pub fn import(document: &Node, draft: &mut Draft) -> bool {
+pub fn import(document: &Node, draft: &mut SpecDraft) -> bool {
     let in_secret = in_secret(document);
     let config = in_secret.as_ref().unwrap_or(document);
     if ["auths", "credHelpers", "credsStore"].iter().all(|key| config.get(key).is_none()) {
@@ -21,15 +21,15 @@ pub fn import(document: &Node, draft: &mut Draft) -> bool {
         .entries_at("auths")
         .filter(|(key, _)| !key.ends_with("/access-token") && !key.ends_with("/refresh-token"));
     for (key, entry) in logins {
-        let (root, origin) = (Root::inline(key), entry.origin.on_key());
+        let (root, origin) = (ApiRoot::inline(key), entry.origin.on_key());
         let token = entry.filled("identity_token").map(|token| Login::IdentityToken(token.into_secret()));
         let Some(login) = token.or_else(|| Login::from_table(entry, "identity_token")) else {
-            draft.leave(&origin, format!("this file has no password for `{}`", root.host), in_helper);
+            draft.report_not_imported(&origin, format!("this file has no password for `{}`", root.host), in_helper);
             continue;
         };
         if !matches!(root.path.as_str(), "" | "/v1" | "/v2") && !means_docker_hub(&root.host) {
             let message = format!("the login for `{}{}` now serves its whole host", root.host, root.path);
-            draft.leave(
+            draft.report_not_imported(
                 &origin,
                 message,
                 "a runtime has one login for each host; use pull secrets to keep projects apart",
@@ -38,10 +38,14 @@ pub fn import(document: &Node, draft: &mut Draft) -> bool {
         draft.login(&root.host, &login, &origin);
     }
     for (host, helper) in config.entries_at("credHelpers") {
-        draft.leave(&helper.origin.on_key(), format!("the login for `{host}` is in a credential helper"), in_helper);
+        draft.report_not_imported(
+            &helper.origin.on_key(),
+            format!("the login for `{host}` is in a credential helper"),
+            in_helper,
+        );
     }
     if let Some(store) = config.get("credsStore").filter(|_| config.entries_at("auths").next().is_none()) {
-        draft.leave(&store.origin.on_key(), "the logins are in a credential store", in_helper);
+        draft.report_not_imported(&store.origin.on_key(), "the logins are in a credential store", in_helper);
     }
     true
 }

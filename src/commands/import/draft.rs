@@ -9,8 +9,8 @@ use crate::document::toml::write;
 use crate::load::input::Input;
 use crate::model::certificate::{self, Certificate};
 use crate::model::registry::{Endpoint, Host, Login, WILDCARD, login_name, means_docker_hub};
-use crate::model::target::{Os, Word};
-use crate::os::pulls::{Pem, Root, Tls};
+use crate::model::target::{Keyword, Os};
+use crate::os::pulls::{ApiRoot, Pem, Tls};
 use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
 use crate::secret::{Text, login_in_url};
@@ -28,7 +28,7 @@ struct Remark {
     hint: String,
 }
 
-pub struct Draft {
+pub struct SpecDraft {
     pub(super) os: Option<Os>,
     /// The file as a whole.
     pub(super) origin: Origin,
@@ -38,7 +38,7 @@ pub struct Draft {
     remarks: Vec<Remark>,
 }
 
-impl Draft {
+impl SpecDraft {
     pub(super) fn new(origin: &Origin) -> Self {
         Self {
             os: None,
@@ -50,7 +50,7 @@ impl Draft {
     }
 
     /// Reports what is not carried over.
-    pub(super) fn leave(&mut self, origin: &Origin, message: impl Into<String>, hint: impl Into<String>) {
+    pub(super) fn report_not_imported(&mut self, origin: &Origin, message: impl Into<String>, hint: impl Into<String>) {
         self.remarks.push(Remark {
             code: Code::NotImported,
             origin: origin.clone(),
@@ -79,7 +79,7 @@ impl Draft {
             Some(first) if first.expose_as_json() == node.expose_as_json() => {}
             Some(_) => {
                 let message = format!("this is a second value for `{}`, and a spec has room for one", path.join("."));
-                self.leave(&node.origin, message, "check the first, which is kept");
+                self.report_not_imported(&node.origin, message, "check the first, which is kept");
             }
         }
     }
@@ -88,24 +88,28 @@ impl Draft {
     pub(super) fn accepts(&mut self, name: &str, origin: &Origin) -> bool {
         let fault = name.parse::<Host>().err().filter(|_| name != WILDCARD);
         if let Some(fault) = fault {
-            self.leave(origin, format!("this registry's name {fault}"), "a spec takes each host by its name alone");
+            self.report_not_imported(
+                origin,
+                format!("this registry's name {fault}"),
+                "a spec takes each host by its name alone",
+            );
         }
         fault.is_none()
     }
 
     /// The way that a spec writes this API root, unless it has none.
-    pub(super) fn endpoint(&mut self, root: &Root, origin: &Origin) -> Option<Node> {
+    pub(super) fn endpoint(&mut self, root: &ApiRoot, origin: &Origin) -> Option<Node> {
         let endpoint = match root.to_string().parse::<Endpoint>().map(|it| (it, root.scheme)) {
             Ok((endpoint, Some(_))) => endpoint,
             other => {
                 let fault = other.err().unwrap_or("has no scheme that containerd knows");
-                self.leave(origin, format!("this endpoint {fault}"), "add the mirror by hand");
+                self.report_not_imported(origin, format!("this endpoint {fault}"), "add the mirror by hand");
                 return None;
             }
         };
         if login_in_url(origin.expose_spelling().trim_matches(['"', '\''])).is_some() {
             let hint = "if the mirror wants one, add it under `[registries]`";
-            self.leave(origin, "the login in this URL is dropped, as the runtime drops it", hint);
+            self.report_not_imported(origin, "the login in this URL is dropped, as the runtime drops it", hint);
         }
         let scheme = if root.is_plain_http() { "http://" } else { "" };
         let short = root.path.strip_prefix("/v2").filter(|rest| rest.is_empty() || rest.starts_with('/'));
@@ -174,7 +178,11 @@ impl Draft {
 
     pub(super) fn login(&mut self, host: &str, login: &Login, origin: &Origin) {
         if host == WILDCARD {
-            return self.leave(origin, "a login under `*` is never offered", "file it under each host that wants it");
+            return self.report_not_imported(
+                origin,
+                "a login under `*` is never offered",
+                "file it under each host that wants it",
+            );
         } else if !self.accepts(host, origin) {
             return;
         }
@@ -191,7 +199,7 @@ impl Draft {
             }
             Login::Password { password, .. } if password.expose() == Some("") => {
                 let hint = "a spec takes no empty password; if the user name is a token, give it any password";
-                self.leave(origin, format!("the login for `{host}` has an empty password"), hint);
+                self.report_not_imported(origin, format!("the login for `{host}` has an empty password"), hint);
             }
             Login::Password { username, password } => {
                 let is_token = password.expose().is_some_and(|it| BESIDE_A_TOKEN.contains(&it));
@@ -220,7 +228,11 @@ impl Draft {
     /// Certificates as PEM text for the spec. What is something else is reported.
     pub(super) fn certificates(&mut self, bytes: &[u8], origin: &Origin) -> Option<Node> {
         let report = |fault| {
-            self.leave(origin, format!("this certificate file {fault}"), "give the certificate in the spec by hand")
+            self.report_not_imported(
+                origin,
+                format!("this certificate file {fault}"),
+                "give the certificate in the spec by hand",
+            )
         };
         let pem: String =
             certificate::read_beside_key(bytes).map_err(report).ok()?.iter().map(Certificate::pem).collect();
@@ -256,7 +268,7 @@ impl Draft {
             let hint = format!(
                 "copy it from a node, and give it as `{key}` under `[registries.\"{host}\"]`; until then, pulls from that host fail or fall back"
             );
-            self.leave(&pem.origin, format!("`{}` exists only on the node", pem.name), hint);
+            self.report_not_imported(&pem.origin, format!("`{}` exists only on the node", pem.name), hint);
             return None;
         };
         self.certificates(text.as_bytes(), &pem.origin)
@@ -276,7 +288,7 @@ impl Draft {
         let report = crate::commands::check::check(&Input::memory("spec", spec.as_str()), &Options::default());
         for finding in report.findings().iter().filter(|it| it.code() == Code::Inexpressible.name()) {
             let message = format!("the spec does not render as it is: {}", finding.message());
-            self.leave(&file, message, finding.help().unwrap_or("name another OS with `--os`"));
+            self.report_not_imported(&file, message, finding.help().unwrap_or("name another OS with `--os`"));
         }
         self.remarks.sort_by_key(|remark| (remark.code == Code::NotImported).then(|| remark.origin.offset()));
         let mut head = indexmap::IndexSet::new();

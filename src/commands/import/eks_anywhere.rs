@@ -2,29 +2,33 @@
 
 use indexmap::IndexMap;
 
-use super::Draft;
+use super::SpecDraft;
 use crate::document::Node;
 use crate::model::registry::{PUBLIC_ECR, Scheme};
 use crate::model::target::Os;
-use crate::os::pulls::Root;
+use crate::os::pulls::ApiRoot;
 
 const KEYS: [&str; 6] = ["endpoint", "port", "ociNamespaces", "caCertContent", "authenticate", "insecure_skip_verify"];
 
-pub fn import(document: &Node, all: &[Node], draft: &mut Draft) -> bool {
+pub fn import(document: &Node, all: &[Node], draft: &mut SpecDraft) -> bool {
     let Some(mirror) = document.at("spec.registryMirrorConfiguration").or(document.get("registryMirrorConfiguration"))
     else {
         return false;
     };
     let origin = mirror.origin.on_key();
-    draft.leave_others(Some(mirror), &KEYS);
+    draft.report_unknown_keys(Some(mirror), &KEYS);
     let text = |node: &Node, key: &str| node.filled(key).map(|text| text.redacted());
     let Some(name) = text(mirror, "endpoint") else {
-        draft.leave(&origin, "this mirror has no `endpoint`", "correct it, and import again");
+        draft.report_not_imported(&origin, "this mirror has no `endpoint`", "correct it, and import again");
         return true;
     };
     if name.contains('/') {
         let hint = "give the host alone, and each project under `ociNamespaces`";
-        draft.leave(&origin, "this mirror's `endpoint` has a scheme or a path, which EKS Anywhere does not take", hint);
+        draft.report_not_imported(
+            &origin,
+            "this mirror's `endpoint` has a scheme or a path, which EKS Anywhere does not take",
+            hint,
+        );
         return true;
     }
     let name = if name.parse::<std::net::Ipv6Addr>().is_ok() { format!("[{name}]") } else { name };
@@ -35,7 +39,7 @@ pub fn import(document: &Node, all: &[Node], draft: &mut Draft) -> bool {
     // The last entry for a registry wins.
     let mut projects: IndexMap<String, (String, &Node)> = IndexMap::new();
     for entry in draft.items(mirror.get("ociNamespaces")) {
-        draft.leave_others(Some(entry), &["registry", "namespace"]);
+        draft.report_unknown_keys(Some(entry), &["registry", "namespace"]);
         let (registry, project) =
             (text(entry, "registry").unwrap_or_default(), text(entry, "namespace").unwrap_or_default());
         if let Some((_, earlier)) = projects.insert(registry.clone(), (project, entry)) {
@@ -50,7 +54,8 @@ pub fn import(document: &Node, all: &[Node], draft: &mut Draft) -> bool {
         projects.insert(PUBLIC_ECR.to_owned(), (String::new(), mirror));
     }
     for (registry, (project, entry)) in projects {
-        let root = Root { scheme: Some(Scheme::Https), host: host.clone(), path: format!("/v2/{project}") }.cleaned();
+        let root =
+            ApiRoot { scheme: Some(Scheme::Https), host: host.clone(), path: format!("/v2/{project}") }.cleaned();
         if let Some(endpoint) =
             draft.accepts(&registry, &entry.origin).then(|| draft.endpoint(&root, &entry.origin)).flatten()
         {
@@ -75,7 +80,7 @@ pub fn import(document: &Node, all: &[Node], draft: &mut Draft) -> bool {
 }
 
 /// The variables have the names that EKS Anywhere's own command reads.
-fn add_login(host: &str, all: &[Node], mirror: &Node, draft: &mut Draft) {
+fn add_login(host: &str, all: &[Node], mirror: &Node, draft: &mut SpecDraft) {
     let origin = mirror.get("authenticate").unwrap_or(mirror).origin.on_key();
     let secret = all.iter().find(|it| it.expose_at("metadata.name") == Some("registry-credentials"));
     let encoded = || crate::base::base64::decode_text(secret?.expose_at("data.username")?);

@@ -1,6 +1,6 @@
 //! Keys as people write them: in another case, or with `-` and `_` mixed up.
 
-use super::Draft;
+use super::SpecDraft;
 use crate::base::suggest::{near_miss, squeeze};
 use crate::document::{Node, Value};
 use crate::secret::without_login;
@@ -51,9 +51,9 @@ fn is_switch(node: &Node) -> bool {
     ["skipverify", "overridepath", "authenticate", "insecureregistry"].iter().any(|ending| key.ends_with(ending))
 }
 
-impl Draft {
+impl SpecDraft {
     /// Reports the keys of `table` that are not among `read`, and a value that is no table at all.
-    pub(super) fn leave_others(&mut self, table: Option<&Node>, read: &[&str]) {
+    pub(super) fn report_unknown_keys(&mut self, table: Option<&Node>, read: &[&str]) {
         let Some(table) = table else { return };
         for (key, node) in self.entries(Some(table)).into_iter().filter(|(key, _)| !read.contains(key)) {
             let meant = near_miss(key, read.iter().copied());
@@ -61,12 +61,16 @@ impl Draft {
             if meant.is_none() && (read.contains(&"password") || matches!(node.value, Value::Null)) {
                 let message = format!("this key of `{}` is not carried over", table.origin.key());
                 let hint = "if it is a part of a value, put that value in quotes, after a colon and a blank";
-                self.leave(&node.origin.on_key().keyed_as(&table.origin), message, hint);
+                self.report_not_imported(&node.origin.on_key().with_key_of(&table.origin), message, hint);
                 continue;
             }
             let hint = meant.map(|meant| format!("did you mean `{meant}`? As it is, it has no effect"));
             let hint = hint.unwrap_or_else(|| "if it matters, set it in the spec by hand".to_owned());
-            self.leave(&node.origin.on_key(), format!("`{}` is not carried over", node.origin.key()), hint);
+            self.report_not_imported(
+                &node.origin.on_key(),
+                format!("`{}` is not carried over", node.origin.key()),
+                hint,
+            );
         }
     }
 
@@ -92,7 +96,7 @@ impl Draft {
     fn leave_unless(&mut self, node: Option<&Node>, is_sound: fn(&Node) -> bool, instead: &str) {
         if let Some(node) = node.filter(|node| !matches!(node.value, Value::Null) && !is_sound(node)) {
             let message = format!("`{}` is {}, where {instead}", node.origin.key(), node.kind());
-            self.leave(&node.origin.on_key(), message, "correct it, and import again");
+            self.report_not_imported(&node.origin.on_key(), message, "correct it, and import again");
         }
     }
 }

@@ -2,36 +2,37 @@
 
 use std::collections::BTreeMap;
 
-use super::{Draft, routes};
+use super::{SpecDraft, routes};
 use crate::document::Node;
 use crate::model::registry::{Login, Scheme, WILDCARD, api_host, folder_name};
 use crate::model::target::Os;
 use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts, NEWEST};
-use crate::os::pulls::{Credential, Root, Tls};
+use crate::os::pulls::{ApiRoot, Credential, Tls};
 
-pub fn import(document: &Node, _: &[Node], draft: &mut Draft) -> bool {
+pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
     let has_our_keys = ["containerRuntime", "registryConfiguration"].iter().any(|key| document.get(key).is_some());
     if document.expose_at("kind") != Some("KubeOneCluster") && !has_our_keys {
         return false;
     }
     draft.os = Some(Os::CloudInit);
-    draft.leave_others(document.at("containerRuntime.containerd"), &["registries", "sandboxImage"]);
+    draft.report_unknown_keys(document.at("containerRuntime.containerd"), &["registries", "sandboxImage"]);
     let (mut folders, mut logins) = (BTreeMap::new(), BTreeMap::new());
     for (name, registry) in draft.entries(document.at("containerRuntime.containerd.registries")) {
         if !draft.accepts(name, &registry.origin.on_key()) {
             continue;
         }
         draft.leave_odd_urls(registry.get("mirrors"));
-        draft.leave_others(registry.get("auth"), &["username", "password", "auth", "identity_token"]);
-        draft.leave_others(Some(registry), &["mirrors", "override_path", "tlsConfig", "auth"]);
-        draft.leave_others(registry.get("tlsConfig"), &["insecure_skip_verify"]);
+        draft.report_unknown_keys(registry.get("auth"), &["username", "password", "auth", "identity_token"]);
+        draft.report_unknown_keys(Some(registry), &["mirrors", "override_path", "tlsConfig", "auth"]);
+        draft.report_unknown_keys(registry.get("tlsConfig"), &["insecure_skip_verify"]);
         let entries = entries(registry);
         add_logins(name, registry, &entries, &mut logins, draft);
         folders.insert(folder_name(name), Folder::new(entries));
     }
     let pause_image = document.at("containerRuntime.containerd.sandboxImage").and_then(|node| {
-        let report =
-            |fault| draft.leave(&node.origin, format!("this image name {fault}"), "correct it, and import again");
+        let report = |fault| {
+            draft.report_not_imported(&node.origin, format!("this image name {fault}"), "correct it, and import again")
+        };
         node.scalar()?.expose().filter(|name| !name.is_empty())?.parse().map_err(report).ok()
     });
     routes::add(&Containerd { logins, pause_image, ..Containerd::new(NEWEST, Hosts::Folders(folders)) }, draft);
@@ -42,7 +43,7 @@ pub fn import(document: &Node, _: &[Node], draft: &mut Draft) -> bool {
             draft.set(&["trust", "kubeone"], pem);
         }
     }
-    draft.leave_others(document.get("certificateAuthority"), &["bundle"]);
+    draft.report_unknown_keys(document.get("certificateAuthority"), &["bundle"]);
     overwrite_registry(document, draft);
     true
 }
@@ -51,7 +52,7 @@ pub fn import(document: &Node, _: &[Node], draft: &mut Draft) -> bool {
 fn entries(registry: &Node) -> Vec<Entry> {
     let is_unverified = registry.get("tlsConfig").and_then(|it| it.flag("insecure_skip_verify")) == Some(true);
     let mirror = |node: &Node| {
-        let root = Root::parse(node.expose()?, |_| Scheme::Https);
+        let root = ApiRoot::parse(node.expose()?, |_| Scheme::Https);
         let root = if registry.flag("override_path") == Some(true) { root.cleaned() } else { root.with_v2() };
         Some(Entry::new(Some(root), Some(&node.origin)))
     };
@@ -66,12 +67,16 @@ fn add_logins(
     registry: &Node,
     entries: &[Entry],
     logins: &mut BTreeMap<String, Credential>,
-    draft: &mut Draft,
+    draft: &mut SpecDraft,
 ) {
     let Some(auth) = registry.get("auth").filter(|auth| auth.has_entries()) else { return };
     let origin = auth.origin.on_key();
     let Some(login) = Login::from_table(auth, "identity_token") else {
-        return draft.leave(&origin, format!("the login for `{name}` is incomplete"), "add it to the spec by hand");
+        return draft.report_not_imported(
+            &origin,
+            format!("the login for `{name}` is incomplete"),
+            "add it to the spec by hand",
+        );
     };
     if name == WILDCARD {
         return draft.login(name, &login, &origin);
@@ -83,7 +88,7 @@ fn add_logins(
     for host in entries.iter().map(|entry| entry.root.as_ref().map_or(api_host(name), |root| &root.host)) {
         match logins.get(host) {
             Some(first) if first.login.differs_from(&login) => {
-                draft.leave(
+                draft.report_not_imported(
                     &origin,
                     format!("this is a second login for `{host}`, which can have one"),
                     "check the first, which is kept",
@@ -97,17 +102,17 @@ fn add_logins(
     }
 }
 
-fn overwrite_registry(document: &Node, draft: &mut Draft) {
+fn overwrite_registry(document: &Node, draft: &mut SpecDraft) {
     let Some(configuration) = document.get("registryConfiguration") else { return };
-    draft.leave_others(Some(configuration), &["overwriteRegistry", "insecureRegistry"]);
+    draft.report_unknown_keys(Some(configuration), &["overwriteRegistry", "insecureRegistry"]);
     let Some((node, target)) =
         configuration.get("overwriteRegistry").and_then(|it| Some((it, it.expose().filter(|it| !it.is_empty())?)))
     else {
         return;
     };
-    let root = Root::parse(target, |_| Scheme::Https);
+    let root = ApiRoot::parse(target, |_| Scheme::Https);
     let scheme = if configuration.flag("insecureRegistry") == Some(true) { "http://" } else { "" };
-    draft.leave(
+    draft.report_not_imported(
         &node.origin.on_key(),
         "`overwriteRegistry` is no mirror: it renames images, and flattens `coredns/coredns` to `coredns`",
         format!(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Draft, keys, routes};
+use super::{SpecDraft, keys, routes};
 use crate::base::pattern::pattern;
 use crate::document::Node;
 use crate::model::registry::{Login, WILDCARD_FOLDER, folder_name};
@@ -10,7 +10,7 @@ use crate::model::target::Os;
 use crate::os::containerd::pulls::hosts_file::Reader;
 use crate::os::containerd::pulls::{Containerd, Hosts, NEWEST};
 use crate::os::pulls::files::OnDisk;
-use crate::os::pulls::{Credential, Root};
+use crate::os::pulls::{ApiRoot, Credential};
 use crate::report::origin::Origin;
 use crate::secret::Text;
 
@@ -23,7 +23,7 @@ const RETIRED: [&str; 4] =
 const MAX_SUBSTITUTIONS: usize = 4;
 const MAX_VALUE: usize = 4096;
 
-pub fn import(document: &Node, _: &[Node], draft: &mut Draft) -> bool {
+pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
     let variables = document.at("all.vars").unwrap_or(document);
     if [MIRRORS, LOGINS].iter().chain(&RETIRED).all(|key| variables.get(key).is_none()) {
         return false;
@@ -33,7 +33,7 @@ pub fn import(document: &Node, _: &[Node], draft: &mut Draft) -> bool {
     let filled = keys::respelt(&variables.map(&mut |text, _| substituted(text, variables)));
     let mut folders = BTreeMap::new();
     for registry in draft.items(filled.get(MIRRORS)) {
-        draft.leave_others(Some(registry), &["prefix", "server", "mirrors"]);
+        draft.report_unknown_keys(Some(registry), &["prefix", "server", "mirrors"]);
         let Some(prefix) = known(registry, "prefix", draft) else { continue };
         let file = hosts_file(&prefix, registry, draft);
         let folder = Reader { files: &OnDisk::default(), version: NEWEST }.with_file(&prefix, &file);
@@ -43,15 +43,15 @@ pub fn import(document: &Node, _: &[Node], draft: &mut Draft) -> bool {
     }
     let mut logins = BTreeMap::new();
     for entry in draft.items(filled.get(LOGINS)) {
-        draft.leave_others(Some(entry), &["registry", "username", "password", "auth"]);
-        let Some(name) = known(entry, "registry", draft).map(|name| Root::inline(&name).host) else { continue };
+        draft.report_unknown_keys(Some(entry), &["registry", "username", "password", "auth"]);
+        let Some(name) = known(entry, "registry", draft).map(|name| ApiRoot::inline(&name).host) else { continue };
         match Login::from_table(entry, "identity_token") {
             Some(login) => {
                 if logins.insert(name.clone(), Credential { name, login, origin: entry.origin.clone() }).is_some() {
                     leave_earlier(&entry.origin, draft);
                 }
             }
-            None => draft.leave(
+            None => draft.report_not_imported(
                 &entry.origin,
                 format!("the login for `{name}` is incomplete"),
                 "add it to the spec by hand",
@@ -63,8 +63,12 @@ pub fn import(document: &Node, _: &[Node], draft: &mut Draft) -> bool {
     true
 }
 
-fn leave_earlier(later: &Origin, draft: &mut Draft) {
-    draft.leave(later, "an earlier entry names this registry too, and is left out", "join the two, and import again");
+fn leave_earlier(later: &Origin, draft: &mut SpecDraft) {
+    draft.report_not_imported(
+        later,
+        "an earlier entry names this registry too, and is left out",
+        "join the two, and import again",
+    );
 }
 
 /// Fills in plain `{{ name }}` from the same file.
@@ -86,11 +90,11 @@ fn substituted(text: &Text, variables: &Node) -> Text {
     text.into()
 }
 
-fn known(table: &Node, key: &str, draft: &mut Draft) -> Option<String> {
+fn known(table: &Node, key: &str, draft: &mut SpecDraft) -> Option<String> {
     let text = table.filled(key).map(|text| text.redacted()).filter(|text| !text.contains("{{"));
     if text.is_none() {
         let origin = table.get(key).unwrap_or(table).origin.clone();
-        draft.leave(
+        draft.report_not_imported(
             &origin,
             format!("this entry's `{key}` is missing, or depends on a variable from elsewhere"),
             "put its value in, and import again",
@@ -100,10 +104,10 @@ fn known(table: &Node, key: &str, draft: &mut Draft) -> Option<String> {
 }
 
 /// The `hosts.toml` that Kubespray writes.
-fn hosts_file(prefix: &str, registry: &Node, draft: &mut Draft) -> Node {
+fn hosts_file(prefix: &str, registry: &Node, draft: &mut SpecDraft) -> Node {
     let mut hosts = Node::new_table([], &registry.origin);
     for mirror in draft.items(registry.get("mirrors")) {
-        draft.leave_others(Some(mirror), &HOST_KEYS);
+        draft.report_unknown_keys(Some(mirror), &HOST_KEYS);
         let mut keys = mirror.clone();
         for key in HOST_KEYS.into_iter().filter(|key| *key != "host") {
             if mirror.expose_at(key).is_some_and(|it| it.contains("{{")) && known(mirror, key, draft).is_none() {
@@ -122,7 +126,7 @@ fn hosts_file(prefix: &str, registry: &Node, draft: &mut Draft) -> Node {
     Node::new_table(server.into_iter().chain([("host", hosts)]), &registry.origin)
 }
 
-fn report_unread(variables: &Node, draft: &mut Draft) {
+fn report_unread(variables: &Node, draft: &mut SpecDraft) {
     for (key, node) in variables.entries() {
         let (problem, hint) = match key {
             _ if RETIRED.contains(&key) => {
@@ -134,6 +138,6 @@ fn report_unread(variables: &Node, draft: &mut Draft) {
             ),
             _ => continue,
         };
-        draft.leave(&node.origin.on_key(), format!("`{key}` {problem}"), hint);
+        draft.report_not_imported(&node.origin.on_key(), format!("`{key}` {problem}"), hint);
     }
 }

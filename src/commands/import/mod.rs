@@ -17,7 +17,7 @@ mod routes;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use self::draft::Draft;
+pub use self::draft::SpecDraft;
 use crate::document::toml::read::{Literal, parse};
 use crate::document::{Node, yaml};
 use crate::ingest::{containerd_files, finished, unwrap};
@@ -32,10 +32,10 @@ const FORMATS: &str = "import takes a registries.yaml, a Rancher or EKS Anywhere
                        variables, a Docker config.json, a certs.d folder, containerd's config.toml and Bottlerocket user data";
 
 /// Each returns whether the document is of its kind, and is given the file's other documents too.
-type Importer = fn(&Node, &[Node], &mut Draft) -> bool;
+type Importer = fn(&Node, &[Node], &mut SpecDraft) -> bool;
 const OF_CLUSTERS: [Importer; 4] = [eks_anywhere::import, kubeone::import, kubespray::import, rancher::import];
 
-pub fn from_folder(folder: &Path, config: Option<&Path>, findings: &mut Findings) -> Option<Draft> {
+pub fn from_folder(folder: &Path, config: Option<&Path>, findings: &mut Findings) -> Option<SpecDraft> {
     let containerd = containerd_files::read(Some(folder), config, NEWEST, findings)?;
     let origin = Origin::named(folder.display().to_string());
     let has_files = std::fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| {
@@ -50,16 +50,16 @@ pub fn from_folder(folder: &Path, config: Option<&Path>, findings: &mut Findings
             .hint(FORMATS);
         return None;
     }
-    let mut draft = Draft::new(&origin);
+    let mut draft = SpecDraft::new(&origin);
     draft.os = Some(Os::Containerd);
     routes::add(&containerd, &mut draft);
     Some(draft)
 }
 
-pub fn from_file(input: &Input, findings: &mut Findings) -> Option<Draft> {
+pub fn from_file(input: &Input, findings: &mut Findings) -> Option<SpecDraft> {
     let origin = Origin::named(input.name());
     let text = unwrap::unwrap(&input.read_or_report(findings)?, &origin, findings)?.text;
-    let mut draft = Draft::new(&origin);
+    let mut draft = SpecDraft::new(&origin);
     let as_toml = files::toml(&Node::new_text(text.as_str(), &origin));
     let is_user_data = as_toml.as_ref().map_or_else(
         |_| text.lines().any(|line| line.trim_start().trim_start_matches('[').starts_with("settings.")),
@@ -99,13 +99,17 @@ pub fn from_file(input: &Input, findings: &mut Findings) -> Option<Draft> {
 }
 
 /// Returns whether any is of a known kind. Logins add up, but two clusters have no routes in common.
-fn add_documents(documents: &[Node], draft: &mut Draft) -> bool {
+fn add_documents(documents: &[Node], draft: &mut SpecDraft) -> bool {
     let (mut has_cluster, mut has_logins) = (false, false);
     for document in documents {
-        let is_cluster = |draft: &mut Draft| OF_CLUSTERS.iter().any(|import| import(document, documents, draft));
-        if has_cluster && is_cluster(&mut Draft::new(&document.origin)) {
+        let is_cluster = |draft: &mut SpecDraft| OF_CLUSTERS.iter().any(|import| import(document, documents, draft));
+        if has_cluster && is_cluster(&mut SpecDraft::new(&document.origin)) {
             let hint = "put it into a file of its own, and import that";
-            draft.leave(&document.origin, "this is a second cluster's configuration, and is left out", hint);
+            draft.report_not_imported(
+                &document.origin,
+                "this is a second cluster's configuration, and is left out",
+                hint,
+            );
         } else if is_cluster(draft) {
             has_cluster = true;
         } else {

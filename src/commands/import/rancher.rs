@@ -1,6 +1,6 @@
 //! `registries.yaml` of k3s and RKE2, and the `registries` of a Rancher cluster.
 
-use super::{Draft, routes};
+use super::{SpecDraft, routes};
 use crate::base::base64;
 use crate::document::Node;
 use crate::model::registry::{Login, WILDCARD};
@@ -13,7 +13,7 @@ const TLS_KEYS: [&str; 4] = ["ca_file", "cert_file", "key_file", "insecure_skip_
 const HOST_KEYS: [&str; 6] =
     ["auth", "tls", "authConfigSecretName", "tlsSecretName", "caBundle", "insecure_skip_verify"];
 
-pub fn import(document: &Node, _: &[Node], draft: &mut Draft) -> bool {
+pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
     let inner =
         ["spec.rkeConfig.registries", "rkeConfig.registries", "registries"].iter().find_map(|path| document.at(path));
     let mut registries = inner.unwrap_or(document).clone();
@@ -50,7 +50,7 @@ pub fn import(document: &Node, _: &[Node], draft: &mut Draft) -> bool {
 }
 
 /// The settings that every machine of a Rancher cluster has.
-fn flags(rke_config: Option<&Node>, draft: &mut Draft) -> Vec<Node> {
+fn flags(rke_config: Option<&Node>, draft: &mut SpecDraft) -> Vec<Node> {
     let mut flags: Vec<Node> = rke_config.and_then(|it| it.get("machineGlobalConfig")).into_iter().cloned().collect();
     for entry in rke_config.map_or(&[][..], |it| it.items_at("machineSelectorConfig")) {
         let Some(config) = entry.get("config") else { continue };
@@ -61,42 +61,50 @@ fn flags(rke_config: Option<&Node>, draft: &mut Draft) -> Vec<Node> {
         }
         for node in [NO_FALLBACK, "pause-image", RENAMING].iter().filter_map(|key| config.get(key)) {
             let hint = "set it in a spec for those machines, which extends this one";
-            draft.leave(&node.origin.on_key(), "this setting is only for some machines", hint);
+            draft.report_not_imported(&node.origin.on_key(), "this setting is only for some machines", hint);
         }
     }
     for node in flags.iter().filter(|it| it.filled(RENAMING).is_some()).filter_map(|it| it.get(RENAMING)) {
         let hint = "keep it in the cluster's configuration, or mirror `docker.io` in the spec";
-        draft.leave(&node.origin.on_key(), format!("`{RENAMING}` renames images, and is no mirror"), hint);
+        draft.report_not_imported(
+            &node.origin.on_key(),
+            format!("`{RENAMING}` renames images, and is no mirror"),
+            hint,
+        );
     }
     flags
 }
 
-fn report_unread(registries: &Node, draft: &mut Draft) {
-    draft.leave_others(Some(registries), &["mirrors", "configs"]);
+fn report_unread(registries: &Node, draft: &mut SpecDraft) {
+    draft.report_unknown_keys(Some(registries), &["mirrors", "configs"]);
     for (name, mirror) in draft.entries(registries.get("mirrors")) {
-        draft.leave_others(Some(mirror), &["endpoint", "rewrite"]);
+        draft.report_unknown_keys(Some(mirror), &["endpoint", "rewrite"]);
         draft.leave_odd_urls(mirror.get("endpoint"));
         draft.entries(mirror.get("rewrite"));
         if !mirror.items_at("endpoint").iter().any(|endpoint| endpoint.text().is_some()) {
             let hint = "if it is listed for the embedded registry mirror, note that a spec has no such entry";
-            draft.leave(&mirror.origin.on_key(), format!("the mirror for `{name}` has no endpoint"), hint);
+            draft.report_not_imported(
+                &mirror.origin.on_key(),
+                format!("the mirror for `{name}` has no endpoint"),
+                hint,
+            );
         }
     }
     for (host, config) in draft.entries(registries.get("configs")) {
-        draft.leave_others(Some(config), &HOST_KEYS);
-        draft.leave_others(config.get("tls"), &TLS_KEYS);
-        draft.leave_others(config.get("auth"), &["username", "password", "auth", "identity_token"]);
+        draft.report_unknown_keys(Some(config), &HOST_KEYS);
+        draft.report_unknown_keys(config.get("tls"), &TLS_KEYS);
+        draft.report_unknown_keys(config.get("auth"), &["username", "password", "auth", "identity_token"]);
         if let Some(auth) =
             config.get("auth").filter(|auth| auth.has_entries() && Login::from_table(auth, "identity_token").is_none())
         {
-            draft.leave(
+            draft.report_not_imported(
                 &auth.origin.on_key(),
                 format!("the login for `{host}` is incomplete"),
                 "add it to the spec by hand",
             );
         }
         if let Some(tls) = config.get("tls").filter(|_| host == WILDCARD && registries.at("mirrors.*").is_some()) {
-            draft.leave(
+            draft.report_not_imported(
                 &tls.origin.on_key(),
                 "beside a `*` mirror, TLS settings for `*` have no effect",
                 "set them for the mirror's host",
@@ -120,14 +128,18 @@ impl Files for WithBundles {
 }
 
 /// Rewrites a host's entry as Rancher writes it for the node.
-fn from_rancher(host: &str, config: &mut Node, files: &mut WithBundles, draft: &mut Draft) {
+fn from_rancher(host: &str, config: &mut Node, files: &mut WithBundles, draft: &mut SpecDraft) {
     let origin = config.origin.on_key();
     let mut tls = Vec::new();
     match config.take("insecure_skip_verify") {
         // Rancher's own key is in camel case.
         Some(switch) if switch.origin.on_key().expose_spelling().contains('_') => {
             let hint = "if the certificate is not to be verified, set `skip-verify = true` for this host";
-            draft.leave(&switch.origin.on_key(), "`insecure_skip_verify` has no effect outside `tls`", hint);
+            draft.report_not_imported(
+                &switch.origin.on_key(),
+                "`insecure_skip_verify` has no effect outside `tls`",
+                hint,
+            );
         }
         switch => tls.extend(switch.map(|switch| ("insecure_skip_verify", switch))),
     }
@@ -153,7 +165,7 @@ fn from_rancher(host: &str, config: &mut Node, files: &mut WithBundles, draft: &
     if let Some(name) = config.filled("tlsSecretName") {
         let source = format!("k8s://NAMESPACE/{}", name.redacted());
         let hint = format!("set `client-cert = \"{source}#tls.crt\"` and `client-key = \"{source}#tls.key\"`");
-        draft.leave(&origin, format!("the client certificate for `{host}` is in a Secret"), hint);
+        draft.report_not_imported(&origin, format!("the client certificate for `{host}` is in a Secret"), hint);
     }
     if let Some(table) = (!tls.is_empty()).then(|| config.open("tls", &origin)).flatten() {
         tls.into_iter().for_each(|(key, node)| table.set(key, node));

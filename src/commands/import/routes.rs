@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Draft;
+use super::SpecDraft;
 use crate::base::pattern::pattern;
 use crate::document::Node;
 use crate::model::registry::{DOCKER_HUB, Login, WILDCARD, api_host};
 use crate::os::containerd::pulls::{Containerd, Entry, Hosts};
-use crate::os::pulls::Root;
+use crate::os::pulls::ApiRoot;
 use crate::report::origin::Origin;
 
-pub fn add(containerd: &Containerd, draft: &mut Draft) {
+pub fn add(containerd: &Containerd, draft: &mut SpecDraft) {
     let file = draft.origin.clone();
     for remark in containerd.is_down.iter().chain(&containerd.remarks) {
-        draft.leave(&file, remark, "see with `bootdata explain` what the nodes do today");
+        draft.report_not_imported(&file, remark, "see with `bootdata explain` what the nodes do today");
     }
     let names: BTreeSet<String> = match &containerd.hosts {
         Hosts::Folders(folders) => {
@@ -46,7 +46,7 @@ pub fn add(containerd: &Containerd, draft: &mut Draft) {
 }
 
 /// containerd has settings for each route, and tells `host` from `host:443`. A spec has one entry for a host.
-fn report_widening(names: &BTreeSet<String>, containerd: &Containerd, draft: &mut Draft) {
+fn report_widening(names: &BTreeSet<String>, containerd: &Containerd, draft: &mut SpecDraft) {
     let (mut with, mut without) = (BTreeMap::new(), BTreeSet::new());
     let bare = |host: &str| api_host(host.strip_suffix(":443").unwrap_or(host)).to_ascii_lowercase();
     for credential in containerd.logins.values().filter(|it| it.name != DOCKER_HUB) {
@@ -55,7 +55,7 @@ fn report_widening(names: &BTreeSet<String>, containerd: &Containerd, draft: &mu
     for (name, entry) in
         names.iter().flat_map(|name| containerd.folder(name).entries.into_iter().map(move |it| (name, it)))
     {
-        let root = entry.root.unwrap_or_else(|| Root::upstream(name));
+        let root = entry.root.unwrap_or_else(|| ApiRoot::upstream(name));
         let has_login = containerd.logins.contains_key(api_host(&root.host))
             || entry.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
         let of_tls =
@@ -69,7 +69,7 @@ fn report_widening(names: &BTreeSet<String>, containerd: &Containerd, draft: &mu
         }
     }
     for ((host, what), origin) in with.into_iter().filter(|(key, _)| without.contains(key) && key.0 != WILDCARD) {
-        draft.leave(
+        draft.report_not_imported(
             &origin.unwrap_or(draft.origin.clone()),
             format!("only some routes to `{host}` have {what} today, and in the spec all of them do"),
             "a spec has one entry for a host, with or without its default port; take it out if that is not meant",
@@ -77,7 +77,7 @@ fn report_widening(names: &BTreeSet<String>, containerd: &Containerd, draft: &mu
     }
 }
 
-fn add_registry(name: &str, containerd: &Containerd, needs_entry: bool, draft: &mut Draft) {
+fn add_registry(name: &str, containerd: &Containerd, needs_entry: bool, draft: &mut SpecDraft) {
     let folder = containerd.folder(name);
     let origin = folder.entries.iter().find_map(|entry| entry.origin.clone()).unwrap_or(draft.origin.clone());
     if !draft.accepts(name, &origin) {
@@ -85,19 +85,27 @@ fn add_registry(name: &str, containerd: &Containerd, needs_entry: bool, draft: &
     }
     if let Some(discarded) = &folder.discarded {
         let message = format!("containerd discards the entry for `{name}`, because {}", discarded.reason);
-        draft.leave(&discarded.origin, message, "its pulls go to the upstream today; correct it, and import again");
+        draft.report_not_imported(
+            &discarded.origin,
+            message,
+            "its pulls go to the upstream today; correct it, and import again",
+        );
     }
     for skipped in &folder.skipped {
-        draft.leave(&origin, format!("containerd skips `{skipped}`, which has no header"), "add the mirror by hand");
+        draft.report_not_imported(
+            &origin,
+            format!("containerd skips `{skipped}`, which has no header"),
+            "add the mirror by hand",
+        );
     }
     let (mut endpoints, mut falls_back) = (Vec::new(), false);
     for (index, entry) in folder.entries.iter().enumerate() {
         let origin = entry.origin.as_ref().unwrap_or(&origin);
-        let mut root = entry.root.clone().unwrap_or_else(|| Root::upstream(name));
+        let mut root = entry.root.clone().unwrap_or_else(|| ApiRoot::upstream(name));
         root.host = api_host(&root.host).to_owned();
         if !(entry.pulls && entry.resolves) {
             if entry.pulls {
-                draft.leave(
+                draft.report_not_imported(
                     origin,
                     format!("`{root}` may serve content but not resolve a tag"),
                     "a spec's mirror does both; add it if that will do",
@@ -116,7 +124,7 @@ fn add_registry(name: &str, containerd: &Containerd, needs_entry: bool, draft: &
         }
     }
     match (endpoints.is_empty(), falls_back) {
-        (true, false) => draft.leave(
+        (true, false) => draft.report_not_imported(
             &origin,
             format!("no pull from `{name}` is allowed"),
             "a spec cannot block a registry; point it at a mirror that lacks its images",
@@ -135,10 +143,10 @@ fn add_registry(name: &str, containerd: &Containerd, needs_entry: bool, draft: &
     }
 }
 
-fn add_settings(entry: &Entry, root: &Root, origin: &Origin, draft: &mut Draft) {
+fn add_settings(entry: &Entry, root: &ApiRoot, origin: &Origin, draft: &mut SpecDraft) {
     if root.host == WILDCARD {
         if entry.tls.files().next().is_some() || entry.tls.skips_verification || !entry.headers.is_empty() {
-            draft.leave(
+            draft.report_not_imported(
                 origin,
                 "these settings are for every registry at once",
                 "a spec sets them for each host; a CA can go under `[trust]`",
@@ -156,7 +164,7 @@ fn add_settings(entry: &Entry, root: &Root, origin: &Origin, draft: &mut Draft) 
             .and_then(|it| Login::from_auth(&it.trim().into()))
         {
             Some(login) => draft.login(&root.host, &login, &value.origin.on_key()),
-            None => draft.leave(
+            None => draft.report_not_imported(
                 &value.origin.on_key(),
                 format!("the header `{name}` is not carried over"),
                 "a spec has no headers, since they follow redirects to other hosts",
@@ -166,7 +174,7 @@ fn add_settings(entry: &Entry, root: &Root, origin: &Origin, draft: &mut Draft) 
 }
 
 /// The path that a lone rewrite puts before every repository. Any other rewrite is reported.
-fn prefix(entry: &Entry, draft: &mut Draft) -> Option<String> {
+fn prefix(entry: &Entry, draft: &mut SpecDraft) -> Option<String> {
     if let [(matched, replacement)] = &entry.rewrites[..] {
         let takes_all = pattern(r"^\^?\(\^?\.[*+]\$?\)\$?$").is_match(matched);
         let rest = if takes_all { r"\$(?:1|\{1\})" } else { "" };
@@ -176,7 +184,7 @@ fn prefix(entry: &Entry, draft: &mut Draft) -> Option<String> {
         }
     }
     for (matched, replacement) in &entry.rewrites {
-        draft.leave(
+        draft.report_not_imported(
             &replacement.origin.on_key(),
             format!("the rewrite of `{matched}` does more than add a prefix to every repository"),
             "the mirror is now asked for unchanged names; a path in its endpoint puts one prefix before them all",

@@ -5,18 +5,18 @@ use reqwest::Url;
 use super::client::{Answer, Client};
 use super::fault::{self, Fault};
 use crate::model::registry::{Image, Scheme};
-use crate::os::pulls::{Hop, Machine, Root};
+use crate::os::pulls::{ApiRoot, Hop, PullConfig};
 use crate::report::Code;
 
 pub struct Attempt<'a> {
     hop: &'a Hop,
     /// `None` if it only stands for the images of a registry.
     image: Option<&'a Image>,
-    machine: &'a Machine,
+    machine: &'a PullConfig,
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(hop: &'a Hop, image: &'a Image, machine: &'a Machine) -> Self {
+    pub fn new(hop: &'a Hop, image: &'a Image, machine: &'a PullConfig) -> Self {
         Self { hop, image: Some(image).filter(|image| !image.is_placeholder()), machine }
     }
 
@@ -37,7 +37,8 @@ impl<'a> Attempt<'a> {
     pub async fn run(&self) -> Result<&'static str, Fault> {
         let client = Client::new(self.hop, self.machine)?;
         if self.hop.tries_https_first {
-            let hop = Hop { root: Root { scheme: Some(Scheme::Https), ..self.hop.root.clone() }, ..self.hop.clone() };
+            let hop =
+                Hop { root: ApiRoot { scheme: Some(Scheme::Https), ..self.hop.root.clone() }, ..self.hop.clone() };
             match (Attempt { hop: &hop, ..*self }).ask(&client).await {
                 Err(fault) if fault.code == Code::NoConnection => {}
                 result => return result,
@@ -66,7 +67,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn url(&self, path: &str) -> Result<Url, Fault> {
-        self.parse(&Root { path: path.to_owned(), ..self.hop.root.clone() }.to_string())
+        self.parse(&ApiRoot { path: path.to_owned(), ..self.hop.root.clone() }.to_string())
     }
 
     fn parse(&self, url: &str) -> Result<Url, Fault> {
@@ -141,7 +142,7 @@ impl<'a> Attempt<'a> {
         };
         for (root, project) in places {
             if client.anonymously(&self.url(&format!("{root}/")).ok()?).await.is_ok_and(|answer| answer.is_api_root()) {
-                let meant = Root { path: format!("{root}{project}"), ..self.hop.root.clone() };
+                let meant = ApiRoot { path: format!("{root}{project}"), ..self.hop.root.clone() };
                 let message = format!("the API of `{}` is at `{root}`, and not at `{path}`", self.host());
                 return Some(Fault::new(
                     Code::MissingV2,

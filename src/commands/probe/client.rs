@@ -13,7 +13,7 @@ use super::token::TokenService;
 use crate::base::limits::{FILE_BYTES, in_mib};
 use crate::base::pattern::pattern;
 use crate::model::registry::Login;
-use crate::os::pulls::{Credential, Hop, Machine};
+use crate::os::pulls::{Credential, Hop, PullConfig};
 use crate::report::Code;
 
 const MAX_REDIRECTS: usize = 5;
@@ -78,7 +78,7 @@ pub fn host_of(url: &Url) -> String {
 
 impl Client {
     /// A password that is meant for another host is not sent, though the node would send it.
-    pub fn new(hop: &Hop, machine: &Machine) -> Result<Self, Fault> {
+    pub fn new(hop: &Hop, machine: &PullConfig) -> Result<Self, Fault> {
         let (config, refusal) = tls::client(hop, machine)?;
         // Only a redirect within one origin is followed, so a login stays where it was asked for.
         let policy = redirect::Policy::custom(|attempt| {

@@ -43,7 +43,7 @@ pub fn of_transport(host: &str, error: &reqwest::Error) -> Fault {
         (
             Code::NoConnection,
             "cannot be reached, or breaks the connection",
-            "check the route to it, its port and its scheme",
+            "check the network path to it, its port and its scheme",
         )
     };
     Fault::new(code, format!("`{host}` {problem}"), hint)

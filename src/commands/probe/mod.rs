@@ -14,7 +14,7 @@ use futures_util::stream::{self, StreamExt};
 use self::attempt::Attempt;
 pub use self::fault::Fault;
 use crate::base::limits::CALLS_AT_ONCE;
-use crate::commands::explain::Subject;
+use crate::commands::explain::ExplainedNode;
 use crate::model::registry::Image;
 use crate::os::pulls::{Hop, Puller, Route};
 use crate::report::origin::Origin;
@@ -30,7 +30,7 @@ pub enum Outcome {
 }
 
 pub struct Probe<'a> {
-    pub subject: &'a Subject,
+    pub subject: &'a ExplainedNode,
     pub routes: &'a [Route],
     pub reaches_upstreams: bool,
     pub deadline: Duration,
@@ -38,7 +38,7 @@ pub struct Probe<'a> {
 
 /// With no image, a mirror is tried only where it is one: its host may have no API at the usual place.
 /// host-ctr has no login for most registries, which matters only where the node has it pull.
-pub fn routes(subject: &Subject, images: &[Image]) -> Vec<Route> {
+pub fn routes(subject: &ExplainedNode, images: &[Image]) -> Vec<Route> {
     let (mut routes, mirrors) = (subject.routes(images), mirror_hosts(subject));
     routes.retain(|route| {
         !(route.image.is_placeholder()
@@ -50,7 +50,7 @@ pub fn routes(subject: &Subject, images: &[Image]) -> Vec<Route> {
     routes
 }
 
-fn mirror_hosts(subject: &Subject) -> BTreeSet<String> {
+fn mirror_hosts(subject: &ExplainedNode) -> BTreeSet<String> {
     let routes = subject.routes(&[]);
     let mirrors = routes.iter().flat_map(|route| route.hops.iter().filter(|hop| !hop.is_upstream(&route.image)));
     mirrors.map(|hop| hop.root.host.clone()).collect()
@@ -79,14 +79,14 @@ impl<'a> Probe<'a> {
         let planned: Vec<Vec<Result<usize, &'static str>>> = (self.routes.iter())
             .map(|route| route.hops.iter().enumerate().map(|(position, hop)| plan(route, position, hop)).collect())
             .collect();
-        let outcomes = self.side_by_side(&attempts, progress)?;
+        let outcomes = self.run_concurrently(&attempts, progress)?;
         let outcome = |step: &Result<usize, _>| {
             step.map_or_else(|reason: &str| Outcome::Skipped(reason.to_owned()), |index| outcomes[index].clone())
         };
         Ok(planned.iter().map(|steps| steps.iter().map(outcome).collect()).collect())
     }
 
-    fn side_by_side(&self, attempts: &[Attempt], progress: impl Fn(usize, usize)) -> std::io::Result<Vec<Outcome>> {
+    fn run_concurrently(&self, attempts: &[Attempt], progress: impl Fn(usize, usize)) -> std::io::Result<Vec<Outcome>> {
         let mut outcomes: Vec<Outcome> =
             attempts.iter().map(|it| Outcome::Failed(fault::no_answer(it.host(), self.deadline))).collect();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -127,13 +127,13 @@ impl<'a> Probe<'a> {
                 };
                 let finding = findings.add(*code, origin.unwrap_or(file), message).hint(hint);
                 if is_on_a_mirror && matches!(code, Code::NoSuchImage | Code::NoSuchProject) {
-                    finding.rated(Severity::Warning);
+                    finding.with_severity(Severity::Warning);
                 }
             }
             if let Some(reason) = route.cannot_start.as_ref().filter(|_| route.hops.is_empty()) {
                 findings
                     .add(Code::NoEffect, file, format!("`{}` cannot be pulled: {reason}", route.image))
-                    .rated(Severity::Error);
+                    .with_severity(Severity::Error);
             }
         }
         let is_all_known = self.subject.machine.fetched_at_boot.is_none();

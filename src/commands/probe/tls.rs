@@ -13,7 +13,7 @@ use x509_parser::oid_registry::OID_PKIX_AUTHORITY_INFO_ACCESS;
 use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
 
 use super::Fault;
-use crate::os::pulls::{Hop, Machine, Pem};
+use crate::os::pulls::{Hop, Pem, PullConfig};
 use crate::report::Code;
 
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(crypto::aws_lc_rs::default_provider()));
@@ -21,7 +21,7 @@ static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(crypt
 type Der = CertificateDer<'static>;
 
 /// A client's configuration, and where the reason for a refused certificate is left.
-pub fn client(hop: &Hop, machine: &Machine) -> Result<(ClientConfig, Arc<OnceLock<Fault>>), Fault> {
+pub fn client(hop: &Hop, machine: &PullConfig) -> Result<(ClientConfig, Arc<OnceLock<Fault>>), Fault> {
     let unusable =
         |name: &str| Fault::new(Code::TlsFailure, format!("`{name}` is unusable"), "check that it is PEM, and whole");
     if let Some(absent) = hop.tls.files().find(|pem| text(pem).is_empty()) {

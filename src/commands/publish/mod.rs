@@ -10,7 +10,7 @@ use crate::document::Node;
 use crate::load::input::Input;
 use crate::os::bottlerocket::boot::{self, BootStore, Resource, is_asked_for, split};
 use crate::report::{Code, Findings, Report};
-use crate::resolve::{Access, Sources};
+use crate::resolve::{ReadScope, Sources};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -39,7 +39,7 @@ pub struct Publication {
 pub fn publish(inputs: &[Input], options: &Options, action: Action) -> (Vec<Publication>, Report) {
     let mut jobs: Vec<Job> = inputs.iter().map(|input| Job::load(input, options)).collect();
     let mut sources = Sources::default();
-    let access = if action == Action::Locate { Access::Offline } else { Access::All };
+    let access = if action == Action::Locate { ReadScope::Offline } else { ReadScope::All };
     pipeline::fetch(
         jobs.iter().filter(|job| is_asked_for(&job.spec.root)).map(|job| (&job.spec, access)),
         options,
@@ -66,8 +66,14 @@ pub fn publish(inputs: &[Input], options: &Options, action: Action) -> (Vec<Publ
 
 /// The document has whatever the user data lacks or has otherwise. So the two halves add up to
 /// the settings that were checked as a whole, even where a secret decides what else is written.
-fn make(input: &Input, job: &mut Job, options: &Options, access: Access, sources: &mut Sources) -> Option<Publication> {
-    if job.spec.is_whole && !is_asked_for(&job.spec.root) {
+fn make(
+    input: &Input,
+    job: &mut Job,
+    options: &Options,
+    access: ReadScope,
+    sources: &mut Sources,
+) -> Option<Publication> {
+    if job.spec.parsed_completely && !is_asked_for(&job.spec.root) {
         job.findings
             .add(
                 Code::InvalidSpec,
@@ -77,7 +83,7 @@ fn make(input: &Input, job: &mut Job, options: &Options, access: Access, sources
             .hint("set `deliver = \"boot\"` and a `store` under `[secrets]`");
         return None;
     }
-    let public = job.build(options, access.min(Access::Public), sources);
+    let public = job.build(options, access.min(ReadScope::Public), sources);
     let whole = job.assemble(options, access, sources)?;
     job.findings.withdraw(Code::Publish);
     let differs = |unit: &Node, public: Option<&Node>| {
@@ -88,7 +94,7 @@ fn make(input: &Input, job: &mut Job, options: &Options, access: Access, sources
     let stored = boot::never_empty(split::take(&mut settings, Some(&public), &differs), &public);
     store.check_size(&stored, &mut job.findings);
     let document = match whole.unresolved.verify(true) {
-        _ if access == Access::Offline => String::new(),
+        _ if access == ReadScope::Offline => String::new(),
         Ok(proof) => store.document(&stored, proof),
         Err(origin) => {
             pipeline::refuse_unresolved(origin, &mut job.findings);

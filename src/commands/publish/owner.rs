@@ -22,7 +22,7 @@ pub fn owner(input: &Input, spec: &Spec, options: &Options) -> String {
     let stdin = || format!("stdin in /{}", place(Path::new(".")).unwrap_or_default().trim_start_matches('/'));
     let mut owner = places.iter().map(|place| place.clone().unwrap_or_else(stdin)).collect::<Vec<_>>().join(" + ");
     // The one flag of the target that changes how logins are written.
-    if options.target.families().is_some_and(|family| family.overlaps(Families::ECS)) {
+    if options.target.families().is_some_and(|family| family.intersects(Families::ECS)) {
         owner += " on ecs";
     }
     // A `--var` may be a password, so runs of one template are told apart by whose logins they read.

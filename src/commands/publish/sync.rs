@@ -4,10 +4,10 @@ use indexmap::IndexMap;
 
 use super::Publication;
 use crate::commands::options::Options;
-use crate::model::source::Stored;
+use crate::model::source::StoreAddress;
 use crate::os::bottlerocket::boot::Resource;
 use crate::report::{Code, Findings};
-use crate::stores::{Content, Deadline, Document, EncryptionKey, Failure, Inspection, side_by_side};
+use crate::stores::{Content, Deadline, Document, EncryptionKey, Failure, Inspection, run_concurrently};
 
 /// The specs that share one store, by their indexes, and what that store holds.
 struct Group {
@@ -22,8 +22,8 @@ struct Write {
 }
 
 /// Each distinct address, with the indexes of the specs that name it.
-fn by_address(publications: &[Publication]) -> IndexMap<Stored, Vec<usize>> {
-    let mut specs: IndexMap<Stored, Vec<usize>> = IndexMap::new();
+fn by_address(publications: &[Publication]) -> IndexMap<StoreAddress, Vec<usize>> {
+    let mut specs: IndexMap<StoreAddress, Vec<usize>> = IndexMap::new();
     for (index, publication) in publications.iter().enumerate() {
         specs.entry(publication.store.stored()).or_default().push(index);
     }
@@ -46,7 +46,7 @@ pub fn compare(publications: &[Publication], findings: &mut [Findings], options:
     let jobs = addresses.keys().map(|stored| (stored.clone(), ())).collect();
     let stores = &options.stores;
     let contents =
-        side_by_side(jobs, stores, stores.start(), async |clients, stored, ()| clients.content(stored).await);
+        run_concurrently(jobs, stores, stores.start(), async |clients, stored, ()| clients.content(stored).await);
     for (specs, content) in addresses.values().zip(contents) {
         let publication = &publications[specs[0]];
         let not_published = |problem: &str| {
@@ -83,7 +83,7 @@ pub fn store(publications: &mut [Publication], findings: &mut [Findings], option
     if !findings.iter().all(|findings| findings.passes(options.strict)) {
         return;
     }
-    let mut written = side_by_side(writes, &options.stores, deadline, async |clients, stored, write: &Write| {
+    let mut written = run_concurrently(writes, &options.stores, deadline, async |clients, stored, write: &Write| {
         clients.write(stored, write.existing.as_ref(), &write.text, &write.owner).await
     })
     .into_iter();
@@ -108,7 +108,7 @@ fn inspect(
     let addresses = by_address(publications);
     let jobs = addresses.keys().map(|stored| (stored.clone(), ())).collect();
     let inspections =
-        side_by_side(jobs, &options.stores, deadline, async |clients, stored, ()| clients.inspect(stored).await);
+        run_concurrently(jobs, &options.stores, deadline, async |clients, stored, ()| clients.inspect(stored).await);
     let mut groups: IndexMap<String, Group> = IndexMap::new();
     for (specs, inspection) in addresses.into_values().zip(inspections) {
         let (publication, findings) = (&publications[specs[0]], &mut findings[specs[0]]);

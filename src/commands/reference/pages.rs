@@ -3,7 +3,7 @@
 use crate::model::settings::{self, KEYS, SETTINGS, Setting};
 use crate::model::variant::Families;
 use crate::model::version::Version;
-use crate::report::{Class, Code};
+use crate::report::{Code, CodeClass};
 
 const NOTICE: &str = "<!-- Generated from the code by scripts/generate. -->";
 
@@ -18,9 +18,9 @@ pub fn codes() -> String {
             &format!("\n## {}\n\n| Code | Severity | Cause | Fix |\n|---|---|---|---|\n", group[0].description().topic);
         for code in group {
             let mark = match code.class() {
-                Class::Allowable => "",
-                Class::Blocking => " †",
-                Class::Outside => " ‡",
+                CodeClass::Allowable => "",
+                CodeClass::Blocking => " †",
+                CodeClass::Outside => " ‡",
             };
             let description = code.description();
             page += &format!(
@@ -49,7 +49,7 @@ pub fn settings() -> String {
     let group = |setting: &Setting| setting.key.split('.').next().unwrap_or_default();
     for settings in SETTINGS.chunk_by(|first, second| group(first) == group(second)) {
         let name = group(&settings[0]);
-        let families = settings.iter().fold(Families::NONE, |all, setting| all.and(setting.families));
+        let families = settings.iter().fold(Families::empty(), |all, setting| all.union(setting.families));
         page += &format!("\n## settings.{name}\n\nVariants: {}.", variants(families));
         for (alias, field) in settings::root().field(name).into_iter().flat_map(|entry| &entry.aliases) {
             page += &format!(" `{alias}` is a second name for `{field}`.");
@@ -69,20 +69,20 @@ pub fn settings() -> String {
 }
 
 fn variants(families: Families) -> String {
-    if families == Families::ALL { "all".to_owned() } else { families.names().join(", ") }
+    if families == Families::all() { "all".to_owned() } else { families.names().join(", ") }
 }
 
 fn notes(setting: &Setting, of_group: Families) -> Vec<String> {
-    let lacking = of_group.without(setting.families);
+    let lacking = of_group.difference(setting.families);
     let notes = [
         setting.is_required.then(|| "required".to_owned()),
-        (lacking != Families::NONE).then(|| format!("not on {}", variants(lacking))),
+        (lacking != Families::empty()).then(|| format!("not on {}", variants(lacking))),
         setting.later.map(|(families, release)| {
-            format!("from {release} on {}", variants(families.without(Families::ALL.without(setting.families))))
+            format!("from {release} on {}", variants(families.difference(Families::all().difference(setting.families))))
         }),
         (setting.kubernetes > 0).then(|| format!("Kubernetes 1.{} and later", setting.kubernetes)),
         (setting.unconfirmed == setting.families).then(|| "release unconfirmed".to_owned()),
-        (setting.unconfirmed != Families::NONE && setting.unconfirmed != setting.families)
+        (setting.unconfirmed != Families::empty() && setting.unconfirmed != setting.families)
             .then(|| format!("unconfirmed on {}", variants(setting.unconfirmed))),
         setting.no_effect_since.map(|release| format!("no effect since {release}")),
     ];

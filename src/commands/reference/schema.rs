@@ -66,7 +66,7 @@ fn kind(of: Kind) -> Value {
         Kind::Mirror => json!({ "anyOf": [kind(Kind::Endpoints), table(MIRROR)] }),
         Kind::Table(keys) => table(keys),
         Kind::Map(values) => json!({ "type": "object", "additionalProperties": kind(*values) }),
-        Kind::Own => {
+        Kind::Passthrough => {
             let from =
                 described(kind(Kind::Certificates), "Files in the OS's own format, to which this table is added.");
             json!({ "type": "object", "properties": { "from": from } })
@@ -101,7 +101,7 @@ impl Settings {
         let mut schema = json!({ "type": "object", "additionalProperties": false });
         match &entry.any {
             // As properties, an editor can offer the names.
-            Some((Shape::Word(names), value)) => names.iter().for_each(|name| {
+            Some((Shape::Keyword(names), value)) => names.iter().for_each(|name| {
                 properties.entry(*name).or_insert(self.entry(value));
             }),
             Some((names, value)) => {
@@ -142,7 +142,7 @@ impl Settings {
                 rule.pattern
                     .map_or(json!({ "type": "string" }), |pattern| json!({ "type": "string", "pattern": pattern })),
             ),
-            Shape::Word(words) => text(json!({ "enum": words })),
+            Shape::Keyword(words) => text(json!({ "enum": words })),
             Shape::LikelyWord(words) => text(json!({ "type": "string", "examples": words })),
             Shape::List(item) => json!({ "type": "array", "items": self.shape(*item) }),
             Shape::NonEmptyList(item) => {
@@ -167,7 +167,7 @@ fn description(setting: &Setting) -> String {
     if setting.since > v(1, 0, 0) {
         text += &format!(" From {}.", setting.since);
     }
-    if setting.families != Families::ALL {
+    if setting.families != Families::all() {
         text += &format!(" Variants: {}.", setting.families.names().join(", "));
     }
     if let Some(since) = setting.no_effect_since {

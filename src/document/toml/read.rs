@@ -59,27 +59,34 @@ impl<S> Dialect for Literal<S> {
 pub struct Parsed<S> {
     pub root: Node<S>,
     /// False if values are missing from `root` because their lines are faulty.
-    pub is_whole: bool,
+    pub parsed_completely: bool,
 }
 
 pub fn parse<D: Dialect>(file: &Arc<SourceFile>, text: &str, dialect: &D, findings: &mut Findings) -> Parsed<D::Text> {
     let root = Origin::whole(file);
     if !findings.admit_tokens(count_tokens(text), &root) {
-        return Parsed { root: Node::new_table([], &root), is_whole: false };
+        return Parsed { root: Node::new_table([], &root), parsed_completely: false };
     }
     let (table, mut errors) = DeTable::parse_recoverable(text);
     errors.sort_by_key(|error| error.span().map(|span| span.start));
-    let mut reader =
-        Reader { file, text, dialect, findings, faulty_lines: Vec::new(), depth: 0, is_whole: errors.is_empty() };
+    let mut reader = Reader {
+        file,
+        text,
+        dialect,
+        findings,
+        faulty_lines: Vec::new(),
+        depth: 0,
+        parsed_completely: errors.is_empty(),
+    };
     for error in &errors {
         reader.syntax_error(error, &root);
     }
     let entries = reader.table(table.get_ref(), &root);
-    let parsed = Parsed { root: Node::new(Value::Table(entries), &root), is_whole: reader.is_whole };
+    let parsed = Parsed { root: Node::new(Value::Table(entries), &root), parsed_completely: reader.parsed_completely };
     if has_short_keys(&parsed.root, findings) {
         parsed
     } else {
-        Parsed { root: Node::new_table([], &root), is_whole: false }
+        Parsed { root: Node::new_table([], &root), parsed_completely: false }
     }
 }
 
@@ -101,7 +108,7 @@ pub fn has_short_keys<S>(root: &Node<S>, findings: &mut Findings) -> bool {
     root.walk(&mut |node| first = first.or(Some(&node.origin).filter(|origin| origin.key().len() >= KEY_BYTES)));
     if let Some(origin) = first {
         let message = format!("this key, with those above it, has {KEY_BYTES} bytes or more");
-        findings.add(Code::PastLimit, &origin.on_key().keyed_as(&root.origin), message);
+        findings.add(Code::PastLimit, &origin.on_key().with_key_of(&root.origin), message);
     }
     first.is_none()
 }
@@ -134,7 +141,7 @@ struct Reader<'a, D> {
     findings: &'a mut Findings,
     faulty_lines: Vec<Range<usize>>,
     depth: usize,
-    is_whole: bool,
+    parsed_completely: bool,
 }
 
 impl<D: Dialect> Reader<'_, D> {
@@ -269,7 +276,7 @@ impl<D: Dialect> Reader<'_, D> {
             DeValue::Table(table) => Some(Value::Table(self.table(table, &origin))),
         };
         self.depth -= 1;
-        self.is_whole &= value.is_some();
+        self.parsed_completely &= value.is_some();
         Some(Node { value: value?, origin })
     }
 

@@ -1,6 +1,6 @@
 //! The keys of a spec. The reader and the JSON Schema both come from these tables.
 
-use crate::model::target::{Os, Via, Word};
+use crate::model::target::{Keyword, Os, Via};
 
 pub struct Key {
     pub name: &'static str,
@@ -36,7 +36,7 @@ pub enum Kind {
     Map(&'static Kind),
     Settings,
     /// The content of another OS: any keys, and `from` for files to start from.
-    Own,
+    Passthrough,
 }
 
 pub const FORMAT: i64 = 1;
@@ -63,17 +63,29 @@ pub const SPEC: &[Key] = &[
     key("trust", Kind::Map(&Kind::Certificates), "Further CAs for the whole node, by name: a source, or PEM text."),
     key("secrets", Kind::Table(SECRETS), "How secrets reach the node."),
     key("settings", Kind::Settings, "Bottlerocket's own settings."),
-    key("cloud-init", Kind::Own, "For `cloud-init`: your own cloud-config."),
-    key("containerd", Kind::Own, "For `containerd`: further keys of its configuration, in version 2."),
-    key("al2023", Kind::Own, "For `al2023`: the `spec` of the NodeConfig, and `cloud-init` for your own cloud-config."),
-    key("k3s", Kind::Own, "For `k3s`: keys of its `config.yaml`, and `cloud-init` for your own cloud-config."),
-    key("rke2", Kind::Own, "For `rke2`: keys of its `config.yaml`, and `cloud-init` for your own cloud-config."),
+    key("cloud-init", Kind::Passthrough, "For `cloud-init`: your own cloud-config."),
+    key("containerd", Kind::Passthrough, "For `containerd`: further keys of its configuration, in version 2."),
+    key(
+        "al2023",
+        Kind::Passthrough,
+        "For `al2023`: the `spec` of the NodeConfig, and `cloud-init` for your own cloud-config.",
+    ),
+    key("k3s", Kind::Passthrough, "For `k3s`: keys of its `config.yaml`, and `cloud-init` for your own cloud-config."),
+    key(
+        "rke2",
+        Kind::Passthrough,
+        "For `rke2`: keys of its `config.yaml`, and `cloud-init` for your own cloud-config.",
+    ),
     key(
         "flatcar",
-        Kind::Own,
+        Kind::Passthrough,
         "For `flatcar`: your own Ignition config, and `containerd` for keys of its configuration.",
     ),
-    key("talos", Kind::Own, "For `talos`: `machine` and `cluster` of the patch, and a list of further `documents`."),
+    key(
+        "talos",
+        Kind::Passthrough,
+        "For `talos`: `machine` and `cluster` of the patch, and a list of further `documents`.",
+    ),
 ];
 
 const TARGET: &[Key] = &[

@@ -7,9 +7,9 @@ use super::reference::References;
 use crate::base::suggest::{choices, near_miss};
 use crate::document::{Node, Value};
 use crate::load::stray_tables;
-use crate::model::expr::{Expr, Treatment};
+use crate::model::expr::{Expr, ValueOptions};
 use crate::model::settings;
-use crate::model::target::{Os, Word};
+use crate::model::target::{Keyword, Os};
 use crate::report::{Code, Findings};
 
 /// Afterwards every key that is left has the type of its [`Kind`], or is [`Expr::Faulty`].
@@ -121,16 +121,18 @@ impl Layer<'_> {
                 self.references.replace_in_settings(node, Some(settings::root()));
                 settings::lists::use_current_forms(node);
             }
-            (Kind::Own, Value::Table(table)) => {
+            (Kind::Passthrough, Value::Table(table)) => {
                 for (key, inner) in table {
                     match key.as_str() {
                         "from" => self.each(inner, Self::source),
-                        key if inner_documents(node.origin.key()).contains(&key) => self.value(inner, Kind::Own),
+                        key if inner_documents(node.origin.key()).contains(&key) => {
+                            self.value(inner, Kind::Passthrough)
+                        }
                         _ => self.references.replace_in_json(inner),
                     }
                 }
             }
-            (Kind::Map(_) | Kind::Settings | Kind::Own, _) => self.wrong_type(node, "a table"),
+            (Kind::Map(_) | Kind::Settings | Kind::Passthrough, _) => self.wrong_type(node, "a table"),
         }
     }
 
@@ -155,7 +157,7 @@ impl Layer<'_> {
         }
         let Some(text) = node.literal() else { return self.text(node) };
         let source = self.references.source(text, &node.origin);
-        node.value = Value::Text(source.map_or(Expr::Faulty, |source| Expr::From(source, Treatment::default())));
+        node.value = Value::Text(source.map_or(Expr::Faulty, |source| Expr::From(source, ValueOptions::default())));
     }
 
     fn wrong_type(&mut self, node: &mut Node<Expr>, expected: &str) {

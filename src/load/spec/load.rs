@@ -21,7 +21,7 @@ pub struct Spec {
     /// The merged layers. Its origin is the file that the user named.
     pub root: Node<Expr>,
     /// False if a layer or a part of one could not be read. Nothing can then be called missing.
-    pub is_whole: bool,
+    pub parsed_completely: bool,
     /// False for a plain file that uses nothing of ours: finished user data.
     pub uses_extensions: bool,
     /// Every layer that was read.
@@ -50,7 +50,7 @@ pub fn load(input: &Input, options: &LoadOptions, findings: &mut Findings) -> Sp
     let mut loader = Loader {
         spec: Spec {
             root: Node::new_table([], &file),
-            is_whole: true,
+            parsed_completely: true,
             uses_extensions: !options.layers.is_empty(),
             files: Vec::new(),
         },
@@ -61,7 +61,7 @@ pub fn load(input: &Input, options: &LoadOptions, findings: &mut Findings) -> Sp
         mentions: None,
         is_sealed: options.is_sealed,
         open: Vec::new(),
-        laid: HashSet::new(),
+        merged: HashSet::new(),
         findings,
     };
     for layer in std::iter::once(input).chain(&options.layers) {
@@ -92,7 +92,7 @@ struct Loader<'a> {
     is_sealed: bool,
     /// The files whose `extends` is being followed.
     open: Vec<PathBuf>,
-    laid: HashSet<PathBuf>,
+    merged: HashSet<PathBuf>,
     findings: &'a mut Findings,
 }
 
@@ -127,25 +127,25 @@ impl Loader<'_> {
 
     fn text(&mut self, file: SourceFile, is_template: bool, folder: &Path, identity: PathBuf) {
         self.spec.uses_extensions |= is_template;
-        let Some(Parsed { mut root, is_whole }) = self.parse(file, is_template, folder) else {
-            self.spec.is_whole = false;
+        let Some(Parsed { mut root, parsed_completely }) = self.parse(file, is_template, folder) else {
+            self.spec.parsed_completely = false;
             return;
         };
-        self.spec.is_whole &= is_whole;
+        self.spec.parsed_completely &= parsed_completely;
         self.spec.uses_extensions |= layer::expand(&mut root, folder, self.findings);
         self.open.push(identity.clone());
         for beneath in root.take("extends").iter().flat_map(Node::items) {
             self.extend(beneath, folder);
         }
         self.open.pop();
-        self.laid.insert(identity);
-        merge::lay(&mut self.spec.root, root, self.findings);
+        self.merged.insert(identity);
+        merge::merge_file(&mut self.spec.root, root, self.findings);
     }
 
     fn parse(&mut self, file: SourceFile, is_template: bool, folder: &Path) -> Option<Parsed<Expr>> {
         if !is_template {
             let file = Arc::new(file);
-            return crate::load::formats::parse_or_name(&file, self.findings, |findings| {
+            return crate::load::formats::parse_or_identify(&file, self.findings, |findings| {
                 parse(&file, file.text(), &Literal(|text| Expr::from(text)), findings)
             });
         }
@@ -156,7 +156,7 @@ impl Loader<'_> {
 
     fn extend(&mut self, item: &Node<Expr>, folder: &Path) {
         let Some(name) = item.literal() else {
-            self.spec.is_whole = false;
+            self.spec.parsed_completely = false;
             return;
         };
         let builtin = name.strip_prefix(builtin::PREFIX);
@@ -176,7 +176,7 @@ impl Loader<'_> {
             return self.fail(Code::PastLimit, &item.origin, format!("`extends` goes more than {DEPTH} files deep"));
         }
         // A base that two layers share is laid once, or it would undo the first of them.
-        if self.laid.contains(&identity) {
+        if self.merged.contains(&identity) {
             return;
         }
         let Some(builtin) = builtin else { return self.layer(&input, &item.origin) };
@@ -195,7 +195,9 @@ impl Loader<'_> {
 
     /// Only likely slips are reported, since one command may serve specs with different needs.
     fn report_unused(&mut self, flags: &Variables, file: &Origin) {
-        let Some(given) = self.runner.as_ref().map(|it| &it.variables).filter(|_| self.spec.is_whole) else { return };
+        let Some(given) = self.runner.as_ref().map(|it| &it.variables).filter(|_| self.spec.parsed_completely) else {
+            return;
+        };
         for name in given.keys() {
             let hint = match &self.mentions {
                 None if flags.contains_key(name) => "only a file whose name ends in `.tera` is a template".to_owned(),
@@ -214,7 +216,7 @@ impl Loader<'_> {
 
     fn fail(&mut self, code: Code, origin: &Origin, message: String) {
         self.findings.add(code, origin, message);
-        self.spec.is_whole = false;
+        self.spec.parsed_completely = false;
     }
 }
 

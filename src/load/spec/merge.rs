@@ -8,10 +8,10 @@ use crate::document::{Node, Value};
 use crate::model::expr::Expr;
 use crate::model::registry::{api_host, login_name};
 use crate::model::settings::lists::{CREDENTIALS, MIRRORS};
-use crate::model::target::{Os, Word};
+use crate::model::target::{Keyword, Os};
 use crate::report::{Code, Findings};
 
-pub fn lay(lower: &mut Node<Expr>, mut upper: Node<Expr>, findings: &mut Findings) {
+pub fn merge_file(lower: &mut Node<Expr>, mut upper: Node<Expr>, findings: &mut Findings) {
     for key in upper.take("remove").iter().flat_map(Node::items) {
         remove(lower, key, findings);
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::keys::{REFERENCE, names};
 use crate::base::suggest::choices;
 use crate::document::{Node, Value};
-use crate::model::expr::{Expr, Treatment};
+use crate::model::expr::{Expr, ValueOptions};
 use crate::model::settings::Entry;
 use crate::model::source::Source;
 use crate::report::origin::Origin;
@@ -74,8 +74,8 @@ impl References<'_> {
         }
     }
 
-    fn treatment(&mut self, node: &Node<Expr>) -> Option<Treatment> {
-        let mut treatment = Some(Treatment { base64: node.get("encode").is_some(), secret: node.flag("secret") });
+    fn treatment(&mut self, node: &Node<Expr>) -> Option<ValueOptions> {
+        let mut treatment = Some(ValueOptions { base64: node.get("encode").is_some(), secret: node.flag("secret") });
         for (key, option) in node.entries() {
             match key {
                 "encode" if option.literal() != Some("base64") => {

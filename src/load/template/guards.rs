@@ -31,7 +31,7 @@ pub fn is_wrapped(filter: &str) -> bool {
 }
 
 #[derive(Default)]
-pub struct Run {
+pub struct TemplateState {
     pub markers: Markers,
     /// Where the template read something that is not defined.
     pub undefined: IndexSet<Range<usize>>,
@@ -42,22 +42,22 @@ pub struct Run {
 }
 
 #[derive(Clone)]
-pub struct Guards(Arc<Mutex<Run>>);
+pub struct Guards(Arc<Mutex<TemplateState>>);
 
 impl Guards {
     pub fn new(markers: Markers, budget: Budget, false_words: FalseWords) -> Self {
-        Self(Arc::new(Mutex::new(Run { markers, budget, false_words, ..Run::default() })))
+        Self(Arc::new(Mutex::new(TemplateState { markers, budget, false_words, ..TemplateState::default() })))
     }
 
     pub fn register(&self, tera: &mut Tera) {
-        type Filter = fn(&mut Run, Value, &Kwargs) -> TeraResult<Value>;
+        type Filter = fn(&mut TemplateState, Value, &Kwargs) -> TeraResult<Value>;
         let filters: [(&str, Filter); 7] = [
-            (READ, Run::read),
-            (PLAIN, Run::plain),
-            (PRINT, Run::print),
-            (TESTED, Run::tested),
-            (TURNS, Run::turns),
-            ("toml", Run::toml),
+            (READ, TemplateState::read),
+            (PLAIN, TemplateState::plain),
+            (PRINT, TemplateState::print),
+            (TESTED, TemplateState::tested),
+            (TURNS, TemplateState::turns),
+            ("toml", TemplateState::toml),
             ("safe", |_, value, _| Ok(value)),
         ];
         for (name, filter) in filters {
@@ -85,16 +85,16 @@ impl Guards {
         });
     }
 
-    pub fn finish(&self) -> Run {
+    pub fn finish(&self) -> TemplateState {
         std::mem::take(&mut *self.run())
     }
 
-    fn run(&self) -> MutexGuard<'_, Run> {
+    fn run(&self) -> MutexGuard<'_, TemplateState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Run {
+impl TemplateState {
     fn pay(&mut self, value: &Value) -> TeraResult<usize> {
         self.budget.spend_on(value, &self.markers)
     }

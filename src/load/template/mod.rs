@@ -23,7 +23,7 @@ use regex_lite::Regex;
 use tera::{Context, ErrorKind, Tera, TeraResult};
 
 use self::budget::Budget;
-use self::guards::{Guards, Run};
+use self::guards::{Guards, TemplateState};
 use self::instrument::Instrumented;
 use self::output::Output;
 use self::variables::{FalseWords, Variables};
@@ -92,7 +92,7 @@ impl Runner {
         mentions.sort();
 
         let rendered = self.context().and_then(|context| tera.render(NAME, context));
-        let Run { markers, undefined, doubtful_conditions, budget, .. } = guards.finish();
+        let TemplateState { markers, undefined, doubtful_conditions, budget, .. } = guards.finish();
         self.budget = budget;
         for span in doubtful_conditions {
             findings

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::markers::{Marked, Markers, Part};
 use crate::document::toml::read::{Dialect, SyntaxCause};
 use crate::document::{Node, Value};
-use crate::model::expr::{Expr, Treatment};
+use crate::model::expr::{Expr, ValueOptions};
 use crate::model::source::Source;
 use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
@@ -53,7 +53,7 @@ impl<'a> Output<'a> {
     fn expression(&self, text: &str, origin: &Origin, findings: &mut Findings) -> Expr {
         let parts = self.markers.split(text).into_iter().map(|part| match part {
             Part::Marker(Marked::Secret(source), _) => match Source::parse(source, self.folder) {
-                Ok(source) => Expr::From(source, Treatment { base64: false, secret: Some(true) }),
+                Ok(source) => Expr::From(source, ValueOptions { base64: false, secret: Some(true) }),
                 Err(reason) => {
                     findings.add(Code::InvalidSource, origin, reason);
                     Expr::Faulty

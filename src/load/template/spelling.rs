@@ -10,13 +10,13 @@ use crate::document::{Node, Value};
 
 /// Offsets in the text.
 #[derive(Default)]
-pub struct Losses {
+pub struct ParsingLosses {
     /// Kubernetes 1.30 is not Kubernetes 1.3, but as numbers they are the same.
     pub respelt_numbers: Vec<usize>,
     pub repeated_name: Option<usize>,
 }
 
-impl Losses {
+impl ParsingLosses {
     /// `json` must be valid, which also bounds its depth.
     pub fn of_json(json: &str) -> Self {
         let mut losses = Self::default();

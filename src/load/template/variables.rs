@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::spelling::Losses;
+use super::spelling::ParsingLosses;
 use crate::base::charset;
 use crate::base::limits::FINDINGS;
 use crate::document::toml::read::{Literal, count_tokens, parse};
@@ -111,12 +111,12 @@ fn read(input: &Input, false_words: &mut FalseWords, findings: &mut Findings) ->
 }
 
 /// Reads the text once more, with its spellings.
-fn losses(text: &str, format: Format, false_words: &mut FalseWords) -> Losses {
+fn losses(text: &str, format: Format, false_words: &mut FalseWords) -> ParsingLosses {
     match format {
-        Format::Json => Losses::of_json(text),
+        Format::Json => ParsingLosses::of_json(text),
         Format::Toml => {
             let file = Arc::new(SourceFile::new("", text));
-            Losses::of_document(&parse(&file, text, &Literal(|_| ()), &mut Findings::default()).root)
+            ParsingLosses::of_document(&parse(&file, text, &Literal(|_| ()), &mut Findings::default()).root)
         }
         Format::Yaml => {
             let documents = yaml::read::documents(SourceFile::new("", text)).unwrap_or_default();
@@ -129,12 +129,12 @@ fn losses(text: &str, format: Format, false_words: &mut FalseWords) -> Losses {
                 let quoted = node.expose().filter(|text| *text != node.origin.expose_spelling());
                 false_words.doubtful.extend(quoted.and_then(|text| false_words.in_yaml.take(text)));
             });
-            Losses::of_document(&root)
+            ParsingLosses::of_document(&root)
         }
     }
 }
 
-fn report_respelt_numbers(losses: &Losses, text: &str, file: &str, findings: &mut Findings) {
+fn report_respelt_numbers(losses: &ParsingLosses, text: &str, file: &str, findings: &mut Findings) {
     let lines: BTreeSet<usize> = losses.respelt_numbers.iter().take(FINDINGS).map(|at| line_at(text, *at)).collect();
     for line in lines {
         let message = "a number on this line is printed in another spelling, as `1.30` is printed as `1.3`";

@@ -58,7 +58,7 @@ pub fn login(credential: &Node) -> Option<Login> {
 
 /// Whether logins also go to the ECS agent.
 pub fn is_ecs(settings: &Node, target: &Target) -> bool {
-    target.families().map_or(settings.get("ecs").is_some(), |family| family.overlaps(Families::ECS))
+    target.families().map_or(settings.get("ecs").is_some(), |family| family.intersects(Families::ECS))
 }
 
 /// Both lists, with look-ups as the node makes them.

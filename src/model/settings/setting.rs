@@ -2,7 +2,7 @@
 
 use super::rules::Rule;
 use crate::base::suggest::one_of;
-use crate::model::slot::Slot;
+use crate::model::value_role::ValueRole;
 use crate::model::variant::Families;
 use crate::model::version::{Version, v};
 
@@ -14,8 +14,8 @@ pub enum Shape {
     /// Above 0 and at most 1.
     Fraction,
     Text(&'static Rule),
-    Word(&'static [&'static str]),
-    /// Like `Word`, but the list is known to be incomplete.
+    Keyword(&'static [&'static str]),
+    /// Like `Keyword`, but the list is known to be incomplete.
     LikelyWord(&'static [&'static str]),
     List(&'static Shape),
     NonEmptyList(&'static Shape),
@@ -46,7 +46,7 @@ impl Shape {
             Self::Integer(least, greatest) => format!("an integer from {least} to {greatest}"),
             Self::Fraction => "a number above 0 and at most 1".to_owned(),
             Self::Text(rule) => rule.expects.to_owned(),
-            Self::Word(words) | Self::LikelyWord(words) => one_of(words).replace("``", "the empty string"),
+            Self::Keyword(words) | Self::LikelyWord(words) => one_of(words).replace("``", "the empty string"),
             Self::List(item) => format!("a list, each item {}", item.describe(release)),
             Self::NonEmptyList(item) => {
                 format!("a list of one or more, each {}", item.describe(release))
@@ -78,7 +78,7 @@ pub struct Setting {
     pub kubernetes: u32,
     pub no_effect_since: Option<Version>,
     pub is_required: bool,
-    pub slot: Slot,
+    pub role: ValueRole,
 }
 
 pub const fn setting(key: &'static str, shape: Shape, families: Families) -> Setting {
@@ -88,11 +88,11 @@ pub const fn setting(key: &'static str, shape: Shape, families: Families) -> Set
         families,
         since: v(1, 0, 0),
         later: None,
-        unconfirmed: Families::NONE,
+        unconfirmed: Families::empty(),
         kubernetes: 0,
         no_effect_since: None,
         is_required: false,
-        slot: Slot::Plain,
+        role: ValueRole::Plain,
     }
 }
 
@@ -106,7 +106,7 @@ impl Setting {
     }
 
     pub const fn unconfirmed_on(self, families: Families) -> Self {
-        Self { families: self.families.and(families), unconfirmed: families, ..self }
+        Self { families: self.families.union(families), unconfirmed: families, ..self }
     }
 
     pub const fn unconfirmed(self) -> Self {
@@ -125,14 +125,14 @@ impl Setting {
         Self { is_required: true, ..self }
     }
 
-    pub const fn holds(self, slot: Slot) -> Self {
-        Self { slot, ..self }
+    pub const fn holds(self, role: ValueRole) -> Self {
+        Self { role, ..self }
     }
 
     /// The first release that has it in `family`, or in any family.
     pub fn first_release(&self, family: Option<Families>) -> Version {
         match self.later.zip(family) {
-            Some(((families, release), family)) if families.overlaps(family) => release,
+            Some(((families, release), family)) if families.intersects(family) => release,
             _ => self.since,
         }
     }

@@ -5,33 +5,33 @@
 use super::rules::*;
 use super::setting::Shape::{self, *};
 use super::setting::{Setting, setting};
-use crate::model::slot::Slot;
+use crate::model::value_role::ValueRole;
 use crate::model::variant::Families;
 use crate::model::version::v;
 
-const ALL: Families = Families::ALL;
+const ALL: Families = Families::all();
 const AWS: Families = Families::AWS;
 const K8S: Families = Families::K8S;
 const ECS: Families = Families::ECS;
-const NVIDIA: Families = Families::NVIDIA_K8S;
-const BUT_ECS_1: Families = ALL.without(Families::ECS_1);
-const CURRENT: Families = BUT_ECS_1.without(Families::METAL_K8S);
-const CURRENT_K8S: Families = K8S.without(Families::METAL_K8S);
-const NEW_ECS: Families = Families::ECS_3.and(Families::ECS_4);
-const AWS_CLUSTERS: Families = AWS.without(Families::AWS_DEV);
-const AWS_OR_K8S: Families = AWS.and(K8S);
-const K8S_OR_ECS: Families = K8S.and(ECS);
+const NVIDIA: Families = Families::AWS_K8S_NVIDIA;
+const BUT_ECS_1: Families = ALL.difference(Families::AWS_ECS_1);
+const CURRENT: Families = BUT_ECS_1.difference(Families::METAL_K8S);
+const CURRENT_K8S: Families = K8S.difference(Families::METAL_K8S);
+const NEW_ECS: Families = Families::AWS_ECS_3.union(Families::AWS_ECS_4);
+const AWS_CLUSTERS: Families = AWS.difference(Families::AWS_DEV);
+const AWS_OR_K8S: Families = AWS.union(K8S);
+const K8S_OR_ECS: Families = K8S.union(ECS);
 
 const I32: Shape = Integer(i32::MIN as i64, i32::MAX as i64);
 const U32: Shape = Integer(0, u32::MAX as i64);
 const I64: Shape = Integer(i64::MIN, i64::MAX);
 const POSITIVE: Shape = Integer(1, i64::MAX);
-const LIMIT: Shape = Either(&Integer(-1, i64::MAX), &Word(&["unlimited"]));
+const LIMIT: Shape = Either(&Integer(-1, i64::MAX), &Keyword(&["unlimited"]));
 const BYTES: Shape = Either(&Integer(0, i64::MAX), &Text(&BYTE_SIZE));
 const GC_PERCENT: Shape = Changed(&Text(&PERCENT), v(1, 14, 0), &Either(&Integer(0, 100), &Text(&PERCENT)));
-const DEVICE_LIST: Shape = Word(&["envvar", "volume-mounts", "cdi-cri"]);
+const DEVICE_LIST: Shape = Keyword(&["envvar", "volume-mounts", "cdi-cri"]);
 const CPU_POLICY_OPTION: Shape = Changed(
-    &Word(&["full-pcpus-only"]),
+    &Keyword(&["full-pcpus-only"]),
     v(1, 51, 0),
     &LikelyWord(&[
         "full-pcpus-only",
@@ -65,11 +65,11 @@ pub static KEYS: &[(&str, Shape)] = &[
     ("<label>", Text(&LABEL_KEY)),
     ("<attribute>", Text(&ATTRIBUTE_KEY)),
     ("<gpu>", Changed(&Text(&GPU_MODEL), v(1, 54, 0), &Text(&LATER_GPU_MODEL))),
-    ("<signal>", Word(&[
+    ("<signal>", Keyword(&[
         "memory.available", "nodefs.available", "nodefs.inodesFree", "imagefs.available",
         "imagefs.inodesFree", "pid.available",
     ])),
-    ("<capability>", Word(&[
+    ("<capability>", Keyword(&[
         "audit-control", "audit-read", "audit-write", "block-suspend", "bpf", "checkpoint-restore", "chown",
         "dac-override", "dac-read-search", "fowner", "fsetid", "ipc-lock", "ipc-owner", "kill", "lease",
         "linux-immutable", "mac-admin", "mac-override", "mknod", "net-admin", "net-bind-service",
@@ -77,7 +77,7 @@ pub static KEYS: &[(&str, Shape)] = &[
         "sys-boot", "sys-chroot", "sys-module", "sys-nice", "sys-pacct", "sys-ptrace", "sys-rawio",
         "sys-resource", "sys-time", "sys-tty-config", "syslog", "wake-alarm",
     ])),
-    ("<resource>", Word(&[
+    ("<resource>", Keyword(&[
         "max-address-space", "max-core-file-size", "max-cpu-time", "max-data-size", "max-file-locks",
         "max-file-size", "max-locked-memory", "max-msgqueue-size", "max-nice-priority", "max-open-files",
         "max-pending-signals", "max-processes", "max-realtime-priority", "max-realtime-timeout",
@@ -88,7 +88,7 @@ pub static KEYS: &[(&str, Shape)] = &[
 /// `since(30, 0)` is release 1.30.0.
 #[rustfmt::skip]
 pub static SETTINGS: &[Setting] = &[
-    setting("motd", Text(&ANY), ALL).holds(Slot::Prose),
+    setting("motd", Text(&ANY), ALL).holds(ValueRole::Prose),
 
     setting("updates.metadata-base-url", Text(&URL), ALL),
     setting("updates.targets-base-url", Text(&URL), ALL),
@@ -103,13 +103,13 @@ pub static SETTINGS: &[Setting] = &[
     setting("host-containers.<name>.command", List(&Text(&ANY)), ALL).since(47, 0),
 
     setting("bootstrap-containers.<name>.source", Text(&URL), ALL).since(0, 8),
-    setting("bootstrap-containers.<name>.mode", Word(&["off", "once", "always"]), ALL).since(0, 8),
+    setting("bootstrap-containers.<name>.mode", Keyword(&["off", "once", "always"]), ALL).since(0, 8),
     setting("bootstrap-containers.<name>.user-data", Text(&BASE64), ALL).since(0, 8),
     setting("bootstrap-containers.<name>.essential", Bool, ALL).since(0, 8),
     setting("bootstrap-containers.<name>.command", List(&Text(&ANY)), ALL).since(47, 0),
 
     setting("bootstrap-commands.<name>.commands", List(&Command), ALL).since(22, 0),
-    setting("bootstrap-commands.<name>.mode", Word(&["off", "once", "always"]), ALL).since(22, 0),
+    setting("bootstrap-commands.<name>.mode", Keyword(&["off", "once", "always"]), ALL).since(22, 0),
     setting("bootstrap-commands.<name>.essential", Bool, ALL).since(22, 0),
 
     setting("ntp.time-servers", List(&Text(&TIME_SERVER)), ALL),
@@ -123,15 +123,15 @@ pub static SETTINGS: &[Setting] = &[
     setting("dns.name-servers", List(&Text(&ADDRESS)), ALL).since(10, 0),
     setting("dns.search-list", List(&Text(&HOST_NAME)), ALL).since(10, 0),
 
-    setting("kernel.lockdown", Word(&["none", "integrity", "confidentiality"]), ALL).since(0, 5),
+    setting("kernel.lockdown", Keyword(&["none", "integrity", "confidentiality"]), ALL).since(0, 5),
     setting("kernel.modules.<module>.allowed", Bool, ALL).since(9, 0),
     setting("kernel.modules.<module>.autoload", Bool, ALL).since(16, 0),
     setting("kernel.sysctl.<sysctl>", Text(&ANY), ALL).since(0, 3),
     setting("kernel.hugepages.static.essential", Bool, CURRENT).since(64, 0),
     setting("kernel.hugepages.static.<page-size>.count", Text(&PAGE_COUNT), CURRENT).since(64, 0).required(),
-    setting("kernel.hugepages.transparent.enabled", Word(&["never", "madvise", "always"]), CURRENT).since(64, 0),
-    setting("kernel.hugepages.transparent.defrag", Word(&["never", "madvise", "defer", "defer+madvise", "always"]), CURRENT).since(64, 0),
-    setting("kernel.drivers.nvidia.branch", Word(&["lts", "pb"]), CURRENT).since(66, 0).required(),
+    setting("kernel.hugepages.transparent.enabled", Keyword(&["never", "madvise", "always"]), CURRENT).since(64, 0),
+    setting("kernel.hugepages.transparent.defrag", Keyword(&["never", "madvise", "defer", "defer+madvise", "always"]), CURRENT).since(64, 0),
+    setting("kernel.drivers.nvidia.branch", Keyword(&["lts", "pb"]), CURRENT).since(66, 0).required(),
     setting("kernel.zram.size", Text(&ZRAM_SIZE), CURRENT).since(65, 0).unconfirmed(),
 
     setting("boot.reboot-to-reconcile", Bool, BUT_ECS_1).since(10, 0),
@@ -140,24 +140,24 @@ pub static SETTINGS: &[Setting] = &[
 
     setting("aws.region", Text(&LINE), AWS_OR_K8S),
     setting("aws.config", Text(&BASE64), AWS_OR_K8S).since(11, 0),
-    setting("aws.credentials", Text(&BASE64), AWS_OR_K8S).since(11, 0).holds(Slot::Key),
+    setting("aws.credentials", Text(&BASE64), AWS_OR_K8S).since(11, 0).holds(ValueRole::Key),
     setting("aws.profile", Text(&LINE), AWS_OR_K8S).since(11, 0),
 
     setting("metrics.metrics-url", Text(&URL), ALL).since(0, 6),
     setting("metrics.send-metrics", Bool, ALL).since(0, 6),
     setting("metrics.service-checks", List(&Text(&ANY)), ALL).since(0, 6),
 
-    setting("pki.<name>.data", Text(&CERTIFICATES), ALL).since(2, 0).holds(Slot::Public),
+    setting("pki.<name>.data", Text(&CERTIFICATES), ALL).since(2, 0).holds(ValueRole::Public),
     setting("pki.<name>.trusted", Bool, ALL).since(2, 0),
 
     setting("container-registry.mirrors.<registry>", List(&Text(&URL)), ALL).since(2, 0),
     setting("container-registry.mirrors[].registry", Text(&LINE), ALL).since(4, 0),
     setting("container-registry.mirrors[].endpoint", List(&Text(&URL)), ALL).since(4, 0),
     setting("container-registry.credentials[].registry", Text(&LINE), ALL).since(6, 2),
-    setting("container-registry.credentials[].username", Text(&LINE), ALL).since(6, 2).holds(Slot::Username),
-    setting("container-registry.credentials[].password", Text(&PASSWORD), ALL).since(6, 2).holds(Slot::Password),
-    setting("container-registry.credentials[].identitytoken", Text(&LINE), ALL).since(6, 2).holds(Slot::Password),
-    setting("container-registry.credentials[].auth", Text(&BASE64), ALL).since(6, 2).holds(Slot::Password),
+    setting("container-registry.credentials[].username", Text(&LINE), ALL).since(6, 2).holds(ValueRole::Username),
+    setting("container-registry.credentials[].password", Text(&PASSWORD), ALL).since(6, 2).holds(ValueRole::Password),
+    setting("container-registry.credentials[].identitytoken", Text(&LINE), ALL).since(6, 2).holds(ValueRole::Password),
+    setting("container-registry.credentials[].auth", Text(&BASE64), ALL).since(6, 2).holds(ValueRole::Password),
 
     setting("oci-hooks.log4j-hotpatch-enabled", Bool, ALL).since(5, 0).no_effect_since(15),
 
@@ -177,27 +177,27 @@ pub static SETTINGS: &[Setting] = &[
     setting("container-runtime.max-concurrent-downloads", I32, K8S).since(10, 1),
     setting("container-runtime.enable-unprivileged-ports", Bool, K8S).since(10, 1),
     setting("container-runtime.enable-unprivileged-icmp", Bool, K8S).since(10, 1),
-    setting("container-runtime.snapshotter", Word(&["overlayfs", "soci"]), CURRENT_K8S).since(44, 0),
+    setting("container-runtime.snapshotter", Keyword(&["overlayfs", "soci"]), CURRENT_K8S).since(44, 0),
     setting("container-runtime.concurrent-download-chunk-size", BYTES, CURRENT_K8S).since(47, 0),
     setting("container-runtime.max-concurrent-unpacks", I32, CURRENT_K8S).since(60, 0),
 
-    setting("container-runtime-plugins.soci-snapshotter.pull-mode", Word(&["parallel-pull-unpack"]), CURRENT_K8S).since(44, 0),
+    setting("container-runtime-plugins.soci-snapshotter.pull-mode", Keyword(&["parallel-pull-unpack"]), CURRENT_K8S).since(44, 0),
     setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.max-concurrent-downloads", Either(&POSITIVE, &Integer(-1, -1)), CURRENT_K8S).since(44, 0),
     setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.max-concurrent-downloads-per-image", POSITIVE, CURRENT_K8S).since(44, 0),
     setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.max-concurrent-unpacks", Either(&POSITIVE, &Integer(-1, -1)), CURRENT_K8S).since(44, 0),
     setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.max-concurrent-unpacks-per-image", POSITIVE, CURRENT_K8S).since(44, 0),
-    setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.concurrent-download-chunk-size", Either(&BYTES, &Word(&["unlimited"])), CURRENT_K8S).since(44, 0),
+    setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.concurrent-download-chunk-size", Either(&BYTES, &Keyword(&["unlimited"])), CURRENT_K8S).since(44, 0),
     setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.discard-unpacked-layers", Bool, CURRENT_K8S).since(44, 0),
 
     setting("kubernetes.cluster-name", Changed(&Text(&OLD_CLUSTER_NAME), v(1, 30, 0), &Text(&CLUSTER_NAME)), K8S),
-    setting("kubernetes.cluster-certificate", Text(&BASE64), K8S).holds(Slot::Public),
+    setting("kubernetes.cluster-certificate", Text(&BASE64), K8S).holds(ValueRole::Public),
     setting("kubernetes.api-server", Text(&URL), K8S),
     setting("kubernetes.node-labels.<label>", Text(&LABEL_VALUE), K8S),
     setting("kubernetes.node-taints.<label>", Changed(&Text(&TAINT), v(1, 6, 0), &Either(&Text(&TAINT), &NonEmptyList(&Text(&TAINT)))), K8S),
     setting("kubernetes.static-pods.<name>.enabled", Bool, K8S).since(0, 6),
     setting("kubernetes.static-pods.<name>.manifest", Text(&BASE64), K8S).since(0, 6),
-    setting("kubernetes.authentication-mode", Word(&["aws", "tls"]), K8S).since(0, 6),
-    setting("kubernetes.bootstrap-token", Text(&BOOTSTRAP_TOKEN), K8S).since(0, 6).holds(Slot::Password),
+    setting("kubernetes.authentication-mode", Keyword(&["aws", "tls"]), K8S).since(0, 6),
+    setting("kubernetes.bootstrap-token", Text(&BOOTSTRAP_TOKEN), K8S).since(0, 6).holds(ValueRole::Password),
     setting("kubernetes.standalone-mode", Bool, K8S).since(0, 6),
     setting("kubernetes.eviction-hard.<signal>", Text(&THRESHOLD), K8S).since(0, 8),
     setting("kubernetes.eviction-soft.<signal>", Text(&THRESHOLD), K8S).since(14, 0),
@@ -213,7 +213,7 @@ pub static SETTINGS: &[Setting] = &[
     setting("kubernetes.system-reserved.pid", Text(&QUANTITY), CURRENT_K8S).since(50, 0),
     setting("kubernetes.allowed-unsafe-sysctls", List(&Text(&LINE)), K8S).since(0, 8),
     setting("kubernetes.server-tls-bootstrap", Bool, K8S).since(1, 0),
-    setting("kubernetes.cloud-provider", Word(&["aws", "external", "", "\"\""]), K8S).since(1, 0),
+    setting("kubernetes.cloud-provider", Keyword(&["aws", "external", "", "\"\""]), K8S).since(1, 0),
     setting("kubernetes.registry-qps", I32, K8S).since(1, 0),
     setting("kubernetes.registry-burst", I32, K8S).since(1, 0),
     setting("kubernetes.event-qps", I32, K8S).since(1, 0),
@@ -223,11 +223,11 @@ pub static SETTINGS: &[Setting] = &[
     setting("kubernetes.container-log-max-size", Text(&QUANTITY), K8S).since(1, 2),
     setting("kubernetes.container-log-max-files", I32, K8S).since(1, 2),
     setting("kubernetes.cpu-cfs-quota-enforced", Bool, K8S).since(14, 0),
-    setting("kubernetes.cpu-manager-policy", Word(&["static", "none", "Static", "None"]), K8S).since(1, 3),
+    setting("kubernetes.cpu-manager-policy", Keyword(&["static", "none", "Static", "None"]), K8S).since(1, 3),
     setting("kubernetes.cpu-manager-reconcile-period", Text(&DURATION), K8S).since(1, 3),
     setting("kubernetes.cpu-manager-policy-options", List(&CPU_POLICY_OPTION), K8S).since(14, 0),
-    setting("kubernetes.topology-manager-scope", Word(&["container", "pod"]), K8S).since(2, 0),
-    setting("kubernetes.topology-manager-policy", Word(&["none", "restricted", "best-effort", "single-numa-node"]), K8S).since(2, 0),
+    setting("kubernetes.topology-manager-scope", Keyword(&["container", "pod"]), K8S).since(2, 0),
+    setting("kubernetes.topology-manager-policy", Keyword(&["none", "restricted", "best-effort", "single-numa-node"]), K8S).since(2, 0),
     setting("kubernetes.pod-pids-limit", I64, K8S).since(8, 0),
     setting("kubernetes.image-gc-high-threshold-percent", GC_PERCENT, K8S).since(9, 0),
     setting("kubernetes.image-gc-low-threshold-percent", GC_PERCENT, K8S).since(9, 0),
@@ -237,15 +237,15 @@ pub static SETTINGS: &[Setting] = &[
     setting("kubernetes.credential-providers.<name>.image-patterns", List(&Text(&LINE)), K8S).since(11, 0).required(),
     setting("kubernetes.credential-providers.<name>.cache-duration", Text(&DURATION), K8S).since(11, 0),
     setting("kubernetes.credential-providers.<name>.environment.<key>", Text(&LINE), K8S).since(14, 0),
-    setting("kubernetes.server-certificate", Text(&BASE64), K8S).since(11, 0).holds(Slot::Public),
-    setting("kubernetes.server-key", Text(&BASE64), K8S).since(11, 0).holds(Slot::Key),
+    setting("kubernetes.server-certificate", Text(&BASE64), K8S).since(11, 0).holds(ValueRole::Public),
+    setting("kubernetes.server-key", Text(&BASE64), K8S).since(11, 0).holds(ValueRole::Key),
     setting("kubernetes.shutdown-grace-period", Text(&DURATION), K8S).since(14, 0),
     setting("kubernetes.shutdown-grace-period-for-critical-pods", Text(&DURATION), K8S).since(14, 0),
     setting("kubernetes.memory-manager-reserved-memory.<name>.enabled", Bool, K8S).since(14, 0).required(),
     setting("kubernetes.memory-manager-reserved-memory.<name>.memory", Text(&QUANTITY), K8S).since(14, 0),
     setting("kubernetes.memory-manager-reserved-memory.<name>.hugepages-2Mi", Text(&QUANTITY), K8S).since(14, 0).no_effect_since(55),
     setting("kubernetes.memory-manager-reserved-memory.<name>.hugepages-1Gi", Text(&QUANTITY), K8S).since(14, 0).no_effect_since(55),
-    setting("kubernetes.memory-manager-policy", Word(&["Static", "None", "static", "none"]), K8S).since(14, 0),
+    setting("kubernetes.memory-manager-policy", Keyword(&["Static", "None", "static", "none"]), K8S).since(14, 0),
     setting("kubernetes.reserved-cpus", Text(&CPU_SET), K8S).since(21, 0),
     setting("kubernetes.max-pods", U32, K8S),
     setting("kubernetes.cluster-dns-ip", Changed(&Text(&ADDRESS), v(1, 8, 0), &Either(&Text(&ADDRESS), &List(&Text(&ADDRESS)))), K8S),
@@ -253,7 +253,7 @@ pub static SETTINGS: &[Setting] = &[
     setting("kubernetes.node-ip", Text(&ADDRESS), K8S),
     setting("kubernetes.pod-infra-container-image", Text(&LINE), K8S).no_effect_since(21),
     setting("kubernetes.hostname-override", Text(&HOST_NAME), K8S).since(13, 4),
-    setting("kubernetes.hostname-override-source", Word(&["private-dns-name", "instance-id"]), K8S).since(21, 0),
+    setting("kubernetes.hostname-override-source", Keyword(&["private-dns-name", "instance-id"]), K8S).since(21, 0),
     setting("kubernetes.seccomp-default", Bool, K8S).since(15, 0),
     setting("kubernetes.device-ownership-from-security-context", Bool, CURRENT_K8S).since(30, 0),
     setting("kubernetes.container-log-max-workers", I32, CURRENT_K8S).since(39, 0),
@@ -278,13 +278,13 @@ pub static SETTINGS: &[Setting] = &[
     setting("nvidia-container-runtime.visible-devices-envvar-when-unprivileged", Bool, NVIDIA).since(23, 0),
 
     setting("kubelet-device-plugins.nvidia.pass-device-specs", Bool, NVIDIA).since(23, 0),
-    setting("kubelet-device-plugins.nvidia.device-id-strategy", Word(&["uuid", "index"]), NVIDIA).since(23, 0),
-    setting("kubelet-device-plugins.nvidia.device-list-strategy", Changed(&Word(&["envvar", "volume-mounts"]), v(1, 40, 0), &Either(&DEVICE_LIST, &List(&DEVICE_LIST))), NVIDIA).since(23, 0),
-    setting("kubelet-device-plugins.nvidia.device-sharing-strategy", Changed(&Word(&["none", "time-slicing"]), v(1, 54, 0), &Word(&["none", "time-slicing", "mps"])), NVIDIA).since(25, 0),
+    setting("kubelet-device-plugins.nvidia.device-id-strategy", Keyword(&["uuid", "index"]), NVIDIA).since(23, 0),
+    setting("kubelet-device-plugins.nvidia.device-list-strategy", Changed(&Keyword(&["envvar", "volume-mounts"]), v(1, 40, 0), &Either(&DEVICE_LIST, &List(&DEVICE_LIST))), NVIDIA).since(23, 0),
+    setting("kubelet-device-plugins.nvidia.device-sharing-strategy", Changed(&Keyword(&["none", "time-slicing"]), v(1, 54, 0), &Keyword(&["none", "time-slicing", "mps"])), NVIDIA).since(25, 0),
     setting("kubelet-device-plugins.nvidia.time-slicing.replicas", Integer(2, i32::MAX as i64), NVIDIA).since(25, 0),
     setting("kubelet-device-plugins.nvidia.time-slicing.rename-by-default", Bool, NVIDIA).since(25, 0),
     setting("kubelet-device-plugins.nvidia.time-slicing.fail-requests-greater-than-one", Bool, NVIDIA).since(25, 0),
-    setting("kubelet-device-plugins.nvidia.device-partitioning-strategy", Word(&["none", "mig"]), NVIDIA).since(34, 0),
+    setting("kubelet-device-plugins.nvidia.device-partitioning-strategy", Keyword(&["none", "mig"]), NVIDIA).since(34, 0),
     setting("kubelet-device-plugins.nvidia.mig.profile.<gpu>", Text(&MIG_PROFILE), NVIDIA).since(34, 0),
     setting("kubelet-device-plugins.nvidia.mps.replicas", Integer(2, 48), NVIDIA).since(54, 0),
     setting("kubelet-device-plugins.nvidia.mps.rename-by-default", Bool, NVIDIA).since(54, 0),
@@ -296,9 +296,9 @@ pub static SETTINGS: &[Setting] = &[
     setting("ecs.instance-attributes.<attribute>", Text(&ATTRIBUTE_VALUE), ECS),
     setting("ecs.allow-privileged-containers", Bool, ECS),
     setting("ecs.logging-drivers", List(&Text(&LINE)), ECS),
-    setting("ecs.loglevel", Word(&["debug", "info", "warn", "error", "crit"]), ECS),
+    setting("ecs.loglevel", Keyword(&["debug", "info", "warn", "error", "crit"]), ECS),
     setting("ecs.enable-spot-instance-draining", Bool, ECS).since(0, 2),
-    setting("ecs.image-pull-behavior", Word(&["default", "always", "once", "prefer-cached"]), ECS).since(8, 0),
+    setting("ecs.image-pull-behavior", Keyword(&["default", "always", "once", "prefer-cached"]), ECS).since(8, 0),
     setting("ecs.container-stop-timeout", Text(&ECS_DURATION), ECS).since(11, 0),
     setting("ecs.task-cleanup-wait", Text(&ECS_DURATION), ECS).since(11, 0),
     setting("ecs.metadata-service-rps", I64, ECS).since(11, 0),

@@ -11,7 +11,7 @@ use percent_encoding::percent_decode_str;
 pub use self::stored::KubernetesAddress;
 #[cfg(feature = "vault")]
 pub use self::stored::VaultAddress;
-pub use self::stored::{AwsAddress, Stored};
+pub use self::stored::{AwsAddress, StoreAddress};
 use crate::base::suggest::choices;
 
 const SCHEMES: [&str; 6] = ["file", "env", "secretsmanager", "ssm", "vault", "k8s"];
@@ -21,7 +21,7 @@ const SCHEMES: [&str; 6] = ["file", "env", "secretsmanager", "ssm", "vault", "k8
 pub enum Location {
     File(PathBuf),
     Environment(String),
-    Store(Stored),
+    Store(StoreAddress),
 }
 
 #[derive(Clone, Debug)]
@@ -52,12 +52,12 @@ impl Source {
             }
             Some(("env", name)) => Location::Environment(name.to_owned()),
             Some((scheme, name)) => Location::Store(
-                Stored::parse(scheme, name)
+                StoreAddress::parse(scheme, name)
                     .ok_or_else(|| format!("this kind of source is not known; {}", choices(scheme, &SCHEMES)))??,
             ),
             None if address.starts_with("arn:") => {
                 let service = address.split(':').nth(2).filter(|service| *service == "ssm").unwrap_or("secretsmanager");
-                Location::Store(Stored::parse(service, address).ok_or_else(content_not_source)??)
+                Location::Store(StoreAddress::parse(service, address).ok_or_else(content_not_source)??)
             }
             None if address.split_once(':').is_some_and(|(scheme, _)| SCHEMES.contains(&scheme)) => {
                 return Err("a source has `://` after its kind".to_owned());

@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 use crate::base::suggest::choices;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Stored {
+pub enum StoreAddress {
     SecretsManager(AwsAddress),
     Ssm(AwsAddress),
     Vault(VaultAddress),
@@ -38,7 +38,7 @@ pub struct KubernetesAddress {
     pub name: String,
 }
 
-impl Stored {
+impl StoreAddress {
     /// `None` if the scheme is not a store's.
     pub(super) fn parse(scheme: &str, address: &str) -> Option<Result<Self, String>> {
         let (name, query) = address.split_once('?').unwrap_or((address, ""));

@@ -1,8 +1,8 @@
 //! Amazon Linux 2023 for EKS. nodeadm writes containerd's configuration, and cloud-init all other files.
 
 use super::containerd::{self, CRI, IMAGES, RUNTIME};
-use super::passthrough::{self, Own, Syntax};
-use super::{CloudInit, Emitted, Request};
+use super::passthrough::{self, PassthroughConfig, Syntax};
+use super::{CloudInit, EmitContext, Emitted};
 use crate::document::{Node, Value};
 use crate::report::{Code, Findings};
 
@@ -17,10 +17,10 @@ const STREAMING_KEYS: [&str; 6] = [
     "x509_key_pair_streaming",
 ];
 
-pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Emitted {
-    let origin = request.origin;
-    let mut rest = CloudInit::new(request, own.take_inner());
-    rest.files.extend(containerd::registry_files(request, findings));
+pub fn emit(context: &EmitContext<'_>, mut own: PassthroughConfig, findings: &mut Findings) -> Emitted {
+    let origin = context.origin;
+    let mut rest = CloudInit::new(context, own.take_inner());
+    rest.files.extend(containerd::registry_files(context, findings));
 
     let mut spec = Node::new_table([], origin);
     let mut own_config = Node::new_table([], origin);
@@ -29,7 +29,7 @@ pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Emi
         let mut document = document.get("spec").filter(|_| document.get("kind").is_some()).cloned().unwrap_or(document);
         if let Some(config) = document.get_mut("containerd").and_then(|table| table.take("config")) {
             let tables = if config.text().is_some() {
-                passthrough::parsed(&passthrough::OwnFile::inline(config), Syntax::Toml, findings)
+                passthrough::parsed(&passthrough::PassthroughFile::inline(config), Syntax::Toml, findings)
             } else {
                 vec![config]
             };
@@ -39,7 +39,7 @@ pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Emi
     }
     passthrough::check_keys(&spec, &SPEC_KEYS, "a NodeConfig's `spec`", findings);
 
-    for (_, _, login) in request.logins() {
+    for (_, _, login) in context.logins() {
         findings
             .add(
                 Code::ReadableLogin,
@@ -53,7 +53,7 @@ pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Emi
     let head = head.map(|(key, text)| (key, Node::new_text(text, origin)));
     Emitted::Al2023 {
         node_config: Node::new_table(head.into_iter().chain([("spec", spec)]), origin),
-        containerd: containerd::configuration(request, plugin, own_config, findings),
+        containerd: containerd::configuration(context, plugin, own_config, findings),
         rest: Box::new(rest),
     }
 }

@@ -14,7 +14,7 @@ use crate::model::version::v;
 use crate::os::bottlerocket::containers;
 use crate::os::containerd;
 use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
-use crate::os::pulls::{Credential, Hop, Machine, Pem, Puller, Root, Route, Runtime};
+use crate::os::pulls::{ApiRoot, Credential, Hop, Pem, PullConfig, Puller, Route, Runtime};
 use crate::secret::Text;
 
 /// Where the default images come from on AWS. The account depends on the region.
@@ -29,7 +29,7 @@ pub struct Pullers {
     target: Target,
 }
 
-pub fn read(mut settings: Node, target: &Target) -> Machine {
+pub fn read(mut settings: Node, target: &Target) -> PullConfig {
     lists::use_current_forms(&mut settings);
     let given = Lists::of(&settings);
     let mirror = |entry: &Node| Some((lists::registry(entry)?.0.to_owned(), entry.items_at("endpoint").to_vec()));
@@ -59,7 +59,7 @@ pub fn read(mut settings: Node, target: &Target) -> Machine {
     };
     let (trusted, distrusted) = (bundles(true), bundles(false));
     let pullers = Pullers { containerd, mirrors, logins, settings, target: target.clone() };
-    Machine { runtime: Runtime::Bottlerocket(Box::new(pullers)), trusted, distrusted, fetched_at_boot: None }
+    PullConfig { runtime: Runtime::Bottlerocket(Box::new(pullers)), trusted, distrusted, fetched_at_boot: None }
 }
 
 fn url(node: &Node) -> String {
@@ -81,7 +81,7 @@ fn with_hosts_toml(
         sorted.sort_by_key(|node| url(node));
         sorted.dedup_by_key(|node| url(node));
         let entry = |node: &&Node| {
-            let root = Root::parse(&url(node), |_| Scheme::Https).cleaned();
+            let root = ApiRoot::parse(&url(node), |_| Scheme::Https).cleaned();
             let gets_v2 = root.path.is_empty() || (has_port_faults && !url(node).contains("://"));
             Entry::new(Some(if gets_v2 { root.with_v2() } else { root }), Some(&node.origin))
         };
@@ -100,15 +100,16 @@ impl Pullers {
         if !lists::is_ecs(&self.settings, &self.target) {
             return self.containerd.route(image, Puller::Pods);
         }
-        let has_old_docker = self.target.families().is_some_and(|it| it.overlaps(Families::ECS_1.and(Families::ECS_2)));
+        let has_old_docker =
+            self.target.families().is_some_and(|it| it.intersects(Families::AWS_ECS_1.union(Families::AWS_ECS_2)));
         if self.target.uses_hosts_toml() && !has_old_docker {
             return self.containerd.route(image, Puller::Tasks);
         }
         // Docker mirrors only Docker Hub, and adds `/v2` to whatever it is given.
         let endpoints = self.mirrors.get(DOCKER_HUB).filter(|_| image.registry == DOCKER_HUB);
         let with_v2 = |url: &str| {
-            let root = Root::parse(url, |_| Scheme::Https).cleaned();
-            if root.is_unread() { root } else { Root { path: format!("{}/v2", root.path), ..root } }
+            let root = ApiRoot::parse(url, |_| Scheme::Https).cleaned();
+            if root.is_unread() { root } else { ApiRoot { path: format!("{}/v2", root.path), ..root } }
         };
         let mut route = self.with_one_login(image, Puller::Tasks, endpoints, with_v2);
         route.hops.iter_mut().for_each(|hop| (hop.names_registry, hop.is_by_docker) = (false, true));
@@ -118,7 +119,7 @@ impl Pullers {
     pub fn of_host_ctr(&self, image: &Image) -> Route {
         if image.registry == OWN_ECR || is_private_ecr(&image.registry) {
             return Route {
-                hops: vec![Hop::new(Root::upstream(&image.registry), image, None)],
+                hops: vec![Hop::new(ApiRoot::upstream(&image.registry), image, None)],
                 remarks: vec![
                     "host-ctr takes private ECR images with the instance role, and through no mirror".to_owned(),
                 ],
@@ -126,7 +127,7 @@ impl Pullers {
             };
         }
         let endpoints = self.mirrors.get(&image.registry).or(self.mirrors.get(WILDCARD));
-        self.with_one_login(image, Puller::HostContainers, endpoints, Root::inline)
+        self.with_one_login(image, Puller::HostContainers, endpoints, ApiRoot::inline)
     }
 
     /// For a puller that looks one login up by the image's registry, and offers it to every host.
@@ -135,11 +136,11 @@ impl Pullers {
         image: &Image,
         puller: Puller,
         endpoints: Option<&Vec<Node>>,
-        root: fn(&str) -> Root,
+        root: fn(&str) -> ApiRoot,
     ) -> Route {
         let mut route = Route::new(image, puller);
         let mirrors = endpoints.into_iter().flatten().map(|node| Hop::new(root(&url(node)), image, Some(&node.origin)));
-        route.hops = mirrors.chain([Hop::new(Root::upstream(&image.registry), image, None)]).collect();
+        route.hops = mirrors.chain([Hop::new(ApiRoot::upstream(&image.registry), image, None)]).collect();
         let offered = self.logins.get(api_host(&image.registry));
         let mut of_mirrors = Vec::new();
         for hop in &mut route.hops {

@@ -4,7 +4,7 @@ use crate::base::base64;
 use crate::document::{Node, Value};
 use crate::model::expr::Expr;
 use crate::model::settings::{self, Entry};
-use crate::model::slot::Slot;
+use crate::model::value_role::ValueRole;
 use crate::report::origin::Origin;
 use crate::secret::{
     Text, assigns_a_secret, holds_private_key, may_hold_login, names_a_secret, script_holds_a_secret, secret_arguments,
@@ -13,7 +13,7 @@ use crate::secret::{
 /// Settings that hold a document or a command, which may have a secret in it.
 const PAYLOADS: [&str; 5] = ["user-data", "manifest", "config", "command", "commands"];
 
-pub fn resolve(settings: &Node<Expr>, read: &mut impl FnMut(&Expr, &Origin, Slot) -> Text) -> Node {
+pub fn resolve(settings: &Node<Expr>, read: &mut impl FnMut(&Expr, &Origin, ValueRole) -> Text) -> Node {
     convert(settings, "", Some(settings::root()), read)
 }
 
@@ -21,12 +21,12 @@ fn convert(
     node: &Node<Expr>,
     key: &str,
     entry: Option<&Entry>,
-    read: &mut impl FnMut(&Expr, &Origin, Slot) -> Text,
+    read: &mut impl FnMut(&Expr, &Origin, ValueRole) -> Text,
 ) -> Node {
     let value = match &node.value {
         // In a spec, this has become an expression by now. `import` meets it in a spec that it takes for user data.
         Value::Table(table) if is_encoded_value(node) && node.sources().is_empty() => {
-            let mut converted = node.map(&mut |expr, origin| read(expr, origin, Slot::Plain));
+            let mut converted = node.map(&mut |expr, origin| read(expr, origin, ValueRole::Plain));
             let mut content = convert(&table["value"], key, entry, read);
             if node.flag("secret") == Some(true) {
                 content = content.map(&mut |text, _| text.clone().into_secret());
@@ -50,7 +50,7 @@ fn convert(
         }
         _ => {
             return node.map(&mut |expr, origin| {
-                let text = read(expr, origin, slot(key, entry));
+                let text = read(expr, origin, role(key, entry));
                 if !expr.is_declared_public() && text.public().is_some_and(|text| holds_secret(key, text, origin)) {
                     text.into_secret()
                 } else {
@@ -63,11 +63,11 @@ fn convert(
 }
 
 /// The model knows its own secrets. An unknown setting or an environment variable goes by its name.
-fn slot(key: &str, entry: Option<&Entry>) -> Slot {
+fn role(key: &str, entry: Option<&Entry>) -> ValueRole {
     match entry.and_then(|entry| entry.setting) {
-        Some(setting) if !setting.key.ends_with(".environment.<key>") => setting.slot,
-        _ if names_a_secret(key) => Slot::Key,
-        _ => Slot::Plain,
+        Some(setting) if !setting.key.ends_with(".environment.<key>") => setting.role,
+        _ if names_a_secret(key) => ValueRole::Key,
+        _ => ValueRole::Plain,
     }
 }
 

@@ -2,9 +2,9 @@
 
 pub mod mime;
 
-use super::Request;
-use super::files::{Content, File, Spell, plain};
-use super::passthrough::{self, CLOUD_CONFIG, Own, Syntax};
+use super::EmitContext;
+use super::files::{Content, File, TextWriter, plain};
+use super::passthrough::{self, CLOUD_CONFIG, PassthroughConfig, Syntax};
 use crate::base::suggest::near_miss;
 use crate::document::{Node, yaml};
 use crate::report::origin::Origin;
@@ -27,39 +27,42 @@ pub struct CloudInit {
     pub files: Vec<File>,
     /// Lines for a shell. Nothing from a spec is ever part of one.
     pub commands: Vec<String>,
-    pub own: Own,
+    pub own: PassthroughConfig,
     origin: Origin,
 }
 
 impl CloudInit {
     /// Starts with the trust store. cloud-init's own `ca_certs` is skipped on many distributions.
-    pub fn new(request: &Request<'_>, own: Own) -> Self {
-        let mut setup = Self { files: Vec::new(), commands: Vec::new(), own, origin: request.origin.clone() };
-        if let Some(pem) = request.trusted_pem() {
+    pub fn new(context: &EmitContext<'_>, own: PassthroughConfig) -> Self {
+        let mut setup = Self { files: Vec::new(), commands: Vec::new(), own, origin: context.origin.clone() };
+        if let Some(pem) = context.trusted_pem() {
             let script = include_str!("../../../templates/node/install-cas.sh");
-            setup.files = vec![File::new(TRUST, Content::Text, pem), File::fixed(TRUST_SCRIPT, script, request.origin)];
+            setup.files = vec![File::new(TRUST, Content::Text, pem), File::fixed(TRUST_SCRIPT, script, context.origin)];
             setup.commands.push(format!("sh {TRUST_SCRIPT}"));
         }
         setup
     }
 
     /// One cloud-config, with the user's files read as data.
-    pub fn whole(&self, spell: Spell, findings: &mut Findings) -> String {
-        self.with(self.own.clone().document(Syntax::CloudConfig, findings), spell, findings)
+    pub fn whole(&self, write_text: TextWriter, findings: &mut Findings) -> String {
+        self.with(self.own.clone().document(Syntax::CloudConfig, findings), write_text, findings)
     }
 
     /// The cloud-config for a MIME message in which the user's files are parts of their own.
-    pub fn beside_own_files(&self, spell: Spell, findings: &mut Findings) -> String {
+    pub fn beside_own_files(&self, write_text: TextWriter, findings: &mut Findings) -> String {
         // The parts are joined on the node, where a contradiction would be settled in silence.
-        self.with(self.own.clone().cloud_configs().document(Syntax::CloudConfig, findings), spell, findings);
-        self.with(self.own.table.clone(), spell, findings)
+        self.with(self.own.clone().cloud_configs().document(Syntax::CloudConfig, findings), write_text, findings);
+        self.with(self.own.table.clone(), write_text, findings)
     }
 
-    fn with(&self, own: Node, spell: Spell, findings: &mut Findings) -> String {
+    fn with(&self, own: Node, write_text: TextWriter, findings: &mut Findings) -> String {
         let origin = &self.origin;
         let entry = |file: &File| {
-            let fields =
-                [("path", file.path.clone()), ("permissions", file.mode().to_owned()), ("content", file.text(spell))];
+            let fields = [
+                ("path", file.path.clone()),
+                ("permissions", file.mode().to_owned()),
+                ("content", file.text(write_text)),
+            ];
             Node::new_table(fields.map(|(key, text)| (key, Node::new_text(text, &file.data.origin))), &file.data.origin)
         };
         let lists = [
@@ -73,7 +76,7 @@ impl CloudInit {
         check_keys(&own, findings);
         passthrough::check_paths(own.items_at("write_files"), findings);
         config.combine(own, findings);
-        format!("{CLOUD_CONFIG}\n{}", yaml::write::document(&plain(&config, spell)))
+        format!("{CLOUD_CONFIG}\n{}", yaml::write::document(&plain(&config, write_text)))
     }
 }
 
@@ -82,7 +85,7 @@ fn check_keys(own: &Node, findings: &mut Findings) {
         if let Some(meant) = near_miss(key, COMMON_KEYS) {
             findings
                 .add(Code::UnknownSetting, &node.origin.on_key(), format!("cloud-init may ignore `{key}`"))
-                .rated(Severity::Warning)
+                .with_severity(Severity::Warning)
                 .hint(format!("did you mean `{meant}`?"));
         }
     }

@@ -3,8 +3,8 @@
 pub mod pulls;
 
 use super::files::{Content, File, TlsFiles, path_of};
-use super::passthrough::{Own, Syntax};
-use super::{CloudInit, Request, login_table};
+use super::passthrough::{PassthroughConfig, Syntax};
+use super::{CloudInit, EmitContext, login_table};
 use crate::document::{Node, Value};
 use crate::model::registry::folder_name;
 use crate::model::target::Os;
@@ -27,17 +27,17 @@ const DROP_IN: &str = "/etc/systemd/system/containerd.service.d/50-bootdata.conf
 
 /// The drop-in runs the script at each start, so it does not matter when containerd is installed or configured.
 pub fn on_any_linux(
-    request: &Request<'_>,
-    own_config: Own,
-    own_cloud_config: Own,
+    context: &EmitContext<'_>,
+    own_config: PassthroughConfig,
+    own_cloud_config: PassthroughConfig,
     findings: &mut Findings,
 ) -> CloudInit {
-    let mut setup = CloudInit::new(request, own_cloud_config);
-    setup.files.extend(registry_files(request, findings));
+    let mut setup = CloudInit::new(context, own_cloud_config);
+    setup.files.extend(registry_files(context, findings));
     setup.files.extend([
-        File::new(OVERLAY, Content::Toml, version_2(request, own_config, findings)).private(),
-        File::fixed(SCRIPT, include_str!("../../../templates/node/configure-containerd.sh"), request.origin),
-        File::fixed(DROP_IN, &format!("[Service]\nExecStartPre=/bin/sh {SCRIPT}\n"), request.origin),
+        File::new(OVERLAY, Content::Toml, version_2(context, own_config, findings)).private(),
+        File::fixed(SCRIPT, include_str!("../../../templates/node/configure-containerd.sh"), context.origin),
+        File::fixed(DROP_IN, &format!("[Service]\nExecStartPre=/bin/sh {SCRIPT}\n"), context.origin),
     ]);
     setup.commands.push(format!(
         "if command -v containerd > /dev/null; then sh {SCRIPT}; systemctl daemon-reload; systemctl restart containerd; fi"
@@ -46,16 +46,16 @@ pub fn on_any_linux(
 }
 
 /// The `hosts.toml` files, and the certificates and keys that they name.
-pub fn registry_files(request: &Request<'_>, findings: &mut Findings) -> Vec<File> {
-    let routes = request.routing.routes.iter().filter(|route| !route.is_implied);
-    let mut files: Vec<File> = routes.map(|route| hosts_file(route, request, findings)).collect();
-    files.extend(TlsFiles::of_all(TLS_FOLDER, request));
+pub fn registry_files(context: &EmitContext<'_>, findings: &mut Findings) -> Vec<File> {
+    let routes = context.routing.routes.iter().filter(|route| !route.is_implied);
+    let mut files: Vec<File> = routes.map(|route| hosts_file(route, context, findings)).collect();
+    files.extend(TlsFiles::of_all(TLS_FOLDER, context));
     files
 }
 
 /// Only a host in `server` ends a route: without that key the upstream comes last, whatever else the file says.
-fn hosts_file(route: &Route<'_>, request: &Request<'_>, findings: &mut Findings) -> File {
-    let (mut hops, goes_on) = route.spelt_out();
+fn hosts_file(route: &Route<'_>, context: &EmitContext<'_>, findings: &mut Findings) -> File {
+    let (mut hops, goes_on) = route.explicit_hops();
     let last = if goes_on { None } else { hops.pop() };
     let mut root = Node::new_table(last.map(|hop| ("server", Node::new_text(hop.url(), &hop.origin))), &route.origin);
     if let Some(hop) = last {
@@ -63,8 +63,8 @@ fn hosts_file(route: &Route<'_>, request: &Request<'_>, findings: &mut Findings)
     }
     // Even an empty `[host]` is written: without one, containerd before 1.7.32 discards the file.
     let mut hosts = Node::new_table([], &route.origin);
-    let is_version_2 = matches!(request.target.os(), Os::CloudInit | Os::Containerd)
-        && request.target.version.is_some_and(|version| version >= v(2, 0, 0));
+    let is_version_2 = matches!(context.target.os(), Os::CloudInit | Os::Containerd)
+        && context.target.version.is_some_and(|version| version >= v(2, 0, 0));
     for hop in hops {
         if !is_version_2 {
             check_for_version_1(hop, findings);
@@ -113,15 +113,15 @@ fn host_table(hop: &Hop<'_>, route: &Route<'_>) -> Node {
 }
 
 /// Our keys and the user's in version 2, which every containerd reads.
-pub fn version_2(request: &Request<'_>, own: Own, findings: &mut Findings) -> Node {
+pub fn version_2(context: &EmitContext<'_>, own: PassthroughConfig, findings: &mut Findings) -> Node {
     let own = own.document(Syntax::Toml, findings);
     if let Some(origin) = uses_later_names(&own) {
         findings
             .add(Code::InvalidSpec, &origin, "containerd ignores this plugin's name in a file of version 2")
             .hint(format!("write these keys under `{CRI}`; containerd 2.x converts them"));
     }
-    let mut config = Node::new_table([("version", Node::new(Value::Integer(2), request.origin))], request.origin);
-    config.combine(configuration(request, CRI, own, findings), findings);
+    let mut config = Node::new_table([("version", Node::new(Value::Integer(2), context.origin))], context.origin);
+    config.combine(configuration(context, CRI, own, findings), findings);
     config
 }
 
@@ -130,16 +130,16 @@ fn uses_later_names(config: &Node) -> Option<Origin> {
 }
 
 /// `config_path` is always one folder, since containerd 2.x may take a list for one name.
-pub fn configuration(request: &Request<'_>, plugin: &str, own: Node, findings: &mut Findings) -> Node {
-    let origin = request.origin;
+pub fn configuration(context: &EmitContext<'_>, plugin: &str, own: Node, findings: &mut Findings) -> Node {
+    let origin = context.origin;
     let mut table = Node::new_text(HOSTS_FOLDER, origin).under(&["registry", "config_path"]);
-    for (host, login, origin) in request.logins() {
+    for (host, login, origin) in context.logins() {
         table.combine(
             login_table(login, "identitytoken", origin).under(&["registry", "configs", host, "auth"]),
             findings,
         );
     }
-    if let Some(image) = &request.plan.pause_image {
+    if let Some(image) = &context.plan.pause_image {
         table.combine(image.clone().under(pause_image_key(plugin)), findings);
     }
     refuse_legacy_keys(&own, findings);
@@ -160,7 +160,7 @@ fn refuse_legacy_keys(own: &Node, findings: &mut Findings) {
                 &imports.origin.on_key(),
                 "an import can replace the whole CRI table, and all routes with it",
             )
-            .rated(Severity::Error)
+            .with_severity(Severity::Error)
             .hint("put its keys here; for `containerd`, the node's own `config.toml` may have `imports`");
     }
     for registry in [CRI, IMAGES].iter().filter_map(|name| own.get("plugins")?.get(name)?.get("registry")) {

@@ -1,9 +1,9 @@
 //! Flatcar: an Ignition config.
 
 use super::containerd::{self, CRI};
-use super::files::{Content, File, Spell, plain};
-use super::passthrough::{self, Own, Syntax};
-use super::{Emitted, Request};
+use super::files::{Content, File, TextWriter, plain};
+use super::passthrough::{self, PassthroughConfig, Syntax};
+use super::{EmitContext, Emitted};
 use crate::base::base64;
 use crate::document::{Node, Value};
 use crate::model::version::{Version, v};
@@ -20,13 +20,13 @@ const TRUST_UNIT: &str = "[Unit]\nDescription=Add bootdata's CAs to the trust st
                           [Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/usr/sbin/update-ca-certificates\n\n\
                           [Install]\nWantedBy=multi-user.target\n";
 
-pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Emitted {
-    let origin = request.origin;
-    let mut config = containerd::version_2(request, own.take_inner(), findings);
+pub fn emit(context: &EmitContext<'_>, mut own: PassthroughConfig, findings: &mut Findings) -> Emitted {
+    let origin = context.origin;
+    let mut config = containerd::version_2(context, own.take_inner(), findings);
     repeat_flatcars_settings(&mut config, origin);
-    let mut files = containerd::registry_files(request, findings);
+    let mut files = containerd::registry_files(context, findings);
     files.push(File::new(CONFIG, Content::Toml, config).private());
-    let trusted = request.trusted();
+    let trusted = context.trusted();
 
     let texts = |fields: &[(&str, &str)]| {
         Node::new_table(fields.iter().map(|(key, text)| (*key, Node::new_text(*text, origin))), origin)
@@ -97,27 +97,27 @@ fn check_spelling(own: &Node, findings: &mut Findings) {
         for (key, entry) in node.entries().filter(|(key, _)| key.contains(['_', '-']) || *key == "local") {
             findings
                 .add(Code::UnknownSetting, &entry.origin.on_key(), format!("Ignition ignores `{key}`"))
-                .rated(Severity::Warning)
+                .with_severity(Severity::Warning)
                 .hint("its keys are in camel case, unlike Butane's; a local file is `inline = { from = PATH }`");
         }
     });
 }
 
-pub fn write(ignition: &Node, files: &[File], spell: Spell, findings: &mut Findings) -> String {
+pub fn write(ignition: &Node, files: &[File], write_text: TextWriter, findings: &mut Findings) -> String {
     let entry = |file: &File| {
         let origin = &file.data.origin;
         let fields = [
             ("path", Node::new_text(file.path.as_str(), origin)),
             ("mode", Node::new(Value::Integer(if file.is_private { 0o600 } else { 0o644 }), origin)),
             ("overwrite", Node::new_flag(true, origin)),
-            ("contents", Node::new_text(file.text(spell), origin).under(&["inline"])),
+            ("contents", Node::new_text(file.text(write_text), origin).under(&["inline"])),
         ];
         Node::new_table(fields, origin)
     };
     let mut whole = Node::new_table([("ignition", Node::new_table([], &ignition.origin))], &ignition.origin);
     whole.combine(Node::new_list(files.iter().map(entry), &ignition.origin).under(&["storage", "files"]), findings);
     whole.combine(ignition.clone(), findings);
-    let mut spelt = plain(&whole, spell).map(&mut |text, _| Text::from(text.as_str()));
+    let mut spelt = plain(&whole, write_text).map(&mut |text, _| Text::from(text.as_str()));
     inline_to_source(&mut spelt, findings);
     format!("{}\n", spelt.expose_as_json().unwrap_or_default())
 }

@@ -10,7 +10,7 @@ use crate::document::toml::read::{Literal, parse};
 use crate::document::{Node, Value, yaml};
 use crate::load::spec::keys::inner_documents;
 use crate::model::expr::Expr;
-use crate::model::slot::Slot;
+use crate::model::value_role::ValueRole;
 use crate::plan::scripts;
 use crate::report::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings};
@@ -30,16 +30,16 @@ pub enum Syntax {
 }
 
 #[derive(Clone)]
-pub struct Own {
+pub struct PassthroughConfig {
     /// The texts that `from` names.
-    pub files: Vec<OwnFile>,
+    pub files: Vec<PassthroughFile>,
     pub table: Node,
     /// The document of another kind that this table may hold.
-    inner: Option<Box<Own>>,
+    inner: Option<Box<PassthroughConfig>>,
 }
 
 #[derive(Clone)]
-pub struct OwnFile {
+pub struct PassthroughFile {
     /// The name of its source.
     pub name: Option<String>,
     pub content: Node,
@@ -47,7 +47,7 @@ pub struct OwnFile {
     pub is_from_secret: bool,
 }
 
-impl OwnFile {
+impl PassthroughFile {
     fn read(item: &Node<Expr>, resolver: &mut Resolver<'_>) -> Self {
         let mut public = Vec::new();
         let content = read_sources(item, "from", resolver, &mut public);
@@ -68,7 +68,7 @@ impl OwnFile {
     }
 }
 
-impl Own {
+impl PassthroughConfig {
     pub fn none(origin: &Origin) -> Self {
         Self { files: Vec::new(), table: Node::new_table([], origin), inner: None }
     }
@@ -80,7 +80,7 @@ impl Own {
             if inner_documents(node.origin.key()).contains(&key) {
                 own.inner = Some(Box::new(Self::read(Some(entry), spec, resolver)));
             } else if key == "from" {
-                own.files = entry.items().iter().map(|item| OwnFile::read(item, resolver)).collect();
+                own.files = entry.items().iter().map(|item| PassthroughFile::read(item, resolver)).collect();
             } else {
                 own.table.set(key, resolve(entry, key, resolver));
             }
@@ -179,19 +179,19 @@ fn read_sources(node: &Node<Expr>, key: &str, resolver: &mut Resolver<'_>, publi
         _ => {
             let is_public = node.text().is_some_and(Expr::is_declared_public);
             public.extend(is_public.then(|| node.origin.clone()));
-            let slot = match key {
-                _ if names_a_secret(key) && !is_public => Slot::Key,
-                _ if FILE_KEYS.contains(&key) => Slot::Prose,
-                _ => Slot::Plain,
+            let role = match key {
+                _ if names_a_secret(key) && !is_public => ValueRole::Key,
+                _ if FILE_KEYS.contains(&key) => ValueRole::Prose,
+                _ => ValueRole::Plain,
             };
-            return resolver.node(node, slot);
+            return resolver.node(node, role);
         }
     };
     Node::new(value, &node.origin)
 }
 
 /// The documents in one text. A string in them is secret if it looks so, or has such a key.
-pub fn parsed(own: &OwnFile, syntax: Syntax, findings: &mut Findings) -> Vec<Node> {
+pub fn parsed(own: &PassthroughFile, syntax: Syntax, findings: &mut Findings) -> Vec<Node> {
     let file = &own.content;
     let Some(text) = file.expose() else { return Vec::new() };
     let name = own.name.clone().unwrap_or_else(|| format!("{} ({})", file.origin.file_name(), file.origin.key()));

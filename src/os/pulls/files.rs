@@ -26,9 +26,9 @@ pub trait Files {
 }
 
 #[derive(Default)]
-pub struct Written(pub BTreeMap<String, Node>);
+pub struct InMemoryFiles(pub BTreeMap<String, Node>);
 
-impl Files for Written {
+impl Files for InMemoryFiles {
     fn read(&self, path: &str) -> Option<Node> {
         self.0.get(path).cloned()
     }

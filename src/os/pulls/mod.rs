@@ -3,11 +3,11 @@
 pub mod files;
 mod root;
 
-pub use self::root::Root;
+pub use self::root::ApiRoot;
 use super::containerd::pulls::Containerd;
 use crate::document::Node;
 use crate::model::registry::{Image, Login, api_host};
-use crate::model::target::Word;
+use crate::model::target::Keyword;
 use crate::os::bottlerocket::pulls::Pullers;
 use crate::report::origin::Origin;
 
@@ -18,7 +18,7 @@ pub enum Puller {
     Tasks,
 }
 
-impl Word for Puller {
+impl Keyword for Puller {
     const WHAT: &'static str = "a puller";
     const ALL: &'static [(&'static str, Self)] =
         &[("pods", Self::Pods), ("host-containers", Self::HostContainers), ("tasks", Self::Tasks)];
@@ -65,7 +65,7 @@ pub struct Credential {
 /// One place at which the manifest is asked for.
 #[derive(Clone)]
 pub struct Hop {
-    pub root: Root,
+    pub root: ApiRoot,
     /// After any rewrite.
     pub repository: String,
     pub tls: Tls,
@@ -85,7 +85,7 @@ pub struct Hop {
 }
 
 impl Hop {
-    pub fn new(root: Root, image: &Image, origin: Option<&Origin>) -> Self {
+    pub fn new(root: ApiRoot, image: &Image, origin: Option<&Origin>) -> Self {
         Self {
             names_registry: root.host != image.registry && root.host != api_host(&image.registry),
             root,
@@ -162,7 +162,7 @@ impl Route {
 }
 
 /// All that decides where a node's pulls go.
-pub struct Machine {
+pub struct PullConfig {
     pub runtime: Runtime,
     /// CAs that the whole node trusts beside the public ones.
     pub trusted: Vec<Pem>,
@@ -178,7 +178,7 @@ pub enum Runtime {
     Bottlerocket(Box<Pullers>),
 }
 
-impl Machine {
+impl PullConfig {
     pub fn of(containerd: Containerd, trusted: Vec<Pem>) -> Self {
         Self {
             runtime: Runtime::Containerd(Box::new(containerd)),

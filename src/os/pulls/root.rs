@@ -10,7 +10,7 @@ use crate::model::registry::{Host, Scheme, api_host, login_name};
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'<').remove(b'>');
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Root {
+pub struct ApiRoot {
     /// `None` for an endpoint that was not read, or that has no usable scheme.
     pub scheme: Option<Scheme>,
     /// As it is spelt, with any port.
@@ -18,9 +18,9 @@ pub struct Root {
     pub path: String,
 }
 
-impl Root {
+impl ApiRoot {
     /// The path stays as it is written. A login in the URL is dropped, as every runtime drops it.
-    pub fn parse(url: &str, default_scheme: impl FnOnce(&Root) -> Scheme) -> Self {
+    pub fn parse(url: &str, default_scheme: impl FnOnce(&ApiRoot) -> Scheme) -> Self {
         if url.starts_with('<') {
             return Self { scheme: None, host: url.to_owned(), path: String::new() };
         }
@@ -90,7 +90,7 @@ impl Root {
     }
 }
 
-impl fmt::Display for Root {
+impl fmt::Display for ApiRoot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}{}", self.scheme.map_or("", Scheme::prefix), self.host, self.path)
     }

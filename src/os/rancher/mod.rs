@@ -6,14 +6,14 @@
 pub mod pulls;
 
 use super::files::{Content, File, TlsFiles, path_of};
-use super::passthrough::{Own, Syntax};
-use super::{CloudInit, Request, containerd, login_table};
+use super::passthrough::{PassthroughConfig, Syntax};
+use super::{CloudInit, EmitContext, containerd, login_table};
 use crate::base::base64;
 use crate::document::Node;
 use crate::model::registry::{Login, WILDCARD, api_host};
-use crate::model::target::Word;
+use crate::model::target::Keyword;
 use crate::model::version::{Version, v};
-use crate::plan::routing::{Contact, Hop, Route};
+use crate::plan::routing::{ContactedHost, Hop, Route};
 use crate::report::origin::Origin;
 use crate::report::{Code, Findings, Severity};
 use crate::secret::Text;
@@ -22,36 +22,36 @@ pub const REGISTRIES: &str = "registries.yaml";
 pub const NO_FALLBACK: &str = "disable-default-registry-endpoint";
 
 /// The first release of each series that has a feature.
-type Since = [Version; 4];
-const HAS_SWITCH: Since = [v(1, 26, 13), v(1, 27, 10), v(1, 28, 6), v(1, 29, 1)];
-pub const HAS_WILDCARD: Since = [v(1, 26, 15), v(1, 27, 12), v(1, 28, 8), v(1, 29, 3)];
+type FirstReleases = [Version; 4];
+const HAS_SWITCH: FirstReleases = [v(1, 26, 13), v(1, 27, 10), v(1, 28, 6), v(1, 29, 1)];
+pub const HAS_WILDCARD: FirstReleases = [v(1, 26, 15), v(1, 27, 12), v(1, 28, 8), v(1, 29, 3)];
 /// Earlier releases may write a file with no `[host]` table, which their containerd discards.
 const ALWAYS_WRITES_HOST_TABLE: Version = v(1, 30, 0);
 pub const HAS_CONTAINERD_2: Version = v(1, 32, 2);
 
-pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> CloudInit {
-    let (program, origin) = (request.target.os().word(), request.origin);
+pub fn emit(context: &EmitContext<'_>, mut own: PassthroughConfig, findings: &mut Findings) -> CloudInit {
+    let (program, origin) = (context.target.os().word(), context.origin);
     let root = format!("/etc/rancher/{program}");
-    let mut setup = CloudInit::new(request, own.take_inner());
-    let barrier = request.routing.routes.iter().find_map(|route| route.barred.as_ref());
-    check_release(request, barrier, findings);
+    let mut setup = CloudInit::new(context, own.take_inner());
+    let barrier = context.routing.routes.iter().find_map(|route| route.barred.as_ref());
+    check_release(context, barrier, findings);
 
     let mut registries = Node::new_table([], origin);
-    for route in &request.routing.routes {
-        check_route(request, route, barrier, findings);
-        if let Some(endpoints) = endpoints(request, route, barrier.is_some()) {
+    for route in &context.routing.routes {
+        check_route(context, route, barrier, findings);
+        if let Some(endpoints) = endpoints(context, route, barrier.is_some()) {
             registries.combine(endpoints.under(&["mirrors", &route.registry, "endpoint"]), findings);
         }
     }
     let tls_folder = format!("{root}/pki");
-    for (host, contact) in request.routing.contacts.iter().filter(|(_, contact)| has_config(contact)) {
+    for (host, contact) in context.routing.contacts.iter().filter(|(_, contact)| has_config(contact)) {
         registries.combine(config(contact, &tls_folder, findings).under(&["configs", host]), findings);
     }
     setup.files.push(File::new(format!("{root}/{REGISTRIES}"), Content::Yaml, registries).private());
-    setup.files.extend(TlsFiles::of_all(&tls_folder, request));
+    setup.files.extend(TlsFiles::of_all(&tls_folder, context));
 
     let switch = barrier.map(|origin| (NO_FALLBACK, Node::new_flag(true, origin)));
-    let pause_image = request.plan.pause_image.clone().map(|image| ("pause-image", image));
+    let pause_image = context.plan.pause_image.clone().map(|image| ("pause-image", image));
     let mut flags = Node::new_table(switch.into_iter().chain(pause_image), origin);
     let own = own.document(Syntax::Yaml, findings);
     let own_switch = own.get(NO_FALLBACK).filter(|_| barrier.is_none() && own.flag(NO_FALLBACK) == Some(true));
@@ -62,7 +62,7 @@ pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Clo
                 &flag.origin.on_key(),
                 "with this flag, the node does not take the routes of this spec",
             )
-            .rated(Severity::Error)
+            .with_severity(Severity::Error)
             .hint("take it out; `[mirrors]` and `fallback` say where pulls go");
     }
     flags.combine(own, findings);
@@ -74,12 +74,12 @@ pub fn emit(request: &Request<'_>, mut own: Own, findings: &mut Findings) -> Clo
     setup
 }
 
-fn has_config(contact: &Contact<'_>) -> bool {
+fn has_config(contact: &ContactedHost<'_>) -> bool {
     contact.uses_tls_settings || contact.settings.login.is_some()
 }
 
-fn has_own_config(request: &Request<'_>, route: &Route<'_>) -> bool {
-    request.routing.contacts.get(&route.registry).is_some_and(has_config)
+fn has_own_config(context: &EmitContext<'_>, route: &Route<'_>) -> bool {
+    context.routing.contacts.get(&route.registry).is_some_and(has_config)
 }
 
 fn is_default_endpoint(hop: &Hop<'_>, route: &Route<'_>) -> bool {
@@ -88,19 +88,19 @@ fn is_default_endpoint(hop: &Hop<'_>, route: &Route<'_>) -> bool {
 }
 
 /// `None` if the registry needs no entry under `mirrors`.
-fn endpoints(request: &Request<'_>, route: &Route<'_>, has_switch: bool) -> Option<Node> {
-    let has_own_config = has_own_config(request, route);
+fn endpoints(context: &EmitContext<'_>, route: &Route<'_>, has_switch: bool) -> Option<Node> {
+    let has_own_config = has_own_config(context, route);
     if route.is_implied
         && (!has_own_config || route.mirrors.is_empty())
-        && !request.target.is_before(ALWAYS_WRITES_HOST_TABLE)
+        && !context.target.is_before(ALWAYS_WRITES_HOST_TABLE)
     {
         return None;
     }
-    let hops: Vec<&Hop<'_>> = if has_switch { route.hops().collect() } else { route.spelt_out().0 };
+    let hops: Vec<&Hop<'_>> = if has_switch { route.hops().collect() } else { route.explicit_hops().0 };
     let urls = match hops[..] {
         [] => return None,
         [only] if is_default_endpoint(only, route) => {
-            if has_own_config && !request.target.is_before(ALWAYS_WRITES_HOST_TABLE) {
+            if has_own_config && !context.target.is_before(ALWAYS_WRITES_HOST_TABLE) {
                 return None;
             }
             // A lone default endpoint is moved out of `[host]`, or dropped with its file. This spelling stays.
@@ -111,7 +111,7 @@ fn endpoints(request: &Request<'_>, route: &Route<'_>, has_switch: bool) -> Opti
     Some(Node::new_list(urls, &route.origin))
 }
 
-fn config(contact: &Contact<'_>, tls_folder: &str, findings: &mut Findings) -> Node {
+fn config(contact: &ContactedHost<'_>, tls_folder: &str, findings: &mut Findings) -> Node {
     let settings = contact.settings;
     let mut entry = Node::new_table([], &settings.origin);
     if let Some((login, origin)) = &settings.login {
@@ -150,21 +150,21 @@ fn auth(login: &Login, origin: &Origin, findings: &mut Findings) -> Node {
     login_table(login, "identity_token", origin)
 }
 
-fn check_release(request: &Request<'_>, barrier: Option<&Origin>, findings: &mut Findings) {
-    let Some(version) = request.target.version else { return };
-    let wildcard = request.routing.wildcard().map(|route| &route.origin);
+fn check_release(context: &EmitContext<'_>, barrier: Option<&Origin>, findings: &mut Findings) {
+    let Some(version) = context.target.version else { return };
+    let wildcard = context.routing.wildcard().map(|route| &route.origin);
     for (origin, what, since) in
         [(barrier, "a switch against fallback", HAS_SWITCH), (wildcard, "the `\"*\"` mirror", HAS_WILDCARD)]
     {
         let first = since.into_iter().find(|first| !version.is_past(*first));
         if let (Some(origin), Some(first)) = (origin, first.filter(|first| version < *first)) {
-            request.refuse_too_old(what, first, origin, findings);
+            context.refuse_too_old(what, first, origin, findings);
         }
     }
 }
 
-fn check_route(request: &Request<'_>, route: &Route<'_>, barrier: Option<&Origin>, findings: &mut Findings) {
-    let (program, name) = (request.target.os().word(), &route.registry);
+fn check_route(context: &EmitContext<'_>, route: &Route<'_>, barrier: Option<&Origin>, findings: &mut Findings) {
+    let (program, name) = (context.target.os().word(), &route.registry);
     for hop in &route.mirrors {
         if hop.root.as_ref().is_ok_and(|root| root.path == "/") {
             findings.add(
@@ -173,7 +173,7 @@ fn check_route(request: &Request<'_>, route: &Route<'_>, barrier: Option<&Origin
                 format!("`{program}` adds `/v2` to an API root that has no path"),
             );
         }
-        if request.target.is_before(HAS_CONTAINERD_2) {
+        if context.target.is_before(HAS_CONTAINERD_2) {
             containerd::check_for_version_1(hop, findings);
         }
     }
@@ -188,7 +188,7 @@ fn check_route(request: &Request<'_>, route: &Route<'_>, barrier: Option<&Origin
                 .also(&route.origin, "this one may fall back")
                 .hint("set `fallback = false` for `\"*\"` too, and `fallback = true` for each registry that needs it");
         }
-        (Some(barred), _) if has_own_config(request, route) && route.is_stated => {
+        (Some(barred), _) if has_own_config(context, route) && route.is_stated => {
             findings
                 .add(
                     Code::Inexpressible,
@@ -198,7 +198,7 @@ fn check_route(request: &Request<'_>, route: &Route<'_>, barrier: Option<&Origin
                 .also(&route.origin, "for this registry")
                 .hint(format!("list `{name}` as its own last endpoint to accept that"));
         }
-        (Some(_), _) if has_own_config(request, route) => {
+        (Some(_), _) if has_own_config(context, route) => {
             let message =
                 format!("for images on the mirror `{name}`, `{program}` asks that host too, after the `\"*\"` mirror");
             findings.add(Code::FallbackKept, &route.origin, message);

@@ -10,7 +10,7 @@ use crate::os::containerd;
 use crate::os::containerd::pulls::config::tls_from_files;
 use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
 use crate::os::pulls::files::Files;
-use crate::os::pulls::{Credential, Discarded, Root};
+use crate::os::pulls::{ApiRoot, Credential, Discarded};
 use crate::os::rancher::{HAS_CONTAINERD_2, HAS_WILDCARD, NO_FALLBACK};
 use crate::report::origin::Origin;
 
@@ -61,9 +61,9 @@ struct Reader<'a> {
 }
 
 /// The URL as k3s compares it, with its path not yet cleaned.
-fn normalised(endpoint: &str) -> Root {
-    let has_odd_port = |root: &Root| root.is_loopback() && root.port().is_some_and(|port| port != 443);
-    let mut root = Root::parse(endpoint, |root| if has_odd_port(root) { Scheme::Http } else { Scheme::Https });
+fn normalised(endpoint: &str) -> ApiRoot {
+    let has_odd_port = |root: &ApiRoot| root.is_loopback() && root.port().is_some_and(|port| port != 443);
+    let mut root = ApiRoot::parse(endpoint, |root| if has_odd_port(root) { Scheme::Http } else { Scheme::Https });
     root.host = api_host(&root.host).to_owned();
     if matches!(root.path.as_str(), "" | "/") { root.with_v2() } else { root }
 }
@@ -77,7 +77,7 @@ impl Reader<'_> {
         self.own_config(api_host(host)).or(self.own_config(login_name(host)))
     }
 
-    fn entry(&self, root: Option<Root>, config: Option<&Node>, node: Option<&Node>) -> Entry {
+    fn entry(&self, root: Option<ApiRoot>, config: Option<&Node>, node: Option<&Node>) -> Entry {
         let tls = config.and_then(|config| config.get("tls")).map(|table| tls_from_files(table, self.files));
         let origin = node.map(|node| node.origin.clone()).or(config.map(|config| config.origin.on_key()));
         Entry { tls: tls.unwrap_or_default(), ..Entry::new(root, origin.as_ref()) }
@@ -134,7 +134,7 @@ impl Reader<'_> {
             return Some(Folder { discarded, ..Folder::new(vec![Entry::new(None, None)]) });
         }
         let mut folder = Folder::new(entries.into_iter().chain(default).collect());
-        folder.entries.iter_mut().for_each(|entry| entry.root = entry.root.take().map(Root::cleaned));
+        folder.entries.iter_mut().for_each(|entry| entry.root = entry.root.take().map(ApiRoot::cleaned));
         if has_switch && own.is_some() && !endpoints.is_empty() && !is_default_listed {
             folder.remarks.push(format!("`{NO_FALLBACK}` does not cover a registry that has an entry under `configs`"));
         }

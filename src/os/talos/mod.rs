@@ -6,8 +6,8 @@
 pub mod pulls;
 
 use super::containerd::{self, CRI, IMAGES};
-use super::passthrough::{self, Own, Syntax};
-use super::{Request, login_table};
+use super::passthrough::{self, PassthroughConfig, Syntax};
+use super::{EmitContext, login_table};
 use crate::base::base64;
 use crate::document::toml::write;
 use crate::document::{Node, Value};
@@ -26,37 +26,37 @@ const REGISTRY_DOCUMENTS: Version = v(1, 12, 0);
 
 const KEYS: [&str; 5] = ["machine", "cluster", "debug", "persist", "version"];
 
-pub fn emit(request: &Request<'_>, own: Own, findings: &mut Findings) -> Vec<Node> {
+pub fn emit(context: &EmitContext<'_>, own: PassthroughConfig, findings: &mut Findings) -> Vec<Node> {
     let mut patch = Patch {
-        main: Node::new_table([], request.origin),
-        documents: Node::new_list([], request.origin),
-        has_documents: !request.target.is_before(REGISTRY_DOCUMENTS),
+        main: Node::new_table([], context.origin),
+        documents: Node::new_list([], context.origin),
+        has_documents: !context.target.is_before(REGISTRY_DOCUMENTS),
         findings,
     };
-    for route in &request.routing.routes {
-        let has_own_folder = request.routing.contacts.get(&route.registry).is_some_and(|it| it.uses_tls_settings);
+    for route in &context.routing.routes {
+        let has_own_folder = context.routing.contacts.get(&route.registry).is_some_and(|it| it.uses_tls_settings);
         // Such a folder leads straight to its host, unless a mirror says otherwise.
         let is_direct = route.mirrors.is_empty() && route.upstream.as_ref().is_some_and(|hop| !hop.is_plain_http());
         let needs_entry = if has_own_folder { !is_direct } else { !route.is_implied };
         if needs_entry {
-            patch.mirror(route, request);
+            patch.mirror(route, context);
         }
     }
-    for (host, contact) in request.routing.contacts.iter().filter(|(_, contact)| contact.uses_tls_settings) {
+    for (host, contact) in context.routing.contacts.iter().filter(|(_, contact)| contact.uses_tls_settings) {
         let tls = tls(contact.settings, patch.has_documents);
         patch.add("RegistryTLSConfig", &["config", host, "tls"], tls);
     }
-    for (host, login, origin) in request.logins() {
+    for (host, login, origin) in context.logins() {
         patch.add("RegistryAuthConfig", &["config", host, "auth"], login_table(login, "identityToken", origin));
     }
-    if let Some(pem) = request.trusted_pem() {
-        if request.target.is_before(TRUSTED_ROOTS) {
-            request.refuse_too_old("CAs for the whole node", TRUSTED_ROOTS, &pem.origin, patch.findings);
+    if let Some(pem) = context.trusted_pem() {
+        if context.target.is_before(TRUSTED_ROOTS) {
+            context.refuse_too_old("CAs for the whole node", TRUSTED_ROOTS, &pem.origin, patch.findings);
         }
         patch.document("TrustedRootsConfig", "bootdata", pem.under(&["certificates"]));
     }
-    if let Some(image) = &request.plan.pause_image {
-        patch.main.combine(pause_image(image, request), patch.findings);
+    if let Some(image) = &context.plan.pause_image {
+        patch.main.combine(pause_image(image, context), patch.findings);
     }
     patch.with(own)
 }
@@ -88,15 +88,15 @@ impl Patch<'_> {
         }
     }
 
-    fn mirror(&mut self, route: &Route<'_>, request: &Request<'_>) {
-        let (hops, goes_on) = route.spelt_out();
-        let (origin, target) = (&route.origin, request.target);
+    fn mirror(&mut self, route: &Route<'_>, context: &EmitContext<'_>) {
+        let (hops, goes_on) = route.explicit_hops();
+        let (origin, target) = (&route.origin, context.target);
         let own_path = hops.iter().find(|hop| hop.has_own_path());
         if let Some(hop) = own_path.filter(|_| target.is_before(OVERRIDE_PATH)) {
-            request.refuse_too_old("endpoints with a path", OVERRIDE_PATH, &hop.origin, self.findings);
+            context.refuse_too_old("endpoints with a path", OVERRIDE_PATH, &hop.origin, self.findings);
         }
         if let Some(barred) = route.barred.as_ref().filter(|_| target.is_before(SKIP_FALLBACK)) {
-            request.refuse_too_old("`fallback = false`", SKIP_FALLBACK, barred, self.findings);
+            context.refuse_too_old("`fallback = false`", SKIP_FALLBACK, barred, self.findings);
         }
         if target.is_before(CONTAINERD_2) {
             hops.iter().for_each(|hop| containerd::check_for_version_1(hop, self.findings));
@@ -120,7 +120,7 @@ impl Patch<'_> {
         self.add("RegistryMirrorConfig", &["mirrors", &route.registry], Node::new_table(fields, origin));
     }
 
-    fn with(mut self, own: Own) -> Vec<Node> {
+    fn with(mut self, own: PassthroughConfig) -> Vec<Node> {
         for mut document in own.documents(Syntax::Yaml, self.findings) {
             let origin = document.origin.clone();
             let further = match document.get("kind") {
@@ -164,9 +164,9 @@ fn tls(settings: &HostSettings, is_document: bool) -> Node {
 }
 
 /// Talos merges the file of this name into containerd's configuration.
-fn pause_image(image: &Node, request: &Request<'_>) -> Node {
+fn pause_image(image: &Node, context: &EmitContext<'_>) -> Node {
     let origin = &image.origin;
-    let plugin = if request.target.is_before(CONTAINERD_2) { CRI } else { IMAGES };
+    let plugin = if context.target.is_before(CONTAINERD_2) { CRI } else { IMAGES };
     let config = |name: &[&str]| {
         let table = Node::new_text(name[0], origin).under(containerd::pause_image_key(plugin));
         write::for_containerd(&table.under(&["plugins", plugin]))

@@ -8,7 +8,7 @@ use crate::model::registry::{Login, Scheme, WILDCARD, api_host, folder_name};
 use crate::model::version::Version;
 use crate::os::containerd;
 use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
-use crate::os::pulls::{Credential, Machine, Pem, Root, Tls};
+use crate::os::pulls::{ApiRoot, Credential, Pem, PullConfig, Tls};
 use crate::os::talos::CONTAINERD_2;
 use crate::report::{Code, Findings};
 use crate::secret::Text;
@@ -30,7 +30,7 @@ fn named<'a>(documents: &'a [Node], kind: &str, old: (&str, Option<&str>)) -> BT
     in_old_form.chain(of_kind.filter_map(|document| Some((document.expose_at("name")?, document)))).collect()
 }
 
-pub fn read(documents: &[Node], release: Option<Version>, findings: &mut Findings) -> Machine {
+pub fn read(documents: &[Node], release: Option<Version>, findings: &mut Findings) -> PullConfig {
     let mut is_down = None;
     let tls: BTreeMap<&str, (Tls, &Node)> = named(documents, "RegistryTLSConfig", ("config", Some("tls")))
         .into_iter()
@@ -38,13 +38,13 @@ pub fn read(documents: &[Node], release: Option<Version>, findings: &mut Finding
         .collect();
     let mut folders = BTreeMap::new();
     for (host, (tls, table)) in tls.iter().filter(|(_, (tls, _))| tls.is_set) {
-        let entry = Entry { tls: tls.clone(), ..Entry::new(Some(Root::upstream(host)), Some(&table.origin)) };
+        let entry = Entry { tls: tls.clone(), ..Entry::new(Some(ApiRoot::upstream(host)), Some(&table.origin)) };
         folders.insert(folder_name(host), Folder::new(vec![entry]));
     }
     for (name, mirror) in named(documents, "RegistryMirrorConfig", ("mirrors", None)) {
         let entry = |endpoint: &Node| {
             let root =
-                Root::parse(&endpoint.get("url").unwrap_or(endpoint).text()?.exposed_or_named(), |_| Scheme::Https);
+                ApiRoot::parse(&endpoint.get("url").unwrap_or(endpoint).text()?.exposed_or_named(), |_| Scheme::Https);
             let is_as_written = endpoint.flag("overridePath").or(mirror.flag("overridePath")) == Some(true);
             let tls = tls.get(root.host.as_str()).map(|(tls, _)| tls.clone()).unwrap_or_default();
             let root = if is_as_written { root.cleaned() } else { root.with_v2() };
@@ -86,7 +86,7 @@ pub fn read(documents: &[Node], release: Option<Version>, findings: &mut Finding
     }
     let roots = documents.iter().filter(|document| document.expose_at("kind") == Some("TrustedRootsConfig"));
     let trusted = roots.filter_map(|it| Some(pem(it.expose_at("name")?.to_owned(), it.get("certificates")?)));
-    Machine::of(runtime, trusted.collect())
+    PullConfig::of(runtime, trusted.collect())
 }
 
 fn read_tls(host: &str, table: &Node) -> Tls {

@@ -163,13 +163,13 @@ impl Origin {
     }
 
     /// This place, reported under the key of `other`.
-    pub fn keyed_as(&self, other: &Origin) -> Self {
+    pub fn with_key_of(&self, other: &Origin) -> Self {
         Self { key: Arc::clone(&other.key), ..self.clone() }
     }
 
     /// For a place in a built-in, the user's line that names the built-in.
     pub fn outside_built_in(&self) -> Option<Self> {
-        self.file.named_at.as_ref().map(|named_at| named_at.keyed_as(self))
+        self.file.named_at.as_ref().map(|named_at| named_at.with_key_of(self))
     }
 
     pub fn with_key_at(&self, span: Range<usize>) -> Self {

@@ -63,7 +63,7 @@ fn obstacle(target: &Target) -> Option<String> {
             Some(format!("`{variant}` is off AWS, and has no role with which to read the store"))
         }
         _ if matches!(target.via(), Via::Vmware | Via::File) => {
-            Some("this route leads off AWS, where a node has no role with which to read the store".to_owned())
+            Some("this delivery leads off AWS, where a node has no role with which to read the store".to_owned())
         }
         _ if target.release() < Version::APPLY_FROM_STORES => Some(format!(
             "the OS can do so only from {}, and the target is {}",

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::document::Node;
 use crate::document::toml::write;
-use crate::model::source::{AwsAddress, Location, Source, Stored};
+use crate::model::source::{AwsAddress, Location, Source, StoreAddress};
 use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
 use crate::resolve::FullyResolved;
@@ -28,8 +28,8 @@ impl BootStore {
     pub fn parse(text: &str, origin: &Origin) -> Result<Self, String> {
         let source = Source::parse(text, Path::new(""))?;
         let (service, address) = match source.location {
-            Location::Store(Stored::SecretsManager(address)) => (Service::SecretsManager, address),
-            Location::Store(Stored::Ssm(address)) => (Service::Ssm, address),
+            Location::Store(StoreAddress::SecretsManager(address)) => (Service::SecretsManager, address),
+            Location::Store(StoreAddress::Ssm(address)) => (Service::Ssm, address),
             _ => {
                 return Err("the node can fetch only from `secretsmanager://` and `ssm://`".to_owned());
             }
@@ -44,15 +44,15 @@ impl BootStore {
         Ok(Self { service, address, origin: origin.clone() })
     }
 
-    pub fn stored(&self) -> Stored {
+    pub fn stored(&self) -> StoreAddress {
         match self.service {
-            Service::SecretsManager => Stored::SecretsManager(self.address.clone()),
-            Service::Ssm => Stored::Ssm(self.address.clone()),
+            Service::SecretsManager => StoreAddress::SecretsManager(self.address.clone()),
+            Service::Ssm => StoreAddress::Ssm(self.address.clone()),
         }
     }
 
     /// Whether `other` is this place, or is so in the default region.
-    pub fn may_be(&self, other: &Stored) -> bool {
+    pub fn may_be(&self, other: &StoreAddress) -> bool {
         let is_same_service = std::mem::discriminant(&self.stored()) == std::mem::discriminant(other);
         other.aws().filter(|_| is_same_service).is_some_and(|other| {
             let regions = self.address.region.as_ref().zip(other.region.as_ref());

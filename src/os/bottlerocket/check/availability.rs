@@ -13,7 +13,7 @@ pub fn check(origin: &Origin, entry: &Entry, target: &Target, findings: &mut Fin
     let (origin, family, release) = (origin.on_key(), target.families(), target.release());
     let kubernetes = target.variant.as_ref().and_then(Variant::kubernetes);
     let in_variant = |setting: &&&Setting| {
-        family.is_none_or(|family| setting.families.overlaps(family))
+        family.is_none_or(|family| setting.families.intersects(family))
             && kubernetes.is_none_or(|minor| minor >= setting.kubernetes)
     };
     let first_release = entry.beneath.iter().filter(in_variant).map(|setting| setting.first_release(family)).min();
@@ -30,7 +30,7 @@ pub fn check(origin: &Origin, entry: &Entry, target: &Target, findings: &mut Fin
             false
         }
         (None, Some(variant)) => {
-            let families = entry.beneath.iter().fold(Families::NONE, |all, setting| all.and(setting.families));
+            let families = entry.beneath.iter().fold(Families::empty(), |all, setting| all.union(setting.families));
             let least_kubernetes =
                 entry.beneath.iter().map(|setting| setting.kubernetes).min().filter(|minor| *minor > 0);
             let from = least_kubernetes.map(|minor| format!(", from Kubernetes 1.{minor}")).unwrap_or_default();
@@ -52,11 +52,11 @@ fn remark(origin: &Origin, setting: &Setting, target: &Target, findings: &mut Fi
     let key = origin.key();
     let is_unconfirmed = target
         .families()
-        .map_or(setting.unconfirmed == setting.families, |family| setting.unconfirmed.overlaps(family));
+        .map_or(setting.unconfirmed == setting.families, |family| setting.unconfirmed.intersects(family));
     if is_unconfirmed && !target.release().is_past(Version::NEWEST) {
         findings
             .add(Code::UnknownSetting, origin, format!("`{key}` is not confirmed to be released for this variant"))
-            .rated(Severity::Warning)
+            .with_severity(Severity::Warning)
             .hint(format!("try it on one node, since an unknown key stops the boot; then pass `--allow {key}`"));
     }
     if let Some(since) = setting.no_effect_since.filter(|since| target.release() >= *since) {

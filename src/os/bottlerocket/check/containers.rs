@@ -1,6 +1,6 @@
 //! Host containers, bootstrap containers, static pods and bootstrap commands that cannot run, or never do.
 
-use super::Accepted;
+use super::AcceptedSettings;
 use crate::document::Node;
 use crate::model::registry::registry_of;
 use crate::model::version::{Version, v};
@@ -10,7 +10,7 @@ use crate::report::{Code, Findings, Severity};
 const DEFAULT_BOOTSTRAP_IMAGE: Version = v(1, 33, 0);
 const STORE_PREFIXES: [&str; 4] = ["secretsmanager://", "ssm://", "s3://", "arn:"];
 
-pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     for container in containers::all(accepted.settings) {
         check_source(&container, accepted.target.release(), findings);
         let switch = if container.is_bootstrap { "mode" } else { "enabled" };
@@ -77,7 +77,7 @@ fn check_source(container: &Container<'_>, release: Version, findings: &mut Find
                     &container.node.origin.child("source"),
                     format!("`{}` has no `source`, so setting it up fails", container.name),
                 )
-                .rated(if container.is_on() == Some(true) { Severity::Error } else { Severity::Warning })
+                .with_severity(if container.is_on() == Some(true) { Severity::Error } else { Severity::Warning })
                 .hint(hint);
         }
         Some(source) => {
@@ -97,7 +97,7 @@ fn check_source(container: &Container<'_>, release: Version, findings: &mut Find
     }
 }
 
-fn check_applied(word: &Node, accepted: &Accepted<'_>, findings: &mut Findings) {
+fn check_applied(word: &Node, accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let Some(address) = word.expose() else { return };
     let is_in_store = STORE_PREFIXES.iter().any(|prefix| address.starts_with(prefix));
     let release = accepted.target.release();
@@ -117,13 +117,13 @@ fn check_applied(word: &Node, accepted: &Accepted<'_>, findings: &mut Findings) 
         }
         true if accepted.settings.at("network.https-proxy").is_some() => (
             Severity::Warning,
-            "bootstrap commands do not use `https-proxy`, so the store needs a direct route or a VPC endpoint"
+            "bootstrap commands do not use `https-proxy`, so the store needs direct network access or a VPC endpoint"
                 .to_owned(),
         ),
         _ => return,
     };
     findings
         .add(Code::BootFetch, &word.origin, message)
-        .rated(severity)
+        .with_severity(severity)
         .hint("if an essential command fails, the boot stops");
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::pastes::breaks_toml;
-use super::{Accepted, mirrors};
+use super::{AcceptedSettings, mirrors};
 use crate::base::suggest::is_typo_of;
 use crate::document::Node;
 use crate::model::registry::{
@@ -14,7 +14,7 @@ use crate::os::bottlerocket::containers;
 use crate::plan::advice;
 use crate::report::{Code, Findings, Severity};
 
-pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let lists = &accepted.lists;
     mirrors::entries(lists.credentials, "login", &["registry"], login_name, findings);
     for credential in lists.credentials.iter().filter(|credential| credential.table().is_some()) {
@@ -93,7 +93,7 @@ fn check_fields(credential: &Node, findings: &mut Findings) {
     }
 }
 
-fn check_names(accepted: &Accepted<'_>, findings: &mut Findings) {
+fn check_names(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let lists = &accepted.lists;
     let hosts: Vec<Host> = mirrors::all_endpoints(accepted).map(|(endpoint, _)| endpoint.host).collect();
     let upstreams = lists.mirrors.iter().filter_map(registry).chain(containers::stated_pulls(accepted.settings));
@@ -145,7 +145,7 @@ fn check_names(accepted: &Accepted<'_>, findings: &mut Findings) {
 }
 
 /// An open mirror beside a real login is sound, but public ECR has no lasting login of its own.
-fn check_upstream_only(name: &str, node: &Node, accepted: &Accepted<'_>, findings: &mut Findings) {
+fn check_upstream_only(name: &str, node: &Node, accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     if accepted.lists.has_known_mirror(name) && accepted.lists.mirror_credentials(name).is_empty() {
         findings
             .add(
@@ -153,7 +153,7 @@ fn check_upstream_only(name: &str, node: &Node, accepted: &Accepted<'_>, finding
                 &node.origin,
                 format!("pods offer this login only to `{name}` itself, and none to its mirror"),
             )
-            .rated(if name == PUBLIC_ECR { Severity::Warning } else { Severity::Note })
+            .with_severity(if name == PUBLIC_ECR { Severity::Warning } else { Severity::Note })
             .hint(
                 "if it is the mirror's login, file it under the mirror's host too; if it is the upstream's own, know \
                  that host-ctr offers it to the mirror",

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::Accepted;
+use super::AcceptedSettings;
 use crate::document::Node;
 use crate::model::registry::{PUBLIC_ECR, is_private_ecr};
 use crate::model::settings::lists::{self, CREDENTIALS, logins_differ};
@@ -12,7 +12,7 @@ use crate::report::{Code, Findings, Severity};
 
 const POINT_AT_MIRROR: &str = "point the `source` of each host and bootstrap container at the mirror";
 
-pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let mut pulls: IndexMap<&str, Origin> =
         containers::stated_pulls(accepted.settings).map(|(name, source)| (name, source.origin.clone())).collect();
     let default_user = containers::all(accepted.settings).find(containers::Container::runs_default_image);
@@ -30,7 +30,7 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
                     &puller,
                     "host-ctr pulls from private ECR directly, whatever the mirrors say",
                 )
-                .rated(severity)
+                .with_severity(severity)
                 .also(&mirror.origin, "not used for it")
                 .hint(format!("if the node cannot reach ECR, {POINT_AT_MIRROR}"));
         }
@@ -43,7 +43,7 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     }
 }
 
-fn check_login(name: &str, puller: &Origin, accepted: &Accepted<'_>, findings: &mut Findings) {
+fn check_login(name: &str, puller: &Origin, accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let Some((mirror, (_, mirror_name))) =
         accepted.lists.mirror_for(name).and_then(|mirror| Some((mirror, lists::registry(mirror)?)))
     else {
@@ -58,7 +58,7 @@ fn check_login(name: &str, puller: &Origin, accepted: &Accepted<'_>, findings: &
                 "host-ctr cannot log in to this mirror: it looks for a login named `{name}`, not for the mirror's host"
             );
             findings
-                .add(Code::MissingHostLogin, &mirror_name.origin.keyed_as(list), message)
+                .add(Code::MissingHostLogin, &mirror_name.origin.with_key_of(list), message)
                 .also(puller, "this container needs it")
                 .hint(format!(
                     "add the mirror's login a second time with `registry = \"{name}\"`, as `bootdata render` does, or \
@@ -82,7 +82,7 @@ fn check_login(name: &str, puller: &Origin, accepted: &Accepted<'_>, findings: &
 }
 
 /// Mirroring private ECR shows that it is meant to be avoided. Mirroring public ECR only hints at it.
-fn check_default_images_on_aws(accepted: &Accepted<'_>, findings: &mut Findings) {
+fn check_default_images_on_aws(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let private = accepted.lists.mirrors.iter().filter_map(lists::registry).find(|(name, _)| is_private_ecr(name));
     let public = accepted.lists.mirror_for(PUBLIC_ECR).and_then(lists::registry);
     let Some((_, mirror)) = private.or(public) else { return };
@@ -92,6 +92,6 @@ fn check_default_images_on_aws(accepted: &Accepted<'_>, findings: &mut Findings)
             &mirror.origin,
             "on AWS variants the control, admin and bootstrap images come from private ECR, and no mirror covers them",
         )
-        .rated(if private.is_some() { Severity::Warning } else { Severity::Note })
+        .with_severity(if private.is_some() { Severity::Warning } else { Severity::Note })
         .hint(format!("if the node cannot reach ECR, {POINT_AT_MIRROR}"));
 }

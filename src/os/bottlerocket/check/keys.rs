@@ -26,17 +26,17 @@ const HABITS: [(&[&str], &str); 7] = [
 ];
 
 /// Replaces each value that the API refuses with a faulty text.
-pub fn check(settings: &mut Node, target: &Target, is_whole: bool, findings: &mut Findings) {
-    Walk { target, is_whole, findings }.node(settings, settings::root());
+pub fn check(settings: &mut Node, target: &Target, parsed_completely: bool, findings: &mut Findings) {
+    KeyChecker { target, parsed_completely, findings }.node(settings, settings::root());
 }
 
-struct Walk<'a> {
+struct KeyChecker<'a> {
     target: &'a Target,
-    is_whole: bool,
+    parsed_completely: bool,
     findings: &'a mut Findings,
 }
 
-impl Walk<'_> {
+impl KeyChecker<'_> {
     fn node(&mut self, node: &mut Node, entry: &Entry) {
         if let Some(setting) = entry.setting {
             return values::check(node, setting, self.target, self.findings);
@@ -103,7 +103,7 @@ impl Walk<'_> {
         for (meant, origin) in misspelt.into_iter().filter(|_| !entry.ignores_unknown_keys) {
             table.entry(meant.to_owned()).or_insert_with(|| Node::new_text(Text::Faulty, &origin));
         }
-        for (name, field) in entry.fields.iter().filter(|_| self.is_whole) {
+        for (name, field) in entry.fields.iter().filter(|_| self.parsed_completely) {
             if field.setting.is_some_and(|setting| setting.is_required) && node.get(name).is_none() {
                 let message = format!("`{}` must have `{name}`", node.origin.key());
                 self.findings.add(Code::MissingSetting, &node.origin.child(name), message);
@@ -152,14 +152,14 @@ impl Walk<'_> {
             let message = format!("`{}` is not a setting, and this table ignores it", origin.key());
             self.findings
                 .add(Code::UnknownSetting, &origin, message)
-                .rated(Severity::Warning)
+                .with_severity(Severity::Warning)
                 .hint(hint.unwrap_or_else(fallback));
         } else if hint.is_none() && self.target.release().is_past(Version::NEWEST) {
             let message =
                 format!("`{}` is not a setting in {}, the newest release known here", origin.key(), Version::NEWEST);
             let hint =
                 format!("if {} has it, pass `--allow {}`; if not, the boot stops", self.target.release(), origin.key());
-            self.findings.add(Code::UnknownSetting, &origin, message).rated(Severity::Warning).hint(hint);
+            self.findings.add(Code::UnknownSetting, &origin, message).with_severity(Severity::Warning).hint(hint);
         } else {
             self.findings
                 .add(Code::UnknownSetting, &origin, format!("`{}` is not a setting", origin.key()))

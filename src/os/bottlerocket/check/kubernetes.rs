@@ -1,6 +1,6 @@
 //! What Bottlerocket passes on and the kubelet then refuses.
 
-use super::Accepted;
+use super::AcceptedSettings;
 use crate::base::suggest::choices;
 use crate::document::{Node, Value};
 use crate::report::{Code, Findings, Severity};
@@ -33,7 +33,7 @@ const KUBELET_MINIMUMS: [(&str, i64); 8] = [
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 const SHIPPED_PROVIDER: &str = "ecr-credential-provider";
 
-pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let Some(kubernetes) = accepted.settings.get("kubernetes") else { return };
     labels(kubernetes, findings);
     taints(kubernetes, findings);
@@ -150,7 +150,7 @@ fn quantities(kubernetes: &Node, findings: &mut Findings) {
         };
         findings
             .add(Code::KubeletRefuses, &node.origin, format!("the kubelet refuses {} as a quantity", node.shown()))
-            .rated(Severity::Warning)
+            .with_severity(Severity::Warning)
             .hint(hint);
     }
 }
@@ -171,11 +171,11 @@ fn pairs(kubernetes: &Node, findings: &mut Findings) {
                 &node.origin,
                 format!("the low image GC threshold ({low_percent}) must be below the high one ({high_percent})"),
             )
-            .rated(if high.and(low).is_some() { Severity::Error } else { Severity::Warning })
+            .with_severity(if high.and(low).is_some() { Severity::Error } else { Severity::Warning })
             .hint("the kubelet exits otherwise; its defaults are 80 and 85");
     }
     let mut warn = |node: &Node, message: String| {
-        findings.add(Code::KubeletRefuses, &node.origin.on_key(), message).rated(Severity::Warning);
+        findings.add(Code::KubeletRefuses, &node.origin.on_key(), message).with_severity(Severity::Warning);
     };
     let grace_periods = kubernetes.get("eviction-soft-grace-period");
     for (signal, node) in kubernetes.entries_at("eviction-soft") {
@@ -205,7 +205,7 @@ fn pairs(kubernetes: &Node, findings: &mut Findings) {
                     &critical.origin,
                     "the kubelet exits if this is longer than `shutdown-grace-period`",
                 )
-                .rated(if total.is_some() { Severity::Error } else { Severity::Warning });
+                .with_severity(if total.is_some() { Severity::Error } else { Severity::Warning });
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Accepted;
+use super::AcceptedSettings;
 use super::pastes::breaks_toml;
 use crate::document::Node;
 use crate::model::registry::{DOCKER_HUB, Endpoint, Host, WILDCARD, means_docker_hub};
@@ -12,7 +12,7 @@ use crate::os::bottlerocket::containers;
 use crate::plan::advice;
 use crate::report::{Code, Findings};
 
-pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let mirrors = accepted.lists.mirrors;
     entries(mirrors, "mirror", &["registry", "endpoint"], |name| name, findings);
     for mirror in mirrors {
@@ -62,9 +62,11 @@ pub fn entries(list: &[Node], noun: &str, required: &[&str], key: fn(&str) -> &s
     }
 }
 
-fn check_name(name: &str, node: &Node, accepted: &Accepted<'_>, findings: &mut Findings) {
-    let has_docker_without_hosts_toml =
-        accepted.target.families().is_some_and(|family| family.overlaps(Families::ECS_1.and(Families::ECS_2)));
+fn check_name(name: &str, node: &Node, accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
+    let has_docker_without_hosts_toml = accepted
+        .target
+        .families()
+        .is_some_and(|family| family.intersects(Families::AWS_ECS_1.union(Families::AWS_ECS_2)));
     let is_for_host_containers =
         || containers::stated_pulls(accepted.settings).any(|(pulled, _)| pulled == name || name == WILDCARD);
     if let Some(fault) = name.parse::<Host>().err().filter(|_| name != WILDCARD && !breaks_toml(name)) {
@@ -126,6 +128,6 @@ fn check_endpoint(node: &Node, findings: &mut Findings) {
     advice::check_ecr_mirror(&endpoint.host, &node.origin, findings);
 }
 
-pub fn all_endpoints<'a>(accepted: &Accepted<'a>) -> impl Iterator<Item = (Endpoint, &'a Node)> + use<'a> {
+pub fn all_endpoints<'a>(accepted: &AcceptedSettings<'a>) -> impl Iterator<Item = (Endpoint, &'a Node)> + use<'a> {
     accepted.lists.mirrors.iter().flat_map(lists::endpoints)
 }

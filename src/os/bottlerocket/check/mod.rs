@@ -24,23 +24,23 @@ use crate::report::Findings;
 use crate::secret::Text;
 
 /// Settings that passed the API. What it refused is a faulty text here, so one slip gives one finding.
-struct Accepted<'a> {
+struct AcceptedSettings<'a> {
     settings: &'a Node,
     lists: Lists<'a>,
     target: &'a Target,
 }
 
 /// If the document is not whole, only what is there is judged, and only by the API's rules.
-pub fn check(settings: &Node, target: &Target, is_whole: bool, findings: &mut Findings) {
+pub fn check(settings: &Node, target: &Target, parsed_completely: bool, findings: &mut Findings) {
     let mut settings = settings.clone();
-    keys::check(&mut settings, target, is_whole, findings);
-    if !is_whole {
+    keys::check(&mut settings, target, parsed_completely, findings);
+    if !parsed_completely {
         return;
     }
     datastore::check(&settings, findings);
     lists::use_current_forms(&mut settings);
     conceal_secret_hosts(&settings, findings);
-    let accepted = Accepted { settings: &settings, lists: Lists::of(&settings), target };
+    let accepted = AcceptedSettings { settings: &settings, lists: Lists::of(&settings), target };
     for check in [
         pastes::check,
         mirrors::check,

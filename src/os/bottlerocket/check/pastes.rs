@@ -1,10 +1,10 @@
 //! Values that the OS's templates paste into other files without escaping, or with the wrong kind.
 
-use super::Accepted;
+use super::AcceptedSettings;
 use crate::document::Node;
 use crate::report::{Code, Findings, Severity};
 
-pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let settings = accepted.settings;
     let registry_harm = "no image can then be pulled, not even the admin container's";
     for credential in accepted.lists.credentials {
@@ -61,7 +61,7 @@ fn into_toml(node: &Node, hint: &str, findings: &mut Findings) {
         findings.add(Code::UnescapedPaste, &node.origin, message).hint(hint);
     } else if text.contains(char::is_control) && !key.contains("sysctl") {
         let message = format!("`{key}` has a tab or another control character, which newer releases refuse");
-        findings.add(Code::UnescapedPaste, &node.origin, message).rated(Severity::Warning).hint(hint);
+        findings.add(Code::UnescapedPaste, &node.origin, message).with_severity(Severity::Warning).hint(hint);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Accepted;
+use super::AcceptedSettings;
 use crate::base::base64;
 use crate::base::suggest::near_miss;
 use crate::document::{Node, yaml};
@@ -19,23 +19,23 @@ const SSM_STRINGS: [&str; 3] = ["activation-id", "activation-code", "region"];
 /// Completes the sentence "the content of KEY …". It names only our own words, never the content's.
 type Verdict = Result<(), String>;
 
-pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let settings = accepted.settings;
     for container in containers::all(settings) {
-        judge(container.node.get("user-data"), findings, |content, node, findings| {
+        check_encodings(container.node.get("user-data"), findings, |content, node, findings| {
             user_data(&container, content, node, findings)
         });
     }
     for (_, pod) in settings.entries_at("kubernetes.static-pods") {
-        judge(pod.get("manifest"), findings, static_pod);
+        check_encodings(pod.get("manifest"), findings, static_pod);
     }
-    judge(settings.at("kubernetes.cluster-certificate"), findings, certificates);
-    judge(settings.at("kubernetes.server-certificate"), findings, certificates);
-    judge(settings.at("kubernetes.server-key"), findings, |content, _, _| {
+    check_encodings(settings.at("kubernetes.cluster-certificate"), findings, certificates);
+    check_encodings(settings.at("kubernetes.server-certificate"), findings, certificates);
+    check_encodings(settings.at("kubernetes.server-key"), findings, |content, _, _| {
         require(holds_private_key(content), "is not a private key in PEM")
     });
     for key in ["aws.config", "aws.credentials"] {
-        judge(settings.at(key), findings, |content, _, _| {
+        check_encodings(settings.at(key), findings, |content, _, _| {
             let first = content.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with(['#', ';']));
             require(
                 first.is_none_or(|line| line.starts_with('[')),
@@ -45,7 +45,11 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     }
 }
 
-fn judge(node: Option<&Node>, findings: &mut Findings, verdict: impl FnOnce(&str, &Node, &mut Findings) -> Verdict) {
+fn check_encodings(
+    node: Option<&Node>,
+    findings: &mut Findings,
+    verdict: impl FnOnce(&str, &Node, &mut Findings) -> Verdict,
+) {
     let Some((node, bytes)) = node.and_then(|node| Some((node, base64::decode(node.expose()?)?))) else {
         return;
     };

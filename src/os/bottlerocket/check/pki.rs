@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::Accepted;
+use super::AcceptedSettings;
 use crate::base::base64;
 use crate::model::certificate;
 use crate::report::{Code, Findings};
 
-pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let mut trusted = HashMap::new();
     let mut distrusted = Vec::new();
     for (name, bundle) in accepted.settings.entries_at("pki").filter(|(_, bundle)| bundle.table().is_some()) {

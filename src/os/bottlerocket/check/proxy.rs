@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use ipnet::IpNet;
 
-use super::{Accepted, mirrors};
+use super::{AcceptedSettings, mirrors};
 use crate::document::Node;
 use crate::model::registry::{Endpoint, Host, Scheme};
 use crate::report::{Code, Findings};
@@ -12,7 +12,7 @@ use crate::report::{Code, Findings};
 /// These are on the internet, so the proxy is the way to them.
 const PUBLIC_REGISTRIES: [&str; 6] = ["docker.io", "gcr.io", "ghcr.io", "public.ecr.aws", "quay.io", "registry.k8s.io"];
 
-pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let settings = accepted.settings;
     let Some(proxy) = settings.at("network.https-proxy") else { return };
     let Some(listed) = settings.items_at("network.no-proxy").iter().map(Node::expose).collect::<Option<Vec<_>>>()

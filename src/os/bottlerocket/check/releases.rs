@@ -1,6 +1,6 @@
 //! Faults of particular releases, and variants that a release does not have.
 
-use super::Accepted;
+use super::AcceptedSettings;
 use crate::document::Node;
 use crate::model::lifetime;
 use crate::model::registry::{Host, PUBLIC_ECR};
@@ -14,7 +14,7 @@ struct KnownFault {
     problem: &'static str,
     workaround: &'static str,
     /// The values that run into it.
-    hits: for<'a> fn(&Accepted<'a>) -> Vec<&'a Node>,
+    hits: for<'a> fn(&AcceptedSettings<'a>) -> Vec<&'a Node>,
 }
 
 const KNOWN_FAULTS: [KnownFault; 5] = [
@@ -82,7 +82,7 @@ const KNOWN_FAULTS: [KnownFault; 5] = [
     },
 ];
 
-pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let Some(release) = accepted.target.version else { return };
     for fault in KNOWN_FAULTS.iter().filter(|fault| (fault.from..fault.fixed_in).contains(&release)) {
         for node in (fault.hits)(accepted) {

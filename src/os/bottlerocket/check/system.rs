@@ -1,6 +1,6 @@
 //! The smaller groups: URLs that pass the API's loose check, limits, and boot parameters.
 
-use super::Accepted;
+use super::AcceptedSettings;
 use crate::document::{Node, Value};
 use crate::report::{Code, Findings, Severity};
 use crate::secret::login_in_url;
@@ -14,7 +14,7 @@ const URLS: [(&str, &[&str], bool); 5] = [
     ("metrics.metrics-url", &["https", "http"], false),
 ];
 
-pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
+pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let settings = accepted.settings;
     for (key, schemes, scheme_is_optional) in URLS {
         let Some((node, text)) = settings.at(key).and_then(|node| Some((node, node.expose()?))) else {
@@ -75,7 +75,7 @@ pub fn check(accepted: &Accepted<'_>, findings: &mut Findings) {
     {
         findings
             .add(Code::NoEffect, &boot.origin.on_key(), "boot parameters act only from the next boot")
-            .rated(Severity::Note)
+            .with_severity(Severity::Note)
             .hint("`reboot-to-reconcile = true` makes the node reboot for them before it joins");
     }
 }

@@ -35,7 +35,7 @@ pub fn check(node: &mut Node, setting: &Setting, target: &Target, findings: &mut
             }
             Shape::LikelyWord(_) => {
                 let message = format!("{} is not a known value of `{key}`; known are {expected}", fault.node.shown());
-                findings.add(Code::InvalidValue, &fault.node.origin, message).rated(Severity::Warning);
+                findings.add(Code::InvalidValue, &fault.node.origin, message).with_severity(Severity::Warning);
                 continue;
             }
             _ => findings.add(Code::InvalidValue, &fault.node.origin, format!("`{key}` must be {expected}")),
@@ -75,7 +75,7 @@ fn faults(node: &Node, shape: Shape, release: Version) -> Vec<Fault<'_>> {
         (Shape::Fraction, Value::Float(number)) => unless(*number > 0.0 && *number <= 1.0),
         (Shape::Fraction, Value::Integer(number)) => unless(*number == 1),
         (Shape::Text(rule), Value::Text(text)) => unless(text.expose().is_none_or(|text| rule.accepts(text))),
-        (Shape::Word(words) | Shape::LikelyWord(words), Value::Text(text)) => {
+        (Shape::Keyword(words) | Shape::LikelyWord(words), Value::Text(text)) => {
             unless(text.expose().is_none_or(|text| words.contains(&text)))
         }
         (Shape::NonEmptyList(_), Value::List(items)) if items.is_empty() => unless(false),
@@ -120,7 +120,7 @@ fn advice(fault: &Fault<'_>, release: Version) -> Option<String> {
         node.expose().and_then(|text| text.parse().map(Value::Integer).or_else(|_| text.parse().map(Value::Bool)).ok());
     Some(match (fault.expected, &node.value) {
         (Shape::Text(rule), Value::Text(text)) => rule.advice(text.expose()?)?.to_owned(),
-        (Shape::Word(words), Value::Text(text)) => {
+        (Shape::Keyword(words), Value::Text(text)) => {
             format!("did you mean `{}`?", near_miss(text.public()?, words.iter().copied())?)
         }
         (_, Value::Text(_)) if unquoted.is_some_and(fits) => {
@@ -128,7 +128,7 @@ fn advice(fault: &Fault<'_>, release: Version) -> Option<String> {
                                text, so use `--var-json`";
             if node.origin.is_in_template() { in_template } else { "write it without quotes" }.to_owned()
         }
-        (Shape::Text(_) | Shape::Word(_), Value::Integer(_) | Value::Float(_) | Value::Bool(_)) => {
+        (Shape::Text(_) | Shape::Keyword(_), Value::Integer(_) | Value::Float(_) | Value::Bool(_)) => {
             "put it in quotes".to_owned()
         }
         (_, Value::Table(_)) => {

@@ -124,14 +124,14 @@ fn follow_endpoint_spelling(
 ) {
     let on_default_port =
         mirrors.iter().flat_map(lists::endpoints).filter(|(endpoint, _)| endpoint.host.port.is_none());
-    let spelt_out: HashSet<Host> = on_default_port
+    let explicit_hops: HashSet<Host> = on_default_port
         .map(|(endpoint, _)| Host { port: Some(endpoint.effective_scheme().default_port()), ..endpoint.host })
         .collect();
     let upstreams: HashSet<&str> =
         mirrors.iter().filter_map(registry).chain(containers::stated_pulls(settings)).map(|(name, _)| name).collect();
     for index in 0..credentials.len() {
         let Some((name, node)) = registry(&credentials[index]) else { continue };
-        let Some(host) = name.parse().ok().filter(|host| spelt_out.contains(host)) else {
+        let Some(host) = name.parse().ok().filter(|host| explicit_hops.contains(host)) else {
             continue;
         };
         let host: Host = host;

@@ -47,14 +47,14 @@ pub fn add_copies(
         };
         let is_needed = pulled.contains_key(name) || (name == PUBLIC_ECR && !target.is_aws());
         match overrides.get(mirror_name) {
-            Some(false) => findings.settle(Code::MissingHostLogin, &mirror.origin),
+            Some(false) => findings.suppress_at(Code::MissingHostLogin, &mirror.origin),
             None if !is_needed => note_left_out(&mirror.origin, findings),
             _ => {
                 let existing = lists.credential(name);
                 if let Some(other) = logins.iter().copied().chain(existing).find(|other| logins_differ(login, other)) {
                     report_conflict(name, login, other, findings);
-                    findings.settle(Code::MissingHostLogin, &mirror.origin);
-                    findings.settle(Code::LoginOfferedToMirror, &other.origin);
+                    findings.suppress_at(Code::MissingHostLogin, &mirror.origin);
+                    findings.suppress_at(Code::LoginOfferedToMirror, &other.origin);
                     continue;
                 }
                 note_copy(name, &mirror.origin, findings);

@@ -15,7 +15,7 @@ use crate::secret::Text;
 pub fn gather(mut mirrors: Vec<Node>, plan: &Plan, is_ecs: bool, findings: &mut Findings) -> Vec<Node> {
     let plain_http = PlainHttp::among(&plan.hosts);
     for endpoint in mirrors.iter_mut().filter_map(endpoint_list).flatten() {
-        spell_out(endpoint, &plain_http, findings);
+        make_scheme_explicit(endpoint, &plain_http, findings);
     }
     for mirror in &plan.mirrors {
         let Some(mut endpoints) = mirror.endpoints.clone() else { continue };
@@ -69,7 +69,7 @@ fn rewrite(node: &mut Node, endpoint: &Endpoint) {
 }
 
 /// Consumers guess a missing scheme differently, and some releases mishandle a default port.
-fn spell_out(node: &mut Node, plain_http: &PlainHttp<'_>, findings: &mut Findings) {
+fn make_scheme_explicit(node: &mut Node, plain_http: &PlainHttp<'_>, findings: &mut Findings) {
     let Some(written) = node.expose().and_then(|text| text.parse::<Endpoint>().ok()) else {
         return;
     };

@@ -9,7 +9,7 @@ use crate::model::registry::Login;
 use crate::model::version::{Version, v};
 use crate::os::containerd::{CRI, HOSTS_FOLDER, IMAGES};
 use crate::os::pulls::files::{self, Files};
-use crate::os::pulls::{Credential, Root, Tls};
+use crate::os::pulls::{ApiRoot, Credential, Tls};
 
 #[derive(Default)]
 pub struct Config {
@@ -41,7 +41,7 @@ impl Config {
                 Some(Ok(root)) => {
                     let imports = root.items_at("imports").iter().filter_map(Node::expose);
                     pending.extend(imports.flat_map(|pattern| matches(pattern, &path, files)));
-                    config.lay(&root, files, version);
+                    config.merge_file(&root, files, version);
                 }
                 Some(Err(origin)) => {
                     let line = origin.position().map_or(0, |(line, _)| line);
@@ -55,7 +55,7 @@ impl Config {
     }
 
     /// Lays one file on top.
-    pub fn lay(&mut self, root: &Node, files: &dyn Files, version: Version) {
+    pub fn merge_file(&mut self, root: &Node, files: &dyn Files, version: Version) {
         let format = match root.get("version").map(|node| &node.value) {
             Some(Value::Integer(format)) => *format,
             _ => 1,
@@ -92,7 +92,7 @@ impl Config {
                     format!("on containerd 1.x, `{}` replaces all earlier CRI settings", plugin.origin.file_name());
                 self.remarks.extend(has_lost.then_some(remark));
             }
-            self.lay_plugin(plugin, files, is_version_1);
+            self.merge_plugin(plugin, files, is_version_1);
             // In a file that is migrated to version 3, an empty path counts as none.
             if format < 3 {
                 self.config_path.take_if(|path| path.is_empty());
@@ -100,7 +100,7 @@ impl Config {
         }
     }
 
-    pub fn lay_plugin(&mut self, plugin: &Node, files: &dyn Files, is_version_1: bool) {
+    pub fn merge_plugin(&mut self, plugin: &Node, files: &dyn Files, is_version_1: bool) {
         if let Some(path) = plugin.expose_at("registry.config_path") {
             self.config_path = Some(path.to_owned());
         }
@@ -112,7 +112,7 @@ impl Config {
         }
         let of_configs =
             plugin.entries_at("registry.configs").filter_map(|(host, it)| Some((host.to_owned(), it.get("auth")?)));
-        let of_auths = plugin.entries_at("registry.auths").map(|(url, auth)| (Root::inline(url).host, auth));
+        let of_auths = plugin.entries_at("registry.auths").map(|(url, auth)| (ApiRoot::inline(url).host, auth));
         for (name, auth) in of_auths.chain(of_configs) {
             if let Some(login) = Login::from_table(auth, "identitytoken") {
                 self.logins.insert(name.clone(), Credential { name, login, origin: auth.origin.on_key() });

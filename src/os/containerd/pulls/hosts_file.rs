@@ -8,7 +8,7 @@ use crate::document::{Node, Value};
 use crate::model::registry::Scheme;
 use crate::model::version::{Version, v};
 use crate::os::pulls::files::{self, Files};
-use crate::os::pulls::{Discarded, Pem, Root, Tls};
+use crate::os::pulls::{ApiRoot, Discarded, Pem, Tls};
 use crate::report::origin::Origin;
 
 /// A place in the file, and what completes the sentence "it is discarded, because …".
@@ -70,7 +70,7 @@ impl Reader<'_> {
                         "containerd 1.x cannot read an IPv6 address in a header".to_owned(),
                     ));
                 }
-                false if !is_version_1 => folder.skipped.push(Root::inline(url).host),
+                false if !is_version_1 => folder.skipped.push(ApiRoot::inline(url).host),
                 _ => folder.entries.push(self.entry(url, table, &table.origin.on_key(), path)?),
             }
         }
@@ -100,7 +100,7 @@ impl Reader<'_> {
         })?;
         expect(table, "header", |node| node.table().is_some_and(|headers| headers.values().all(is_texts)))?;
 
-        let mut root = Root::parse(url, |_| Scheme::Https);
+        let mut root = ApiRoot::parse(url, |_| Scheme::Https);
         if url.starts_with("http") && !url.contains("://") {
             root.scheme = None;
         }

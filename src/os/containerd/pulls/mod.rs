@@ -10,7 +10,7 @@ use regex_lite::Regex;
 use crate::document::Node;
 use crate::model::registry::{Image, Scheme, WILDCARD, WILDCARD_FOLDER, folder_name, login_name, registry_of_folder};
 use crate::model::version::{Version, v};
-use crate::os::pulls::{Credential, Discarded, Hop, Puller, Root, Route, Tls};
+use crate::os::pulls::{ApiRoot, Credential, Discarded, Hop, Puller, Route, Tls};
 use crate::report::origin::Origin;
 
 pub const NEWEST: Version = v(2, 3, 4);
@@ -21,7 +21,7 @@ pub const NEWEST_1: Version = v(1, 7, 34);
 #[derive(Clone)]
 pub struct Entry {
     /// `None` stands for the upstream.
-    pub root: Option<Root>,
+    pub root: Option<ApiRoot>,
     pub pulls: bool,
     pub resolves: bool,
     pub tls: Tls,
@@ -32,7 +32,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(root: Option<Root>, origin: Option<&Origin>) -> Self {
+    pub fn new(root: Option<ApiRoot>, origin: Option<&Origin>) -> Self {
         let (tls, origin) = (Tls::default(), origin.cloned());
         Self { root, pulls: true, resolves: true, tls, headers: Vec::new(), rewrites: Vec::new(), origin }
     }
@@ -109,15 +109,15 @@ impl Containerd {
             Hosts::Inline { mirrors, tls } => {
                 let urls = mirrors.get(registry).or(mirrors.get(WILDCARD)).into_iter().flatten();
                 let entry = |url: &Node| {
-                    Some(Entry::new(Some(Root::inline(&url.text()?.exposed_or_named())), Some(&url.origin)))
+                    Some(Entry::new(Some(ApiRoot::inline(&url.text()?.exposed_or_named())), Some(&url.origin)))
                 };
                 let mut entries: Vec<Entry> = urls.filter_map(entry).collect();
                 if !entries.iter().flat_map(|entry| &entry.root).any(|root| root.host == registry) {
-                    let upstream = Root::upstream(registry);
-                    entries.push(Entry::new(upstream.is_loopback().then(|| Root::inline(registry)), None));
+                    let upstream = ApiRoot::upstream(registry);
+                    entries.push(Entry::new(upstream.is_loopback().then(|| ApiRoot::inline(registry)), None));
                 }
                 for entry in &mut entries {
-                    let host = entry.root.clone().unwrap_or_else(|| Root::upstream(registry)).host;
+                    let host = entry.root.clone().unwrap_or_else(|| ApiRoot::upstream(registry)).host;
                     entry.tls = tls.get(&host).cloned().unwrap_or_default();
                 }
                 Folder::new(entries)
@@ -169,7 +169,7 @@ impl Containerd {
     fn hop(&self, entry: &Entry, image: &Image, remarks: &mut Vec<String>) -> Hop {
         let guesses_tls = self.version >= v(1, 7, 7) || (v(1, 6, 25)..v(1, 7, 0)).contains(&self.version);
         let mut hop = Hop::new(
-            entry.root.clone().unwrap_or_else(|| Root::upstream(&image.registry)),
+            entry.root.clone().unwrap_or_else(|| ApiRoot::upstream(&image.registry)),
             image,
             entry.origin.as_ref(),
         );

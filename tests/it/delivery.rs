@@ -151,7 +151,7 @@ fn room_is_left_for_what_the_route_adds() {
         render(&format!("--via {via}"), &motd(15_000))
             .fails(1)
             .says("needs about 2048")
-            .says("gzip cannot go by this route");
+            .says("this delivery does not support gzip");
     }
     check_text("", encoded(motd(16_000))).ok();
     check_text("", gzip(motd(20_000))).ok();

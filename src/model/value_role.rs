@@ -2,7 +2,7 @@
 
 /// What a value is used as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Slot {
+pub enum ValueRole {
     /// Secret if it comes from a store or the environment.
     Plain,
     /// The same, but a final newline is part of it.
@@ -19,7 +19,7 @@ pub enum Slot {
     Key,
 }
 
-impl Slot {
+impl ValueRole {
     pub fn is_secret(self) -> bool {
         matches!(self, Self::Password | Self::Login | Self::Key)
     }
