@@ -119,7 +119,10 @@ fn module_header(file: &Arc<SourceFile>, findings: &mut Findings) -> String {
 
 /// A command may well hold `${NAME}` for its shell.
 fn report_placeholders(settings: &Node, findings: &mut Findings) {
-    settings.walk(&mut |node| match node.text().filter(|_| !node.origin.key().contains(".command")) {
+    settings.walk(&mut |node| match node
+        .text()
+        .filter(|_| !node.origin.key().names().iter().any(|name| name.starts_with("command")))
+    {
         Some(Text::Public(text)) => {
             if let Some(found) = formats::placeholder(text) {
                 let message =

@@ -40,7 +40,7 @@ impl Allowance {
         let is_within = |inner: &str, outer: &str| {
             inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
-        let found = finding.origin.key();
+        let found = finding.key.as_str();
         // An unknown group is reported once, so naming a key in it must cover the group.
         let names_key =
             |key: &String| is_within(found, key) || (self.code == Code::UnknownSetting && is_within(key, found));

@@ -12,6 +12,8 @@ pub struct Finding {
     pub(super) message: String,
     pub(super) help: Option<String>,
     pub(super) origin: Origin,
+    /// The key of `origin`, as it is displayed.
+    pub(super) key: String,
     pub(super) related: Vec<(Origin, &'static str)>,
 }
 
@@ -48,7 +50,7 @@ impl Finding {
 
     /// The dotted key in that file or in the built-in that it names, such as `settings.kubernetes.max-pods`.
     pub fn key(&self) -> Option<&str> {
-        Some(self.origin.key()).filter(|key| !key.is_empty() && !self.origin.is_in_secret_file())
+        Some(self.key.as_str()).filter(|key| !key.is_empty() && !self.origin.is_in_secret_file())
     }
 
     pub(crate) fn new(code: Code, origin: &Origin, message: impl AsRef<str>) -> Self {
@@ -58,6 +60,7 @@ impl Finding {
             message: printable(&without_secret_text(message.as_ref(), origin)),
             help: None,
             origin: origin.clone(),
+            key: origin.key().to_string(),
             related: Vec::new(),
         }
     }
@@ -97,7 +100,7 @@ fn without_secret_text(message: &str, origin: &Origin) -> String {
     let is_taken = |quoted: &str| {
         origin.is_in_secret_file()
             && quoted.contains(char::is_alphanumeric)
-            && (origin.key().contains(quoted) || origin.expose_file().contains(quoted))
+            && (origin.key().to_string().contains(quoted) || origin.expose_file().contains(quoted))
     };
     let parts = message.split('`').enumerate();
     parts.map(|(index, part)| if index % 2 == 1 && is_taken(part) { "***" } else { part }).collect::<Vec<_>>().join("`")

@@ -115,7 +115,7 @@ impl Findings {
             // All of a built-in is one place, in which only the keys differ.
             let outside = finding.origin.outside_built_in();
             let origin = outside.as_ref().unwrap_or(&finding.origin);
-            let key = outside.as_ref().map(|it| it.key().to_owned());
+            let key = outside.as_ref().map(|it| it.key().to_string());
             let place = (origin.file_name().to_owned(), origin.offset(), key);
             self.stands(finding, &allowed) && seen.insert((place, finding.message.clone()))
         });

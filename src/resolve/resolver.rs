@@ -34,8 +34,9 @@ pub enum ReadScope {
 
 impl ReadScope {
     fn reads_secret_at(self, origin: &Origin) -> bool {
-        const OF_PULLS: [&str; 5] = ["mirrors", "registries", "trust", "settings.container-registry", "settings.pki"];
-        self == Self::All || (self > Self::Public && OF_PULLS.iter().any(|table| origin.key().starts_with(table)))
+        const OF_PULLS: [&[&str]; 5] =
+            [&["mirrors"], &["registries"], &["trust"], &["settings", "container-registry"], &["settings", "pki"]];
+        self == Self::All || (self > Self::Public && OF_PULLS.iter().any(|table| origin.key().is_beneath(table)))
     }
 }
 

@@ -117,7 +117,7 @@ fn refer_to_secrets(node: &mut Node, draft: &mut SpecDraft) {
         Value::Table(table) => table.values_mut().for_each(|inner| refer_to_secrets(inner, draft)),
         Value::List(items) => items.iter_mut().for_each(|item| refer_to_secrets(item, draft)),
         Value::Text(text) if text.is_secret() && text.expose() != Some("") => {
-            let key = node.origin.key();
+            let key = node.origin.key().to_string();
             let name = key.trim_start_matches("settings.").replace(['"', ']'], "");
             *node = draft.variable(&name, Some(text), &format!("the value of `{key}`"), &node.origin);
         }

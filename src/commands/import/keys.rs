@@ -47,7 +47,7 @@ fn respell(node: &Node, has_names: bool) -> Node {
 }
 
 fn is_switch(node: &Node) -> bool {
-    let key = squeeze(node.origin.key());
+    let key = squeeze(node.origin.key().split_name().map_or("", |(_, name)| name));
     ["skipverify", "overridepath", "authenticate", "insecureregistry"].iter().any(|ending| key.ends_with(ending))
 }
 

@@ -1,6 +1,7 @@
 //! The keys of a spec. The reader and the JSON Schema both come from these tables.
 
 use crate::model::target::{Keyword, Os, Via};
+use crate::report::origin::KeyPath;
 
 pub struct Key {
     pub name: &'static str,
@@ -158,10 +159,10 @@ pub const REFERENCE: &[Key] = &[
 ];
 
 /// Of an OS's own table, the keys that hold a document of another kind, with a `from` of its own.
-pub fn inner_documents(table: &str) -> &'static [&'static str] {
-    match table {
-        "al2023" | "k3s" | "rke2" => &["cloud-init"],
-        "flatcar" => &["containerd"],
+pub fn inner_documents(table: &KeyPath) -> &'static [&'static str] {
+    match table.names()[..] {
+        ["al2023" | "k3s" | "rke2"] => &["cloud-init"],
+        ["flatcar"] => &["containerd"],
         _ => &[],
     }
 }

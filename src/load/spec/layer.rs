@@ -10,6 +10,7 @@ use crate::load::stray_tables;
 use crate::model::expr::{Expr, ValueOptions};
 use crate::model::settings;
 use crate::model::target::{Keyword, Os};
+use crate::report::origin::quote_key;
 use crate::report::{Code, Findings};
 
 /// Afterwards every key that is left has the type of its [`Kind`], or is [`Expr::Faulty`].
@@ -60,13 +61,13 @@ impl Layer<'_> {
     /// Returns the key that was probably meant.
     fn unknown_key(&mut self, name: &str, node: &Node<Expr>, keys: &[Key]) -> Option<&'static str> {
         let path = node.origin.key();
-        let is_in_mirror = path.starts_with("mirrors.");
-        let is_split_name =
-            !path.contains('"') && (is_in_mirror || (path.starts_with("registries.") && node.table().is_some()));
+        let is_in_mirror = path.is_beneath(&["mirrors"]);
+        let is_split_name = path.names().iter().all(|name| quote_key(name) == *name)
+            && (is_in_mirror || (path.is_beneath(&["registries"]) && node.table().is_some()));
         let meant = near_miss(name, names(keys));
         let hint = match meant {
             None if is_split_name => "a name with dots needs quotes around it, as in `\"docker.io\"`".to_owned(),
-            None if path == name && settings::root().field(name).is_some() => {
+            None if path.names() == [name] && settings::root().field(name).is_some() => {
                 format!("did you mean `settings.{name}`?")
             }
             _ => choices(name, &names(keys)),

@@ -88,7 +88,7 @@ fn mark_arguments(command: &mut [Node], written: &[Node<Expr>]) {
 
 fn holds_secret(key: &str, text: &str, origin: &Origin) -> bool {
     // In boot mode, a secret in a bootstrap container is an error, whose fix is a script that reads the secret.
-    let is_bootstrap_script = origin.key().starts_with("settings.bootstrap-containers.");
+    let is_bootstrap_script = origin.key().is_beneath(&["settings", "bootstrap-containers"]);
     let assigns_a_secret = if is_bootstrap_script { script_holds_a_secret } else { assigns_a_secret };
     let decoded = base64::decode_wrapped(text).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let holds = |content: &str| holds_private_key(content) || (PAYLOADS.contains(&key) && assigns_a_secret(content));

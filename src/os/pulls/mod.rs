@@ -151,7 +151,7 @@ impl Route {
         for hop in self.hops.iter_mut().filter(|hop| hop.root.serves(&self.image.registry)) {
             let Some(offered) = &hop.credential else { continue };
             let is_copy = |of_mirror: &&Credential| {
-                let is_declared = offered.origin.key().starts_with("registries.");
+                let is_declared = offered.origin.key().is_beneath(&["registries"]);
                 of_mirror.name != offered.name
                     && of_mirror.login.is_same_as(&offered.login)
                     && (!is_declared || offered.origin.is_same_place(&of_mirror.origin))

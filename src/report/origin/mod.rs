@@ -1,10 +1,12 @@
 //! Where a value came from: a file, a key and a span of its text.
 
+mod key_path;
 mod mask;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+pub use self::key_path::{KeyPath, quote_key};
 use crate::base::limits::KEY_BYTES;
 use crate::base::printable::is_unsafe;
 use crate::secret::without_login;
@@ -108,8 +110,7 @@ impl std::fmt::Debug for SourceFile {
 #[derive(Clone, Debug)]
 pub struct Origin {
     file: Arc<SourceFile>,
-    /// Dotted, as the user would write it; empty for the document.
-    key: Arc<str>,
+    key: KeyPath,
     key_span: Option<Range<usize>>,
     span: Option<Range<usize>>,
 }
@@ -122,7 +123,7 @@ pub struct Excerpt {
 
 impl Origin {
     pub fn whole(file: &Arc<SourceFile>) -> Self {
-        Self { file: Arc::clone(file), key: "".into(), key_span: None, span: None }
+        Self { file: Arc::clone(file), key: KeyPath::default(), key_span: None, span: None }
     }
 
     /// A file of which no line can be shown.
@@ -151,20 +152,17 @@ impl Origin {
         if self.key.len() >= KEY_BYTES {
             return self.on_key();
         }
-        let (dot, name) = (if self.key.is_empty() { "" } else { "." }, without_login(name));
-        Self {
-            key: format!("{}{dot}{}", self.key, quote_key(&name[..name.floor_char_boundary(KEY_BYTES)])).into(),
-            ..self.on_key()
-        }
+        let name = without_login(name);
+        Self { key: self.key.child(&name[..name.floor_char_boundary(KEY_BYTES)]), ..self.on_key() }
     }
 
     pub fn item(&self, index: usize) -> Self {
-        Self { key: format!("{}[{index}]", self.key).into(), key_span: None, ..self.clone() }
+        Self { key: self.key.item(index), key_span: None, ..self.clone() }
     }
 
     /// This place, reported under the key of `other`.
     pub fn with_key_of(&self, other: &Origin) -> Self {
-        Self { key: Arc::clone(&other.key), ..self.clone() }
+        Self { key: other.key.clone(), ..self.clone() }
     }
 
     /// For a place in a built-in, the user's line that names the built-in.
@@ -185,7 +183,7 @@ impl Origin {
         &self.file.name
     }
 
-    pub fn key(&self) -> &str {
+    pub fn key(&self) -> &KeyPath {
         &self.key
     }
 
@@ -256,11 +254,4 @@ impl Origin {
         }
         Some(Excerpt { caret: caret.unwrap_or(text.len()..text.len()), text })
     }
-}
-
-/// One part of a dotted key, in quotes if TOML needs them.
-pub fn quote_key(name: &str) -> String {
-    use toml_writer::{ToTomlKey, TomlKeyBuilder};
-    let builder = TomlKeyBuilder::new(name);
-    builder.as_unquoted().unwrap_or_else(|| builder.as_basic()).to_toml_key()
 }

@@ -5,7 +5,7 @@ use crate::document::{Node, Value};
 use crate::model::settings::{Setting, Shape};
 use crate::model::target::Target;
 use crate::model::version::Version;
-use crate::report::origin::Origin;
+use crate::report::origin::{Origin, quote_key};
 use crate::report::{Code, Findings, Severity};
 use crate::secret::Text;
 
@@ -114,7 +114,6 @@ fn faults(node: &Node, shape: Shape, release: Version) -> Vec<Fault<'_>> {
 
 fn advice(fault: &Fault<'_>, release: Version) -> Option<String> {
     let node = fault.node;
-    let name = node.origin.key().rsplit('.').next().unwrap_or_default();
     let fits = |value: Value| faults(&Node::new(value, &node.origin), fault.expected, release).is_empty();
     let unquoted =
         node.expose().and_then(|text| text.parse().map(Value::Integer).or_else(|_| text.parse().map(Value::Bool)).ok());
@@ -132,7 +131,8 @@ fn advice(fault: &Fault<'_>, release: Version) -> Option<String> {
             "put it in quotes".to_owned()
         }
         (_, Value::Table(_)) => {
-            let parent = node.origin.key().strip_suffix(name)?.trim_end_matches('.');
+            let (parent, name) = node.origin.key().split_name()?;
+            let name = quote_key(name);
             format!("write it as a line `{name} = …` under `[{parent}]`, not as a table of its own")
         }
         (Shape::List(_) | Shape::Command, Value::Text(_)) => "put it in brackets, one string for each item".to_owned(),
