@@ -10,7 +10,7 @@ use crate::model::target::{Keyword, Os, Target};
 use crate::report::{Allowance, Findings};
 use crate::stores::StoreOptions;
 
-/// The options of [`render`](crate::commands::render) and [`check`](crate::commands::check). Each method does what
+/// The options of [`render`](crate::render) and [`check`](crate::check). Each method does what
 /// the command's flag of that name does.
 #[derive(Clone, Default)]
 pub struct Options {
