@@ -97,9 +97,9 @@ pub fn count_tokens(text: &str) -> usize {
     tokens.filter(|token| !matches!(token.kind(), Whitespace | Newline | Comment | Eof)).count()
 }
 
-/// Text past the limit counts as TOML, so that [`parse`] reports it.
+/// Text past the limit is not parsed. It may be YAML, in which each word of a sentence counts as a token here.
 pub fn is_toml(text: &str) -> bool {
-    count_tokens(text) > TOKENS || DeTable::parse(text).is_ok()
+    count_tokens(text) <= TOKENS && DeTable::parse(text).is_ok()
 }
 
 /// Reports the first key that is too long.
