@@ -178,3 +178,9 @@ fn input_just_within_the_limits_fits_into_memory() {
     let spec = format!("target = {{ os = 'flatcar', via = 'file' }}\n{tables}[mirrors]\n{mirrors}");
     Sandbox::new().after("ulimit -d 524288").render(&spec).ok();
 }
+
+#[test]
+fn dotted_keys_in_one_table_count_little_more_than_plain_ones() {
+    let labels = lines(50_000, |it| format!("settings.kubernetes.node-labels.'a.example/l{it}' = 'v'"));
+    capped().file("a.toml", labels).run("render a.toml --via file").ok();
+}

@@ -91,10 +91,31 @@ pub fn parse<D: Dialect>(file: &Arc<SourceFile>, text: &str, dialect: &D, findin
 }
 
 /// The keys, values and punctuation marks in TOML. Once parsed, each takes far more memory than its text.
+/// Where a dotted key starts as that of the line before, it makes no new tables, so that part counts for an eighth.
 pub fn count_tokens(text: &str) -> usize {
-    use toml_parser::lexer::TokenKind::{Comment, Eof, Newline, Whitespace};
-    let tokens = toml_parser::Source::new(text).lex();
-    tokens.filter(|token| !matches!(token.kind(), Whitespace | Newline | Comment | Eof)).count()
+    use toml_parser::lexer::TokenKind::{Comment, Dot, Eof, LeftCurlyBracket, LeftSquareBracket, Newline, Whitespace};
+    let (mut all, mut repeated) = (0, 0);
+    let (mut line_start, mut previous_line, mut in_line, mut in_prefix) = (0, "", 0, 0);
+    let mut opens_table = false;
+    for token in toml_parser::Source::new(text).lex() {
+        let end = token.span().end();
+        match token.kind() {
+            Whitespace | Comment => {}
+            Newline | Eof => {
+                (all, repeated) = (all + in_line, repeated + in_prefix);
+                previous_line = if opens_table { "" } else { &text[line_start..end] };
+                (line_start, in_line, in_prefix, opens_table) = (end, 0, 0, false);
+            }
+            kind => {
+                in_line += 1;
+                opens_table |= matches!(kind, LeftCurlyBracket | LeftSquareBracket);
+                if kind == Dot && in_line <= 2 * DEPTH && previous_line.starts_with(&text[line_start..end]) {
+                    in_prefix = in_line;
+                }
+            }
+        }
+    }
+    all - repeated + repeated / 8
 }
 
 /// Text past the limit is not parsed. It may be YAML, in which each word of a sentence counts as a token here.
