@@ -5,6 +5,7 @@ use super::Plan;
 use crate::base::limits::{HOP_BYTES, HOPS, ROUTES, in_mib};
 use crate::document::Node;
 use crate::model::registry::WILDCARD;
+use crate::model::settings::lists::{CREDENTIALS, MIRRORS};
 use crate::report::origin::Origin;
 use crate::report::{Code, Findings};
 
@@ -18,8 +19,7 @@ pub struct RouteTotals {
 impl RouteTotals {
     /// An upper bound. `settings` are Bottlerocket's, which may have mirrors, logins and containers of their own.
     pub fn of(plan: &Plan, settings: &Node) -> Self {
-        let [mirrors, logins] =
-            ["mirrors", "credentials"].map(|list| settings.items_at(&format!("container-registry.{list}")));
+        let [mirrors, logins] = [MIRRORS, CREDENTIALS].map(|list| settings.items_at(list));
         let of_settings = mirrors.iter().map(|it| (it.expose_at("registry"), it.items_at("endpoint")));
         let of_plan = plan.mirrors.iter().map(|it| (Some(&*it.registry), it.endpoints.as_deref().unwrap_or_default()));
         let stated: Vec<_> = of_settings.chain(of_plan).collect();

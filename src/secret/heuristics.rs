@@ -82,7 +82,7 @@ fn argument(after_flag: &str) -> Option<&str> {
 /// For each word of a command, whether it must be kept secret. `None` stands for a word that is secret already.
 pub fn secret_arguments(words: &[Option<&str>]) -> Vec<bool> {
     let words: Vec<&str> = words.iter().map(|word| word.unwrap_or("$")).collect();
-    let is_found_by_itself = words.iter().any(|word| assigns_a_secret(word));
+    let is_found_by_itself = || words.iter().any(|word| assigns_a_secret(word));
     let follows_its_flag = |index: usize| {
         let flag = index.checked_sub(1).map(|before| words[before]).filter(|flag| flag.starts_with("--"));
         flag.is_some_and(|flag| !assigns_a_secret(flag) && assigns_a_secret(&format!("{flag} {}", words[index])))
@@ -90,7 +90,7 @@ pub fn secret_arguments(words: &[Option<&str>]) -> Vec<bool> {
     let found: Vec<bool> = (0..words.len()).map(follows_its_flag).collect();
     // Items with blanks may be the lines of a script, which do not belong together.
     let is_one_command = words.iter().all(|word| !word.contains(' '));
-    if is_one_command && !is_found_by_itself && !found.contains(&true) && assigns_a_secret(&words.join(" ")) {
+    if is_one_command && !found.contains(&true) && assigns_a_secret(&words.join(" ")) && !is_found_by_itself() {
         return vec![true; words.len()];
     }
     found

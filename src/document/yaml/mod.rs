@@ -8,7 +8,8 @@ use serde_saphyr::Error;
 
 pub const PAST_LIMITS: &str = "this is nested too deep, or has too many values, documents or aliases";
 
-pub struct NotYaml {
+/// Parsers quote their input, which may hold a password, so a fault is only a line and a cause.
+pub struct ParseFault {
     pub line: Option<usize>,
     pub cause: Cause,
 }
@@ -21,9 +22,9 @@ pub enum Cause {
 }
 
 /// Every document in `text` that is not empty. `no` and `0123` stay text, as in YAML 1.2.
-pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, NotYaml> {
+pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, ParseFault> {
     let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
-    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| NotYaml {
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| ParseFault {
         line: error.location().and_then(|at| usize::try_from(at.line()).ok()),
         cause: match error.original_error() {
             Error::DuplicateMappingKey { .. } => Cause::RepeatedKey,

@@ -8,7 +8,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{Location, Spanned};
 
 use crate::document::toml::read::has_short_keys;
-use crate::document::yaml::{self, Cause, NotYaml};
+use crate::document::yaml::{self, Cause, ParseFault};
 use crate::document::{Node, Value};
 use crate::report::origin::{Origin, SourceFile};
 use crate::report::{Code, Findings};
@@ -29,16 +29,16 @@ pub fn parse_file(file: SourceFile, findings: &mut Findings) -> Option<Vec<Node>
 }
 
 /// The same, for a caller that needs no limit on keys and reports a fault itself.
-pub fn documents(file: SourceFile) -> Result<Vec<Node>, NotYaml> {
+pub fn documents(file: SourceFile) -> Result<Vec<Node>, ParseFault> {
     read(&Origin::whole(&Arc::new(file.yaml())))
 }
 
-fn read(root: &Origin) -> Result<Vec<Node>, NotYaml> {
+fn read(root: &Origin) -> Result<Vec<Node>, ParseFault> {
     Ok(yaml::documents::<Spanned<Raw>>(root.expose_file())?.into_iter().map(|raw| node(raw, root)).collect())
 }
 
 /// `subject` is how the message refers to `file`.
-pub fn report(fault: &NotYaml, file: &Origin, subject: &str, findings: &mut Findings) {
+pub fn report(fault: &ParseFault, file: &Origin, subject: &str, findings: &mut Findings) {
     let origin = fault.line.map_or(file.clone(), |line| Origin::masked_line(file.file_name(), line));
     match fault.cause {
         Cause::PastLimits => findings.add(Code::PastLimit, &origin, yaml::PAST_LIMITS),

@@ -9,6 +9,7 @@ use super::spelling::ParsingLosses;
 use crate::base::charset;
 use crate::base::limits::FINDINGS;
 use crate::document::toml::read::{Literal, count_tokens, parse};
+use crate::document::yaml::ParseFault;
 use crate::document::{Node, yaml};
 use crate::load::input::{Input, reason};
 use crate::report::origin::{Origin, SourceFile};
@@ -30,12 +31,6 @@ enum Format {
     Json,
     Toml,
     Yaml,
-}
-
-/// Parsers quote their input, and any variable may be a password, so a fault is only a line and a cause.
-struct Fault {
-    line: Option<usize>,
-    cause: yaml::Cause,
 }
 
 /// The variables of all files and flags. `None` if a file could not be read.
@@ -87,7 +82,7 @@ fn read(input: &Input, false_words: &mut FalseWords, findings: &mut Findings) ->
             let losses = losses(&text, format, false_words);
             report_respelt_numbers(&losses, &text, &input.name(), findings);
             let Some(offset) = losses.repeated_name else { return Some(variables) };
-            Fault { line: Some(line_at(&text, offset)), cause: yaml::Cause::RepeatedKey }
+            ParseFault { line: Some(line_at(&text, offset)), cause: yaml::Cause::RepeatedKey }
         }
         Ok(_) => {
             let message = format!("the variables must be one {name} table of names and values");
@@ -158,8 +153,9 @@ fn merge(lower: &mut Variables, upper: Variables) {
     }
 }
 
-fn from_json(text: &str) -> Result<Value, Fault> {
-    serde_json::from_str(text).map_err(|error| Fault { line: Some(error.line()), cause: cause_of(&error.to_string()) })
+fn from_json(text: &str) -> Result<Value, ParseFault> {
+    serde_json::from_str(text)
+        .map_err(|error| ParseFault { line: Some(error.line()), cause: cause_of(&error.to_string()) })
 }
 
 /// The JSON and TOML parsers tell their faults apart only in words.
@@ -171,7 +167,7 @@ fn cause_of(message: &str) -> yaml::Cause {
     }
 }
 
-fn from_toml(text: &str) -> Result<Value, Fault> {
+fn from_toml(text: &str) -> Result<Value, ParseFault> {
     fn convert(value: toml::Value) -> Value {
         match value {
             toml::Value::String(text) => text.into(),
@@ -183,16 +179,15 @@ fn from_toml(text: &str) -> Result<Value, Fault> {
             toml::Value::Table(table) => table.into_iter().map(|(key, value)| (key, convert(value))).collect(),
         }
     }
-    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| Fault {
+    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| ParseFault {
         line: error.span().map(|span| line_at(text, span.start)),
         cause: cause_of(error.message()),
     })?;
     Ok(convert(table.into()))
 }
 
-fn from_yaml(text: &str) -> Result<Value, Fault> {
-    let mut documents =
-        yaml::documents::<Value>(text).map_err(|yaml::NotYaml { line, cause }| Fault { line, cause })?;
+fn from_yaml(text: &str) -> Result<Value, ParseFault> {
+    let mut documents = yaml::documents::<Value>(text)?;
     Ok(match documents.len() {
         0 => Variables::new().into(),
         1 => documents.remove(0),
