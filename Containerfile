@@ -2,12 +2,12 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --locked --release --features controller
+RUN cargo build --locked --profile dist --features controller
 
 FROM debian:bookworm-slim
 # The clients of the secret stores need the public roots.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /source/target/release/bootdata /usr/local/bin/
+COPY --from=build /source/target/dist/bootdata /usr/local/bin/
 USER 65532
 ENTRYPOINT ["bootdata"]
 CMD ["capi", "controller"]

@@ -73,6 +73,13 @@ fn peak_mib(sandbox: &Sandbox, line: &str) -> f64 {
     sandbox.read("peak").trim().parse::<f64>().unwrap() / 1024.0
 }
 
+/// Linux may cache a newly linked file in large blocks and map them whole, so that unused code counts as resident.
+fn evict_program(sandbox: &Sandbox) {
+    let (file, flags) =
+        (format!("of={PROGRAM}"), ["oflag=nocache", "conv=notrunc,fdatasync", "count=0", "status=none"]);
+    assert!(sandbox.command("/usr/bin/dd").arg(file).args(flags).status().unwrap().success());
+}
+
 #[derive(Default)]
 struct Targets {
     missed: usize,
@@ -95,6 +102,7 @@ fn one_spec(targets: &mut Targets) {
     let [render, version, nothing] = times(501, commands.map(|words| (&node, words)));
     targets.ratio("one spec to --version", [render, version], "ms", 2.0);
     targets.ratio("one spec to /bin/true", [render, nothing], "ms", 6.0);
+    evict_program(&node);
     targets.at_most("one spec, MiB", peak_mib(&node, "render node.toml"), 16.0);
 }
 
@@ -106,22 +114,30 @@ fn many_secrets(targets: &mut Targets) {
     targets.ratio("50 secrets to one", both, "ms", 2.0);
 }
 
+/// Clusters of ten groups, whose template extends the spec of [`one_spec`] and has its own labels in each member.
+fn fleet(members: usize, sandbox: Sandbox) -> Sandbox {
+    let template = "extends = ['node.toml']\n[settings.kubernetes.node-labels]\n\
+        group = '{{ fleet.group }}'\nsite = '{{ site }}'\n";
+    let groups = lines(10, |it| format!("[groups.g{it}]"));
+    let clusters = lines(members / 10, |it| format!("[clusters.c{it}]\nvars.site = 's{it}'"));
+    let text = format!("[fleet]\nout-dir = 'out'\nspec = 'group.toml.tera'\n{groups}{clusters}");
+    let sandbox = sandbox.file("fleet.toml", text).file("group.toml.tera", template);
+    sandbox.run("render fleet.toml").ok();
+    sandbox
+}
+
 /// The time is taken with the login in a file, since a store's delay would flatter the ratio.
-fn many_specs(targets: &mut Targets) {
-    let with_specs = |sandbox| {
-        (0..1000).fold(sandbox, |sandbox: Sandbox, it| {
-            let spec = format!("extends = ['node.toml']\nsettings.kubernetes.node-labels.group = 'g{it}'");
-            sandbox.file(&format!("{it}.toml"), spec)
-        })
-    };
-    let all = format!("render --out-dir out {}", lines(1000, |it| format!("{it}.toml")));
-    let sandbox = with_specs(node());
-    let both = times(ROUNDS, [&all, "render --out-dir out 0.toml"].map(|line| (&sandbox, ours(line))));
-    targets.ratio("1,000 specs to one", both, "ms", 250.0);
+fn many_members(targets: &mut Targets) {
+    let (small, large, line) = (fleet(1000, node()), fleet(10_000, node()), "render fleet.toml --check");
+    let [check, one, ten_times] =
+        times(21, [(&small, ours(line)), (&small, ours("render node.toml")), (&large, ours(line))]);
+    targets.ratio("checking 1,000 members to one spec", [check, one], "ms", 60.0);
+    targets.at_most("1,000 members, MiB", peak_mib(&small, line), 200.0);
+    targets.ratio("10,000 members to 1,000", [ten_times, check], "ms", 15.0);
 
     let store = slow_store();
     let base = NODE.replace("login.json", "secretsmanager://shared");
-    with_specs(store.sandbox().file("node.toml", base).file("ca.pem", ca().pem)).run(&all).ok();
+    fleet(1000, store.sandbox().file("node.toml", base).file("ca.pem", ca().pem));
     targets.at_most("fetches of their shared secret", store.requests().len() as f64, 1.0);
 }
 
@@ -174,9 +190,45 @@ fn ten_times(targets: &mut Targets) {
     }
 }
 
+/// Files of about 2 KB in folders of 50. One in 200 has user data, and one in ten the word `settings`.
+fn repository(files: usize) -> Sandbox {
+    const USER_DATA: &str = "[settings.kubernetes]\ncluster-name = \"${name}\"\nregistry-qps = 20\n";
+    let file = |it: usize| {
+        let word = if it.is_multiple_of(10) { "settings" } else { "options" };
+        let hcl = lines(30, |block| {
+            format!("variable \"{word}_{block}\" {{\n  type = string\n  default = \"value-{it}\"\n}}")
+        });
+        let yaml = lines(60, |key| format!("{word}-{key}: some value of {it}"));
+        match (it % 600, it % 7) {
+            (0, _) => ("tf", format!("{hcl}locals {{\n  user_data = <<EOT\n{USER_DATA}EOT\n}}\n")),
+            (200, _) => ("tftpl", USER_DATA.to_owned()),
+            (400, _) => ("yaml", format!("{yaml}userData: {USER_DATA:?}\n")),
+            (_, 0 | 1) => ("tf", hcl),
+            (_, 2 | 3) => ("yaml", yaml),
+            (_, 4) => ("sh", lines(60, |line| format!("echo {word} {line} of a script {it}"))),
+            (_, 5) => ("toml", lines(60, |key| format!("{word}-{key} = 'some value of {it}'"))),
+            _ => ("md", yaml),
+        }
+    };
+    (0..files).fold(Sandbox::new(), |sandbox, it| {
+        let (extension, text) = file(it);
+        sandbox.file(&format!("{}/{}/{it}.{extension}", it / 1000, it / 50), text)
+    })
+}
+
+fn folders(targets: &mut Targets) {
+    let (tree, large) = (repository(20_000), repository(200_000));
+    tree.run("check .").says("Checked 100 documents");
+    let grep = vec!["/usr/bin/grep", "-r", "--count", "settings", "."];
+    let [check, grep, ten_times] = times(11, [(&tree, ours("check .")), (&tree, grep), (&large, ours("check ."))]);
+    targets.ratio("a tree of 20,000 files to grep", [check, grep], "ms", 2.0);
+    targets.at_most("that tree, MiB", peak_mib(&tree, "check ."), 100.0);
+    targets.ratio("200,000 files to 20,000", [ten_times, check], "ms", 15.0);
+}
+
 fn main() -> ExitCode {
     let mut targets = Targets::default();
-    for job in [one_spec, many_secrets, many_specs, ten_times] {
+    for job in [one_spec, many_secrets, many_members, folders, ten_times] {
         job(&mut targets);
     }
     if targets.missed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -36,7 +36,7 @@ mod stores;
 #[doc(hidden)]
 pub use crate::cli::main as command_line;
 pub use crate::commands::check::check;
-pub use crate::commands::options::{InvalidOption, Options};
 pub use crate::commands::render::{Rendered, render};
-pub use crate::load::input::Input;
+pub use crate::commands::{InvalidOption, Options};
+pub use crate::load::Input;
 pub use crate::report::{Finding, Report, Severity};

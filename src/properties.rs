@@ -7,14 +7,14 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::commands::explain::ExplainedNode;
-use crate::commands::import;
+use crate::commands::{Options, import};
+use crate::load::Input;
 use crate::model::certificate;
 use crate::model::registry::{Endpoint, Host, Image, Login};
 use crate::model::source::Source;
 use crate::os::pulls::ApiRoot;
 use crate::report::Findings;
-use crate::resolve::ReadScope;
-use crate::{Input, Options};
+use crate::resolve::ReadLevel;
 
 fn read_as_name(text: &str) {
     if let Ok(endpoint) = text.parse::<Endpoint>() {
@@ -38,7 +38,7 @@ fn read_as_secret(bytes: &[u8]) {
     }
     let text = String::from_utf8_lossy(bytes);
     let _ = certificate::private_key(&text, None);
-    let _ = Login::from_document(&(*text).into(), &Host { name: "h.example".to_owned(), port: None }, true);
+    let _ = Login::from_document(&(*text).into(), &Host { name: "h.example".to_owned(), port: None }, None);
 }
 
 fn read_as_file(bytes: &[u8]) {
@@ -47,8 +47,8 @@ fn read_as_file(bytes: &[u8]) {
         let report = crate::check(input, &options);
         assert!(!report.to_string().contains('\u{1b}'));
     }
-    if let (Some(subject), _) = ExplainedNode::load(&input, &options, None, ReadScope::Offline) {
-        subject.routes(&[]);
+    if let (Some(node), _) = ExplainedNode::load(&input, &options, None, ReadLevel::Offline) {
+        node.routes(&[]);
     }
     let mut findings = Findings::default();
     if let Some(draft) = import::from_file(&input, &mut findings) {

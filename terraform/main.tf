@@ -33,6 +33,7 @@ locals {
         username       = lookup(registry, "username", null)
         password       = lookup(registry, "password_from", null) == null ? null : { from = registry.password_from }
         identity-token = lookup(registry, "identity_token_from", null) == null ? null : { from = registry.identity_token_from }
+        node-role      = tobool(lookup(registry, "node_role", null))
         plain-http     = tobool(lookup(registry, "plain_http", null))
         skip-verify    = tobool(lookup(registry, "skip_verify", null))
         client-cert    = lookup(registry, "client_cert", null)
@@ -56,6 +57,7 @@ data "external" "bootdata" {
     with                   = jsonencode(var.with)
     layer                  = jsonencode(local.layer)
     vars                   = jsonencode(var.vars)
+    vars_files             = jsonencode(var.vars_files)
     os                     = var.os
     as                     = var.form
     variant                = var.variant
@@ -68,6 +70,7 @@ data "external" "bootdata" {
     profile                = var.profile
     role_arn               = var.role_arn
     timeout                = var.timeout
+    verify_published       = var.verify_published
     allow_secrets_in_state = var.allow_secrets_in_state
   }
 }

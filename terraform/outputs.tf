@@ -10,6 +10,17 @@ output "user_data_base64" {
   sensitive   = true
 }
 
+output "parts" {
+  description = "For al2023, the MIME parts for the EKS module's cloudinit_pre_nodeadm. It is empty for any other OS."
+  value       = sensitive(jsondecode(lookup(data.external.bootdata.result, "parts", "[]")))
+  sensitive   = true
+}
+
+output "review" {
+  description = "The user data with a placeholder for each secret. It is not sensitive, so a plan shows what changes in it."
+  value       = data.external.bootdata.result.review
+}
+
 output "sha256" {
   description = "The hash of the bytes that the node gets. A weak password could be guessed from it."
   value       = sensitive(data.external.bootdata.result.sha256)

@@ -40,6 +40,13 @@ variable "vars" {
   default     = null
 }
 
+variable "vars_files" {
+  description = "Paths of TOML, JSON or YAML files of template variables, lowest first. They are beneath vars."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
 variable "mirrors" {
   description = "The endpoints that pulls for each registry go to; \"*\" is every other registry."
   type        = map(list(string))
@@ -75,7 +82,7 @@ variable "host_login" {
 
 # Not an object type, which would drop a misspelt attribute without a word.
 variable "registries" {
-  description = "For each host: ca, login, password_from, identity_token_from, client_cert and client_key, which name sources, and username, plain_http and skip_verify."
+  description = "For each host: ca, login, password_from, identity_token_from, client_cert and client_key, which name sources, and username, node_role, plain_http and skip_verify."
   type        = map(map(string))
   default     = {}
   nullable    = false
@@ -83,9 +90,9 @@ variable "registries" {
   validation {
     condition = length(setsubtract(
       flatten([for registry in values(var.registries) : keys(registry)]),
-      ["ca", "login", "username", "password_from", "identity_token_from", "plain_http", "skip_verify", "client_cert", "client_key"],
+      ["ca", "login", "username", "password_from", "identity_token_from", "node_role", "plain_http", "skip_verify", "client_cert", "client_key"],
     )) == 0
-    error_message = "A host takes only ca, login, username, password_from, identity_token_from, plain_http, skip_verify, client_cert and client_key."
+    error_message = "A host takes only ca, login, username, password_from, identity_token_from, node_role, plain_http, skip_verify, client_cert and client_key."
   }
 }
 
@@ -110,6 +117,12 @@ variable "secrets" {
 
 variable "allow_secrets_in_state" {
   description = "Accept that secrets in the user data are kept in plain text in the state, in plans and in the launch template."
+  type        = bool
+  default     = false
+}
+
+variable "verify_published" {
+  description = "Fail the plan if the document that nodes fetch at boot is not in its store. Nothing of it is kept in the state."
   type        = bool
   default     = false
 }

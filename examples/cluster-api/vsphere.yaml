@@ -22,7 +22,7 @@ spec:
         [settings.kubernetes]
         cloud-provider = "external"
 ---
-apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: VSphereMachineTemplate
 metadata:
   name: prod-workers

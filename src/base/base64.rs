@@ -15,7 +15,7 @@ pub fn decode_text(text: &str) -> Option<String> {
     String::from_utf8(decode(text)?).ok()
 }
 
-/// Also takes base64 that is wrapped or indented.
+/// Decodes base64 that may be wrapped or indented.
 pub fn decode_wrapped(text: &str) -> Option<Vec<u8>> {
     decode(&text.split_ascii_whitespace().collect::<String>())
 }

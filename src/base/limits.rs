@@ -2,20 +2,20 @@
 
 /// A file, its decompressed content, a store's or a registry's reply, a template's value or its output.
 pub const FILE_BYTES: usize = 4 << 20;
-/// Such as base64 and gzip, inside each other.
+/// How many encodings, such as base64 and gzip, may be nested.
 pub const ENCODINGS: usize = 8;
 /// The layers of one spec, and their text together.
 pub const LAYERS: usize = 5_000;
 pub const LAYER_BYTES: usize = 2 * FILE_BYTES;
 /// The keys, values and punctuation marks in the files of one spec.
 pub const TOKENS: usize = 250_000;
-/// Of `extends`, and of tables and lists.
+/// How deep `extends` may go, and how deep tables and lists may be nested.
 pub const DEPTH: usize = 64;
-/// Of a key with those above it, which every value beneath it repeats.
+/// The length of a full dotted key, which every value beneath it repeats.
 pub const KEY_BYTES: usize = 512;
 /// What the sources and encoded values of one spec come to, each counted as often as it is used.
 pub const VALUE_BYTES: usize = 32 << 20;
-/// Of one mirror. Those of `*` are repeated for other registries.
+/// The endpoints of one mirror. Those of `*` are repeated for other registries.
 pub const ENDPOINTS: usize = 32;
 /// The mirrors and hosts of one spec.
 pub const ROUTES: usize = 25_000;
@@ -28,7 +28,12 @@ pub const TEMPLATE_TOKENS: usize = 50_000;
 pub const BRANCHES: usize = 100;
 /// The bytes that the templates of one spec may handle.
 pub const TEMPLATE_WORK: usize = 64 << 20;
-/// Shown for one spec.
+/// The ways through the conditions of one template that `check` finds, and the size of all of them in one file.
+pub const VERSIONS: usize = 64;
+pub const VERSION_BYTES: usize = 4 * FILE_BYTES;
+/// The clusters times the groups of a fleet.
+pub const MEMBERS: usize = 20_000;
+/// The findings that are shown for one spec.
 pub const FINDINGS: usize = 1_000;
 /// Calls to stores or registries at a time: below macOS's 256 open files.
 pub const CALLS_AT_ONCE: usize = 128;

@@ -9,7 +9,7 @@ pub fn is_unsafe(c: char, before: &str) -> bool {
         || (c == '[' && (before.ends_with("##") || before.ends_with("##vso")))
 }
 
-/// One line. It does not start with `::` either, as a workflow command does.
+/// Escapes `text` so that it stays on one line, and does not start with `::` as a workflow command does.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     let second_colon = text.trim_start().starts_with("::").then(|| text.len() - text.trim_start().len() + 1);

@@ -1,6 +1,6 @@
 //! Wording helpers: "did you mean" and lists in prose.
 
-/// The candidate that `word` is most likely a slip for.
+/// The candidate that `word` is most likely a typo of.
 pub fn near_miss<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = squeeze(word);
     let tolerance = match word.len() {
@@ -26,7 +26,7 @@ pub fn choices(word: &str, candidates: &[&str]) -> String {
     }
 }
 
-/// "`a`, `b` or `c`".
+/// Writes a list of alternatives, as in "`a`, `b` or `c`".
 pub fn one_of(words: &[impl std::fmt::Display]) -> String {
     let quoted: Vec<String> = words.iter().map(|word| format!("`{word}`")).collect();
     match quoted.split_last() {

@@ -1,5 +1,6 @@
 //! Cluster API: a Secret that stands alone, and a bootstrap provider with its manifests.
 
+pub mod consumer;
 #[cfg(feature = "controller")]
 pub mod controller;
 pub mod manifests;

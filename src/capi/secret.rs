@@ -4,16 +4,15 @@ use serde_json::{Map, Value, json};
 
 use super::{CLUSTER_LABEL, SECRET_TYPE};
 use crate::base::{base64, digest};
-use crate::commands::render::Rendered;
-use crate::deliver::Output;
-use crate::model::target::Os;
-use crate::os::output::Tree;
+use crate::deliver::{Output, Rendering};
+use crate::model::Os;
+use crate::os::files::Tree;
 
 const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
 const SUFFIX_LENGTH: usize = 10;
 
 pub struct Secret<'a> {
-    pub rendered: &'a Rendered,
+    pub rendering: &'a Rendering,
     pub name: String,
     pub cluster: &'a str,
     pub namespace: Option<&'a str>,
@@ -30,7 +29,7 @@ fn key(number: usize, path: &str) -> String {
 impl Secret<'_> {
     /// Bottlerocket gets no `format`: vSphere's provider drops the data of one that it does not know.
     fn data(&self) -> Map<String, Value> {
-        let entries: Vec<(String, Vec<u8>)> = match &self.rendered.output {
+        let entries: Vec<(String, Vec<u8>)> = match &self.rendering.output {
             // kubeadm's cloud-config is a Jinja template, which must not see what is in these files.
             Output::Tree(tree) => tree
                 .files
@@ -39,7 +38,7 @@ impl Secret<'_> {
                 .map(|(file, number)| (key(number, &file.path), base64::encode(&file.text).into()))
                 .collect(),
             Output::Bytes(bytes) => {
-                let format = match self.rendered.os {
+                let format = match self.rendering.os {
                     Os::Bottlerocket => None,
                     Os::Flatcar => Some("ignition"),
                     _ => Some("cloud-config"),
@@ -70,7 +69,7 @@ impl Secret<'_> {
 
     /// What refers to this Secret: keys of a KubeadmConfig's `spec`, or of a Machine's.
     pub fn fragment(&self) -> Value {
-        let Output::Tree(Tree { files, commands }) = &self.rendered.output else {
+        let Output::Tree(Tree { files, commands }) = &self.rendering.output else {
             return json!({ "bootstrap": { "dataSecretName": self.name } });
         };
         let files = files.iter().zip(1..).map(|(file, number)| {

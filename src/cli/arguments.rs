@@ -4,18 +4,17 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::examples;
 use super::shared::{CommonArguments, Format, hide_stores, word};
-use crate::model::form::Form;
-use crate::model::target::Os;
-use crate::model::version::Version;
-use crate::report::Allowance;
+use crate::model::{Form, Os, Version};
+use crate::report::{Allowance, Code};
 
 /// Turns a TOML spec of mirrors, CAs, logins and settings into checked user data for Bottlerocket and other node OSes.
 #[derive(Parser)]
 #[command(
     name = "bootdata",
     version,
-    after_help = "Exit status: 0 done, 1 the input is wrong, 2 the call is wrong, 3 something outside failed."
+    after_help = "Exit status: 0 success, 1 invalid input, 2 invalid usage, 3 a store, registry or disk failed, 4 `diff --exit-code` found nodes to replace."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -25,46 +24,64 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Write user data from a spec
+    #[command(after_help = examples::RENDER)]
     Render(Render),
     /// Report what the node would refuse or misread; reads no secret and uses no network
     #[command(mut_args = hide_stores)]
-    Check {
-        /// Specs, or Bottlerocket's finished user data, each judged on its own; `-` is standard input
-        #[arg(required = true, value_name = "FILE")]
-        files: Vec<PathBuf>,
-        #[command(flatten)]
-        shared: CommonArguments,
-    },
+    #[command(after_help = examples::CHECK)]
+    Check(Check),
+    /// Show what changes for the nodes, and whether they are replaced; reads no secret store
+    #[command(
+        override_usage = "bootdata diff [OPTIONS] <OLD> <NEW>\n       bootdata diff [OPTIONS] --base <REV> <PATH>"
+    )]
+    #[command(mut_args = hide_stores, mut_arg("format", |flag| flag.help("How the result is written: text, json or markdown").hide_possible_values(true)))]
+    #[command(after_help = examples::DIFF)]
+    Diff(Diff),
     /// Show where each pull goes and who is offered which login; reads no secret and uses no network
     #[command(override_usage = "bootdata explain [OPTIONS] <SPEC> [IMAGE]...\n       \
                                 bootdata explain [OPTIONS] <--hosts-dir <DIR>|--containerd-config <FILE>> [IMAGE]...")]
     #[command(mut_args = hide_stores)]
+    #[command(after_help = examples::EXPLAIN)]
     Explain(Explain),
-    /// Try the mirrors for real, with only the trust and the logins that the node will have
+    /// Connect to the mirrors, with only the CAs and the logins that the node will have
+    #[command(after_help = examples::PROBE)]
     Probe(Probe),
     /// Turn another tool's registry configuration into a spec
+    #[command(after_help = examples::IMPORT)]
     Import(Import),
     /// Store the secret settings that nodes fetch at boot, and print the IAM policy that they need
+    #[command(after_help = examples::PUBLISH)]
     Publish(Publish),
     /// Answer a query of Terraform's `external` data source, read from standard input
+    #[command(after_help = examples::TERRAFORM)]
     Terraform,
     /// Make bootstrap data for Cluster API
     #[command(subcommand)]
     Capi(super::capi::Capi),
+    /// Print what a finding means and how to fix it, or list all codes
+    #[command(after_help = examples::RULE)]
+    Rule {
+        /// The word in brackets after `error`, `warning` or `note`
+        code: Option<Code>,
+    },
     /// Print a commented starter spec
+    #[command(after_help = examples::INIT)]
     Init {
         /// Write it to this new file instead
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
     /// Print a JSON Schema for editors
+    #[command(after_help = examples::SCHEMA)]
     Schema {
         #[arg(value_enum, default_value_t)]
         kind: SchemaKind,
     },
     /// Print shell completions
+    #[command(after_help = examples::COMPLETIONS)]
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, for `man`
+    #[command(after_help = examples::MAN)]
     Man,
     /// Print a generated page of the docs
     #[command(hide = true)]
@@ -78,6 +95,8 @@ pub enum SchemaKind {
     Spec,
     /// For finished user data
     Settings,
+    /// For fleet files
+    Fleet,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -89,8 +108,26 @@ pub enum Page {
 }
 
 #[derive(Args)]
+pub struct Check {
+    /// Folders to search, specs, user data, or files that hold user data; `-` is standard input
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// The input is all that the node gets, so require the settings that it needs to join
+    #[arg(long)]
+    pub complete: bool,
+    /// Take TOML files and standard input as Terraform, Go or Jinja templates
+    #[arg(long)]
+    pub template: bool,
+    /// Pass over named files that hold no user data, as in a folder
+    #[arg(long)]
+    pub skip_other_files: bool,
+    #[command(flatten)]
+    pub shared: CommonArguments,
+}
+
+#[derive(Args)]
 pub struct Render {
-    /// The spec, or several with --out-dir; `-` is standard input
+    /// The spec, several with --out-dir, or a fleet; `-` is standard input
     #[arg(required = true, value_name = "SPEC")]
     pub specs: Vec<PathBuf>,
     /// Write to this file, with mode 0600, instead of standard output
@@ -99,7 +136,7 @@ pub struct Render {
     /// Write one file for each spec into this folder, or a tree of files
     #[arg(long, value_name = "DIR")]
     pub out_dir: Option<PathBuf>,
-    /// Write another form that the OS has
+    /// Write another of the OS's output forms
     #[arg(long = "as", value_name = "FORM", value_parser = word::<Form>())]
     pub form: Option<Form>,
     /// The `metadata.name` of an EC2NodeClass patch
@@ -108,19 +145,40 @@ pub struct Render {
     /// Read no secret and write a placeholder for each, for review
     #[arg(long)]
     pub redact: bool,
+    /// Write nothing, and fail if a file is missing, differs or is stale
+    #[arg(long)]
+    pub check: bool,
+    #[command(flatten)]
+    pub shared: CommonArguments,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// The old and the new side, each a spec, a fleet, or a file with one document of user data; `-` is standard input
+    #[arg(required = true, num_args = 1..=2, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Take the old side from this git revision, with all the files that it reads
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
+    /// Exit with 4 if any node would be replaced
+    #[arg(long)]
+    pub exit_code: bool,
     #[command(flatten)]
     pub shared: CommonArguments,
 }
 
 #[derive(Args)]
 pub struct Explain {
-    /// A spec or finished user data, and then images; with none, every registry that has an entry
+    /// A spec, a fleet or finished user data, and then images; with none, every registry that has an entry
     #[arg(value_name = "SPEC|IMAGE")]
     pub words: Vec<String>,
-    /// In place of a spec: a node's certs.d
+    /// Show the settings that a Bottlerocket node ends up with, and where each comes from, instead of its routes
+    #[arg(long, conflicts_with_all = ["hosts_dir", "containerd_config"])]
+    pub settings: bool,
+    /// Explain a node's certs.d folder instead of a spec
     #[arg(long, value_name = "DIR")]
     pub hosts_dir: Option<PathBuf>,
-    /// In place of a spec: a node's config.toml
+    /// Explain a node's config.toml instead of a spec
     #[arg(long, value_name = "FILE")]
     pub containerd_config: Option<PathBuf>,
     /// The release of containerd, where the OS does not bring its own; by default the newest known
@@ -132,7 +190,7 @@ pub struct Explain {
 
 #[derive(Args)]
 pub struct Probe {
-    /// A spec or finished user data; `-` is standard input
+    /// A spec, a fleet or finished user data; `-` is standard input
     pub spec: PathBuf,
     /// Images to ask for; with none, each registry's API and login are tried
     #[arg(value_name = "IMAGE")]
@@ -171,7 +229,7 @@ pub struct Import {
 
 #[derive(Args)]
 pub struct Publish {
-    /// Specs that have `deliver = "boot"`; `-` is standard input
+    /// Specs that have `deliver = "boot"`, or a fleet; `-` is standard input
     #[arg(required = true, value_name = "SPEC")]
     pub specs: Vec<PathBuf>,
     /// Store nothing, and fail if the stored document is absent or stale
@@ -186,6 +244,9 @@ pub struct Publish {
     /// Overwrite a value that this spec did not publish, and own it from now on
     #[arg(long, group = "action")]
     pub force: bool,
+    /// Try the logins on their registries first, and store nothing unless all work
+    #[arg(long, conflicts_with = "iam_policy")]
+    pub probe: bool,
     #[command(flatten)]
     pub shared: CommonArguments,
 }

@@ -7,28 +7,31 @@ use clap::{Args, Subcommand};
 use serde_json::Value;
 
 use super::changes::{self, Change};
+use super::examples;
 use super::shared::{CommonArguments, Format, Inputs};
-use super::{Failure, files, report_beside_data, to_stdout};
-use crate::base::pattern::pattern;
+use super::{CommandError, files, report_to_stderr, to_stdout};
+use crate::base::pattern;
+use crate::capi::consumer::ClusterApi;
 use crate::capi::manifests;
 use crate::capi::secret::Secret;
-use crate::commands::options::Options;
+use crate::commands::Options;
+use crate::commands::render::render_for;
 use crate::document::yaml;
-use crate::model::expr::{Expr, ValueOptions};
 use crate::model::registry::Image;
 use crate::model::source::Source;
-use crate::model::value_role::ValueRole;
-use crate::report::Findings;
-use crate::report::origin::Origin;
-use crate::resolve::{ReadScope, Resolver, Sources};
+use crate::model::{Expr, ValueOptions, ValueRole};
+use crate::report::{Findings, Origin};
+use crate::resolve::{ReadLevel, Resolver};
 
 const SHORTEST_SUFFIX_KEY: usize = 16;
 
 #[derive(Subcommand)]
 pub enum Capi {
     /// Print the Secret for `dataSecretName`, or for the `files` of a KubeadmConfig
+    #[command(after_help = examples::SECRET)]
     Secret(Box<SecretArguments>),
     /// Print the CRDs, the roles and the Deployment of the controller
+    #[command(after_help = examples::MANIFESTS)]
     Manifests {
         /// The controller's image, which you build from the Containerfile
         #[arg(long, default_value = manifests::IMAGE, value_parser = image)]
@@ -38,6 +41,7 @@ pub enum Capi {
         out_dir: Option<PathBuf>,
     },
     /// Run the bootstrap provider
+    #[command(after_help = examples::CONTROLLER)]
     Controller(Controller),
     #[cfg(feature = "controller")]
     #[command(hide = true)]
@@ -60,7 +64,7 @@ pub struct SecretArguments {
     /// End the name with a suffix that changes with the content, so that a change rolls the machines
     #[arg(long)]
     suffix: bool,
-    /// The same for content with secrets: a source with a random key, so that the suffix is no hash of a password
+    /// Like --suffix, for content with secrets: the source of a random key, so that the suffix is not a plain hash of a password
     #[arg(long, value_name = "SOURCE")]
     suffix_key: Option<String>,
     /// Print only what refers to the Secret, for a Machine or a KubeadmConfig
@@ -99,8 +103,8 @@ pub struct Controller {
 }
 
 fn label(text: &str) -> Result<String, &'static str> {
-    let is_sound = pattern(r"^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$").is_match(text);
-    is_sound.then(|| text.to_owned()).ok_or("it takes up to 63 letters, digits and `-_.`")
+    let is_valid = pattern(r"^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$").is_match(text);
+    is_valid.then(|| text.to_owned()).ok_or("it takes up to 63 letters, digits and `-_.`")
 }
 
 fn image(text: &str) -> Result<String, String> {
@@ -116,7 +120,7 @@ fn store_prefix(text: &str) -> Result<String, &'static str> {
     if is_open_ended { Err("`{namespace}` must be followed by `/`") } else { Ok(text.to_owned()) }
 }
 
-pub fn run(command: Capi) -> Result<(), Failure> {
+pub fn run(command: Capi) -> Result<(), CommandError> {
     match command {
         Capi::Secret(arguments) => secret(&arguments),
         Capi::Manifests { image, out_dir: None } => to_stdout(manifests::components(&image).as_bytes()),
@@ -129,17 +133,19 @@ pub fn run(command: Capi) -> Result<(), Failure> {
         }
         Capi::Controller(arguments) => controller(arguments),
         #[cfg(feature = "controller")]
-        Capi::RenderForController => crate::capi::controller::child::run().map(drop).ok_or(Failure::Outside(None)),
+        Capi::RenderForController => {
+            crate::capi::controller::child::run().map(drop).ok_or(CommandError::External(None))
+        }
     }
 }
 
 #[cfg(not(feature = "controller"))]
-fn controller(_: Controller) -> Result<(), Failure> {
-    Err(Failure::Call("this build has no controller; install bootdata with `--features controller`".to_owned()))
+fn controller(_: Controller) -> Result<(), CommandError> {
+    Err(CommandError::Usage("this build has no controller; install bootdata with `--features controller`".to_owned()))
 }
 
 #[cfg(feature = "controller")]
-fn controller(arguments: Controller) -> Result<(), Failure> {
+fn controller(arguments: Controller) -> Result<(), CommandError> {
     use std::time::Duration;
 
     use crate::capi::controller::{self, Policy, Settings};
@@ -153,36 +159,38 @@ fn controller(arguments: Controller) -> Result<(), Failure> {
         lease: arguments.leader_elect.then(|| Duration::from_secs(arguments.lease_duration)),
         listen: arguments.listen,
     };
-    controller::run(settings).map_err(|reason| Failure::Outside(Some(reason)))
+    controller::run(settings).map_err(|reason| CommandError::External(Some(reason)))
 }
 
-fn secret(arguments: &SecretArguments) -> Result<(), Failure> {
+fn secret(arguments: &SecretArguments) -> Result<(), CommandError> {
     let (mut inputs, format) = (Inputs::default(), arguments.shared.format);
-    let options = Options { is_for_kubeadm: true, is_for_cluster_api: true, ..arguments.shared.options(&mut inputs)? };
+    let options = arguments.shared.options(&mut inputs)?;
     let stem = files::stem(&arguments.spec).to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let name = arguments.name.clone().unwrap_or_else(|| format!("{}-{}", arguments.cluster, stem.trim_matches('-')));
     if !pattern(r"^[a-z0-9]([a-z0-9.-]{0,238}[a-z0-9])?$").is_match(&name) {
-        return Err(Failure::Call(format!(
+        return Err(CommandError::Usage(format!(
             "`{name}` cannot name a Secret; give `--name` lower-case letters, digits and `-.`"
         )));
-    } else if options.encoding.base64 {
-        return Err(Failure::Call(
+    } else if options.output.encoding.base64 {
+        return Err(CommandError::Usage(
             "an infrastructure provider adds base64 by itself; use `plain` or `gzip`".to_owned(),
         ));
     }
-    let rendered = match crate::commands::render::render(&inputs.open(&arguments.spec)?, &options) {
+    let rendered = match render_for(&inputs.open(&arguments.spec)?, &options, &ClusterApi) {
         Ok(rendered) => rendered,
-        Err(report) => return report_beside_data(&report, format),
+        Err(report) => return report_to_stderr(&report, format),
     };
-    if !rendered.is_tree() && !rendered.form.is_user_data(rendered.os) {
-        return Err(Failure::Call("a Talos patch is no bootstrap data; give it to Talos's own provider".to_owned()));
+    let rendering = &rendered.rendering;
+    if !rendered.is_tree() && !rendering.os.boots_from(rendering.form) {
+        return Err(CommandError::Usage(
+            "a Talos patch is not bootstrap data; give it to Talos's own provider".to_owned(),
+        ));
     }
-    let mut secret =
-        Secret { rendered: &rendered, name, cluster: &arguments.cluster, namespace: arguments.namespace.as_deref() };
+    let mut secret = Secret { rendering, name, cluster: &arguments.cluster, namespace: arguments.namespace.as_deref() };
     match &arguments.suffix_key {
         Some(source) => secret.add_suffix(suffix_key(source, &options, format)?.as_bytes()),
-        None if arguments.suffix && rendered.has_secret => {
-            return Err(Failure::Call(
+        None if arguments.suffix && rendering.first_secret.is_some() => {
+            return Err(CommandError::Usage(
                 "this data has a secret, and a plain hash in its name would let anyone test guesses; keep a key from \
                  `openssl rand -hex 32`, and name its source with `--suffix-key`"
                     .to_owned(),
@@ -191,7 +199,7 @@ fn secret(arguments: &SecretArguments) -> Result<(), Failure> {
         None if arguments.suffix => secret.add_suffix(b""),
         None => {}
     }
-    report_beside_data(rendered.report(), format)?;
+    report_to_stderr(rendered.report(), format)?;
     let written =
         |value: &Value| if format == Format::Json { format!("{value:#}\n") } else { yaml::write::from_json(value) };
     let mut text = written(&if arguments.fragment { secret.fragment() } else { secret.manifest() });
@@ -202,19 +210,27 @@ fn secret(arguments: &SecretArguments) -> Result<(), Failure> {
     to_stdout(text.as_bytes())
 }
 
-fn suffix_key(source: &str, options: &Options, format: Format) -> Result<String, Failure> {
-    let source =
-        Source::parse(source, Path::new("")).map_err(|reason| Failure::Call(format!("`--suffix-key`: {reason}")))?;
+fn suffix_key(source: &str, options: &Options, format: Format) -> Result<String, CommandError> {
+    let source = Source::parse(source, Path::new(""))
+        .map_err(|reason| CommandError::Usage(format!("`--suffix-key`: {reason}")))?;
     let (expr, origin) = (Expr::From(source, ValueOptions::default()), Origin::named("--suffix-key"));
-    let (mut sources, mut findings) = (Sources::default(), Findings::default());
-    Resolver::new(&mut sources, &mut Findings::default(), ReadScope::All).text(&expr, &origin, ValueRole::Key);
-    sources.fetch_wanted(&options.stores);
-    let key = Resolver::new(&mut sources, &mut findings, ReadScope::All).text(&expr, &origin, ValueRole::Key);
+    let (mut sources, mut findings) = (options.sources(), Findings::default());
+    Resolver::new(&sources.reader, &options.stores, &mut Findings::default(), ReadLevel::All).text(
+        &expr,
+        &origin,
+        ValueRole::Key,
+    );
+    sources.fetch_wanted();
+    let key = Resolver::new(&sources.reader, &options.stores, &mut findings, ReadLevel::All).text(
+        &expr,
+        &origin,
+        ValueRole::Key,
+    );
     if !findings.passes(false) {
-        report_beside_data(&findings.into_report(false), format)?;
+        report_to_stderr(&findings.into_report(false), format)?;
     }
     let key = key.expose().filter(|key| key.len() >= SHORTEST_SUFFIX_KEY).map(str::to_owned);
     key.ok_or_else(|| {
-        Failure::Call(format!("the key of `--suffix-key` must have {SHORTEST_SUFFIX_KEY} characters or more"))
+        CommandError::Usage(format!("the key of `--suffix-key` must have {SHORTEST_SUFFIX_KEY} characters or more"))
     })
 }

@@ -4,10 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use tempfile::{Builder, TempPath};
 
-use super::Failure;
+use super::CommandError;
 use super::files::{cannot_write, file_behind, folder_of, write_temporary};
+use crate::base::parallel;
+use crate::report::{Code, Findings, Origin, Report};
 
 /// Starts the names of temporary files in a [locked](lock) folder.
 pub const LOCKED_PREFIX: &str = ".bootdata-tree-";
@@ -24,7 +27,7 @@ pub struct Lock {
 }
 
 /// Makes the folder, and waits for any other run that writes to it.
-pub fn lock(folder: &Path) -> Result<Lock, Failure> {
+pub fn lock(folder: &Path) -> Result<Lock, CommandError> {
     let opened = fs::create_dir_all(folder).and_then(|()| File::open(folder));
     let opened = opened.map_err(|error| cannot_write(folder, &error))?;
     // Some network file systems cannot lock a folder, and output must still work there.
@@ -32,9 +35,35 @@ pub fn lock(folder: &Path) -> Result<Lock, Failure> {
     Ok(Lock { _folder: opened })
 }
 
+/// Reports each file that `changes` would make, alter or remove.
+pub fn pending(changes: &[Change<'_>]) -> Report {
+    let results: IndexMap<&Path, Option<&[u8]>> =
+        changes.iter().map(|change| (&*change.path, change.content)).collect();
+    let problems = parallel::map(results.into_iter().collect(), |(path, content)| {
+        // A pipe in its place would block.
+        let found = fs::metadata(path).ok().filter(fs::Metadata::is_file);
+        let problem = match (content, found) {
+            (Some(_), None) => "is missing",
+            (Some(bytes), Some(file))
+                if file.len() != bytes.len() as u64 || !fs::read(path).is_ok_and(|it| it == bytes) =>
+            {
+                "differs from what `render` writes"
+            }
+            (None, Some(_)) => "is stale: an earlier run wrote it, and `render` would remove it",
+            _ => return None,
+        };
+        Some((path.display().to_string(), problem))
+    });
+    let mut findings = Findings::default();
+    for (path, problem) in problems.into_iter().flatten() {
+        findings.add(Code::OutOfDate, &Origin::named(&path), format!("`{path}` {problem}"));
+    }
+    findings.into_report(false)
+}
+
 /// Every new file is written under a temporary name, with mode 0600, before the first change is made.
 /// Missing folders are made only under a lock.
-pub fn apply(changes: &[Change<'_>], lock: Option<&Lock>) -> Result<(), Failure> {
+pub fn apply(changes: &[Change<'_>], lock: Option<&Lock>) -> Result<(), CommandError> {
     let mut names = Builder::new();
     names.prefix(if lock.is_some() { LOCKED_PREFIX } else { ".bootdata-" });
     let mut staged = Vec::new();

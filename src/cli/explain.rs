@@ -4,59 +4,105 @@ use std::io;
 
 use super::arguments::Explain;
 use super::shared::{Format, Inputs};
-use super::{Failure, has_colour, report_beside_data, to_stdout};
+use super::{CommandError, has_colour, members, report_to_stderr, to_stdout};
 use crate::commands::explain::text::Page;
-use crate::commands::explain::{ExplainedNode, json};
+use crate::commands::explain::{ExplainedNode, json, settings};
+use crate::commands::members::Member;
+use crate::commands::pipeline::Job;
 use crate::ingest::containerd_files;
+use crate::model::Version;
 use crate::model::registry::Image;
 use crate::os::containerd;
 use crate::os::pulls::PullConfig;
-use crate::resolve::ReadScope;
+use crate::report::Findings;
+use crate::resolve::ReadLevel;
 
-pub fn run(arguments: &Explain) -> Result<(), Failure> {
+pub fn run(arguments: &Explain) -> Result<(), CommandError> {
     let mut inputs = Inputs::default();
-    let options = arguments.shared.options(&mut inputs)?;
+    let (options, style) = (arguments.shared.options(&mut inputs)?, arguments.shared.style());
     let (hosts_dir, config) = (arguments.hosts_dir.as_deref(), arguments.containerd_config.as_deref());
-    let (images, (subject, findings)) = match (hosts_dir.or(config), &arguments.words[..]) {
-        (Some(_), names) => {
-            let (mut findings, version) =
-                (options.findings(), arguments.containerd_version.unwrap_or(containerd::pulls::NEWEST));
-            let machine = containerd_files::read(hosts_dir, config, version, &mut findings)
-                .map(|it| PullConfig::of(it, Vec::new()));
-            (images(names)?, (machine.map(|machine| ExplainedNode { machine, hosts: Vec::new() }), findings))
+    if hosts_dir.or(config).is_some() {
+        let (images, mut findings) = (images(&arguments.words)?, options.findings());
+        let version = arguments.containerd_version.unwrap_or(containerd::pulls::NEWEST);
+        if let Some(containerd) = containerd_files::read(hosts_dir, config, version, &mut findings) {
+            let node = ExplainedNode { pulls: PullConfig::of(containerd, Vec::new()), hosts: Vec::new() };
+            to_stdout(routes_page(&node, &images, &findings, style.format).as_bytes())?;
         }
-        (None, [spec, names @ ..]) => {
-            let (images, input) = (images(names)?, inputs.open(spec.as_ref())?);
-            (images, ExplainedNode::load(&input, &options, arguments.containerd_version, ReadScope::Offline))
-        }
-        (None, []) => return Err(Failure::Call("name a spec, or `--hosts-dir` or `--containerd-config`".to_owned())),
-    };
-    if let Some(subject) = subject {
-        let mut routes = subject.routes(&images);
-        for route in routes.iter_mut().filter(|_| !findings.passes(false)) {
-            route.cannot_start = Some("the user data has errors, so the node may never get this far".to_owned());
-        }
-        let text = if arguments.shared.format == Format::Json {
-            let routes = routes.iter().map(|route| json::route(route, &subject.machine));
-            json::document(routes, &subject.machine, &findings.concealed)
-        } else if routes.is_empty() && subject.machine.fetched_at_boot.is_none() {
-            "No registry has an entry, so every pull goes straight to its registry.\n".to_owned()
-        } else {
-            let mut page = Page::new(&subject.machine, &findings.concealed, has_colour(&io::stdout()));
-            page.routes(&routes, |page, (route, hop)| page.details(&routes[route].hops[hop], &subject.machine));
-            page.text
-        };
-        to_stdout(text.as_bytes())?;
+        return report_to_stderr(&findings.into_report(options.strict), style);
     }
-    report_beside_data(&findings.into_report(options.strict), arguments.shared.format)
+    let (spec, images) = match &arguments.words[..] {
+        [_, _, ..] | [] if arguments.settings => {
+            return Err(CommandError::Usage(
+                "`--settings` takes one spec or file of user data, and no image".to_owned(),
+            ));
+        }
+        [spec, names @ ..] => (spec, images(names)?),
+        [] => return Err(CommandError::Usage("name a spec, or `--hosts-dir` or `--containerd-config`".to_owned())),
+    };
+    let members = members::selected(inputs.open(spec.as_ref())?, &options, style)?;
+    let results = if arguments.settings {
+        members.iter().map(|member| settings_page(member, style.format)).collect()
+    } else {
+        let page = |(node, findings): (Option<_>, _)| {
+            (node.map(|it| routes_page(&it, &images, &findings, style.format)), findings)
+        };
+        nodes(&members, arguments.containerd_version, ReadLevel::Offline).into_iter().map(page).collect()
+    };
+    members::print(&members, results, style)
+}
+
+/// A file that the user names may also be finished user data.
+pub fn nodes(
+    members: &[Member],
+    containerd: Option<Version>,
+    read_level: ReadLevel,
+) -> Vec<(Option<ExplainedNode>, Findings)> {
+    match members {
+        [Member { input, options, in_fleet: None }] => {
+            vec![ExplainedNode::load(input, options, containerd, read_level)]
+        }
+        _ => ExplainedNode::of_members(members, containerd, read_level),
+    }
+}
+
+fn routes_page(node: &ExplainedNode, images: &[Image], findings: &Findings, format: Format) -> String {
+    let mut routes = node.routes(images);
+    for route in routes.iter_mut().filter(|_| !findings.passes(false)) {
+        route.cannot_start = Some("the user data has errors, so the node may never get this far".to_owned());
+    }
+    if format == Format::Json {
+        json::document(routes.iter().map(|route| json::route(route, &node.pulls)), &node.pulls, &findings.concealed)
+    } else if routes.is_empty() && node.pulls.fetched_at_boot.is_none() {
+        "No registry has an entry, so every pull goes straight to its registry.\n".to_owned()
+    } else {
+        let mut page = Page::new(&node.pulls, &findings.concealed, has_colour(&io::stdout()));
+        page.routes(&routes, |page, (route, hop)| page.details(&routes[route].hops[hop], &node.pulls));
+        page.text
+    }
+}
+
+fn settings_page(member: &Member, format: Format) -> (Option<String>, Findings) {
+    let Member { input, options, in_fleet } = member;
+    let (nodes, mut findings) = if in_fleet.is_some() {
+        settings::of_job(Job::load(input, options), options)
+    } else {
+        settings::load(input, options)
+    };
+    let text = if format == Format::Json {
+        settings::json(&nodes, &findings.concealed)
+    } else {
+        nodes.iter().map(|node| node.text(&findings.concealed)).collect::<Vec<_>>().join("\n")
+    };
+    findings.drop_notes();
+    (Some(text), findings)
 }
 
 /// Parsed here and not by clap, whose errors would quote a name that may have a login in it.
-pub fn images(names: &[String]) -> Result<Vec<Image>, Failure> {
+pub fn images(names: &[String]) -> Result<Vec<Image>, CommandError> {
     let parse = |(name, number): (&String, usize)| {
         name.parse().map_err(|fault| {
             let shown = if name.contains('@') { format!("number {number}") } else { format!("`{name}`") };
-            Failure::Call(format!("the image name {shown} {fault}"))
+            CommandError::Usage(format!("the image name {shown} {fault}"))
         })
     };
     names.iter().zip(1..).map(parse).collect()

@@ -7,20 +7,20 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use super::Failure;
-use crate::load::input::reason;
+use super::CommandError;
+use crate::base::reason;
 
-/// As many as Linux follows.
-const MOST_LINKS: usize = 40;
+/// Linux follows this many symbolic links in one path.
+const MAX_LINKS: usize = 40;
 
 pub fn refuse_to_replace_inputs<'a>(
     mut outputs: impl Iterator<Item = &'a PathBuf>,
     inputs: impl Iterator<Item = &'a PathBuf>,
-) -> Result<(), Failure> {
+) -> Result<(), CommandError> {
     let distinct: HashSet<&PathBuf> = inputs.collect();
     let inputs: HashSet<PathBuf> = distinct.into_iter().filter_map(|path| path.canonicalize().ok()).collect();
     match outputs.find(|output| output.canonicalize().is_ok_and(|output| inputs.contains(&output))) {
-        Some(output) => Err(Failure::Call(format!(
+        Some(output) => Err(CommandError::Usage(format!(
             "`{}` is an input of this run, so it is not overwritten or removed",
             output.display()
         ))),
@@ -29,7 +29,7 @@ pub fn refuse_to_replace_inputs<'a>(
 }
 
 /// A new file with no secret in it. It appears whole or not at all.
-pub fn create(path: &Path, text: &str) -> Result<(), Failure> {
+pub fn create(path: &Path, text: &str) -> Result<(), CommandError> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
@@ -40,7 +40,7 @@ pub fn create(path: &Path, text: &str) -> Result<(), Failure> {
     });
     written.map_err(|error| match error.kind() {
         io::ErrorKind::AlreadyExists => {
-            Failure::Call(format!("`{}` exists already, and is left as it is", path.display()))
+            CommandError::Usage(format!("`{}` exists already, and is left as it is", path.display()))
         }
         _ => cannot_write(path, &error),
     })
@@ -52,7 +52,7 @@ pub fn file_behind(path: &Path) -> io::Result<Option<PathBuf>> {
     let holds_descriptors =
         |folder: PathBuf| folder == Path::new("/dev/fd") || (folder.starts_with("/proc") && folder.ends_with("fd"));
     let mut path = path.to_owned();
-    for _ in 0..MOST_LINKS {
+    for _ in 0..MAX_LINKS {
         if folder_of(&path).canonicalize().is_ok_and(holds_descriptors) {
             return Ok(None);
         }
@@ -75,10 +75,10 @@ pub fn write_temporary(folder: &Path, bytes: &[u8], builder: &tempfile::Builder<
     Ok(file.into_temp_path())
 }
 
-pub fn cannot_write(path: &Path, error: &io::Error) -> Failure {
+pub fn cannot_write(path: &Path, error: &io::Error) -> CommandError {
     let reason =
         if error.kind() == io::ErrorKind::NotFound { "its folder does not exist".to_owned() } else { reason(error) };
-    Failure::Outside(Some(format!("cannot write `{}`: {reason}", path.display())))
+    CommandError::External(Some(format!("cannot write `{}`: {reason}", path.display())))
 }
 
 /// The name of a spec's output, without an extension.

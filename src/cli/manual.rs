@@ -10,7 +10,7 @@ A spec is Bottlerocket user data plus tables for mirrors, logins and CAs. \fBboo
 Data goes to standard output, and all else to standard error.
 .PP
 Secrets and certificates are named by their source: a path, env://NAME, secretsmanager://NAME, ssm://NAME,
-vault://MOUNT/PATH or k8s://NAMESPACE/NAME. #KEY after a source picks one field.
+vault://MOUNT/PATH, k8s://NAMESPACE/NAME or sops://PATH. #KEY or #/JSON/POINTER after a source picks one field.
 The stores are reached as by their own clients, through AWS_*, VAULT_* and KUBECONFIG.
 "#;
 
@@ -51,12 +51,13 @@ fn add_command(command: &Command, shared: &Command, page: &mut String) {
         });
         let usage = command.clone().render_usage().to_string();
         *page += &format!(
-            ".SH \"{}\"\n.nf\n{}\n.fi\n.PP\n{}.{}\n{}",
+            ".SH \"{}\"\n.nf\n{}\n.fi\n.PP\n{}.{}\n{}.PP\n.nf\n{}\n.fi\n",
             command.get_bin_name().unwrap_or_default().to_uppercase(),
             usage.replace('-', r"\-"),
             command.get_about().unwrap_or_default(),
             if has_shared { " It takes the shared options." } else { "" },
-            options(own)
+            options(own),
+            command.get_after_help().unwrap_or_default().to_string().replace('-', r"\-")
         );
     }
 }

@@ -3,12 +3,18 @@
 mod arguments;
 mod capi;
 mod changes;
+mod check;
+mod diff;
+mod examples;
 mod explain;
 mod files;
+mod fleet_output;
 mod import;
 mod manual;
+mod members;
 #[cfg(feature = "probe")]
 mod probe;
+mod progress;
 mod publish;
 mod render;
 mod shared;
@@ -21,27 +27,29 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use self::arguments::{Cli, Command, Page, SchemaKind};
-use self::shared::{Format, Inputs};
+use self::shared::{Format, Style};
 use crate::base::printable::printable;
+use crate::base::reason;
 use crate::commands::reference::{pages, schema};
-use crate::load::input::reason;
-use crate::report::{Report, machine, text};
+use crate::report::{Report, machine, sarif, text};
 
 const STARTER: &str = include_str!("../../templates/starter.toml");
 
-/// Why a command failed, in the order of the exit codes 1 to 3.
-enum Failure {
+/// Why a command failed, in the order of the exit codes 1 to 4.
+enum CommandError {
     /// The findings have said why.
     Input,
-    Call(String),
-    Outside(Option<String>),
+    Usage(String),
+    External(Option<String>),
+    /// With `diff --exit-code`.
+    ReplacesNodes,
 }
 
-impl Failure {
+impl CommandError {
     fn unless_passed(report: &Report) -> Result<(), Self> {
         match report.passed() {
             true => Ok(()),
-            false if report.failed_outside() => Err(Self::Outside(None)),
+            false if report.failed_outside() => Err(Self::External(None)),
             false => Err(Self::Input),
         }
     }
@@ -56,9 +64,10 @@ pub fn main() -> ExitCode {
     }));
     let (code, message) = match run(Cli::parse().command) {
         Ok(()) => (0, None),
-        Err(Failure::Input) => (1, None),
-        Err(Failure::Call(message)) => (2, Some(message)),
-        Err(Failure::Outside(message)) => (3, message),
+        Err(CommandError::Input) => (1, None),
+        Err(CommandError::Usage(message)) => (2, Some(message)),
+        Err(CommandError::External(message)) => (3, message),
+        Err(CommandError::ReplacesNodes) => (4, None),
     };
     if let Some(message) = message {
         to_stderr(&format!("error: {}\n", printable(&message)));
@@ -66,35 +75,29 @@ pub fn main() -> ExitCode {
     ExitCode::from(code)
 }
 
-fn run(command: Command) -> Result<(), Failure> {
+fn run(command: Command) -> Result<(), CommandError> {
     match command {
         Command::Render(arguments) => render::run(&arguments),
-        Command::Check { files, shared } => {
-            let mut inputs = Inputs::default();
-            let options = shared.options(&mut inputs)?;
-            let mut report = Report::default();
-            for file in inputs.open_all(&files)? {
-                report.append(crate::commands::check::check(&file, &options));
-            }
-            to_stdout(format_report(&report, shared.format, has_colour(&io::stdout())).as_bytes())?;
-            summarise(&report, shared.format);
-            Failure::unless_passed(&report)
-        }
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Diff(arguments) => diff::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         #[cfg(feature = "probe")]
         Command::Probe(arguments) => probe::run(&arguments),
         #[cfg(not(feature = "probe"))]
         Command::Probe(_) => {
-            Err(Failure::Call("this build has no `probe`; build it with the feature `probe`".to_owned()))
+            Err(CommandError::Usage("this build has no `probe`; build it with the feature `probe`".to_owned()))
         }
         Command::Import(arguments) => import::run(&arguments),
         Command::Publish(arguments) => publish::run(&arguments),
         Command::Capi(command) => capi::run(command),
         Command::Terraform => terraform::run(),
+        Command::Rule { code: Some(code) } => to_stdout(code.page().as_bytes()),
+        Command::Rule { code: None } => to_stdout(pages::code_list().as_bytes()),
         Command::Init { output: None } => to_stdout(STARTER.as_bytes()),
         Command::Init { output: Some(path) } => files::create(&path, STARTER),
         Command::Schema { kind: SchemaKind::Spec } => to_stdout(format!("{:#}\n", schema::spec()).as_bytes()),
         Command::Schema { kind: SchemaKind::Settings } => to_stdout(format!("{:#}\n", schema::user_data()).as_bytes()),
+        Command::Schema { kind: SchemaKind::Fleet } => to_stdout(format!("{:#}\n", schema::fleet()).as_bytes()),
         Command::Reference { page: Page::Codes } => to_stdout(pages::codes().as_bytes()),
         Command::Reference { page: Page::Settings } => to_stdout(pages::settings().as_bytes()),
         #[cfg(feature = "controller")]
@@ -108,37 +111,41 @@ fn run(command: Command) -> Result<(), Failure> {
     }
 }
 
-/// For commands whose standard output is not the findings.
-fn report_beside_data(report: &Report, format: Format) -> Result<(), Failure> {
-    to_stderr(&format_report(report, format, has_colour(&io::stderr())));
-    summarise(report, format);
-    Failure::unless_passed(report)
+/// Writes the findings to standard error, for a command whose standard output is data.
+fn report_to_stderr(report: &Report, style: impl Into<Style>) -> Result<(), CommandError> {
+    let style = style.into();
+    to_stderr(&format_report(report, style, has_colour(&io::stderr())));
+    summarise(report, style.format);
+    CommandError::unless_passed(report)
 }
 
 fn has_colour(stream: &impl anstream::stream::RawStream) -> bool {
     anstream::AutoStream::choice(stream) != anstream::ColorChoice::Never
 }
 
-fn format_report(report: &Report, format: Format, colour: bool) -> String {
-    match format {
-        Format::Text => text::render(report, colour),
+fn format_report(report: &Report, style: Style, colour: bool) -> String {
+    match style.format {
+        Format::Text | Format::Markdown => text::render(report, style.verbosity, colour),
         Format::Json => machine::json(report),
-        Format::Github => machine::github(report),
+        Format::Github => machine::github(report, style.verbosity != text::Verbosity::Quiet),
+        Format::Sarif => sarif::log(report),
     }
 }
 
 fn summarise(report: &Report, format: Format) {
-    if let Some(summary) = text::summary(report).filter(|_| format == Format::Text) {
+    if let Some(summary) = text::summary(report)
+        && format == Format::Text
+    {
         to_stderr(&format!("{summary}\n"));
     }
 }
 
 /// A closed pipe is the reader's choice, not a failure.
-fn to_stdout(bytes: &[u8]) -> Result<(), Failure> {
+fn to_stdout(bytes: &[u8]) -> Result<(), CommandError> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::Outside(Some(format!("cannot write to standard output: {}", reason(&error)))))
+            Err(CommandError::External(Some(format!("cannot write to standard output: {}", reason(&error)))))
         }
         _ => Ok(()),
     }

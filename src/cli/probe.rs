@@ -1,52 +1,54 @@
 //! `bootdata probe`: how it prints.
 
-use std::io::{self, IsTerminal};
+use std::io;
 
 use serde_json::json;
 
 use super::arguments::Probe as Arguments;
 use super::shared::{Format, Inputs};
-use super::{Failure, explain, has_colour, report_beside_data, to_stderr, to_stdout};
+use super::{CommandError, explain, has_colour, members};
+use crate::base::reason;
+use crate::commands::explain::json;
 use crate::commands::explain::text::{BAD, FAINT, GOOD, Page};
-use crate::commands::explain::{ExplainedNode, json};
-use crate::commands::probe::{self, Outcome, Probe};
-use crate::load::input::reason;
-use crate::report::Concealed;
-use crate::report::origin::Origin;
-use crate::resolve::ReadScope;
+use crate::commands::probe::{self, HopResult, KnownOutcomes, Outcome, Probe};
+use crate::report::{Concealed, Origin};
+use crate::resolve::ReadLevel;
 
-pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+pub fn run(arguments: &Arguments) -> Result<(), CommandError> {
     let mut inputs = Inputs::default();
-    let (options, format) = (arguments.shared.options(&mut inputs)?, arguments.shared.format);
-    let (images, input) = (explain::images(&arguments.images)?, inputs.open(&arguments.spec)?);
-    let (subject, mut findings) = ExplainedNode::load(&input, &options, None, ReadScope::ForPulls);
-    if let Some(subject) = subject.filter(|_| findings.passes(false)) {
-        let routes = probe::routes(&subject, &images);
-        let deadline = options.stores.deadline;
-        let probe = Probe { subject: &subject, routes: &routes, reaches_upstreams: arguments.upstream, deadline };
-        let outcomes = probe.run(|done, all| show_progress(&format!("probing: {done} of {all}")));
-        show_progress("");
-        let outcomes = outcomes.map_err(|error| Failure::Outside(Some(format!("cannot probe: {}", reason(&error)))))?;
-        probe.report(&outcomes, &Origin::named(input.name()), &mut findings);
-        let write = if format == Format::Json { as_json } else { as_text };
-        to_stdout(write(&probe, &outcomes, &findings.concealed).as_bytes())?;
+    let (options, style) = (arguments.shared.options(&mut inputs)?, arguments.shared.style());
+    let images = explain::images(&arguments.images)?;
+    let members = members::selected(inputs.open(&arguments.spec)?, &options, style)?;
+    let (mut known, mut results) = (KnownOutcomes::default(), Vec::new());
+    for (member, (node, mut findings)) in members.iter().zip(explain::nodes(&members, None, ReadLevel::ForPulls)) {
+        let mut page = None;
+        if let Some(node) = node.filter(|_| findings.passes(false)) {
+            let (routes, options) = (&probe::routes(&node, &images), &member.options.stores);
+            let probe = Probe { node: &node, routes, reaches_upstreams: arguments.upstream, options };
+            let outcomes = probe
+                .run(&mut known)
+                .map_err(|error| CommandError::External(Some(format!("cannot probe: {}", reason(&error)))))?;
+            probe.report(&outcomes, &Origin::named(member.input.name()), &mut findings);
+            let write = if style.format == Format::Json { as_json } else { as_text };
+            page = Some(write(&probe, &outcomes, &findings.concealed));
+        }
+        results.push((page, findings));
     }
-    report_beside_data(&findings.into_report(options.strict), format)
+    members::print(&members, results, style)
 }
 
-fn show_progress(line: &str) {
-    if io::stderr().is_terminal() {
-        to_stderr(&format!("\r{:40}\r{line}", ""));
-    }
-}
-
-fn as_text(probe: &Probe<'_>, outcomes: &[Vec<Outcome>], concealed: &Concealed) -> String {
-    let mut page = Page::new(&probe.subject.machine, concealed, has_colour(&io::stdout()));
+fn as_text(probe: &Probe<'_>, outcomes: &[Vec<HopResult>], concealed: &Concealed) -> String {
+    let mut page = Page::new(&probe.node.pulls, concealed, has_colour(&io::stdout()));
     page.routes(probe.routes, |page, (route, hop)| {
-        match &outcomes[route][hop] {
+        let HopResult { outcome, requests } = &outcomes[route][hop];
+        match outcome {
             Outcome::Passed(shown) => page.line(7, &[(GOOD, &format!("ok: {shown}"))]),
             Outcome::Failed(fault) => page.line(7, &[(BAD, &format!("{}: {}", fault.code.name(), fault.message))]),
             Outcome::Skipped(reason) => return page.line(7, &[(FAINT, &format!("skipped: {reason}"))]),
+        }
+        for (host, is_proxied) in requests.iter().filter(|_| probe.node.pulls.proxy.is_some()) {
+            let way = if *is_proxied { "through the proxy" } else { "directly" };
+            page.line(7, &[(FAINT, &format!("asked {host} {way}"))]);
         }
         if let Some(owner) = &probe.routes[route].hops[hop].meant_for {
             let owner = concealed.mask(owner);
@@ -59,7 +61,7 @@ fn as_text(probe: &Probe<'_>, outcomes: &[Vec<Outcome>], concealed: &Concealed) 
     page.text
 }
 
-fn as_json(probe: &Probe<'_>, outcomes: &[Vec<Outcome>], concealed: &Concealed) -> String {
+fn as_json(probe: &Probe<'_>, outcomes: &[Vec<HopResult>], concealed: &Concealed) -> String {
     let result = |outcome: &Outcome| match outcome {
         Outcome::Passed(shown) => json!({ "status": "ok", "code": null, "message": shown, "help": null }),
         Outcome::Skipped(reason) => json!({ "status": "skipped", "code": null, "message": reason, "help": null }),
@@ -67,10 +69,14 @@ fn as_json(probe: &Probe<'_>, outcomes: &[Vec<Outcome>], concealed: &Concealed) 
             json!({ "status": "failed", "code": it.code.name(), "message": it.message, "help": it.hint })
         }
     };
-    let route = |(route, outcomes): (_, &Vec<Outcome>)| {
-        let mut route = json::route(route, &probe.subject.machine);
-        outcomes.iter().enumerate().for_each(|(index, outcome)| route["hops"][index]["result"] = result(outcome));
+    let route = |(route, outcomes): (_, &Vec<HopResult>)| {
+        let mut route = json::route(route, &probe.node.pulls);
+        for (index, HopResult { outcome, requests }) in outcomes.iter().enumerate() {
+            let requests = requests.iter().map(|(host, is_proxied)| json!({ "host": host, "proxy": is_proxied }));
+            route["hops"][index]["result"] = result(outcome);
+            route["hops"][index]["requests"] = requests.collect();
+        }
         route
     };
-    json::document(probe.routes.iter().zip(outcomes).map(route), &probe.subject.machine, concealed)
+    json::document(probe.routes.iter().zip(outcomes).map(route), &probe.node.pulls, concealed)
 }

@@ -4,14 +4,12 @@ use indexmap::IndexSet;
 
 use super::arguments::Publish;
 use super::shared::Inputs;
-use super::{Failure, report_beside_data, to_stdout};
+use super::{CommandError, members, report_to_stderr, to_stdout};
 use crate::commands::publish::{Action, publish};
+use crate::report::text::Verbosity;
 
-pub fn run(arguments: &Publish) -> Result<(), Failure> {
+pub fn run(arguments: &Publish) -> Result<(), CommandError> {
     let action = match arguments {
-        Publish { print: true, specs, .. } if specs.len() > 1 => {
-            return Err(Failure::Call("`--print` takes one spec".to_owned()));
-        }
         Publish { print: true, .. } => Action::Print,
         Publish { check: true, .. } => Action::Check,
         Publish { iam_policy: true, .. } => Action::Locate,
@@ -19,15 +17,25 @@ pub fn run(arguments: &Publish) -> Result<(), Failure> {
     };
     let mut inputs = Inputs::default();
     let options = arguments.shared.options(&mut inputs)?;
-    let (publications, report) = publish(&inputs.open_all(&arguments.specs)?, &options, action);
-    report_beside_data(&report, arguments.shared.format)?;
+    let style = arguments.shared.style();
+    let members = members::open(&inputs.open_all(&arguments.specs)?, &options, style)?;
+    if action == Action::Print && members.iter().filter(|member| member.is_selected()).count() > 1 {
+        return Err(CommandError::Usage("`--print` takes one spec, or one member of a fleet with `--only`".to_owned()));
+    }
+    if arguments.probe && cfg!(not(feature = "probe")) {
+        return Err(CommandError::Usage("this build has no `--probe`; build it with the feature `probe`".to_owned()));
+    }
+    let is_brief = members::is_fleet(&members) && style.verbosity != Verbosity::Verbose;
+    let (publications, report) = publish(members, action, arguments.probe);
+    report_to_stderr(&report, style)?;
     let printed: IndexSet<String> = publications
         .into_iter()
         .filter_map(|publication| match action {
             Action::Print => Some(publication.document),
             Action::Check => None,
+            Action::Store { .. } if is_brief => None,
             Action::Store { .. } | Action::Locate => {
-                Some(publication.store.iam_policy(publication.resource.as_ref(), &options.stores))
+                Some(publication.store.iam_policy(publication.resource.as_ref(), &publication.options))
             }
         })
         .collect();

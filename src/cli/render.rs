@@ -7,55 +7,114 @@ use std::path::{Path, PathBuf};
 use super::arguments::Render;
 use super::changes::{self, Change, Lock};
 use super::files::{self, stem};
-use super::shared::Inputs;
+use super::fleet_output::FleetOutput;
+use super::shared::{Inputs, Style};
 use super::tree::{self, Tree};
-use super::{Failure, report_beside_data, to_stdout};
-use crate::commands::options::Options;
+use super::{CommandError, members, report_to_stderr, to_stdout};
+use crate::commands::Options;
+use crate::commands::members::Member;
 use crate::commands::render::{Rendered, render_all};
-use crate::model::form::Form;
-use crate::report::origin::Origin;
-use crate::report::{Code, Report};
+use crate::deliver::{OutputOptions, Rendering};
+use crate::model::{Encoding, Form};
+use crate::report::{Code, Origin, Report};
 
-pub fn run(arguments: &Render) -> Result<(), Failure> {
-    let file = arguments.output.as_deref().filter(|path| *path != "-");
-    check_call(arguments, file)?;
+pub fn run(arguments: &Render) -> Result<(), CommandError> {
+    let (file, style) = (arguments.output.as_deref().filter(|path| *path != "-"), arguments.shared.style());
     let mut inputs = Inputs::default();
-    let shared = arguments.shared.options(&mut inputs)?;
-    let options = Options { redact: arguments.redact, form: arguments.form, name: arguments.name.clone(), ..shared };
-    let specs = inputs.open_all(&arguments.specs)?;
+    let mut options = arguments.shared.options(&mut inputs)?;
+    options.fleet.out_dir.clone_from(&arguments.out_dir);
+    options.output = OutputOptions {
+        redact: arguments.redact,
+        form: arguments.form,
+        name: arguments.name.clone(),
+        ..options.output
+    };
+    check_usage(arguments, file, options.output.encoding)?;
+    let mut members = members::open(&inputs.open_all(&arguments.specs)?, &options, style)?;
+    let fleet_output = FleetOutput::new(&members, &options).filter(|_| arguments.output.is_none());
+    members.retain(Member::is_selected);
+    let is_placed =
+        |member: &Member| fleet_output.is_some() && member.in_fleet.iter().any(|it| it.destination.is_some());
+    if members::is_fleet(&members) && !members.iter().all(is_placed) && (members.len() > 1 || fleet_output.is_some()) {
+        return Err(CommandError::Usage(
+            "a fleet needs `out-dir` or `--out-dir`, unless `--only` selects one member".to_owned(),
+        ));
+    }
+    if arguments.check && fleet_output.is_none() && arguments.out_dir.as_deref().or(file).is_none() {
+        return Err(CommandError::Usage(
+            "`--check` needs the output to compare: `-o FILE` or `--out-dir DIR`".to_owned(),
+        ));
+    }
 
     let (mut report, mut outputs) = (Report::default(), Vec::new());
-    for result in render_all(&specs, &options) {
-        report.append(result.as_ref().map_or_else(Report::clone, |rendered| rendered.report().clone()));
+    for (member, result) in members.iter().zip(render_all(&members)) {
+        report.append(result.as_ref().map_or_else(Report::clone, |it| it.report().clone()).of_member(member.name()));
         outputs.extend(result);
     }
-    if arguments.out_dir.is_none() && outputs.iter().any(Rendered::is_tree) {
-        return Err(Failure::Call("this output is a tree of files, so it needs `--out-dir`".to_owned()));
-    }
-    if let Some(folder) = arguments.out_dir.as_ref().filter(|_| report.passed()) {
-        report.append(stale_trees(folder, arguments, &outputs, &options));
-    }
     // If one spec fails, none is written, so a folder never mixes old and new.
-    report_beside_data(&report, arguments.shared.format)?;
-
+    if !report.passed() {
+        return report_to_stderr(&report, style);
+    }
+    let mut run = Run { report, style, only_checks: arguments.check };
+    if let Some(fleet_output) = fleet_output {
+        return fleet_output.finish(&members, outputs, run);
+    }
     match (&arguments.out_dir, file, &outputs[..]) {
-        (Some(folder), ..) => into_folder(folder, arguments, &outputs),
+        (Some(folder), ..) => {
+            run.report.append(stale_trees(folder, arguments, &outputs, &options));
+            into_folder(folder, arguments, &outputs, run)
+        }
+        _ if outputs.iter().any(Rendered::is_tree) => {
+            Err(CommandError::Usage("this output is a tree of files, so it needs `--out-dir`".to_owned()))
+        }
         (None, Some(path), [only]) => {
-            write(&[Change { path: path.to_owned(), content: Some(only.bytes()) }], &outputs, None)
+            run.finish(&[Change { path: path.to_owned(), content: Some(only.bytes()) }], &outputs, None)
         }
-        (.., [only]) if options.encoding.base64 && io::stdout().is_terminal() => {
-            to_stdout(&[only.bytes(), b"\n"].concat())
+        _ => {
+            report_to_stderr(&run.report, style)?;
+            let ends_line = options.output.encoding.base64 && io::stdout().is_terminal();
+            outputs.iter().try_for_each(|it| to_stdout(&[it.bytes(), if ends_line { b"\n" } else { b"" }].concat()))
         }
-        _ => outputs.iter().try_for_each(|rendered| to_stdout(rendered.bytes())),
     }
 }
 
-fn check_call(arguments: &Render, file: Option<&Path>) -> Result<(), Failure> {
-    let encoding = arguments.shared.encode;
+/// The findings of a run whose output is ready.
+pub struct Run {
+    report: Report,
+    pub style: Style,
+    /// Whether the files are only compared.
+    pub only_checks: bool,
+}
+
+impl Run {
+    /// Waits for other runs that write to `folder`. A run that writes nothing does not make the folder either.
+    pub fn lock(&self, folder: &Path) -> Result<Option<Lock>, CommandError> {
+        (!self.only_checks && self.report.passed()).then(|| changes::lock(folder)).transpose()
+    }
+
+    /// Makes the changes, or reports those that are needed.
+    pub fn finish(
+        mut self,
+        changes: &[Change<'_>],
+        outputs: &[Rendered],
+        lock: Option<&Lock>,
+    ) -> Result<(), CommandError> {
+        if self.only_checks {
+            self.report.append(changes::pending(changes));
+            return report_to_stderr(&self.report, self.style);
+        }
+        report_to_stderr(&self.report, self.style)?;
+        let inputs = outputs.iter().flat_map(|rendered| &rendered.inputs);
+        files::refuse_to_replace_inputs(changes.iter().map(|change| &change.path), inputs)?;
+        changes::apply(changes, lock)
+    }
+}
+
+fn check_usage(arguments: &Render, file: Option<&Path>, encoding: Encoding) -> Result<(), CommandError> {
     let mut taken: HashMap<String, &PathBuf> = HashMap::new();
     // On macOS, names that differ only in case are one file.
     let twins = arguments.specs.iter().find_map(|spec| Some((taken.insert(stem(spec).to_lowercase(), spec)?, spec)));
-    Err(Failure::Call(match (&arguments.out_dir, twins) {
+    Err(CommandError::Usage(match (&arguments.out_dir, twins) {
         _ if arguments.name.is_some() && arguments.form != Some(Form::Ec2NodeClass) => {
             "`--name` goes with `--as ec2nodeclass`".to_owned()
         }
@@ -94,33 +153,29 @@ fn stale_trees(folder: &Path, arguments: &Render, outputs: &[Rendered], options:
     for root in roots {
         let shown = if root == folder { root.join("etc") } else { root }.display().to_string();
         let message = format!("`{shown}` is a stale tree from an earlier run, and keeps its old routes and logins");
-        findings
-            .add(Code::StaleOutput, &Origin::named(&shown), message)
-            .hint("remove it if it is no longer used; the tree of a lone spec is `--out-dir` itself");
+        let hint = "remove it if it is no longer used; the tree of a lone spec is `--out-dir` itself";
+        findings.add(Code::StaleOutput, &Origin::named(&shown), message).hint(hint);
     }
     findings.into_report(options.strict)
 }
 
-fn into_folder(folder: &Path, arguments: &Render, outputs: &[Rendered]) -> Result<(), Failure> {
-    let lock = changes::lock(folder)?;
+fn into_folder(folder: &Path, arguments: &Render, outputs: &[Rendered], run: Run) -> Result<(), CommandError> {
+    let lock = run.lock(folder)?;
     let (mut files, mut trees) = (Vec::new(), Vec::new());
     for (spec, rendered) in arguments.specs.iter().zip(outputs) {
         if rendered.is_tree() {
-            trees.push(Tree::new(tree_root(folder, spec, arguments), rendered, &lock));
+            trees.push(Tree::new(tree_root(folder, spec, arguments), rendered));
         } else {
-            let name =
-                format!("{}{}{}", stem(spec), rendered.form.extension(rendered.os), arguments.shared.encode.suffix());
-            files.push(Change { path: folder.join(name), content: Some(rendered.bytes()) });
+            files.push(Change { path: folder.join(file_name(&stem(spec), rendered)), content: Some(rendered.bytes()) });
         }
     }
     files.extend(trees.iter().flat_map(Tree::changes));
-    write(&files, outputs, Some(&lock))?;
-    trees.iter().for_each(Tree::tidy);
+    run.finish(&files, outputs, lock.as_ref())?;
+    trees.iter().filter(|_| lock.is_some()).for_each(Tree::tidy);
     Ok(())
 }
 
-fn write(changes: &[Change<'_>], outputs: &[Rendered], lock: Option<&Lock>) -> Result<(), Failure> {
-    let inputs = outputs.iter().flat_map(|rendered| &rendered.inputs);
-    files::refuse_to_replace_inputs(changes.iter().map(|change| &change.path), inputs)?;
-    changes::apply(changes, lock)
+pub fn file_name(stem: &str, rendered: &Rendered) -> String {
+    let Rendering { os, form, encoding, .. } = rendered.rendering;
+    format!("{stem}{}{}", os.extension(form), encoding.suffix())
 }

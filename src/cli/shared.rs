@@ -7,17 +7,17 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, Args, ValueEnum};
 
-use super::Failure;
-use crate::commands::options::Options;
-use crate::load::input::{Input, read_bounded, reason};
-use crate::load::spec::LoadOptions;
+use super::{CommandError, progress};
+use crate::base::{Keyword, read_bounded, reason};
+use crate::commands::FleetFlags;
+use crate::commands::Options;
+use crate::deliver::OutputOptions;
 use crate::load::template::spelling::ParsingLosses;
 use crate::load::template::variables::Variables;
-use crate::model::encoding::Encoding;
-use crate::model::target::{Keyword, Os, Target, Via};
-use crate::model::variant::Variant;
-use crate::model::version::Version;
+use crate::load::{Input, LoadOptions};
+use crate::model::{Encoding, Os, Target, Variant, Version, Via};
 use crate::report::Allowance;
+use crate::report::text::Verbosity;
 use crate::stores::StoreOptions;
 
 const STORES: &str = "Secret stores";
@@ -27,18 +27,38 @@ pub enum Format {
     Text,
     Json,
     Github,
+    Sarif,
+    /// Only `diff` has it.
+    #[value(hide = true)]
+    Markdown,
+}
+
+/// How findings are written.
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub format: Format,
+    pub verbosity: Verbosity,
+}
+
+impl From<Format> for Style {
+    fn from(format: Format) -> Self {
+        Self { format, verbosity: Verbosity::Normal }
+    }
 }
 
 #[derive(Args)]
 pub struct CommonArguments {
-    /// How the user data is encoded
-    #[arg(long, value_name = "ENCODING", value_parser = word::<Encoding>(), default_value = "plain")]
-    pub encode: Encoding,
-    /// Lay this file on top of the spec; may be repeated
+    /// How the user data is encoded; plain unless set
+    #[arg(long, value_name = "ENCODING", value_parser = word::<Encoding>())]
+    encode: Option<Encoding>,
+    /// Merge this file on top of the spec; may be repeated
     #[arg(long, value_name = "FILE")]
     with: Vec<PathBuf>,
+    /// Take only these members of a fleet, such as 'prod-*/gpu' or a cluster's name; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    only: Vec<String>,
 
-    /// Set a variable to a text
+    /// Set a variable to a string
     #[arg(long, value_name = "NAME=TEXT", help_heading = "Template variables")]
     var: Vec<String>,
     /// Set a variable to a number, boolean, list or table
@@ -57,7 +77,7 @@ pub struct CommonArguments {
     /// The release of the OS, such as 1.64.0; for cloud-init and containerd, that of containerd
     #[arg(long, value_name = "VERSION", help_heading = "Target (overrides [target])")]
     os_version: Option<Version>,
-    /// How the bytes travel to the node
+    /// How the user data is delivered to the node
     #[arg(long, value_name = "DELIVERY", value_parser = word::<Via>(), help_heading = "Target (overrides [target])")]
     via: Option<Via>,
 
@@ -70,9 +90,9 @@ pub struct CommonArguments {
     /// An AWS role to assume first
     #[arg(long, value_name = "ARN", help_heading = STORES)]
     role_arn: Option<String>,
-    /// The deadline for all secrets together, and that for all of a probe
-    #[arg(long, value_name = "SECONDS", default_value_t = StoreOptions::default().deadline.as_secs(), value_parser = clap::value_parser!(u64).range(StoreOptions::DEADLINE_SECONDS), help_heading = STORES)]
-    timeout: u64,
+    /// The time limit for reading all secrets, and separately for a whole probe; 20 unless set
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(StoreOptions::DEADLINE_SECONDS), help_heading = STORES)]
+    timeout: Option<u64>,
 
     /// Fail on warnings too
     #[arg(long, help_heading = "Findings")]
@@ -83,9 +103,16 @@ pub struct CommonArguments {
     /// How findings are written
     #[arg(long, value_enum, default_value = "text", help_heading = "Findings")]
     pub format: Format,
+    /// Show no notes and no progress
+    #[arg(short, long, conflicts_with = "verbose", help_heading = "Findings")]
+    quiet: bool,
+    /// Show every note, with its source line
+    #[arg(short, long, help_heading = "Findings")]
+    verbose: bool,
 }
 
-/// For a command that reads no store. It still takes these flags, so that one set of flags serves all commands.
+/// Hides the store flags of a command that reads no store. It still takes them, so one set of flags serves all
+/// commands.
 pub fn hide_stores(flag: Arg) -> Arg {
     if flag.get_help_heading() == Some(STORES) { flag.hide(true) } else { flag }
 }
@@ -95,7 +122,23 @@ pub fn word<W: Keyword + Send + Sync>() -> impl TypedValueParser<Value = W> {
 }
 
 impl CommonArguments {
-    pub fn options(&self, inputs: &mut Inputs) -> Result<Options, Failure> {
+    pub fn style(&self) -> Style {
+        let verbosity = match (self.quiet, self.verbose) {
+            (true, _) => Verbosity::Quiet,
+            (_, true) => Verbosity::Verbose,
+            _ => Verbosity::Normal,
+        };
+        Style { format: self.format, verbosity }
+    }
+
+    pub fn options(&self, inputs: &mut Inputs) -> Result<Options, CommandError> {
+        if self.format == Format::Markdown {
+            return Err(CommandError::Usage("only `diff` has `--format markdown`".to_owned()));
+        }
+        self.options_for_diff(inputs)
+    }
+
+    pub fn options_for_diff(&self, inputs: &mut Inputs) -> Result<Options, CommandError> {
         let (variables, respelt_variables) = self.variables()?;
         Ok(Options {
             load: LoadOptions {
@@ -103,24 +146,32 @@ impl CommonArguments {
                 variable_files: inputs.open_all(&self.vars)?,
                 variables,
                 respelt_variables,
-                is_sealed: false,
+                ..LoadOptions::default()
             },
             target: Target { os: self.os, variant: self.variant.clone(), version: self.os_version, via: self.via },
             stores: StoreOptions {
                 region: self.region.clone(),
                 profile: self.profile.clone(),
                 role_arn: self.role_arn.clone(),
-                deadline: Duration::from_secs(self.timeout),
+                deadline: self.timeout.map_or(StoreOptions::default().deadline, Duration::from_secs),
+                on_progress: if self.quiet { |_, _| () } else { progress::show },
             },
             allowed: self.allow.clone(),
             strict: self.strict,
-            encoding: self.encode,
-            ..Options::default()
+            is_complete: false,
+            is_template: false,
+            output: OutputOptions { encoding: self.encode.unwrap_or_default(), ..OutputOptions::default() },
+            fleet: FleetFlags {
+                only: self.only.clone(),
+                out_dir: None,
+                states_encoding: self.encode.is_some(),
+                states_timeout: self.timeout.is_some(),
+            },
         })
     }
 
     /// Parsed here and not by clap, whose errors would quote the value. Also names those with a respelt number.
-    fn variables(&self) -> Result<(Variables, Vec<String>), Failure> {
+    fn variables(&self) -> Result<(Variables, Vec<String>), CommandError> {
         let (mut variables, mut respelt) = (Variables::new(), Vec::new());
         for assignment in &self.var {
             let (name, text) = split_assignment(assignment, "--var")?;
@@ -129,14 +180,14 @@ impl CommonArguments {
         for assignment in &self.var_json {
             let (name, json) = split_assignment(assignment, "--var-json")?;
             let value = serde_json::from_str(json).map_err(|_| {
-                Failure::Call(format!("the value of `--var-json {name}` is not JSON; for a text, use `--var`"))
+                CommandError::Usage(format!("the value of `--var-json {name}` is not JSON; for a text, use `--var`"))
             })?;
             if self.var.iter().any(|other| other.split('=').next() == Some(name)) {
-                return Err(Failure::Call(format!("`{name}` is set by both `--var` and `--var-json`")));
+                return Err(CommandError::Usage(format!("`{name}` is set by both `--var` and `--var-json`")));
             }
             let losses = ParsingLosses::of_json(json);
             if losses.repeated_name.is_some() {
-                return Err(Failure::Call(format!("the value of `--var-json {name}` sets a name twice")));
+                return Err(CommandError::Usage(format!("the value of `--var-json {name}` sets a name twice")));
             }
             respelt.extend(losses.respelt_numbers.first().map(|_| name.to_owned()));
             variables.insert(name.to_owned(), value);
@@ -145,12 +196,14 @@ impl CommonArguments {
     }
 }
 
-fn split_assignment<'a>(assignment: &'a str, flag: &str) -> Result<(&'a str, &'a str), Failure> {
+fn split_assignment<'a>(assignment: &'a str, flag: &str) -> Result<(&'a str, &'a str), CommandError> {
     let is_name = |name: &str| {
         name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     };
     let split = assignment.split_once('=').filter(|(name, _)| is_name(name));
-    split.ok_or_else(|| Failure::Call(format!("`{flag}` takes NAME=VALUE, with a name of letters, digits and `_`")))
+    split.ok_or_else(|| {
+        CommandError::Usage(format!("`{flag}` takes NAME=VALUE, with a name of letters, digits and `_`"))
+    })
 }
 
 /// Opens the files of a command, of which one may be standard input.
@@ -160,19 +213,19 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn open_all(&mut self, paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
+    pub fn open_all(&mut self, paths: &[PathBuf]) -> Result<Vec<Input>, CommandError> {
         paths.iter().map(|path| self.open(path)).collect()
     }
 
-    pub fn open(&mut self, path: &Path) -> Result<Input, Failure> {
+    pub fn open(&mut self, path: &Path) -> Result<Input, CommandError> {
         if path != "-" {
             return Ok(Input::file(path));
         }
         if std::mem::replace(&mut self.has_read_stdin, true) {
-            return Err(Failure::Call("`-` is given twice, and standard input can be read only once".to_owned()));
+            return Err(CommandError::Usage("`-` is given twice, and standard input can be read only once".to_owned()));
         }
         let content = read_bounded(io::stdin().lock())
-            .map_err(|error| Failure::Call(format!("cannot read standard input: {}", reason(&error))))?;
-        Ok(Input::memory("<stdin>", content))
+            .map_err(|error| CommandError::Usage(format!("cannot read standard input: {}", reason(&error))))?;
+        Ok(Input::stdin(content))
     }
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use super::changes::{Change, LOCKED_PREFIX, Lock};
+use super::changes::{Change, LOCKED_PREFIX};
+use crate::base::read_file;
 use crate::commands::render::Rendered;
-use crate::load::input::read_file;
 use crate::os::containerd::HOSTS_FOLDER;
 
 const LIST: &str = "etc/bootdata/files";
@@ -22,7 +22,7 @@ pub struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(root: PathBuf, rendered: &'a Rendered, _: &Lock) -> Self {
+    pub fn new(root: PathBuf, rendered: &'a Rendered) -> Self {
         let earlier_list = String::from_utf8(read_file(&root.join(LIST)).unwrap_or_default()).unwrap_or_default();
         let current: HashSet<&Path> = rendered.files().map(|(path, _)| path).chain([Path::new(LIST)]).collect();
         let is_inside =

@@ -1,13 +1,15 @@
 //! What a run is told besides its input.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 
-use crate::load::input::Input;
-use crate::load::spec::LoadOptions;
-use crate::model::encoding::Encoding;
-use crate::model::form::Form;
-use crate::model::target::{Keyword, Os, Target};
+use crate::base::Keyword;
+use crate::deliver::OutputOptions;
+use crate::load::{Input, LoadOptions};
+use crate::model::{Encoding, Form, Os, Target, Via};
+use crate::os::bottlerocket::check::CheckOptions;
 use crate::report::{Allowance, Findings};
+use crate::resolve::Sources;
 use crate::stores::StoreOptions;
 
 /// The options of [`render`](crate::render) and [`check`](crate::check). Each method does what
@@ -19,17 +21,21 @@ pub struct Options {
     pub(crate) stores: StoreOptions,
     pub(crate) allowed: Vec<Allowance>,
     pub(crate) strict: bool,
-    pub(crate) redact: bool,
-    /// No secret is read, and one in the user data is an error.
-    pub(crate) forbids_secrets: bool,
-    /// kubeadm's provider writes the cloud-config, so `cloud-init` gives only its files.
-    pub(crate) is_for_kubeadm: bool,
-    /// The output goes to an infrastructure provider of Cluster API, which adds base64 itself.
-    pub(crate) is_for_cluster_api: bool,
-    pub(crate) encoding: Encoding,
-    pub(crate) form: Option<Form>,
-    /// Of an EC2NodeClass.
-    pub(crate) name: Option<String>,
+    pub(crate) is_complete: bool,
+    pub(crate) is_template: bool,
+    pub(crate) output: OutputOptions,
+    pub(crate) fleet: FleetFlags,
+}
+
+/// The flags that matter only for a fleet.
+#[derive(Clone, Default)]
+pub(crate) struct FleetFlags {
+    /// Patterns for the members to select. With none, all are selected.
+    pub only: Vec<String>,
+    pub out_dir: Option<PathBuf>,
+    /// Whether the encoding was given, and so overrides that of the fleet.
+    pub states_encoding: bool,
+    pub states_timeout: bool,
 }
 
 /// An option's value that cannot be used. `Display` says why.
@@ -52,7 +58,15 @@ impl Options {
         findings
     }
 
-    /// Lays `layer` on top of the spec and of earlier layers.
+    pub(crate) fn check_options(&self) -> CheckOptions {
+        CheckOptions { now: self.load.system.now(), is_complete: self.is_complete }
+    }
+
+    pub(crate) fn sources(&self) -> Sources<'_> {
+        Sources::new(&*self.load.system, self.stores.clone())
+    }
+
+    /// Merges `layer` on top of the spec and of earlier layers.
     pub fn with(mut self, layer: Input) -> Self {
         self.load.layers.push(layer);
         self
@@ -78,7 +92,7 @@ impl Options {
 
     /// Picks another form of the output, as `--as` does.
     pub fn form(mut self, form: &str) -> Result<Self, InvalidOption> {
-        self.form = Some(Form::parse(form).map_err(InvalidOption)?);
+        self.output.form = Some(Form::parse(form).map_err(InvalidOption)?);
         Ok(self)
     }
 
@@ -96,13 +110,14 @@ impl Options {
 
     /// Overrides `[target] via`.
     pub fn via(mut self, via: &str) -> Result<Self, InvalidOption> {
-        self.target.via = Some(parsed(via)?);
+        self.target.via = Some(Via::parse(via).map_err(InvalidOption)?);
         Ok(self)
     }
 
     /// Encodes the output: `plain`, `base64`, `gzip` or `gzip+base64`.
     pub fn encode(mut self, encoding: &str) -> Result<Self, InvalidOption> {
-        self.encoding = parsed(encoding)?;
+        self.output.encoding = Encoding::parse(encoding).map_err(InvalidOption)?;
+        self.fleet.states_encoding = true;
         Ok(self)
     }
 
@@ -112,14 +127,25 @@ impl Options {
         Ok(self)
     }
 
+    /// States that the input is all that the node gets, so the settings that it needs to join must be there.
+    pub fn complete(self, is_complete: bool) -> Self {
+        Self { is_complete, ..self }
+    }
+
+    /// Makes `check` take TOML as a Terraform, Go or Jinja template, whatever the name of its file.
+    pub fn template(self, is_template: bool) -> Self {
+        Self { is_template, ..self }
+    }
+
     /// Makes warnings fail the run.
     pub fn strict(self, strict: bool) -> Self {
         Self { strict, ..self }
     }
 
     /// Reads no secret, and writes a placeholder for each.
-    pub fn redact(self, redact: bool) -> Self {
-        Self { redact, ..self }
+    pub fn redact(mut self, redact: bool) -> Self {
+        self.output.redact = redact;
+        self
     }
 }
 

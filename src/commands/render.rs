@@ -2,38 +2,32 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::commands::options::Options;
-use crate::commands::pipeline::{self, DeliveredSpec, Job};
-use crate::deliver::Output;
-use crate::load::input::Input;
-use crate::load::spec::Spec;
-use crate::model::form::Form;
-use crate::model::source::Location;
-use crate::model::target::Os;
-use crate::os::bottlerocket::boot::BootStore;
+use super::Options;
+use super::consumer::{Consumer, Operator};
+use super::members::{self, Member};
+use super::pipeline::{self, Job};
+use crate::base::parallel;
+use crate::deliver::{Output, Rendering};
+use crate::load::template::variables::VariableSource;
+use crate::load::{Input, Spec};
+use crate::model::source::Source;
 use crate::report::{Allowance, Report};
-use crate::resolve::Sources;
 
 /// User data that passed every check.
 pub struct Rendered {
-    pub(crate) output: Output,
-    pub(crate) os: Os,
-    pub(crate) form: Form,
-    pub(crate) has_secret: bool,
+    pub(crate) rendering: Rendering,
     report: Report,
     /// What its spec allows, for findings about where it is written.
     pub(crate) allowed: Vec<Allowance>,
     /// The files that it was made from, which an output must not replace.
     pub(crate) inputs: Vec<PathBuf>,
-    /// Where the node fetches its secrets, if they are not in the user data.
-    pub(crate) boot: Option<BootStore>,
 }
 
 impl Rendered {
     /// The user data, encoded as asked. It holds the secrets, unless it is redacted.
     /// It is empty if the output is a tree of [files](Self::files).
     pub fn bytes(&self) -> &[u8] {
-        match &self.output {
+        match &self.rendering.output {
             Output::Bytes(bytes) => bytes,
             Output::Tree(_) => &[],
         }
@@ -41,7 +35,7 @@ impl Rendered {
 
     /// If the output is a tree, each file's path beneath the node's root, and its content.
     pub fn files(&self) -> impl Iterator<Item = (&Path, &[u8])> {
-        let files = match &self.output {
+        let files = match &self.rendering.output {
             Output::Bytes(_) => &[][..],
             Output::Tree(tree) => &tree.files,
         };
@@ -49,7 +43,7 @@ impl Rendered {
     }
 
     pub(crate) fn is_tree(&self) -> bool {
-        matches!(self.output, Output::Tree(_))
+        matches!(self.rendering.output, Output::Tree(_))
     }
 
     /// The warnings and notes.
@@ -70,34 +64,40 @@ impl std::fmt::Debug for Rendered {
 ///
 /// All that was found, if there is an error among it, or in strict mode a warning.
 pub fn render(spec: &Input, options: &Options) -> Result<Rendered, Report> {
-    render_all(std::slice::from_ref(spec), options).swap_remove(0)
+    render_for(spec, options, &Operator)
 }
 
-/// One result for each spec. A secret that several of them name is fetched once.
-pub(crate) fn render_all(inputs: &[Input], options: &Options) -> Vec<Result<Rendered, Report>> {
-    let jobs: Vec<Job> = inputs.iter().map(|input| Job::load(input, options)).collect();
-    let mut sources = Sources::default();
-    pipeline::fetch(jobs.iter().map(|job| (&job.spec, job.access(options))), options, &mut sources);
-    let finish = |mut job: Job| {
-        let built = job.build(options, job.access(options), &mut sources);
-        let allowed = job.findings.allowances().to_vec();
-        let report = job.findings.into_report(options.strict);
-        match built {
-            Some(DeliveredSpec { output, boot, os, form, has_secret, .. }) if report.passed() => {
-                let (inputs, boot) = (files_of(&job.spec, options), boot.map(|(store, _)| store));
-                Ok(Rendered { output, os, form, has_secret, report, allowed, inputs, boot })
-            }
-            _ => Err(report),
-        }
-    };
-    jobs.into_iter().map(finish).collect()
+pub(crate) fn render_for(spec: &Input, options: &Options, consumer: &impl Consumer) -> Result<Rendered, Report> {
+    let mut job = Job::load(spec, options);
+    let rendering = job.run(&mut options.sources(), consumer);
+    conclude(job, rendering)
 }
 
-fn files_of(spec: &Spec, options: &Options) -> Vec<PathBuf> {
-    let sources = spec.root.sources().into_iter().filter_map(|source| match &source.location {
-        Location::File(path) => Some(path.clone()),
-        _ => None,
+/// Returns one result for each member. A secret that several of them read as one identity is fetched once.
+pub(crate) fn render_all(members: &[Member]) -> Vec<Result<Rendered, Report>> {
+    let mut jobs = members::load_all(members);
+    let renderings = members::sources(members).map(|mut sources| pipeline::run(&mut jobs, &mut sources, &Operator));
+    let renderings = renderings.unwrap_or_default();
+    members::refuse_shared_stores(members, &mut jobs, &renderings);
+    parallel::map(jobs.into_iter().zip(renderings).collect(), |(job, rendering)| conclude(job, rendering))
+}
+
+/// Releases the rendering only if the job has passed.
+pub(crate) fn conclude(job: Job, rendering: Option<Rendering>) -> Result<Rendered, Report> {
+    let (allowed, inputs) = (job.findings.allowances().to_vec(), files_of(&job.spec, &job.options));
+    let report = job.into_report();
+    match rendering {
+        Some(rendering) if report.passed() => Ok(Rendered { rendering, report, allowed, inputs }),
+        _ => Err(report),
+    }
+}
+
+pub(crate) fn files_of(spec: &Spec, options: &Options) -> Vec<PathBuf> {
+    let sources = spec.root.sources().into_iter().filter_map(Source::path).map(Path::to_owned);
+    let of_fleet = options.load.fleet_variables.iter().filter_map(|source| match source {
+        VariableSource::File(file) => Some(file),
+        VariableSource::Table(_) => None,
     });
-    let variables = options.load.variable_files.iter().map(|file| file.path().to_owned());
+    let variables = of_fleet.chain(&options.load.variable_files).map(|file| file.path().to_owned());
     spec.files.iter().cloned().chain(sources).chain(variables).collect()
 }

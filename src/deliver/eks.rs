@@ -1,7 +1,7 @@
 //! The two EKS deliveries: the merge of a managed node group, and the Terraform module's header.
 
 use crate::document::toml::read::header_key;
-use crate::document::toml::write::{self, Plain};
+use crate::document::toml::write;
 use crate::document::{Node, Value};
 use crate::report::{Code, Findings};
 
@@ -10,32 +10,12 @@ pub const MODULE_TABLE: &str = "settings.kubernetes";
 /// What that header sets, in version 21.19.0 of terraform-aws-modules/eks.
 const MODULE_KEYS: [&str; 4] = ["cluster-name", "api-server", "cluster-certificate", "cluster-dns-ip"];
 
-pub fn after_module_header(mut settings: Plain) -> String {
-    let mut open_table = String::new();
-    if let Some(kubernetes) = settings.get_mut("kubernetes").and_then(Node::table_mut) {
-        open_table = write::assignments(kubernetes);
-        kubernetes.retain(|key, node| write::has_header(key, node));
-        if kubernetes.is_empty() {
-            settings.take("kubernetes");
-        }
-    }
-    let rest = if settings.entries().next().is_some() { write::user_data(settings) } else { String::new() };
-    let gap = if open_table.is_empty() || rest.is_empty() { "" } else { "\n" };
-    format!("{open_table}{gap}{rest}")
-}
-
 pub fn check_module_keys(settings: &Node, findings: &mut Findings) {
     for (key, node) in settings.entries_at("kubernetes").filter(|(key, _)| MODULE_KEYS.contains(key)) {
-        findings
-            .add(
-                Code::ModuleHeader,
-                &node.origin.on_key(),
-                format!("the module's header sets `{key}`, and setting it again stops the boot"),
-            )
-            .hint(
-                "take it out; if the header is off, as in a managed group without `enable_bootstrap_user_data`, the \
-                 delivery is `eks-managed`",
-            );
+        let message = format!("the module's header sets `{key}`, and setting it again stops the boot");
+        let hint = "remove it; if the header is off, as in a managed group without `enable_bootstrap_user_data`, the \
+            delivery is `eks-managed`";
+        findings.add(Code::ModuleHeader, &node.origin.on_key(), message).hint(hint);
     }
 }
 
@@ -75,13 +55,9 @@ pub fn check_spelling(root: &Node, text: &str, findings: &mut Findings) {
             key.contains(['"', '\'']) && key.trim_start().trim_start_matches(['"', '\'']).starts_with("settings")
         };
         if header_key(line).filter(is_header).is_some() && !strings.iter().any(|string| string.contains(&start)) {
-            findings
-                .add(
-                    Code::EksSubset,
-                    &root.origin.at(start..start + line.trim_end().len()),
-                    "EKS cannot merge a table header that has a quoted key",
-                )
-                .hint("leave the quotes out, or write the table inline under its parent, as `bootdata render` does");
+            let message = "EKS cannot merge a table header that has a quoted key";
+            let hint = "leave the quotes out, or write the table inline under its parent, as `bootdata render` does";
+            findings.add(Code::EksSubset, &root.origin.at(start..start + line.trim_end().len()), message).hint(hint);
         }
         start += line.len();
     }

@@ -1,15 +1,13 @@
 //! Which forms of the output each delivery supports.
 
-use crate::base::suggest::one_of;
-use crate::model::form::Form;
-use crate::model::target::{Keyword, Os, Target, Via};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::base::{Keyword, one_of};
+use crate::model::{Form, Os, Target, Via};
+use crate::report::{Code, Findings, Origin};
 
 /// The form and the delivery that follow from what was asked for. A pair that cannot work is reported.
 pub fn choose(asked: Option<Form>, target: &Target, spec: &Origin, findings: &mut Findings) -> (Form, Via) {
-    let (os, forms) = (target.os(), Form::all_of(target.os()));
-    let via = if asked == Some(Form::Ec2NodeClass) { target.via.unwrap_or(Via::Karpenter) } else { target.via() };
+    let (os, forms) = (target.os(), target.os().forms());
+    let via = target.via();
     let takes_only_mime = os == Os::CloudInit && via == Via::EksManaged;
     let form = asked.unwrap_or(if takes_only_mime { Form::Mime } else { forms[0] });
     let is_supported = match via {
@@ -26,7 +24,7 @@ pub fn choose(asked: Option<Form>, target: &Target, spec: &Origin, findings: &mu
             format!("an EC2NodeClass is delivered by `karpenter`, but `via` is `{}`", via.word()),
             "pass `--via karpenter`".to_owned(),
         )
-    } else if form.is_user_data(os) && !is_supported {
+    } else if os.boots_from(form) && !is_supported {
         (
             format!("`--via {}` does not support this output for `{}`", via.word(), os.word()),
             "pass `--via ec2`, `vmware` or `file`".to_owned(),

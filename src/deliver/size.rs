@@ -1,34 +1,34 @@
 //! The limits on the size of user data.
 
-use super::{Payload, is_parsed_on_the_way};
+use super::Payload;
+use crate::base::Keyword;
 use crate::document::Node;
-use crate::model::encoding;
-use crate::model::target::{Keyword, Via};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings, Severity};
+use crate::model::{Via, encoding};
+use crate::report::{Code, Findings, Origin, Severity};
 
-/// Before base64.
+/// The most bytes of user data that EC2 takes, counted before base64.
 const EC2_LIMIT: usize = 16_384;
 /// The default cap on a VM's whole configuration file, in which the data stands as base64.
 const VMWARE_LIMIT: usize = (1 << 20) / 4 * 3;
-/// For the cluster's name, endpoint and CA (about 1,700 bytes with a 2048-bit RSA CA) and some labels.
-const ADDED_BY_ROUTE: usize = 2_048;
+/// The room for the cluster's name, endpoint and CA (about 1,700 bytes with a 2048-bit RSA CA) and some labels.
+const ADDED_BY_DELIVERY: usize = 2_048;
 const PARTS_LISTED: usize = 3;
 
-/// `parts` gives the size of each named part, and `own_ca` that of a cluster CA that the delivery replaces.
+/// `parts` gives the size of each named part, and `stated_ca` that of a cluster CA that the delivery replaces.
 pub fn check(
     payload: &Payload<'_>,
     via: Via,
-    own_ca: usize,
+    stated_ca: usize,
     parts: &dyn Fn() -> Vec<(String, usize)>,
     file: &Origin,
     findings: &mut Findings,
 ) {
     if payload.compressed.is_some() && is_parsed_on_the_way(via) {
-        let message = format!("gzip cannot go by `{}`, where the text is read before the node gets it", via.word());
+        let message =
+            format!("`--via {}` does not support gzip, because the text is read before the node gets it", via.word());
         findings.add(Code::Encoding, file, message).hint("leave it uncompressed");
     }
-    let added = if is_parsed_on_the_way(via) { ADDED_BY_ROUTE.saturating_sub(own_ca) } else { 0 };
+    let added = if is_parsed_on_the_way(via) { ADDED_BY_DELIVERY.saturating_sub(stated_ca) } else { 0 };
     let (limit, owner, severity) = match via {
         Via::File => return,
         Via::Vmware => (VMWARE_LIMIT, "a VM's default configuration file", Severity::Warning),
@@ -79,4 +79,9 @@ fn largest(mut parts: Vec<(String, usize)>) -> String {
 
 fn weight(node: &Node) -> usize {
     crate::document::toml::write::value(&node.map(&mut |text, _| text.expose().unwrap_or_default().to_owned())).len()
+}
+
+/// Whether the delivery reads the user data and adds to it.
+fn is_parsed_on_the_way(via: Via) -> bool {
+    matches!(via, Via::EksManaged | Via::EksModuleAppend | Via::Karpenter)
 }

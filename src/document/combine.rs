@@ -1,7 +1,26 @@
-//! Joins two documents so that nothing in either is lost.
+//! The two ways to join documents: one on top of the other, or so that nothing in either is lost.
 
 use super::{Node, Value};
 use crate::report::{Code, Findings};
+
+impl<S> Node<S> {
+    /// Tables merge by key. Any other value of `upper` replaces the one here.
+    pub fn merge(&mut self, upper: Self) {
+        self.origin = upper.origin;
+        match (&mut self.value, upper.value) {
+            (Value::Table(table), Value::Table(more)) => {
+                for (key, node) in more {
+                    if let Some(existing) = table.get_mut(&key) {
+                        existing.merge(node);
+                    } else {
+                        table.insert(key, node);
+                    }
+                }
+            }
+            (replaced, value) => *replaced = value,
+        }
+    }
+}
 
 impl Node {
     /// Tables join by key and lists end to end, except that entries with one `name` or `path` join
@@ -12,7 +31,9 @@ impl Node {
                 for (key, node) in entries {
                     match table.get_mut(&key) {
                         Some(existing) => existing.combine(node, findings),
-                        None => drop(table.insert(key, node)),
+                        None => {
+                            table.insert(key, node);
+                        }
                     }
                 }
             }

@@ -6,7 +6,7 @@ pub mod yaml;
 
 use indexmap::IndexMap;
 
-use crate::report::origin::Origin;
+use crate::report::Origin;
 use crate::secret::Text;
 
 /// `S` is what stands in a string's place: an expression in a spec, [`Text`] in the output.
@@ -24,7 +24,7 @@ pub enum Value<S = Text> {
     Bool(bool),
     List(Vec<Node<S>>),
     Table(Table<S>),
-    /// Only from YAML or JSON.
+    /// Only YAML and JSON have null.
     Null,
 }
 
@@ -76,6 +76,20 @@ impl<S> Node<S> {
         }
     }
 
+    pub fn list_mut(&mut self) -> Option<&mut Vec<Self>> {
+        match &mut self.value {
+            Value::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn integer(&self) -> Option<i64> {
+        match self.value {
+            Value::Integer(number) => Some(number),
+            _ => None,
+        }
+    }
+
     pub fn list(&self) -> Option<&[Self]> {
         match &self.value {
             Value::List(items) => Some(items),
@@ -115,11 +129,11 @@ impl<S> Node<S> {
     }
 
     /// The entries of a table; nothing for any other value.
-    pub fn entries(&self) -> impl Iterator<Item = (&str, &Self)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Self)> + Clone {
         self.table().into_iter().flatten().map(|(key, node)| (key.as_str(), node))
     }
 
-    pub fn entries_at(&self, path: &str) -> impl Iterator<Item = (&str, &Self)> + use<'_, S> {
+    pub fn entries_at(&self, path: &str) -> impl Iterator<Item = (&str, &Self)> + Clone + use<'_, S> {
         self.at(path).into_iter().flat_map(Self::entries)
     }
 
@@ -148,6 +162,16 @@ impl<S> Node<S> {
         }
     }
 
+    /// The values directly inside a table or a list.
+    pub fn children_mut(&mut self) -> impl Iterator<Item = &mut Self> {
+        let (entries, items) = match &mut self.value {
+            Value::Table(table) => (Some(table.values_mut()), None),
+            Value::List(items) => (None, Some(items)),
+            _ => (None, None),
+        };
+        entries.into_iter().flatten().chain(items.into_iter().flatten())
+    }
+
     /// Visits this node and all beneath it, parents first.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
@@ -158,17 +182,27 @@ impl<S> Node<S> {
         }
     }
 
-    /// The same tree with every string converted.
+    pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Self)) {
+        visit(self);
+        self.children_mut().for_each(|child| child.walk_mut(visit));
+    }
+
+    /// Returns the same tree with every string converted.
     pub fn map<T>(&self, convert: &mut impl FnMut(&S, &Origin) -> T) -> Node<T> {
+        self.map_keyed("", &mut |_, text, origin| convert(text, origin))
+    }
+
+    /// Like [`Self::map`], but `convert` is also given the nearest key above each string, or else `key`.
+    pub fn map_keyed<T>(&self, key: &str, convert: &mut impl FnMut(&str, &S, &Origin) -> T) -> Node<T> {
         let value = match &self.value {
-            Value::Text(text) => Value::Text(convert(text, &self.origin)),
+            Value::Text(text) => Value::Text(convert(key, text, &self.origin)),
             Value::Integer(number) => Value::Integer(*number),
             Value::Float(number) => Value::Float(*number),
             Value::Bool(flag) => Value::Bool(*flag),
             Value::Null => Value::Null,
-            Value::List(items) => Value::List(items.iter().map(|item| item.map(convert)).collect()),
+            Value::List(items) => Value::List(items.iter().map(|item| item.map_keyed(key, convert)).collect()),
             Value::Table(table) => {
-                Value::Table(table.iter().map(|(key, node)| (key.clone(), node.map(convert))).collect())
+                Value::Table(table.iter().map(|(key, node)| (key.clone(), node.map_keyed(key, convert))).collect())
             }
         };
         Node::new(value, &self.origin)
@@ -185,6 +219,33 @@ impl<S> Node<S> {
             Value::Table(_) => "a table",
             Value::Null => "null",
         }
+    }
+}
+
+impl Node<String> {
+    /// Every value is given the place of `origin`.
+    pub fn from_json(json: &serde_json::Value, origin: &Origin) -> Self {
+        let value = match json {
+            serde_json::Value::Null => Value::Null,
+            serde_json::Value::Bool(flag) => Value::Bool(*flag),
+            serde_json::Value::Number(it) => {
+                it.as_i64().map_or(Value::Float(it.as_f64().unwrap_or_default()), Value::Integer)
+            }
+            serde_json::Value::String(text) => Value::Text(text.clone()),
+            serde_json::Value::Array(items) => Value::List(
+                items.iter().enumerate().map(|(index, it)| Self::from_json(it, &origin.item(index))).collect(),
+            ),
+            serde_json::Value::Object(entries) => Value::Table(
+                entries.iter().map(|(key, it)| (key.clone(), Self::from_json(it, &origin.child(key)))).collect(),
+            ),
+        };
+        Self::new(value, origin)
+    }
+}
+
+impl Node<String> {
+    pub fn as_json(&self) -> Option<serde_json::Value> {
+        self.map(&mut |text, _| text.as_str().into()).expose_as_json()
     }
 }
 
@@ -207,7 +268,7 @@ impl Node {
         }
     }
 
-    /// The same under `key`, unless it is empty.
+    /// Returns the [`Self::scalar`] under `key`, unless it is empty.
     pub fn filled(&self, key: &str) -> Option<Text> {
         self.get(key)?.scalar().filter(|text| text.expose() != Some(""))
     }
@@ -231,6 +292,11 @@ impl Node {
                 table.iter().map(entry).collect::<Option<serde_json::Map<_, _>>>()?.into()
             }
         })
+    }
+
+    /// Marks every string in this value as secret.
+    pub fn make_secret(&mut self) {
+        *self = self.map(&mut |text, _| text.clone().into_secret());
     }
 
     /// Where the first secret in this value comes from.

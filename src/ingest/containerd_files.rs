@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::load::input::{Input, reason};
-use crate::model::version::Version;
+use crate::base::{LocalSystem, reason};
+use crate::load::Input;
+use crate::model::Version;
 use crate::os::containerd::HOSTS_FOLDER;
 use crate::os::containerd::pulls::Containerd;
 use crate::os::containerd::pulls::config::Config;
 use crate::os::pulls::files::OnDisk;
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Origin};
 
 const CONFIG_FOLDER: &str = "/etc/containerd";
 
@@ -35,7 +35,7 @@ pub fn read(
         .extend([config, hosts_dir].into_iter().flatten().filter_map(beside).map(|it| (CONFIG_FOLDER.to_owned(), it)));
     let config = match config {
         Some(path) => {
-            Input::file(path).read_or_report(findings)?;
+            Input::file(path).read_or_report(&LocalSystem, findings)?;
             Config::read(&path.display().to_string(), &files, version)
         }
         None => Config::with_hosts_folder(),

@@ -4,15 +4,10 @@ use flate2::read::MultiGzDecoder;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::base::base64;
-use crate::base::charset::{self, Charset};
 use crate::base::limits::ENCODINGS;
-use crate::base::pattern::pattern;
-use crate::base::suggest::one_of;
-use crate::load::input::{read_bounded, reason};
-use crate::model::target::Via;
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::base::{base64, charset, one_of, pattern, read_bounded, reason};
+use crate::model::Via;
+use crate::report::{Code, Findings, Origin};
 
 const GZIP: [u8; 2] = [0x1F, 0x8B];
 const OTHER_COMPRESSION: [(&[u8], &str); 4] =
@@ -67,35 +62,35 @@ pub fn unwrap(bytes: &[u8], file: &Origin, findings: &mut Findings) -> Option<Un
     }
 }
 
-/// One base64 is the transport's, and all around it is only how the file was saved.
-/// What is inside it reaches the node, which undoes one gzip and nothing else.
-pub fn check_encodings(unwrapped: &Unwrapped, via: Option<Via>, file: &Origin, findings: &mut Findings) {
-    let layers = &unwrapped.layers;
-    let transport = layers.iter().position(|layer| matches!(layer, Layer::Base64 | Layer::Gzip));
-    let is_base64 = transport.is_some_and(|index| layers[index] == Layer::Base64);
-    let on_node = &layers[transport.filter(|_| is_base64).map_or(0, |index| index + 1)..];
-    if on_node.contains(&Layer::Utf16) {
-        findings
-            .add(Code::Encoding, file, "this user data is UTF-16, and the node reads only UTF-8")
-            .hint("in PowerShell, save it with `Set-Content -Encoding utf8`");
-    }
-    if on_node.contains(&Layer::Base64) {
-        findings
-            .add(Code::Encoding, file, "the node gets this still in base64, which it does not decode")
-            .hint("encode it once, after any gzip; `aws ec2 run-instances` and many modules encode it themselves");
-    }
-    if on_node.iter().filter(|layer| **layer == Layer::Gzip).count() > 1 {
-        findings.add(Code::Encoding, file, "this is compressed twice, and the node undoes only one gzip");
-    }
-    if layers.as_slice() == [Layer::ByteOrderMark] && via == Some(Via::EksModuleAppend) {
-        findings
-            .add(Code::Encoding, file, "after the module's header, a byte-order mark is not TOML")
-            .hint("save the file as UTF-8 without one");
-    }
-    if is_base64 && via == Some(Via::File) {
-        findings
-            .add(Code::Encoding, file, "the node does not decode base64 in a file")
-            .hint("store the text, or its gzip");
+impl Unwrapped {
+    /// Reports encodings that the node cannot undo. The first base64 is the delivery's, and the layers outside it are
+    /// only the file's.
+    /// What is inside it reaches the node, which undoes one gzip and nothing else.
+    pub fn check_encodings(&self, via: Option<Via>, file: &Origin, findings: &mut Findings) {
+        let layers = &self.layers;
+        let transport = layers.iter().position(|layer| matches!(layer, Layer::Base64 | Layer::Gzip));
+        let is_base64 = transport.is_some_and(|index| layers[index] == Layer::Base64);
+        let on_node = &layers[transport.filter(|_| is_base64).map_or(0, |index| index + 1)..];
+        if on_node.contains(&Layer::Utf16) {
+            let hint = "in PowerShell, save it with `Set-Content -Encoding utf8`";
+            findings.add(Code::Encoding, file, "this user data is UTF-16, and the node reads only UTF-8").hint(hint);
+        }
+        if on_node.contains(&Layer::Base64) {
+            findings
+                .add(Code::Encoding, file, "the node gets this still in base64, which it does not decode")
+                .hint("encode it once, after any gzip; `aws ec2 run-instances` and many modules encode it themselves");
+        }
+        if on_node.iter().filter(|layer| **layer == Layer::Gzip).count() > 1 {
+            findings.add(Code::Encoding, file, "this is compressed twice, and the node undoes only one gzip");
+        }
+        if layers.as_slice() == [Layer::ByteOrderMark] && via == Some(Via::EksModuleAppend) {
+            let message = "after the module's header, a byte-order mark is not TOML";
+            findings.add(Code::Encoding, file, message).hint("save the file as UTF-8 without one");
+        }
+        if is_base64 && via == Some(Via::File) {
+            let message = "the node does not decode base64 in a file";
+            findings.add(Code::Encoding, file, message).hint("store the text, or its gzip");
+        }
     }
 }
 
@@ -119,19 +114,16 @@ impl Unwrapper<'_> {
                     .map_err(|error| format!("the gzip cannot be read: {}", reason(&error)))?,
             );
         }
-        let (text, charset) = charset::decode(bytes).map_err(|fault| {
-            match OTHER_COMPRESSION.iter().find(|(magic, _)| bytes.starts_with(magic)) {
-                Some((_, name)) => {
-                    format!("this is compressed with {name}, and the node knows only gzip")
-                }
-                None => fault.to_string(),
-            }
+        let (text, encoding) = charset::decode(bytes).map_err(|fault| {
+            let compression = OTHER_COMPRESSION.iter().find(|(magic, _)| bytes.starts_with(magic));
+            compression
+                .map_or(fault, |(_, name)| format!("this is compressed with {name}, and the node knows only gzip"))
         })?;
-        self.layers.extend(match charset {
-            Charset::Utf8 => None,
-            Charset::Utf8WithMark => Some(Layer::ByteOrderMark),
-            Charset::Utf16 => Some(Layer::Utf16),
-        });
+        if encoding != encoding_rs::UTF_8 {
+            self.layers.push(Layer::Utf16);
+        } else if text.len() < bytes.len() {
+            self.layers.push(Layer::ByteOrderMark);
+        }
         if let Some(inner) = from_aws_output(&text)? {
             self.layers.push(Layer::AwsOutput);
             return self.unwrap_encodings(inner.as_bytes());

@@ -1,14 +1,11 @@
 //! Names a file that is not Bottlerocket's TOML for what it is, instead of listing its syntax errors.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use regex_lite::Regex;
-
-use crate::base::pattern::pattern;
+use super::placeholders::template_hint;
+use crate::base::pattern;
 use crate::document::toml::read::Parsed;
-use crate::model::source::Source;
-use crate::report::origin::{Origin, SourceFile};
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Origin, SourceFile};
 use crate::secret::Ciphertext;
 
 pub const CONTAINERD_HINT: &str = "containerd is configured through settings: `settings.container-registry`, \
@@ -54,80 +51,48 @@ const FORMATS: [(&str, &str, &str); 8] = [
 /// A placeholder outside any string or comment.
 const BARE_PLACEHOLDER: &str = r#"(?m)^(?:"[^"\n]*"|[^"'#\n])*?(\$\{|%\{|\{\{|\{%)"#;
 
-/// Runs `parse`. If that finds no sound document and the file is of a known other kind, reports
-/// only that, and returns nothing.
+/// Runs `parse`. If the file turns out to be of another known kind, only that is reported, and its code is returned.
 pub fn parse_or_identify<S>(
     file: &Arc<SourceFile>,
     findings: &mut Findings,
     parse: impl FnOnce(&mut Findings) -> Parsed<S>,
-) -> Option<Parsed<S>> {
+) -> Result<Parsed<S>, Code> {
     let mut while_parsing = findings.trial();
     let parsed = parse(&mut while_parsing);
     if while_parsing.is_past_token_limit() {
         findings.absorb(while_parsing);
-        return None;
+        return Err(Code::PastLimit);
     }
     let has_our_tables = ["settings", "mirrors", "registries", "trust", "target", "extends"]
         .into_iter()
         .any(|key| parsed.root.get(key).is_some_and(|node| node.table().is_none_or(|table| !table.is_empty())));
-    if !(parsed.parsed_completely && has_our_tables) && name(file, parsed.parsed_completely, has_our_tables, findings) {
-        return None;
+    if !(parsed.parsed_completely && has_our_tables) {
+        refuse_other_kinds(file, parsed.parsed_completely, has_our_tables, findings)?;
     }
     findings.absorb(while_parsing);
-    Some(parsed)
+    Ok(parsed)
 }
 
-fn name(file: &Arc<SourceFile>, is_toml: bool, has_our_tables: bool, findings: &mut Findings) -> bool {
+fn refuse_other_kinds(
+    file: &Arc<SourceFile>,
+    is_toml: bool,
+    has_our_tables: bool,
+    findings: &mut Findings,
+) -> Result<(), Code> {
+    let whole = Origin::whole(file);
     // TOML with our tables in it is named only if it is plainly wrapped in something else.
     let candidates = if has_our_tables { &FORMATS[..3] } else { &FORMATS[..] };
     if let Some((_, format, hint)) = candidates.iter().find(|(sign, ..)| pattern(sign).is_match(file.text())) {
-        findings
-            .add(Code::WrongFormat, &Origin::whole(file), format!("this is {format}, not Bottlerocket user data"))
-            .hint(hint);
-        return true;
+        findings.add(Code::WrongFormat, &whole, format!("this is {format}, not Bottlerocket user data")).hint(hint);
+        return Err(Code::WrongFormat);
     }
-    let Some(opening) =
-        pattern(BARE_PLACEHOLDER).captures(file.text()).and_then(|found| found.get(1)).filter(|_| !is_toml)
-    else {
-        return false;
-    };
-    findings
-        .add(
-            Code::UnrenderedTemplate,
-            &Origin::whole(file).at(opening.range()),
-            format!("this is an unrendered template: `{}` is not TOML", opening.as_str()),
-        )
-        .hint(template_hint(opening.as_str()));
-    true
-}
-
-pub fn template_hint(placeholder: &str) -> &'static str {
-    if placeholder.starts_with('{') {
-        "a file is a template for bootdata only if its name ends in `.tera`"
-    } else {
-        "give bootdata the text that `templatefile` or `envsubst` makes of it"
+    if !is_toml && let Some(opening) = pattern(BARE_PLACEHOLDER).captures(file.text()).and_then(|found| found.get(1)) {
+        let message = format!("this is an unrendered template: `{}` is not TOML", opening.as_str());
+        let hint = format!("{}; `check --template` checks it as it is", template_hint(opening.as_str()));
+        findings.add(Code::UnrenderedTemplate, &whole.at(opening.range()), message).hint(hint);
+        return Err(Code::UnrenderedTemplate);
     }
-}
-
-/// The first `${name}` or `{{ name }}` in a string.
-pub fn placeholder(text: &str) -> Option<&str> {
-    static PLACEHOLDER: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\$\{\s*[A-Za-z_][^}\n]*\}|\{\{\s*\.?[A-Za-z_][^}\n]*\}\}"));
-    text.contains('{').then(|| PLACEHOLDER.find(text))?.map(|found| found.as_str())
-}
-
-/// A password may hold anything, so only one that is nothing but a stand-in is reported.
-pub fn check_literal_password(text: &str, origin: &Origin, findings: &mut Findings) {
-    let (what, hint) = match placeholder(text) {
-        _ if Source::has_scheme(text) => {
-            ("a source", "write `{ from = SOURCE }` in a spec; a plain string is the password itself")
-        }
-        Some(found) if found == text && !origin.is_in_template() => ("an unrendered template", template_hint(found)),
-        _ => return,
-    };
-    findings
-        .add(Code::Placeholder, origin, format!("`{}` looks like {what}, but is taken as it stands", origin.key()))
-        .hint(hint);
+    Ok(())
 }
 
 /// Reports content that is still encrypted. Returns false if the user has allowed that.
@@ -136,7 +101,7 @@ pub fn refuse_ciphertext(kind: Ciphertext, subject: &str, origin: &Origin, findi
     !findings.allows(Code::Ciphertext, origin)
 }
 
-/// The same for a string that stands in a spec, in a variable or in user data.
+/// Reports an encrypted string in a spec, in a variable or in user data.
 pub fn refuse_literal_ciphertext(text: &str, origin: &Origin, findings: &mut Findings) -> bool {
     Ciphertext::detect(text).is_some_and(|kind| refuse_ciphertext(kind, "this value", origin, findings))
 }

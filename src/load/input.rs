@@ -1,14 +1,13 @@
-//! The files that a run is given, and the one place where files are read.
+//! The files that a run is given.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::base::limits::{FILE_BYTES, in_mib};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::base::{HostSystem, ReadError, charset};
+use crate::report::{Code, Findings, Origin};
 use crate::secret::Ciphertext;
+
+const STDIN: &str = "<stdin>";
 
 /// A spec, a template, a file of variables or finished user data.
 #[derive(Clone)]
@@ -29,6 +28,31 @@ impl Input {
         Self { path: path.into(), content: Some(content.into().into()) }
     }
 
+    /// Standard input, which has been read already.
+    pub(crate) fn stdin(content: Vec<u8>) -> Self {
+        Self::memory(STDIN, content)
+    }
+
+    pub(crate) fn is_stdin(&self) -> bool {
+        self.path == Path::new(STDIN)
+    }
+
+    pub(crate) fn is_folder(&self) -> bool {
+        self.content.is_none() && self.path.is_dir()
+    }
+
+    /// The same input, and its text if it has any. A pipe can be read only once, so its bytes are kept.
+    pub(crate) fn peek(&self, system: &dyn HostSystem) -> (Self, Option<String>) {
+        match self.read(system) {
+            Ok(bytes) => (self.with_content(Arc::clone(&bytes)), charset::decode(&bytes).ok().map(|(text, _)| text)),
+            Err(_) => (self.clone(), None),
+        }
+    }
+
+    pub(crate) fn with_content(&self, content: Arc<[u8]>) -> Self {
+        Self { path: self.path.clone(), content: Some(content) }
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
@@ -45,23 +69,34 @@ impl Input {
         self.path.extension().is_some_and(|extension| extension == "tera")
     }
 
-    pub(crate) fn read_or_report(&self, findings: &mut Findings) -> Option<Arc<[u8]>> {
-        let report = |error| {
-            let message = format!("cannot read `{}`: {}", self.name(), reason(&error));
-            findings.add(Code::UnreadableFile, &Origin::named(self.name()), message);
-        };
-        self.read().map_err(report).ok()
-    }
-
-    pub(crate) fn read(&self) -> io::Result<Arc<[u8]>> {
+    pub(crate) fn read(&self, system: &dyn HostSystem) -> Result<Arc<[u8]>, ReadError> {
         let content = match &self.content {
             Some(content) => Arc::clone(content),
-            None => read_file(&self.path)?.into(),
+            None => system.read(&self.path)?.into(),
         };
         match Ciphertext::by_signature(&content) {
-            Some(Ciphertext { description, hint }) => Err(io::Error::other(format!("it is {description}; {hint}"))),
+            Some(Ciphertext { description, hint }) => Err(ReadError::Failed(format!("it is {description}; {hint}"))),
             None => Ok(content),
         }
+    }
+
+    pub(crate) fn read_text(&self, system: &dyn HostSystem) -> Result<String, ReadError> {
+        Ok(charset::decode(&self.read(system)?).map_err(ReadError::Failed)?.0)
+    }
+
+    pub(crate) fn read_or_report(&self, system: &dyn HostSystem, findings: &mut Findings) -> Option<Arc<[u8]>> {
+        self.read(system).map_err(|error| self.report(&error, &Origin::named(self.name()), findings)).ok()
+    }
+
+    /// Reports that this file, which is named at `origin`, cannot be read.
+    pub(crate) fn report(&self, error: &ReadError, origin: &Origin, findings: &mut Findings) {
+        let message = format!("cannot read `{}`: {error}", self.name());
+        match error {
+            ReadError::Failed(_) => findings.add(Code::UnreadableFile, origin, message),
+            ReadError::Forbidden(_) => {
+                findings.add(Code::SourceForbidden, origin, message).hint("extend only `builtin:` names")
+            }
+        };
     }
 }
 
@@ -69,32 +104,4 @@ impl std::fmt::Debug for Input {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_tuple("Input").field(&self.path).finish()
     }
-}
-
-/// Reads a regular file or a pipe, as a shell's `<(…)` gives.
-pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
-    let kind = std::fs::metadata(path)?.file_type();
-    if kind.is_dir() {
-        return Err(io::Error::other("it is a directory"));
-    }
-    #[cfg(unix)]
-    if !kind.is_file() && !std::os::unix::fs::FileTypeExt::is_fifo(&kind) {
-        return Err(io::Error::other("it is a device or socket, not a file"));
-    }
-    read_bounded(File::open(path)?)
-}
-
-pub fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    reader.take(FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {}", in_mib(FILE_BYTES))));
-    }
-    Ok(bytes)
-}
-
-/// The reason for a failed read or write, without the "(os error 2)".
-pub fn reason(error: &io::Error) -> String {
-    let text = error.to_string();
-    text.split_once(" (os error").map_or(text.clone(), |(of_system, _)| of_system.to_lowercase())
 }

@@ -1,7 +1,13 @@
 //! The first stage: reads a spec, runs its templates and merges its layers.
 
+mod cache;
+pub mod fleet;
 pub mod formats;
-pub mod input;
+mod input;
+pub mod placeholders;
 pub mod spec;
 pub mod stray_tables;
 pub mod template;
+
+pub use self::input::Input;
+pub use self::spec::{LoadOptions, Spec};

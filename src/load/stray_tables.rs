@@ -1,7 +1,7 @@
 //! Top-level tables in user data that Bottlerocket ignores.
 
 use super::formats::CONTAINERD_HINT;
-use crate::base::suggest::near_miss;
+use crate::base::near_miss;
 use crate::document::Node;
 use crate::model::settings::home_of;
 use crate::report::{Code, Findings};
@@ -25,11 +25,6 @@ pub fn report(key: &str, node: &Node<impl Sized>, findings: &mut Findings) {
         named = only;
     }
     let origin = node.origin.on_key().with_key_of(&named.origin);
-    findings
-        .add(
-            Code::IgnoredTable,
-            &origin,
-            format!("`{}` is ignored, because the node reads only `settings`", origin.key()),
-        )
-        .hint(hint);
+    let message = format!("`{}` is ignored, because the node reads only `settings`", origin.key());
+    findings.add(Code::IgnoredTable, &origin, message).hint(hint);
 }

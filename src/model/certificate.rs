@@ -1,12 +1,12 @@
 //! X.509 certificates: read from files as people have them, written as plain PEM.
 
+use std::time::SystemTime;
+
 use x509_parser::prelude::{ASN1Time, FromDer, Pem, X509Certificate};
 use x509_parser::public_key::PublicKey;
 
-use crate::base::pattern::pattern;
-use crate::base::{base64, charset};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::base::{base64, charset, pattern};
+use crate::report::{Code, Findings, Origin};
 use crate::secret::holds_private_key;
 
 const BEGIN: &str = "-----BEGIN ";
@@ -51,6 +51,11 @@ impl std::fmt::Display for Fault {
 }
 
 impl Certificate {
+    /// The SHA-256 fingerprint, in hexadecimal.
+    pub fn fingerprint(&self) -> String {
+        crate::base::digest::sha256(&self.der)
+    }
+
     /// The certificate at the start of `der`, and what follows it.
     fn from_der(der: &[u8]) -> Option<(Self, &[u8])> {
         let (rest, parsed) = X509Certificate::from_der(der).ok()?;
@@ -80,9 +85,9 @@ impl Certificate {
     }
 
     /// How the certificate's dates stand in the way, now or within a month.
-    pub fn date_problem(&self) -> Option<String> {
+    fn date_problem(&self, now: SystemTime) -> Option<String> {
         const SOON_SECONDS: i64 = 30 * 86_400;
-        let now = ASN1Time::now().timestamp();
+        let now = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs().cast_signed();
         match self.not_after.0 - now {
             ..0 => Some(format!("expired on {}", self.not_after.1)),
             0..SOON_SECONDS => Some(format!("expires on {}", self.not_after.1)),
@@ -97,12 +102,12 @@ fn pem(label: &str, der: &[u8]) -> String {
     format!("{BEGIN}{label}{DASHES}\n{lines}{END}{label}{DASHES}\n")
 }
 
-pub fn check_dates(certificates: &[Certificate], origin: &Origin, findings: &mut Findings) {
+pub fn check_dates(certificates: &[Certificate], origin: &Origin, now: SystemTime, findings: &mut Findings) {
     for certificate in certificates {
-        if let Some(problem) = certificate.date_problem() {
+        if let Some(problem) = certificate.date_problem(now) {
             findings
                 .add(Code::CertificateExpiry, origin, format!("the certificate `{}` {problem}", certificate.subject))
-                .hint("outside its dates nothing that it signed verifies; replace it, or take it out of the bundle");
+                .hint("outside its dates nothing that it signed verifies; replace it, or remove it from the bundle");
         }
     }
 }

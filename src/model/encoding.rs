@@ -1,13 +1,11 @@
 //! The encodings of the output.
 
 use std::io::Write;
-use std::str::FromStr;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use super::target::Keyword;
-use crate::base::base64;
+use crate::base::{Keyword, base64};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Encoding {
@@ -23,14 +21,6 @@ impl Keyword for Encoding {
         ("gzip", Self { gzip: true, base64: false }),
         ("gzip+base64", Self { gzip: true, base64: true }),
     ];
-}
-
-impl FromStr for Encoding {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        Self::parse(text)
-    }
 }
 
 impl Encoding {

@@ -13,7 +13,7 @@ pub enum Expr {
     Value(Box<Node<Expr>>, ValueOptions),
     /// A template's string with `secret(…)` in it.
     Joined(Vec<Expr>),
-    /// Already reported. No further finding is made about it.
+    /// This value was reported already, so no further finding is made about it.
     Faulty,
 }
 
@@ -32,7 +32,7 @@ impl Expr {
     }
 
     pub fn is_declared_public(&self) -> bool {
-        matches!(self, Self::From(_, treatment) | Self::Value(_, treatment) if treatment.secret == Some(false))
+        matches!(self, Self::From(_, options) | Self::Value(_, options) if options.secret == Some(false))
     }
 
     pub fn sources(&self) -> Vec<&Source> {

@@ -1,6 +1,7 @@
-//! The forms of the output, and which of them each OS has.
+//! The forms of the output.
 
-use super::target::{Keyword, Os};
+use super::Via;
+use crate::base::Keyword;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -25,29 +26,8 @@ impl Keyword for Form {
 }
 
 impl Form {
-    pub fn all_of(os: Os) -> &'static [Self] {
-        match os {
-            Os::Bottlerocket => &[Self::UserData, Self::Ec2NodeClass],
-            Os::CloudInit => &[Self::UserData, Self::Mime, Self::Tree],
-            Os::Containerd => &[Self::Tree],
-            Os::Al2023 => &[Self::Mime, Self::UserData, Self::Ec2NodeClass],
-            Os::K3s | Os::Rke2 => &[Self::UserData, Self::Mime, Self::Tree, Self::RegistriesYaml],
-            Os::Flatcar | Os::Talos => &[Self::UserData],
-        }
-    }
-
-    pub fn extension(self, os: Os) -> &'static str {
-        match (self, os) {
-            (Self::Tree, _) => "",
-            (Self::Mime, _) | (Self::UserData, Os::Al2023) => ".mime",
-            (Self::UserData, Os::Bottlerocket) => ".toml",
-            (Self::UserData, Os::Flatcar) => ".ign",
-            _ => ".yaml",
-        }
-    }
-
-    /// Whether the node or its delivery gets these very bytes.
-    pub fn is_user_data(self, os: Os) -> bool {
-        os != Os::Talos && !matches!(self, Self::Tree | Self::RegistriesYaml)
+    /// The delivery that this form implies, if it implies one.
+    pub fn delivery(self) -> Option<Via> {
+        (self == Self::Ec2NodeClass).then_some(Via::Karpenter)
     }
 }

@@ -1,7 +1,6 @@
 //! The releases of Bottlerocket in which each variant exists, from the `variants` folder at each release's tag.
 
-use super::variant::{Families, Variant};
-use super::version::{Version, v};
+use super::{Families, Variant, Version, v};
 
 /// A minor version of Kubernetes, the series that first had it, and the last ones on AWS, VMware and metal.
 /// For 1.30 the end is a bound: it was gone in 1.66.0.

@@ -2,14 +2,26 @@
 
 pub mod certificate;
 pub mod encoding;
-pub mod expr;
+mod expr;
 pub mod fields;
-pub mod form;
+mod form;
 pub mod lifetime;
+mod os;
+pub mod proxy;
 pub mod registry;
 pub mod settings;
 pub mod source;
-pub mod target;
-pub mod value_role;
-pub mod variant;
-pub mod version;
+mod target;
+mod value_role;
+mod variant;
+mod version;
+
+pub use self::encoding::Encoding;
+pub use self::expr::{Expr, ValueOptions};
+pub use self::form::Form;
+pub use self::os::Os;
+pub use self::proxy::Proxy;
+pub use self::target::{Target, Via};
+pub use self::value_role::ValueRole;
+pub use self::variant::{Families, Variant};
+pub use self::version::{Version, v};

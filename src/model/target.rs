@@ -1,62 +1,7 @@
-//! The node that the output is for, and the way by which the bytes reach it.
+//! The node that the output is for, and how the output is delivered to it.
 
-use std::str::FromStr;
-
-use super::variant::{Families, Variant};
-use super::version::{Version, v};
-use crate::base::suggest::choices;
-
-/// A closed set of words, as the spec and the command line spell them.
-pub trait Keyword: Copy + PartialEq + 'static {
-    const WHAT: &'static str;
-    const ALL: &'static [(&'static str, Self)];
-
-    fn words() -> Vec<&'static str> {
-        Self::ALL.iter().map(|(word, _)| *word).collect()
-    }
-
-    fn word(self) -> &'static str {
-        Self::ALL.iter().find(|(_, value)| *value == self).map_or("", |(word, _)| word)
-    }
-
-    fn parse(text: &str) -> Result<Self, String> {
-        let found = Self::ALL.iter().find(|(word, _)| *word == text).map(|(_, value)| *value);
-        found.ok_or_else(|| format!("this is not {}; {}", Self::WHAT, choices(text, &Self::words())))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Os {
-    Bottlerocket,
-    CloudInit,
-    Containerd,
-    Al2023,
-    K3s,
-    Rke2,
-    Flatcar,
-    Talos,
-}
-
-impl Keyword for Os {
-    const WHAT: &'static str = "a supported OS";
-    const ALL: &'static [(&'static str, Self)] = &[
-        ("bottlerocket", Self::Bottlerocket),
-        ("cloud-init", Self::CloudInit),
-        ("containerd", Self::Containerd),
-        ("al2023", Self::Al2023),
-        ("k3s", Self::K3s),
-        ("rke2", Self::Rke2),
-        ("flatcar", Self::Flatcar),
-        ("talos", Self::Talos),
-    ];
-}
-
-impl Os {
-    /// The table of a spec that holds this OS's own content.
-    pub fn table(self) -> &'static str {
-        if self == Self::Bottlerocket { "settings" } else { self.word() }
-    }
-}
+use super::{Families, Os, Variant, Version, v};
+use crate::base::Keyword;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Via {
@@ -78,14 +23,6 @@ impl Keyword for Via {
         ("vmware", Self::Vmware),
         ("file", Self::File),
     ];
-}
-
-impl FromStr for Via {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        Self::parse(text)
-    }
 }
 
 /// What the user stated. Each part may be left open.

@@ -3,19 +3,19 @@
 /// What a value is used as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ValueRole {
-    /// Secret if it comes from a store or the environment.
+    /// An ordinary value. It is secret if it comes from a store or the environment.
     Plain,
-    /// The same, but a final newline is part of it.
-    Prose,
+    /// Like `Plain`, but a final newline is part of the value.
+    Verbatim,
     /// Like `Plain`, but blank lines around it are dropped, as they are around a password.
     Username,
-    /// Public wherever it comes from, as a certificate is.
+    /// A value that is public wherever it comes from, such as a certificate.
     Public,
-    /// Always secret, and without a final newline even when it is encoded.
+    /// A password or token. It is always secret, and loses its final newline even when it is encoded.
     Password,
     /// Like `Password`, but a whole set of fields makes sense here.
     Login,
-    /// Always secret.
+    /// Any other value that is always secret, such as a private key.
     Key,
 }
 

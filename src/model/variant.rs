@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::version::{Version, v};
+use super::{Version, v};
 
 bitflags::bitflags! {
     /// A set of variant families. Each flag is named as its variants are.
@@ -41,7 +41,7 @@ pub struct Variant {
     name: String,
     /// `None` for a variant whose settings are not known.
     family: Option<Families>,
-    /// The 33 of `k8s-1.33`.
+    /// The minor version of Kubernetes, such as 33 for `k8s-1.33`.
     kubernetes: Option<u32>,
 }
 
@@ -75,8 +75,8 @@ impl Variant {
         }
     }
 
-    /// True where it is not known, since that is the generation with more ways to fail.
-    pub(super) fn has_containerd_2(&self, release: Version) -> bool {
+    /// Where it is not known, containerd 2 is assumed, since that generation has more ways to fail.
+    pub fn has_containerd_2(&self, release: Version) -> bool {
         let moved_late = release >= v(1, 69, 0);
         match (self.family, self.kubernetes) {
             (Some(Families::AWS_ECS_1 | Families::METAL_K8S), _) => false,

@@ -2,13 +2,44 @@
 
 use crate::document::toml::write::{self, Plain};
 use crate::document::{Node, yaml};
-use crate::model::registry::folder_name;
-use crate::plan::HostSettings;
-use crate::report::origin::Origin;
+use crate::model::registry::{Login, folder_name};
+use crate::model::{Form, Via};
+use crate::plan::Plan;
+use crate::report::Origin;
+use crate::resolve::HostSettings;
 use crate::secret::Text;
 
 /// How a string is written: as it is, or redacted.
 pub type TextWriter = fn(&Text) -> String;
+
+/// How a configuration is written out.
+#[derive(Clone, Copy)]
+pub struct WriteOptions<'a> {
+    /// One of the forms that the OS has.
+    pub form: Form,
+    pub via: Via,
+    pub write_text: TextWriter,
+    /// The spec as a whole.
+    pub origin: &'a Origin,
+}
+
+pub enum Serialized {
+    Text(String),
+    Tree(Tree),
+}
+
+pub struct Tree {
+    pub files: Vec<TreeFile>,
+    /// What puts them to use on the node.
+    pub commands: Vec<String>,
+}
+
+pub struct TreeFile {
+    /// The path relative to the node's root.
+    pub path: String,
+    pub text: String,
+    pub mode: &'static str,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Content {
@@ -19,7 +50,7 @@ pub enum Content {
 
 #[derive(Clone)]
 pub struct File {
-    /// Absolute.
+    /// The absolute path on the node.
     pub path: String,
     pub content: Content,
     pub data: Node,
@@ -76,9 +107,9 @@ impl TlsFiles {
         }
     }
 
-    /// Those of all hosts that are reached over TLS, each once.
-    pub fn of_all(root: &str, context: &super::EmitContext<'_>) -> Vec<File> {
-        let contacts = context.routing.contacts.values().filter(|contact| contact.uses_tls_settings);
+    /// Returns the files of all hosts that are reached over TLS, each once.
+    pub fn of_all(root: &str, plan: &Plan<'_>) -> Vec<File> {
+        let contacts = plan.routing.contacts.values().filter(|contact| contact.uses_tls_settings);
         let each = contacts.map(|contact| Self::new(root, contact.settings));
         let mut files: Vec<File> =
             each.flat_map(|it| it.ca.into_iter().chain(it.client.into_iter().flatten())).collect();
@@ -91,4 +122,13 @@ impl TlsFiles {
 /// The path of `file` as a value that stems from its content.
 pub fn path_of(file: &File) -> Node {
     Node::new_text(file.path.as_str(), &file.data.origin)
+}
+
+/// A login's fields. Each OS has its own name for the token.
+pub fn login_table(login: &Login, token_key: &str, origin: &Origin) -> Node {
+    let fields = match login {
+        Login::Password { username, password } => vec![("username", username), ("password", password)],
+        Login::IdentityToken(token) => vec![(token_key, token)],
+    };
+    Node::new_table(fields.into_iter().map(|(key, text)| (key, Node::new_text(text.clone(), origin))), origin)
 }

@@ -1,145 +1,197 @@
-//! One folder for each node OS: what is written for it, how that is checked, and how it pulls images.
+//! The fourth and fifth stages: writes a plan as an OS's own configuration, and checks the result.
 //!
-//! This file has what the OSes other than Bottlerocket share.
+//! Each OS has a folder, with what is written for it, how that is checked, and in `pulls` how it pulls images.
+//! This file calls the right one.
 
-mod al2023;
+pub mod al2023;
 pub mod bottlerocket;
 pub mod cloud_init;
 pub mod containerd;
 pub mod files;
-pub mod flatcar;
-pub mod output;
-pub mod passthrough;
+mod flatcar;
+mod passthrough;
 pub mod pulls;
 pub mod rancher;
-pub mod talos;
+mod scripts;
+mod talos;
 
-pub use self::cloud_init::CloudInit;
-pub use self::files::File;
-use self::passthrough::PassthroughConfig;
+use self::al2023::Al2023;
+use self::bottlerocket::boot::{self, BootStore};
+use self::bottlerocket::check::{CheckOptions, Context};
+use self::bottlerocket::node::NodeSettings;
+use self::cloud_init::CloudInit;
+use self::files::{File, Serialized, WriteOptions};
+use self::flatcar::Flatcar;
+use self::pulls::PullConfig;
+use self::pulls::node_files::NodeFiles;
 use crate::document::Node;
-use crate::model::registry::Login;
-use crate::model::target::{Keyword, Os, Target};
-use crate::model::version::Version;
-use crate::plan::routing::Routing;
-use crate::plan::{Bundle, Plan, advice};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
-use crate::secret::Text;
+use crate::model::{Form, Os, Target, Version};
+use crate::plan::Plan;
+use crate::report::{Code, Findings, Origin, Severity, quote_key};
+use crate::resolve::passthrough::PassthroughConfig;
+use crate::resolve::{OsInput, Unresolved};
 
-/// What the node gets, still as data.
-pub enum Emitted {
-    /// Also for `containerd`, `k3s` and `rke2`.
+/// A spec that has passed every stage but delivery.
+pub struct CheckedSpec {
+    /// The spec as a whole.
+    pub origin: Origin,
+    pub target: Target,
+    pub emit_result: EmitResult,
+    /// On Bottlerocket, the settings that the node ends up with.
+    pub node: Option<NodeSettings>,
+    pub unresolved: Unresolved,
+}
+
+/// All that a spec gives a node, as data.
+pub struct EmitResult {
+    pub documents: OsDocuments,
+    /// The store from which the node fetches its secrets at boot, if it does.
+    pub boot_store: Option<BootStore>,
+    /// Where the first secret comes from.
+    pub first_secret: Option<Origin>,
+    /// Whether the spec asks for nothing at all.
+    is_empty: bool,
+}
+
+/// The configuration in the OS's own terms.
+pub enum OsDocuments {
+    Bottlerocket(Node),
+    /// This also serves `containerd`, `k3s` and `rke2`.
     CloudInit(CloudInit),
-    Al2023 {
-        node_config: Node,
-        containerd: Node,
-        rest: Box<CloudInit>,
-    },
-    Flatcar {
-        ignition: Node,
-        files: Vec<File>,
-    },
+    Al2023(Box<Al2023>),
+    Flatcar(Flatcar),
     Talos(Vec<Node>),
 }
 
-/// What every OS's module works from.
-pub struct EmitContext<'a> {
-    plan: &'a Plan,
-    routing: Routing<'a>,
-    target: &'a Target,
-    /// The spec as a whole.
-    origin: &'a Origin,
-}
-
-impl<'a> EmitContext<'a> {
-    pub fn new(
-        plan: &'a Plan,
-        target: &'a Target,
-        origin: &'a Origin,
-        reads_secrets: bool,
-        findings: &mut Findings,
-    ) -> Self {
-        let routing = Routing::new(plan, reads_secrets, findings);
-        advice::check(plan, &routing, findings);
-        if let Some(variant) = &target.variant {
-            findings
-                .add(
-                    Code::NoEffect,
-                    origin,
-                    format!("the variant `{variant}` means nothing to `{}`", target.os().word()),
-                )
-                .hint("only Bottlerocket has variants; take it out");
+pub fn emit(plan: &Plan<'_>, config: OsInput, findings: &mut Findings) -> EmitResult {
+    let OsInput { settings, passthrough, is_stated, fetch_at_boot } = config;
+    let boot_store = fetch_at_boot.and_then(|request| boot::store_of(&request, plan.target, findings));
+    let mut first_secret = plan.first_secret().or(passthrough.first_secret()).cloned();
+    let mut is_empty = plan.registries.is_empty();
+    let none = || PassthroughConfig::none(plan.origin);
+    let documents = match plan.target.os() {
+        Os::Bottlerocket => {
+            let settings = bottlerocket::emit::emit(plan, settings, boot_store.as_ref(), findings);
+            (first_secret, is_empty) = (settings.first_secret().cloned(), !settings.has_entries());
+            OsDocuments::Bottlerocket(settings)
         }
-        Self { plan, routing, target, origin }
-    }
-
-    /// `None` for Bottlerocket.
-    pub fn emit(&self, own: PassthroughConfig, findings: &mut Findings) -> Option<Emitted> {
-        Some(match self.target.os() {
-            Os::Bottlerocket => return None,
-            Os::CloudInit => {
-                Emitted::CloudInit(containerd::on_any_linux(self, PassthroughConfig::none(self.origin), own, findings))
-            }
-            Os::Containerd => {
-                Emitted::CloudInit(containerd::on_any_linux(self, own, PassthroughConfig::none(self.origin), findings))
-            }
-            Os::Al2023 => al2023::emit(self, own, findings),
-            Os::K3s | Os::Rke2 => Emitted::CloudInit(rancher::emit(self, own, findings)),
-            Os::Flatcar => flatcar::emit(self, own, findings),
-            Os::Talos => Emitted::Talos(talos::emit(self, own, findings)),
-        })
-    }
-
-    pub fn first_secret(&self) -> Option<&Origin> {
-        let endpoints = self.plan.mirrors.iter().flat_map(|mirror| mirror.endpoints.iter().flatten());
-        let keys = self.routing.contacts.values().flat_map(|contact| &contact.settings.client).map(|it| &it.key);
-        let logins = self.logins().map(|(.., origin)| origin);
-        let of_hosts = self.routing.contacts.values().flat_map(|contact| contact.settings.bundles());
-        let is_secret = |bundle: &&Bundle| bundle.unknown.as_ref().is_some_and(Text::is_secret);
-        let bundles = self.plan.trust.iter().chain(of_hosts).filter(is_secret).map(|bundle| &bundle.origin);
-        let others = endpoints.chain(keys).chain(&self.plan.pause_image).filter_map(Node::first_secret);
-        logins.chain(others).chain(bundles).next()
-    }
-
-    /// Each contacted host's login, with the origin of its secret.
-    fn logins(&self) -> impl Iterator<Item = (&str, &Login, &Origin)> {
-        self.routing.contacts.iter().filter_map(|(name, contact)| {
-            contact.settings.login.as_ref().map(|(login, origin)| (name.as_str(), login, origin))
-        })
-    }
-
-    /// Every CA of `[trust]`, once.
-    fn trusted(&self) -> Vec<Node> {
-        let mut seen = std::collections::HashSet::new();
-        let mut texts = Vec::new();
-        for bundle in &self.plan.trust {
-            let new = bundle.certificates.iter().filter(|certificate| seen.insert(*certificate));
-            let pems = new.map(|certificate| Text::from(certificate.pem())).chain(bundle.unknown.clone());
-            texts.extend(pems.map(|pem| Node::new_text(pem, &bundle.origin)));
-        }
-        texts
-    }
-
-    /// The same as one text, if there is any.
-    fn trusted_pem(&self) -> Option<Node> {
-        let each = self.trusted();
-        let pem = each.iter().filter_map(Node::text).map(Text::exposed_or_named).collect::<String>();
-        Some(Node::new_text(pem, &each.first()?.origin))
-    }
-
-    fn refuse_too_old(&self, what: &str, since: Version, origin: &Origin, findings: &mut Findings) {
-        findings
-            .add(Code::Inexpressible, origin, format!("`{}` has {what} only from {since}", self.target.os().word()))
-            .hint("use a later release, or take this out");
-    }
-}
-
-/// A login's fields. Each OS has its own name for the token.
-fn login_table(login: &Login, token_key: &str, origin: &Origin) -> Node {
-    let fields = match login {
-        Login::Password { username, password } => vec![("username", username), ("password", password)],
-        Login::IdentityToken(token) => vec![(token_key, token)],
+        Os::CloudInit => OsDocuments::CloudInit(containerd::on_any_linux(plan, none(), passthrough, findings)),
+        Os::Containerd => OsDocuments::CloudInit(containerd::on_any_linux(plan, passthrough, none(), findings)),
+        Os::Al2023 => OsDocuments::Al2023(Box::new(al2023::emit(plan, passthrough, findings))),
+        Os::K3s | Os::Rke2 => OsDocuments::CloudInit(rancher::emit(plan, passthrough, findings)),
+        Os::Flatcar => OsDocuments::Flatcar(flatcar::emit(plan, passthrough, findings)),
+        Os::Talos => OsDocuments::Talos(talos::emit(plan, passthrough, findings)),
     };
-    Node::new_table(fields.into_iter().map(|(key, text)| (key, Node::new_text(text.clone(), origin))), origin)
+    EmitResult { documents, boot_store, first_secret, is_empty: is_empty && !is_stated }
+}
+
+/// Checks the configuration as the node will read it. An OS with no check here checks the user's part while it emits.
+pub fn check(
+    emit_result: &EmitResult,
+    plan: &Plan<'_>,
+    options: CheckOptions,
+    findings: &mut Findings,
+) -> Option<NodeSettings> {
+    let mut node = None;
+    match &emit_result.documents {
+        OsDocuments::Bottlerocket(settings) => {
+            let has_stored_settings = emit_result.boot_store.is_some();
+            let context = Context { target: plan.target, options, node_class: None, has_stored_settings };
+            node = Some(bottlerocket::check::check(settings, &context, findings));
+        }
+        OsDocuments::Al2023(al2023) => al2023.check(plan, options.is_complete, findings),
+        OsDocuments::CloudInit(_) | OsDocuments::Flatcar(_) | OsDocuments::Talos(_) => {}
+    }
+    if emit_result.is_empty && findings.passes(false) {
+        findings.add(Code::NoSettings, plan.origin, "this spec sets nothing").with_severity(Severity::Warning);
+    }
+    node
+}
+
+impl OsDocuments {
+    pub fn write(&self, options: WriteOptions<'_>, findings: &mut Findings) -> Serialized {
+        Serialized::Text(match self {
+            Self::Bottlerocket(settings) => bottlerocket::write::user_data(settings, options.via, options.write_text),
+            Self::CloudInit(setup) => match options.form {
+                Form::Tree => return Serialized::Tree(setup.tree(options.write_text, findings)),
+                Form::RegistriesYaml => rancher::registries_alone(setup, options.write_text, findings),
+                Form::Mime => setup.multipart(None, options, findings),
+                Form::UserData | Form::Ec2NodeClass => setup.whole(options.write_text, findings),
+            },
+            Self::Al2023(al2023) => al2023.write(options, findings),
+            Self::Flatcar(flatcar) => flatcar.write(options.write_text, findings),
+            Self::Talos(documents) => talos::write(documents, options.write_text),
+        })
+    }
+
+    /// The settings tree, or `None` for an OS other than Bottlerocket.
+    pub fn into_settings(self) -> Option<Node> {
+        if let Self::Bottlerocket(settings) = self { Some(settings) } else { None }
+    }
+
+    /// All that it holds, as named trees of values.
+    pub fn parts(&self) -> Vec<(String, Node)> {
+        let of_user = |setup: &CloudInit| {
+            let config = &setup.user_config;
+            let files = config
+                .files
+                .iter()
+                .enumerate()
+                .map(|(index, file)| (format!("cloud-init.from[{index}]"), file.content.clone()));
+            files.chain([("cloud-init".to_owned(), config.table.clone())]).collect::<Vec<_>>()
+        };
+        let mut parts = match self {
+            Self::Bottlerocket(settings) => vec![("settings".to_owned(), settings.clone())],
+            Self::CloudInit(setup) => of_user(setup),
+            Self::Al2023(al2023) => {
+                let own = [("node-config", &al2023.node_config), ("containerd", &al2023.containerd)];
+                own.map(|(name, part)| (name.to_owned(), part.clone()))
+                    .into_iter()
+                    .chain(of_user(&al2023.cloud_init))
+                    .collect()
+            }
+            Self::Flatcar(flatcar) => vec![("ignition".to_owned(), flatcar.ignition.clone())],
+            Self::Talos(documents) => {
+                let name = |document: &Node| {
+                    let words = ["kind", "name"].into_iter().filter_map(|key| document.get(key)?.text()?.public());
+                    words.fold("talos".to_owned(), |name, word| format!("{name}.{}", quote_key(word)))
+                };
+                documents.iter().map(|document| (name(document), document.clone())).collect()
+            }
+        };
+        parts.extend(self.files().iter().map(|file| (format!("files.{}", quote_key(&file.path)), file.data.clone())));
+        parts
+    }
+
+    /// The files that it puts on the node.
+    pub fn files(&self) -> &[File] {
+        match self {
+            Self::CloudInit(setup) => &setup.files,
+            Self::Al2023(al2023) => &al2023.cloud_init.files,
+            Self::Flatcar(flatcar) => &flatcar.files,
+            Self::Bottlerocket(_) | Self::Talos(_) => &[],
+        }
+    }
+
+    /// Reads the configuration back, to see how the node will pull. `containerd` is that program's stated release.
+    pub fn into_pull_config(
+        self,
+        target: &Target,
+        containerd: Option<Version>,
+        findings: &mut Findings,
+    ) -> Option<PullConfig> {
+        let mut node = NodeFiles::of(self.files());
+        match self {
+            Self::Bottlerocket(settings) => return Some(bottlerocket::pulls::read(settings, target)),
+            Self::CloudInit(setup) => node.add_user_config(setup, findings),
+            Self::Al2023(al2023) => {
+                node.add_kubelet_flags(&al2023.node_config);
+                node.add_user_config(al2023.cloud_init, findings);
+                node.nodeadm = Some(vec![al2023.containerd]);
+            }
+            Self::Flatcar(flatcar) => node.add_ignition(&flatcar.ignition),
+            Self::Talos(documents) => node.talos = documents,
+        }
+        node.into_pull_config(target, containerd, findings)
+    }
 }

@@ -1,58 +1,101 @@
-//! Slips in mirrors and logins that do the same harm on every OS.
+//! Mistakes in mirrors, logins and CAs that do the same harm on every OS.
 
 use std::collections::{BTreeMap, HashSet};
+use std::time::SystemTime;
 
 use super::routing::Routing;
-use super::{HostSettings, Plan};
-use crate::base::suggest::is_typo_of;
-use crate::model::certificate;
-use crate::model::registry::{DOCKER_HUB, Host, Login, PUBLIC_ECR, is_private_ecr, login_name, means_docker_hub};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use super::{Plan, node_role, peers};
+use crate::base::{Keyword, is_typo_of};
+use crate::model::registry::{DOCKER_HUB, Host, Login, PUBLIC_ECR, ecr, is_private_ecr, login_name, means_docker_hub};
+use crate::model::{Os, Target, certificate};
+use crate::report::{Code, Findings, Origin};
+use crate::resolve::{HostSettings, Registries};
 use crate::secret::has_edge_whitespace;
 
 /// How the base64 JSON of an ECR token begins.
 const ECR_TOKEN_START: &str = "eyJwYXlsb2FkIjoi";
 
-pub fn check(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
-    let of_hosts = plan.hosts.iter().flat_map(HostSettings::bundles);
-    for bundle in plan.trust.iter().chain(of_hosts) {
-        certificate::check_dates(&bundle.certificates, &bundle.origin, findings);
+/// Runs the checks that every OS gets.
+pub fn check(plan: &Plan<'_>, now: SystemTime, findings: &mut Findings) {
+    let Plan { registries, target, .. } = plan;
+    for bundle in registries.trust.iter().chain(registries.hosts.iter().flat_map(HostSettings::bundles)) {
+        certificate::check_dates(&bundle.certificates, &bundle.origin, now, findings);
     }
-    check_mirrors(plan, routing, findings);
+    for mirror in &registries.mirrors {
+        check_capitals(&mirror.registry, &mirror.origin, findings);
+    }
+    if let Some(variant) = target.variant.as_ref()
+        && target.os() != Os::Bottlerocket
+    {
+        let message = format!("the variant `{variant}` means nothing to `{}`", target.os().word());
+        findings.add(Code::NoEffect, plan.origin, message).hint("only Bottlerocket has variants; remove it");
+    }
+}
+
+/// Bottlerocket's own checks apply the same rules to its finished lists, through the public functions below.
+pub fn check_routes(registries: &Registries, routing: &Routing<'_>, target: &Target, findings: &mut Findings) {
+    check_mirrors(registries, routing, findings);
+    check_ecr_mirrors(routing, target, findings);
+    check_peers(routing, target, findings);
     // After an error, a host may look unused only because its mirror was dropped.
     if findings.passes(false) {
-        check_hosts(plan, routing, findings);
+        check_hosts(registries, routing, findings);
     }
-    if let Some(origin) = plan.no_fallback.as_ref().filter(|_| routing.wildcard().is_none()) {
+    if let Some(origin) = registries.no_fallback.as_ref()
+        && routing.wildcard().is_none()
+    {
         findings
             .add(Code::FallbackKept, origin, "a registry that has no mirror is still pulled from directly")
             .hint("to keep every pull away from the upstreams, add a mirror for `\"*\"`");
     }
 }
 
-fn check_mirrors(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
-    if !plan.mirrors.iter().any(|mirror| mirror.registry == DOCKER_HUB) {
-        for mirror in plan.mirrors.iter().filter(|mirror| means_docker_hub(&mirror.registry)) {
+fn check_mirrors(registries: &Registries, routing: &Routing<'_>, findings: &mut Findings) {
+    if !registries.mirrors.iter().any(|mirror| mirror.registry == DOCKER_HUB) {
+        for mirror in registries.mirrors.iter().filter(|mirror| means_docker_hub(&mirror.registry)) {
             misses_docker_hub(&mirror.registry, &mirror.origin, findings);
         }
     }
-    plan.mirrors.iter().for_each(|mirror| check_capitals(&mirror.registry, &mirror.origin, findings));
     let mut warned = HashSet::new();
     for route in &routing.routes {
         for (hop, root) in route.hops().filter_map(|hop| Some((hop, hop.root.as_ref().ok()?))) {
             let login = hop.settings.and_then(|settings| settings.login.as_ref());
-            if let Some((_, login)) = login.filter(|_| hop.is_plain_http() && warned.insert(&root.host)) {
+            if let Some((_, login)) = login
+                && hop.is_plain_http()
+                && warned.insert(&root.host)
+            {
                 login_in_the_clear(&root.host, &hop.origin, login, findings);
-            }
-            if root.host.to_string() != route.registry {
-                check_ecr_mirror(&root.host, &hop.origin, findings);
             }
         }
     }
 }
 
-fn check_hosts(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
+fn check_ecr_mirrors(routing: &Routing<'_>, target: &Target, findings: &mut Findings) {
+    let hint = match target.os() {
+        Os::Al2023 => "set `node-role = true` for this host under `[registries]`",
+        _ => "name ECR in the images themselves, or set up the kubelet's credential provider for this registry",
+    };
+    for route in routing.routes.iter().filter(|route| route.is_stated) {
+        for hop in route.mirrors.iter().filter(|hop| hop.settings.is_none_or(|it| it.node_role.is_none())) {
+            // A token serves every account in its region.
+            let region = hop.root.as_ref().ok().and_then(|root| ecr::region(&root.host.name));
+            if let Some(region) = region.filter(|_| region != ecr::region(&route.registry)) {
+                node_role::report_no_token(&route.registry, region, &hop.origin, hint, findings);
+            }
+        }
+    }
+}
+
+fn check_peers(routing: &Routing<'_>, target: &Target, findings: &mut Findings) {
+    let mut mirrors = Vec::new();
+    for route in routing.routes.iter().filter(|route| route.is_stated) {
+        let endpoints = route.mirrors.iter().filter_map(|hop| Some((hop.root.clone().ok()?, &hop.origin))).collect();
+        mirrors.push(peers::Mirror { registry: &route.registry, endpoints, origin: &route.origin });
+    }
+    peers::check(&mirrors, target, findings);
+}
+
+fn check_hosts(registries: &Registries, routing: &Routing<'_>, findings: &mut Findings) {
     let stated = || routing.routes.iter().filter(|route| route.is_stated);
     let without_settings = stated().flat_map(|route| &route.mirrors).filter(|hop| hop.settings.is_none());
     let roots = without_settings.filter_map(|hop| hop.root.as_ref().ok());
@@ -64,7 +107,7 @@ fn check_hosts(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
     let over_tls = routing.contacts.values().filter(|contact| contact.uses_tls_settings);
     let over_tls: HashSet<Host> = hosts_of(&mut over_tls.map(|contact| contact.settings));
 
-    for settings in &plan.hosts {
+    for settings in &registries.hosts {
         let (host, name) = (&settings.host, settings.host.to_string());
         if let Some((login, origin)) = &settings.login {
             check_login(&name, login, origin, findings);
@@ -82,13 +125,13 @@ fn check_hosts(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
             (
                 Code::NoEffect,
                 format!("these settings are left out: with `fallback = false`, no pull reaches `{name}`"),
-                format!("take them out, or pull from it directly, with `\"{name}\" = \"{name}\"` under `[mirrors]`"),
+                format!("remove them, or pull from it directly, with `\"{name}\" = \"{name}\"` under `[mirrors]`"),
             )
         } else if settings.has_tls_settings() && !over_tls.contains(host) {
             (
                 Code::NoEffect,
                 format!("the TLS settings of `{name}` are left out, since it is reached only over plain HTTP"),
-                "take them out, or use HTTPS".to_owned(),
+                "remove them, or use HTTPS".to_owned(),
             )
         } else {
             continue;
@@ -99,13 +142,9 @@ fn check_hosts(plan: &Plan, routing: &Routing<'_>, findings: &mut Findings) {
 
 pub fn check_login(host: &str, login: &Login, origin: &Origin, findings: &mut Findings) {
     for (part, _) in login.parts().into_iter().filter(|(_, text)| text.expose().is_some_and(has_edge_whitespace)) {
-        findings
-            .add(
-                Code::IncompleteLogin,
-                origin,
-                format!("the {part} of this login starts or ends with a space, a tab or a newline"),
-            )
-            .hint("the node sends that too; remove it unless it is meant, and if `echo` added it, use `printf %s`");
+        let message = format!("the {part} of this login starts or ends with a space, a tab or a newline");
+        let hint = "the node sends that too; remove it unless it is meant, and if `echo` added it, use `printf %s`";
+        findings.add(Code::IncompleteLogin, origin, message).hint(hint);
     }
     check_lifetime(host, login, origin, findings);
 }
@@ -114,13 +153,9 @@ fn check_lifetime(host: &str, login: &Login, origin: &Origin, findings: &mut Fin
     let Login::Password { username, password } = login else { return };
     let is_for_ecr = is_private_ecr(host) || (host == PUBLIC_ECR && username.expose() == Some("AWS"));
     if is_for_ecr || password.expose().is_some_and(|password| password.starts_with(ECR_TOKEN_START)) {
-        findings
-            .add(
-                Code::ShortLivedToken,
-                origin,
-                "an ECR token expires after 12 hours, but user data is fixed for the life of the node",
-            )
-            .hint("take this login out, and let the node's role and `ecr-credential-provider` fetch tokens");
+        let message = "an ECR token expires after 12 hours, but user data is fixed for the life of the node";
+        let hint = "remove this login, since the node's role fetches tokens; for a mirror, set `node-role = true`";
+        findings.add(Code::ShortLivedToken, origin, message).hint(hint);
     }
 }
 
@@ -133,20 +168,14 @@ pub fn login_in_the_clear(host: &Host, endpoint: &Origin, login: &Origin, findin
 }
 
 pub fn misses_docker_hub(name: &str, origin: &Origin, findings: &mut Findings) {
-    findings
-        .add(Code::UnusedMirror, origin, format!("a mirror for `{name}` does not catch Docker Hub's images"))
-        .hint("name it `docker.io`");
+    let message = format!("a mirror for `{name}` does not catch Docker Hub's images");
+    findings.add(Code::UnusedMirror, origin, message).hint("name it `docker.io`");
 }
 
 pub fn check_capitals(registry: &str, origin: &Origin, findings: &mut Findings) {
     if registry.contains(|c: char| c.is_ascii_uppercase()) {
-        findings
-            .add(
-                Code::UnusedMirror,
-                origin,
-                "this mirror catches only images that spell the registry with these capitals",
-            )
-            .hint(format!("name it `{}`", registry.to_ascii_lowercase()));
+        let message = "this mirror catches only images that spell the registry with these capitals";
+        findings.add(Code::UnusedMirror, origin, message).hint(format!("name it `{}`", registry.to_ascii_lowercase()));
     }
 }
 
@@ -163,20 +192,5 @@ impl BareMirrors<'_> {
             .add(Code::UnmatchedLogin, &settings.origin, format!("these settings do not apply to the mirror `{meant}`"))
             .hint(format!("if they are meant for it, write `{meant}`; name and port must match"));
         true
-    }
-}
-
-pub fn check_ecr_mirror(host: &Host, origin: &Origin, findings: &mut Findings) {
-    if is_private_ecr(&host.name) {
-        findings
-            .add(
-                Code::EcrMirror,
-                origin,
-                "private ECR wants a token, and the node fetches none for an image that has another name",
-            )
-            .hint(
-                "pulls will get 401 and fall back to the upstream; name ECR in the images themselves, or try adding \
-                 the mirrored registry to the `image-patterns` of `ecr-credential-provider`",
-            );
     }
 }

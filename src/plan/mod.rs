@@ -1,73 +1,80 @@
-//! The mirrors, hosts and CAs that a spec asks for, with their sources read. It knows no OS.
+//! The third stage: works out where each registry's pulls go, and which hosts they reach. It writes nothing.
 
 pub mod advice;
-mod client;
-mod hosts;
-mod mirrors;
+pub mod node_role;
+pub mod peers;
 pub mod routing;
-pub mod scripts;
-pub mod size;
-mod target;
-mod trust;
 
-pub use self::client::ClientIdentity;
-pub use self::hosts::{HostSettings, PlainHttp};
-pub use self::mirrors::Mirror;
-pub use self::target::{os, read as target};
-pub use self::trust::Bundle;
+use self::routing::Routing;
+use crate::base::Keyword;
 use crate::document::Node;
-use crate::model::expr::Expr;
-use crate::model::registry::Image;
-use crate::model::value_role::ValueRole;
-use crate::report::Code;
-use crate::report::origin::Origin;
-use crate::resolve::Resolver;
+use crate::model::registry::Login;
+use crate::model::{Os, Target, Version};
+use crate::report::{Code, Findings, Origin};
+use crate::resolve::{Bundle, Registries};
+use crate::secret::Text;
 
-pub struct Plan {
-    pub mirrors: Vec<Mirror>,
-    pub hosts: Vec<HostSettings>,
-    pub trust: Vec<Bundle>,
-    /// Where `[target]` turns fallback to the upstream off.
-    pub no_fallback: Option<Origin>,
-    pub pause_image: Option<Node>,
+/// What every OS's configuration is written from.
+pub struct Plan<'a> {
+    pub registries: &'a Registries,
+    /// This is empty for Bottlerocket. Its routes also depend on the lists in its settings, which its emitter merges.
+    pub routing: Routing<'a>,
+    pub target: &'a Target,
+    /// The spec as a whole.
+    pub origin: &'a Origin,
 }
 
-impl Plan {
-    /// Each list is sorted by name, so that the order of a spec's lines does not reach the output.
-    pub fn new(spec: &Node<Expr>, resolver: &mut Resolver<'_>) -> Self {
-        let sorted = |table: &str| {
-            let mut entries: Vec<_> = spec.entries_at(table).collect();
-            entries.sort_by_key(|(name, _)| *name);
-            entries.into_iter()
-        };
-        let hosts: Vec<_> =
-            sorted("registries").filter_map(|(name, entry)| HostSettings::read(name, entry, resolver)).collect();
-        let plain_http = PlainHttp::among(&hosts);
-        let mirrors =
-            sorted("mirrors").filter_map(|(name, entry)| Mirror::read(name, entry, &plain_http, resolver)).collect();
-        let trust = sorted("trust").map(|(name, sources)| Bundle::read(name, sources, resolver)).collect();
-        let no_fallback = spec.get("target").and_then(|target| switched(target, "fallback", false));
-        let pause_image = spec.at("target.pause-image").map(|image| read_image(image, resolver));
-        Self { mirrors, hosts, trust, no_fallback, pause_image }
+impl<'a> Plan<'a> {
+    pub fn new(registries: &'a Registries, target: &'a Target, origin: &'a Origin, findings: &mut Findings) -> Self {
+        let mut routing = Routing::default();
+        if target.os() != Os::Bottlerocket {
+            routing = Routing::new(registries, findings);
+            node_role::require_provider(registries, target, false, findings);
+            advice::check_routes(registries, &routing, target, findings);
+        }
+        Self { registries, routing, target, origin }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.mirrors.is_empty() && self.hosts.is_empty() && self.trust.is_empty() && self.pause_image.is_none()
+    /// Returns where the first secret that the routes need comes from.
+    pub fn first_secret(&self) -> Option<&Origin> {
+        let endpoints = self.registries.mirrors.iter().flat_map(|mirror| mirror.endpoints.iter().flatten());
+        let keys = self.routing.contacts.values().flat_map(|contact| &contact.settings.client).map(|it| &it.key);
+        let logins = self.logins().map(|(.., origin)| origin);
+        let of_hosts = self.routing.contacts.values().flat_map(|contact| contact.settings.bundles());
+        let is_secret = |bundle: &&Bundle| bundle.unknown.as_ref().is_some_and(Text::is_secret);
+        let bundles = self.registries.trust.iter().chain(of_hosts).filter(is_secret).map(|bundle| &bundle.origin);
+        let others = endpoints.chain(keys).chain(&self.registries.pause_image).filter_map(Node::first_secret);
+        logins.chain(others).chain(bundles).next()
     }
-}
 
-fn read_image(node: &Node<Expr>, resolver: &mut Resolver<'_>) -> Node {
-    let image = resolver.node(node, ValueRole::Public);
-    if let Some(Err(fault)) = image.expose().map(str::parse::<Image>) {
-        resolver
-            .findings
-            .add(Code::InvalidSpec, &node.origin, format!("this image name {fault}"))
-            .hint("write it as in a pod, such as `registry.k8s.io/pause:3.10`");
+    /// Each contacted host's login, with the origin of its secret.
+    pub fn logins(&self) -> impl Iterator<Item = (&str, &Login, &Origin)> {
+        self.routing.contacts.iter().filter_map(|(name, contact)| {
+            contact.settings.login.as_ref().map(|(login, origin)| (name.as_str(), login, origin))
+        })
     }
-    image
-}
 
-/// Where `key` is set, if it is set to `value`.
-fn switched(table: &Node<Expr>, key: &str, value: bool) -> Option<Origin> {
-    table.get(key).filter(|_| table.flag(key) == Some(value)).map(|node| node.origin.on_key())
+    /// Every CA of `[trust]`, once.
+    pub fn trusted(&self) -> Vec<Node> {
+        let mut seen = std::collections::HashSet::new();
+        let mut texts = Vec::new();
+        for bundle in &self.registries.trust {
+            let new = bundle.certificates.iter().filter(|certificate| seen.insert(*certificate));
+            let pems = new.map(|certificate| Text::from(certificate.pem())).chain(bundle.unknown.clone());
+            texts.extend(pems.map(|pem| Node::new_text(pem, &bundle.origin)));
+        }
+        texts
+    }
+
+    /// The CAs of `[trust]` as one text, if there are any.
+    pub fn trusted_pem(&self) -> Option<Node> {
+        let each = self.trusted();
+        let pem = each.iter().filter_map(Node::text).map(Text::exposed_or_named).collect::<String>();
+        Some(Node::new_text(pem, &each.first()?.origin))
+    }
+
+    pub fn refuse_too_old(&self, what: &str, since: Version, origin: &Origin, findings: &mut Findings) {
+        let message = format!("`{}` has {what} only from {since}", self.target.os().word());
+        findings.add(Code::Inexpressible, origin, message).hint("use a later release, or remove this");
+    }
 }

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{HostSettings, Mirror, Plan};
 use crate::document::Node;
 use crate::model::registry::{DOCKER_HUB, Endpoint, Host, Scheme, WILDCARD, api_host, login_name};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Origin};
+use crate::resolve::{HostSettings, Mirror, Registries};
 use crate::secret::Text;
 
 /// One API root that is asked for an image.
@@ -48,13 +47,13 @@ impl Hop<'_> {
 }
 
 pub struct Route<'a> {
-    /// As in an image name, or `*`.
+    /// The registry as an image name has it, or `*`.
     pub registry: String,
     pub mirrors: Vec<Hop<'a>>,
-    /// Absent if it is barred or among the mirrors, and for `*`.
+    /// This is `None` if fallback is off, if the upstream is among the mirrors, and for `*`.
     pub upstream: Option<Hop<'a>>,
     /// Where `fallback = false` keeps the upstream off this route.
-    pub barred: Option<Origin>,
+    pub fallback_off: Option<Origin>,
     /// Whether `[mirrors]` names this registry.
     pub is_stated: bool,
     /// Whether a runtime takes this route with no entry for it: as for `*`, or else straight to the upstream.
@@ -71,7 +70,7 @@ impl<'a> Route<'a> {
     pub fn explicit_hops(&self) -> (Vec<&Hop<'a>>, bool) {
         match &self.upstream {
             Some(upstream) if upstream.needs_no_settings() => (self.mirrors.iter().collect(), true),
-            _ => (self.hops().collect(), self.registry == WILDCARD && self.barred.is_none()),
+            _ => (self.hops().collect(), self.registry == WILDCARD && self.fallback_off.is_none()),
         }
     }
 }
@@ -82,29 +81,29 @@ pub struct ContactedHost<'a> {
     pub uses_tls_settings: bool,
 }
 
+#[derive(Default)]
 pub struct Routing<'a> {
-    /// Sorted by registry.
+    /// The routes, sorted by registry.
     pub routes: Vec<Route<'a>>,
-    /// By the host as its URL spells it, which is how runtimes look a login up.
+    /// The hosts that have settings, each as its URL spells it, which is how runtimes look a login up.
     pub contacts: BTreeMap<String, ContactedHost<'a>>,
 }
 
 impl<'a> Routing<'a> {
-    /// Where secrets are not read, an endpoint that is one counts as unread, however it was given.
-    pub fn new(plan: &'a Plan, reads_secrets: bool, findings: &mut Findings) -> Self {
-        let router = Router::new(plan, reads_secrets, findings);
+    pub fn new(registries: &'a Registries, findings: &mut Findings) -> Self {
+        let router = Router::new(registries, findings);
         let mut routes: BTreeMap<String, Route<'a>> = BTreeMap::new();
-        for mirror in &plan.mirrors {
+        for mirror in &registries.mirrors {
             routes.extend(router.stated(mirror, findings).map(|route| (route.registry.clone(), route)));
         }
         let of_wildcard = router.wildcard.iter().flat_map(|(_, hops)| hops);
         let own_hosts = of_wildcard.filter_map(|hop| Some((hop.root.as_ref().ok()?.host.to_string(), &hop.origin)));
-        let with_settings = plan.hosts.iter().flat_map(|host| image_names(host).map(|name| (name, &host.origin)));
+        let with_settings = registries.hosts.iter().flat_map(|host| image_names(host).map(|name| (name, &host.origin)));
         for (name, origin) in own_hosts.chain(with_settings) {
             routes.entry(name).or_insert_with_key(|name| router.unstated(name, origin));
         }
         let mut routing = Self { routes: routes.into_values().collect(), contacts: BTreeMap::new() };
-        routing.gather_contacts(plan);
+        routing.gather_contacts(registries);
         routing
     }
 
@@ -116,7 +115,7 @@ impl<'a> Routing<'a> {
         self.routes.iter().find(|route| route.registry == WILDCARD)
     }
 
-    fn gather_contacts(&mut self, plan: &'a Plan) {
+    fn gather_contacts(&mut self, registries: &'a Registries) {
         for hop in self.routes.iter().flat_map(Route::hops) {
             if let (Ok(root), Some(settings)) = (&hop.root, hop.settings) {
                 let contact = ContactedHost { settings, uses_tls_settings: false };
@@ -125,7 +124,7 @@ impl<'a> Routing<'a> {
         }
         // An endpoint that was not read may be any of the hosts.
         if self.hops().any(|hop| hop.root.is_err()) {
-            for settings in &plan.hosts {
+            for settings in &registries.hosts {
                 let contact = ContactedHost { settings, uses_tls_settings: settings.has_tls_settings() };
                 self.contacts.entry(api_host(&settings.host.to_string()).to_owned()).or_insert(contact);
             }
@@ -142,16 +141,15 @@ fn image_names(settings: &HostSettings) -> impl Iterator<Item = String> {
 }
 
 struct Router<'a> {
-    plan: &'a Plan,
-    reads_secrets: bool,
+    registries: &'a Registries,
     hosts_by_name: HashMap<&'a str, Vec<&'a HostSettings>>,
     wildcard: Option<(&'a Mirror, Vec<Hop<'a>>)>,
 }
 
 impl<'a> Router<'a> {
-    fn new(plan: &'a Plan, reads_secrets: bool, findings: &mut Findings) -> Self {
-        let mut router = Self { plan, reads_secrets, hosts_by_name: HashMap::new(), wildcard: None };
-        for host in &plan.hosts {
+    fn new(registries: &'a Registries, findings: &mut Findings) -> Self {
+        let mut router = Self { registries, hosts_by_name: HashMap::new(), wildcard: None };
+        for host in &registries.hosts {
             if let Some(other) = router.settings(&host.host, host.scheme()) {
                 findings
                     .add(Code::DuplicateRegistry, &host.origin, "two entries under `[registries]` name this one host")
@@ -160,7 +158,7 @@ impl<'a> Router<'a> {
             }
             router.hosts_by_name.entry(api_host(&host.host.name)).or_default().push(host);
         }
-        let wildcard = plan.mirrors.iter().find(|mirror| mirror.registry == WILDCARD);
+        let wildcard = registries.mirrors.iter().find(|mirror| mirror.registry == WILDCARD);
         router.wildcard = wildcard.and_then(|mirror| Some((mirror, router.hops(mirror.endpoints.as_ref()?, findings))));
         router
     }
@@ -174,7 +172,7 @@ impl<'a> Router<'a> {
     fn hops(&self, endpoints: &[Node], findings: &mut Findings) -> Vec<Hop<'a>> {
         let hop = |node: &Node| {
             let text = node.text()?;
-            let known = if self.reads_secrets { text.expose() } else { text.public() };
+            let known = if self.registries.has_secrets_read { text.expose() } else { text.public() };
             let root = known.and_then(|url| url.parse::<Endpoint>().ok()).ok_or_else(|| text.redacted());
             if let (Ok(root), Text::Secret(_)) = (&root, text) {
                 findings.concealed.add(&root.to_string());
@@ -196,22 +194,22 @@ impl<'a> Router<'a> {
         Some(Hop { root: Ok(Endpoint { scheme: Some(scheme), host, path: "/v2".to_owned() }), settings, origin })
     }
 
-    fn barrier(&self, mirror: &Mirror) -> Option<Origin> {
+    fn fallback_switch(&self, mirror: &Mirror) -> Option<Origin> {
         match &mirror.fallback {
             Some((true, _)) => None,
             Some((false, origin)) => Some(origin.clone()),
-            None => self.plan.no_fallback.clone(),
+            None => self.registries.no_fallback.clone(),
         }
     }
 
-    fn route(&self, registry: &str, mirrors: Vec<Hop<'a>>, barred: Option<Origin>, origin: &Origin) -> Route<'a> {
+    fn route(&self, registry: &str, mirrors: Vec<Hop<'a>>, fallback_off: Option<Origin>, origin: &Origin) -> Route<'a> {
         let upstream = self.upstream(registry, origin);
         let is_listed = upstream.as_ref().is_some_and(|upstream| mirrors.iter().any(|hop| is_same_root(hop, upstream)));
         Route {
             registry: registry.to_owned(),
             mirrors,
-            upstream: upstream.filter(|_| !is_listed && barred.is_none()),
-            barred: barred.filter(|_| !is_listed),
+            upstream: upstream.filter(|_| !is_listed && fallback_off.is_none()),
+            fallback_off: fallback_off.filter(|_| !is_listed),
             is_stated: true,
             is_implied: false,
             origin: origin.clone(),
@@ -220,17 +218,17 @@ impl<'a> Router<'a> {
 
     /// An entry that has only options takes the endpoints of `*`, and its `fallback` too.
     fn stated(&self, mirror: &Mirror, findings: &mut Findings) -> Option<Route<'a>> {
-        let (hops, barred) = match (&mirror.endpoints, &self.wildcard) {
-            (Some(endpoints), _) => (self.hops(endpoints, findings), self.barrier(mirror)),
+        let (hops, fallback_off) = match (&mirror.endpoints, &self.wildcard) {
+            (Some(endpoints), _) => (self.hops(endpoints, findings), self.fallback_switch(mirror)),
             (None, Some((wildcard, hops))) => {
-                (hops.clone(), self.barrier(if mirror.fallback.is_some() { mirror } else { wildcard }))
+                (hops.clone(), self.fallback_switch(if mirror.fallback.is_some() { mirror } else { wildcard }))
             }
             (None, None) => {
                 mirror.report_no_endpoints(findings);
                 return None;
             }
         };
-        Some(self.route(&mirror.registry, hops, barred, &mirror.origin))
+        Some(self.route(&mirror.registry, hops, fallback_off, &mirror.origin))
     }
 
     /// The hosts of the `*` mirror are asked directly for their own images. All others keep to that mirror.
@@ -247,8 +245,8 @@ impl<'a> Router<'a> {
                 )
             }
             None => {
-                let barred = self.wildcard.as_ref().and_then(|(mirror, _)| self.barrier(mirror));
-                let route = self.route(registry, of_wildcard.to_vec(), barred, origin);
+                let fallback_off = self.wildcard.as_ref().and_then(|(mirror, _)| self.fallback_switch(mirror));
+                let route = self.route(registry, of_wildcard.to_vec(), fallback_off, origin);
                 let is_usual = route.upstream.as_ref().is_none_or(Hop::needs_no_settings);
                 (route, is_usual)
             }

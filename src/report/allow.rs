@@ -3,7 +3,6 @@
 use std::str::FromStr;
 
 use super::{Code, CodeClass, Finding, Severity};
-use crate::base::suggest::near_miss;
 
 /// The errors of these codes have nothing to do with their warnings.
 const WITH_UNRELATED_ERRORS: [Code; 4] = [Code::BootFetch, Code::NoEffect, Code::NoSettings, Code::OwnRoutes];
@@ -60,13 +59,10 @@ impl FromStr for Allowance {
             Some((name, key)) => (name, Some(key.to_owned())),
             None => (text, None),
         };
-        match Code::ALL.iter().copied().find(|code| code.name() == name) {
-            Some(code) if code.class() == CodeClass::Allowable => Ok(Self { code, key, names_errors }),
-            Some(_) => Err(format!("`{name}` cannot be allowed, since there would be no complete output")),
-            None => Err(match near_miss(name, Code::ALL.iter().map(|code| code.name())) {
-                Some(meant) => format!("`{name}` is not a finding code; did you mean `{meant}`?"),
-                None => format!("`{name}` is not a finding code, nor a key that starts with `settings.`"),
-            }),
+        let code: Code = name.parse()?;
+        if code.class() != CodeClass::Allowable {
+            return Err(format!("`{name}` cannot be allowed, since there would be no complete output"));
         }
+        Ok(Self { code, key, names_errors })
     }
 }

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use serde_json::Value;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Concealed(IndexSet<String>);
 
 impl Concealed {
@@ -26,12 +26,6 @@ impl Concealed {
             Value::Object(entries) => entries.values_mut().for_each(|entry| self.mask_json(entry)),
             _ => {}
         }
-    }
-}
-
-impl std::fmt::Debug for Concealed {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Concealed").finish_non_exhaustive()
     }
 }
 

@@ -1,7 +1,8 @@
 //! One thing to tell the user.
 
-use super::origin::Origin;
-use super::{Code, Severity};
+use std::sync::Arc;
+
+use super::{Code, Origin, Severity};
 use crate::base::printable::printable;
 
 /// A fault or a remark, tied to the line that caused it. It never holds a secret.
@@ -15,6 +16,8 @@ pub struct Finding {
     /// The key of `origin`, as it is displayed.
     pub(super) key: String,
     pub(super) related: Vec<(Origin, &'static str)>,
+    /// The member of a fleet that it is about.
+    pub(super) member: Option<Arc<str>>,
 }
 
 impl Finding {
@@ -62,6 +65,7 @@ impl Finding {
             origin: origin.clone(),
             key: origin.key().to_string(),
             related: Vec::new(),
+            member: None,
         }
     }
 
@@ -78,8 +82,39 @@ impl Finding {
         }
     }
 
+    pub(crate) fn is(&self, code: Code) -> bool {
+        self.code == code
+    }
+
+    pub(crate) fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// The other lines that have a part in the fault.
+    pub(crate) fn related(&self) -> impl Iterator<Item = &Origin> {
+        self.related.iter().map(|(origin, _)| origin)
+    }
+
+    /// Shows the finding at `cause`, and its present place second, with `label`.
+    pub(crate) fn move_to(&mut self, cause: &Origin, label: &'static str) {
+        let cause = cause.with_key_of(&self.origin);
+        self.related.insert(0, (std::mem::replace(&mut self.origin, cause), label));
+    }
+
+    /// Changes the message, the help and the key alike.
+    pub(crate) fn reword(&mut self, reword: impl Fn(&str) -> String) {
+        for text in [&mut self.message, &mut self.key].into_iter().chain(&mut self.help) {
+            *text = reword(text);
+        }
+    }
+
+    /// Adds a clause that quotes nothing to the end of the message.
+    pub(crate) fn append(&mut self, clause: &str) {
+        self.message.push_str(&printable(clause));
+    }
+
     pub(crate) fn hint(&mut self, help: impl AsRef<str>) -> &mut Self {
-        self.help = Some(printable(help.as_ref()));
+        self.help = Some(printable(&without_secret_text(help.as_ref(), &self.origin)));
         self
     }
 
@@ -97,10 +132,14 @@ impl Finding {
 
 /// A message quotes keys and values in backticks. Those that are taken from a secret file are masked.
 fn without_secret_text(message: &str, origin: &Origin) -> String {
+    if !origin.is_in_secret_file() {
+        return message.to_owned();
+    }
+    let key = origin.key().to_string();
     let is_taken = |quoted: &str| {
-        origin.is_in_secret_file()
-            && quoted.contains(char::is_alphanumeric)
-            && (origin.key().to_string().contains(quoted) || origin.expose_file().contains(quoted))
+        let has_name = origin.key().names().last().is_some_and(|name| quoted.contains(name));
+        quoted.contains(char::is_alphanumeric)
+            && (has_name || key.contains(quoted) || origin.expose_file().contains(quoted))
     };
     let parts = message.split('`').enumerate();
     parts.map(|(index, part)| if index % 2 == 1 && is_taken(part) { "***" } else { part }).collect::<Vec<_>>().join("`")

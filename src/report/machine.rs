@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::grouping::{Group, groups};
 use super::{Finding, Report, Severity};
 use crate::base::printable::{self, printable};
 
@@ -9,12 +10,16 @@ use crate::base::printable::{self, printable};
 pub const DATA_LAYER: &str = "<layer>";
 
 pub fn json(report: &Report) -> String {
-    let findings: Vec<_> = report
+    printable::json(&json!({ "findings": findings(report) }))
+}
+
+pub fn findings(report: &Report) -> Vec<serde_json::Value> {
+    report
         .findings
         .iter()
         .map(|finding| {
             let (line, column) = finding.position().unzip();
-            json!({
+            let mut entry = json!({
                 "severity": finding.severity.to_string(),
                 "code": finding.code(),
                 "message": finding.message,
@@ -23,17 +28,25 @@ pub fn json(report: &Report) -> String {
                 "line": line,
                 "column": column,
                 "key": finding.key(),
-            })
+            });
+            if let Some(member) = &finding.member {
+                entry["member"] = json!(**member);
+            }
+            entry
         })
-        .collect();
-    printable::json(&json!({ "findings": findings }))
+        .collect()
 }
 
-pub fn github(report: &Report) -> String {
-    report.findings.iter().map(annotation).collect()
+pub fn github(report: &Report, has_notes: bool) -> String {
+    groups(report, true)
+        .iter()
+        .filter(|group| has_notes || group.finding.severity > Severity::Note)
+        .map(annotation)
+        .collect()
 }
 
-fn annotation(finding: &Finding) -> String {
+fn annotation(group: &Group<'_>) -> String {
+    let finding = group.finding;
     let command = match finding.severity {
         Severity::Error => "error",
         Severity::Warning => "warning",
@@ -47,12 +60,12 @@ fn annotation(finding: &Finding) -> String {
         "::{command} file={file}{},title={}::{}{}\n",
         position.unwrap_or_default(),
         finding.code(),
-        escape(&finding.message),
+        escape(&group.message()),
         help.unwrap_or_default(),
     )
 }
 
-/// One line for each finding. Terraform wraps text anew, which would pull a caret from its line.
+/// Writes one line for each finding. Terraform wraps text again, which would move a caret away from its column.
 pub fn short(report: &Report, is_wanted: impl Fn(Severity) -> bool) -> String {
     let line = |finding: &Finding| {
         let position = finding.position().map(|(line, column)| format!(":{line}:{column}"));

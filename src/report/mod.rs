@@ -2,15 +2,20 @@
 
 mod allow;
 mod code;
+mod comments;
 mod conceal;
 mod finding;
+mod grouping;
 pub mod machine;
-pub mod origin;
+mod origin;
+mod problem;
+pub mod sarif;
 mod severity;
 pub mod text;
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 
@@ -19,25 +24,38 @@ use self::allow::Allowed;
 pub use self::code::{Code, CodeClass};
 pub use self::conceal::Concealed;
 pub use self::finding::Finding;
-use self::origin::Origin;
+pub use self::origin::{Extract, Origin, Place, SourceFile, quote_key};
+pub use self::problem::Problem;
 pub use self::severity::Severity;
 use crate::base::limits::{FINDINGS, TOKENS};
 
 /// Gathers the findings of one spec or file, so that a run reports all that it can.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Findings {
     found: Vec<Finding>,
     allowed: Vec<Allowance>,
-    /// By their offsets.
-    suppressed: HashMap<Option<usize>, Vec<(Code, Origin)>>,
+    allowed_places: HashSet<(Code, Place)>,
     pub concealed: Concealed,
     /// How many tokens the documents so far have had.
     tokens: usize,
+    /// Moves a finding to the place that caused it, where that is not the place at which it was found.
+    pub relocate: Option<Relocate>,
 }
+
+pub type Relocate = Arc<dyn Fn(&mut Finding) + Send + Sync>;
 
 impl Findings {
     pub fn add(&mut self, code: Code, origin: &Origin, message: impl AsRef<str>) -> &mut Finding {
         self.found.push_mut(Finding::new(code, origin, message))
+    }
+
+    pub fn push(&mut self, finding: Finding) {
+        self.found.push(finding);
+    }
+
+    /// Returns all that was found, for a caller that rewords it.
+    pub fn into_findings(self) -> Vec<Finding> {
+        self.found
     }
 
     /// Counts the tokens of a document before it is parsed. Only the first document that is too much is reported.
@@ -54,20 +72,25 @@ impl Findings {
         self.tokens > TOKENS
     }
 
-    /// For a step whose findings may be dropped.
+    /// Starts a step whose findings may be dropped. Nothing is added to `self` until that step ends.
     pub fn trial(&self) -> Self {
-        Self { tokens: self.tokens, ..Self::default() }
+        Self { tokens: self.tokens, allowed: self.allowed.clone(), ..Self::default() }
     }
 
-    /// Takes over what was found on a trial basis.
+    /// Keeps what a [`Self::trial`] found.
     pub fn absorb(&mut self, other: Findings) {
         self.tokens = self.tokens.max(other.tokens);
         self.found.extend(other.found);
-        self.allowed.extend(other.allowed);
+        self.allowed = other.allowed;
+        self.allowed_places.extend(other.allowed_places);
+        self.relocate = other.relocate.or(self.relocate.take());
     }
 
-    pub fn has(&self, code: Code) -> bool {
-        self.found.iter().any(|finding| finding.code == code)
+    /// Adds what was found in `file` when it was read for the first time. Returns whether the limit on tokens holds.
+    pub fn replay(&mut self, first: &Findings, file: &Origin) -> bool {
+        self.found.extend(first.found.iter().cloned());
+        self.allowed_places.extend(first.allowed_places.iter().cloned());
+        !first.is_past_token_limit() && self.admit_tokens(first.tokens, file)
     }
 
     /// Whether the user has accepted findings of this code at this place.
@@ -75,11 +98,7 @@ impl Findings {
         !self.stands(&Finding::new(code, origin, ""), &Allowed::among(&self.found, &self.allowed))
     }
 
-    pub fn withdraw(&mut self, code: Code) {
-        self.found.retain(|finding| finding.code != code);
-    }
-
-    pub fn withdraw_notes(&mut self) {
+    pub fn drop_notes(&mut self) {
         self.found.retain(|finding| finding.severity > Severity::Note);
     }
 
@@ -87,9 +106,9 @@ impl Findings {
         self.allowed.extend(allowances);
     }
 
-    /// Drops `code` at `origin`, where the spec says in so many words that this is meant.
-    pub fn suppress_at(&mut self, code: Code, origin: &Origin) {
-        self.suppressed.entry(origin.offset()).or_default().push((code, origin.clone()));
+    /// Accepts `code` at one place, where the spec itself says that this is meant.
+    pub fn allow_at(&mut self, code: Code, origin: &Origin) {
+        self.allowed_places.insert((code, origin.place()));
     }
 
     pub fn allowances(&self) -> &[Allowance] {
@@ -102,10 +121,9 @@ impl Findings {
     }
 
     fn stands(&self, finding: &Finding, allowed: &Allowed<'_>) -> bool {
-        let is_suppressed =
-            |(code, origin): &(Code, Origin)| *code == finding.code && origin.is_same_place(&finding.origin);
-        let mut suppressed_here = self.suppressed.get(&finding.origin.offset()).into_iter().flatten();
-        !allowed.covers(finding) && !suppressed_here.any(is_suppressed)
+        !allowed.covers(finding)
+            && !self.allowed_places.contains(&(finding.code, finding.origin.place()))
+            && !comments::allow(finding)
     }
 
     pub fn into_report(mut self, strict: bool) -> Report {
@@ -116,9 +134,13 @@ impl Findings {
             let outside = finding.origin.outside_built_in();
             let origin = outside.as_ref().unwrap_or(&finding.origin);
             let key = outside.as_ref().map(|it| it.key().to_string());
-            let place = (origin.file_name().to_owned(), origin.offset(), key);
+            let place = (origin.file_name().to_owned(), origin.host_offset(), key);
             self.stands(finding, &allowed) && seen.insert((place, finding.message.clone()))
         });
+        if let Some(relocate) = &self.relocate {
+            findings.iter_mut().take(FINDINGS).for_each(&**relocate);
+            findings.retain(|finding| !comments::allow(finding));
+        }
         findings.iter_mut().for_each(Finding::leave_built_in);
         let mut overflow = None;
         if findings.len() > FINDINGS {
@@ -140,7 +162,7 @@ impl Findings {
             }
         }
         let files: IndexSet<String> = findings.iter().map(|finding| finding.file().to_owned()).collect();
-        findings.sort_by_cached_key(|finding| (files.get_index_of(finding.file()), finding.origin.offset()));
+        findings.sort_by_cached_key(|finding| (files.get_index_of(finding.file()), finding.origin.host_offset()));
         findings.extend(overflow.filter(|note| self.stands(note, &allowed)));
         Report { findings, strict }
     }
@@ -174,6 +196,19 @@ impl Report {
         self.findings.extend(other.findings);
     }
 
+    /// Says of each finding that it is about this member of a fleet.
+    pub(crate) fn of_member(mut self, member: Option<&Arc<str>>) -> Self {
+        self.findings.iter_mut().for_each(|finding| finding.member = member.cloned());
+        self
+    }
+
+    /// Drops each finding that an earlier one repeats, as happens when several specs extend one file.
+    pub(crate) fn drop_repeats(&mut self) {
+        let mut seen = HashSet::new();
+        self.findings
+            .retain(|it| seen.insert((it.file().to_owned(), it.position(), it.message.clone(), it.member.clone())));
+    }
+
     fn failures(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.fails(self.strict))
     }
@@ -181,7 +216,7 @@ impl Report {
 
 impl std::fmt::Display for Report {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&text::render(self, false))
+        f.write_str(&text::render(self, text::Verbosity::Normal, false))
     }
 }
 

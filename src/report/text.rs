@@ -2,20 +2,59 @@
 
 use annotate_snippets::{AnnotationKind, Element, Level, Renderer, Snippet};
 
-use super::origin::Origin;
-use super::{Finding, Report, Severity};
+use super::grouping::{Group, groups};
+use super::{Origin, Report, Severity};
 use crate::base::printable::printable;
 
-pub fn render(report: &Report, colour: bool) -> String {
+/// The lines of notes that a fleet gets, unless all are asked for.
+const FLEET_NOTES: usize = 15;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verbosity {
+    /// No notes.
+    Quiet,
+    /// One line for each note.
+    Normal,
+    /// Notes with their source lines.
+    Verbose,
+}
+
+pub fn render(report: &Report, verbosity: Verbosity, colour: bool) -> String {
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-    report.findings.iter().map(|finding| render_one(finding, &renderer) + "\n\n").collect()
+    let (mut text, mut fleet_notes) = (String::new(), 0);
+    for group in groups(report, verbosity != Verbosity::Verbose) {
+        let is_note = group.finding.severity == Severity::Note;
+        match verbosity {
+            Verbosity::Quiet if is_note => {}
+            Verbosity::Normal if is_note => {
+                fleet_notes += usize::from(group.finding.member.is_some());
+                if fleet_notes <= FLEET_NOTES || group.finding.member.is_none() {
+                    text += &one_line(&group);
+                }
+            }
+            _ => text += &(render_one(&group, &renderer) + "\n\n"),
+        }
+    }
+    if fleet_notes > FLEET_NOTES {
+        text += &format!("{} more notes are shown with `--verbose`.\n", fleet_notes - FLEET_NOTES);
+    }
+    text
+}
+
+fn one_line(group: &Group<'_>) -> String {
+    let finding = group.finding;
+    let help = finding.help().map(|help| format!("; {help}")).unwrap_or_default();
+    let position = finding.position().map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default();
+    let members = group.members().map(|members| format!(", {members}")).unwrap_or_default();
+    format!("note[{}]: {}{help} ({}{position}{members})\n", finding.code(), finding.message, printable(finding.file()))
 }
 
 /// "2 errors, 1 warning", or nothing if there are only notes.
 pub fn summary(report: &Report) -> Option<String> {
+    let groups = groups(report, true);
     let counts: Vec<String> = [Severity::Error, Severity::Warning]
         .into_iter()
-        .filter_map(|severity| match report.findings.iter().filter(|found| found.severity == severity).count() {
+        .filter_map(|severity| match groups.iter().filter(|group| group.finding.severity == severity).count() {
             0 => None,
             1 => Some(format!("1 {severity}")),
             count => Some(format!("{count} {severity}s")),
@@ -26,7 +65,8 @@ pub fn summary(report: &Report) -> Option<String> {
     (!counts.is_empty()).then(|| counts.join(", ") + suffix)
 }
 
-fn render_one(finding: &Finding, renderer: &Renderer) -> String {
+fn render_one(group: &Group<'_>, renderer: &Renderer) -> String {
+    let (finding, members) = (group.finding, group.members());
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
@@ -38,7 +78,8 @@ fn render_one(finding: &Finding, renderer: &Renderer) -> String {
         .id(finding.code.name())
         .element(place(&finding.origin, AnnotationKind::Primary, None))
         .elements(related.map(|(origin, label)| place(origin, AnnotationKind::Context, Some(label))))
-        .elements(finding.help.iter().map(|help| Level::HELP.message(help)));
+        .elements(finding.help.iter().map(|help| Level::HELP.message(help)))
+        .elements(members.iter().map(|members| Level::NOTE.message(members)));
     renderer.render(&[group])
 }
 

@@ -1,95 +1,138 @@
-//! Reads each source once, and turns the expressions of a spec into text.
+//! The second stage: turns a spec into plain values, by reading the sources that it names.
 
+mod client;
+mod hosts;
+mod mirrors;
+pub mod passthrough;
+mod pick;
+mod registries;
 mod resolver;
+pub mod settings;
+mod size;
+mod sources;
+mod target;
+mod trust;
 mod unresolved;
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
-use indexmap::IndexSet;
-
-pub use self::resolver::{ReadScope, Resolver};
-pub use self::unresolved::{FullyResolved, Unresolved};
-use crate::load::input::{read_file, reason};
-use crate::model::source::{Location, StoreAddress};
-use crate::report::Code;
-use crate::stores::{self, Deadline, Failure, Fetched, StoreOptions};
-
-/// What has been read so far. One of these serves all the specs of a run.
-#[derive(Default)]
-pub struct Sources {
-    fetched: HashMap<Location, Fetched>,
-    /// What was asked for in a store, and is not fetched yet.
-    wanted: IndexSet<StoreAddress>,
-    /// For a tenant's spec: no file and no variable is read.
-    is_sealed: bool,
-    /// Set by the first call to a store, and shared by all later ones.
-    deadline: Option<Deadline>,
-}
-
-/// For a spec whose stores are read by another process.
+pub use self::client::ClientIdentity;
+pub use self::hosts::{HostSettings, PlainHttp};
+pub use self::mirrors::Mirror;
+use self::passthrough::PassthroughConfig;
+pub use self::registries::Registries;
+pub use self::resolver::{ReadLevel, Resolver};
+pub use self::size::RouteTotals;
 #[cfg(feature = "controller")]
-impl Sources {
-    pub fn sealed() -> Self {
-        Self { is_sealed: true, ..Self::default() }
-    }
+pub use self::sources::Wanted;
+pub use self::sources::{SourceReader, Sources};
+pub use self::trust::Bundle;
+pub use self::unresolved::{FullyResolved, Unresolved};
+use crate::base::Keyword;
+use crate::document::Node;
+use crate::load::{Spec, placeholders};
+use crate::model::source::{Location, Source, StoreAddress};
+use crate::model::{Expr, Os, Target};
+use crate::report::{Code, Findings, Origin};
+use crate::stores::StoreOptions;
 
-    pub fn take_wanted(&mut self) -> IndexSet<StoreAddress> {
-        std::mem::take(&mut self.wanted)
-    }
+/// A spec with its sources read. A value that the run may not read is a `Text::Unknown`.
+pub struct ResolvedSpec {
+    /// The spec as a whole.
+    pub origin: Origin,
+    pub target: Target,
+    pub registries: Registries,
+    pub os_input: OsInput,
+    pub unresolved: Unresolved,
+}
 
-    pub fn supply(&mut self, stored: StoreAddress, bytes: Vec<u8>) {
-        self.fetched.insert(Location::Store(stored), Ok(bytes.into()));
+/// What the spec says for the target's OS alone.
+pub struct OsInput {
+    /// Bottlerocket's settings. They are empty for another OS.
+    pub settings: Node,
+    /// The table of any other OS. It is empty for Bottlerocket.
+    pub passthrough: PassthroughConfig,
+    /// Whether the spec has a table for this OS at all.
+    pub is_stated: bool,
+    pub fetch_at_boot: Option<FetchAtBoot>,
+}
+
+/// What `[secrets]` says if it has `deliver = "boot"`.
+pub struct FetchAtBoot {
+    pub origin: Origin,
+    pub store: Option<Node<Expr>>,
+    /// The stored values that the spec itself reads.
+    pub sources: Vec<StoreAddress>,
+}
+
+/// Why a spec goes no further.
+pub enum Stopped {
+    /// A part of the spec could not be loaded. These are the Bottlerocket settings that could.
+    Incomplete(Box<(Node, Target)>),
+    PastLimit,
+    /// It needs [`Sources::fetch_wanted`], and then another try.
+    WaitingForStores,
+}
+
+/// `overrides` are the parts of the target that the caller states.
+pub fn resolve(
+    spec: &Spec,
+    overrides: &Target,
+    read_level: ReadLevel,
+    sources: &SourceReader<'_>,
+    stores: &StoreOptions,
+    findings: &mut Findings,
+) -> Result<ResolvedSpec, Stopped> {
+    let (root, origin) = (&spec.root, spec.root.origin.clone());
+    let read_level = if spec.parsed_completely { read_level } else { ReadLevel::Offline };
+    let mut resolver = Resolver::new(sources, stores, findings, read_level);
+    let target = overrides.over(target::read(root, &mut resolver)?);
+    let os_input = os_input(spec, target.os(), &mut resolver);
+    report_tables_of_other_systems(root, target.os(), resolver.findings);
+    if !spec.parsed_completely {
+        return Err(Stopped::Incomplete(Box::new((os_input.settings, target))));
+    }
+    placeholders::check_spec(root, &os_input.settings, resolver.findings);
+    let registries = Registries::read(root, &mut resolver);
+    let unresolved = resolver.finish()?;
+    if !RouteTotals::of(&registries, &os_input.settings).check(&origin, findings) {
+        return Err(Stopped::PastLimit);
+    }
+    unresolved.report_unchecked(findings);
+    Ok(ResolvedSpec { origin, target, registries, os_input, unresolved })
+}
+
+fn os_input(spec: &Spec, os: Os, resolver: &mut Resolver<'_, '_>) -> OsInput {
+    let (root, origin) = (&spec.root, spec.root.origin.child("settings"));
+    let table = root.get(os.table()).filter(|table| table.table().is_some());
+    let (settings, other) = if os == Os::Bottlerocket { (table, None) } else { (None, table) };
+    let settings = settings.map_or(Node::new_table([], &origin), |settings| {
+        settings::resolve(settings, &mut |expr, origin, role| resolver.text(expr, origin, role))
+    });
+    let in_store = |source: &Source| match &source.location {
+        Location::Store(address) => Some(address.clone()),
+        Location::File(_) | Location::Environment(_) => None,
+    };
+    OsInput {
+        settings: Node { origin, ..settings },
+        passthrough: PassthroughConfig::read(other, os.inner_document(), &root.origin, resolver),
+        is_stated: root.get(os.table()).is_some(),
+        fetch_at_boot: spec.fetch_at_boot().map(|origin| FetchAtBoot {
+            origin: origin.clone(),
+            store: root.at("secrets.store").cloned(),
+            sources: root.sources().into_iter().filter_map(in_store).collect(),
+        }),
     }
 }
 
-impl Sources {
-    /// Fetches, concurrently, all that was asked for in stores so far.
-    pub fn fetch_wanted(&mut self, options: &StoreOptions) {
-        let wanted = std::mem::take(&mut self.wanted);
-        if wanted.is_empty() {
-            return;
-        }
-        let deadline = *self.deadline.get_or_insert_with(|| options.start());
-        let jobs = wanted.iter().map(|stored| (stored.clone(), ())).collect();
-        let results =
-            stores::run_concurrently(jobs, options, deadline, async |clients, stored, ()| clients.fetch(stored).await);
-        self.fetched.extend(wanted.into_iter().map(Location::Store).zip(results));
-    }
-
-    /// `None` for what is in a store, until [`Self::fetch_wanted`] has run.
-    fn read(&mut self, location: &Location) -> Option<Fetched> {
-        if let Some(fetched) = self.fetched.get(location) {
-            return Some(fetched.clone());
-        }
-        let fetched = match location {
-            Location::File(_) | Location::Environment(_) if self.is_sealed => Err(Failure::new(
-                Code::SourceForbidden,
-                "is a file or a variable of the controller, which no spec may read",
-                "put it into a Secret, and name that as `k8s://./NAME`",
-            )),
-            Location::File(path) => read_file(path).map(Arc::from).map_err(|error| {
-                let problem = format!("cannot be read: {}", reason(&error));
-                Failure::new(
-                    Code::SourceNotFound,
-                    problem,
-                    "a path starts from the folder of the spec that holds it, or that uses its variable",
-                )
-            }),
-            Location::Environment(name) => match std::env::var_os(name) {
-                Some(value) => Ok(value.as_encoded_bytes().into()),
-                None => Err(Failure::new(
-                    Code::SourceNotFound,
-                    "is not set",
-                    format!("export `{name}` before running this"),
-                )),
-            },
-            Location::Store(stored) => {
-                self.wanted.insert(stored.clone());
-                return None;
+fn report_tables_of_other_systems(root: &Node<Expr>, os: Os, findings: &mut Findings) {
+    let others = Os::ALL.iter().filter(|(_, other)| *other != os);
+    for (name, table) in others.filter_map(|(name, other)| Some((name, root.get(other.table())?))) {
+        let message = format!("`{}` is for `{name}`, so it is left out for `{}`", table.origin.key(), os.word());
+        let has_registries = ["container-registry", "pki"].iter().any(|group| table.get(group).is_some());
+        findings.add(Code::IgnoredTable, &table.origin.on_key(), message).hint(match has_registries {
+            true => {
+                "its mirrors, logins and CAs are lost too; `[mirrors]`, `[registries]` and `[trust]` serve every OS"
             }
-        };
-        self.fetched.insert(location.clone(), fetched.clone());
-        Some(fetched)
+            false => "if one spec serves both, allow this code",
+        });
     }
 }

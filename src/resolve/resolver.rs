@@ -2,63 +2,94 @@
 
 use std::sync::Arc;
 
-use super::{Sources, Unresolved};
+use super::pick::pick;
+use super::{SourceReader, Stopped, Unresolved};
 use crate::base::limits::{VALUE_BYTES, in_mib};
-use crate::base::suggest::near_miss;
 use crate::base::{base64, charset};
 use crate::document::{Node, Value};
-use crate::load::formats;
-use crate::model::expr::{Expr, ValueOptions};
-use crate::model::fields::{self, Fields};
+use crate::load::{formats, placeholders};
 use crate::model::source::{Location, Source};
-use crate::model::value_role::ValueRole;
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::model::{Expr, ValueOptions, ValueRole};
+use crate::report::{Code, Findings, Origin, Problem};
 use crate::secret::{
     Ciphertext, Text, has_edge_whitespace, names_a_secret, without_blank_lines, without_final_newline,
 };
-use crate::stores::Failure;
+use crate::stores::StoreOptions;
 
 /// What a run may read, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ReadScope {
+pub enum ReadLevel {
     /// Public values that need no network.
     Offline,
     /// Public values, such as a CA in a store.
     Public,
-    /// Also the secrets that pulls need.
+    /// Public values, and the secrets that pulls need.
     #[cfg_attr(not(feature = "probe"), expect(dead_code))]
     ForPulls,
     All,
 }
 
-impl ReadScope {
+impl ReadLevel {
     fn reads_secret_at(self, origin: &Origin) -> bool {
-        const OF_PULLS: [&[&str]; 5] =
-            [&["mirrors"], &["registries"], &["trust"], &["settings", "container-registry"], &["settings", "pki"]];
-        self == Self::All || (self > Self::Public && OF_PULLS.iter().any(|table| origin.key().is_beneath(table)))
+        const OF_PULLS: [&[&str]; 7] = [
+            &["mirrors"],
+            &["registries"],
+            &["trust"],
+            &["settings", "container-registry"],
+            &["settings", "pki"],
+            &["settings", "network", "https-proxy"],
+            &["settings", "network", "no-proxy"],
+        ];
+        self == Self::All || (self > Self::Public && OF_PULLS.iter().any(|keys| origin.key().names().starts_with(keys)))
     }
 }
 
-pub struct Resolver<'a> {
-    sources: &'a mut Sources,
+/// Reads the values of one spec.
+pub struct Resolver<'a, 's> {
+    sources: &'a SourceReader<'s>,
+    stores: &'a StoreOptions,
     pub findings: &'a mut Findings,
     pub unresolved: Unresolved,
-    access: ReadScope,
+    pub read_level: ReadLevel,
     /// The bytes of the values so far.
     used: usize,
+    is_waiting: bool,
+    is_past_limit: bool,
 }
 
-impl<'a> Resolver<'a> {
-    pub fn new(sources: &'a mut Sources, findings: &'a mut Findings, access: ReadScope) -> Self {
-        Self { sources, findings, unresolved: Unresolved::default(), access, used: 0 }
+impl<'a, 's> Resolver<'a, 's> {
+    pub fn new(
+        sources: &'a SourceReader<'s>,
+        stores: &'a StoreOptions,
+        findings: &'a mut Findings,
+        read_level: ReadLevel,
+    ) -> Self {
+        let unresolved = Unresolved::default();
+        Self { sources, stores, findings, unresolved, read_level, used: 0, is_waiting: false, is_past_limit: false }
+    }
+
+    /// Whether a value is in a store and has yet to be fetched.
+    pub fn is_waiting(&self) -> bool {
+        self.is_waiting
+    }
+
+    pub fn finish(self) -> Result<Unresolved, Stopped> {
+        if self.is_waiting {
+            return Err(Stopped::WaitingForStores);
+        }
+        if self.is_past_limit { Err(Stopped::PastLimit) } else { Ok(self.unresolved) }
+    }
+
+    pub fn report_limit(&mut self, origin: &Origin, message: String) {
+        self.findings.add(Code::PastLimit, origin, message);
+        self.is_past_limit = true;
     }
 
     /// Counts a value. Only the first that is too much is reported.
     fn has_room(&mut self, bytes: usize, origin: &Origin) -> bool {
         if self.used <= VALUE_BYTES && self.used + bytes > VALUE_BYTES {
-            let message = format!("the sources and encoded values of a spec may come to {}", in_mib(VALUE_BYTES));
-            self.findings.add(Code::PastLimit, origin, message);
+            let limit = in_mib(VALUE_BYTES);
+            self.report_limit(origin, format!("the sources and encoded values of a spec may come to {limit}"));
         }
         self.used += bytes;
         self.used <= VALUE_BYTES
@@ -70,32 +101,31 @@ impl<'a> Resolver<'a> {
             Expr::Literal(text) if formats::refuse_literal_ciphertext(text, origin, self.findings) => Text::Faulty,
             Expr::Literal(text) => {
                 if role == ValueRole::Password {
-                    formats::check_literal_password(text, origin, self.findings);
+                    placeholders::check_spec_password(text, origin, self.findings);
                 }
                 Text::from(text.as_str())
             }
-            Expr::From(source, treatment)
-                if role != ValueRole::Login && !treatment.base64 && self.lacks_field(source, origin) =>
+            Expr::From(source, options)
+                if role != ValueRole::Login && !options.base64 && self.lacks_field(source, origin) =>
             {
                 Text::Faulty
             }
-            Expr::From(source, treatment) => self.from(source, *treatment, origin, role),
-            Expr::Value(content, treatment) => {
+            Expr::From(source, options) => self.from(source, *options, origin, role),
+            Expr::Value(content, options) => {
                 let text = match content.text() {
                     Some(inner) => self.text(inner, &content.origin, role),
-                    None if treatment.secret == Some(false) => as_json(&self.node(content, role)),
+                    None if options.secret == Some(false) => as_json(&self.node(content, role)),
                     None => as_json(&self.json_node(content, role)),
                 };
-                let text =
-                    if treatment.base64 { Text::derive(&[&text], |parts| base64::encode(parts[0])) } else { text };
+                let text = if options.base64 { Text::derive(&[&text], |parts| base64::encode(parts[0])) } else { text };
                 if !self.has_room(text.expose().map_or(0, |text| escaped_size(text.as_bytes())), origin) {
                     return Text::Faulty;
                 }
-                if treatment.secret == Some(true) { text.into_secret() } else { text }
+                if options.secret == Some(true) { text.into_secret() } else { text }
             }
             Expr::Joined(parts) => {
-                let part_slot = if role == ValueRole::Prose { ValueRole::Plain } else { role };
-                let parts: Vec<Text> = parts.iter().map(|part| self.text(part, origin, part_slot)).collect();
+                let part_role = if role == ValueRole::Verbatim { ValueRole::Plain } else { role };
+                let parts: Vec<Text> = parts.iter().map(|part| self.text(part, origin, part_role)).collect();
                 Text::derive(&parts.iter().collect::<Vec<_>>(), |parts| parts.concat())
             }
             Expr::Faulty => Text::Faulty,
@@ -111,8 +141,8 @@ impl<'a> Resolver<'a> {
     pub fn certificates(&mut self, expr: &Expr, origin: &Origin) -> Result<Arc<[u8]>, Text> {
         match expr {
             Expr::From(source, _) if self.lacks_field(source, origin) => Err(Text::Faulty),
-            Expr::From(source, treatment) if !treatment.base64 => {
-                self.bytes(source, false, origin).ok_or_else(|| unknown(source, false))
+            Expr::From(source, options) if !options.base64 => {
+                self.bytes(source, ValueRole::Public, false, origin).ok_or_else(|| unknown(source, false))
             }
             _ => {
                 let text = self.text(expr, origin, ValueRole::Public);
@@ -123,44 +153,47 @@ impl<'a> Resolver<'a> {
 
     /// In JSON, a key such as `password` makes its value secret.
     fn json_node(&mut self, node: &Node<Expr>, role: ValueRole) -> Node {
-        let slot_of = |key: &str| if names_a_secret(key) { ValueRole::Key } else { role };
+        let role_of = |key: &str| if names_a_secret(key) { ValueRole::Key } else { role };
         let value = match &node.value {
-            Value::Table(table) => Value::Table(
-                table.iter().map(|(key, entry)| (key.clone(), self.json_node(entry, slot_of(key)))).collect(),
-            ),
+            Value::Table(table) => {
+                Value::Table(table.iter().map(|(key, it)| (key.clone(), self.json_node(it, role_of(key)))).collect())
+            }
             Value::List(items) => Value::List(items.iter().map(|item| self.json_node(item, role)).collect()),
             _ => return self.node(node, role),
         };
         Node::new(value, &node.origin)
     }
 
-    fn from(&mut self, source: &Source, treatment: ValueOptions, origin: &Origin, role: ValueRole) -> Text {
+    fn from(&mut self, source: &Source, options: ValueOptions, origin: &Origin, role: ValueRole) -> Text {
+        if source.is_sops() && options.secret == Some(false) {
+            let message = "`secret = false` has no effect, since a value from SOPS is always secret";
+            self.findings.add(Code::NoEffect, origin, message).hint("remove it, or keep this value in a plain file");
+        }
         let is_secret = match role {
+            _ if source.is_sops() => true,
             ValueRole::Password | ValueRole::Login | ValueRole::Key => true,
-            ValueRole::Public => treatment.secret.unwrap_or(false),
-            // A tenant's findings are read by more people than its Secrets are.
-            ValueRole::Plain | ValueRole::Prose | ValueRole::Username if self.sources.is_sealed => true,
-            ValueRole::Plain | ValueRole::Prose | ValueRole::Username => {
-                treatment.secret.unwrap_or(!matches!(source.location, Location::File(_)))
+            ValueRole::Public => options.secret.unwrap_or(false),
+            ValueRole::Plain | ValueRole::Verbatim | ValueRole::Username if self.sources.are_always_secret => true,
+            ValueRole::Plain | ValueRole::Verbatim | ValueRole::Username => {
+                options.secret.unwrap_or(!matches!(source.location, Location::File(_)))
             }
         };
-        let Some(bytes) = self.bytes(source, is_secret, origin) else {
+        self.unresolved.has_secret_settings |= is_secret && !role.is_secret() && role != ValueRole::Username;
+        let Some(bytes) = self.bytes(source, role, is_secret, origin) else {
             return unknown(source, is_secret);
         };
-        if treatment.base64 && role != ValueRole::Password {
+        if options.base64 && role != ValueRole::Password {
             return Text::new(base64::encode(bytes), is_secret);
         }
         let Ok((text, _)) = charset::decode(&bytes) else {
-            self.fail(
-                source,
-                origin,
-                Failure::new(Code::SourceContent, "is not text", "binary content needs `encode = \"base64\"`"),
-            );
+            let problem =
+                Problem::new(Code::SourceContent, "is not text", "binary content needs `encode = \"base64\"`");
+            self.fail(source, origin, problem);
             return unknown(source, is_secret);
         };
         let text = match role {
             _ if !source.ends_lines() => &text,
-            ValueRole::Prose => &text,
+            ValueRole::Verbatim => &text,
             ValueRole::Plain | ValueRole::Public => without_final_newline(&text),
             ValueRole::Username | ValueRole::Password | ValueRole::Login | ValueRole::Key => without_blank_lines(&text),
         };
@@ -174,38 +207,39 @@ impl<'a> Resolver<'a> {
                 .add(Code::IncompleteLogin, origin, format!("`{source}` starts or ends with whitespace"))
                 .hint("the whitespace becomes part of the secret; remove it, unless it is meant");
         }
-        if treatment.base64 { Text::new(base64::encode(text), is_secret) } else { Text::new(text, is_secret) }
+        if options.base64 { Text::new(base64::encode(text), is_secret) } else { Text::new(text, is_secret) }
     }
 
-    fn bytes(&mut self, source: &Source, is_secret: bool, origin: &Origin) -> Option<Arc<[u8]>> {
-        let bytes = self.read(source, is_secret, origin);
+    fn bytes(&mut self, source: &Source, role: ValueRole, is_secret: bool, origin: &Origin) -> Option<Arc<[u8]>> {
+        let bytes = self.read(source, role, is_secret, origin);
         if bytes.is_none() {
             self.unresolved.add(origin, is_secret);
         }
         bytes
     }
 
-    fn read(&mut self, source: &Source, is_secret: bool, origin: &Origin) -> Option<Arc<[u8]>> {
+    fn read(&mut self, source: &Source, role: ValueRole, is_secret: bool, origin: &Origin) -> Option<Arc<[u8]>> {
         self.has_room(0, origin).then_some(())?;
-        let fetched =
-            if is_secret && !self.access.reads_secret_at(origin) { None } else { self.sources.read(&source.location) };
-        let is_offline = self.access == ReadScope::Offline;
+        let is_secret_file =
+            is_secret && self.sources.reads_secret_files && matches!(source.location, Location::File(_));
+        let may_read = !is_secret || is_secret_file || self.read_level.reads_secret_at(origin);
+        let fetched = if may_read { self.sources.read(&source.location, self.stores) } else { None };
+        let is_offline = self.read_level == ReadLevel::Offline;
         // Where secrets are not read, as in CI, the environment is not expected to be complete.
-        let is_optional = is_offline && matches!(source.location, Location::Environment(_));
+        let is_optional = is_secret_file || (is_offline && matches!(source.location, Location::Environment(_)));
         let Some(fetched) = fetched.filter(|fetched| fetched.is_ok() || !is_optional) else {
             if is_offline {
-                self.findings.add(
-                    Code::NotRead,
-                    origin,
-                    format!("`{source}` was not read for this value, so its content and size are not checked"),
-                );
+                self.unresolved.unchecked.push((source.to_string(), origin.clone()));
+            } else if may_read {
+                self.sources.want(source, self.stores);
+                self.is_waiting = true;
             }
             return None;
         };
         self.has_room(fetched.as_ref().map_or(0, |bytes| escaped_size(bytes)), origin).then_some(())?;
         let whole = fetched.map_err(|failure| self.fail(source, origin, failure)).ok()?;
         let picked = match &source.field {
-            Some(field) if !whole.is_empty() => pick(&whole, field),
+            Some(field) if !whole.is_empty() => pick(&whole, field, source.spelling(), role),
             _ => Ok(Arc::clone(&whole)),
         };
         // A field that SOPS left unencrypted can be used as it is.
@@ -226,17 +260,14 @@ impl<'a> Resolver<'a> {
         let lacks_field =
             source.field.is_none() && matches!(&source.location, Location::Store(stored) if stored.has_fields());
         if lacks_field {
-            self.fail(
-                source,
-                origin,
-                Failure::new(Code::InvalidSource, "holds fields, not one value", "pick one with `#field`"),
-            );
+            let problem = Problem::new(Code::InvalidSource, "holds fields, not one value", "pick one with `#field`");
+            self.fail(source, origin, problem);
         }
         lacks_field
     }
 
-    fn fail(&mut self, source: &Source, origin: &Origin, failure: Failure) {
-        failure.report(source, origin, self.findings);
+    fn fail(&mut self, source: &Source, origin: &Origin, failure: Problem) {
+        failure.report_about(source, origin, self.findings);
     }
 }
 
@@ -258,25 +289,6 @@ fn unknown(source: &Source, is_secret: bool) -> Text {
     Text::Unknown { sources: source.to_string().into(), is_secret }
 }
 
-fn empty() -> Failure {
-    Failure::new(Code::SourceEmpty, "is empty", "give it a value; an empty one would boot a node that cannot use it")
-}
-
-fn pick(bytes: &[u8], field: &str) -> Result<Arc<[u8]>, Failure> {
-    let text = charset::decode(bytes).map_err(|_| fields::Fault::NotFields);
-    let fields = text.and_then(|(text, _)| Fields::parse(&text)).map_err(|fault| {
-        Failure::new(
-            Code::SourceContent,
-            fault.to_string(),
-            format!("`#{field}` picks a field of a JSON object; leave it out to take the whole value"),
-        )
-    })?;
-    fields.bytes(field).map(Arc::from).ok_or_else(|| {
-        // The other names are not listed, since a secret can end up as a name by mistake.
-        let hint = match near_miss(field, fields.names()) {
-            Some(meant) => format!("did you mean `#{meant}`?"),
-            None => "add the field, or correct the name after `#`".to_owned(),
-        };
-        Failure::new(Code::SourceContent, format!("has no field `{field}`"), hint)
-    })
+fn empty() -> Problem {
+    Problem::new(Code::SourceEmpty, "is empty", "give it a value; an empty one would boot a node that cannot use it")
 }

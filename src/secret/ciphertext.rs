@@ -16,7 +16,10 @@ const fn kind(description: &'static str, hint: &'static str) -> Ciphertext {
     Ciphertext { description, hint }
 }
 
-const SOPS: Ciphertext = kind("still encrypted with SOPS", "decrypt it first, with `sops decrypt` or `sops exec-env`");
+const SOPS: Ciphertext = kind(
+    "still encrypted with SOPS",
+    "name the file as `sops://PATH` in a spec, or decrypt it first, with `sops decrypt` or `sops exec-env`",
+);
 const AGE: Ciphertext = kind("still encrypted with age", "decrypt it first, with `age --decrypt`");
 const SOPS_VALUE: &str = "ENC[AES256_GCM,";
 
@@ -44,9 +47,13 @@ impl Ciphertext {
         SIGNATURES.iter().find(|(signature, _)| content.starts_with(signature.as_bytes())).map(|(_, kind)| *kind)
     }
 
+    pub fn has_sops_value(text: &str) -> bool {
+        text.contains(SOPS_VALUE)
+    }
+
     /// Also recognises a whole SOPS file, whose keys are readable, and a SOPS value inside one line, such as a URL.
     pub fn detect(text: &str) -> Option<Self> {
-        let is_sops = || text.contains(SOPS_VALUE) && (!text.trim().contains('\n') || has_sops_metadata(text));
+        let is_sops = || Self::has_sops_value(text) && (!text.trim().contains('\n') || has_sops_metadata(text));
         Self::by_signature(text.as_bytes()).or_else(|| is_sops().then_some(SOPS))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::url::has_url_with_password;
-use crate::base::pattern::pattern;
+use crate::base::pattern;
 
 /// What may stand between a name, its `=` or `:`, and its value.
 const FILLER: [char; 4] = ['"', '\'', '\\', ' '];
@@ -39,7 +39,7 @@ pub fn assigns_a_secret(document: &str) -> bool {
         || script_holds_a_secret(document)
 }
 
-/// The same, but it passes over a script that only reads, tests or mentions a secret.
+/// Like [`assigns_a_secret`], but it passes over a script that only reads, tests or mentions a secret.
 pub fn script_holds_a_secret(script: &str) -> bool {
     let lower = script.to_ascii_lowercase();
     let joined = lower.replace("\\\n", " ").replace("|\n", "| ");
@@ -88,7 +88,7 @@ pub fn secret_arguments(words: &[Option<&str>]) -> Vec<bool> {
         flag.is_some_and(|flag| !assigns_a_secret(flag) && assigns_a_secret(&format!("{flag} {}", words[index])))
     };
     let found: Vec<bool> = (0..words.len()).map(follows_its_flag).collect();
-    // Items with blanks may be the lines of a script, which do not belong together.
+    // Items with spaces may be the lines of a script, which do not belong together.
     let is_one_command = words.iter().all(|word| !word.contains(' '));
     if is_one_command && !found.contains(&true) && assigns_a_secret(&words.join(" ")) && !is_found_by_itself() {
         return vec![true; words.len()];
@@ -187,7 +187,7 @@ fn has_known_form(lower: &str) -> bool {
             (" --proxy-user", USER),
             (" --creds", USER),
             ("curl", r#"\bcurl\b.* (-x|--proxy) +["']?[^\s:/]+:[^\s$/]\S*@"#),
-            ("mysql", r#"\bmysql\w* [^&;|\n]*-p["']?[^\s$"'0-9]"#),
+            ("mysql", r#"\bmysql\w*( [^&;|\n]*)? -p["']?[^\s$"'0-9]"#),
             ("configure set", r#"configure set +\S*(secret_access_key|session_token) +["']?[^\s$"'`]"#),
             // In single quotes, a shell takes `$` as it is.
             ("='$", r"(?m)^\s*(export +)?\w*(password|passwd|secret|token)='\$[^{(]"),
@@ -210,9 +210,9 @@ fn has_known_form(lower: &str) -> bool {
     FORMS.iter().any(|(word, form)| lower.contains(word) && form.is_match(lower))
 }
 
-/// As in `p=literal`, followed by `echo "$p" | docker login --password-stdin`.
+/// Finds `p=literal`, followed by `echo "$p" | docker login --password-stdin`.
 fn pipes_a_literal_variable(lower: &str) -> bool {
-    const MOST_LOGINS: usize = 20;
+    const MAX_LOGINS: usize = 20;
     static PIPED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\$\{?(\w+)\}?"? *\|[^|\n]*--password-stdin"#));
     let is_set_to_literal = |name: &str| {
         lower.match_indices(&format!("{name}=")).any(|(at, assignment)| {
@@ -221,7 +221,7 @@ fn pipes_a_literal_variable(lower: &str) -> bool {
         })
     };
     lower.contains("--password-stdin")
-        && PIPED.captures_iter(lower).take(MOST_LOGINS).any(|found| is_set_to_literal(&found[1]))
+        && PIPED.captures_iter(lower).take(MAX_LOGINS).any(|found| is_set_to_literal(&found[1]))
 }
 
 #[cfg(test)]
@@ -259,6 +259,7 @@ mod tests {
             "aws configure set aws_secret_access_key x9",
             "curl -x u:x9@proxy:3128 h",
             "mysql -uroot -px9",
+            "mysql -px9",
             "kubeadm join --certificate-key x9",
         ] {
             assert!(script_holds_a_secret(text), "{text}");
@@ -284,6 +285,8 @@ mod tests {
             "proxy_pass http://h;",
             "aws ec2 create-volume --client-token data-1",
             "MAX_PASS=3",
+            "yum install -y mysql python3-pip",
+            "mysql --protocol=tcp -h db",
             "- secretKey: username",
             "args:\n  - --password\n  - $(PASSWORD)",
             "docker login \\\n  h && mkdir -p /a",

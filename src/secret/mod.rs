@@ -20,12 +20,12 @@ pub use self::url::{login_in_url, may_hold_login, names_a_url, without_login};
 pub enum Text {
     Public(Arc<str>),
     Secret(Arc<SecretString>),
-    /// Not read, or not readable.
+    /// The value's sources were not read, or could not be.
     Unknown {
         sources: Arc<str>,
         is_secret: bool,
     },
-    /// Already reported, so no further finding is made about it.
+    /// This value was reported already, so no further finding is made about it.
     Faulty,
 }
 

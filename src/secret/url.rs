@@ -67,7 +67,7 @@ pub(super) fn has_url_with_password(document: &str) -> bool {
     document.split_whitespace().any(in_one_word) || after("://").chain(of_proxies).any(starts_with_login)
 }
 
-/// The password may have blanks in it, so it reaches to the end of the line or of the quotes.
+/// The password may have spaces in it, so it reaches to the end of the line or of the quotes.
 fn starts_with_login(text: &str) -> bool {
     let text = text[..text.floor_char_boundary(LONGEST_LOGIN)].trim_start_matches(['"', '\'', ' ']);
     let login = text.split(['\n', '"', '\'']).next().and_then(|line| line.split_once('@'));

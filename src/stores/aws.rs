@@ -16,13 +16,12 @@ use aws_smithy_types::body::SdkBody;
 use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 
-use super::StoreOptions;
 use super::aws_retries::is_throttled;
 use super::bounded::{bounded, was_cut_off};
 use super::calls::Calls;
+use super::{Fetched, StoreOptions, failure};
 use crate::model::source::AwsAddress;
-use crate::report::Code;
-use crate::stores::{Failure, Fetched};
+use crate::report::{Code, Problem};
 
 /// Names the spec that a boot document belongs to. Stored documents carry it, so it cannot change.
 pub const OWNER_TAG: &str = "bootdata:owner";
@@ -66,7 +65,7 @@ impl<C: Clone> Service<C> {
         session: &Session,
         address: &AwsAddress,
         new: fn(&SdkConfig) -> C,
-    ) -> Result<(C, Region), Failure> {
+    ) -> Result<(C, Region), Problem> {
         let region = session.region(address.region.as_deref()).await?;
         let config = session.config(region.clone()).await?;
         Ok((self.clients.borrow_mut().entry(region.clone()).or_insert_with(|| new(&config)).clone(), region))
@@ -88,10 +87,10 @@ impl<C: Clone> Service<C> {
 /// Loads the configuration and logs in once, when the first secret needs it.
 pub struct Session {
     options: StoreOptions,
-    /// Set if every source names its region; the search for one can end at instance metadata.
+    /// This is set if every source names its region. Searching for a region could end at instance metadata.
     stated_region: Option<String>,
     config: OnceCell<SdkConfig>,
-    credentials: OnceCell<Result<SharedCredentialsProvider, Failure>>,
+    credentials: OnceCell<Result<SharedCredentialsProvider, Problem>>,
 }
 
 impl Session {
@@ -101,19 +100,16 @@ impl Session {
         Self { options, stated_region, config: OnceCell::new(), credentials: OnceCell::new() }
     }
 
-    async fn region(&self, of_source: Option<&str>) -> Result<Region, Failure> {
+    async fn region(&self, of_source: Option<&str>) -> Result<Region, Problem> {
         let configured = self.base_config().await.region().cloned();
         let region = of_source.map(|region| Region::new(region.to_owned())).or(configured);
         region.filter(|region| !region.as_ref().is_empty()).ok_or_else(|| {
-            Failure::new(
-                Code::NoRegion,
-                "cannot be accessed: no AWS region is set",
-                "add `?region=…` to the source, pass `--region`, or set `AWS_REGION`",
-            )
+            let message = "cannot be accessed: no AWS region is set";
+            Problem::new(Code::NoRegion, message, "add `?region=…` to the source, pass `--region`, or set `AWS_REGION`")
         })
     }
 
-    pub async fn config(&self, region: Region) -> Result<SdkConfig, Failure> {
+    pub async fn config(&self, region: Region) -> Result<SdkConfig, Problem> {
         let credentials = self.credentials.get_or_init(|| self.log_in(region.clone())).await.clone()?;
         Ok(self.base_config().await.to_builder().region(region).credentials_provider(credentials).build())
     }
@@ -148,7 +144,7 @@ impl Session {
     }
 
     /// Errors of the SDK can quote a credential process's output, so none is passed on.
-    async fn log_in(&self, region: Region) -> Result<SharedCredentialsProvider, Failure> {
+    async fn log_in(&self, region: Region) -> Result<SharedCredentialsProvider, Problem> {
         let config = self.base_config().await;
         let found = match config.credentials_provider() {
             Some(provider) => provider.provide_credentials().await.ok(),
@@ -159,7 +155,7 @@ impl Session {
         let config = config.to_builder().region(region).credentials_provider(own).build();
         let provider = AssumeRoleProvider::builder(role).session_name("bootdata").configure(&config).build().await;
         provider.provide_credentials().await.map(SharedCredentialsProvider::new).map_err(|_| {
-            Failure::new(
+            Problem::new(
                 Code::StoreDenied,
                 format!("cannot be accessed: the role `{role}` could not be assumed"),
                 "allow `sts:AssumeRole` for your identity, also in the role's trust policy, and check that STS can be \
@@ -168,7 +164,7 @@ impl Session {
         })
     }
 
-    fn no_credentials(&self) -> Failure {
+    fn no_credentials(&self) -> Problem {
         let problem = match &self.options.profile {
             Some(profile) => {
                 format!("cannot be accessed: the profile `{profile}` gave no AWS credentials")
@@ -176,12 +172,12 @@ impl Session {
             None => "cannot be accessed: no AWS credentials were found".to_owned(),
         };
         let hint = "log in (`aws sso login`), name a profile with `--profile`, or set `AWS_ACCESS_KEY_ID` and \
-                    `AWS_SECRET_ACCESS_KEY`";
-        Failure::new(Code::NoCredentials, problem, hint)
+            `AWS_SECRET_ACCESS_KEY`";
+        Problem::new(Code::NoCredentials, problem, hint)
     }
 }
 
-/// Only reads files, so it never has to wait.
+/// Finds a profile's region. It only reads files, so it never has to wait.
 pub fn region_of_profile(profile: Option<&str>) -> Option<String> {
     let mut provider = ProfileFileRegionProvider::builder();
     if let Some(profile) = profile {
@@ -190,17 +186,14 @@ pub fn region_of_profile(profile: Option<&str>) -> Option<String> {
     provider.build().region().now_or_never().flatten().map(|region| region.to_string())
 }
 
-pub fn not_found(region: &Region) -> Failure {
+pub fn not_found(region: &Region) -> Problem {
     let hint = "check the name, the region (`?region=`, `--region`) and the account (`--profile`, `--role-arn`)";
-    Failure::new(Code::SourceNotFound, format!("was not found in `{region}`"), hint)
+    Problem::new(Code::SourceNotFound, format!("was not found in `{region}`"), hint)
 }
 
-pub fn no_such_version(region: &Region) -> Failure {
-    Failure::new(
-        Code::SourceNotFound,
-        format!("was not found with that version in `{region}`"),
-        "check the name, and the version, stage or label",
-    )
+pub fn no_such_version(region: &Region) -> Problem {
+    let message = format!("was not found with that version in `{region}`");
+    Problem::new(Code::SourceNotFound, message, "check the name, and the version, stage or label")
 }
 
 /// What a failed call of the IAM `action` means. The server's own words are not passed on.
@@ -208,13 +201,13 @@ pub fn failure<E: ProvideErrorMetadata + std::error::Error + 'static>(
     error: &SdkError<E>,
     action: &str,
     region: &Region,
-) -> Failure {
+) -> Problem {
     let status = error.raw_response().map(|response| response.status().as_u16());
     let mentions_kms = error.message().is_some_and(|message| message.to_lowercase().contains("kms"));
     let denied =
-        |action: &str, resource: &str| Failure::denied(format!("allow the IAM action `{action}` on {resource}"));
+        |action: &str, resource: &str| failure::denied(format!("allow the IAM action `{action}` on {resource}"));
     match (error.code().unwrap_or_default().trim_end_matches("Exception"), status) {
-        _ if was_cut_off(error) => Failure::reply_too_large(),
+        _ if was_cut_off(error) => failure::reply_too_large(),
         ("DecryptionFailure" | "InvalidKeyId", _) => {
             denied("kms:Decrypt", "its KMS key, and check that the key is enabled")
         }
@@ -223,27 +216,27 @@ pub fn failure<E: ProvideErrorMetadata + std::error::Error + 'static>(
         (
             "ExpiredToken" | "UnrecognizedClient" | "InvalidSignature" | "InvalidClientTokenId" | "IncompleteSignature",
             _,
-        ) => Failure::new(
+        ) => Problem::new(
             Code::NoCredentials,
             "cannot be accessed: AWS refused the credentials as expired or invalid",
             "log in again, and check `--profile` and this machine's clock",
         ),
-        _ if error.raw_response().is_some_and(is_throttled) => Failure::new(
+        _ if error.raw_response().is_some_and(is_throttled) => Problem::new(
             Code::StoreThrottled,
             "cannot be accessed: AWS throttled the request",
             "raise `AWS_MAX_ATTEMPTS` or the profile's `max_attempts`, or unset it to retry until the deadline",
         ),
         ("ResourceExists" | "ParameterAlreadyExists", _) => {
-            Failure::new(Code::StoreTaken, "was written by another run just now", "run this again to see whose it is")
+            Problem::new(Code::StoreTaken, "was written by another run just now", "run this again to see whose it is")
         }
-        ("InvalidParameter" | "Validation" | "ParameterPatternMismatch", _) => Failure::new(
+        ("InvalidParameter" | "Validation" | "ParameterPatternMismatch", _) => Problem::new(
             Code::InvalidSource,
             "was refused by the store as malformed",
             "check the name and its options; SSM reserves names that start with `aws` or `ssm`",
         ),
         ("AccessDenied", _) | (_, Some(401 | 403)) => denied(action, "it for the identity that runs this"),
-        (_, Some(status)) => Failure::from_status(status),
-        (_, None) => Failure::unreachable(
+        (_, Some(status)) => failure::from_status(status),
+        (_, None) => failure::unreachable(
             &format!("the store in `{region}`"),
             "check the region's name and the network path to it (VPN, proxy, VPC endpoint, `AWS_ENDPOINT_URL`)",
         ),

@@ -10,7 +10,7 @@ use aws_sdk_secretsmanager::error::BoxError;
 
 use super::throttling::{FIRST_PAUSE, LONGEST_PAUSE, ThrottleCount};
 
-/// Enough attempts for hours. The SDK adds up the pauses of all of them before each request.
+/// This many attempts last for hours. The SDK adds up the pauses of all of them before each request.
 const UNTIL_THE_DEADLINE: u32 = 10_000;
 const THROTTLING_CODES: [&str; 5] =
     ["Throttling", "TooManyRequests", "TooManyUpdates", "RequestLimitExceeded", "LimitExceeded"];

@@ -1,9 +1,8 @@
 //! Sends each call to its store's client, if this build has one.
 
-use super::{Content, Document, Inspection, StoreOptions};
+use super::{Content, Document, Fetched, Inspection, StoreOptions};
 use crate::model::source::StoreAddress;
-use crate::report::Code;
-use crate::stores::{Failure, Fetched};
+use crate::report::{Code, Problem};
 
 /// Each client reads its configuration when it is first used.
 pub struct Clients {
@@ -37,8 +36,8 @@ impl Clients {
         }
     }
 
-    pub async fn fetch(&self, stored: &StoreAddress) -> Fetched {
-        match stored {
+    pub async fn fetch(&self, address: &StoreAddress) -> Fetched {
+        match address {
             #[cfg(feature = "secretsmanager")]
             StoreAddress::SecretsManager(address) => self.secrets_manager.fetch(&self.aws, address).await,
             #[cfg(feature = "ssm")]
@@ -47,28 +46,29 @@ impl Clients {
             StoreAddress::Vault(address) => self.vault.fetch(address).await,
             #[cfg(feature = "kubernetes")]
             StoreAddress::Kubernetes(address) => self.kubernetes.fetch(address).await,
-            _ => Err(missing_feature(stored)),
+            StoreAddress::Sops(path) => super::sops::decrypt(path).await,
+            _ => Err(missing_feature(address)),
         }
     }
 
     /// Reads a boot document with only the permission that a node has.
-    pub async fn content(&self, stored: &StoreAddress) -> Result<Content, Failure> {
-        match stored {
+    pub async fn content(&self, address: &StoreAddress) -> Result<Content, Problem> {
+        match address {
             #[cfg(feature = "secretsmanager")]
             StoreAddress::SecretsManager(address) => self.secrets_manager.content(&self.aws, address).await,
             #[cfg(feature = "ssm")]
             StoreAddress::Ssm(address) => self.ssm.content(&self.aws, address).await,
-            _ => Err(missing_feature(stored)),
+            _ => Err(missing_feature(address)),
         }
     }
 
-    pub async fn inspect(&self, stored: &StoreAddress) -> Result<Inspection, Failure> {
-        match stored {
+    pub async fn inspect(&self, address: &StoreAddress) -> Result<Inspection, Problem> {
+        match address {
             #[cfg(feature = "secretsmanager")]
             StoreAddress::SecretsManager(address) => self.secrets_manager.inspect(&self.aws, address).await,
             #[cfg(feature = "ssm")]
             StoreAddress::Ssm(address) => self.ssm.inspect(&self.aws, address).await,
-            _ => Err(missing_feature(stored)),
+            _ => Err(missing_feature(address)),
         }
     }
 
@@ -76,33 +76,31 @@ impl Clients {
     /// Returns the ARN of a secret or parameter that it created.
     pub async fn write(
         &self,
-        stored: &StoreAddress,
+        address: &StoreAddress,
         existing: Option<&Document>,
         text: &str,
         owner: &str,
-    ) -> Result<Option<String>, Failure> {
-        match stored {
+    ) -> Result<Option<String>, Problem> {
+        match address {
             #[cfg(feature = "secretsmanager")]
             StoreAddress::SecretsManager(address) => {
                 self.secrets_manager.write(&self.aws, address, existing, text, owner).await
             }
             #[cfg(feature = "ssm")]
             StoreAddress::Ssm(address) => self.ssm.write(&self.aws, address, existing, text, owner).await,
-            _ => Err(missing_feature(stored)),
+            _ => Err(missing_feature(address)),
         }
     }
 }
 
-fn missing_feature(stored: &StoreAddress) -> Failure {
-    let feature = match stored {
-        StoreAddress::SecretsManager(_) => "secretsmanager",
+fn missing_feature(address: &StoreAddress) -> Problem {
+    let feature = match address {
+        // SOPS needs no feature to be read, and only AWS takes a published document.
+        StoreAddress::SecretsManager(_) | StoreAddress::Sops(_) => "secretsmanager",
         StoreAddress::Ssm(_) => "ssm",
         StoreAddress::Vault(_) => "vault",
         StoreAddress::Kubernetes(_) => "kubernetes",
     };
-    Failure::new(
-        Code::MissingFeature,
-        format!("needs the Cargo feature `{feature}`, which this build lacks"),
-        format!("install bootdata with `--features {feature}`"),
-    )
+    let message = format!("needs the Cargo feature `{feature}`, which this build lacks");
+    Problem::new(Code::MissingFeature, message, format!("install bootdata with `--features {feature}`"))
 }

@@ -1,8 +1,7 @@
 //! What a store holds at the address of a boot document.
-#![cfg_attr(not(feature = "ssm"), allow(dead_code, reason = "only the clients of the AWS stores make these values"))]
 
 pub struct Inspection {
-    /// The same for every spelling of one address.
+    /// A name that is the same for every spelling of one address.
     pub identity: String,
     /// `None` if the secret or parameter does not exist.
     pub document: Option<Document>,
@@ -19,7 +18,7 @@ pub struct Document {
 
 #[derive(Clone)]
 pub enum Content {
-    /// Also for a secret that was created with no value.
+    /// There is no value. The secret itself may exist.
     Absent,
     Text(String),
     /// A node reads only `SecretString`, so these bytes are of no use.
@@ -36,7 +35,7 @@ impl Content {
 pub enum EncryptionKey {
     /// The key that AWS manages, which every role in the account may use.
     Default,
-    /// An ID, alias or ARN.
+    /// The ID, alias or ARN of the customer's own key.
     Custom(String),
     NotVisible,
 }

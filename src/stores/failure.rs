@@ -1,65 +1,24 @@
-//! Why a source could not be read, in the same words for every store.
+//! Why a store could not be used, in the same words for every store.
 
-use std::sync::Arc;
+use crate::base::limits::{FILE_BYTES, in_mib};
+use crate::report::{Code, Problem};
 
-use std::fmt::Display;
-
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
-
-#[derive(Clone, Debug)]
-pub struct Failure {
-    pub code: Code,
-    /// Completes the sentence "SOURCE …".
-    problem: String,
-    hint: String,
+pub fn denied(hint: String) -> Problem {
+    Problem::new(Code::StoreDenied, "cannot be accessed: access denied", hint)
 }
 
-impl Failure {
-    pub fn new(code: Code, problem: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, problem: problem.into(), hint: hint.into() }
-    }
-
-    /// The same in one line, where there is no file to point into.
-    #[cfg(feature = "controller")]
-    pub fn sentence(&self, source: &str) -> String {
-        format!("`{source}` {}; {}", self.problem, self.hint)
-    }
-
-    pub fn report(&self, source: &impl Display, origin: &Origin, findings: &mut Findings) {
-        findings.add(self.code, origin, format!("`{source}` {}", self.problem)).hint(&self.hint);
-    }
+pub fn unreachable(store: &str, hint: &str) -> Problem {
+    Problem::new(Code::StoreUnreachable, format!("got no answer: {store} cannot be reached"), hint)
 }
 
-#[cfg(any(feature = "secretsmanager", feature = "vault", feature = "kubernetes"))]
-impl Failure {
-    pub(super) fn denied(hint: String) -> Self {
-        Self::new(Code::StoreDenied, "cannot be accessed: access denied", hint)
-    }
-
-    pub(super) fn unreachable(store: &str, hint: &str) -> Self {
-        Self::new(Code::StoreUnreachable, format!("got no answer: {store} cannot be reached"), hint)
-    }
-
-    pub(super) fn reply_too_large() -> Self {
-        Self::new(
-            Code::StoreUnreachable,
-            format!(
-                "cannot be accessed: the answer is larger than {}",
-                crate::base::limits::in_mib(crate::base::limits::FILE_BYTES)
-            ),
-            "check the store's address, and any proxy before it",
-        )
-    }
-
-    /// For an HTTP status that has no meaning of its own in the store.
-    pub(super) fn from_status(status: u16) -> Self {
-        Self::new(
-            Code::StoreUnreachable,
-            format!("cannot be accessed: the store gave an unusable answer (HTTP {status})"),
-            "try again later; if the store's address or a proxy is set by hand, check it",
-        )
-    }
+pub fn reply_too_large() -> Problem {
+    let message = format!("cannot be accessed: the answer is larger than {}", in_mib(FILE_BYTES));
+    Problem::new(Code::StoreUnreachable, message, "check the store's address, and any proxy before it")
 }
 
-pub type Fetched = Result<Arc<[u8]>, Failure>;
+/// This is for an HTTP status that has no meaning of its own in the store.
+pub fn from_status(status: u16) -> Problem {
+    let message = format!("cannot be accessed: the store gave an unusable answer (HTTP {status})");
+    let hint = "try again later; if the store's address or a proxy is set by hand, check it";
+    Problem::new(Code::StoreUnreachable, message, hint)
+}

@@ -11,13 +11,13 @@ use tower_http::map_response_body::MapResponseBodyLayer;
 
 use super::bounded::{bounded, was_cut_off};
 use super::throttling::retry_while_throttled;
+use super::{Fetched, failure};
 use crate::model::source::KubernetesAddress;
-use crate::report::Code;
-use crate::stores::{Failure, Fetched};
+use crate::report::{Code, Problem};
 
 #[derive(Default)]
 pub struct Store {
-    client: OnceCell<Result<Client, Failure>>,
+    client: OnceCell<Result<Client, Problem>>,
     calls: super::calls::Calls<(String, String)>,
 }
 
@@ -37,13 +37,10 @@ impl Store {
 }
 
 /// The library's errors can quote a kubeconfig or a plug-in's output, so none is passed on.
-async fn connect() -> Result<Client, Failure> {
+async fn connect() -> Result<Client, Problem> {
     let unusable = |problem: &str| {
-        Failure::new(
-            Code::NoCredentials,
-            problem,
-            "set `KUBECONFIG`, and check that `kubectl get secret` works with its current context",
-        )
+        let hint = "set `KUBECONFIG`, and check that `kubectl get secret` works with its current context";
+        Problem::new(Code::NoCredentials, problem, hint)
     };
     let mut config = Config::infer()
         .await
@@ -51,7 +48,9 @@ async fn connect() -> Result<Client, Failure> {
     // Its retries would outlast the deadline, and hide the reason.
     config.default_retry = false;
     // A plug-in that hangs with our standard error open would keep a caller waiting after we end.
-    if let Some(plug_in) = config.auth_info.exec.as_mut().filter(|_| !std::io::stderr().is_terminal()) {
+    if let Some(plug_in) = config.auth_info.exec.as_mut()
+        && !std::io::stderr().is_terminal()
+    {
         plug_in.interactive_mode = Some(ExecInteractiveMode::Never);
     }
     bounded_client(config)
@@ -62,23 +61,23 @@ pub fn bounded_client(config: Config) -> kube::Result<Client> {
     Ok(ClientBuilder::try_from(config)?.with_layer(&MapResponseBodyLayer::new(bounded)).build())
 }
 
-fn failure(error: &kube::Error, namespace: &str) -> Failure {
+fn failure(error: &kube::Error, namespace: &str) -> Problem {
     let status = if let kube::Error::Api(status) = error { Some(status.code) } else { None };
     match status {
-        Some(404) => Failure::new(
+        Some(404) => Problem::new(
             Code::SourceNotFound,
             format!("was not found in the namespace `{namespace}`"),
             "check the name, the namespace and the kubeconfig's current context",
         ),
-        Some(401) => Failure::new(
+        Some(401) => Problem::new(
             Code::NoCredentials,
             "cannot be accessed: the cluster refused the credentials",
             "log in to the cluster again",
         ),
-        Some(403) => Failure::denied(format!("allow the verb `get` on this Secret in the namespace `{namespace}`")),
-        Some(status) => Failure::from_status(status),
-        None if was_cut_off(error) => Failure::reply_too_large(),
-        None if matches!(error, kube::Error::SerdeError(_)) => Failure::from_status(200),
-        None => Failure::unreachable("the cluster", "check the kubeconfig's server and CA, and the network path to it"),
+        Some(403) => failure::denied(format!("allow the verb `get` on this Secret in the namespace `{namespace}`")),
+        Some(status) => failure::from_status(status),
+        None if was_cut_off(error) => failure::reply_too_large(),
+        None if matches!(error, kube::Error::SerdeError(_)) => failure::from_status(200),
+        None => failure::unreachable("the cluster", "check the kubeconfig's server and CA, and the network path to it"),
     }
 }

@@ -8,10 +8,9 @@ use aws_sdk_secretsmanager::types::Tag;
 
 use super::aws::{self, BoundReplies, DESCRIPTION, OWNER_TAG, Service, Session};
 use super::aws_retries::Retries;
-use super::{Content, Document, EncryptionKey, Inspection};
+use super::{Content, Document, EncryptionKey, Fetched, Inspection};
 use crate::model::source::AwsAddress;
-use crate::report::Code;
-use crate::stores::{Failure, Fetched};
+use crate::report::{Code, Problem};
 
 const NOT_FOUND: Option<&str> = Some("ResourceNotFoundException");
 /// The version ID of the first value that fills an empty secret. Secrets Manager refuses a second,
@@ -37,7 +36,7 @@ impl Store {
         self.0.fetch_once(session, secret, new_client, read).await
     }
 
-    pub async fn content(&self, session: &Session, secret: &AwsAddress) -> Result<Content, Failure> {
+    pub async fn content(&self, session: &Session, secret: &AwsAddress) -> Result<Content, Problem> {
         let (client, region) = self.0.client(session, secret, new_client).await?;
         match get(&client, secret, &region).await {
             Ok(value) => Ok(value.secret_string.map_or(Content::Binary, Content::Text)),
@@ -46,7 +45,7 @@ impl Store {
         }
     }
 
-    pub async fn inspect(&self, session: &Session, secret: &AwsAddress) -> Result<Inspection, Failure> {
+    pub async fn inspect(&self, session: &Session, secret: &AwsAddress) -> Result<Inspection, Problem> {
         let (client, region) = self.0.client(session, secret, new_client).await?;
         let by_name = format!("secretsmanager {region} {}", secret.id);
         let described = match client.describe_secret().secret_id(&secret.id).send().await {
@@ -74,7 +73,7 @@ impl Store {
         existing: Option<&Document>,
         text: &str,
         owner: &str,
-    ) -> Result<Option<String>, Failure> {
+    ) -> Result<Option<String>, Problem> {
         let (client, region) = self.0.client(session, secret, new_client).await?;
         let tag = Tag::builder().key(OWNER_TAG).value(owner).build();
         let Some(existing) = existing else {
@@ -104,15 +103,12 @@ impl Store {
     }
 }
 
-fn marked_for_deletion() -> Failure {
-    Failure::new(
-        Code::SourceNotFound,
-        "cannot be read in its present state",
-        "if it is marked for deletion, restore it with `aws secretsmanager restore-secret`",
-    )
+fn marked_for_deletion() -> Problem {
+    let hint = "if it is marked for deletion, restore it with `aws secretsmanager restore-secret`";
+    Problem::new(Code::SourceNotFound, "cannot be read in its present state", hint)
 }
 
-async fn get(client: &Client, secret: &AwsAddress, region: &Region) -> Result<GetSecretValueOutput, Failure> {
+async fn get(client: &Client, secret: &AwsAddress, region: &Region) -> Result<GetSecretValueOutput, Problem> {
     let request = client.get_secret_value().secret_id(&secret.id);
     let request = request.set_version_stage(secret.version_stage.clone()).set_version_id(secret.version_id.clone());
     let has_version = secret.version_stage.is_some() || secret.version_id.is_some();

@@ -8,17 +8,16 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::aws::{self, BoundReplies, DESCRIPTION, OWNER_TAG, Service, Session};
 use super::aws_retries::Retries;
-use super::{Content, Document, EncryptionKey, Inspection};
+use super::{Content, Document, EncryptionKey, Fetched, Inspection, failure};
 use crate::model::source::AwsAddress;
-use crate::report::Code;
-use crate::stores::{Failure, Fetched};
+use crate::report::{Code, Problem};
 
 #[derive(Default)]
 pub struct Store {
     service: Service<Client>,
     /// SSM takes about three writes a second. With one write at a time, its back-off sets the pace for all.
     writing: Mutex<()>,
-    own_account: OnceCell<Result<String, Failure>>,
+    own_account: OnceCell<Result<String, Problem>>,
 }
 
 fn new_client(config: &SdkConfig) -> Client {
@@ -36,13 +35,13 @@ impl Store {
         self.service.fetch_once(session, address, new_client, read).await
     }
 
-    pub async fn content(&self, session: &Session, address: &AwsAddress) -> Result<Content, Failure> {
+    pub async fn content(&self, session: &Session, address: &AwsAddress) -> Result<Content, Problem> {
         let (client, region) = self.service.client(session, address, new_client).await?;
         let parameter = get(&client, &address.id, &region).await?;
         Ok(parameter.and_then(|parameter| parameter.value).map_or(Content::Absent, Content::Text))
     }
 
-    pub async fn inspect(&self, session: &Session, address: &AwsAddress) -> Result<Inspection, Failure> {
+    pub async fn inspect(&self, session: &Session, address: &AwsAddress) -> Result<Inspection, Problem> {
         let (client, region) = self.service.client(session, address, new_client).await?;
         let name = name(address);
         let identity = format!("ssm {region} {}", name.trim_start_matches('/'));
@@ -71,7 +70,7 @@ impl Store {
         found_by_name: Option<&Parameter>,
         session: &Session,
         region: &Region,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), Problem> {
         let own = match found_by_name.and_then(Parameter::arn).and_then(account_of) {
             Some(account) => account.to_owned(),
             None => self.own_account.get_or_init(|| caller_account(session, region)).await.clone()?,
@@ -79,11 +78,10 @@ impl Store {
         if own == wanted {
             return Ok(());
         }
-        Err(Failure::new(
-            Code::InvalidSource,
-            format!("is in the account {wanted}, but SSM writes only to the caller's own account, which is {own}"),
-            format!("publish with `--role-arn` or `--profile` for the account {wanted}"),
-        ))
+        let message =
+            format!("is in the account {wanted}, but SSM writes only to the caller's own account, which is {own}");
+        let hint = format!("publish with `--role-arn` or `--profile` for the account {wanted}");
+        Err(Problem::new(Code::InvalidSource, message, hint))
     }
 
     pub async fn write(
@@ -93,7 +91,7 @@ impl Store {
         existing: Option<&Document>,
         text: &str,
         owner: &str,
-    ) -> Result<Option<String>, Failure> {
+    ) -> Result<Option<String>, Problem> {
         let (client, region) = self.service.client(session, address, new_client).await?;
         let name = name(address);
         let tags = Tag::builder().key(OWNER_TAG).value(owner).build().ok().map(|tag| vec![tag]);
@@ -122,7 +120,7 @@ impl Store {
     }
 }
 
-async fn get(client: &Client, name: &str, region: &Region) -> Result<Option<Parameter>, Failure> {
+async fn get(client: &Client, name: &str, region: &Region) -> Result<Option<Parameter>, Problem> {
     match client.get_parameter().name(name).with_decryption(true).send().await {
         Ok(answer) => Ok(answer.parameter),
         Err(error) => match error.code() {
@@ -145,11 +143,11 @@ async fn encryption_key(client: &Client, name: &str) -> Option<EncryptionKey> {
     }
 }
 
-async fn caller_account(session: &Session, region: &Region) -> Result<String, Failure> {
+async fn caller_account(session: &Session, region: &Region) -> Result<String, Problem> {
     let config = aws_sdk_sts::config::Builder::from(&session.config(region.clone()).await?);
     let client = aws_sdk_sts::Client::from_conf(config.interceptor(BoundReplies).build());
     client.get_caller_identity().send().await.ok().and_then(|caller| caller.account).ok_or_else(|| {
-        Failure::unreachable(
+        failure::unreachable(
             "STS",
             "STS must confirm that the ARN is in your account; or give the parameter's name instead",
         )

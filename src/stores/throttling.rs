@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-#[cfg(any(feature = "secretsmanager", feature = "vault", feature = "kubernetes"))]
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
+
 /// The back-off doubles from the first pause to the longest, with jitter.
-#[cfg(any(feature = "secretsmanager", feature = "vault", feature = "kubernetes"))]
 pub const FIRST_PAUSE: Duration = Duration::from_millis(200);
-#[cfg(any(feature = "secretsmanager", feature = "vault", feature = "kubernetes"))]
 pub const LONGEST_PAUSE: Duration = Duration::from_millis(1_500);
 
 tokio::task_local! {
@@ -29,17 +28,13 @@ impl ThrottleCount {
     }
 
     /// Counts for the call that is running.
-    #[cfg(any(feature = "secretsmanager", feature = "vault", feature = "kubernetes"))]
     pub fn increment() {
         let _ = CURRENT.try_with(|count| count.0.fetch_add(1, Ordering::Relaxed));
     }
 }
 
 /// Repeats a request for as long as it is throttled. The deadline of all calls ends that.
-#[cfg(any(feature = "vault", feature = "kubernetes"))]
 pub async fn retry_while_throttled<T>(request: impl AsyncFn() -> T, is_throttled: impl Fn(&T) -> bool) -> T {
-    use backon::{BackoffBuilder, ExponentialBuilder};
-
     let backoff = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_delay(LONGEST_PAUSE);
     let mut pauses = backoff.with_jitter().without_max_times().build();
     loop {

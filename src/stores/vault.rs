@@ -9,18 +9,18 @@ use reqwest::{Certificate, Client, Identity, redirect};
 use serde_json::Value;
 
 use super::throttling::retry_while_throttled;
+use super::{Fetched, failure};
 use crate::base::limits::FILE_BYTES;
-use crate::load::input::{read_file, reason};
+use crate::base::{read_file, reason};
 use crate::model::source::VaultAddress;
-use crate::report::Code;
-use crate::stores::{Failure, Fetched};
+use crate::report::{Code, Problem};
 
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
-/// Before the second and the third try, after an error that may pass.
+/// The pauses before the second and the third try, after an error that may be temporary.
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
 
 #[derive(Default)]
-pub struct Store(OnceCell<Result<Server, Failure>>);
+pub struct Store(OnceCell<Result<Server, Problem>>);
 
 struct Server {
     client: Client,
@@ -36,7 +36,7 @@ struct Answer {
 
 impl Store {
     pub async fn fetch(&self, secret: &VaultAddress) -> Fetched {
-        let server = self.0.get_or_init(Server::from_environment).as_ref().map_err(Failure::clone)?;
+        let server = self.0.get_or_init(Server::from_environment).as_ref().map_err(Problem::clone)?;
         let first_part = secret.path.split('/').next().unwrap_or_default();
         let (mount, is_versioned) = match secret.is_versioned {
             Some(stated) => (first_part.to_owned(), Some(stated)),
@@ -47,11 +47,8 @@ impl Store {
         };
         let below = secret.path.get(mount.len() + 1..).unwrap_or_default();
         if is_versioned == Some(false) && secret.version.is_some() {
-            return Err(Failure::new(
-                Code::InvalidSource,
-                "has a `version`, but its mount keeps none",
-                "only KV version 2 has versions",
-            ));
+            let message = "has a `version`, but its mount keeps none";
+            return Err(Problem::new(Code::InvalidSource, message, "only KV version 2 has versions"));
         }
         let unversioned = async || server.get(&secret.path, secret).await;
         let (answer, fields) = match is_versioned {
@@ -72,15 +69,12 @@ impl Store {
 }
 
 impl Server {
-    fn from_environment() -> Result<Self, Failure> {
+    fn from_environment() -> Result<Self, Problem> {
         let environment = Environment::choose();
         let variable = |name: &str| environment.variable(name);
         let address = environment.address().ok_or_else(|| {
-            Failure::new(
-                Code::NoCredentials,
-                "cannot be accessed: `VAULT_ADDR` is not set",
-                "set it to the server's URL",
-            )
+            let message = "cannot be accessed: `VAULT_ADDR` is not set";
+            Problem::new(Code::NoCredentials, message, "set it to the server's URL")
         })?;
         let from_file = || String::from_utf8(read_file(&std::env::home_dir()?.join(".vault-token")).ok()?).ok();
         let token = variable("TOKEN").or_else(from_file).filter(|token| !token.trim().is_empty());
@@ -89,25 +83,19 @@ impl Server {
             Some(token) => token.set_sensitive(true),
             None if variable("AGENT_ADDR").is_some() => {}
             None => {
-                return Err(Failure::new(
-                    Code::NoCredentials,
-                    "cannot be accessed: there is no Vault token",
-                    "run `vault login`, or set `VAULT_TOKEN`",
-                ));
+                let message = "cannot be accessed: there is no Vault token";
+                return Err(Problem::new(Code::NoCredentials, message, "run `vault login`, or set `VAULT_TOKEN`"));
             }
         }
         let client = client(&environment).map_err(|problem| {
-            Failure::new(
-                Code::NoCredentials,
-                format!("cannot be accessed: {problem}"),
-                "correct the `VAULT_*` variables",
-            )
+            let message = format!("cannot be accessed: {problem}");
+            Problem::new(Code::NoCredentials, message, "correct the `VAULT_*` variables")
         })?;
         Ok(Self { client, address, token, namespace: variable("NAMESPACE") })
     }
 
     /// The mount that holds the path, and whether it is KV version 2, as Vault's own client asks.
-    async fn find_mount(&self, secret: &VaultAddress) -> Result<Option<(String, bool)>, Failure> {
+    async fn find_mount(&self, secret: &VaultAddress) -> Result<Option<(String, bool)>, Problem> {
         let answer = self.get(&format!("sys/internal/ui/mounts/{}", secret.path), secret).await?;
         if !matches!(answer.status, 200 | 403 | 404) {
             return Err(failure(&answer, "", "", false));
@@ -116,7 +104,7 @@ impl Server {
         Ok(mount.map(|mount| (mount.to_owned(), answer.body["data"]["options"]["version"] == "2")))
     }
 
-    async fn get(&self, path: &str, secret: &VaultAddress) -> Result<Answer, Failure> {
+    async fn get(&self, path: &str, secret: &VaultAddress) -> Result<Answer, Problem> {
         let query = secret.version.as_ref().map(|version| format!("?version={version}")).unwrap_or_default();
         let url = format!("{}/v1/{}{query}", self.address, utf8_percent_encode(path, ESCAPED_IN_PATH));
         let send = async || {
@@ -216,33 +204,30 @@ fn client(environment: &Environment) -> Result<Client, String> {
     builder.tls_danger_accept_invalid_certs(skips_verification).build().map_err(|_| "TLS cannot be set up".to_owned())
 }
 
-async fn receive(request: reqwest::RequestBuilder) -> Result<Answer, Failure> {
+async fn receive(request: reqwest::RequestBuilder) -> Result<Answer, Problem> {
     let mut response = request.send().await.map_err(|error| unreachable(&error))?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(&error))? {
         body.extend(chunk);
         if body.len() > FILE_BYTES {
-            return Err(Failure::reply_too_large());
+            return Err(failure::reply_too_large());
         }
     }
     Ok(Answer { status: response.status().as_u16(), body: serde_json::from_slice(&body).unwrap_or_default() })
 }
 
-fn unreachable(error: &reqwest::Error) -> Failure {
+fn unreachable(error: &reqwest::Error) -> Problem {
     let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
     if causes.any(|cause| cause.to_string().contains("certificate")) {
-        return Failure::new(
-            Code::StoreUnreachable,
-            "cannot be accessed: Vault's certificate does not verify",
-            "set `VAULT_CACERT` to its CA, and use a name that the certificate has in `VAULT_ADDR`",
-        );
+        let hint = "set `VAULT_CACERT` to its CA, and use a name that the certificate has in `VAULT_ADDR`";
+        return Problem::new(Code::StoreUnreachable, "cannot be accessed: Vault's certificate does not verify", hint);
     }
-    Failure::unreachable("Vault", "check `VAULT_ADDR`, with its scheme and port, and the network path to it")
+    failure::unreachable("Vault", "check `VAULT_ADDR`, with its scheme and port, and the network path to it")
 }
 
 /// Vault answers 404 for several different faults. Its own words are not passed on.
-fn failure(answer: &Answer, mount: &str, below: &str, is_versioned: bool) -> Failure {
-    let missing = |problem: &str, hint: &str| Failure::new(Code::SourceNotFound, problem, hint);
+fn failure(answer: &Answer, mount: &str, below: &str, is_versioned: bool) -> Problem {
+    let missing = |problem: &str, hint: &str| Problem::new(Code::SourceNotFound, problem, hint);
     let has = |list: &str| answer.body[list].as_array().is_some_and(|items| !items.is_empty());
     let metadata = &answer.body["data"]["metadata"];
     let has_api_path = below.starts_with("data/");
@@ -265,18 +250,18 @@ fn failure(answer: &Answer, mount: &str, below: &str, is_versioned: bool) -> Fai
         404 => missing("was not found", "check the path, the namespace and any `?version=`"),
         401 | 403 => {
             let path = if is_versioned { format!("{mount}/data/{below}") } else { format!("{mount}/{below}") };
-            Failure::denied(format!("the token must be valid, and its policy must allow `read` on `{path}`"))
+            failure::denied(format!("the token must be valid, and its policy must allow `read` on `{path}`"))
         }
-        300..=399 => Failure::new(
+        300..=399 => Problem::new(
             Code::StoreUnreachable,
             "cannot be accessed: Vault redirects to another address",
             "set `VAULT_ADDR` to the active node; the token is not sent on",
         ),
-        503 => Failure::new(
+        503 => Problem::new(
             Code::StoreUnreachable,
             "cannot be accessed: Vault is sealed or unavailable",
             "unseal it, or try again later",
         ),
-        status => Failure::from_status(status),
+        status => failure::from_status(status),
     }
 }

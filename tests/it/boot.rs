@@ -16,7 +16,7 @@ registries."ghcr.io".identity-token = "literal-CANARY-7f3a9"
 [settings.kubernetes]
 max-pods = 58
 static-pods.agent = { enabled = true, manifest = { from = "env://POD", encode = "base64" } }
-credential-providers.ecr-credential-provider = { enabled = true, image-patterns = [], environment.API_TOKEN = "CANARY-7f3a9" }
+credential-providers.ecr-credential-provider = { enabled = true, image-patterns = ["*.dkr.ecr.*.amazonaws.com"], environment.API_TOKEN = "CANARY-7f3a9" }
 "#;
 
 pub fn with_secrets(sandbox: Sandbox, password: &str) -> Sandbox {

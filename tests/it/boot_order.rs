@@ -130,7 +130,7 @@ fn finished_user_data_says_where_its_logins_come_from() {
     let user_data = Sandbox::new().render(&(boot("secretsmanager://prod/a") + SPEC)).ok().stdout();
     let sandbox = Sandbox::new().file("data.toml", user_data);
     sandbox
-        .run("check data.toml --strict")
+        .run("check data.toml --strict --verbose")
         .ok()
         .finds(&["note[not-read]"])
         .says("fetched at boot from `secretsmanager://prod/a`")

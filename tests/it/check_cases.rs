@@ -16,8 +16,45 @@ fn rows(table: &str) -> Vec<Vec<&str>> {
     table.lines().skip(1).map(|line| line.split('\t').collect()).collect()
 }
 
+fn json_lines(name: &str) -> Vec<Value> {
+    case_file(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
 pub fn model_cases() -> Vec<Value> {
-    case_file("model.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    json_lines("model.jsonl")
+}
+
+/// Checks every case of a file, and fails with all those whose worst finding `is_right` refuses.
+fn assert_cases(name: &str, count: usize, is_right: impl Fn(&Value, Option<Severity>) -> bool) {
+    let cases = json_lines(name);
+    assert_eq!(cases.len(), count);
+    let mut wrong = String::new();
+    for case in cases {
+        let [id, text, variant, version] =
+            ["id", "toml", "variant", "os_version"].map(|key| case[key].as_str().unwrap());
+        let report = check(text, variant, version);
+        if !is_right(&case, report.findings().iter().map(|finding| finding.severity()).max()) {
+            wrong += &format!("{id}: {}\n{report}\n", case["why"]);
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong}");
+}
+
+fn has_the_models_verdict(case: &Value, worst: Option<Severity>) -> bool {
+    match case["verdict"] == "reject" {
+        true => worst == Some(Severity::Error),
+        false if case["id"].as_str().unwrap().contains("-trap-") => worst >= Some(Severity::Warning),
+        false => worst < Some(Severity::Error),
+    }
+}
+
+fn is_as_expected(expected: &str, worst: Option<Severity>) -> bool {
+    match expected {
+        "error" => worst == Some(Severity::Error),
+        "flagged" => worst >= Some(Severity::Warning),
+        "clean" => worst <= Some(Severity::Note),
+        other => panic!("no case expects {other}"),
+    }
 }
 
 fn check(text: &str, variant: &str, version: &str) -> Report {
@@ -27,24 +64,41 @@ fn check(text: &str, variant: &str, version: &str) -> Report {
 
 #[test]
 fn the_verdicts_are_those_of_bottlerockets_own_model() {
-    let cases = model_cases();
-    assert_eq!(cases.len(), 203);
-    for case in cases {
-        let [id, text, variant, version] =
-            ["id", "toml", "variant", "os_version"].map(|key| case[key].as_str().unwrap());
+    assert_cases("model.jsonl", 203, has_the_models_verdict);
+    for case in model_cases().iter().filter(|case| case["id"].as_str().unwrap().starts_with("newer-")) {
+        let [text, variant, version] = ["toml", "variant", "os_version"].map(|key| case[key].as_str().unwrap());
         let report = check(text, variant, version);
-        let worst = report.findings().iter().map(|finding| finding.severity()).max();
-        let is_right = match case["verdict"] == "reject" {
-            true => worst == Some(Severity::Error),
-            false if id.contains("-trap-") => worst >= Some(Severity::Warning),
-            false => worst < Some(Severity::Error),
-        };
-        assert!(is_right, "{id}: {}\n{report}", case["why"]);
-        if id.starts_with("newer-") {
-            assert!(report.to_string().contains("it came in 1."), "{report}");
-            assert!(check(text, variant, "1.70.0").findings().is_empty(), "{id}");
+        assert!(report.to_string().contains("it came in 1."), "{report}");
+        let on_newest = check(text, variant, "1.70.0");
+        assert!(on_newest.findings().iter().all(|finding| finding.code() == "no-effect"), "{on_newest}");
+    }
+}
+
+#[test]
+fn the_verdicts_are_those_of_the_newest_model() {
+    assert_cases("model-1.69.jsonl", 189, has_the_models_verdict);
+}
+
+#[test]
+fn settings_that_break_a_service_are_reported_and_others_are_not() {
+    assert_cases("services.jsonl", 118, |case, worst| is_as_expected(case["expected"].as_str().unwrap(), worst));
+}
+
+#[test]
+fn each_public_report_of_a_failed_service_is_found() {
+    let table = case_file("reports-2/expected.tsv");
+    assert_eq!(rows(&table).len(), 24);
+    let mut wrong = String::new();
+    for row in rows(&table) {
+        let [file, flags, expected, reason, ..] = row[..] else { panic!("{row:?}") };
+        let path = in_repository(&format!("tests/cases/reports-2/{file}"));
+        let arguments: Vec<&str> = ["check", "--strict", &path].into_iter().chain(flags.split_whitespace()).collect();
+        let run = Sandbox::new().run_with(&arguments, b"");
+        if run.code != i32::from(expected != "clean") {
+            wrong += &format!("{file}: {reason}\n{}\n", run.stdout());
         }
     }
+    assert!(wrong.is_empty(), "{wrong}");
 }
 
 #[test]

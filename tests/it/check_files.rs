@@ -60,7 +60,7 @@ fn wrappers_are_taken_off_and_named() {
     ] {
         check(content)
             .finds(&["note[unwrapped]", FAULTS[0], FAULTS[1]])
-            .says(&format!("unwrapped {named}\n"))
+            .says(&format!("unwrapped {named} ("))
             .says("<stdin>:2:1");
     }
 }
@@ -101,17 +101,20 @@ fn other_formats_are_named() {
             "a containerd configuration",
         ),
         ("server = \"https://r.example\"\n[host.\"https://h.example\"]\n", "a containerd configuration"),
-        ("apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n", "NodeConfig"),
         ("# k3s\nmirrors:\n  docker.io:\n    endpoint: []\n", "YAML"),
     ] {
         check(content).finds(&["error[wrong-format]"]).says(named);
+    }
+    let node_config = Sandbox::new().file("data", "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n");
+    for flag in ["--os bottlerocket", "--variant aws-k8s-1.33"] {
+        node_config.run(&format!("check data {flag}")).finds(&["error[wrong-format]"]).says("NodeConfig");
     }
     for content in [
         "[settings.kubernetes]\nmax-pods = ${max_pods}\n",
         "%{ if on ~}\n[settings]\n%{ endif ~}\n",
         "[settings]\n{{ extra }}\n",
     ] {
-        check(content).finds(&["error[unrendered-template]"]);
+        check(content).finds(&["error[unrendered-template]"]).says("`check --template`");
     }
     check("[settings.ecs]\ncluster = \"${cluster}\"\n").finds(&["warning[placeholder]"]).says("unrendered template");
     check("#!/bin/bash\n[settings]\nmotd = \"only a comment above\"\n").ok().finds(&[]);
@@ -160,7 +163,9 @@ fn json_has_the_documented_fields() {
         "file": "node.toml", "line": 2, "column": 1, "key": "settings.kubernetes.maxPods",
     });
     assert_eq!(report("node.toml")["findings"][0], expected);
-    assert_eq!(report("clean.toml"), json!({"findings": []}));
+    let document =
+        json!({"file": "clean.toml", "line": 1, "kind": "user-data", "name": null, "via": "ec2", "checked": true});
+    assert_eq!(report("clean.toml"), json!({"findings": [], "documents": [document]}));
     assert_eq!(
         ["line", "column", "key"].map(|key| report("empty.toml")["findings"][0].get(key).cloned()),
         [const { Some(Value::Null) }; 3]
@@ -175,7 +180,7 @@ fn an_annotation_is_one_line_whatever_the_input() {
     assert_eq!(
         run.stdout(),
         "::error file=a%2Cb.toml,line=2,col=1,title=unknown-setting::`settings.ntp.\"100%25\\n::error::x\"` is not a \
-         setting%0Ahelp: this table takes `time-servers` or `options`\n"
+         setting%0Ahelp: this table takes `time-servers`, `logging` or `options`\n"
     );
 }
 

@@ -8,7 +8,7 @@ pub fn check(flags: &str, settings: &str) -> Run {
 
 /// `template` has a `?` for the part that differs.
 #[track_caller]
-fn rule(flags: &str, finding: &str, template: &str, faulty: &[&str], correct: &[&str]) {
+pub fn rule(flags: &str, finding: &str, template: &str, faulty: &[&str], correct: &[&str]) {
     for part in faulty {
         check(flags, &template.replace('?', part)).finds(&[finding]);
     }
@@ -37,7 +37,7 @@ fn an_unknown_key_is_explained() {
     check("", "network.max-pods = 1").says("did you mean `settings.kubernetes.max-pods`?");
     check("--variant aws-k8s-1.33", "ecs.cluster = 'a'").says("`aws-ecs-1`");
     check("--os-version 1.43.0", "container-runtime.snapshotter = 'soci'").says("it came in 1.44.0");
-    check("--variant aws-k8s-1.33-nvidia", "kubelet-dra-drivers.nvidia.enabled = true").says("from Kubernetes 1.34");
+    check("--variant aws-k8s-1.33-nvidia", "kubelet-dra-drivers.nvidia.enabled = true").finds(&[]);
     check("", "ecs.cluster = 'a'\nkubernetes.max-pods = 1\nkubelet-device-plugins.nvidia.enabled = true").finds(&[]);
 }
 
@@ -67,8 +67,8 @@ fn rules_follow_the_release() {
         .says("later than 1.5.0");
     rule(
         "",
-        "warning[invalid-value]",
-        "kubernetes.cpu-manager-policy-options = ['?']",
+        "error[invalid-value]",
+        "kubernetes = { cpu-manager-policy = 'static', cpu-manager-policy-options = ['?'] }",
         &["align"],
         &["strict-cpu-reservation"],
     );
@@ -97,13 +97,14 @@ fn the_datastore_takes_255_bytes_with_quotes_counted() {
 fn values_that_the_os_pastes() {
     let with_password = login("registry = 'r.example', username = 'u', password = ?");
     rule(
-        "",
+        "--os-version 1.68.0",
         "error[unescaped-paste]",
         &with_password,
         &["'CANARY-7f3a9\"'", r"'a\tb'", r#""a\u0007""#],
         &["'a&b<c>=%é'", "\"it's\""],
     );
-    rule("", "warning[unescaped-paste]", &with_password, &[r#""a\tb""#], &[]);
+    rule("--os-version 1.68.0", "warning[unescaped-paste]", &with_password, &[r#""a\tb""#], &[]);
+    rule("", "error[invalid-value]", &with_password, &[r#""a\tb""#, r#""a\u0007""#], &[]);
     rule(
         "",
         "error[unescaped-paste]",
@@ -126,7 +127,7 @@ fn values_that_the_os_pastes() {
         &["P@ss#1", "p@ss/1", "100%sure"],
         &["P@ss", "100%25"],
     );
-    rule("", "warning[html-escaped]", "ntp.options = ['?']", &["a=b"], &["minpoll 4"]);
+    check("", "ntp.options = ['minpoll=4']").finds(&["warning[html-escaped]", "warning[service-fails]"]);
 }
 
 #[test]
@@ -326,13 +327,14 @@ fn what_the_kubelet_refuses() {
     let grace = "kubernetes = { shutdown-grace-period = '1m30s', shutdown-grace-period-for-critical-pods = '?' }";
     rule(
         "",
-        "warning[kubelet-refuses]",
+        "error[kubelet-refuses]",
         "kubernetes.?",
         &["container-log-max-files = 1", "registry-qps = -1"],
         &["registry-qps = 0"],
     );
     rule("", "error[kubelet-refuses]", grace, &["2m", "90001ms"], &["90s"]);
-    let provider = "kubernetes.credential-providers.? = { enabled = true, image-patterns = [] }";
+    let provider =
+        "kubernetes.credential-providers.? = { enabled = true, image-patterns = ['*.dkr.ecr.*.amazonaws.com'] }";
     rule("", "error[unknown-provider]", provider, &["secrets-manager"], &["ecr-credential-provider"]);
     rule("--allow unknown-provider", "", provider, &[], &["secrets-manager"]);
     let token = "kubernetes = { bootstrap-token = 'abcdef.0123456789abcdef' ? }";
@@ -382,7 +384,8 @@ fn payloads_that_their_consumer_cannot_read() {
     let ca = ca();
     payload_rule("warning[payload]", "kubernetes.cluster-certificate = '?'", &["", &encoded(&ca.pem)], &[&ca.pem]);
     payload_rule("error[private-key]", "kubernetes.cluster-certificate = '?'", &[&ca.key_pem], &[&ca.pem]);
-    payload_rule("warning[payload]", "kubernetes.server-key = '?'", &[&ca.pem], &[&ca.key_pem]);
+    let with_key = format!("kubernetes = {{ server-certificate = '{}', server-key = '?' }}", encoded(&ca.pem));
+    payload_rule("warning[payload]", &with_key, &[&ca.pem], &[&ca.key_pem]);
     payload_rule("warning[payload]", "aws.credentials = '?'", &["key = CANARY-7f3a9"], &["# a\n[default]\n"]);
 }
 

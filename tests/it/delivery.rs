@@ -26,10 +26,18 @@ fn karpenter_drops_overwrites_and_misreads_keys() {
         .says("Karpenter 1.14 drops `reserved-cpus`");
     let misread = "kubernetes = { cluster-dns-ip = ['10.0.0.1'], image-gc-high-threshold-percent = 90 \
                    }\nbootstrap-commands.a.essential = true";
-    check("--via karpenter", misread).finds(&["error[karpenter-type]"; 3]);
+    check("--via karpenter", misread).finds(&[
+        "warning[karpenter-drops]",
+        "error[karpenter-type]",
+        "error[karpenter-type]",
+        "error[karpenter-type]",
+    ]);
+    check("--via karpenter", "kubernetes.cluster-dns-ip = '10.0.0.1'")
+        .finds(&["warning[karpenter-drops]"])
+        .says("spec.kubelet.clusterDNS");
     check(
         "--via karpenter",
-        "kubernetes = { node-labels.a = 'b', cluster-dns-ip = '10.0.0.1', topology-manager-scope = 'pod' \
+        "kubernetes = { node-labels.a = 'b', topology-manager-scope = 'pod' \
          }\nkernel.lockdown = 'none'",
     )
     .finds(&[]);
@@ -96,7 +104,7 @@ spec:
 fn eks_managed_is_written_in_the_subset_and_checked_against_it() {
     let faulty = "[settings]\nmotd = \"it's \\\"a\\\"\\n\"\n[settings.kubernetes.\"node-labels\"]\n\"a.b/c\" = \
                   \"d\"\n[settings.image-verifier-plugins.\"a.b\"]\n";
-    let flags = "--via eks-managed --allow unknown-setting";
+    let flags = "--via eks-managed --allow unknown-setting,invalid-name,service-fails";
     check_text(flags, faulty).finds(&["error[eks-subset]"; 3]);
     let repaired = render(flags, faulty);
     assert_eq!(repaired.settings(), settings_of(faulty));

@@ -5,8 +5,10 @@ use serde_json::Value;
 use crate::support::{Sandbox, in_repository};
 
 /// Each spec under `examples/`, with the flags that its comment gives.
-const EXAMPLES: [(&str, &[&str]); 9] = [
+const EXAMPLES: [(&str, &[&str]); 14] = [
     ("air-gapped-harbor/node.toml", &[]),
+    ("dragonfly/node.toml", &[]),
+    ("ecr-pull-through/node.toml", &[]),
     ("ecs/node.toml", &["--var", "cluster_name=batch"]),
     ("eks-secrets-manager/node.toml", &["--redact", "--vars", "eks-secrets-manager/cluster.yaml"]),
     ("fleet/general.toml", &["--vars", "fleet/site.toml"]),
@@ -14,7 +16,10 @@ const EXAMPLES: [(&str, &[&str]); 9] = [
     ("in-cluster-registry/node.toml.tera", &["--os", "cloud-init"]),
     ("proxy-for-everything/node.toml", &[]),
     ("registry-without-mirror/node.toml", &[]),
+    ("spegel/al2023.toml", &[]),
+    ("spegel/node.toml", &[]),
     ("static-pod-login/node.toml", &["--os", "flatcar", "--allow", "ignored-table"]),
+    ("vsphere-sops/node.toml", &["--redact"]),
 ];
 
 /// Changed bytes replace users' nodes. Accept a new snapshot only for a correction of wrong
@@ -33,10 +38,12 @@ fn every_example_renders_to_its_pinned_bytes() {
     }
     let for_terraform = in_repository("terraform/examples/launch-template/node.toml");
     insta::assert_snapshot!("launch-template-node", sandbox.run(&format!("render {for_terraform}")).ok().stdout());
+    let fleet = in_repository("examples/clusters/fleet.toml");
+    sandbox.run_with(&["render", "--check", &fleet], b"").ok().says("8 members is up to date");
     // The controller's tests pin those of Cluster API.
     for folder in std::fs::read_dir(in_repository("examples")).unwrap().map(|it| it.unwrap().file_name()) {
         let is_pinned = EXAMPLES.iter().any(|(name, _)| name.split('/').next() == folder.to_str());
-        assert!(is_pinned || folder == "cluster-api", "{folder:?} is not pinned");
+        assert!(is_pinned || folder == "cluster-api" || folder == "clusters", "{folder:?} is not pinned");
     }
 }
 
@@ -45,6 +52,7 @@ fn the_generated_files_are_current() {
     for (command, path) in [
         ("schema", "schemas/spec.schema.json"),
         ("schema settings", "schemas/settings.schema.json"),
+        ("schema fleet", "schemas/fleet.schema.json"),
         ("reference codes", "docs/codes.md"),
         ("reference settings", "docs/settings.md"),
         #[cfg(feature = "controller")]

@@ -103,7 +103,7 @@ fn the_text_and_the_json_name_the_line_the_ca_and_a_stray_password() {
     let routes = sandbox.run("explain node.toml nginx:1.27 public.ecr.aws/a/b --format json").json()["routes"].clone();
     let first = json!({
         "url": "https://harbor.example.com/v2/hub/library/nginx/manifests/1.27?ns=docker.io",
-        "login": "harbor.example.com", "upstream": false, "login_meant_for": null, "tls": "verified",
+        "login": "harbor.example.com", "upstream": false, "login_meant_for": null, "ecr_token": false, "tls": "verified",
         "ca": ["harbor-example-com"], "client_certificate": null, "headers": [],
         "origin": { "file": "node.toml", "line": 2, "column": 15, "key": "mirrors.\"docker.io\"" },
     });

@@ -44,11 +44,10 @@ fn a_login_may_be_kept_in_any_of_the_usual_documents() {
 #[test]
 fn a_faulty_login_is_explained_without_its_content() {
     for (content, message) in [
-        (CANARY.to_owned(), "neither JSON nor"),
+        (CANARY.to_owned(), "neither JSON, YAML nor"),
         (format!("{{\"password\": \"{CANARY}\""), "not valid JSON"),
         (format!("{{\"password\": \"{CANARY}\"}}"), "no `username`"),
         (format!("{{\"username\": \"u\", \"pw\": \"{CANARY}\"}}"), "no `password`"),
-        (format!("username: u\npassword: {CANARY}\n"), "neither JSON nor"),
         (r#"{"username": "u", "password": ""}"#.to_owned(), "empty password"),
         (json!({"auths": {"other.example": {"password": CANARY}}}).to_string(), "no entry for `h.example`"),
         (json!({"auths": {"h.example": {}}, "credsStore": "desktop"}).to_string(), "credential helper"),
@@ -153,6 +152,39 @@ fn a_source_or_a_placeholder_given_as_the_password_is_pointed_out() {
         render(&format!("registries.\"h.example\" = {{ username = \"u\", password = \"{password}\" }}"))
             .ok()
             .finds(&["warning[placeholder]"]);
+    }
+}
+
+#[test]
+fn a_placeholder_that_is_left_in_a_spec_is_pointed_out() {
+    for (spec, key) in [
+        ("settings.aws.region = '${region}'", "settings.aws.region"),
+        ("settings.network.no-proxy = ['localhost', '${cidr}']", "settings.network.no-proxy"),
+        ("mirrors.'docker.io' = 'h.example/${project}'", "mirrors"),
+        ("registries.'h.example' = { username = '${user}', password = 'p' }", "username"),
+        ("registries.'h.example' = { username = 'u', password = '${password}' }", "password"),
+    ] {
+        for name in ["node.toml", "node.toml.tera"] {
+            let run = Sandbox::new().file(name, spec).run(&format!("render {name}"));
+            run.ok().finds(&["warning[placeholder]"]).says(key).says(&format!("{name}:1:")).says("`{{ name }}`");
+        }
+    }
+}
+
+#[test]
+fn text_that_is_meant_as_it_stands_is_no_placeholder() {
+    for spec in [
+        "settings.motd = '{{ v }}'",
+        "settings.motd = '{% raw %}{{ name }}{% endraw %}'",
+        "settings.motd = { from = 'motd' }",
+        "registries.'h.example' = { username = 'robot$node', password = '{{ v }}' }",
+        "registries.'h.example' = { username = 'u', password = 'a${b}c' }",
+        "settings.host-containers.admin.user-data = { value = 'echo ${HOME}', encode = 'base64' }",
+        "target.os = 'cloud-init'\ncloud-init.runcmd = ['echo ${HOME}']",
+    ] {
+        let sandbox = Sandbox::new().file("motd", "Hello ${USER}").file("v.toml", "v = '${x}'");
+        let run = sandbox.file("node.toml.tera", spec).run("render node.toml.tera --vars v.toml");
+        assert!(!run.ok().stderr.contains("[placeholder]"), "{spec}: {}", run.stderr);
     }
 }
 

@@ -99,7 +99,17 @@ impl Sandbox {
     }
 
     pub fn run_with(&self, arguments: &[&str], stdin: &[u8]) -> Run {
-        let words = [&self.wrapper[..], &[env!("CARGO_BIN_EXE_bootdata")], arguments].concat();
+        self.run_program(env!("CARGO_BIN_EXE_bootdata"), arguments, stdin)
+    }
+
+    /// Runs a line of shell that can call `bootdata`, with standard error in its standard output.
+    pub fn shell(&self, line: &str) -> Run {
+        let folder = Path::new(env!("CARGO_BIN_EXE_bootdata")).parent().unwrap().display();
+        self.run_program("/bin/sh", &["-c", &format!("exec 2>&1; PATH=\"{folder}:$PATH\"; {line}")], b"")
+    }
+
+    fn run_program(&self, program: &str, arguments: &[&str], stdin: &[u8]) -> Run {
+        let words = [&self.wrapper[..], &[program], arguments].concat();
         let mut command = self.command(words[0]);
         command.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
@@ -109,11 +119,12 @@ impl Sandbox {
         let stderr = String::from_utf8(output.stderr).unwrap();
         let run = Run { code: output.status.code().unwrap_or(-1), bytes: output.stdout, stderr };
         // Every test is a canary test: only the output that was asked for may hold the secret.
-        let prints_none = ["check", "explain", "probe", "import", "--redact"].iter().any(|it| arguments.contains(it));
+        let prints_none =
+            ["check", "diff", "explain", "probe", "import", "--redact"].iter().any(|it| arguments.contains(it));
         let may_print_secrets = run.code == 0 && !prints_none;
         assert!(!run.stderr.contains(CANARY), "the canary leaked:\n{}", run.stderr);
         assert!(may_print_secrets || !run.stdout().contains(CANARY), "the canary leaked:\n{}", run.stdout());
-        assert!((0..=3).contains(&run.code), "{arguments:?} ends with {}\n{}", output.status, run.stderr);
+        assert!((0..=4).contains(&run.code), "{arguments:?} ends with {}\n{}", output.status, run.stderr);
         run
     }
 

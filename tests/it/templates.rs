@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 use crate::support::{CANARY, Run, Sandbox, ca, decoded, encoded, seeded, settings_of, utf16};
 
 fn expand(template: &str, variables: &Value) -> Run {
-    let sandbox =
-        Sandbox::new().env("SECRET", CANARY).file("node.toml.tera", template).file("vars.json", variables.to_string());
+    let sandbox = Sandbox::new()
+        .env("SECRET", CANARY)
+        .file("node.toml.tera", template)
+        .file("vars.json", format!("{variables:#}"));
     sandbox.run("render node.toml.tera --vars vars.json")
 }
 
@@ -145,6 +147,10 @@ fn faults_are_shown_on_the_templates_own_lines() {
         .fails(1)
         .finds(&["error[undefined-variable]"; 2])
         .says("did you mean `name`?");
+    Sandbox::new()
+        .file("node.toml", "extends = ['builtin:admin-ssh']\nvars.ssh_key = []")
+        .run("check node.toml")
+        .says("`ssh_key` is set; rename it to `ssh_keys`");
     expand(&format!("{{{{ {} }}}}", "a[".repeat(30_000)), &json!({})).fails(1).says("more than 2000 parts");
     expand("{% include \"other\" %}", &json!({})).fails(1).says("`extends");
 }
@@ -243,7 +249,7 @@ fn the_built_ins_write_what_their_consumers_read() {
     let sandbox = Sandbox::new()
         .env("TOKEN", "abcdef.0123456789abcdef")
         .env("CODE", "code")
-        .file("vars.json", variables.to_string());
+        .file("vars.json", format!("{variables:#}"));
     let built_in = |name: &str| {
         let spec = format!("extends = [\"builtin:{name}\"]");
         sandbox.run_with(&["render", "-", "--vars", "vars.json", "--strict"], spec.as_bytes()).settings()

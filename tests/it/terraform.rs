@@ -21,7 +21,7 @@ fn answer(sandbox: &Sandbox, query: &Value) -> BTreeMap<String, String> {
 fn the_result_has_the_documented_keys() {
     let text = "[settings]\nmotd = \"hi\"\n";
     let expected = json!({
-        "user_data": text, "user_data_base64": encoded(text), "bytes": "23", "warnings": "", "notes": "",
+        "user_data": text, "user_data_base64": encoded(text), "review": text, "bytes": "23", "warnings": "", "notes": "",
         "sha256": "f27bda32c00b5db2df83f59de3621900b482c76010db043b11490fd5182ac1ec",
     });
     assert_eq!(json!(answer(&Sandbox::new(), &json!({"spec_text": text, "variant": "", "region": null}))), expected);

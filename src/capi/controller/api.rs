@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Why a call failed. The library's own errors can quote a body, which may be a Secret.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +29,7 @@ impl std::fmt::Display for ApiError {
 }
 
 pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-    tokio::time::timeout(PATIENCE, request)
+    tokio::time::timeout(TIMEOUT, request)
         .await
         .map_err(|_| ApiError::Unreachable)?
         .map_err(|error| ApiError::from(&error))

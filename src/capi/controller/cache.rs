@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::OnceCell;
 
-/// Short enough that a rotated login or kubeconfig is used at once, as people see it.
+/// This is short enough that a rotated login or kubeconfig seems to be used at once.
 const LIFETIME: Duration = Duration::from_secs(1);
 
 type Slot<V> = Arc<OnceCell<(Instant, V)>>;

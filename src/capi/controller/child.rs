@@ -5,28 +5,30 @@
 
 use std::convert::Infallible;
 use std::io::{BufRead, Lines, Write};
+use std::path::Path;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
+use super::Arc;
 use super::status::Reason;
-use crate::base::base64;
-use crate::commands::options::Options;
-use crate::commands::pipeline::{self, Job};
-use crate::deliver::Output;
-use crate::load::input::Input;
-use crate::load::spec::LoadOptions;
+use crate::base::{HostSystem, ReadError, base64};
+use crate::capi::consumer::ClusterApi;
+use crate::commands::Options;
+use crate::commands::pipeline::Job;
+use crate::deliver::{Output, OutputOptions, Rendering};
 use crate::load::template::variables::Variables;
-use crate::model::encoding::Encoding;
-use crate::model::source::Location;
-use crate::model::target::Os;
-use crate::report::{Code, Severity, machine};
-use crate::resolve::Sources;
+use crate::load::{Input, LoadOptions};
+use crate::model::{Encoding, Os};
+use crate::os::bottlerocket::boot::StoredSettings;
+use crate::report::{Code, Problem, Severity, machine};
+use crate::resolve::{Sources, Wanted};
+use crate::stores::Fetched;
 
-/// For one spec, at least.
+/// The CPU time that one spec gets at least.
 pub const CPU_SECONDS: u64 = 2;
 /// A process that has worked this long gets no further spec.
-pub const SHIFT_SECONDS: u64 = 1;
+pub const RETIRE_AFTER_SECONDS: u64 = 1;
 pub const MEMORY_MIB: u64 = 128;
 /// A Secret may hold 1 MiB.
 const MAX_DATA: usize = 1_000_000;
@@ -50,7 +52,7 @@ pub enum Reply {
 
 /// Ends if the limits cannot be set, or the controller has gone.
 pub fn run() -> Option<Infallible> {
-    let cpu = CPU_SECONDS + SHIFT_SECONDS;
+    let cpu = CPU_SECONDS + RETIRE_AFTER_SECONDS;
     for (resource, limit) in [(Resource::Cpu, cpu), (Resource::Data, MEMORY_MIB << 20), (Resource::Core, 0)] {
         setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) }).ok()?;
     }
@@ -60,72 +62,84 @@ pub fn run() -> Option<Infallible> {
     }
 }
 
+/// A tenant's spec reads neither the controller's files nor its environment.
+struct NoAccess;
+
+const FORBIDDEN: ReadError = ReadError::Forbidden("no spec may read the controller's files or variables");
+
+impl HostSystem for NoAccess {
+    fn read(&self, _: &Path) -> Result<Vec<u8>, ReadError> {
+        Err(FORBIDDEN)
+    }
+
+    fn variable(&self, _: &str) -> Result<Option<Vec<u8>>, ReadError> {
+        Err(FORBIDDEN)
+    }
+}
+
+fn send(reply: &Reply) -> Option<()> {
+    std::io::stdout().write_all(format!("{}\n", serde_json::json!(reply)).as_bytes()).ok()
+}
+
 fn serve(lines: &mut Lines<impl BufRead>) -> Option<()> {
-    let reply = |reply: &Reply| std::io::stdout().write_all(format!("{}\n", serde_json::json!(reply)).as_bytes()).ok();
     let request: Request = serde_json::from_str(&lines.next()?.ok()?).ok()?;
     let options = Options {
         load: LoadOptions {
             layers: vec![Input::memory("spec.tera", request.template)],
             variables: request.variables,
-            is_sealed: true,
+            system: Arc::new(NoAccess),
             ..LoadOptions::default()
         },
-        encoding: Encoding { gzip: request.gzip, base64: false },
-        is_for_cluster_api: true,
+        output: OutputOptions { encoding: Encoding { gzip: request.gzip, base64: false }, ..OutputOptions::default() },
         ..Options::default()
     };
-    let (job, mut sources) = (Job::load(&Input::memory("<cluster>", request.join), &options), Sources::sealed());
-    let access = job.access(&options);
-    pipeline::find_needed_sources([(&job.spec, access)].into_iter(), &options, &mut sources);
-    let (wanted, named) = (sources.take_wanted(), job.spec.root.sources());
-    if !wanted.is_empty() {
-        let written =
-            |stored| named.iter().find(|it| matches!(&it.location, Location::Store(other) if other == stored));
-        let without_field = wanted.iter().filter_map(|stored| written(stored)?.written().split('#').next());
-        reply(&Reply::Wants(without_field.map(str::to_owned).collect()))?;
-        let values: Vec<String> = serde_json::from_str(&lines.next()?.ok()?).ok()?;
-        for (stored, value) in wanted.into_iter().zip(values) {
-            sources.supply(stored, base64::decode(&value)?);
-        }
-    }
-    reply(&finish(job, &options, &mut sources))
+    let mut sources = Sources::fetched_by(&NoAccess, |wanted| {
+        let gone = Problem::new(Code::StoreUnreachable, "was not sent by the controller", "wait for the next try");
+        ask_controller(wanted, lines).unwrap_or_else(|| vec![Err(gone); wanted.len()])
+    });
+    // A tenant's findings are read by more people than its Secrets are.
+    sources.reader.are_always_secret = true;
+    let mut job = Job::load(&Input::memory("<cluster>", request.join), &options);
+    let rendering = job.run(&mut sources, &ClusterApi);
+    send(&finish(job, rendering))
 }
 
-fn finish(mut job: Job, options: &Options, sources: &mut Sources) -> Reply {
-    let built = job.build(options, job.access(options), sources);
-    let origin = job.spec.root.get("target").unwrap_or(&job.spec.root).origin.clone();
-    if let Some((store, _)) = built.as_ref().and_then(|built| built.boot.as_ref()) {
-        job.findings
-            .add(Code::InvalidSpec, &store.origin, "the controller publishes no document for a node to fetch at boot")
-            .hint("take `[secrets]` out, or use `bootdata publish` with `bootdata capi secret`");
-    }
-    let data = match built.map(|built| (built.os, built.output)) {
-        Some((Os::Bottlerocket, Output::Bytes(data))) => data,
-        other => {
-            if other.is_some() {
-                job.findings
-                    .add(Code::InvalidSpec, &origin, "the controller serves only Bottlerocket")
-                    .hint("for others, see `bootdata capi secret`");
-            }
-            Vec::new()
+fn ask_controller(wanted: &Wanted, lines: &mut Lines<impl BufRead>) -> Option<Vec<Fetched>> {
+    let without_field = wanted.values().filter_map(|source| source.written().split('#').next());
+    send(&Reply::Wants(without_field.map(str::to_owned).collect()))?;
+    let values: Vec<String> = serde_json::from_str(&lines.next()?.ok()?).ok()?;
+    values.iter().map(|value| Some(Ok(base64::decode(value)?.into()))).collect()
+}
+
+fn finish(job: Job, rendering: Option<Rendering>) -> Reply {
+    let Job { spec, mut findings, .. } = job;
+    let origin = &spec.root.get("target").unwrap_or(&spec.root).origin;
+    let mut data = Vec::new();
+    match rendering {
+        Some(Rendering { stored: Some(StoredSettings { store, .. }), .. }) => {
+            let message = "the controller publishes no document for a node to fetch at boot";
+            let hint = "remove `[secrets]`, or use `bootdata publish` with `bootdata capi secret`";
+            findings.add(Code::InvalidSpec, &store.origin, message).hint(hint);
         }
-    };
-    if data.len() > MAX_DATA {
-        job.findings.add(Code::Inexpressible, &origin, "the data is larger than a Secret may be");
+        Some(Rendering { os: Os::Bottlerocket, output: Output::Bytes(bytes), .. }) => data = bytes,
+        Some(_) => {
+            let message = "the controller serves only Bottlerocket";
+            findings.add(Code::InvalidSpec, origin, message).hint("for other OSes, see `bootdata capi secret`");
+        }
+        None => {}
     }
-    let reason = if job.findings.has(Code::SourceForbidden) {
-        Reason::SourceForbidden
-    } else if job.findings.has(Code::PastLimit) {
-        Reason::TemplateTooCostly
-    } else {
-        Reason::InvalidSpec
-    };
-    let report = job.findings.into_report(false);
+    if data.len() > MAX_DATA {
+        findings.add(Code::Inexpressible, origin, "the data is larger than a Secret may be");
+    }
+    let report = findings.into_report(false);
     if report.passed() {
         return Reply::Rendered(
             base64::encode(data),
             machine::short(&report, |severity| severity == Severity::Warning),
         );
     }
+    let reasons = [(Code::SourceForbidden, Reason::SourceForbidden), (Code::PastLimit, Reason::TemplateTooCostly)];
+    let found = reasons.into_iter().find(|(code, _)| report.findings().iter().any(|it| it.code() == code.name()));
+    let reason = found.map_or(Reason::InvalidSpec, |(_, reason)| reason);
     Reply::Refused(reason, machine::short(&report, |severity| severity == Severity::Error))
 }

@@ -26,7 +26,7 @@ pub struct Context {
     pub token_lifetime: Duration,
     pub workloads: Cache<(String, String), Result<WorkloadCluster, NotReady>>,
     pub eks_names: Cache<(String, String), Result<String, NotReady>>,
-    pub core: ClusterApiCache,
+    pub core: Arc<ClusterApiCache>,
     configs: Store<BootdataConfig>,
     renderer: Renderer,
     recorder: Recorder,
@@ -43,11 +43,11 @@ pub struct Tenant {
 #[derive(Default)]
 struct Memory {
     tenants: HashMap<String, Arc<Tenant>>,
-    /// By a config's id.
-    rests: HashMap<String, IdlePeriod>,
+    /// The idle period of each config, by its ID.
+    idle_periods: HashMap<String, IdlePeriod>,
 }
 
-/// Until when a config is left alone, unless its circumstances change. Writing a status does not change them.
+/// A config is left alone until this ends, or until its observed state changes. Writing a status does not change that.
 pub struct IdlePeriod {
     pub observed_state: ObservedState,
     pub until: Instant,
@@ -65,7 +65,7 @@ pub struct ObservedState {
 impl Context {
     pub fn new(
         client: Client,
-        core: ClusterApiCache,
+        core: Arc<ClusterApiCache>,
         configs: Store<BootdataConfig>,
         settings: Settings,
         observer: Arc<Observer>,
@@ -100,18 +100,18 @@ impl Context {
     }
 
     /// When the config is next due, and how often it has failed in a row.
-    pub fn recall(&self, id: &str, observed_state: &ObservedState) -> (Instant, u32) {
+    pub fn next_attempt(&self, id: &str, observed_state: &ObservedState) -> (Instant, u32) {
         let memory = self.memory();
-        let rest = memory.rests.get(id).filter(|rest| rest.observed_state == *observed_state);
+        let rest = memory.idle_periods.get(id).filter(|rest| rest.observed_state == *observed_state);
         rest.map_or((Instant::now(), 0), |rest| (rest.until, rest.failures))
     }
 
     pub fn remember(&self, id: String, rest: IdlePeriod) {
         let mut memory = self.memory();
-        memory.rests.insert(id, rest);
-        if memory.rests.len() > 2 * self.configs.len() + 100 {
+        memory.idle_periods.insert(id, rest);
+        if memory.idle_periods.len() > 2 * self.configs.len() + 100 {
             let alive: HashSet<String> = self.configs.state().iter().filter_map(|config| config.uid()).collect();
-            memory.rests.retain(|id, _| alive.contains(id));
+            memory.idle_periods.retain(|id, _| alive.contains(id));
             memory.tenants.retain(|_, tenant| Arc::strong_count(tenant) > 1);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use futures_util::Stream;
 use kube::api::{ApiResource, DynamicObject, ObjectMeta};
@@ -39,24 +39,56 @@ const FIELDS: [(&str, &[&str]); 15] = [
     ("node", &["/status/nodeRef/name"]),
 ];
 
-pub struct Kind {
-    pub resource: ApiResource,
+pub struct Kind(ApiResource);
+
+pub struct Kinds {
+    /// Clusters and Machines.
+    pub required: [Kind; 2],
+    /// Pools are an optional feature of Cluster API.
+    pub pools: Option<Kind>,
 }
 
-impl Kind {
-    /// In the version that the cluster prefers. Pools are an optional feature of Cluster API.
-    pub async fn discover(client: &Client) -> Result<Vec<Self>, String> {
+impl Kinds {
+    /// Finds each kind in the API version that the cluster prefers.
+    pub async fn discover(client: &Client) -> Result<Self, String> {
         let group = call(kube::discovery::group(client, GROUP)).await.ok();
-        let found = [CLUSTER, MACHINE, POOL].map(|kind| group.as_ref()?.recommended_kind(kind));
-        if found[..2].iter().any(Option::is_none) {
-            return Err("this cluster has no Clusters and Machines; install Cluster API first".to_owned());
+        match [CLUSTER, MACHINE, POOL].map(|kind| Some(Kind(group.as_ref()?.recommended_kind(kind)?.0))) {
+            [Some(clusters), Some(machines), pools] => Ok(Self { required: [clusters, machines], pools }),
+            _ => Err("this cluster has no Clusters and Machines; install Cluster API first".to_owned()),
         }
-        Ok(found.into_iter().flatten().map(|(resource, _)| Self { resource }).collect())
     }
 }
 
+impl Kind {
+    /// Returns a store of its objects, and the stream that fills it. That yields each in which a field that is read
+    /// has changed.
+    pub fn watch(
+        &self,
+        client: &Client,
+        namespace: Option<&str>,
+    ) -> (Store<DynamicObject>, impl Stream<Item = watcher::Result<DynamicObject>> + use<>) {
+        let resource = self.0.clone();
+        let api = namespace.map_or_else(
+            || Api::all_with(client.clone(), &resource),
+            |it| Api::namespaced_with(client.clone(), it, &resource),
+        );
+        let writer = Writer::new(resource.clone());
+        let store = writer.as_reader();
+        let changes = watcher(api, watcher::Config::default().page_size(100)).default_backoff();
+        let changes =
+            changes.modify(move |object| keep_fields(object, &resource.kind)).reflect(writer).applied_objects();
+        let fields = |object: &DynamicObject| {
+            let mut hasher = DefaultHasher::new();
+            object.data.to_string().hash(&mut hasher);
+            Some(hasher.finish())
+        };
+        (store, changes.predicate_filter(fields, Default::default()))
+    }
+}
+
+/// The objects of each kind that has been listed.
 #[derive(Default)]
-pub struct ClusterApiCache(HashMap<String, (ApiResource, Store<DynamicObject>)>);
+pub struct ClusterApiCache(RwLock<HashMap<String, (ApiResource, Store<DynamicObject>)>>);
 
 pub struct Cluster(Arc<DynamicObject>);
 
@@ -67,40 +99,13 @@ pub struct Owner {
 }
 
 impl ClusterApiCache {
-    /// Keeps the objects of `kind`, and yields those in which a field that is read has changed.
-    pub fn watch(
-        &mut self,
-        kind: &Kind,
-        client: &Client,
-        namespace: Option<&str>,
-    ) -> impl Stream<Item = watcher::Result<DynamicObject>> + use<> {
-        let resource = kind.resource.clone();
-        let api = namespace.map_or_else(
-            || Api::all_with(client.clone(), &resource),
-            |it| Api::namespaced_with(client.clone(), it, &resource),
-        );
-        let writer = Writer::new(resource.clone());
-        self.0.insert(resource.kind.clone(), (resource.clone(), writer.as_reader()));
-        let changes = watcher(api, watcher::Config::default().page_size(100)).default_backoff();
-        let changes =
-            changes.modify(move |object| keep_fields(object, &resource.kind)).reflect(writer).applied_objects();
-        let fields = |object: &DynamicObject| {
-            let mut hasher = DefaultHasher::new();
-            object.data.to_string().hash(&mut hasher);
-            Some(hasher.finish())
-        };
-        changes.predicate_filter(fields, Default::default())
-    }
-
-    pub async fn wait_until_listed(&self) {
-        for (_, store) in self.0.values() {
-            // It fails only at shutdown, when nothing more is reconciled.
-            let _ = store.wait_until_ready().await;
-        }
+    pub fn insert(&self, Kind(resource): &Kind, store: Store<DynamicObject>) {
+        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(resource.kind.clone(), (resource.clone(), store));
     }
 
     fn get(&self, kind: &str, namespace: &str, name: &str) -> Option<Arc<DynamicObject>> {
-        let (resource, store) = self.0.get(kind)?;
+        let kinds = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let (resource, store) = kinds.get(kind)?;
         store.get(&ObjectRef::new_with(name, resource.clone()).within(namespace))
     }
 

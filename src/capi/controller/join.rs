@@ -12,7 +12,7 @@ use super::core::{Cluster, Owner};
 use super::status::{NotReady, Reason};
 use super::token::Token;
 
-/// kubeadm's default.
+/// The range of Service addresses that kubeadm uses by default.
 const SERVICE_RANGE: &str = "10.96.0.0/12";
 
 pub enum JoinMethod<'a> {
@@ -54,6 +54,10 @@ pub fn layer(way: &JoinMethod<'_>, cluster: &Cluster, owner: &Owner) -> Result<S
     }
     if owner.platform().starts_with("VSphere") {
         layer["target"]["via"] = "vmware".into();
+    }
+    // Tinkerbell replaces this text with the ID by which the Machine finds its Node.
+    if owner.platform().starts_with("Tinkerbell") {
+        layer["settings"]["kubernetes"]["provider-id"] = "PROVIDER_ID".into();
     }
     Ok(toml::to_string(&layer).unwrap_or_default())
 }

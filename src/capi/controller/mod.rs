@@ -14,6 +14,7 @@ mod renderer;
 mod sources;
 mod status;
 mod token;
+mod watches;
 mod worker;
 mod workload;
 
@@ -21,24 +22,22 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::{FutureExt, StreamExt};
-use kube::api::{DynamicObject, ListParams};
+use futures_util::{FutureExt, StreamExt, stream};
+use kube::api::ListParams;
+use kube::runtime::Controller;
 use kube::runtime::controller::Action;
-use kube::runtime::reflector::{self, ObjectRef};
-use kube::runtime::{Controller, WatchStreamExt, watcher};
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client};
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::api::{ApiError, call};
+use self::api::call;
 use self::context::Context;
-use self::core::{ClusterApiCache, Kind};
+use self::core::Kinds;
 use self::lease::Leadership;
 use self::observe::{Observer, log};
 pub use self::sources::Policy;
+use self::watches::Watches;
 use super::resource::BootdataConfig;
 use crate::stores::StoreOptions;
-
-const WATCH_FILTER_LABEL: &str = "cluster.x-k8s.io/watch-filter";
 
 pub struct Settings {
     pub namespace: Option<String>,
@@ -76,17 +75,21 @@ async fn serve(settings: Settings) -> Result<(), String> {
     call(configs.list_metadata(&ListParams::default().limit(1))).await.map_err(|failure| {
         format!("cannot list BootdataConfigs: {failure}; install their CRD and the role from `bootdata capi manifests`")
     })?;
-    let kinds = Kind::discover(&client).await?;
+    let kinds = Kinds::discover(&client).await?;
+    let watches = tokio::select! {
+        watches = Watches::start(&client, configs, kinds, &settings) => watches,
+        () = stop.clone() => return Ok(()),
+    };
     observer.set_ready();
 
     let Some(duration) = settings.lease else {
-        control(client, configs, kinds, settings, observer, stop).await;
+        control(client, watches, settings, observer, stop).await;
         return Ok(());
     };
     let mut leadership = Leadership::new(&client, &settings, duration);
     tokio::select! { () = leadership.acquire() => {}, () = stop.clone() => return Ok(()) }
     tokio::select! {
-        () = control(client, configs, kinds, settings, observer, stop) => {}
+        () = control(client, watches, settings, observer, stop) => {}
         () = leadership.hold() => return Err("the lease was lost, so another replica may lead".to_owned()),
     }
     leadership.release().await;
@@ -95,58 +98,16 @@ async fn serve(settings: Settings) -> Result<(), String> {
 
 async fn control(
     client: Client,
-    configs: Api<BootdataConfig>,
-    kinds: Vec<Kind>,
+    watches: Watches,
     settings: Settings,
     observer: Arc<Observer>,
     stop: impl Future<Output = ()> + Send + Sync + 'static,
 ) {
     log("leading");
     observer.set_leading();
-    let mut selection = watcher::Config::default().page_size(100);
-    selection.label_selector = settings.watch_filter.as_ref().map(|value| format!("{WATCH_FILTER_LABEL}={value}"));
-    let (store, writer) = reflector::store();
-    let slim = |config: &mut BootdataConfig| core::drop_bulk(&mut config.metadata);
-    let changes = watcher(configs, selection).default_backoff().modify(slim).reflect(writer).applied_objects();
-    let mut controller = Controller::for_stream(changes, store.clone()).graceful_shutdown_on(stop);
-
-    let mut core = ClusterApiCache::default();
-    for kind in kinds {
-        let (changes, store) = (core.watch(&kind, &client, settings.namespace.as_deref()), store.clone());
-        let affected = move |object: DynamicObject| -> Vec<ObjectRef<BootdataConfig>> {
-            let namespace = object.namespace().unwrap_or_default();
-            if let Some(name) = core::config_named_by(&object) {
-                return vec![ObjectRef::new(name).within(&namespace)];
-            }
-            let is_of_cluster = |config: &BootdataConfig| {
-                config.metadata.namespace.as_ref() == Some(&namespace)
-                    && config
-                        .labels()
-                        .get(super::CLUSTER_LABEL)
-                        .is_none_or(|name| Some(name) == object.metadata.name.as_ref())
-            };
-            let of_cluster = core::is_cluster(&object).then(|| store.state_filter(is_of_cluster));
-            of_cluster.iter().flatten().map(|config| ObjectRef::from_obj(&**config)).collect()
-        };
-        controller = controller.watches_stream_with(changes, affected, kind.resource);
-    }
-    let context = Arc::new(Context::new(client, core, store, settings, observer));
-    let results = controller.run(reconcile::reconcile, |_, _, _| Action::await_change(), context);
-    results
-        .for_each(async |result| {
-            // The only other error is about a config that is gone, which needs nothing more.
-            if let Err(kube::runtime::controller::Error::QueueError(error)) = result {
-                log(&format!("a watch failed, and is retried: {}", watch_fault(&error)));
-            }
-        })
-        .await;
-}
-
-fn watch_fault(error: &watcher::Error) -> String {
-    match error {
-        watcher::Error::InitialListFailed(cause)
-        | watcher::Error::WatchStartFailed(cause)
-        | watcher::Error::WatchFailed(cause) => ApiError::from(cause).to_string(),
-        _ => "it was ended by the server".to_owned(),
-    }
+    let controller = Controller::for_stream(stream::pending(), watches.configs.clone());
+    let controller = controller.reconcile_on(watches.lead()).graceful_shutdown_on(stop);
+    let context = Arc::new(Context::new(client, watches.core, watches.configs, settings, observer));
+    // The only error is about a config that is gone, which needs nothing more.
+    controller.run(reconcile::reconcile, |_, _, _| Action::await_change(), context).count().await;
 }

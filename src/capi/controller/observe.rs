@@ -21,9 +21,9 @@ use tokio::net::TcpListener;
 
 use super::status::Reason;
 use crate::base::printable::printable;
-use crate::load::input::reason;
+use crate::base::reason;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn log(message: &str) {
     let line = format!("{} {}\n", Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ"), printable(message));
@@ -69,7 +69,7 @@ impl Observer {
                 std::future::ready(Ok::<_, Infallible>(observer.answer(request.uri().path())))
             });
             let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
-            tokio::spawn(tokio::time::timeout(PATIENCE, connection));
+            tokio::spawn(tokio::time::timeout(TIMEOUT, connection));
         }
     }
 

@@ -21,7 +21,7 @@ const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
 /// A data Secret that is still needed may have been deleted.
 const RECHECK: Duration = Duration::from_secs(60);
-/// For a config that needs no care, or only a change that a watch will bring.
+/// How often a config is reconciled if it needs nothing, or only waits for a change that a watch will report.
 const RESYNC: Duration = Duration::from_secs(3600);
 
 fn wait_for(owner: &Owner, cluster: Option<&Cluster>) -> Option<NotReady> {
@@ -43,7 +43,6 @@ fn wait_for(owner: &Owner, cluster: Option<&Cluster>) -> Option<NotReady> {
 
 /// Every failure ends in the status, and in a time for the next try.
 pub async fn reconcile(config: Arc<BootdataConfig>, context: Arc<Context>) -> Result<Action, Infallible> {
-    context.core.wait_until_listed().await;
     let tenant = context.tenant(config.namespace().unwrap_or_default());
     let _turn = tenant.turns.acquire().await;
     let owner = context.core.owner_of(&config).filter(|_| config.metadata.deletion_timestamp.is_none());
@@ -58,7 +57,7 @@ pub async fn reconcile(config: Arc<BootdataConfig>, context: Arc<Context>) -> Re
         wait: wait.as_ref().map(|wait| wait.reason),
     };
     let id = config.uid().unwrap_or_default();
-    let (until, failures) = context.recall(&id, &observed_state);
+    let (until, failures) = context.next_attempt(&id, &observed_state);
     let left = until.saturating_duration_since(Instant::now());
     if !left.is_zero() && config.status.is_some() {
         return Ok(Action::requeue(left));

@@ -9,7 +9,8 @@ use super::sources::Reader;
 use super::status::{NotReady, Reason};
 use super::worker::{RenderProcess, too_costly};
 use crate::base::base64;
-use crate::model::fields::Fields;
+use crate::base::limits::DEPTH;
+use crate::model::fields::{Fields, Spelling};
 
 /// The Deployment's memory limit has room for this many.
 const CHILDREN: usize = 4;
@@ -39,7 +40,7 @@ impl Renderer {
     /// A process serves one namespace only. A new one replaces an idle one, so there are never more than turns.
     fn worker(&self, namespace: &str) -> Result<RenderProcess, NotReady> {
         let mut idle = self.idle();
-        idle.retain_mut(RenderProcess::is_fit);
+        idle.retain_mut(RenderProcess::is_reusable);
         match idle.iter().position(|worker| worker.namespace == namespace) {
             Some(position) => Ok(idle.remove(position)),
             None => {
@@ -53,17 +54,16 @@ impl Renderer {
         let _turn = self.turns.acquire().await;
         let mut worker = self.worker(namespace)?;
         let (mut reply, mut values) = (worker.exchange(request).await?, Vec::new());
-        if let Reply::Wants(sources) = reply {
-            if sources.len() > MAX_SOURCES {
-                return Err(NotReady::new(
-                    Reason::SourceForbidden,
-                    format!("a spec may name {MAX_SOURCES} Secrets and stored values"),
-                ));
+        while let Reply::Wants(sources) = &reply {
+            if sources.is_empty() || values.len() + sources.len() > MAX_SOURCES {
+                let message = format!("a spec may name {MAX_SOURCES} Secrets and stored values");
+                return Err(NotReady::new(Reason::SourceForbidden, message));
             }
-            values =
+            let fetched =
                 futures_util::future::try_join_all(sources.iter().map(|source| self.reader.read(source, namespace)))
                     .await?;
-            reply = worker.exchange(&values.iter().map(base64::encode).collect::<Vec<_>>()).await?;
+            reply = worker.exchange(&fetched.iter().map(base64::encode).collect::<Vec<_>>()).await?;
+            values.extend(fetched);
         }
         self.idle().push(worker);
         match reply {
@@ -77,15 +77,27 @@ impl Renderer {
 }
 
 /// Some places take any value for public, such as that of a certificate, and a finding may quote it.
-fn masked(mut message: String, values: &[Vec<u8>]) -> String {
-    for value in
-        values.iter().filter_map(|bytes| str::from_utf8(bytes).ok()).filter(|_| !message.is_empty()).collect::<Vec<_>>()
-    {
-        let fields = Fields::parse(value).ok();
-        let texts = fields.iter().flat_map(|fields| fields.names().filter_map(|name| fields.text(name)));
-        for text in texts.chain([value]).map(str::trim).filter(|text| text.len() > 3) {
-            message = message.replace(text, "***").replace(&base64::encode(text), "***");
-        }
+fn masked(message: String, values: &[Vec<u8>]) -> String {
+    if message.is_empty() {
+        return message;
     }
-    message
+    values.iter().filter_map(|bytes| str::from_utf8(bytes).ok()).fold(message, |message, value| {
+        let fields = Fields::parse(value, Spelling::Kept).ok();
+        mask(fields.iter().fold(message, |message, fields| mask_fields(message, fields, DEPTH)), value)
+    })
+}
+
+fn mask_fields(message: String, fields: &Fields, depth: usize) -> String {
+    fields.names().fold(message, |message, name| {
+        let message = mask(message, fields.text(name).unwrap_or_default());
+        match fields.open(name) {
+            Ok(inner) if depth > 0 => mask_fields(message, &inner, depth - 1),
+            _ => message,
+        }
+    })
+}
+
+fn mask(message: String, text: &str) -> String {
+    let text = text.trim();
+    if text.len() > 3 { message.replace(text, "***").replace(&base64::encode(text), "***") } else { message }
 }

@@ -9,7 +9,7 @@ use super::api::{ApiError, call};
 use super::cache::Cache;
 use super::status::{NotReady, Reason};
 use crate::model::source::{Location, Source, StoreAddress};
-use crate::stores::{StoreOptions, run_concurrently};
+use crate::stores::{StoreOptions, fetch_all};
 
 /// A Secret that has this label, with the value `true`, is open to the specs of its namespace.
 const SOURCE_LABEL: &str = "bootstrap.cluster.x-k8s.io/bootdata-source";
@@ -22,13 +22,13 @@ pub struct Policy {
 }
 
 impl Policy {
-    fn allows(&self, stored: &StoreAddress, namespace: &str) -> bool {
-        let (scheme, name) = match stored {
+    fn allows(&self, address: &StoreAddress, namespace: &str) -> bool {
+        let (scheme, name) = match address {
             StoreAddress::SecretsManager(address) => ("secretsmanager", &address.id),
             StoreAddress::Ssm(address) => ("ssm", &address.id),
             // Another of Vault's namespaces has other secrets under the same paths.
             StoreAddress::Vault(address) if address.namespace.is_none() => ("vault", &address.path),
-            StoreAddress::Vault(_) | StoreAddress::Kubernetes(_) => return false,
+            _ => return false,
         };
         let prefixes = self.store_prefixes.iter().filter_map(|prefix| prefix.strip_prefix(scheme)?.strip_prefix("://"));
         let mut prefixes = prefixes.map(|prefix| prefix.replace("{namespace}", namespace));
@@ -48,19 +48,20 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// `written` comes from the process that ran the tenant's template, so it is judged anew.
+    /// `written` comes from the process that ran the tenant's template, so it is checked again.
     pub async fn read(&self, written: &str, namespace: &str) -> Read {
         let forbidden = |why: &str| Err(NotReady::new(Reason::SourceForbidden, format!("`{written}` {why}")));
-        let Ok(Source { location: Location::Store(stored), .. }) = Source::parse(written, Path::new("")) else {
-            return forbidden("is no Secret and no store");
+        let Ok(Source { location: Location::Store(address), .. }) = Source::parse(written, Path::new("")) else {
+            return forbidden("is neither a Secret nor a store");
         };
         let key = (namespace.to_owned(), written.to_owned());
-        match &stored {
+        match &address {
             StoreAddress::Kubernetes(address) if address.namespace.as_ref().is_some_and(|other| other != namespace) => {
                 forbidden("is in another namespace; a spec reads only Secrets of its own")
             }
             StoreAddress::Kubernetes(address) => self.cache.get(key, self.secret(&address.name, namespace)).await,
-            _ if self.policy.allows(&stored, namespace) => self.cache.get(key, self.in_store(stored, written)).await,
+            StoreAddress::Sops(_) => forbidden("needs `sops`, and the controller runs no program for a spec"),
+            _ if self.policy.allows(&address, namespace) => self.cache.get(key, self.in_store(address, written)).await,
             _ => forbidden("is under no prefix that the operator allows with `--allow-store`"),
         }
     }
@@ -82,17 +83,12 @@ impl Reader {
         Ok(serde_json::json!({ "kind": "Secret", "data": secret.data }).to_string().into_bytes())
     }
 
-    async fn in_store(&self, stored: StoreAddress, written: &str) -> Read {
+    async fn in_store(&self, address: StoreAddress, written: &str) -> Read {
         let options = self.stores.clone();
-        let fetch = move || {
-            run_concurrently(vec![(stored, ())], &options, options.start(), async |clients, stored, ()| {
-                clients.fetch(stored).await
-            })
-            .pop()
-        };
+        let fetch = move || fetch_all([options.access(&address)].iter(), options.start()).pop();
         let message = match tokio::task::spawn_blocking(fetch).await {
             Ok(Some(Ok(bytes))) => return Ok(bytes.to_vec()),
-            Ok(Some(Err(failure))) => failure.sentence(written),
+            Ok(Some(Err(failure))) => format!("`{written}` {}; {}", failure.message, failure.hint),
             _ => format!("`{written}` could not be read"),
         };
         Err(NotReady::new(Reason::SourceUnavailable, message))

@@ -31,9 +31,9 @@ impl Token {
 
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let (id, secret) = str::from_utf8(bytes).ok()?.split_once('.')?;
-        let is_sound =
+        let is_valid =
             id.len() == 6 && secret.len() == 16 && id.bytes().chain(secret.bytes()).all(|it| ALPHABET.contains(&it));
-        is_sound.then(|| Self { id: id.to_owned(), secret: secret.to_owned() })
+        is_valid.then(|| Self { id: id.to_owned(), secret: secret.to_owned() })
     }
 
     pub fn expose(&self) -> String {
@@ -54,10 +54,8 @@ pub struct Tokens<'a> {
 }
 
 fn unavailable(refusal: ApiError) -> NotReady {
-    NotReady::new(
-        Reason::TokenUnavailable,
-        format!("cannot keep the bootstrap token in the workload cluster: {refusal}"),
-    )
+    let message = format!("cannot keep the bootstrap token in the workload cluster: {refusal}");
+    NotReady::new(Reason::TokenUnavailable, message)
 }
 
 impl Tokens<'_> {

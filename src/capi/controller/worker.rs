@@ -8,18 +8,18 @@ use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 
-use super::child::{CPU_SECONDS, MEMORY_MIB, Reply, SHIFT_SECONDS};
+use super::child::{CPU_SECONDS, MEMORY_MIB, RETIRE_AFTER_SECONDS, Reply};
 use super::status::{NotReady, Reason};
 
 const MAX_REPLY: u64 = 2 << 20;
 /// Far above the limit on CPU time, which comes first unless the machine is starved.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The process is killed when this is dropped.
 pub struct RenderProcess {
     pub namespace: String,
     process: Child,
-    /// By the clock, so no less than its CPU time.
+    /// The wall-clock time that it has worked, which is no less than its CPU time.
     worked: Duration,
 }
 
@@ -36,8 +36,8 @@ impl RenderProcess {
         Ok(Self { namespace: namespace.to_owned(), process, worked: Duration::ZERO })
     }
 
-    pub fn is_fit(&mut self) -> bool {
-        self.worked.as_secs() < SHIFT_SECONDS && matches!(self.process.try_wait(), Ok(None))
+    pub fn is_reusable(&mut self) -> bool {
+        self.worked.as_secs() < RETIRE_AFTER_SECONDS && matches!(self.process.try_wait(), Ok(None))
     }
 
     pub async fn exchange(&mut self, message: &(impl Serialize + Sync)) -> Result<Reply, NotReady> {
@@ -49,7 +49,7 @@ impl RenderProcess {
             BufReader::new(process.stdout.as_mut()?.take(MAX_REPLY)).read_line(&mut line).await.ok()?;
             serde_json::from_str(&line).ok()
         };
-        let reply = tokio::time::timeout(PATIENCE, both_ways).await;
+        let reply = tokio::time::timeout(TIMEOUT, both_ways).await;
         self.worked += start.elapsed();
         reply.ok().flatten().ok_or_else(too_costly)
     }

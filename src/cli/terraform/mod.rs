@@ -9,64 +9,125 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use self::query::Query;
-use super::{Failure, to_stderr, to_stdout};
-use crate::base::base64;
+use self::remarks::Terraform;
+use super::{CommandError, to_stderr, to_stdout};
 use crate::base::digest::sha256;
-use crate::commands::render::render;
-use crate::load::input::{read_bounded, reason};
+use crate::base::parallel::STACK_AS_MAIN_THREADS;
+use crate::base::{base64, read_bounded, reason};
+use crate::commands::pipeline::Job;
+use crate::commands::render::conclude;
+use crate::deliver::Rendering;
+use crate::os::OsDocuments;
+use crate::os::bottlerocket::boot::BootStore;
+use crate::os::bottlerocket::boot::StoredSettings;
+use crate::os::cloud_init::mime;
+use crate::os::files::{Serialized, WriteOptions};
+use crate::report::{Code, Findings, Problem};
 use crate::report::{Report, Severity, machine};
-use crate::stores::StoreOptions;
+use crate::resolve::ReadLevel;
+use crate::secret::Text;
+use crate::stores::{Content, Deadline, StoreOptions, read_documents};
 
 /// Time for all that is not a store, so that a store's own, better message comes first.
 const GRACE: Duration = Duration::from_secs(2);
 
-pub fn run() -> Result<(), Failure> {
+pub fn run() -> Result<(), CommandError> {
     let text = within(StoreOptions::default().deadline, || read_bounded(io::stdin().lock()))?;
-    let text = text.map_err(|error| Failure::Call(format!("cannot read the query: {}", reason(&error))))?;
-    let query = Query::parse(&text).map_err(Failure::Call)?;
+    let text = text.map_err(|error| CommandError::Usage(format!("cannot read the query: {}", reason(&error))))?;
+    let query = Query::parse(&text).map_err(CommandError::Usage)?;
     match within(query.options.stores.deadline + GRACE, move || answer(&query))? {
         Ok(result) => to_stdout(format!("{}\n", serde_json::json!(result)).as_bytes()),
         Err(report) => {
             to_stderr(&format!("{}\n", machine::short(&report, |severity| severity > Severity::Note)));
-            Failure::unless_passed(&report)
+            CommandError::unless_passed(&report)
         }
     }
 }
 
 /// Terraform sets no time limit, and shows nothing while it waits.
-fn within<T: Send + 'static>(deadline: Duration, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
-    const STACK_AS_MAIN_THREADS: usize = 8 << 20;
+fn within<T: Send + 'static>(deadline: Duration, work: impl FnOnce() -> T + Send + 'static) -> Result<T, CommandError> {
     let (sender, receiver) = mpsc::channel();
     let spawned =
         std::thread::Builder::new().stack_size(STACK_AS_MAIN_THREADS).spawn(move || sender.send(work()).is_ok());
     spawned.ok().and_then(|_| receiver.recv_timeout(deadline).ok()).ok_or_else(|| {
-        Failure::Outside(Some(format!("no result within {deadline:?}; if the spec needs longer, raise `timeout`")))
+        CommandError::External(Some(format!(
+            "no result within {deadline:?}; if the spec needs longer, raise `timeout`"
+        )))
     })
 }
 
 fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
-    let (rendered, encoding) = (render(&query.spec, &query.options)?, query.options.encoding);
+    let (options, encoding) = (&query.options, query.options.output.encoding);
+    let deadline = options.stores.start();
+    let (mut job, mut sources) = (Job::load(&query.spec, options), options.sources());
+    let consumer = Terraform { forbids_secrets: !query.allows_secrets && job.spec.fetch_at_boot().is_none() };
+    if consumer.forbids_secrets {
+        job.read_level = ReadLevel::Public;
+    }
+    let rendering = job.run(&mut sources, &consumer);
+    let rendered = conclude(job, rendering)?;
     let as_text = || String::from_utf8_lossy(rendered.bytes());
     let payload =
         if encoding.base64 { base64::decode(&as_text()).unwrap_or_default() } else { rendered.bytes().to_vec() };
     // Terraform's strings cannot hold gzip.
     let user_data = if encoding.gzip { base64::encode(&payload) } else { as_text().into_owned() };
     let mut report = rendered.report().clone();
-    report.append(remarks::on(query, &rendered, &user_data));
+    report.append(remarks::on(query, &rendered, &user_data, &mut sources));
+    if let Some(stored) = rendered.rendering.stored.as_ref().filter(|_| query.verifies_published) {
+        report.append(verify_published(&stored.store, &options.stores, deadline));
+    }
     if !report.passed() {
         return Err(report);
     }
     let mut result = BTreeMap::from([
         ("user_data", user_data),
         ("user_data_base64", base64::encode(&payload)),
+        ("review", review(&rendered.rendering)),
         ("sha256", sha256(&payload)),
         ("bytes", payload.len().to_string()),
         ("warnings", machine::short(&report, |severity| severity == Severity::Warning)),
         ("notes", machine::short(&report, |severity| severity == Severity::Note)),
     ]);
-    if let Some(store) = &rendered.boot {
-        result
-            .extend([("boot_store", store.to_string()), ("iam_policy", store.iam_policy(None, &query.options.stores))]);
+    result.extend(parts(&rendered.rendering).map(|parts| ("parts", parts)));
+    if let Some(StoredSettings { store, .. }) = &rendered.rendering.stored {
+        result.extend([("boot_store", store.to_string()), ("iam_policy", store.iam_policy(None, &options.stores))]);
     }
     Ok(result)
+}
+
+/// The document is read as a node reads it, and is then dropped.
+fn verify_published(store: &BootStore, options: &StoreOptions, deadline: Deadline) -> Report {
+    let mut findings = Findings::default();
+    for content in read_documents([options.access(&store.store_address())].iter(), deadline) {
+        let problem = match content {
+            Ok(Content::Text(_)) => continue,
+            Ok(Content::Absent | Content::Binary) => Problem::new(
+                Code::NotPublished,
+                "has no document, so a node that launches now stops booting",
+                "run `bootdata publish` first",
+            ),
+            Err(failure) => failure,
+        };
+        problem.report_about(store, &store.origin, &mut findings);
+    }
+    findings.into_report(false)
+}
+
+/// The user data with a placeholder for each secret, and not encoded.
+fn review(rendering: &Rendering) -> String {
+    let Rendering { form, via, ref origin, ref documents, .. } = *rendering;
+    match documents.write(WriteOptions { form, via, write_text: Text::redacted, origin }, &mut Findings::default()) {
+        Serialized::Text(text) => text,
+        Serialized::Tree(_) => String::new(),
+    }
+}
+
+/// The MIME parts of AL2023's user data, as JSON.
+fn parts(rendering: &Rendering) -> Option<String> {
+    let Rendering { form, via, ref origin, documents: OsDocuments::Al2023(ref al2023), .. } = *rendering else {
+        return None;
+    };
+    let (write_text, findings) = (Text::exposed_or_named, &mut Findings::default());
+    let node_config = al2023.node_config_text(WriteOptions { form, via, write_text, origin }, findings);
+    Some(mime::parts_for_terraform(&al2023.cloud_init.mime_parts(Some(node_config), write_text, findings)).to_string())
 }

@@ -7,23 +7,23 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::base::charset;
-use crate::base::suggest::choices;
-use crate::commands::options::Options;
-use crate::load::input::Input;
-use crate::load::spec::LoadOptions;
+use crate::base::{Keyword, charset, choices};
+use crate::commands::Options;
+use crate::deliver::OutputOptions;
 use crate::load::template::variables::Variables;
-use crate::model::form::Form;
-use crate::model::target::{Keyword, Os, Target};
+use crate::load::{Input, LoadOptions};
+use crate::model::{Encoding, Form, Os, Target, Via};
 use crate::report::machine::DATA_LAYER;
 use crate::stores::StoreOptions;
 
-const KEYS: [&str; 19] = [
+const KEYS: [&str; 21] = [
     "spec",
     "spec_text",
     "base_dir",
     "layer",
     "vars",
+    "vars_files",
+    "verify_published",
     "with",
     "allow",
     "os",
@@ -45,6 +45,10 @@ pub struct Query {
     pub options: Options,
     /// Whether the topmost layer is the query's own `layer`.
     pub has_layer: bool,
+    /// Whether the user accepts secrets in Terraform's state.
+    pub allows_secrets: bool,
+    /// Whether the stored document must exist.
+    pub verifies_published: bool,
 }
 
 impl Query {
@@ -74,6 +78,7 @@ impl Query {
         let mut layers = spec.into_iter().chain(with.iter().map(|path| Input::file(base.join(path)))).chain(layer);
         let spec = layers.next().ok_or("the query needs `spec`, `spec_text` or `layer`")?;
 
+        let variable_files = fields.json::<Vec<String>>("vars_files", "a list of paths")?.unwrap_or_default();
         let allowed = fields.json::<Vec<String>>("allow", "a list of codes")?.unwrap_or_default();
         let timeout = fields.parsed("timeout", |text| {
             let allowed = StoreOptions::DEADLINE_SECONDS;
@@ -87,28 +92,38 @@ impl Query {
             load: LoadOptions {
                 layers: layers.collect(),
                 variables: fields.json("vars", "an object")?.unwrap_or_default(),
+                variable_files: variable_files.iter().map(|path| Input::file(base.join(path))).collect(),
                 ..LoadOptions::default()
             },
-            form: fields.parsed("as", Form::parse)?,
+            output: OutputOptions {
+                form: fields.parsed("as", Form::parse)?,
+                encoding: fields.parsed("encode", Encoding::parse)?.unwrap_or_default(),
+                ..OutputOptions::default()
+            },
             target: Target {
                 os: fields.parsed("os", Os::parse)?,
                 variant: fields.parsed("variant", str::parse)?,
                 version: fields.parsed("os_version", str::parse)?,
-                via: fields.parsed("via", str::parse)?,
+                via: fields.parsed("via", Via::parse)?,
             },
             stores: StoreOptions {
                 region: owned("region"),
                 profile: owned("profile"),
                 role_arn: owned("role_arn"),
                 deadline: timeout.map_or(StoreOptions::default().deadline, Duration::from_secs),
+                ..StoreOptions::default()
             },
             allowed: allowed.iter().map(|code| code.parse()).collect::<Result<_, _>>()?,
             strict: fields.flag("strict")?,
-            forbids_secrets: !fields.flag("allow_secrets_in_state")?,
-            encoding: fields.parsed("encode", str::parse)?.unwrap_or_default(),
             ..Options::default()
         };
-        Ok(Self { spec, options, has_layer })
+        Ok(Self {
+            spec,
+            options,
+            has_layer,
+            allows_secrets: fields.flag("allow_secrets_in_state")?,
+            verifies_published: fields.flag("verify_published")?,
+        })
     }
 }
 

@@ -1,15 +1,38 @@
 //! Findings that arise only because the result goes through Terraform.
 
 use super::query::Query;
-use crate::commands::options::Options;
+use crate::commands::consumer::{Consumer, Operator};
 use crate::commands::pipeline::Job;
 use crate::commands::render::Rendered;
+use crate::deliver::Rendering;
+use crate::document::Node;
+use crate::model::Os;
 use crate::report::machine::DATA_LAYER;
-use crate::report::origin::Origin;
-use crate::report::{Code, Report, Severity};
-use crate::resolve::{ReadScope, Sources};
+use crate::report::{Code, Findings, Origin, Report, Severity};
+use crate::resolve::{ReadLevel, Sources};
 
-pub fn on(query: &Query, rendered: &Rendered, user_data: &str) -> Report {
+pub struct Terraform {
+    /// Whether a secret in the output is an error.
+    pub forbids_secrets: bool,
+}
+
+impl Consumer for Terraform {
+    fn check(&self, rendering: &Rendering, findings: &mut Findings) {
+        Operator.check(rendering, findings);
+        let (true, Some(origin)) = (self.forbids_secrets, &rendering.first_secret) else { return };
+        let keep_out = match rendering.os {
+            Os::Bottlerocket => "with `deliver = \"boot\"` under `[secrets]` and `bootdata publish`",
+            _ => "or mark it with `secret = false` if it is not a secret",
+        };
+        let message =
+            "this secret would be stored in plain text in Terraform's state, its plans and the launch template";
+        let hint = format!("either keep it out, {keep_out}, or accept that, with `allow_secrets_in_state = \"true\"`");
+        findings.add(Code::SecretInState, origin, message).hint(hint);
+    }
+}
+
+/// Checks the result of a query that has passed.
+pub fn on(query: &Query, rendered: &Rendered, user_data: &str, sources: &mut Sources<'_>) -> Report {
     let mut findings = query.options.findings();
     if rendered.is_tree() {
         findings
@@ -17,36 +40,33 @@ pub fn on(query: &Query, rendered: &Rendered, user_data: &str) -> Report {
             .hint("use `os = \"cloud-init\"`, or run `bootdata render --out-dir`");
     }
     if !unicode_normalization::is_nfc(user_data) {
+        let message = "Terraform changes this `user_data`, since it normalises Unicode";
         findings
-            .add(
-                Code::Encoding,
-                &Origin::named(query.spec.name()),
-                "Terraform changes this `user_data`, since it normalises Unicode",
-            )
+            .add(Code::Encoding, &Origin::named(query.spec.name()), message)
             .with_severity(Severity::Warning)
             .hint("use `user_data_base64`");
     }
-    if query.has_layer && rendered.boot.is_some() && layer_changes_document(query) {
-        findings
-            .add(
-                Code::UnpublishedLayer,
-                &Origin::named(DATA_LAYER),
-                "these variables change the stored document, but `bootdata publish` does not see them",
-            )
-            .hint("move the logins, the mirrors that use them and the tables that hold a secret into the spec");
+    if query.has_layer
+        && let Some(stored) = &rendered.rendering.stored
+        && outline(&stored.settings) != outline_without_layer(query, sources)
+    {
+        let message = "these variables change the stored document, but `bootdata publish` does not see them";
+        let hint = "move the logins, the mirrors that use them and the tables that hold a secret into the spec";
+        findings.add(Code::UnpublishedLayer, &Origin::named(DATA_LAYER), message).hint(hint);
     }
     findings.into_report(query.options.strict)
 }
 
-fn layer_changes_document(query: &Query) -> bool {
-    let outline = |options: &Options| {
-        let (_, withheld) =
-            Job::load(&query.spec, options).build(options, ReadScope::Offline, &mut Sources::default())?.boot?;
-        let known = withheld.map(&mut |text, _| text.exposed_or_named().as_str().into());
-        known.expose_as_json().filter(|_| known.entries().next().is_some())
-    };
-    let mut without_layer = query.options.clone();
+/// The stored settings, with the name of its source for each secret. Returns `None` if there are none.
+fn outline(stored: &Node) -> Option<serde_json::Value> {
+    stored.has_entries().then(|| stored.map(&mut |text, _| text.exposed_or_named().into()).expose_as_json())?
+}
+
+/// Outlines the document that `publish` makes, which does not see the layer. Nothing more is fetched for it.
+fn outline_without_layer(query: &Query, sources: &mut Sources<'_>) -> Option<serde_json::Value> {
+    let mut options = query.options.clone();
     // With nothing beneath it, the layer is the spec.
-    let published = without_layer.load.layers.pop().and_then(|_| outline(&without_layer));
-    outline(&query.options) != published
+    options.load.layers.pop()?;
+    let mut job = Job { read_level: ReadLevel::Offline, ..Job::load(&query.spec, &options) };
+    outline(&job.run(sources, &Operator)?.stored?.settings)
 }

@@ -3,19 +3,17 @@
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::base::printable;
-use crate::model::target::Keyword;
+use crate::base::{Keyword, printable};
 use crate::os::pulls::{Hop, PullConfig, Route};
-use crate::report::Concealed;
-use crate::report::origin::Origin;
+use crate::report::{Concealed, Origin};
 
 /// All that `explain` and `probe` print, given each [`route`].
-pub fn document(routes: impl Iterator<Item = Value> + Clone, machine: &PullConfig, concealed: &Concealed) -> String {
+pub fn document(routes: impl Iterator<Item = Value> + Clone, pulls: &PullConfig, concealed: &Concealed) -> String {
     let masked = |mut route: Value| {
         concealed.mask_json(&mut route);
         route
     };
-    printable::json(&Document { routes: routes.map(masked), fetched_at_boot: machine.fetched_at_boot.as_deref() })
+    printable::json(&Document { routes: routes.map(masked), fetched_at_boot: pulls.fetched_at_boot.as_deref() })
 }
 
 #[derive(Serialize)]
@@ -31,13 +29,13 @@ fn one_at_a_time<S: Serializer>(routes: &(impl Iterator<Item = Value> + Clone), 
     output.collect_seq(routes.clone())
 }
 
-pub fn route(route: &Route, machine: &PullConfig) -> Value {
+pub fn route(route: &Route, pulls: &PullConfig) -> Value {
     let discarded =
         route.discarded.iter().map(|it| json!({ "file": it.file, "reason": it.reason, "origin": origin(&it.origin) }));
     json!({
         "image": route.image.to_string(),
         "puller": route.puller.word(),
-        "hops": route.hops.iter().map(|it| hop(it, route, machine)).collect::<Vec<_>>(),
+        "hops": route.hops.iter().map(|it| hop(it, route, pulls)).collect::<Vec<_>>(),
         "reaches_upstream": route.reaches_upstream(),
         "discarded": discarded.collect::<Vec<_>>(),
         "cannot_start": route.cannot_start,
@@ -45,7 +43,7 @@ pub fn route(route: &Route, machine: &PullConfig) -> Value {
     })
 }
 
-fn hop(hop: &Hop, route: &Route, machine: &PullConfig) -> Value {
+fn hop(hop: &Hop, route: &Route, pulls: &PullConfig) -> Value {
     let tls = match hop {
         _ if hop.tries_https_first => "tried-first",
         _ if hop.root.is_plain_http() => "none",
@@ -57,15 +55,16 @@ fn hop(hop: &Hop, route: &Route, machine: &PullConfig) -> Value {
         "login": hop.credential.as_ref().map(|credential| &credential.name),
         "upstream": hop.is_upstream(&route.image),
         "login_meant_for": hop.meant_for,
+        "ecr_token": hop.gets_ecr_token,
         "tls": tls,
-        "ca": machine.cas_of(hop).map(|pem| &pem.name).collect::<Vec<_>>(),
+        "ca": pulls.cas_of(hop).map(|pem| &pem.name).collect::<Vec<_>>(),
         "client_certificate": hop.tls.client.as_ref().map(|[certificate, _]| &certificate.name),
         "headers": hop.headers,
         "origin": hop.origin.as_ref().map(origin),
     })
 }
 
-fn origin(origin: &Origin) -> Value {
+pub fn origin(origin: &Origin) -> Value {
     let (line, column) = origin.position().unzip();
     json!({ "file": origin.file_name(), "line": line, "column": column, "key": Some(origin.key().to_string()).filter(|key| !key.is_empty()) })
 }

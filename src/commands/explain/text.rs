@@ -2,11 +2,11 @@
 
 use anstyle::{AnsiColor, Style};
 
+use crate::base::Keyword;
 use crate::base::printable::printable;
-use crate::model::target::Keyword;
+use crate::model::registry::is_private_ecr;
 use crate::os::pulls::{Hop, PullConfig, Route};
-use crate::report::Concealed;
-use crate::report::origin::Origin;
+use crate::report::{Concealed, Origin};
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
@@ -21,10 +21,10 @@ pub struct Page<'a> {
 }
 
 impl<'a> Page<'a> {
-    /// Starts with what is not known of `machine`.
-    pub fn new(machine: &PullConfig, concealed: &'a Concealed, has_colour: bool) -> Self {
+    /// Starts with what is not known of `pulls`.
+    pub fn new(pulls: &PullConfig, concealed: &'a Concealed, has_colour: bool) -> Self {
         let mut page = Self { text: String::new(), has_colour, concealed };
-        if let Some(store) = &machine.fetched_at_boot {
+        if let Some(store) = &pulls.fetched_at_boot {
             let notice =
                 format!("Logins and other secret settings are fetched at boot from {store}, and are not known here.");
             page.line(0, &[(DOUBTFUL, &notice)]);
@@ -73,13 +73,14 @@ impl<'a> Page<'a> {
     }
 
     /// The login and the trust at one hop.
-    pub fn details(&mut self, hop: &Hop, machine: &PullConfig) {
-        let login = match (&hop.credential, &machine.fetched_at_boot) {
+    pub fn details(&mut self, hop: &Hop, pulls: &PullConfig) {
+        let login = match (&hop.credential, &pulls.fetched_at_boot) {
+            _ if hop.gets_ecr_token => "ECR token of the node's role".to_owned(),
             (Some(credential), _) => format!("login {}", self.concealed.mask(&credential.name)),
             (None, Some(store)) => format!("any login is fetched at boot from {store}"),
             (None, None) => "no login".to_owned(),
         };
-        let cas: Vec<&str> = machine.cas_of(hop).map(|pem| pem.name.as_str()).collect();
+        let cas: Vec<&str> = pulls.cas_of(hop).map(|pem| pem.name.as_str()).collect();
         let trust = match hop {
             _ if hop.tries_https_first => "HTTPS first, then plain HTTP".to_owned(),
             _ if hop.root.is_plain_http() => "plain HTTP".to_owned(),
@@ -91,6 +92,9 @@ impl<'a> Page<'a> {
         let headers = hop.headers.iter().map(|name| format!("header {name}"));
         let facts: Vec<String> = [login, trust].into_iter().chain(client).chain(headers).collect();
         self.line(7, &[(FAINT, &facts.join("; "))]);
+        if hop.gets_ecr_token && !is_private_ecr(&hop.root.host) {
+            self.line(7, &[(BAD, "! this host is offered the node's ECR token")]);
+        }
         if let Some(owner) = &hop.meant_for {
             self.line(7, &[(BAD, &format!("! this host is offered the password of {}", self.concealed.mask(owner)))]);
         }

@@ -3,12 +3,12 @@
 use super::SpecDraft;
 use crate::base::base64;
 use crate::document::{Node, Value};
+use crate::model::Os;
 use crate::model::registry::{PUBLIC_ECR, WILDCARD, is_private_ecr, login_name};
 use crate::model::settings::lists::{self, GROUP, Lists};
-use crate::model::target::Os;
 use crate::os::bottlerocket::containers;
-use crate::os::bottlerocket::settings::is_encoded_value;
 use crate::os::pulls::ApiRoot;
+use crate::resolve::settings::is_encoded_value;
 
 /// `document` is the whole file, and `settings` its settings with their secrets marked.
 pub fn import(mut settings: Node, document: &Node, draft: &mut SpecDraft) {
@@ -64,11 +64,8 @@ fn add_registries(settings: &Node, draft: &mut SpecDraft) {
             .and_then(|(name, _)| lists.named_mirror(name))
             .is_some_and(|it| std::ptr::eq(it, entry));
         if !is_first || entry.items_at("endpoint").is_empty() {
-            draft.report_not_imported(
-                &entry.origin,
-                "this mirror repeats a registry, or lacks its name or its endpoints",
-                "`bootdata check` says more",
-            );
+            let message = "this mirror repeats a registry, or lacks its name or its endpoints";
+            draft.report_not_imported(&entry.origin, message, "`bootdata check` says more");
         }
     }
     for name in names {
@@ -79,12 +76,9 @@ fn add_registries(settings: &Node, draft: &mut SpecDraft) {
             continue;
         };
         if host_login.is_some_and(|(_, is_on)| !is_on) {
-            let hint = "if a host or bootstrap container pulls from it, take `host-login = false` out";
-            draft.note(
-                &mirror.origin,
-                format!("host-ctr has no login for the mirror of `{name}`, as it has none today"),
-                hint,
-            );
+            let hint = "if a host or bootstrap container pulls from it, remove `host-login = false`";
+            let message = format!("host-ctr has no login for the mirror of `{name}`, as it has none today");
+            draft.note(&mirror.origin, message, hint);
         }
         let endpoint = |node: &Node| draft.endpoint(&ApiRoot::inline(node.expose()?), &node.origin);
         let endpoints: Vec<Node> = mirror.items_at("endpoint").iter().filter_map(endpoint).collect();
@@ -114,14 +108,12 @@ fn refer_to_secrets(node: &mut Node, draft: &mut SpecDraft) {
         return;
     }
     match &mut node.value {
-        Value::Table(table) => table.values_mut().for_each(|inner| refer_to_secrets(inner, draft)),
-        Value::List(items) => items.iter_mut().for_each(|item| refer_to_secrets(item, draft)),
         Value::Text(text) if text.is_secret() && text.expose() != Some("") => {
             let key = node.origin.key().to_string();
             let name = key.trim_start_matches("settings.").replace(['"', ']'], "");
             *node = draft.variable(&name, Some(text), &format!("the value of `{key}`"), &node.origin);
         }
         Value::Text(text) if text.is_secret() => *text = "".into(),
-        _ => {}
+        _ => node.children_mut().for_each(|inner| refer_to_secrets(inner, draft)),
     }
 }

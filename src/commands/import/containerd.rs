@@ -2,7 +2,7 @@
 
 use super::{SpecDraft, routes};
 use crate::document::Node;
-use crate::model::target::Os;
+use crate::model::Os;
 use crate::os::containerd::pulls::NEWEST;
 use crate::os::containerd::pulls::config::Config;
 use crate::os::pulls::files::OnDisk;
@@ -15,19 +15,13 @@ pub fn import(root: &Node, draft: &mut SpecDraft) {
         report_unread(registry, draft);
         if let Some(path) = registry.get("config_path").filter(|path| path.expose() != Some("")) {
             let hint = "import their folder, with this file as `--containerd-config`";
-            draft.report_not_imported(
-                &path.origin.on_key(),
-                "the `hosts.toml` files under `config_path` are not read",
-                hint,
-            );
+            let message = "the `hosts.toml` files under `config_path` are not read";
+            draft.report_not_imported(&path.origin.on_key(), message, hint);
         }
     }
     for import in root.items_at("imports") {
-        draft.report_not_imported(
-            &import.origin,
-            "this import is not read",
-            "if it has registry settings, import it by itself",
-        );
+        let message = "this import is not read";
+        draft.report_not_imported(&import.origin, message, "if it has registry settings, import it by itself");
     }
     draft.os = Some(Os::Containerd);
     routes::add(&config.into_inline(NEWEST), draft);
@@ -37,7 +31,7 @@ fn report_unread(registry: &Node, draft: &mut SpecDraft) {
     draft.report_unknown_keys(Some(registry), &["config_path", "mirrors", "configs", "auths", "headers"]);
     for (_, mirror) in draft.entries(registry.get("mirrors")) {
         draft.report_unknown_keys(Some(mirror), &["endpoint"]);
-        draft.leave_odd_urls(mirror.get("endpoint"));
+        draft.report_invalid_urls(mirror.get("endpoint"));
     }
     for (_, config) in draft.entries(registry.get("configs")) {
         draft.report_unknown_keys(Some(config), &["auth", "tls"]);

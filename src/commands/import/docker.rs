@@ -29,22 +29,18 @@ pub fn import(document: &Node, draft: &mut SpecDraft) -> bool {
         };
         if !matches!(root.path.as_str(), "" | "/v1" | "/v2") && !means_docker_hub(&root.host) {
             let message = format!("the login for `{}{}` now serves its whole host", root.host, root.path);
-            draft.report_not_imported(
-                &origin,
-                message,
-                "a runtime has one login for each host; use pull secrets to keep projects apart",
-            );
+            let hint = "a runtime has one login for each host; use pull secrets to keep projects apart";
+            draft.report_not_imported(&origin, message, hint);
         }
         draft.login(&root.host, &login, &origin);
     }
     for (host, helper) in config.entries_at("credHelpers") {
-        draft.report_not_imported(
-            &helper.origin.on_key(),
-            format!("the login for `{host}` is in a credential helper"),
-            in_helper,
-        );
+        let message = format!("the login for `{host}` is in a credential helper");
+        draft.report_not_imported(&helper.origin.on_key(), message, in_helper);
     }
-    if let Some(store) = config.get("credsStore").filter(|_| config.entries_at("auths").next().is_none()) {
+    if let Some(store) = config.get("credsStore")
+        && config.entries_at("auths").next().is_none()
+    {
         draft.report_not_imported(&store.origin.on_key(), "the logins are in a credential store", in_helper);
     }
     true

@@ -2,31 +2,24 @@
 
 use std::collections::BTreeMap;
 
+use crate::base::Keyword;
 use crate::base::printable::printable;
-use crate::commands::options::Options;
+use crate::commands::Options;
 use crate::document::Node;
 use crate::document::toml::write;
-use crate::load::input::Input;
+use crate::load::Input;
+use crate::model::Os;
 use crate::model::certificate::{self, Certificate};
 use crate::model::registry::{Endpoint, Host, Login, WILDCARD, login_name, means_docker_hub};
-use crate::model::target::{Keyword, Os};
 use crate::os::pulls::{ApiRoot, Pem, Tls};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Origin, Problem};
 use crate::secret::{Text, login_in_url};
 
-/// Longer than any name of a person or a robot, so likely a token.
+/// A user name that is longer than this is probably a token.
 const LONGEST_USER_NAME: usize = 38;
 
 /// The passwords of a login whose user name is the token.
 const BESIDE_A_TOKEN: [&str; 3] = ["x", "X", "x-oauth-basic"];
-
-struct Remark {
-    code: Code,
-    origin: Origin,
-    message: String,
-    hint: String,
-}
 
 pub struct SpecDraft {
     pub(super) os: Option<Os>,
@@ -35,7 +28,7 @@ pub struct SpecDraft {
     root: Node,
     /// Each variable with its value, if that is known, so that one secret gets one variable.
     variables: BTreeMap<String, Option<Text>>,
-    remarks: Vec<Remark>,
+    remarks: Vec<(Problem, Origin)>,
 }
 
 impl SpecDraft {
@@ -51,21 +44,11 @@ impl SpecDraft {
 
     /// Reports what is not carried over.
     pub(super) fn report_not_imported(&mut self, origin: &Origin, message: impl Into<String>, hint: impl Into<String>) {
-        self.remarks.push(Remark {
-            code: Code::NotImported,
-            origin: origin.clone(),
-            message: message.into(),
-            hint: hint.into(),
-        });
+        self.remarks.push((Problem::new(Code::NotImported, message, hint), origin.clone()));
     }
 
     pub(super) fn note(&mut self, origin: &Origin, message: impl Into<String>, hint: impl Into<String>) {
-        self.remarks.push(Remark {
-            code: Code::Imported,
-            origin: origin.clone(),
-            message: message.into(),
-            hint: hint.into(),
-        });
+        self.remarks.push((Problem::new(Code::Imported, message, hint), origin.clone()));
     }
 
     pub(super) fn get(&self, path: &[&str]) -> Option<&Node> {
@@ -88,11 +71,8 @@ impl SpecDraft {
     pub(super) fn accepts(&mut self, name: &str, origin: &Origin) -> bool {
         let fault = name.parse::<Host>().err().filter(|_| name != WILDCARD);
         if let Some(fault) = fault {
-            self.report_not_imported(
-                origin,
-                format!("this registry's name {fault}"),
-                "a spec takes each host by its name alone",
-            );
+            let message = format!("this registry's name {fault}");
+            self.report_not_imported(origin, message, "a spec takes each host by its name alone");
         }
         fault.is_none()
     }
@@ -178,11 +158,8 @@ impl SpecDraft {
 
     pub(super) fn login(&mut self, host: &str, login: &Login, origin: &Origin) {
         if host == WILDCARD {
-            return self.report_not_imported(
-                origin,
-                "a login under `*` is never offered",
-                "file it under each host that wants it",
-            );
+            let message = "a login under `*` is never offered";
+            return self.report_not_imported(origin, message, "file it under each host that wants it");
         } else if !self.accepts(host, origin) {
             return;
         }
@@ -228,11 +205,8 @@ impl SpecDraft {
     /// Certificates as PEM text for the spec. What is something else is reported.
     pub(super) fn certificates(&mut self, bytes: &[u8], origin: &Origin) -> Option<Node> {
         let report = |fault| {
-            self.report_not_imported(
-                origin,
-                format!("this certificate file {fault}"),
-                "give the certificate in the spec by hand",
-            )
+            let message = format!("this certificate file {fault}");
+            self.report_not_imported(origin, message, "give the certificate in the spec by hand")
         };
         let pem: String =
             certificate::read_beside_key(bytes).map_err(report).ok()?.iter().map(Certificate::pem).collect();
@@ -290,10 +264,10 @@ impl SpecDraft {
             let message = format!("the spec does not render as it is: {}", finding.message());
             self.report_not_imported(&file, message, finding.help().unwrap_or("name another OS with `--os`"));
         }
-        self.remarks.sort_by_key(|remark| (remark.code == Code::NotImported).then(|| remark.origin.offset()));
+        self.remarks.sort_by_key(|(remark, origin)| (remark.code == Code::NotImported).then(|| origin.offset()));
         let mut head = indexmap::IndexSet::new();
-        for Remark { code, origin, message, hint } in &self.remarks {
-            findings.add(*code, origin, message).hint(hint);
+        for (remark @ Problem { code, message, hint }, origin) in &self.remarks {
+            remark.report(origin, findings);
             let line = origin.position().map(|(line, _)| format!(" (line {line})")).unwrap_or_default();
             let remark = if *code == Code::NotImported {
                 format!("NOT IMPORTED{line}: {message}; {hint}")

@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 
 use super::SpecDraft;
 use crate::document::Node;
+use crate::model::Os;
 use crate::model::registry::{PUBLIC_ECR, Scheme};
-use crate::model::target::Os;
 use crate::os::pulls::ApiRoot;
 
 const KEYS: [&str; 6] = ["endpoint", "port", "ociNamespaces", "caCertContent", "authenticate", "insecure_skip_verify"];
@@ -24,11 +24,8 @@ pub fn import(document: &Node, all: &[Node], draft: &mut SpecDraft) -> bool {
     };
     if name.contains('/') {
         let hint = "give the host alone, and each project under `ociNamespaces`";
-        draft.report_not_imported(
-            &origin,
-            "this mirror's `endpoint` has a scheme or a path, which EKS Anywhere does not take",
-            hint,
-        );
+        let message = "this mirror's `endpoint` has a scheme or a path, which EKS Anywhere does not take";
+        draft.report_not_imported(&origin, message, hint);
         return true;
     }
     let name = if name.parse::<std::net::Ipv6Addr>().is_ok() { format!("[{name}]") } else { name };
@@ -43,11 +40,8 @@ pub fn import(document: &Node, all: &[Node], draft: &mut SpecDraft) -> bool {
         let (registry, project) =
             (text(entry, "registry").unwrap_or_default(), text(entry, "namespace").unwrap_or_default());
         if let Some((_, earlier)) = projects.insert(registry.clone(), (project, entry)) {
-            draft.note(
-                &earlier.origin,
-                format!("`{registry}` is listed twice, and the later entry is taken"),
-                "EKS Anywhere does the same",
-            );
+            let message = format!("`{registry}` is listed twice, and the later entry is taken");
+            draft.note(&earlier.origin, message, "EKS Anywhere does the same");
         }
     }
     if projects.is_empty() {

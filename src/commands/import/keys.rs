@@ -1,7 +1,7 @@
 //! Keys as people write them: in another case, or with `-` and `_` mixed up.
 
 use super::SpecDraft;
-use crate::base::suggest::{near_miss, squeeze};
+use crate::base::{near_miss, squeeze};
 use crate::document::{Node, Value};
 use crate::secret::without_login;
 
@@ -52,49 +52,46 @@ fn is_switch(node: &Node) -> bool {
 }
 
 impl SpecDraft {
-    /// Reports the keys of `table` that are not among `read`, and a value that is no table at all.
+    /// Reports the keys of `table` that are not among `read`, and a value that is not a table at all.
     pub(super) fn report_unknown_keys(&mut self, table: Option<&Node>, read: &[&str]) {
         let Some(table) = table else { return };
         for (key, node) in self.entries(Some(table)).into_iter().filter(|(key, _)| !read.contains(key)) {
             let meant = near_miss(key, read.iter().copied());
-            // With a blank or a quote amiss, a part of a password is read as a key.
+            // If a space or a quote is missing, a part of a password is read as a key.
             if meant.is_none() && (read.contains(&"password") || matches!(node.value, Value::Null)) {
                 let message = format!("this key of `{}` is not carried over", table.origin.key());
-                let hint = "if it is a part of a value, put that value in quotes, after a colon and a blank";
+                let hint = "if it is a part of a value, put that value in quotes, after a colon and a space";
                 self.report_not_imported(&node.origin.on_key().with_key_of(&table.origin), message, hint);
                 continue;
             }
             let hint = meant.map(|meant| format!("did you mean `{meant}`? As it is, it has no effect"));
             let hint = hint.unwrap_or_else(|| "if it matters, set it in the spec by hand".to_owned());
-            self.report_not_imported(
-                &node.origin.on_key(),
-                format!("`{}` is not carried over", node.origin.key()),
-                hint,
-            );
+            let message = format!("`{}` is not carried over", node.origin.key());
+            self.report_not_imported(&node.origin.on_key(), message, hint);
         }
     }
 
     /// The entries of a table. Anything else in its place is reported.
     pub(super) fn entries<'a>(&mut self, table: Option<&'a Node>) -> Vec<(&'a str, &'a Node)> {
-        self.leave_unless(table, |node| node.table().is_some(), "keys belong");
+        self.report_unless(table, |node| node.table().is_some(), "keys belong");
         table.into_iter().flat_map(Node::entries).collect()
     }
 
     /// The items of a list. Anything else in its place is reported.
     pub(super) fn items<'a>(&mut self, list: Option<&'a Node>) -> &'a [Node] {
-        self.leave_unless(list, |node| node.list().is_some(), "a list belongs");
+        self.report_unless(list, |node| node.list().is_some(), "a list belongs");
         list.and_then(Node::list).unwrap_or_default()
     }
 
     /// Reports the items of a list of URLs that are none.
-    pub(super) fn leave_odd_urls(&mut self, list: Option<&Node>) {
+    pub(super) fn report_invalid_urls(&mut self, list: Option<&Node>) {
         for item in list.map_or(&[][..], Node::items) {
-            self.leave_unless(Some(item), |node| node.text().is_some(), "a URL belongs");
+            self.report_unless(Some(item), |node| node.text().is_some(), "a URL belongs");
         }
     }
 
-    fn leave_unless(&mut self, node: Option<&Node>, is_sound: fn(&Node) -> bool, instead: &str) {
-        if let Some(node) = node.filter(|node| !matches!(node.value, Value::Null) && !is_sound(node)) {
+    fn report_unless(&mut self, node: Option<&Node>, is_valid: fn(&Node) -> bool, instead: &str) {
+        if let Some(node) = node.filter(|node| !matches!(node.value, Value::Null) && !is_valid(node)) {
             let message = format!("`{}` is {}, where {instead}", node.origin.key(), node.kind());
             self.report_not_imported(&node.origin.on_key(), message, "correct it, and import again");
         }

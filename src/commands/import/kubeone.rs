@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{SpecDraft, routes};
 use crate::document::Node;
+use crate::model::Os;
 use crate::model::registry::{Login, Scheme, WILDCARD, api_host, folder_name};
-use crate::model::target::Os;
 use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts, NEWEST};
 use crate::os::pulls::{ApiRoot, Credential, Tls};
 
@@ -21,7 +21,7 @@ pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
         if !draft.accepts(name, &registry.origin.on_key()) {
             continue;
         }
-        draft.leave_odd_urls(registry.get("mirrors"));
+        draft.report_invalid_urls(registry.get("mirrors"));
         draft.report_unknown_keys(registry.get("auth"), &["username", "password", "auth", "identity_token"]);
         draft.report_unknown_keys(Some(registry), &["mirrors", "override_path", "tlsConfig", "auth"]);
         draft.report_unknown_keys(registry.get("tlsConfig"), &["insecure_skip_verify"]);
@@ -72,32 +72,26 @@ fn add_logins(
     let Some(auth) = registry.get("auth").filter(|auth| auth.has_entries()) else { return };
     let origin = auth.origin.on_key();
     let Some(login) = Login::from_table(auth, "identity_token") else {
-        return draft.report_not_imported(
-            &origin,
-            format!("the login for `{name}` is incomplete"),
-            "add it to the spec by hand",
-        );
+        let message = format!("the login for `{name}` is incomplete");
+        return draft.report_not_imported(&origin, message, "add it to the spec by hand");
     };
     if name == WILDCARD {
         return draft.login(name, &login, &origin);
     }
     if entries.len() > 1 {
         let message = format!("the login for `{name}` goes to its mirrors and to the upstream, as it does today");
-        draft.note(&origin, message, "take it out for the hosts that it is not meant for");
+        draft.note(&origin, message, "remove it for the hosts that it is not meant for");
     }
     for host in entries.iter().map(|entry| entry.root.as_ref().map_or(api_host(name), |root| &root.host)) {
         match logins.get(host) {
             Some(first) if first.login.differs_from(&login) => {
-                draft.report_not_imported(
-                    &origin,
-                    format!("this is a second login for `{host}`, which can have one"),
-                    "check the first, which is kept",
-                );
+                let message = format!("this is a second login for `{host}`, which can have one");
+                draft.report_not_imported(&origin, message, "check the first, which is kept");
             }
-            _ => drop(logins.insert(
-                host.to_owned(),
-                Credential { name: host.to_owned(), login: login.clone(), origin: origin.clone() },
-            )),
+            _ => {
+                let credential = Credential { name: host.to_owned(), login: login.clone(), origin: origin.clone() };
+                logins.insert(host.to_owned(), credential);
+            }
         }
     }
 }
@@ -112,13 +106,11 @@ fn overwrite_registry(document: &Node, draft: &mut SpecDraft) {
     };
     let root = ApiRoot::parse(target, |_| Scheme::Https);
     let scheme = if configuration.flag("insecureRegistry") == Some(true) { "http://" } else { "" };
-    draft.report_not_imported(
-        &node.origin.on_key(),
-        "`overwriteRegistry` is no mirror: it renames images, and flattens `coredns/coredns` to `coredns`",
-        format!(
-            "take it out of the manifest, and write `\"*\" = {{ endpoints = [\"{scheme}{}{}\"], fallback = false }}` under \
+    let message = "`overwriteRegistry` is not a mirror: it renames images, and flattens `coredns/coredns` to `coredns`";
+    let hint = format!(
+        "remove it from the manifest, and write `\"*\" = {{ endpoints = [\"{scheme}{}{}\"], fallback = false }}` under \
              `[mirrors]`, which keeps every path; if you keep it, set `features.coreDNS.imageRepository` to `{}{}/coredns`",
-            root.host, root.path, root.host, root.path
-        ),
+        root.host, root.path, root.host, root.path
     );
+    draft.report_not_imported(&node.origin.on_key(), message, hint);
 }

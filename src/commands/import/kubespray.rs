@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::{SpecDraft, keys, routes};
-use crate::base::pattern::pattern;
+use crate::base::pattern;
 use crate::document::Node;
+use crate::model::Os;
 use crate::model::registry::{Login, WILDCARD_FOLDER, folder_name};
-use crate::model::target::Os;
 use crate::os::containerd::pulls::hosts_file::Reader;
 use crate::os::containerd::pulls::{Containerd, Hosts, NEWEST};
 use crate::os::pulls::files::OnDisk;
 use crate::os::pulls::{ApiRoot, Credential};
-use crate::report::origin::Origin;
+use crate::report::Origin;
 use crate::secret::Text;
 
 const MIRRORS: &str = "containerd_registries_mirrors";
@@ -38,7 +38,7 @@ pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
         let file = hosts_file(&prefix, registry, draft);
         let folder = Reader { files: &OnDisk::default(), version: NEWEST }.with_file(&prefix, &file);
         if folders.insert(folder_name(&prefix), folder).is_some() {
-            leave_earlier(&registry.origin, draft);
+            report_replaced_entry(&registry.origin, draft);
         }
     }
     let mut logins = BTreeMap::new();
@@ -48,7 +48,7 @@ pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
         match Login::from_table(entry, "identity_token") {
             Some(login) => {
                 if logins.insert(name.clone(), Credential { name, login, origin: entry.origin.clone() }).is_some() {
-                    leave_earlier(&entry.origin, draft);
+                    report_replaced_entry(&entry.origin, draft);
                 }
             }
             None => draft.report_not_imported(
@@ -63,12 +63,9 @@ pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
     true
 }
 
-fn leave_earlier(later: &Origin, draft: &mut SpecDraft) {
-    draft.report_not_imported(
-        later,
-        "an earlier entry names this registry too, and is left out",
-        "join the two, and import again",
-    );
+fn report_replaced_entry(later: &Origin, draft: &mut SpecDraft) {
+    let message = "an earlier entry names this registry too, and is left out";
+    draft.report_not_imported(later, message, "join the two, and import again");
 }
 
 /// Fills in plain `{{ name }}` from the same file.
@@ -94,11 +91,8 @@ fn known(table: &Node, key: &str, draft: &mut SpecDraft) -> Option<String> {
     let text = table.filled(key).map(|text| text.redacted()).filter(|text| !text.contains("{{"));
     if text.is_none() {
         let origin = table.get(key).unwrap_or(table).origin.clone();
-        draft.report_not_imported(
-            &origin,
-            format!("this entry's `{key}` is missing, or depends on a variable from elsewhere"),
-            "put its value in, and import again",
-        );
+        let message = format!("this entry's `{key}` is missing, or depends on a variable from elsewhere");
+        draft.report_not_imported(&origin, message, "put its value in, and import again");
     }
     text
 }
@@ -133,7 +127,7 @@ fn report_unread(variables: &Node, draft: &mut SpecDraft) {
                 ("is not read by Kubespray for containerd today", "add its mirrors to the spec by hand")
             }
             _ if key.ends_with("_image_repo") => (
-                "renames images, and is no mirror",
+                "renames images, and is not a mirror",
                 "keep it in Kubespray, or mirror the original registry in the spec",
             ),
             _ => continue,

@@ -18,15 +18,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::draft::SpecDraft;
+use super::Options;
+use crate::base::LocalSystem;
 use crate::document::toml::read::{Literal, parse};
 use crate::document::{Node, yaml};
-use crate::ingest::{containerd_files, finished, unwrap};
-use crate::load::input::Input;
-use crate::model::target::{Os, Target};
+use crate::ingest::{self, Document, Kind, containerd_files};
+use crate::load::Input;
+use crate::model::{Os, Target};
 use crate::os::containerd::pulls::NEWEST;
 use crate::os::pulls::files;
-use crate::report::origin::{Origin, SourceFile};
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Origin, SourceFile};
 
 const FORMATS: &str = "import takes a registries.yaml, a Rancher or EKS Anywhere `Cluster`, a KubeOne manifest, Kubespray's \
                        variables, a Docker config.json, a certs.d folder, containerd's config.toml and Bottlerocket user data";
@@ -45,9 +46,8 @@ pub fn from_folder(folder: &Path, config: Option<&Path>, findings: &mut Findings
         })
     });
     if !has_files {
-        findings
-            .add(Code::WrongFormat, &origin, "no folder in this one has a `hosts.toml` or a certificate")
-            .hint(FORMATS);
+        let message = "no folder in this one has a `hosts.toml` or a certificate";
+        findings.add(Code::WrongFormat, &origin, message).hint(FORMATS);
         return None;
     }
     let mut draft = SpecDraft::new(&origin);
@@ -57,29 +57,26 @@ pub fn from_folder(folder: &Path, config: Option<&Path>, findings: &mut Findings
 }
 
 pub fn from_file(input: &Input, findings: &mut Findings) -> Option<SpecDraft> {
-    let origin = Origin::named(input.name());
-    let text = unwrap::unwrap(&input.read_or_report(findings)?, &origin, findings)?.text;
-    let mut draft = SpecDraft::new(&origin);
-    let as_toml = files::toml(&Node::new_text(text.as_str(), &origin));
-    let is_user_data = as_toml.as_ref().map_or_else(
-        |_| text.lines().any(|line| line.trim_start().trim_start_matches('[').starts_with("settings.")),
-        |root| root.get("settings").is_some(),
-    );
-    if is_user_data {
-        // What is only amiss in it is for `check` to say of the spec.
-        let mut found = Findings::default();
-        let settings = finished::check(SourceFile::new(input.name(), text), None, &Target::default(), &mut found);
-        if as_toml.is_err() {
-            findings.absorb(found);
-            return None;
-        }
-        bottlerocket::import(settings?, &as_toml.ok()?, &mut draft);
-    } else if as_toml.as_ref().map_or_else(|_| text.contains("[plugins"), |root| root.get("plugins").is_some()) {
-        let report = |_| parse(&Arc::new(SourceFile::new(input.name(), &text)), &text, &Literal(|_| ()), findings);
-        let root = as_toml.map_err(report).ok()?;
-        containerd::import(&root, &mut draft);
+    let document = Document::new(input.name(), &input.read_or_report(&LocalSystem, findings)?, findings)?;
+    let (origin, text) = (&document.origin, &document.content.text);
+    let mut draft = SpecDraft::new(origin);
+    let as_toml = || files::toml(&Node::new_text(text.as_str(), origin));
+    if document.kind == Kind::BottlerocketSettings {
+        // Unless it is not TOML at all, its faults are left for `check` to report in the spec.
+        let mut faults = findings.trial();
+        let settings = ingest::bottlerocket::check(
+            document.as_user_data(&Target::default()),
+            Options::default().check_options(),
+            &mut faults,
+        );
+        let root = as_toml().map_err(|_| findings.absorb(faults)).ok()?;
+        bottlerocket::import(settings?.settings, &root, &mut draft);
+    } else if document.kind == Kind::ContainerdConfig {
+        let report = |_| parse(&Arc::new(SourceFile::new(input.name(), text)), text, &Literal(|_| ()), findings);
+        containerd::import(&as_toml().map_err(report).ok()?, &mut draft);
     } else {
-        let documents = yaml::read::parse(&input.name(), &text, findings)?;
+        let documents =
+            if document.kind == Kind::Mime { Vec::new() } else { yaml::read::parse(&input.name(), text, findings)? };
         let in_lists = documents.iter().flat_map(|it| {
             if it.get("kind").is_some() && it.get("items").is_some() {
                 it.items_at("items")
@@ -89,9 +86,8 @@ pub fn from_file(input: &Input, findings: &mut Findings) -> Option<SpecDraft> {
         });
         let documents: Vec<Node> = in_lists.map(keys::respelt).collect();
         if !add_documents(&documents, &mut draft) {
-            findings
-                .add(Code::WrongFormat, &origin, "this holds no registry configuration of a known kind")
-                .hint(FORMATS);
+            let message = "this holds no registry configuration of a known kind";
+            findings.add(Code::WrongFormat, origin, message).hint(FORMATS);
             return None;
         }
     }
@@ -105,11 +101,8 @@ fn add_documents(documents: &[Node], draft: &mut SpecDraft) -> bool {
         let is_cluster = |draft: &mut SpecDraft| OF_CLUSTERS.iter().any(|import| import(document, documents, draft));
         if has_cluster && is_cluster(&mut SpecDraft::new(&document.origin)) {
             let hint = "put it into a file of its own, and import that";
-            draft.report_not_imported(
-                &document.origin,
-                "this is a second cluster's configuration, and is left out",
-                hint,
-            );
+            let message = "this is a second cluster's configuration, and is left out";
+            draft.report_not_imported(&document.origin, message, hint);
         } else if is_cluster(draft) {
             has_cluster = true;
         } else {

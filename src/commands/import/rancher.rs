@@ -3,8 +3,8 @@
 use super::{SpecDraft, routes};
 use crate::base::base64;
 use crate::document::Node;
+use crate::model::Os;
 use crate::model::registry::{Login, WILDCARD};
-use crate::model::target::Os;
 use crate::os::pulls::files::{Files, OnDisk};
 use crate::os::rancher::{self, NO_FALLBACK};
 
@@ -66,11 +66,8 @@ fn flags(rke_config: Option<&Node>, draft: &mut SpecDraft) -> Vec<Node> {
     }
     for node in flags.iter().filter(|it| it.filled(RENAMING).is_some()).filter_map(|it| it.get(RENAMING)) {
         let hint = "keep it in the cluster's configuration, or mirror `docker.io` in the spec";
-        draft.report_not_imported(
-            &node.origin.on_key(),
-            format!("`{RENAMING}` renames images, and is no mirror"),
-            hint,
-        );
+        let message = format!("`{RENAMING}` renames images, and is not a mirror");
+        draft.report_not_imported(&node.origin.on_key(), message, hint);
     }
     flags
 }
@@ -79,15 +76,12 @@ fn report_unread(registries: &Node, draft: &mut SpecDraft) {
     draft.report_unknown_keys(Some(registries), &["mirrors", "configs"]);
     for (name, mirror) in draft.entries(registries.get("mirrors")) {
         draft.report_unknown_keys(Some(mirror), &["endpoint", "rewrite"]);
-        draft.leave_odd_urls(mirror.get("endpoint"));
+        draft.report_invalid_urls(mirror.get("endpoint"));
         draft.entries(mirror.get("rewrite"));
         if !mirror.items_at("endpoint").iter().any(|endpoint| endpoint.text().is_some()) {
             let hint = "if it is listed for the embedded registry mirror, note that a spec has no such entry";
-            draft.report_not_imported(
-                &mirror.origin.on_key(),
-                format!("the mirror for `{name}` has no endpoint"),
-                hint,
-            );
+            let message = format!("the mirror for `{name}` has no endpoint");
+            draft.report_not_imported(&mirror.origin.on_key(), message, hint);
         }
     }
     for (host, config) in draft.entries(registries.get("configs")) {
@@ -97,18 +91,15 @@ fn report_unread(registries: &Node, draft: &mut SpecDraft) {
         if let Some(auth) =
             config.get("auth").filter(|auth| auth.has_entries() && Login::from_table(auth, "identity_token").is_none())
         {
-            draft.report_not_imported(
-                &auth.origin.on_key(),
-                format!("the login for `{host}` is incomplete"),
-                "add it to the spec by hand",
-            );
+            let message = format!("the login for `{host}` is incomplete");
+            draft.report_not_imported(&auth.origin.on_key(), message, "add it to the spec by hand");
         }
-        if let Some(tls) = config.get("tls").filter(|_| host == WILDCARD && registries.at("mirrors.*").is_some()) {
-            draft.report_not_imported(
-                &tls.origin.on_key(),
-                "beside a `*` mirror, TLS settings for `*` have no effect",
-                "set them for the mirror's host",
-            );
+        if let Some(tls) = config.get("tls")
+            && host == WILDCARD
+            && registries.at("mirrors.*").is_some()
+        {
+            let message = "beside a `*` mirror, TLS settings for `*` have no effect";
+            draft.report_not_imported(&tls.origin.on_key(), message, "set them for the mirror's host");
         }
     }
 }
@@ -135,11 +126,8 @@ fn from_rancher(host: &str, config: &mut Node, files: &mut WithBundles, draft: &
         // Rancher's own key is in camel case.
         Some(switch) if switch.origin.on_key().expose_spelling().contains('_') => {
             let hint = "if the certificate is not to be verified, set `skip-verify = true` for this host";
-            draft.report_not_imported(
-                &switch.origin.on_key(),
-                "`insecure_skip_verify` has no effect outside `tls`",
-                hint,
-            );
+            let message = "`insecure_skip_verify` has no effect outside `tls`";
+            draft.report_not_imported(&switch.origin.on_key(), message, hint);
         }
         switch => tls.extend(switch.map(|switch| ("insecure_skip_verify", switch))),
     }
@@ -152,7 +140,9 @@ fn from_rancher(host: &str, config: &mut Node, files: &mut WithBundles, draft: &
         files.0.insert(name.clone(), Node::new_text(pem, &bundle.origin));
         tls.push(("ca_file", Node::new_text(name, &bundle.origin)));
     }
-    if let Some(name) = config.filled("authConfigSecretName").filter(|_| host != WILDCARD) {
+    if let Some(name) = config.filled("authConfigSecretName")
+        && host != WILDCARD
+    {
         let name = name.redacted();
         for key in ["username", "password"] {
             let reference =

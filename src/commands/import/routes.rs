@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::SpecDraft;
-use crate::base::pattern::pattern;
+use crate::base::pattern;
 use crate::document::Node;
 use crate::model::registry::{DOCKER_HUB, Login, WILDCARD, api_host};
 use crate::os::containerd::pulls::{Containerd, Entry, Hosts};
 use crate::os::pulls::ApiRoot;
-use crate::report::origin::Origin;
+use crate::report::Origin;
 
 pub fn add(containerd: &Containerd, draft: &mut SpecDraft) {
     let file = draft.origin.clone();
@@ -32,11 +32,8 @@ pub fn add(containerd: &Containerd, draft: &mut SpecDraft) {
     report_widening(&names, containerd, draft);
     for credential in containerd.logins.values() {
         if credential.name == DOCKER_HUB {
-            draft.note(
-                &credential.origin,
-                "the login for `docker.io` is now offered to Docker Hub",
-                "containerd knew it only as `registry-1.docker.io`",
-            );
+            let message = "the login for `docker.io` is now offered to Docker Hub";
+            draft.note(&credential.origin, message, "containerd knew it only as `registry-1.docker.io`");
         }
         draft.login(&credential.name, &credential.login, &credential.origin);
     }
@@ -69,11 +66,9 @@ fn report_widening(names: &BTreeSet<String>, containerd: &Containerd, draft: &mu
         }
     }
     for ((host, what), origin) in with.into_iter().filter(|(key, _)| without.contains(key) && key.0 != WILDCARD) {
-        draft.report_not_imported(
-            &origin.unwrap_or(draft.origin.clone()),
-            format!("only some routes to `{host}` have {what} today, and in the spec all of them do"),
-            "a spec has one entry for a host, with or without its default port; take it out if that is not meant",
-        );
+        let message = format!("only some routes to `{host}` have {what} today, and in the spec all of them do");
+        let hint = "a spec has one entry for a host, with or without its default port; remove it if that is not meant";
+        draft.report_not_imported(&origin.unwrap_or(draft.origin.clone()), message, hint);
     }
 }
 
@@ -85,18 +80,12 @@ fn add_registry(name: &str, containerd: &Containerd, needs_entry: bool, draft: &
     }
     if let Some(discarded) = &folder.discarded {
         let message = format!("containerd discards the entry for `{name}`, because {}", discarded.reason);
-        draft.report_not_imported(
-            &discarded.origin,
-            message,
-            "its pulls go to the upstream today; correct it, and import again",
-        );
+        let hint = "its pulls go to the upstream today; correct it, and import again";
+        draft.report_not_imported(&discarded.origin, message, hint);
     }
     for skipped in &folder.skipped {
-        draft.report_not_imported(
-            &origin,
-            format!("containerd skips `{skipped}`, which has no header"),
-            "add the mirror by hand",
-        );
+        let message = format!("containerd skips `{skipped}`, which has no header");
+        draft.report_not_imported(&origin, message, "add the mirror by hand");
     }
     let (mut endpoints, mut falls_back) = (Vec::new(), false);
     for (index, entry) in folder.entries.iter().enumerate() {
@@ -105,11 +94,8 @@ fn add_registry(name: &str, containerd: &Containerd, needs_entry: bool, draft: &
         root.host = api_host(&root.host).to_owned();
         if !(entry.pulls && entry.resolves) {
             if entry.pulls {
-                draft.report_not_imported(
-                    origin,
-                    format!("`{root}` may serve content but not resolve a tag"),
-                    "a spec's mirror does both; add it if that will do",
-                );
+                let message = format!("`{root}` may serve content but not resolve a tag");
+                draft.report_not_imported(origin, message, "a spec's mirror does both; add it if that will do");
             }
             continue;
         }
@@ -130,11 +116,8 @@ fn add_registry(name: &str, containerd: &Containerd, needs_entry: bool, draft: &
             "a spec cannot block a registry; point it at a mirror that lacks its images",
         ),
         (true, true) if needs_entry => {
-            draft.note(
-                &origin,
-                format!("`{name}` bypasses the `*` mirror, as it does today"),
-                "take its line under `[mirrors]` out, and it follows `*`",
-            );
+            let message = format!("`{name}` bypasses the `*` mirror, as it does today");
+            draft.note(&origin, message, "remove its line under `[mirrors]`, and it follows `*`");
             draft.mirror(name, vec![Node::new_text(name, &origin)], &[], &origin);
         }
         (true, true) => {}
@@ -146,11 +129,8 @@ fn add_registry(name: &str, containerd: &Containerd, needs_entry: bool, draft: &
 fn add_settings(entry: &Entry, root: &ApiRoot, origin: &Origin, draft: &mut SpecDraft) {
     if root.host == WILDCARD {
         if entry.tls.files().next().is_some() || entry.tls.skips_verification || !entry.headers.is_empty() {
-            draft.report_not_imported(
-                origin,
-                "these settings are for every registry at once",
-                "a spec sets them for each host; a CA can go under `[trust]`",
-            );
+            let message = "these settings are for every registry at once";
+            draft.report_not_imported(origin, message, "a spec sets them for each host; a CA can go under `[trust]`");
         }
         return;
     }
@@ -184,11 +164,10 @@ fn prefix(entry: &Entry, draft: &mut SpecDraft) -> Option<String> {
         }
     }
     for (matched, replacement) in &entry.rewrites {
-        draft.report_not_imported(
-            &replacement.origin.on_key(),
-            format!("the rewrite of `{matched}` does more than add a prefix to every repository"),
-            "the mirror is now asked for unchanged names; a path in its endpoint puts one prefix before them all",
-        );
+        let message = format!("the rewrite of `{matched}` does more than add a prefix to every repository");
+        let hint =
+            "the mirror is now asked for unchanged names; a path in its endpoint puts one prefix before them all";
+        draft.report_not_imported(&replacement.origin.on_key(), message, hint);
     }
     None
 }

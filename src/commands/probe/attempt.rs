@@ -3,21 +3,28 @@
 use reqwest::Url;
 
 use super::client::{Answer, Client};
-use super::fault::{self, Fault};
+use super::fault;
+use super::proxy::Router;
 use crate::model::registry::{Image, Scheme};
 use crate::os::pulls::{ApiRoot, Hop, PullConfig};
-use crate::report::Code;
+use crate::report::{Code, Problem};
 
 pub struct Attempt<'a> {
     hop: &'a Hop,
     /// `None` if it only stands for the images of a registry.
     image: Option<&'a Image>,
-    machine: &'a PullConfig,
+    pulls: &'a PullConfig,
+    pub router: Router,
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(hop: &'a Hop, image: &'a Image, machine: &'a PullConfig) -> Self {
-        Self { hop, image: Some(image).filter(|image| !image.is_placeholder()), machine }
+    pub fn new(hop: &'a Hop, image: &'a Image, pulls: &'a PullConfig) -> Self {
+        Self {
+            hop,
+            image: Some(image).filter(|image| !image.is_placeholder()),
+            pulls,
+            router: Router::new(pulls.proxy.as_ref()),
+        }
     }
 
     pub fn host(&self) -> &str {
@@ -30,24 +37,30 @@ impl<'a> Attempt<'a> {
         let url = self.image.map_or_else(|| hop.root.to_string(), |image| hop.url(image));
         let login = hop.credential.as_ref().filter(|_| hop.meant_for.is_none()).map(|credential| &credential.name);
         let files: Vec<&str> = hop.tls.files().map(|pem| pem.name.as_str()).collect();
-        format!("{url} {login:?} {files:?} {} {}", hop.tls.skips_verification, hop.is_by_docker && login.is_some())
+        let switches = [hop.tls.skips_verification, hop.is_by_docker && login.is_some(), hop.gets_ecr_token];
+        format!("{url} {login:?} {files:?} {switches:?}")
     }
 
-    /// Says what was shown.
-    pub async fn run(&self) -> Result<&'static str, Fault> {
-        let client = Client::new(self.hop, self.machine)?;
+    /// On success, returns what the attempt has proved.
+    pub async fn run(&self) -> Result<&'static str, Problem> {
+        let client = Client::new(self.hop, self.pulls, &self.router)?;
         if self.hop.tries_https_first {
             let hop =
                 Hop { root: ApiRoot { scheme: Some(Scheme::Https), ..self.hop.root.clone() }, ..self.hop.clone() };
-            match (Attempt { hop: &hop, ..*self }).ask(&client).await {
+            match (Attempt { hop: &hop, router: self.router.clone(), ..*self }).ask(&client).await {
                 Err(fault) if fault.code == Code::NoConnection => {}
                 result => return result,
             }
         }
-        self.ask(&client).await
+        match self.ask(&client).await {
+            Err(fault) if fault.code == Code::LoginNeeded && self.hop.gets_ecr_token => {
+                Ok("it answers, and wants a login; only a node can try the token of its role")
+            }
+            result => result,
+        }
     }
 
-    async fn ask(&self, client: &Client) -> Result<&'static str, Fault> {
+    async fn ask(&self, client: &Client) -> Result<&'static str, Problem> {
         let result = match self.image {
             Some(image) => self.manifest(client, image).await,
             None => self.api_root(client).await,
@@ -66,13 +79,13 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    fn url(&self, path: &str) -> Result<Url, Fault> {
+    fn url(&self, path: &str) -> Result<Url, Problem> {
         self.parse(&ApiRoot { path: path.to_owned(), ..self.hop.root.clone() }.to_string())
     }
 
-    fn parse(&self, url: &str) -> Result<Url, Fault> {
+    fn parse(&self, url: &str) -> Result<Url, Problem> {
         Url::parse(url).map_err(|_| {
-            Fault::new(Code::UnknownHost, format!("`{}` is no valid host", self.host()), "correct the endpoint")
+            Problem::new(Code::UnknownHost, format!("`{}` is not a valid host", self.host()), "correct the endpoint")
         })
     }
 
@@ -82,7 +95,7 @@ impl<'a> Attempt<'a> {
         path.split_at(format!("{path}/").find("/v2/").map_or(path.len(), |at| at + "/v2".len()))
     }
 
-    async fn api_root(&self, client: &Client) -> Result<&'static str, Fault> {
+    async fn api_root(&self, client: &Client) -> Result<&'static str, Problem> {
         let url = self.url(&format!("{}/", self.split_path().0))?;
         let first = client.anonymously(&url).await?;
         if first.status == 401 && first.wants_token() && !client.has_login() {
@@ -99,7 +112,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    async fn manifest(&self, client: &Client, image: &Image) -> Result<&'static str, Fault> {
+    async fn manifest(&self, client: &Client, image: &Image) -> Result<&'static str, Problem> {
         let (host, url) = (self.host(), self.parse(&self.hop.url(image))?);
         let repository = format!("{}/{}", self.split_path().1, self.hop.repository);
         let repository = repository.trim_start_matches('/');
@@ -126,14 +139,14 @@ impl<'a> Attempt<'a> {
                     return Err(fault::no_such_project(host, repository, false));
                 }
                 let message = format!("`{host}` has the repository `{repository}`, but not `{}`", image.reference);
-                Err(Fault::new(Code::NoSuchImage, message, "copy the image there, or correct its tag"))
+                Err(Problem::new(Code::NoSuchImage, message, "copy the image there, or correct its tag"))
             }
             status => Err(fault::not_a_registry(host, status, answer.is_html)),
         }
     }
 
     /// Looks for the API with `v2` at the other end of the path.
-    async fn find_api(&self, client: &Client) -> Option<Fault> {
+    async fn find_api(&self, client: &Client) -> Option<Problem> {
         let path = &self.hop.root.path;
         let places = match self.split_path() {
             ("/v2", project) if !project.is_empty() => vec![(format!("{project}/v2"), "")],
@@ -144,11 +157,8 @@ impl<'a> Attempt<'a> {
             if client.anonymously(&self.url(&format!("{root}/")).ok()?).await.is_ok_and(|answer| answer.is_api_root()) {
                 let meant = ApiRoot { path: format!("{root}{project}"), ..self.hop.root.clone() };
                 let message = format!("the API of `{}` is at `{root}`, and not at `{path}`", self.host());
-                return Some(Fault::new(
-                    Code::MissingV2,
-                    message,
-                    format!("write the endpoint with its `v2`: `{meant}`"),
-                ));
+                let hint = format!("write the endpoint with its `v2`: `{meant}`");
+                return Some(Problem::new(Code::MissingV2, message, hint));
             }
         }
         None

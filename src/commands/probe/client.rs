@@ -7,14 +7,14 @@ use reqwest::header::{self, HeaderMap};
 use reqwest::{RequestBuilder, Url, redirect};
 use serde_json::Value;
 
-use super::fault::{self, Fault};
-use super::tls;
+use super::proxy::Router;
 use super::token::TokenService;
+use super::{fault, tls};
 use crate::base::limits::{FILE_BYTES, in_mib};
-use crate::base::pattern::pattern;
+use crate::base::pattern;
 use crate::model::registry::Login;
 use crate::os::pulls::{Credential, Hop, PullConfig};
-use crate::report::Code;
+use crate::report::{Code, Problem};
 
 const MAX_REDIRECTS: usize = 5;
 const MANIFESTS: &str = "application/vnd.docker.distribution.manifest.v2+json, \
@@ -67,7 +67,8 @@ impl Answer {
 #[derive(Clone)]
 pub struct Client {
     pub http: reqwest::Client,
-    refusal: Arc<OnceLock<Fault>>,
+    router: Router,
+    refusal: Arc<OnceLock<Problem>>,
     credential: Option<Credential>,
     pub is_docker: bool,
 }
@@ -78,8 +79,8 @@ pub fn host_of(url: &Url) -> String {
 
 impl Client {
     /// A password that is meant for another host is not sent, though the node would send it.
-    pub fn new(hop: &Hop, machine: &PullConfig) -> Result<Self, Fault> {
-        let (config, refusal) = tls::client(hop, machine)?;
+    pub fn new(hop: &Hop, pulls: &PullConfig, router: &Router) -> Result<Self, Problem> {
+        let (config, refusal) = tls::client(hop, pulls)?;
         // Only a redirect within one origin is followed, so a login stays where it was asked for.
         let policy = redirect::Policy::custom(|attempt| {
             let from = &attempt.previous()[attempt.previous().len() - 1];
@@ -89,10 +90,11 @@ impl Client {
                 (from.origin() == attempt.url().origin() || is_upgrade) && attempt.previous().len() <= MAX_REDIRECTS;
             if is_followed { attempt.follow() } else { attempt.stop() }
         });
-        let builder = reqwest::Client::builder().tls_backend_preconfigured(config).no_proxy().redirect(policy);
+        let builder = router.configure(reqwest::Client::builder()).tls_backend_preconfigured(config).redirect(policy);
         let http = builder.user_agent(concat!("bootdata/", env!("CARGO_PKG_VERSION"))).build();
         Ok(Self {
             http: http.map_err(|error| fault::of_transport(&hop.root.host, &error))?,
+            router: router.clone(),
             refusal,
             credential: hop.credential.clone().filter(|_| hop.meant_for.is_none()),
             is_docker: hop.is_by_docker,
@@ -103,12 +105,12 @@ impl Client {
         self.credential.is_some()
     }
 
-    pub async fn anonymously(&self, url: &Url) -> Result<Answer, Fault> {
+    pub async fn anonymously(&self, url: &Url) -> Result<Answer, Problem> {
         self.send(url, self.get(url)).await
     }
 
     /// Answers the challenge in `first`, if it has one. A 401 that remains is about access, not about the login.
-    pub async fn logged_in(&self, url: &Url, first: Answer, repository: Option<&str>) -> Result<Answer, Fault> {
+    pub async fn logged_in(&self, url: &Url, first: Answer, repository: Option<&str>) -> Result<Answer, Problem> {
         let host = host_of(url);
         let refused = || self.refused(&host);
         let request = match (first.status, first.challenge("bearer"), first.challenge("basic")) {
@@ -149,7 +151,7 @@ impl Client {
     }
 
     /// The fault for a host that refuses what this client offers.
-    pub fn refused(&self, host: &str) -> Fault {
+    pub fn refused(&self, host: &str) -> Problem {
         self.credential.as_ref().map_or_else(|| fault::login_needed(host), |it| fault::wrong_login(host, &it.name))
     }
 
@@ -162,15 +164,19 @@ impl Client {
         Some(request.basic_auth(username.expose()?, password.expose()))
     }
 
-    pub async fn send(&self, url: &Url, request: RequestBuilder) -> Result<Answer, Fault> {
-        let broken = |error| self.refusal.get().cloned().unwrap_or_else(|| fault::of_transport(&host_of(url), &error));
+    pub async fn send(&self, url: &Url, request: RequestBuilder) -> Result<Answer, Problem> {
+        let (host, is_proxied) = (host_of(url), self.router.record(url)?);
+        let broken = |error| {
+            let of_proxy = || if is_proxied { fault::of_proxy(&host, &error) } else { None };
+            self.refusal.get().cloned().or_else(of_proxy).unwrap_or_else(|| fault::of_transport(&host, &error))
+        };
         let mut response = request.send().await.map_err(broken)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
             body.extend_from_slice(&chunk);
             if body.len() > FILE_BYTES {
                 let message = format!("`{}` answers with more than {}", host_of(url), in_mib(FILE_BYTES));
-                return Err(Fault::new(Code::NotARegistry, message, "containerd takes no such manifest either"));
+                return Err(Problem::new(Code::NotARegistry, message, "containerd takes no such manifest either"));
             }
         }
         let answer = Answer {
@@ -181,12 +187,12 @@ impl Client {
             headers: response.headers().clone(),
         };
         match url.join(answer.header("location")).ok().filter(|_| response.status().is_redirection()) {
-            Some(to) if to.origin() == response.url().origin() => Err(Fault::new(
+            Some(to) if to.origin() == response.url().origin() => Err(Problem::new(
                 Code::NotARegistry,
                 format!("`{}` redirects more than {MAX_REDIRECTS} times", host_of(url)),
                 "a proxy before the registry is likely in a loop; have it send `X-Forwarded-Proto`",
             )),
-            Some(to) => Err(Fault::new(
+            Some(to) => Err(Problem::new(
                 Code::Redirected,
                 format!("`{}` redirects to `{}://{}`, which is not tried", host_of(url), to.scheme(), host_of(&to)),
                 "the node follows it; if that is a sign-on page or the upstream, correct the endpoint",

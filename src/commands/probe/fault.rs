@@ -2,31 +2,15 @@
 
 use std::time::Duration;
 
-use crate::report::Code;
+use crate::report::{Code, Problem};
 
-#[derive(Clone)]
-pub struct Fault {
-    pub code: Code,
-    pub message: String,
-    pub hint: String,
-}
-
-impl Fault {
-    pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into() }
-    }
-}
-
-pub fn no_answer(host: &str, deadline: Duration) -> Fault {
-    Fault::new(
-        Code::NoConnection,
-        format!("`{host}` gave no answer within {deadline:?}"),
-        "a node waits long on such a host before it moves on; check the firewall, or raise `--timeout`",
-    )
+pub fn no_answer(host: &str, deadline: Duration) -> Problem {
+    let hint = "a node waits long on such a host before it moves on; check the firewall, or raise `--timeout`";
+    Problem::new(Code::NoConnection, format!("`{host}` gave no answer within {deadline:?}"), hint)
 }
 
 /// The layers beneath the client have no common type for their errors, so these are told by their names.
-pub fn of_transport(host: &str, error: &reqwest::Error) -> Fault {
+pub fn of_transport(host: &str, error: &reqwest::Error) -> Problem {
     let causes = format!("{:?}", std::error::Error::source(error));
     let is = |signs: &[&str]| signs.iter().any(|sign| causes.contains(sign));
     let (code, problem, hint) = if is(&["dns error"]) {
@@ -46,37 +30,44 @@ pub fn of_transport(host: &str, error: &reqwest::Error) -> Fault {
             "check the network path to it, its port and its scheme",
         )
     };
-    Fault::new(code, format!("`{host}` {problem}"), hint)
+    Problem::new(code, format!("`{host}` {problem}"), hint)
 }
 
-pub fn login_needed(host: &str) -> Fault {
-    Fault::new(
-        Code::LoginNeeded,
-        format!("`{host}` wants a login, and none is offered"),
-        format!(
-            "add one under `[registries.\"{host}\"]`; a host container needs `host-login` too, and some registries answer so for a project that does not exist"
-        ),
-    )
+/// Returns `None` if the proxy did its part. No message names the proxy, whose URL may be secret.
+pub fn of_proxy(host: &str, error: &reqwest::Error) -> Option<Problem> {
+    let causes = format!("{:?}", std::error::Error::source(error));
+    let is = |signs: &[&str]| signs.iter().any(|sign| causes.contains(sign));
+    let (problem, hint) = if is(&["ProxyAuthRequired"]) {
+        ("wants a login, or refuses the one in its URL".to_owned(), "check the login, and that it is percent-encoded")
+    } else if is(&["TunnelUnsuccessful", "TunnelUnexpectedEof"]) {
+        (format!("does not connect to `{host}`"), "check its login and its rules, or add the host to `no-proxy`")
+    } else if is(&["ConnectFailed"]) {
+        ("cannot be reached".to_owned(), "check its name and its port, or probe from the nodes' network")
+    } else {
+        return None;
+    };
+    Some(Problem::new(Code::ProxyFailure, format!("the proxy in `https-proxy` {problem}"), hint))
 }
 
-pub fn wrong_login(host: &str, name: &str) -> Fault {
-    Fault::new(
-        Code::WrongLogin,
-        format!("`{host}` refuses the login that is filed under `{name}`"),
-        "check the user name and the password, and that the account has not expired",
-    )
+pub fn login_needed(host: &str) -> Problem {
+    let hint = format!(
+        "add one under `[registries.\"{host}\"]`; a host container needs `host-login` too, and some registries answer so for a project that does not exist"
+    );
+    Problem::new(Code::LoginNeeded, format!("`{host}` wants a login, and none is offered"), hint)
 }
 
-pub fn no_such_project(host: &str, repository: &str, is_denied: bool) -> Fault {
+pub fn wrong_login(host: &str, name: &str) -> Problem {
+    let hint = "check the user name and the password, and that the account has not expired";
+    Problem::new(Code::WrongLogin, format!("`{host}` refuses the login that is filed under `{name}`"), hint)
+}
+
+pub fn no_such_project(host: &str, repository: &str, is_denied: bool) -> Problem {
     let otherwise = if is_denied { ", or this login may not pull from it" } else { "" };
-    Fault::new(
-        Code::NoSuchProject,
-        format!("`{host}` has no repository `{repository}`{otherwise}"),
-        "check that the endpoint's path names a project that exists, and that it holds or proxies this image",
-    )
+    let hint = "check that the endpoint's path names a project that exists, and that it holds or proxies this image";
+    Problem::new(Code::NoSuchProject, format!("`{host}` has no repository `{repository}`{otherwise}"), hint)
 }
 
-pub fn not_a_registry(host: &str, status: u16, is_html: bool) -> Fault {
+pub fn not_a_registry(host: &str, status: u16, is_html: bool) -> Problem {
     let (answer, hint) = match (is_html, status) {
         (_, 429 | 500..) => ("an error", "the registry, or a proxy before it, is failing or throttling; see its log"),
         (_, 403) => ("a refusal", "check that the login may use it, and that no proxy or firewall bars this machine"),
@@ -88,9 +79,6 @@ pub fn not_a_registry(host: &str, status: u16, is_html: bool) -> Fault {
         (_, 400) => ("an error", "check the scheme; an HTTPS port answers so to plain HTTP"),
         _ => ("something else", "check the endpoint's host, port and path"),
     };
-    Fault::new(
-        Code::NotARegistry,
-        format!("`{host}` answers with {answer} (HTTP {status}) where the registry API should be"),
-        hint,
-    )
+    let message = format!("`{host}` answers with {answer} (HTTP {status}) where the registry API should be");
+    Problem::new(Code::NotARegistry, message, hint)
 }

@@ -12,29 +12,26 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootC
 use x509_parser::oid_registry::OID_PKIX_AUTHORITY_INFO_ACCESS;
 use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
 
-use super::Fault;
 use crate::os::pulls::{Hop, Pem, PullConfig};
-use crate::report::Code;
+use crate::report::{Code, Problem};
 
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(crypto::aws_lc_rs::default_provider()));
 
 type Der = CertificateDer<'static>;
 
 /// A client's configuration, and where the reason for a refused certificate is left.
-pub fn client(hop: &Hop, machine: &PullConfig) -> Result<(ClientConfig, Arc<OnceLock<Fault>>), Fault> {
+pub fn client(hop: &Hop, pulls: &PullConfig) -> Result<(ClientConfig, Arc<OnceLock<Problem>>), Problem> {
     let unusable =
-        |name: &str| Fault::new(Code::TlsFailure, format!("`{name}` is unusable"), "check that it is PEM, and whole");
+        |name: &str| Problem::new(Code::TlsFailure, format!("`{name}` is unusable"), "check that it is PEM, and whole");
     if let Some(absent) = hop.tls.files().find(|pem| text(pem).is_empty()) {
-        return Err(Fault::new(
-            Code::TlsFailure,
-            format!("`{}` is a file on the node, which this user data does not write", absent.name),
-            "`bootdata import` takes such a file from this machine; probe the spec that it makes",
-        ));
+        let message = format!("`{}` is a file on the node, which this user data does not write", absent.name);
+        let hint = "`bootdata import` takes such a file from this machine; probe the spec that it makes";
+        return Err(Problem::new(Code::TlsFailure, message, hint));
     }
     let refusal = Arc::default();
     let verifier = Verifier {
-        own: hop.tls.cas.iter().chain(&machine.trusted).flat_map(certificates).collect(),
-        distrusted: machine.distrusted.iter().flat_map(certificates).collect(),
+        own: hop.tls.cas.iter().chain(&pulls.trusted).flat_map(certificates).collect(),
+        distrusted: pulls.distrusted.iter().flat_map(certificates).collect(),
         is_skipped: hop.tls.skips_verification,
         refusal: Arc::clone(&refusal),
     };
@@ -62,7 +59,7 @@ struct Verifier {
     own: Vec<Der>,
     distrusted: Vec<Der>,
     is_skipped: bool,
-    refusal: Arc<OnceLock<Fault>>,
+    refusal: Arc<OnceLock<Problem>>,
 }
 
 impl std::fmt::Debug for Verifier {
@@ -100,7 +97,7 @@ impl Verifier {
         if self.is_skipped { Ok(HandshakeSignatureValid::assertion()) } else { verdict }
     }
 
-    fn diagnose(&self, error: &Error, chain: &[X509Certificate<'_>], host: &str) -> Option<Fault> {
+    fn diagnose(&self, error: &Error, chain: &[X509Certificate<'_>], host: &str) -> Option<Problem> {
         let (leaf, top) = (chain.first()?, chain.last()?);
         let own: Vec<X509Certificate<'_>> = self.own.iter().filter_map(parsed).collect();
         let issuers = own.iter().filter(|ca| chain.iter().any(|it| it.issuer() == ca.subject()));
@@ -123,11 +120,8 @@ impl Verifier {
                 "`{host}` relies on the certificate `{}`, which is valid only from {from} to {to}",
                 stale.subject()
             );
-            return Some(Fault::new(
-                Code::ExpiredCertificate,
-                message,
-                "renew it; if the dates look right, check this machine's clock",
-            ));
+            let hint = "renew it; if the dates look right, check this machine's clock";
+            return Some(Problem::new(Code::ExpiredCertificate, message, hint));
         }
         let (issuer, is_self_signed) = (top.issuer().to_string(), top.issuer() == top.subject());
         if !is_self_signed
@@ -138,28 +132,25 @@ impl Verifier {
         {
             return None;
         }
-        // The issuer's own certificate is not at hand, so only signs can tell an intermediate from a root.
+        // The issuer's own certificate is not available, so only signs can tell an intermediate from a root.
         let points_to_issuer =
             leaf.extensions().iter().any(|extension| extension.oid == OID_PKIX_AUTHORITY_INFO_ACCESS);
         let may_be_intermediate =
             chain.len() == 1 && !is_self_signed && issuers.count() == 0 && !issuer.to_lowercase().contains("root");
         Some(if may_be_intermediate && (points_to_issuer || !own.is_empty()) {
-            Fault::new(
-                Code::MissingIntermediate,
-                format!("`{host}` sends only its own certificate, and the node does not know its issuer `{issuer}`"),
-                "if that is an intermediate CA, have the server send the whole chain, since a node fetches none; if it is a root, this is an unknown CA: give it as `ca`",
-            )
+            let message =
+                format!("`{host}` sends only its own certificate, and the node does not know its issuer `{issuer}`");
+            let hint = "if that is an intermediate CA, have the server send the whole chain, since a node fetches none; if it is a root, this is an unknown CA: give it as `ca`";
+            Problem::new(Code::MissingIntermediate, message, hint)
         } else {
-            Fault::new(
-                Code::UnknownCa,
-                format!("the certificate of `{host}` comes from `{issuer}`, an unknown CA to the node"),
-                "give that CA as `ca` under `[registries]`; this machine's own trust store does not count",
-            )
+            let message = format!("the certificate of `{host}` comes from `{issuer}`, an unknown CA to the node");
+            let hint = "give that CA as `ca` under `[registries]`; this machine's own trust store does not count";
+            Problem::new(Code::UnknownCa, message, hint)
         })
     }
 }
 
-fn wrong_name(leaf: &X509Certificate<'_>, host: &str) -> Fault {
+fn wrong_name(leaf: &X509Certificate<'_>, host: &str) -> Problem {
     let listed = leaf.subject_alternative_name().ok().flatten().map(|names| names.value.general_names.clone());
     let name = |name: &GeneralName<'_>| match name {
         GeneralName::DNSName(name) => Some(format!("`{name}`")),
@@ -172,13 +163,10 @@ fn wrong_name(leaf: &X509Certificate<'_>, host: &str) -> Fault {
     let names: Vec<String> = listed.iter().flatten().filter_map(name).take(8).collect();
     let names =
         if names.is_empty() { "no name, since a common name does not count".to_owned() } else { names.join(", ") };
-    Fault::new(
-        Code::WrongName,
-        format!("the certificate of `{host}` is for {names}"),
-        format!(
-            "use such a name in the endpoint, or reissue the certificate with `{host}` among its alternative names"
-        ),
-    )
+    let hint = format!(
+        "use such a name in the endpoint, or reissue the certificate with `{host}` among its alternative names"
+    );
+    Problem::new(Code::WrongName, format!("the certificate of `{host}` is for {names}"), hint)
 }
 
 impl ServerCertVerifier for Verifier {
@@ -198,7 +186,8 @@ impl ServerCertVerifier for Verifier {
                 self.diagnose(error, &chain, &host).unwrap_or_else(|| {
                     let hint =
                         "compare with `openssl s_client`; containerd may take a certificate that `probe` does not";
-                    Fault::new(Code::TlsFailure, format!("the certificate of `{host}` does not verify: {error}"), hint)
+                    let message = format!("the certificate of `{host}` does not verify: {error}");
+                    Problem::new(Code::TlsFailure, message, hint)
                 })
             });
         }

@@ -6,9 +6,9 @@ use reqwest::{RequestBuilder, Url, header};
 use url::form_urlencoded;
 
 use super::client::{Answer, Client, host_of};
-use super::fault::{self, Fault};
+use super::fault;
 use crate::model::registry::Login;
-use crate::report::Code;
+use crate::report::{Code, Problem};
 
 pub struct TokenService<'a> {
     client: &'a Client,
@@ -19,20 +19,18 @@ pub struct TokenService<'a> {
 }
 
 impl<'a> TokenService<'a> {
-    pub fn new(client: &'a Client, registry: &Url, challenge: &'a HashMap<String, String>) -> Result<Self, Fault> {
+    pub fn new(client: &'a Client, registry: &Url, challenge: &'a HashMap<String, String>) -> Result<Self, Problem> {
         let host = host_of(registry);
         let realm = challenge.get("realm").and_then(|realm| Url::parse(realm).ok());
         let realm = realm.filter(|url| url.scheme().starts_with("http"));
         let realm = realm.ok_or_else(|| fault::not_a_registry(&host, 401, false))?;
         if realm.scheme() == "http" && registry.scheme() == "https" && client.has_login() {
-            return Err(Fault::new(
-                Code::InsecureLogin,
-                format!(
-                    "`{host}` names the token service `http://{}`, so the node would send its login in the clear",
-                    host_of(&realm)
-                ),
-                "set the registry's external URL to `https://`, or have its proxy send `X-Forwarded-Proto`",
-            ));
+            let message = format!(
+                "`{host}` names the token service `http://{}`, so the node would send its login in the clear",
+                host_of(&realm)
+            );
+            let hint = "set the registry's external URL to `https://`, or have its proxy send `X-Forwarded-Proto`";
+            return Err(Problem::new(Code::InsecureLogin, message, hint));
         }
         Ok(Self { client, host, realm, service: challenge.get("service").map(String::as_str) })
     }
@@ -41,7 +39,7 @@ impl<'a> TokenService<'a> {
     ///
     /// With a login, containerd sends POST, and GET only after a status by which services are known to decline POST.
     /// Docker sends POST only for an identity token.
-    pub async fn token(&self, scope: Option<&str>) -> Result<Option<String>, Fault> {
+    pub async fn token(&self, scope: Option<&str>) -> Result<Option<String>, Problem> {
         let has_password = matches!(self.client.login(), Some(Login::Password { .. }));
         let Some(login) = self.client.login().filter(|_| !(has_password && self.client.is_docker)) else {
             return self.token_in(&self.get(scope).await?);
@@ -54,7 +52,7 @@ impl<'a> TokenService<'a> {
             // GET only tells a wrong login from a service that containerd cannot use.
             status => match self.token_in(&self.get(scope).await?)? {
                 None if has_password => Ok(None),
-                _ => Err(Fault::new(
+                _ => Err(Problem::new(
                     Code::NotARegistry,
                     format!(
                         "the token service of `{}` gives no `access_token` for POST (HTTP {status}), and containerd \
@@ -67,14 +65,14 @@ impl<'a> TokenService<'a> {
         }
     }
 
-    pub async fn get(&self, scope: Option<&str>) -> Result<Answer, Fault> {
+    pub async fn get(&self, scope: Option<&str>) -> Result<Answer, Problem> {
         let mut url = self.realm.clone();
         url.query_pairs_mut().extend_pairs(self.fields(scope));
         let request = || self.client.http.get(url.clone());
         self.send(self.client.with_password(request()).unwrap_or_else(request)).await
     }
 
-    async fn post(&self, login: &Login, scope: Option<&str>) -> Result<Answer, Fault> {
+    async fn post(&self, login: &Login, scope: Option<&str>) -> Result<Answer, Problem> {
         let (grant_type, parts) = match login {
             Login::Password { username, password } => {
                 ("password", vec![("username", username), ("password", password)])
@@ -94,13 +92,13 @@ impl<'a> TokenService<'a> {
         [("service", self.service), ("scope", scope)].into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Answer, Fault> {
+    async fn send(&self, request: RequestBuilder) -> Result<Answer, Problem> {
         let of_service =
-            |fault: Fault| Fault { message: format!("for a token of `{}`: {}", self.host, fault.message), ..fault };
+            |fault: Problem| Problem { message: format!("for a token of `{}`: {}", self.host, fault.message), ..fault };
         self.client.send(&self.realm, request).await.map_err(of_service)
     }
 
-    fn token_in(&self, answer: &Answer) -> Result<Option<String>, Fault> {
+    fn token_in(&self, answer: &Answer) -> Result<Option<String>, Problem> {
         match (
             answer.status,
             answer.json["access_token"].as_str().filter(|it| !it.is_empty()).or(answer.json["token"].as_str()),
@@ -108,7 +106,7 @@ impl<'a> TokenService<'a> {
             (200, Some(token)) => Ok(Some(token.to_owned())),
             (401, _) => Ok(None),
             (400 | 403, _) if !answer.is_html => Ok(None),
-            (status, _) => Err(Fault::new(
+            (status, _) => Err(Problem::new(
                 Code::NotARegistry,
                 format!(
                     "`{}` names the token service `{}`, which gives no token (HTTP {status})",

@@ -5,22 +5,47 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::base::digest::sha256;
-use crate::commands::options::Options;
+use crate::commands::Options;
+use crate::commands::members::{InFleet, Member};
 use crate::document::Node;
-use crate::load::input::Input;
-use crate::load::spec::Spec;
-use crate::model::expr::Expr;
-use crate::model::variant::Families;
+use crate::load::{Input, Spec};
+use crate::model::{Expr, Families};
 
 const MAX_TAG: usize = 256;
 const DIGEST: usize = 12;
 
-pub fn owner(input: &Input, spec: &Spec, options: &Options) -> String {
+/// Where the paths in an owner's name start.
+#[derive(Clone, Copy)]
+pub enum Root {
+    /// The root of the git repository, or else that of the file system.
+    Repository,
+    /// This gives the name that the spec had before its folder became a repository.
+    FileSystem,
+}
+
+/// The documents of a fleet belong to the fleet as a whole, so that it does not matter which members are selected.
+pub fn owner(member: &Member, spec: &Spec, root: Root) -> String {
+    as_tag(match &member.in_fleet {
+        Some(InFleet { fleet, .. }) => {
+            format!("fleet {}", place_of_file(fleet.path(), root).unwrap_or_else(|| place_of_stdin(root)))
+        }
+        None => owner_of_spec(&member.input, spec, &member.options, root),
+    })
+}
+
+fn place_of_stdin(root: Root) -> String {
+    format!("stdin in /{}", place(Path::new("."), root).unwrap_or_default().trim_start_matches('/'))
+}
+
+fn owner_of_spec(input: &Input, spec: &Spec, options: &Options, root: Root) -> String {
     let inputs: Vec<&Input> =
         [input].into_iter().chain(&options.load.layers).chain(&options.load.variable_files).collect();
-    let places: Vec<Option<String>> = inputs.iter().map(|input| place_of_file(input.path())).collect();
-    let stdin = || format!("stdin in /{}", place(Path::new(".")).unwrap_or_default().trim_start_matches('/'));
-    let mut owner = places.iter().map(|place| place.clone().unwrap_or_else(stdin)).collect::<Vec<_>>().join(" + ");
+    let places: Vec<Option<String>> = inputs.iter().map(|input| place_of_file(input.path(), root)).collect();
+    let mut owner = places
+        .iter()
+        .map(|place| place.clone().unwrap_or_else(|| place_of_stdin(root)))
+        .collect::<Vec<_>>()
+        .join(" + ");
     // The one flag of the target that changes how logins are written.
     if options.target.families().is_some_and(|family| family.intersects(Families::ECS)) {
         owner += " on ecs";
@@ -33,6 +58,10 @@ pub fn owner(input: &Input, spec: &Spec, options: &Options) -> String {
             spec.root.sources().iter().map(|source| source.written().to_owned()).chain(hosts).collect();
         owner += &format!(" @{}", &sha256(Vec::from_iter(reads).join("\n"))[..DIGEST]);
     }
+    owner
+}
+
+fn as_tag(owner: String) -> String {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || " +-=._:/@".contains(c);
     if owner.len() <= MAX_TAG && owner.chars().all(is_allowed) {
         return owner;
@@ -42,16 +71,18 @@ pub fn owner(input: &Input, spec: &Spec, options: &Options) -> String {
 }
 
 /// A link counts as a spec of its own, since its sources start from its own folder.
-fn place_of_file(path: &Path) -> Option<String> {
+fn place_of_file(path: &Path, root: Root) -> Option<String> {
     let name = path.file_name().filter(|_| path.is_file())?.to_string_lossy();
-    let folder = place(&Path::new(".").join(path.parent()?))?;
+    let folder = place(&Path::new(".").join(path.parent()?), root)?;
     Some(if folder.is_empty() { name.into_owned() } else { format!("{folder}/{name}") })
 }
 
-/// A folder's path from the root of its git repository, or else from the root of the file system.
-fn place(folder: &Path) -> Option<String> {
+fn place(folder: &Path, root: Root) -> Option<String> {
     let folder = folder.canonicalize().ok()?;
-    let repository = folder.ancestors().find(|above| above.join(".git").exists());
-    let relative = repository.and_then(|root| folder.strip_prefix(root).ok()).unwrap_or(&folder);
+    let repository = match root {
+        Root::Repository => folder.ancestors().find(|above| above.join(".git").exists()),
+        Root::FileSystem => None,
+    };
+    let relative = repository.and_then(|repository| folder.strip_prefix(repository).ok()).unwrap_or(&folder);
     Some(relative.to_string_lossy().replace('\\', "/"))
 }

@@ -1,45 +1,49 @@
 //! The reference pages under `docs/`.
 
 use crate::model::settings::{self, KEYS, SETTINGS, Setting};
-use crate::model::variant::Families;
-use crate::model::version::Version;
+use crate::model::{Families, Version};
 use crate::report::{Code, CodeClass};
 
 const NOTICE: &str = "<!-- Generated from the code by scripts/generate. -->";
 
 pub fn codes() -> String {
     let mut page = format!(
-        "{NOTICE}\n# Finding codes\n\nThe names are stable. `--allow CODE` and the spec's `allow` accept any code \
-         that is not marked †;\nwith those there would be no complete output. Codes marked ‡ are such codes too, and \
-         exit with 3.\n"
+        "{NOTICE}\n# Finding codes\n\nEach code has a page that says what happens on the node, why, and how to fix it. \
+         `bootdata rule CODE` prints that page.\nThe names are stable, and the table gives the usual severity.\n\n\
+         You can [accept](check.md#accepting-findings) any code that has no mark. A code that is marked † cannot be \
+         accepted, because the\noutput would be incomplete. The same holds for ‡, which also means that the cause is \
+         outside the input, and that the exit status is 3.\n"
     );
-    for group in Code::ALL.chunk_by(|first, second| first.description().topic == second.description().topic) {
-        page +=
-            &format!("\n## {}\n\n| Code | Severity | Cause | Fix |\n|---|---|---|---|\n", group[0].description().topic);
-        for code in group {
+    for (topic, codes) in Code::by_topic() {
+        page += &format!("\n## {topic}\n\n| Code | Severity | Meaning |\n|---|---|---|\n");
+        for code in codes {
             let mark = match code.class() {
                 CodeClass::Allowable => "",
                 CodeClass::Blocking => " †",
                 CodeClass::Outside => " ‡",
             };
-            let description = code.description();
-            page += &format!(
-                "| `{}`{mark} | {} | {} | {} |\n",
-                code.name(),
-                code.severity(),
-                description.cause,
-                description.fix
-            );
+            let name = code.name();
+            page += &format!("| [`{name}`](rules/{name}.md){mark} | {} | {} |\n", code.severity(), code.summary());
         }
     }
     page
+}
+
+/// Every code with its summary, for a terminal.
+pub fn code_list() -> String {
+    let width = Code::ALL.iter().map(|code| code.name().len()).max().unwrap_or_default();
+    let section = |(topic, codes): (&str, &[Code])| {
+        let line = |code: &Code| format!("  {:width$}  {}\n", code.name(), code.summary());
+        format!("{topic}\n{}", codes.iter().map(line).collect::<String>())
+    };
+    Code::by_topic().map(section).collect::<Vec<_>>().join("\n")
 }
 
 pub fn settings() -> String {
     let newest = Version::NEWEST;
     let mut page = format!(
         "{NOTICE}\n# Bottlerocket settings\n\nWhat `check` knows, up to release {newest}. The model was read in full \
-         at 1.30.0; later keys come from\nBottlerocket's changelogs, single source files and website, and those after \
+         at 1.30.0; later keys come from\nBottlerocket's changelogs, migrations, single source files and website, and those after \
          September 2026 may be incomplete.\nFIPS variants have the settings of their base. `[]` is a list of tables, \
          and `<x>` a key that you pick:\n\n| Key | Must be |\n|---|---|\n"
     );
@@ -80,10 +84,7 @@ fn notes(setting: &Setting, of_group: Families) -> Vec<String> {
         setting.later.map(|(families, release)| {
             format!("from {release} on {}", variants(families.difference(Families::all().difference(setting.families))))
         }),
-        (setting.kubernetes > 0).then(|| format!("Kubernetes 1.{} and later", setting.kubernetes)),
-        (setting.unconfirmed == setting.families).then(|| "release unconfirmed".to_owned()),
-        (setting.unconfirmed != Families::empty() && setting.unconfirmed != setting.families)
-            .then(|| format!("unconfirmed on {}", variants(setting.unconfirmed))),
+        setting.is_unconfirmed.then(|| "release unconfirmed".to_owned()),
         setting.no_effect_since.map(|release| format!("no effect since {release}")),
     ];
     notes.into_iter().flatten().collect()

@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::load::fleet;
 use crate::load::spec::keys::{API_ROOT, FORMAT, Key, Kind, MIRROR, REFERENCE, SPEC};
 use crate::model::settings::{self, Entry, Setting, Shape};
-use crate::model::variant::Families;
-use crate::model::version::{Version, v};
+use crate::model::{Families, Version, v};
 
 const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
 
@@ -16,7 +16,7 @@ pub fn spec() -> Value {
         described(json!({ "type": ["string", "object", "array"] }), "A text, or a table that becomes JSON.");
     reference["properties"]["from"] = described(json!({ "type": "string" }), REFERENCE[0].about);
     reference["oneOf"] = json!([{ "required": ["from"] }, { "required": ["value"] }]);
-    let mut schema = document("bootdata spec", table(SPEC));
+    let mut schema = document("bootdata spec", table(&SPEC));
     schema["definitions"] = json!({ "reference": reference });
     schema
 }
@@ -26,6 +26,25 @@ pub fn user_data() -> Value {
     let settings = Settings { takes_references: false }.entry(settings::root());
     let root = json!({ "type": "object", "properties": { "settings": settings }, "required": ["settings"], "additionalProperties": false });
     document("Bottlerocket user data", root)
+}
+
+pub fn fleet() -> Value {
+    let level = |keys: &[Key]| {
+        let mut level = table(keys);
+        // A fleet takes no references.
+        for key in keys {
+            if let Kind::Choice(words) = key.kind {
+                level["properties"][key.name] = described(json!({ "enum": words() }), key.about);
+            }
+        }
+        level
+    };
+    let named = |keys| json!({ "type": "object", "additionalProperties": level(keys), "minProperties": 1 });
+    let properties =
+        json!({ "fleet": level(fleet::OPTIONS), "groups": named(fleet::OPTIONS), "clusters": named(&fleet::CLUSTER) });
+    let root =
+        json!({ "type": "object", "properties": properties, "required": fleet::TABLES, "additionalProperties": false });
+    document("bootdata fleet", root)
 }
 
 fn document(title: &str, root: Value) -> Value {
@@ -55,6 +74,8 @@ fn table(keys: &[Key]) -> Value {
 fn kind(of: Kind) -> Value {
     match of {
         Kind::Flag => json!({ "type": "boolean" }),
+        Kind::Variables => json!({ "type": "object" }),
+        Kind::Seconds => json!({ "type": "integer", "minimum": 1, "maximum": 3600 }),
         Kind::Format => json!({ "enum": [FORMAT] }),
         Kind::Text | Kind::Source => or_reference(json!({ "type": "string" })),
         Kind::Choice(words) => or_reference(json!({ "enum": words() })),
@@ -66,7 +87,7 @@ fn kind(of: Kind) -> Value {
         Kind::Mirror => json!({ "anyOf": [kind(Kind::Endpoints), table(MIRROR)] }),
         Kind::Table(keys) => table(keys),
         Kind::Map(values) => json!({ "type": "object", "additionalProperties": kind(*values) }),
-        Kind::Passthrough => {
+        Kind::Passthrough(_) => {
             let from =
                 described(kind(Kind::Certificates), "Files in the OS's own format, to which this table is added.");
             json!({ "type": "object", "properties": { "from": from } })
@@ -143,7 +164,8 @@ impl Settings {
                     .map_or(json!({ "type": "string" }), |pattern| json!({ "type": "string", "pattern": pattern })),
             ),
             Shape::Keyword(words) => text(json!({ "enum": words })),
-            Shape::LikelyWord(words) => text(json!({ "type": "string", "examples": words })),
+            Shape::MultipleOf(step, greatest) => json!({ "type": "integer", "multipleOf": step, "maximum": greatest }),
+            Shape::Any => json!({}),
             Shape::List(item) => json!({ "type": "array", "items": self.shape(*item) }),
             Shape::NonEmptyList(item) => {
                 json!({ "type": "array", "items": self.shape(*item), "minItems": 1 })

@@ -9,8 +9,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::base::limits::{DEPTH, KEY_BYTES, TOKENS};
 use crate::document::{Node, Table, Value};
-use crate::report::origin::{Origin, SourceFile};
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Origin, SourceFile};
 
 const MAX_SYNTAX_ERRORS: usize = 20;
 
@@ -58,7 +57,7 @@ impl<S> Dialect for Literal<S> {
 
 pub struct Parsed<S> {
     pub root: Node<S>,
-    /// False if values are missing from `root` because their lines are faulty.
+    /// This is false if values are missing from `root` because their lines are faulty.
     pub parsed_completely: bool,
 }
 
@@ -118,9 +117,11 @@ pub fn count_tokens(text: &str) -> usize {
     all - repeated + repeated / 8
 }
 
-/// Text past the limit is not parsed. It may be YAML, in which each word of a sentence counts as a token here.
-pub fn is_toml(text: &str) -> bool {
-    count_tokens(text) <= TOKENS && DeTable::parse(text).is_ok()
+/// Returns `None` if the text is not TOML. Text past the limit is not parsed: it may be YAML, in which each
+/// word of a sentence counts as a token here.
+pub fn top_level_keys(text: &str) -> Option<Vec<String>> {
+    let table = (count_tokens(text) <= TOKENS).then(|| DeTable::parse(text).ok())??;
+    Some(table.into_inner().into_iter().map(|(key, _)| key.into_inner().into_owned()).collect())
 }
 
 /// Reports the first key that is too long.
@@ -169,7 +170,7 @@ impl<D: Dialect> Reader<'_, D> {
     fn syntax_error(&mut self, error: &toml::de::Error, root: &Origin) {
         let span = error.span().unwrap_or(0..0);
         let at = self.text.floor_char_boundary(span.start);
-        // The parser reports one slip several times over.
+        // The parser reports one mistake several times over.
         if self.is_on_faulty_line(at) {
             return;
         }
@@ -261,7 +262,9 @@ impl<D: Dialect> Reader<'_, D> {
     /// Keys that differ in a template's output can turn out equal once their values are filled in.
     fn insert(&mut self, table: &mut Table<D::Text>, name: String, node: Node<D::Text>) {
         match table.entry(name) {
-            Entry::Vacant(vacant) => drop(vacant.insert(node)),
+            Entry::Vacant(vacant) => {
+                vacant.insert(node);
+            }
             Entry::Occupied(mut occupied) => match (occupied.get_mut().table_mut(), node.value) {
                 (Some(existing), Value::Table(more)) => {
                     more.into_iter().for_each(|(name, node)| self.insert(existing, name, node));

@@ -1,6 +1,7 @@
 //! Reads YAML as data. The library's messages quote the input, so an error is only a line.
 
 pub mod read;
+pub mod scalar;
 pub mod write;
 
 use serde::de::DeserializeOwned;
@@ -44,11 +45,11 @@ pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, ParseFault> 
 pub fn likely_cause(text: &str, line: Option<usize>) -> Option<&'static str> {
     let near: Vec<&str> = text.lines().take(line?).skip(line?.saturating_sub(2)).collect();
     let has = |is_sign: fn(&str) -> bool| near.iter().copied().any(is_sign);
-    Some(match () {
-        () if text.trim_start().starts_with("```") => "take away the lines of Markdown's code fence",
-        () if has(|line| line.trim_start_matches(' ').starts_with('\t')) => "indent with blanks; YAML takes no tab",
-        () if has(|line| line.contains('\u{A0}')) => "there is a no-break space, as text from a web page often has",
-        () if text.lines().any(|line| line.trim_start().starts_with("// ")) => "a comment cannot start with `//`",
-        () => return None,
-    })
+    let causes = [
+        (text.trim_start().starts_with("```"), "remove the lines of the Markdown code fence"),
+        (has(|line| line.trim_start_matches(' ').starts_with('\t')), "indent with spaces; YAML takes no tabs"),
+        (has(|line| line.contains('\u{A0}')), "there is a no-break space, as text from a web page often has"),
+        (text.lines().any(|line| line.trim_start().starts_with("// ")), "a comment cannot start with `//`"),
+    ];
+    causes.into_iter().find_map(|(applies, cause)| applies.then_some(cause))
 }

@@ -7,11 +7,10 @@ use std::sync::Arc;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{Location, Spanned};
 
+use super::{Cause, ParseFault};
 use crate::document::toml::read::has_short_keys;
-use crate::document::yaml::{self, Cause, ParseFault};
-use crate::document::{Node, Value};
-use crate::report::origin::{Origin, SourceFile};
-use crate::report::{Code, Findings};
+use crate::document::{Node, Value, yaml};
+use crate::report::{Code, Findings, Origin, SourceFile};
 
 /// Every document in the file that is not empty, or nothing if a fault was reported.
 pub fn parse(name: &str, text: &str, findings: &mut Findings) -> Option<Vec<Node>> {
@@ -28,7 +27,7 @@ pub fn parse_file(file: SourceFile, findings: &mut Findings) -> Option<Vec<Node>
     fits.then_some(documents)
 }
 
-/// The same, for a caller that needs no limit on keys and reports a fault itself.
+/// Parses without a limit on keys, for a caller that reports a syntax error itself.
 pub fn documents(file: SourceFile) -> Result<Vec<Node>, ParseFault> {
     read(&Origin::whole(&Arc::new(file.yaml())))
 }
@@ -37,19 +36,36 @@ fn read(root: &Origin) -> Result<Vec<Node>, ParseFault> {
     Ok(yaml::documents::<Spanned<Raw>>(root.expose_file())?.into_iter().map(|raw| node(raw, root)).collect())
 }
 
+/// The sign after a key's colon: `|` for a literal block, `>` for a folded one, or the start of any other value.
+pub fn style(value: &Node) -> Option<char> {
+    let after_key = value.origin.expose_file().get(value.origin.on_key().offset()?..)?;
+    after_key.lines().next()?.split_once(':')?.1.trim_start().chars().next()
+}
+
+/// The tag before a value, such as `!Ref`.
+pub fn tag(value: &Node) -> Option<&str> {
+    let before = value.origin.expose_file()[..value.origin.offset()?].trim_end();
+    before.rsplit([' ', '\n', '[', ',']).next().filter(|word| word.starts_with('!'))
+}
+
 /// `subject` is how the message refers to `file`.
 pub fn report(fault: &ParseFault, file: &Origin, subject: &str, findings: &mut Findings) {
-    let origin = fault.line.map_or(file.clone(), |line| Origin::masked_line(file.file_name(), line));
+    let in_host = |line: usize| {
+        let start = file.expose_file().split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        let embedded = file.at(start..start).position().filter(|_| file.file().is_embedded());
+        Origin::masked_line(file.file_name(), embedded.map_or(line, |(line, _)| line))
+    };
+    let origin = fault.line.map_or(file.clone(), in_host);
     match fault.cause {
         Cause::PastLimits => findings.add(Code::PastLimit, &origin, yaml::PAST_LIMITS),
         Cause::RepeatedKey => findings
             .add(Code::DuplicateKey, &origin, "this key is defined twice in one table")
             .hint("YAML takes each key once: join the two, or check their indentation"),
         Cause::Syntax => {
-            let otherwise = "look for a `*` or `@` without quotes; a template or a Helm chart must be rendered first";
-            findings
-                .add(Code::UnreadableFile, &origin, format!("{subject} is not valid YAML or JSON"))
-                .hint(yaml::likely_cause(file.expose_file(), fault.line).unwrap_or(otherwise))
+            let otherwise = "check the indentation, and quote a value that starts with `*` or `@`; a template or a Helm \
+                             chart must be rendered first";
+            let hint = yaml::likely_cause(file.expose_file(), fault.line).unwrap_or(otherwise);
+            findings.add(Code::UnreadableFile, &origin, format!("{subject} is not valid YAML or JSON")).hint(hint)
         }
     };
 }

@@ -5,7 +5,7 @@
 
 use crate::document::Value;
 use crate::document::toml::write::Plain;
-use crate::report::origin::Origin;
+use crate::report::Origin;
 
 /// Words that some parser takes for a boolean or for null.
 const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
@@ -90,20 +90,5 @@ fn scalar(text: &str) -> String {
 }
 
 pub fn from_json(value: &serde_json::Value) -> String {
-    fn node(value: &serde_json::Value, origin: &Origin) -> Plain {
-        let value = match value {
-            serde_json::Value::Null => Value::Null,
-            serde_json::Value::Bool(flag) => Value::Bool(*flag),
-            serde_json::Value::Number(it) => {
-                it.as_i64().map_or(Value::Float(it.as_f64().unwrap_or_default()), Value::Integer)
-            }
-            serde_json::Value::String(text) => Value::Text(text.clone()),
-            serde_json::Value::Array(items) => Value::List(items.iter().map(|item| node(item, origin)).collect()),
-            serde_json::Value::Object(entries) => {
-                Value::Table(entries.iter().map(|(key, inner)| (key.clone(), node(inner, origin))).collect())
-            }
-        };
-        Plain::new(value, origin)
-    }
-    document(&node(value, &Origin::named("")))
+    document(&Plain::from_json(value, &Origin::named("")))
 }

@@ -1,8 +1,11 @@
 //! The keys of a spec. The reader and the JSON Schema both come from these tables.
 
-use crate::model::target::{Keyword, Os, Via};
-use crate::report::origin::KeyPath;
+use std::sync::LazyLock;
 
+use crate::base::Keyword;
+use crate::model::{Os, Via};
+
+#[derive(Clone, Copy)]
 pub struct Key {
     pub name: &'static str,
     pub kind: Kind,
@@ -16,9 +19,9 @@ pub enum Kind {
     Format,
     /// A string, or `{ from = … }` or `{ value = … }` in its place.
     Text,
-    /// The same, and an editor can offer these words.
+    /// A `Text` for which an editor can offer these words.
     Choice(fn() -> Vec<&'static str>),
-    /// One of these, as a plain string.
+    /// A plain string that must be one of these words.
     Word(&'static [&'static str]),
     /// A plain string.
     Name,
@@ -35,24 +38,42 @@ pub enum Kind {
     Table(&'static [Key]),
     /// A table whose keys the user picks.
     Map(&'static Kind),
+    /// A table of any values.
+    Variables,
+    /// A whole number of seconds.
+    Seconds,
     Settings,
-    /// The content of another OS: any keys, and `from` for files to start from.
-    Passthrough,
+    /// An OS's own configuration: any keys, `from` for files to start from, and perhaps a named inner document.
+    Passthrough(Option<&'static str>),
 }
 
 pub const FORMAT: i64 = 1;
 
 /// The keys of a `[registries]` entry that make up its login. A layer replaces them together.
-pub const LOGIN_KEYS: [&str; 4] = ["login", "username", "password", "identity-token"];
+pub const LOGIN_KEYS: [&str; 5] = ["login", "username", "password", "identity-token", "node-role"];
 
-const fn key(name: &'static str, kind: Kind, about: &'static str) -> Key {
+pub const fn key(name: &'static str, kind: Kind, about: &'static str) -> Key {
     Key { name, kind, about }
 }
 
-pub const SPEC: &[Key] = &[
+/// The top-level keys: bootdata's own, and one table for each OS.
+pub static SPEC: LazyLock<Vec<Key>> = LazyLock::new(|| {
+    let kind = |os: Os| if os == Os::Bottlerocket { Kind::Settings } else { Kind::Passthrough(os.inner_document()) };
+    let os_tables = Os::ALL.iter().map(|(_, os)| key(os.table(), kind(*os), os.about_table()));
+    BOOTDATA.iter().copied().chain(os_tables).collect()
+});
+
+/// A file with none of these keys may be finished user data.
+pub const BOOTDATA: &[Key] = &[
     key("format", Kind::Format, "The format of this spec; 1 if left out."),
     key("extends", Kind::Names, "Layers beneath this file, lowest first: paths, or `builtin:NAME`."),
     key("remove", Kind::Names, "Dotted keys to take out of the layers beneath."),
+    key(
+        "append",
+        Kind::Names,
+        "Dotted keys of lists in this file that are added to those beneath, instead of replacing them.",
+    ),
+    key("vars", Kind::Variables, "Default variables for the templates that this file extends."),
     key(
         "allow",
         Kind::Names,
@@ -63,30 +84,6 @@ pub const SPEC: &[Key] = &[
     key("registries", Kind::Map(&Kind::Table(REGISTRY)), "How to talk to one host, mirror or not."),
     key("trust", Kind::Map(&Kind::Certificates), "Further CAs for the whole node, by name: a source, or PEM text."),
     key("secrets", Kind::Table(SECRETS), "How secrets reach the node."),
-    key("settings", Kind::Settings, "Bottlerocket's own settings."),
-    key("cloud-init", Kind::Passthrough, "For `cloud-init`: your own cloud-config."),
-    key("containerd", Kind::Passthrough, "For `containerd`: further keys of its configuration, in version 2."),
-    key(
-        "al2023",
-        Kind::Passthrough,
-        "For `al2023`: the `spec` of the NodeConfig, and `cloud-init` for your own cloud-config.",
-    ),
-    key("k3s", Kind::Passthrough, "For `k3s`: keys of its `config.yaml`, and `cloud-init` for your own cloud-config."),
-    key(
-        "rke2",
-        Kind::Passthrough,
-        "For `rke2`: keys of its `config.yaml`, and `cloud-init` for your own cloud-config.",
-    ),
-    key(
-        "flatcar",
-        Kind::Passthrough,
-        "For `flatcar`: your own Ignition config, and `containerd` for keys of its configuration.",
-    ),
-    key(
-        "talos",
-        Kind::Passthrough,
-        "For `talos`: `machine` and `cluster` of the patch, and a list of further `documents`.",
-    ),
 ];
 
 const TARGET: &[Key] = &[
@@ -123,11 +120,17 @@ const REGISTRY: &[Key] = &[
     key(
         "login",
         Kind::Source,
-        "A source that holds JSON with `username` and `password`, a Docker config, or `user:password`.",
+        "A source that holds JSON or YAML with `username` and `password`, a Docker config, or `user:password`.",
     ),
     key("username", Kind::Text, "The user name, with `password`."),
     key("password", Kind::Text, "The password, best as `{ from = SOURCE }`."),
     key("identity-token", Kind::Text, "A refresh token, in place of a user name and password."),
+    key(
+        "node-role",
+        Kind::Flag,
+        "For a private ECR registry that is a mirror: pulls log in with the node's IAM role. Only on Bottlerocket's \
+         Kubernetes variants and AL2023.",
+    ),
     key("plain-http", Kind::Flag, "Talk to this host without TLS."),
     key("skip-verify", Kind::Flag, "Do not verify this host's certificate. Not possible on Bottlerocket."),
     key("client-cert", Kind::Certificates, "A source with a client certificate. Not possible on Bottlerocket."),
@@ -151,21 +154,13 @@ pub const REFERENCE: &[Key] = &[
     key(
         "from",
         Kind::Text,
-        "A source: a path, `env://`, `secretsmanager://`, `ssm://`, `vault://` or `k8s://`, with an optional `#field`.",
+        "A source: a path, `env://`, `sops://`, `secretsmanager://`, `ssm://`, `vault://` or `k8s://`, with an optional \
+         `#field` or `#/nested/field`.",
     ),
     key("value", Kind::Text, "A text, or a table that becomes JSON."),
     key("encode", Kind::Word(&["base64"]), "Encodes the value."),
     key("secret", Kind::Flag, "Whether the value is secret. By default, one from a store or the environment is."),
 ];
-
-/// Of an OS's own table, the keys that hold a document of another kind, with a `from` of its own.
-pub fn inner_documents(table: &KeyPath) -> &'static [&'static str] {
-    match table.names()[..] {
-        ["al2023" | "k3s" | "rke2"] => &["cloud-init"],
-        ["flatcar"] => &["containerd"],
-        _ => &[],
-    }
-}
 
 pub fn names(keys: &[Key]) -> Vec<&'static str> {
     keys.iter().map(|key| key.name).collect()

@@ -1,28 +1,53 @@
 //! Checks one file against the keys of a spec, and expands its shorthands so that layers can merge.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use super::keys::{API_ROOT, FORMAT, Key, Kind, MIRROR, SPEC, inner_documents, names};
+use super::keys::{API_ROOT, BOOTDATA, FORMAT, Key, Kind, MIRROR, SPEC, names};
 use super::reference::References;
-use crate::base::suggest::{choices, near_miss};
+use crate::base::{choices, near_miss};
+use crate::document::toml::read::{Literal, Parsed, parse};
 use crate::document::{Node, Value};
-use crate::load::stray_tables;
-use crate::model::expr::{Expr, ValueOptions};
-use crate::model::settings;
-use crate::model::target::{Keyword, Os};
-use crate::report::origin::quote_key;
-use crate::report::{Code, Findings};
+use crate::load::{formats, stray_tables};
+use crate::model::{Expr, ValueOptions, settings};
+use crate::report::{Code, Findings, SourceFile, quote_key};
+
+/// One file of a spec, ready to be merged.
+#[derive(Clone, Default)]
+pub struct ParsedLayer {
+    /// This is `None` if the file could not be parsed.
+    pub root: Option<Node<Expr>>,
+    pub parsed_completely: bool,
+    pub uses_extensions: bool,
+    pub has_other_format: bool,
+}
+
+impl ParsedLayer {
+    pub fn parse(file: SourceFile, folder: &Path, findings: &mut Findings) -> Self {
+        let file = Arc::new(file);
+        let parse = |findings: &mut _| parse(&file, file.text(), &Literal(|text| Expr::from(text)), findings);
+        match formats::parse_or_identify(&file, findings, parse) {
+            Ok(parsed) => Self::expand(parsed, folder, findings),
+            Err(code) => Self { has_other_format: code == Code::WrongFormat, ..Self::default() },
+        }
+    }
+
+    pub fn expand(parsed: Parsed<Expr>, folder: &Path, findings: &mut Findings) -> Self {
+        let Parsed { mut root, parsed_completely } = parsed;
+        let uses_extensions = expand(&mut root, folder, findings);
+        Self { root: Some(root), parsed_completely, uses_extensions, has_other_format: false }
+    }
+}
 
 /// Afterwards every key that is left has the type of its [`Kind`], or is [`Expr::Faulty`].
 /// Returns whether the file uses anything that plain user data lacks.
-pub fn expand(root: &mut Node<Expr>, folder: &Path, findings: &mut Findings) -> bool {
+fn expand(root: &mut Node<Expr>, folder: &Path, findings: &mut Findings) -> bool {
     let mut layer = Layer { references: References { folder, findings } };
-    let is_of_an_os = |key: &str| Os::ALL.iter().any(|(_, os)| os.table() == key);
-    let has_our_keys = root.entries().any(|(key, _)| !is_of_an_os(key) && names(SPEC).contains(&key));
+    let has_our_keys = BOOTDATA.iter().any(|key| root.get(key.name).is_some());
     if !has_our_keys {
         layer.drop_stray_tables(root);
     }
-    layer.table(root, SPEC);
+    layer.table(root, &SPEC);
     let mut has_references = false;
     root.walk(&mut |node| has_references |= node.text().is_some_and(|text| text.literal().is_none()));
     has_our_keys || has_references
@@ -33,10 +58,10 @@ struct Layer<'a> {
 }
 
 impl Layer<'_> {
-    /// Plain user data may have tables that the node drops. In a spec they are slips.
+    /// Plain user data may have tables that the node drops. In a spec they are mistakes.
     fn drop_stray_tables(&mut self, root: &mut Node<Expr>) {
         let Some(table) = root.table_mut() else { return };
-        for (key, node) in table.extract_if(.., |key, _| near_miss(key, names(SPEC)).is_none()) {
+        for (key, node) in table.extract_if(.., |key, _| near_miss(key, names(&SPEC)).is_none()) {
             stray_tables::report(&key, &node, self.references.findings);
         }
     }
@@ -72,23 +97,21 @@ impl Layer<'_> {
             }
             _ => choices(name, &names(keys)),
         };
-        self.references
-            .findings
-            .add(Code::UnknownKey, &node.origin.on_key(), format!("a spec has no key `{path}`"))
-            .hint(hint);
+        let message = format!("a spec has no key `{path}`");
+        self.references.findings.add(Code::UnknownKey, &node.origin.on_key(), message).hint(hint);
         meant.or((is_in_mirror && is_split_name).then_some("endpoints"))
     }
 
     fn value(&mut self, node: &mut Node<Expr>, kind: Kind) {
         match (kind, &mut node.value) {
             (Kind::Flag, Value::Bool(_)) | (Kind::Format, Value::Integer(FORMAT)) => {}
+            (Kind::Seconds, Value::Integer(1..)) => {}
+            (Kind::Seconds, _) => self.wrong_type(node, "a number of seconds"),
             (Kind::Flag, _) => self.wrong_type(node, "`true` or `false`"),
             (Kind::Format, _) => {
                 let message = format!("this release reads only specs of format {FORMAT}");
-                self.references
-                    .findings
-                    .add(Code::InvalidSpec, &node.origin, message)
-                    .hint("a later format needs a later bootdata");
+                let hint = "a later format needs a later bootdata";
+                self.references.findings.add(Code::InvalidSpec, &node.origin, message).hint(hint);
             }
             (Kind::Text | Kind::Choice(_), _) => self.text(node),
             (Kind::Name, Value::Text(Expr::Literal(_))) => {}
@@ -122,18 +145,19 @@ impl Layer<'_> {
                 self.references.replace_in_settings(node, Some(settings::root()));
                 settings::lists::use_current_forms(node);
             }
-            (Kind::Passthrough, Value::Table(table)) => {
+            (Kind::Passthrough(inner_document), Value::Table(table)) => {
                 for (key, inner) in table {
                     match key.as_str() {
                         "from" => self.each(inner, Self::source),
-                        key if inner_documents(node.origin.key()).contains(&key) => {
-                            self.value(inner, Kind::Passthrough)
-                        }
+                        key if inner_document == Some(key) => self.value(inner, Kind::Passthrough(None)),
                         _ => self.references.replace_in_json(inner),
                     }
                 }
             }
-            (Kind::Map(_) | Kind::Settings | Kind::Passthrough, _) => self.wrong_type(node, "a table"),
+            (Kind::Variables, Value::Table(_)) => {}
+            (Kind::Map(_) | Kind::Variables | Kind::Settings | Kind::Passthrough(_), _) => {
+                self.wrong_type(node, "a table")
+            }
         }
     }
 

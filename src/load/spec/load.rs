@@ -4,40 +4,76 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{layer, merge};
-use crate::base::charset;
+use super::layer::ParsedLayer;
+use super::merge;
 use crate::base::limits::{DEPTH, LAYER_BYTES, LAYERS, in_mib};
-use crate::base::suggest::{choices, near_miss};
+use crate::base::{CachedSystem, HostSystem, LocalSystem, choices, near_miss};
 use crate::document::Node;
-use crate::document::toml::read::{Literal, Parsed, parse};
-use crate::load::input::{Input, reason};
-use crate::load::template::variables::{self, Variables};
-use crate::load::template::{Runner, builtin};
-use crate::model::expr::Expr;
-use crate::report::origin::{Origin, SourceFile};
-use crate::report::{Code, Findings};
+use crate::load::Input;
+use crate::load::cache::LoadCache;
+use crate::load::template::variables::{self, VariableSet, VariableSource, Variables};
+use crate::load::template::{Runner, builtin, provenance};
+use crate::model::Expr;
+use crate::report::{Code, Findings, Origin, SourceFile};
 
+/// A spec as it is written: its layers are merged, but its sources are not read yet.
 pub struct Spec {
     /// The merged layers. Its origin is the file that the user named.
     pub root: Node<Expr>,
-    /// False if a layer or a part of one could not be read. Nothing can then be called missing.
+    /// This is false if a layer or a part of one could not be read. No key can then be called missing.
     pub parsed_completely: bool,
-    /// False for a plain file that uses nothing of ours: finished user data.
+    /// This is false for a TOML file with no bootdata keys, which is finished user data.
     pub uses_extensions: bool,
+    /// Whether a file turned out to be MIME, YAML or another format that no spec has.
+    pub has_other_format: bool,
     /// Every layer that was read.
     pub files: Vec<PathBuf>,
+    /// The variables that are set and that one of its templates mentions.
+    pub used_variables: Vec<String>,
+}
+
+impl Spec {
+    /// Returns where the spec says `deliver = "boot"`, if it does.
+    pub fn fetch_at_boot(&self) -> Option<&Origin> {
+        self.root.at("secrets.deliver").filter(|node| node.literal() == Some("boot")).map(|node| &node.origin)
+    }
 }
 
 /// What a spec is loaded with.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct LoadOptions {
     pub layers: Vec<Input>,
+    /// The variables of a fleet, lowest first. All are beneath those of `variable_files`.
+    pub fleet_variables: Vec<VariableSource>,
     pub variable_files: Vec<Input>,
     pub variables: Variables,
     /// The variables with a number that is printed in another spelling than it was given in.
     pub respelt_variables: Vec<String>,
-    /// For a tenant's spec: `extends` takes only built-ins.
-    pub is_sealed: bool,
+    pub system: Arc<dyn HostSystem>,
+    /// It is set only for one run over many specs, during which no file is expected to change.
+    pub cache: Option<Arc<LoadCache>>,
+}
+
+impl LoadOptions {
+    /// The same options, with which each file is read and parsed only once.
+    pub fn with_cache(self) -> Self {
+        Self { system: Arc::new(CachedSystem::new(&self.system)), cache: Some(Arc::default()), ..self }
+    }
+}
+
+impl Default for LoadOptions {
+    fn default() -> Self {
+        let (layers, fleet_variables, variable_files, variables, respelt_variables, cache) = Default::default();
+        Self {
+            layers,
+            fleet_variables,
+            variable_files,
+            variables,
+            respelt_variables,
+            system: Arc::new(LocalSystem),
+            cache,
+        }
+    }
 }
 
 pub fn load(input: &Input, options: &LoadOptions, findings: &mut Findings) -> Spec {
@@ -47,19 +83,23 @@ pub fn load(input: &Input, options: &LoadOptions, findings: &mut Findings) -> Sp
             .add(Code::RespeltNumber, &file, format!("a number in `--var-json {name}` is printed in another spelling"))
             .hint("if it is a version or a name, put it in quotes, or use `--var`");
     }
+    let sets = variables::gather(options, findings);
     let mut loader = Loader {
         spec: Spec {
             root: Node::new_table([], &file),
             parsed_completely: true,
             uses_extensions: !options.layers.is_empty(),
+            has_other_format: false,
             files: Vec::new(),
+            used_variables: Vec::new(),
         },
         // Without all its variables, a template would only report what is missing.
-        runner: variables::gather(&options.variable_files, &options.variables, findings)
-            .map(|(values, words)| Runner::new(values, words)),
+        runner: sets.as_ref().map(|sets| Runner::new(sets, &options.variables, options.cache.clone())),
+        sets: sets.unwrap_or_default(),
+        cache: options.cache.as_deref(),
         bytes: 0,
         mentions: None,
-        is_sealed: options.is_sealed,
+        system: &*options.system,
         open: Vec::new(),
         merged: HashSet::new(),
         findings,
@@ -67,8 +107,16 @@ pub fn load(input: &Input, options: &LoadOptions, findings: &mut Findings) -> Sp
     for layer in std::iter::once(input).chain(&options.layers) {
         loader.layer(layer, &Origin::named(layer.name()));
     }
-    loader.report_unused(&options.variables, &file);
-    let Loader { mut spec, findings, .. } = loader;
+    // The flags of a fleet serve all its members, of which some may have no template.
+    let no_flags = Variables::new();
+    loader.report_unused(if options.fleet_variables.is_empty() { &options.variables } else { &no_flags }, &file);
+    let Loader { mut spec, findings, sets, mentions, runner, .. } = loader;
+    spec.used_variables = mentions.unwrap_or_default();
+    spec.used_variables.retain(|name| runner.as_ref().is_some_and(|it| it.variables.contains_key(name)));
+    if !sets.is_empty() {
+        let flags: Vec<String> = options.variables.keys().cloned().collect();
+        findings.relocate = Some(Arc::new(move |finding| provenance::relocate(finding, &sets, &flags)));
+    }
     spec.root.origin = file;
     for item in spec.root.items_at("allow") {
         match item.literal().map(str::parse) {
@@ -85,11 +133,14 @@ pub fn load(input: &Input, options: &LoadOptions, findings: &mut Findings) -> Sp
 struct Loader<'a> {
     spec: Spec,
     runner: Option<Runner>,
-    /// Of the layers so far.
+    /// The files and tables that set variables, lowest first.
+    sets: Vec<Arc<VariableSet>>,
+    cache: Option<&'a LoadCache>,
+    /// The size of the layers that were read so far.
     bytes: usize,
     /// The variables that templates mention; `None` until there is a template.
     mentions: Option<Vec<String>>,
-    is_sealed: bool,
+    system: &'a dyn HostSystem,
     /// The files whose `extends` is being followed.
     open: Vec<PathBuf>,
     merged: HashSet<PathBuf>,
@@ -106,52 +157,71 @@ impl Loader<'_> {
             return;
         }
         self.spec.files.push(input.path().to_owned());
-        let bytes = input.read().map_err(|error| reason(&error));
-        self.bytes += bytes.as_ref().map_or(0, |bytes| bytes.len());
+        let text = input.read_text(self.system);
+        self.bytes += text.as_ref().map_or(0, String::len);
         if self.is_past_limits() {
             let message = format!("a spec may have {LAYERS} layers, of {} together", in_mib(LAYER_BYTES));
             return self.fail(Code::PastLimit, named_at, message);
         }
-        match bytes.and_then(|bytes| charset::decode(&bytes).map_err(|fault| fault.to_string())) {
-            Ok((text, _)) => self.text(
-                SourceFile::new(input.name(), text),
-                input.is_template(),
-                input.folder(),
-                identity(input.path()),
-            ),
-            Err(reason) => {
-                self.fail(Code::UnreadableFile, named_at, format!("cannot read `{}`: {reason}", input.name()))
+        match text {
+            Ok(text) => {
+                let identity = self.system.identity(input.path());
+                self.text(SourceFile::new(input.name(), text), input.is_template(), input.folder(), identity);
+            }
+            Err(error) => {
+                input.report(&error, named_at, self.findings);
+                self.spec.parsed_completely = false;
             }
         }
     }
 
     fn text(&mut self, file: SourceFile, is_template: bool, folder: &Path, identity: PathBuf) {
         self.spec.uses_extensions |= is_template;
-        let Some(Parsed { mut root, parsed_completely }) = self.parse(file, is_template, folder) else {
-            self.spec.parsed_completely = false;
-            return;
-        };
-        self.spec.parsed_completely &= parsed_completely;
-        self.spec.uses_extensions |= layer::expand(&mut root, folder, self.findings);
+        let layer = if is_template { self.run_template(file, folder) } else { self.parse(file, folder) };
+        self.spec.parsed_completely &= layer.parsed_completely;
+        self.spec.uses_extensions |= layer.uses_extensions;
+        self.spec.has_other_format |= layer.has_other_format;
+        let Some(mut root) = layer.root else { return };
+        let defaults = root.take("vars").filter(|table| table.table().is_some());
+        let outer_variables = defaults.and_then(|table| self.add_defaults(&table));
         self.open.push(identity.clone());
         for beneath in root.take("extends").iter().flat_map(Node::items) {
             self.extend(beneath, folder);
         }
         self.open.pop();
+        if let Some((runner, variables)) = self.runner.as_mut().zip(outer_variables) {
+            runner.replace_variables(variables);
+        }
         self.merged.insert(identity);
         merge::merge_file(&mut self.spec.root, root, self.findings);
     }
 
-    fn parse(&mut self, file: SourceFile, is_template: bool, folder: &Path) -> Option<Parsed<Expr>> {
-        if !is_template {
-            let file = Arc::new(file);
-            return crate::load::formats::parse_or_identify(&file, self.findings, |findings| {
-                parse(&file, file.text(), &Literal(|text| Expr::from(text)), findings)
-            });
-        }
-        let expanded = self.runner.as_mut()?.expand(&Arc::new(file.template()), folder, self.findings);
+    /// Puts `[vars]` beneath the variables, and returns those as they were.
+    fn add_defaults(&mut self, table: &Node<Expr>) -> Option<Variables> {
+        let table = table.map(&mut |expr, _| expr.literal().unwrap_or_default().to_owned());
+        let defaults = Arc::new(VariableSet::of_table(&table, self.findings));
+        let mut values = defaults.values.clone();
+        self.sets.insert(0, defaults);
+        let runner = self.runner.as_mut()?;
+        variables::merge(&mut values, runner.variables.clone());
+        Some(runner.replace_variables(values))
+    }
+
+    fn parse(&mut self, file: SourceFile, folder: &Path) -> ParsedLayer {
+        let Some(cache) = self.cache else { return ParsedLayer::parse(file, folder, self.findings) };
+        let origin = Origin::named(file.name());
+        let parsed = cache.layers.get(file.name().to_owned(), || {
+            let mut findings = Findings::default();
+            Arc::new((ParsedLayer::parse(file, folder, &mut findings), findings))
+        });
+        if self.findings.replay(&parsed.1, &origin) { parsed.0.clone() } else { ParsedLayer::default() }
+    }
+
+    fn run_template(&mut self, file: SourceFile, folder: &Path) -> ParsedLayer {
+        let Some(runner) = &mut self.runner else { return ParsedLayer::default() };
+        let expanded = runner.expand(&Arc::new(file.template()), folder, self.findings);
         self.mentions.get_or_insert_default().extend(expanded.mentions);
-        expanded.document
+        expanded.document.map(|parsed| ParsedLayer::expand(parsed, folder, self.findings)).unwrap_or_default()
     }
 
     fn extend(&mut self, item: &Node<Expr>, folder: &Path) {
@@ -160,22 +230,15 @@ impl Loader<'_> {
             return;
         };
         let builtin = name.strip_prefix(builtin::PREFIX);
-        if self.is_sealed && builtin.is_none() {
-            return self.fail(
-                Code::SourceForbidden,
-                &item.origin,
-                "here `extends` takes only `builtin:` names".to_owned(),
-            );
-        }
         let input = Input::file(folder.join(name));
-        let identity = if builtin.is_some() { PathBuf::from(name) } else { identity(input.path()) };
+        let identity = if builtin.is_some() { PathBuf::from(name) } else { self.system.identity(input.path()) };
         if self.open.contains(&identity) {
             return self.fail(Code::InvalidSpec, &item.origin, format!("`{name}` ends up extending itself"));
         }
         if self.open.len() >= DEPTH {
             return self.fail(Code::PastLimit, &item.origin, format!("`extends` goes more than {DEPTH} files deep"));
         }
-        // A base that two layers share is laid once, or it would undo the first of them.
+        // A base that two layers share is merged only once, or it would undo the first of them.
         if self.merged.contains(&identity) {
             return;
         }
@@ -193,7 +256,7 @@ impl Loader<'_> {
         }
     }
 
-    /// Only likely slips are reported, since one command may serve specs with different needs.
+    /// Only likely typos are reported, since one command may serve specs with different needs.
     fn report_unused(&mut self, flags: &Variables, file: &Origin) {
         let Some(given) = self.runner.as_ref().map(|it| &it.variables).filter(|_| self.spec.parsed_completely) else {
             return;
@@ -218,8 +281,4 @@ impl Loader<'_> {
         self.findings.add(code, origin, message);
         self.spec.parsed_completely = false;
     }
-}
-
-fn identity(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

@@ -1,19 +1,23 @@
-//! Lays one layer on those beneath it.
+//! Merges one layer into those beneath it.
 
 use std::collections::HashSet;
 
 use super::keys::LOGIN_KEYS;
+use crate::base::Keyword;
 use crate::document::toml::read::dotted_key;
+use crate::document::toml::write;
 use crate::document::{Node, Value};
-use crate::model::expr::Expr;
 use crate::model::registry::{api_host, login_name};
 use crate::model::settings::lists::{CREDENTIALS, MIRRORS};
-use crate::model::target::{Keyword, Os};
+use crate::model::{Expr, Os};
 use crate::report::{Code, Findings};
 
 pub fn merge_file(lower: &mut Node<Expr>, mut upper: Node<Expr>, findings: &mut Findings) {
     for key in upper.take("remove").iter().flat_map(Node::items) {
         remove(lower, key, findings);
+    }
+    for key in upper.take("append").iter().flat_map(Node::items) {
+        append(lower, &mut upper, key, findings);
     }
     drop_release_of_other_os(lower, &upper);
     drop_replaced_logins(lower, &upper);
@@ -25,32 +29,13 @@ pub fn merge_file(lower: &mut Node<Expr>, mut upper: Node<Expr>, findings: &mut 
             added.splice(0..0, kept.drain(..));
             if let Some(empty) = upper.get("settings").and_then(|settings| settings.at(list)).filter(|_| is_ineffective)
             {
-                findings
-                    .add(
-                        Code::NoEffect,
-                        &empty.origin,
-                        "this list merges by registry, so an empty one takes nothing away",
-                    )
-                    .hint(format!("write `remove = [\"settings.{list}\"]`"));
+                let message = "this list merges by registry, so an empty one takes nothing away";
+                let hint = format!("write `remove = [\"settings.{list}\"]`");
+                findings.add(Code::NoEffect, &empty.origin, message).hint(hint);
             }
         }
     }
-    merge(lower, upper);
-}
-
-fn merge(lower: &mut Node<Expr>, upper: Node<Expr>) {
-    lower.origin = upper.origin;
-    match (&mut lower.value, upper.value) {
-        (Value::Table(table), Value::Table(more)) => {
-            for (key, node) in more {
-                match table.get_mut(&key) {
-                    Some(existing) => merge(existing, node),
-                    None => drop(table.insert(key, node)),
-                }
-            }
-        }
-        (replaced, value) => *replaced = value,
-    }
+    lower.merge(upper);
 }
 
 /// A variant and a version go with their OS.
@@ -65,8 +50,9 @@ fn drop_release_of_other_os(lower: &mut Node<Expr>, upper: &Node<Expr>) {
 
 /// A later login replaces an earlier one whole, under `[registries]` or written by hand.
 fn drop_replaced_logins(lower: &mut Node<Expr>, upper: &Node<Expr>) {
-    let declared =
-        upper.entries_at("registries").filter(|(_, host)| LOGIN_KEYS.iter().any(|key| host.get(key).is_some()));
+    let has_login =
+        |host: &Node<Expr>| LOGIN_KEYS.iter().any(|key| host.get(key).is_some() && host.flag(key) != Some(false));
+    let declared = upper.entries_at("registries").filter(|(_, host)| has_login(host));
     let replaced: HashSet<&str> =
         declared.map(|(name, _)| name).chain(listed(upper, CREDENTIALS)).map(login_host).collect();
     drop_listed(lower, CREDENTIALS, |name| replaced.contains(login_host(name)));
@@ -98,9 +84,8 @@ fn remove(lower: &mut Node<Expr>, key: &Node<Expr>, findings: &mut Findings) {
     let Some(text) = key.literal() else { return };
     let parts = dotted_key(text).unwrap_or_default();
     let Some((name, parents)) = parts.split_last() else {
-        findings
-            .add(Code::InvalidSpec, &key.origin, "this is not a dotted key")
-            .hint("write it as in TOML: `'mirrors.\"docker.io\"'`");
+        let message = "this is not a dotted key";
+        findings.add(Code::InvalidSpec, &key.origin, message).hint("write it as in TOML: `'mirrors.\"docker.io\"'`");
         return;
     };
     let removed = match parents.iter().try_fold(lower, |node, part| node.get_mut(part)) {
@@ -111,10 +96,34 @@ fn remove(lower: &mut Node<Expr>, key: &Node<Expr>, findings: &mut Findings) {
         None => false,
     };
     if !removed {
-        findings
-            .add(Code::NothingToRemove, &key.origin, format!("no layer beneath sets `{text}`"))
-            .hint("a name with dots needs its own quotes: `'mirrors.\"docker.io\"'`");
+        let hint = "a name with dots needs its own quotes: `'mirrors.\"docker.io\"'`";
+        findings.add(Code::NothingToRemove, &key.origin, format!("no layer beneath sets `{text}`")).hint(hint);
     }
+}
+
+/// Puts the items of the lower list before those of the upper one, which then replaces it as usual.
+fn append(lower: &Node<Expr>, upper: &mut Node<Expr>, key: &Node<Expr>, findings: &mut Findings) {
+    let Some(text) = key.literal() else { return };
+    let mut parts = dotted_key(text).unwrap_or_default();
+    if parts.len() == 2 && parts[0] == "mirrors" {
+        parts.push("endpoints".to_owned());
+    }
+    let added = parts.iter().try_fold(upper, |node, part| node.get_mut(part));
+    let is_list = |node: &&mut Node<Expr>| node.list().is_some() || (parts[0] != "settings" && node.text().is_some());
+    let Some(added) = added.filter(|node| !parts.is_empty() && is_list(node)) else {
+        let hint = "write the list in this file too; a name with dots needs its own quotes: `'mirrors.\"docker.io\"'`";
+        findings.add(Code::InvalidSpec, &key.origin, format!("this file has no list `{text}` to append")).hint(hint);
+        return;
+    };
+    let kept = parts.iter().try_fold(lower, |node, part| node.get(part)).map_or(&[][..], Node::items);
+    let spelling = |expr: &Expr| match expr {
+        Expr::Literal(text) => text.clone(),
+        Expr::From(source, _) => format!("\0{source}"),
+        _ => format!("\0{:p}", expr),
+    };
+    let mut seen = HashSet::new();
+    let is_new = |item: &&Node<Expr>| seen.insert(write::value(&item.map(&mut |expr, _| spelling(expr))));
+    added.value = Value::List(kept.iter().chain(added.items()).filter(is_new).cloned().collect());
 }
 
 fn registry(entry: &Node<Expr>) -> Option<&str> {
@@ -132,8 +141,5 @@ fn drop_listed(root: &mut Node<Expr>, list: &str, is_replaced: impl Fn(&str) -> 
 }
 
 fn list_mut<'a>(root: &'a mut Node<Expr>, list: &str) -> Option<&'a mut Vec<Node<Expr>>> {
-    match &mut root.get_mut("settings")?.at_mut(list)?.value {
-        Value::List(entries) => Some(entries),
-        _ => None,
-    }
+    root.get_mut("settings")?.at_mut(list)?.list_mut()
 }

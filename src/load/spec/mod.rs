@@ -1,7 +1,7 @@
 //! Specs: their keys, and how files become one merged document.
 
 pub mod keys;
-mod layer;
+pub mod layer;
 mod load;
 mod merge;
 mod reference;

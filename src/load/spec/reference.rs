@@ -3,13 +3,12 @@
 use std::path::Path;
 
 use super::keys::{REFERENCE, names};
-use crate::base::suggest::choices;
+use crate::base::choices;
 use crate::document::{Node, Value};
-use crate::model::expr::{Expr, ValueOptions};
 use crate::model::settings::Entry;
 use crate::model::source::Source;
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::model::{Expr, ValueOptions};
+use crate::report::{Code, Findings, Origin};
 
 pub struct References<'a> {
     /// Where relative paths start.
@@ -48,7 +47,7 @@ impl References<'_> {
 
     pub fn source(&mut self, text: &str, origin: &Origin) -> Option<Source> {
         let hint = "a source is a path, `env://NAME` or a store such as `secretsmanager://NAME`; to give the content \
-                    itself, write `{ value = … }`";
+            itself, write `{ value = … }`";
         Source::parse(text, self.folder)
             .map_err(|reason| {
                 self.findings.add(Code::InvalidSource, origin, reason).hint(hint);
@@ -57,44 +56,43 @@ impl References<'_> {
     }
 
     fn read(&mut self, node: &Node<Expr>) -> Option<Expr> {
-        let treatment = self.treatment(node);
+        let options = self.options(node);
         match (node.get("from"), node.get("value")) {
             (Some(from), None) => {
                 let text =
                     from.literal().or_else(|| self.fault(from, "`from` must be a string that names a source"))?;
-                Some(Expr::From(self.source(text, &from.origin)?, treatment?))
+                Some(Expr::From(self.source(text, &from.origin)?, options?))
             }
             (None, Some(value)) if value.text().is_some() || value.table().is_some() || value.list().is_some() => {
                 let mut content = value.clone();
                 self.replace_in_json(&mut content);
-                Some(Expr::Value(Box::new(content), treatment?))
+                Some(Expr::Value(Box::new(content), options?))
             }
             (None, Some(value)) => self.fault(value, "`value` must be a string, or a table or list to write as JSON"),
             _ => self.fault(node, "`from` and `value` cannot both be given"),
         }
     }
 
-    fn treatment(&mut self, node: &Node<Expr>) -> Option<ValueOptions> {
-        let mut treatment = Some(ValueOptions { base64: node.get("encode").is_some(), secret: node.flag("secret") });
+    fn options(&mut self, node: &Node<Expr>) -> Option<ValueOptions> {
+        let mut options = Some(ValueOptions { base64: node.get("encode").is_some(), secret: node.flag("secret") });
         for (key, option) in node.entries() {
             match key {
                 "encode" if option.literal() != Some("base64") => {
-                    treatment = self.fault(option, "the only encoding is `base64`")
+                    options = self.fault(option, "the only encoding is `base64`")
                 }
                 "secret" if node.flag(key).is_none() => {
-                    treatment = self.fault(option, "`secret` must be `true` or `false`")
+                    options = self.fault(option, "`secret` must be `true` or `false`")
                 }
                 "from" | "value" | "encode" | "secret" => {}
                 _ => {
                     let message = format!("`{key}` cannot stand beside `from` or `value`");
-                    self.findings
-                        .add(Code::UnknownKey, &option.origin.on_key(), message)
-                        .hint(choices(key, &names(REFERENCE)));
-                    treatment = None;
+                    let hint = choices(key, &names(REFERENCE));
+                    self.findings.add(Code::UnknownKey, &option.origin.on_key(), message).hint(hint);
+                    options = None;
                 }
             }
         }
-        treatment
+        options
     }
 
     /// In JSON, `{ value = "x" }` alone is data.
@@ -102,11 +100,7 @@ impl References<'_> {
         if has_only_our_keys(node) && (node.get("from").is_some() || node.entries().count() > 1) {
             self.replace(node);
         }
-        match &mut node.value {
-            Value::Table(table) => table.values_mut().for_each(|inner| self.replace_in_json(inner)),
-            Value::List(items) => items.iter_mut().for_each(|item| self.replace_in_json(item)),
-            _ => {}
-        }
+        node.children_mut().for_each(|inner| self.replace_in_json(inner));
     }
 
     fn fault<T>(&mut self, node: &Node<Expr>, message: &str) -> Option<T> {

@@ -17,7 +17,7 @@ pub const MULTIPLYING: [&str; 5] = ["replace", "join", "indent", "split", "uniqu
 /// Filters that touch one item of a list or table, and so cost only their result.
 pub const PICKING: [&str; 5] = ["length", "get", "first", "last", "nth"];
 
-/// What is left.
+/// The work, tokens and output that the templates of a spec may still use.
 #[derive(Clone, Copy, Default)]
 pub struct Budget {
     /// `None` once any limit is passed.
@@ -31,7 +31,7 @@ impl Budget {
         Self { work: Some(TEMPLATE_WORK), tokens: TEMPLATE_TOKENS, output: FILE_BYTES }
     }
 
-    pub fn is_overdrawn(self) -> bool {
+    pub fn is_exhausted(self) -> bool {
         self.work.is_none()
     }
 
@@ -63,7 +63,7 @@ impl Budget {
     pub fn may_write(&mut self, bytes: usize) -> bool {
         self.work = self.work.filter(|_| bytes <= self.output);
         self.output = self.output.saturating_sub(bytes);
-        !self.is_overdrawn()
+        !self.is_exhausted()
     }
 
     fn refuse(&mut self, message: String) -> Error {

@@ -41,12 +41,12 @@ pub struct TemplateState {
     false_words: FalseWords,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Guards(Arc<Mutex<TemplateState>>);
 
 impl Guards {
-    pub fn new(markers: Markers, budget: Budget, false_words: FalseWords) -> Self {
-        Self(Arc::new(Mutex::new(TemplateState { markers, budget, false_words, ..TemplateState::default() })))
+    pub fn start(&self, markers: Markers, budget: Budget, false_words: FalseWords) {
+        *self.run() = TemplateState { markers, budget, false_words, ..TemplateState::default() };
     }
 
     pub fn register(&self, tera: &mut Tera) {
@@ -125,7 +125,7 @@ impl TemplateState {
             ));
         }
         if is_set(arguments, "altered") && value.as_str().is_some_and(|text| self.markers.is_data(text)) {
-            return Err(Error::message("the result of `| toml` is no text that could be filtered; put `| toml` last"));
+            return Err(Error::message("the result of `| toml` is not text that could be filtered; put `| toml` last"));
         }
         Ok(value)
     }

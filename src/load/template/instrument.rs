@@ -85,11 +85,11 @@ impl Instrumented {
         self.insertions.push((at, text.into()));
     }
 
-    /// The marker goes after leading blanks, so that `-%}` can still trim them.
+    /// The marker goes after leading spaces, so that `-%}` can still trim them.
     fn literal_text(&mut self, source: &str, span: Range<usize>) {
-        if let Some(blanks) = source[span.clone()].find(|c: char| !c.is_whitespace()) {
-            let marker = self.markers.add(Marked::Literal(span.start + blanks));
-            self.insert(span.start + blanks, marker);
+        if let Some(spaces) = source[span.clone()].find(|c: char| !c.is_whitespace()) {
+            let marker = self.markers.add(Marked::Literal(span.start + spaces));
+            self.insert(span.start + spaces, marker);
         }
     }
 
@@ -262,7 +262,9 @@ impl Instrumented {
     fn component_arguments(&mut self, tokens: &[Token<'_>]) {
         let mut index = 0;
         while index < tokens.len() {
-            if let Some(end) = closing(tokens, index).filter(|_| tokens[index].text == "{") {
+            if let Some(end) = closing(tokens, index)
+                && tokens[index].text == "{"
+            {
                 self.expression(&tokens[index + 1..end]);
                 index = end;
             }

@@ -11,6 +11,7 @@ mod instrument;
 mod markers;
 mod names;
 mod output;
+pub mod provenance;
 mod scan;
 pub mod spelling;
 pub mod variables;
@@ -26,18 +27,18 @@ use self::budget::Budget;
 use self::guards::{Guards, TemplateState};
 use self::instrument::Instrumented;
 use self::output::Output;
-use self::variables::{FalseWords, Variables};
+use self::scan::Piece;
+use self::variables::{FalseWords, VariableSet, Variables};
+use super::cache::LoadCache;
 use crate::base::limits::{FILE_BYTES, in_mib};
-use crate::base::pattern::pattern;
-use crate::base::suggest::near_miss;
+use crate::base::{near_miss, pattern};
 use crate::document::toml::read::{Parsed, parse};
-use crate::model::expr::Expr;
-use crate::report::origin::{Origin, SourceFile};
-use crate::report::{Code, Findings};
+use crate::model::Expr;
+use crate::report::{Code, Findings, Origin, SourceFile};
 
 const NAME: &str = "template";
 /// Each is compared with every variable.
-const MOST_UNDEFINED: usize = 50;
+const MAX_UNDEFINED: usize = 50;
 
 pub struct Expanded {
     /// `None` if the template could not be run.
@@ -52,32 +53,26 @@ pub struct Runner {
     false_words: FalseWords,
     context: Option<Context>,
     budget: Budget,
+    cache: Option<Arc<LoadCache>>,
 }
 
-impl Runner {
-    pub fn new(variables: Variables, false_words: FalseWords) -> Self {
-        Self { variables, false_words, context: None, budget: Budget::new() }
-    }
+/// A template that is ready to run.
+pub struct Compiled {
+    instrumented: Instrumented,
+    guards: Guards,
+    tera: Tera,
+    mentions: Vec<String>,
+}
 
-    /// Runs the template in `file` and parses what it writes. Its sources start from `folder`.
-    pub fn expand(&mut self, file: &Arc<SourceFile>, folder: &Path, findings: &mut Findings) -> Expanded {
-        let (root, nothing) = (Origin::whole(file), Expanded { document: None, mentions: Vec::new() });
-        if self.budget.is_overdrawn() {
-            return nothing;
-        }
-        let pieces = scan::pieces(file.text());
-        if let Some((span, message)) = self.budget.admit(&pieces) {
-            findings.add(Code::PastLimit, &root.at(span), message).hint("put long data into a file of variables");
-            return nothing;
-        }
-        let instrumented = Instrumented::new(file.text(), &pieces);
-        let guards = Guards::new(instrumented.markers.clone(), self.budget, self.false_words.clone());
+impl Compiled {
+    fn new(file: &Arc<SourceFile>, pieces: &[Piece<'_>], findings: &mut Findings) -> Option<Self> {
+        let (instrumented, guards) = (Instrumented::new(file.text(), pieces), Guards::default());
         let mut tera = Tera::default();
         guards.register(&mut tera);
-        let of_sample = tera.add_raw_template(NAME, &names::sample(&pieces)).err();
+        let of_sample = tera.add_raw_template(NAME, &names::sample(pieces)).err();
         if let Some(error) = of_sample.filter(|error| matches!(error.kind(), ErrorKind::Msg(_))) {
             report(&error, file, |span| span, findings);
-            return nothing;
+            return None;
         }
         if let Err(error) = tera.add_raw_template(NAME, &instrumented.text) {
             // The user's own text gives the message that fits the user's own line.
@@ -85,12 +80,57 @@ impl Runner {
                 Err(error) => report(&error, file, |span| span, findings),
                 Ok(()) => report(&error, file, |span| instrumented.original_span(span), findings),
             }
-            return nothing;
+            return None;
         }
         let mut mentions: Vec<String> =
             tera.get_template_variables(NAME).into_iter().flatten().map(str::to_owned).collect();
         mentions.sort();
+        Some(Self { instrumented, guards, tera, mentions })
+    }
+}
 
+impl Runner {
+    pub fn new(sets: &[Arc<VariableSet>], flags: &Variables, cache: Option<Arc<LoadCache>>) -> Self {
+        let (variables, false_words) = variables::combine(sets, flags);
+        Self { variables, false_words, context: None, budget: Budget::new(), cache }
+    }
+
+    /// Returns the variables as they were.
+    pub fn replace_variables(&mut self, variables: Variables) -> Variables {
+        self.context = None;
+        std::mem::replace(&mut self.variables, variables)
+    }
+
+    /// Runs the template in `file` and parses what it writes. Its sources start from `folder`.
+    pub fn expand(&mut self, file: &Arc<SourceFile>, folder: &Path, findings: &mut Findings) -> Expanded {
+        let (root, nothing) = (Origin::whole(file), Expanded { document: None, mentions: Vec::new() });
+        if self.budget.is_exhausted() {
+            return nothing;
+        }
+        let pieces = scan::pieces(file.text());
+        if let Some((span, message)) = self.budget.admit(&pieces) {
+            findings.add(Code::PastLimit, &root.at(span), message).hint("put long data into a file of variables");
+            return nothing;
+        }
+        let cached = self.cache.as_ref().and_then(|cache| cache.take_template(file.name()));
+        let Some(compiled) = cached.or_else(|| Compiled::new(file, &pieces, findings)) else { return nothing };
+        let expanded =
+            Expanded { document: self.run(&compiled, file, folder, findings), mentions: compiled.mentions.clone() };
+        if let Some(cache) = &self.cache {
+            cache.return_template(file.name(), compiled);
+        }
+        expanded
+    }
+
+    fn run(
+        &mut self,
+        compiled: &Compiled,
+        file: &Arc<SourceFile>,
+        folder: &Path,
+        findings: &mut Findings,
+    ) -> Option<Parsed<Expr>> {
+        let (Compiled { instrumented, guards, tera, .. }, root) = (compiled, Origin::whole(file));
+        guards.start(instrumented.markers.clone(), self.budget, self.false_words.clone());
         let rendered = self.context().and_then(|context| tera.render(NAME, context));
         let TemplateState { markers, undefined, doubtful_conditions, budget, .. } = guards.finish();
         self.budget = budget;
@@ -99,16 +139,16 @@ impl Runner {
                 .add(Code::TextCondition, &root.at(span), "this is a text that reads as false, but it counts as true")
                 .hint("set a boolean with `--var-json`, or compare the text with `==` or `!=`");
         }
-        for span in undefined.iter().take(MOST_UNDEFINED) {
+        for span in undefined.iter().take(MAX_UNDEFINED) {
             report_undefined(&root.at(span.clone()), &self.variables, findings);
         }
-        let document = match rendered {
+        match rendered {
             Ok(text) if undefined.is_empty() => self.parse(file, &Output::new(&text, markers, folder), findings),
             Ok(_) => None,
             Err(error) => {
                 let place = |span: &Range<usize>| root.at(instrumented.original_span(span.clone()));
                 match error.kind() {
-                    ErrorKind::RenderingError(fault) if budget.is_overdrawn() => {
+                    ErrorKind::RenderingError(fault) if budget.is_exhausted() => {
                         findings.add(Code::PastLimit, &place(&fault.span().range), fault.message());
                     }
                     ErrorKind::RenderingError(fault) if fault.message().contains("is not defined") => {
@@ -120,8 +160,7 @@ impl Runner {
                 }
                 None
             }
-        };
-        Expanded { document, mentions }
+        }
     }
 
     fn context(&mut self) -> TeraResult<&Context> {
@@ -146,6 +185,7 @@ fn report_undefined(origin: &Origin, variables: &Variables, findings: &mut Findi
     let subject =
         if name.is_empty() || length < spelling.len() { "this value".to_owned() } else { format!("`{name}`") };
     let hint = match near_miss(name, variables.keys().map(String::as_str)).filter(|meant| *meant != name) {
+        Some(set) if origin.outside_built_in().is_some() => format!("`{set}` is set; rename it to `{name}`"),
         Some(meant) => format!("did you mean `{meant}`?"),
         None => "set it with `--var`, `--var-json` or `--vars`; if it is optional, use `is defined` or `| \
                  default(value=…)`"
@@ -189,9 +229,8 @@ fn report(
             }
         }
         ErrorKind::MissingParent { .. } | ErrorKind::TemplateNotFound(_) => {
-            findings
-                .add(Code::Template, &root, "a template cannot include or extend another")
-                .hint("combine files with `extends = […]`");
+            let message = "a template cannot include or extend another";
+            findings.add(Code::Template, &root, message).hint("combine files with `extends = […]`");
         }
         ErrorKind::Msg(text) if text.contains("recursion") => {
             findings.add(Code::Template, &root, "a component calls itself too many times");

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use super::scan::{Piece, Token, opens_component};
 
 /// More than Tera has, so if any is unknown, one of these is.
-const MOST: usize = 200;
+const MAX_LINES: usize = 200;
 const NO_FUNCTIONS: [&str; 9] = ["and", "or", "not", "in", "if", "elif", "else", "super", "for"];
 
 pub fn sample(pieces: &[Piece<'_>]) -> String {
@@ -20,7 +20,7 @@ pub fn sample(pieces: &[Piece<'_>]) -> String {
     let defined: HashSet<String> = definitions.iter().map(|tokens| dotted_name(&tokens[1..])).collect();
     let uses = others.into_iter().flat_map(|tokens| (0..tokens.len()).map(move |at| (tokens, at)));
     let lines: IndexSet<String> = uses.filter_map(|(tokens, at)| line(tokens, at, &defined)).collect();
-    lines.into_iter().take(MOST).collect()
+    lines.into_iter().take(MAX_LINES).collect()
 }
 
 fn line(tokens: &[Token<'_>], at: usize, defined: &HashSet<String>) -> Option<String> {

@@ -6,10 +6,9 @@ use std::path::Path;
 use super::markers::{Marked, Markers, Part};
 use crate::document::toml::read::{Dialect, SyntaxCause};
 use crate::document::{Node, Value};
-use crate::model::expr::{Expr, ValueOptions};
 use crate::model::source::Source;
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::model::{Expr, ValueOptions};
+use crate::report::{Code, Findings, Origin};
 
 const PRINTED_SYNTAX: SyntaxCause = SyntaxCause {
     message: "what `{{ … }}` prints is always a value, so it cannot be a comma or other TOML syntax",
@@ -67,21 +66,6 @@ impl<'a> Output<'a> {
             Err(parts) => Expr::Joined(parts),
         }
     }
-
-    fn data(&self, data: &serde_json::Value, origin: &Origin, findings: &mut Findings) -> Value<Expr> {
-        let mut node = |data, origin: Origin| Node { value: self.data(data, &origin, findings), origin };
-        match data {
-            serde_json::Value::Array(items) => {
-                Value::List(items.iter().enumerate().map(|(index, item)| node(item, origin.item(index))).collect())
-            }
-            serde_json::Value::Object(entries) => {
-                Value::Table(entries.iter().map(|(key, entry)| (key.clone(), node(entry, origin.child(key)))).collect())
-            }
-            serde_json::Value::String(text) => Value::Text(self.expression(text, origin, findings)),
-            serde_json::Value::Bool(flag) => Value::Bool(*flag),
-            number => number.as_i64().map_or(Value::Float(number.as_f64().unwrap_or_default()), Value::Integer),
-        }
-    }
 }
 
 impl Dialect for Output<'_> {
@@ -110,9 +94,8 @@ impl Dialect for Output<'_> {
 
     fn string(&self, text: &str, origin: &Origin, findings: &mut Findings) -> Option<Value<Expr>> {
         let Some(filled) = self.markers.fill(text) else {
-            findings
-                .add(Code::Template, origin, "a list or table cannot be part of a string")
-                .hint("`| toml` writes a whole value, so leave the quotes out");
+            let hint = "`| toml` writes a whole value, so leave the quotes out";
+            findings.add(Code::Template, origin, "a list or table cannot be part of a string").hint(hint);
             return None;
         };
         Some(Value::Text(self.expression(&filled, origin, findings)))
@@ -121,23 +104,24 @@ impl Dialect for Output<'_> {
     fn number(&self, digits: &str, origin: &Origin, findings: &mut Findings) -> Option<Value<Expr>> {
         match self.markers.split(digits)[..] {
             [Part::Text(_)] => None,
-            [Part::Marker(Marked::Data(data), _)] => Some(self.data(data, origin, findings)),
+            [Part::Marker(Marked::Data(data), _)] => Some(
+                Node::from_json(data, origin).map(&mut |text, origin| self.expression(text, origin, findings)).value,
+            ),
             [Part::Marker(..)] => self.string(digits, origin, findings),
             _ if self.markers.holds(digits, |marked| matches!(marked, Marked::Text(text) if text.trim() == ",")) => {
                 findings.add(Code::Template, origin, PRINTED_SYNTAX.message).hint(PRINTED_SYNTAX.hint);
                 Some(Value::Text(Expr::Faulty))
             }
             _ => {
-                findings
-                    .add(Code::Template, origin, "this value is made of several parts")
-                    .hint("put quotes around it");
+                let message = "this value is made of several parts";
+                findings.add(Code::Template, origin, message).hint("put quotes around it");
                 Some(Value::Text(Expr::Faulty))
             }
         }
     }
 }
 
-/// Also the empty text, which is printed in place of the last separator.
+/// The empty text counts as a separator, since it is printed in place of the last one.
 fn is_separator(marked: &Marked) -> bool {
     matches!(marked, Marked::Text(text) if text.chars().all(|c| c.is_whitespace() || ",=[]{}#\"'".contains(c)))
 }

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::document::{Node, Value};
 
-/// Offsets in the text.
+/// Each number is an offset in the parsed text.
 #[derive(Default)]
 pub struct ParsingLosses {
     /// Kubernetes 1.30 is not Kubernetes 1.3, but as numbers they are the same.

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::spelling::ParsingLosses;
-use crate::base::charset;
+use crate::base::HostSystem;
 use crate::base::limits::FINDINGS;
+use crate::document::Node;
 use crate::document::toml::read::{Literal, count_tokens, parse};
-use crate::document::yaml::ParseFault;
-use crate::document::{Node, yaml};
-use crate::load::input::{Input, reason};
-use crate::report::origin::{Origin, SourceFile};
-use crate::report::{Code, Findings};
+use crate::document::yaml::{self, ParseFault};
+use crate::load::{Input, LoadOptions};
+use crate::report::{Code, Findings, Origin, SourceFile};
 
 pub type Variables = serde_json::Map<String, Value>;
 
@@ -22,8 +21,10 @@ pub type Variables = serde_json::Map<String, Value>;
 pub struct FalseWords {
     /// Without quotes, YAML 1.1 reads these as false. Here they are text.
     pub in_yaml: HashSet<String>,
-    /// Those from `--var`, and those that a YAML file has both with and without quotes.
+    /// The words from `--var`, and those that a YAML file has both with and without quotes.
     pub doubtful: HashSet<String>,
+    /// The words that a YAML file has in quotes.
+    quoted: HashSet<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,34 +34,78 @@ enum Format {
     Yaml,
 }
 
-/// The variables of all files and flags. `None` if a file could not be read.
-pub fn gather(files: &[Input], flags: &Variables, findings: &mut Findings) -> Option<(Variables, FalseWords)> {
-    let mut false_words = FalseWords::default();
-    let files: Vec<_> = files.iter().map(|file| read(file, &mut false_words, findings)).collect();
-    let mut merged = Variables::new();
-    for file in files {
-        merge(&mut merged, file?);
+/// The variables of one file, or of one table in a spec or a fleet.
+pub struct VariableSet {
+    pub values: Variables,
+    false_words: FalseWords,
+    /// The place of each value.
+    pub places: Option<Node<()>>,
+}
+
+#[derive(Clone)]
+pub enum VariableSource {
+    File(Input),
+    Table(Arc<VariableSet>),
+}
+
+impl VariableSet {
+    /// Variables that stand in no file.
+    pub fn new(values: Variables) -> Self {
+        Self { values, false_words: FalseWords::default(), places: None }
+    }
+
+    pub fn of_table(table: &Node<String>, findings: &mut Findings) -> Self {
+        let origin = &table.origin;
+        report_respelt_numbers(&ParsingLosses::of_document(table), origin.expose_file(), origin.file_name(), findings);
+        let values = match table.as_json() {
+            Some(Value::Object(values)) => values,
+            _ => Variables::new(),
+        };
+        Self { places: Some(table.map(&mut |_, _| ())), ..Self::new(values) }
+    }
+}
+
+/// The variables of all files and tables, lowest first. `None` if a file could not be read.
+pub fn gather(options: &LoadOptions, findings: &mut Findings) -> Option<Vec<Arc<VariableSet>>> {
+    let of_file = |file: &Input, findings: &mut Findings| read(file, &*options.system, findings).map(Arc::new);
+    let files = options.variable_files.iter().cloned().map(VariableSource::File);
+    let read_once = |source| match (source, &options.cache) {
+        (VariableSource::Table(set), _) => Some(set),
+        (VariableSource::File(file), None) => of_file(&file, findings),
+        (VariableSource::File(file), Some(cache)) => {
+            let parsed = cache.variables.get(file.name(), || {
+                let mut findings = Findings::default();
+                Arc::new((of_file(&file, &mut findings), findings))
+            });
+            findings.replay(&parsed.1, &Origin::named(file.name())).then(|| parsed.0.clone())?
+        }
+    };
+    let sets: Vec<_> = options.fleet_variables.iter().cloned().chain(files).map(read_once).collect();
+    sets.into_iter().collect()
+}
+
+/// Merges `sets`, and puts `flags` on top.
+pub fn combine(sets: &[Arc<VariableSet>], flags: &Variables) -> (Variables, FalseWords) {
+    let (mut merged, mut false_words) = (Variables::new(), FalseWords::default());
+    for set in sets {
+        merge(&mut merged, set.values.clone());
+        false_words.doubtful.extend(false_words.in_yaml.extract_if(|word| set.false_words.quoted.contains(word)));
+        false_words.in_yaml.extend(set.false_words.in_yaml.iter().cloned());
+        false_words.doubtful.extend(set.false_words.doubtful.iter().cloned());
     }
     merged.extend(flags.clone());
     let in_flags = flags.values().filter_map(Value::as_str);
     false_words.doubtful.extend(in_flags.filter(|text| *text == "0" || is_false_word(text)).map(str::to_owned));
-    Some((merged, false_words))
+    (merged, false_words)
 }
 
 fn is_false_word(text: &str) -> bool {
     ["no", "off", "n"].iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
-fn read(input: &Input, false_words: &mut FalseWords, findings: &mut Findings) -> Option<Variables> {
+fn read(input: &Input, system: &dyn HostSystem, findings: &mut Findings) -> Option<VariableSet> {
     let file = Origin::named(input.name());
-    let bytes = input.read().map_err(|error| reason(&error));
-    let text = match bytes.and_then(|bytes| charset::decode(&bytes).map_err(|fault| fault.to_string())) {
-        Ok((text, _)) => text,
-        Err(reason) => {
-            findings.add(Code::UnreadableFile, &file, format!("cannot read the variables: {reason}"));
-            return None;
-        }
-    };
+    let text = input.read_text(system).map_err(|error| input.report(&error, &file, findings)).ok()?;
     // The count is near enough for JSON and YAML too.
     findings.admit_tokens(count_tokens(&text), &file).then_some(())?;
     let extension = input.path().extension().map(|extension| extension.to_string_lossy().to_lowercase());
@@ -79,9 +124,14 @@ fn read(input: &Input, false_words: &mut FalseWords, findings: &mut Findings) ->
     };
     let fault = match parsed {
         Ok(Value::Object(variables)) => {
-            let losses = losses(&text, format, false_words);
+            let (places, mut false_words) =
+                (places(SourceFile::new(input.name(), &text), format), FalseWords::default());
+            let losses = losses(&text, format, places.as_ref(), &mut false_words);
             report_respelt_numbers(&losses, &text, &input.name(), findings);
-            let Some(offset) = losses.repeated_name else { return Some(variables) };
+            let Some(offset) = losses.repeated_name else {
+                let places = places.map(|places| places.map(&mut |_, _| ()));
+                return Some(VariableSet { values: variables, false_words, places });
+            };
             ParseFault { line: Some(line_at(&text, offset)), cause: yaml::Cause::RepeatedKey }
         }
         Ok(_) => {
@@ -105,37 +155,40 @@ fn read(input: &Input, false_words: &mut FalseWords, findings: &mut Findings) ->
     None
 }
 
-/// Reads the text once more, with its spellings.
-fn losses(text: &str, format: Format, false_words: &mut FalseWords) -> ParsingLosses {
+/// Reads the text once more, with its places and spellings.
+fn places(file: SourceFile, format: Format) -> Option<Node> {
     match format {
-        Format::Json => ParsingLosses::of_json(text),
         Format::Toml => {
-            let file = Arc::new(SourceFile::new("", text));
-            ParsingLosses::of_document(&parse(&file, text, &Literal(|_| ()), &mut Findings::default()).root)
+            let file = Arc::new(file);
+            Some(parse(&file, file.text(), &Literal(|text| text.into()), &mut Findings::default()).root)
         }
-        Format::Yaml => {
-            let documents = yaml::read::documents(SourceFile::new("", text)).unwrap_or_default();
-            let root = Node::new_list(documents, &Origin::named(""));
-            root.walk(&mut |node| {
-                let spelling = node.origin.expose_spelling();
-                false_words.in_yaml.extend(is_false_word(spelling).then(|| spelling.to_owned()));
-            });
-            root.walk(&mut |node| {
-                let quoted = node.expose().filter(|text| *text != node.origin.expose_spelling());
-                false_words.doubtful.extend(quoted.and_then(|text| false_words.in_yaml.take(text)));
-            });
-            ParsingLosses::of_document(&root)
-        }
+        Format::Json | Format::Yaml => yaml::read::documents(file).ok()?.pop(),
     }
+}
+
+fn losses(text: &str, format: Format, root: Option<&Node>, false_words: &mut FalseWords) -> ParsingLosses {
+    let Some(root) = root.filter(|_| !matches!(format, Format::Json)) else {
+        return ParsingLosses::of_json(if matches!(format, Format::Json) { text } else { "{}" });
+    };
+    if matches!(format, Format::Yaml) {
+        root.walk(&mut |node| {
+            let spelling = node.origin.expose_spelling();
+            false_words.in_yaml.extend(is_false_word(spelling).then(|| spelling.to_owned()));
+            false_words
+                .quoted
+                .extend(node.expose().filter(|text| *text != spelling && is_false_word(text)).map(str::to_owned));
+        });
+        false_words.doubtful.extend(false_words.in_yaml.extract_if(|word| false_words.quoted.contains(word)));
+    }
+    ParsingLosses::of_document(root)
 }
 
 fn report_respelt_numbers(losses: &ParsingLosses, text: &str, file: &str, findings: &mut Findings) {
     let lines: BTreeSet<usize> = losses.respelt_numbers.iter().take(FINDINGS).map(|at| line_at(text, *at)).collect();
     for line in lines {
         let message = "a number on this line is printed in another spelling, as `1.30` is printed as `1.3`";
-        findings
-            .add(Code::RespeltNumber, &Origin::masked_line(file, line), message)
-            .hint("if it is a version or a name, put it in quotes");
+        let hint = "if it is a version or a name, put it in quotes";
+        findings.add(Code::RespeltNumber, &Origin::masked_line(file, line), message).hint(hint);
     }
 }
 
@@ -144,11 +197,13 @@ fn line_at(text: &str, offset: usize) -> usize {
 }
 
 /// Tables merge by key; any other later value wins.
-fn merge(lower: &mut Variables, upper: Variables) {
+pub fn merge(lower: &mut Variables, upper: Variables) {
     for (name, value) in upper {
         match (lower.get_mut(&name), value) {
             (Some(Value::Object(inner)), Value::Object(more)) => merge(inner, more),
-            (_, value) => drop(lower.insert(name, value)),
+            (_, value) => {
+                lower.insert(name, value);
+            }
         }
     }
 }

@@ -41,7 +41,7 @@ impl Host {
         self.name.trim_matches(['[', ']']).parse().ok()
     }
 
-    /// One spelling for each host, so that an endpoint and its login agree.
+    /// Gives each host one spelling, so that an endpoint and its login agree.
     pub fn canonical(self) -> Self {
         let name = match self.address() {
             Some(IpAddr::V6(address)) => format!("[{address}]"),
@@ -105,7 +105,7 @@ impl fmt::Display for Host {
 pub struct Endpoint {
     pub scheme: Option<Scheme>,
     pub host: Host,
-    /// Empty, or from its first `/` on.
+    /// The path with its first `/`, or the empty string.
     pub path: String,
 }
 
@@ -150,7 +150,7 @@ impl FromStr for Endpoint {
         } else if rest.contains(['?', '#']) {
             Err("has a query or a fragment")
         } else if rest.contains(|c: char| !c.is_ascii_graphic() || matches!(c, '"' | '\\')) {
-            Err("has a blank, a quote, a backslash or a character that is not ASCII")
+            Err("has a space, a quote, a backslash or a character that is not ASCII")
         } else if path.contains("//") || ["http", "https", "http:", "https:"].contains(&host) {
             Err("has a misplaced `/`")
         } else {

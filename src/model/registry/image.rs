@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::{DOCKER_HUB, Host, WILDCARD};
-use crate::base::pattern::pattern;
+use crate::base::pattern;
 
 const MAX_NAME: usize = 255;
 
@@ -17,7 +17,7 @@ static DIGEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(sha256:[0-9a-f]{64
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
-    /// As it is spelt, since runtimes match it literally.
+    /// The registry exactly as the image name has it, since runtimes match it literally.
     pub registry: String,
     pub repository: String,
     /// A tag, or a digest.

@@ -3,8 +3,14 @@
 use super::{Endpoint, Host, Scheme, means_docker_hub};
 use crate::base::base64;
 use crate::document::Node;
-use crate::model::fields::{self, Fields};
+use crate::model::fields::{Fault, Field, Fields, QUOTE_IT, Spelling};
+use crate::model::source::Source;
+use crate::report::{Code, Problem};
 use crate::secret::{Text, without_blank_lines};
+
+/// The names that the fields of a login may have.
+const PASSWORD: [&str; 2] = ["password", "accessToken"];
+const TOKEN: [&str; 3] = ["identitytoken", "identity-token", "identity_token"];
 
 #[derive(Clone, Debug)]
 pub enum Login {
@@ -13,7 +19,7 @@ pub enum Login {
 }
 
 impl Login {
-    /// False also where it cannot be told, because a secret was not read.
+    /// Whether the logins are known to differ. That is not known of a secret that was not read.
     pub fn differs_from(&self, other: &Login) -> bool {
         match (self, other) {
             (
@@ -57,7 +63,7 @@ impl Login {
         token.or_else(|| Self::from_auth(&table.filled("auth")?))
     }
 
-    /// False also where it cannot be told. Two secrets that were not read are the same if their source is.
+    /// Whether the logins are known to be equal. Two secrets that were not read are equal if their sources are.
     pub fn is_same_as(&self, other: &Login) -> bool {
         match (self, other) {
             (Self::Password { password: ours, .. }, Self::Password { password: theirs, .. })
@@ -66,27 +72,35 @@ impl Login {
         }
     }
 
-    /// The login for `host` in `document`. An error completes the sentence "SOURCE …".
-    pub fn from_document(document: &Text, host: &Host, trim: bool) -> Result<Self, String> {
+    /// The login for `host` in `document`, which was read from `source` unless the spec has it inline.
+    pub fn from_document(document: &Text, host: &Host, source: Option<&Source>) -> Result<Self, Problem> {
         let Some(text) = document.expose() else {
             return Ok(Self::Password { username: document.clone(), password: document.clone() });
         };
-        let login = match Fields::parse(text) {
-            Ok(fields) => from_fields(&fields, host, trim)?,
-            Err(fields::Fault::NotFields) => Some(text)
-                .filter(|text| is_one_pair(text))
-                .and_then(Self::from_pair)
-                .ok_or("is neither JSON nor the text `user:password`")?,
-            Err(fault) => return Err(fault.to_string()),
+        let pair = if is_one_pair(text) && !text.trim_start().starts_with('{') { Self::from_pair(text) } else { None };
+        let login = match (Fields::parse(text, source.map_or(Spelling::Kept, Source::spelling)), pair) {
+            (_, Some(pair)) => pair,
+            (Err(fault @ (Fault::BadJson { .. } | Fault::BadSecretData)), _) => {
+                return Err(no_login(fault.to_string()));
+            }
+            (Ok(fields), None) => from_fields(&fields, host, source.is_some_and(Source::ends_lines))?,
+            (Err(Fault::NotFields), None) => {
+                return Err(no_login("is neither JSON, YAML nor the text `user:password`"));
+            }
+            (Err(fault), None) => return Err(no_login(format!("is not JSON or `user:password`, and {fault}"))),
         };
         match &login {
-            Self::Password { username, .. } if username.expose() == Some("") => {
-                Err("has an empty user name".to_owned())
-            }
-            Self::Password { password, .. } if password.expose() == Some("") => Err("has an empty password".to_owned()),
+            Self::Password { username, .. } if username.expose() == Some("") => Err(no_login("has an empty user name")),
+            Self::Password { password, .. } if password.expose() == Some("") => Err(no_login("has an empty password")),
             _ => Ok(login),
         }
     }
+}
+
+fn no_login(message: impl Into<String>) -> Problem {
+    let hint = "a login is JSON or YAML with `username` and `password`, a Docker config.json, or `user:password`; for \
+                other fields, set `username` and `password` from `SOURCE#field`";
+    Problem::new(Code::SourceContent, message, hint)
 }
 
 /// Much other text has a colon too: YAML, a URL, a list of logins. The only password of several
@@ -99,28 +113,33 @@ fn is_one_pair(text: &str) -> bool {
     })
 }
 
-fn from_fields(fields: &Fields, host: &Host, trim: bool) -> Result<Login, String> {
-    let inner = |text| Fields::parse(text).map_err(|fault| fault.to_string());
-    if let Some(config) = fields.text(".dockerconfigjson") {
-        return from_fields(&inner(config)?, host, trim);
+fn from_fields(fields: &Fields, host: &Host, trim: bool) -> Result<Login, Problem> {
+    let open = |name| fields.open(name).map_err(|fault| no_login(fault.to_string()));
+    if fields.get(".dockerconfigjson").is_some() {
+        return from_fields(&open(".dockerconfigjson")?, host, trim);
     }
-    if let Some(entries) = fields.text("auths") {
-        return from_docker_config(&inner(entries)?, host);
+    if fields.get("auths").is_some() {
+        return from_docker_config(&open("auths")?, host).map_err(no_login);
     }
+    let name = |names: &[&str]| names.iter().find_map(|name| fields.names().find(|key| key.eq_ignore_ascii_case(name)));
     let field = |names: &[&str]| {
-        let name = names.iter().find_map(|name| fields.names().find(|key| key.eq_ignore_ascii_case(name)))?;
-        let text = fields.text(name)?;
+        let text = fields.text(name(names)?)?;
         Some(Text::new(if trim { without_blank_lines(text) } else { text }, true))
     };
-    let token =
-        field(&["identitytoken", "identity-token", "identity_token"]).filter(|token| token.expose() != Some(""));
+    let token = field(&TOKEN).filter(|token| token.expose() != Some(""));
     let pair = field(&["auth"]).and_then(|auth| Login::from_pair(&base64::decode_text(auth.expose()?)?));
-    match (token, field(&["username"]), field(&["password", "accessToken"]), pair) {
+    let is_not_text = |name: &&str| !matches!(fields.get(name), Some(Field::Text(_)));
+    let not_text = |names: &[&[&str]]| {
+        let name = names.iter().filter_map(|names| name(names)).find(is_not_text)?;
+        Some(Problem::new(Code::SourceContent, format!("has a `{name}` that is empty, or is not text"), QUOTE_IT))
+    };
+    match (token, not_text(&[&["username"], &PASSWORD]), field(&["username"]), field(&PASSWORD), pair) {
         (Some(token), ..) => Ok(Login::IdentityToken(token)),
-        (_, Some(username), Some(password), _) => Ok(Login::Password { username, password }),
+        (_, None, Some(username), Some(password), _) => Ok(Login::Password { username, password }),
         (.., Some(pair)) => Ok(pair),
-        (_, Some(_), None, _) => Err("has a `username` but no `password` or `accessToken` field".to_owned()),
-        _ => Err("has no `username` field".to_owned()),
+        (_, Some(problem), ..) => Err(problem),
+        (_, _, Some(_), None, _) => Err(no_login("has a `username` but no `password` or `accessToken` field")),
+        _ => Err(not_text(&[&TOKEN]).unwrap_or_else(|| no_login("has no `username` field"))),
     }
 }
 
@@ -135,12 +154,12 @@ fn from_docker_config(entries: &Fields, host: &Host) -> Result<Login, String> {
     let exact = host.to_string();
     // Docker keeps its own session under these two, beside the login.
     let is_session = |key: &&str| key.ends_with("/access-token") || key.ends_with("/refresh-token");
-    let keys: Vec<&str> = match entries.text(&exact) {
+    let keys: Vec<&str> = match entries.get(&exact) {
         Some(_) => vec![&exact],
         None => entries.names().filter(|key| is_for_host(key) && !is_session(key)).collect(),
     };
     let logins: Vec<Login> =
-        keys.iter().filter_map(|key| from_fields(&Fields::parse(entries.text(key)?).ok()?, host, false).ok()).collect();
+        keys.iter().filter_map(|key| from_fields(&entries.open(key).ok()?, host, false).ok()).collect();
     match logins.first() {
         Some(first) if logins.iter().any(|other| other.differs_from(first)) => {
             Err(format!("has several different logins for `{host}`, and a node can use only one"))

@@ -1,5 +1,6 @@
 //! Registries as every container runtime sees them: names, endpoints and logins.
 
+pub mod ecr;
 mod endpoint;
 mod image;
 pub mod login;

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use crate::document::{Node, Value};
 use crate::model::registry::{Endpoint, Login, WILDCARD, login_name};
-use crate::model::target::Target;
-use crate::model::variant::Families;
+use crate::model::{Families, Target};
 use crate::secret::Text;
 
 pub const GROUP: &str = "container-registry";

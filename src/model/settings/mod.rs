@@ -8,7 +8,7 @@ mod table;
 use std::sync::LazyLock;
 
 pub use self::setting::{Setting, Shape};
-use self::table::{ALIASES, LENIENT_TABLE};
+use self::table::{ALIASES, LENIENT_TABLES};
 pub use self::table::{KEYS, SETTINGS};
 
 /// A setting, or a table or list of tables with settings beneath it.
@@ -16,9 +16,9 @@ pub use self::table::{KEYS, SETTINGS};
 pub struct Entry {
     pub setting: Option<&'static Setting>,
     pub fields: Vec<(&'static str, Entry)>,
-    /// For a table whose keys the user picks: what a key may be, and the entry under each.
+    /// If the user picks this table's keys: the rule for a key, and the entry under each.
     pub any: Option<(Shape, Box<Entry>)>,
-    /// For a list of tables.
+    /// If this is a list of tables, the entry for each item.
     pub item: Option<Box<Entry>>,
     /// Second names, each with the field that it means.
     pub aliases: Vec<(&'static str, &'static str)>,
@@ -37,7 +37,9 @@ pub fn root() -> &'static Entry {
         for (table, alias, field) in ALIASES {
             root.make(table, None).aliases.push((alias, field));
         }
-        root.make(LENIENT_TABLE, None).ignores_unknown_keys = true;
+        for table in LENIENT_TABLES {
+            root.make(table, None).ignores_unknown_keys = true;
+        }
         root
     });
     &ROOT

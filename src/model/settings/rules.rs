@@ -5,25 +5,29 @@ use std::sync::OnceLock;
 
 use regex_lite::Regex;
 
-use crate::base::base64;
-use crate::base::pattern::pattern;
-use crate::model::certificate;
+use crate::base::{base64, pattern};
+use crate::model::{Version, certificate, v};
+
+/// The first release that is known to do so.
+const REFUSES_CONTROL_CHARACTERS: Version = v(1, 69, 0);
 
 pub struct Rule {
     /// Completes the sentence "this must be …".
     pub expects: &'static str,
-    /// Valid in JSON Schema too.
+    /// A regular expression that is also valid in JSON Schema.
     pub pattern: Option<&'static str>,
     /// What a pattern cannot say.
     test: Option<fn(&str) -> bool>,
     /// Guesses the mistake. The advice is a constant, so it cannot quote a secret.
     advise: Option<fn(&str) -> Option<&'static str>>,
+    /// Whether the API refuses control characters in it, from [`REFUSES_CONTROL_CHARACTERS`] on.
+    is_single_line: bool,
     compiled: OnceLock<Regex>,
 }
 
 impl Rule {
     const fn new(expects: &'static str) -> Self {
-        Self { expects, pattern: None, test: None, advise: None, compiled: OnceLock::new() }
+        Self { expects, pattern: None, test: None, advise: None, is_single_line: false, compiled: OnceLock::new() }
     }
 
     const fn pattern(mut self, pattern: &'static str) -> Self {
@@ -41,6 +45,16 @@ impl Rule {
         self
     }
 
+    const fn single_line(mut self) -> Self {
+        self.is_single_line = true;
+        self
+    }
+
+    pub fn accepts_on(&self, text: &str, release: Version) -> bool {
+        self.accepts(text)
+            && !(self.is_single_line && release >= REFUSES_CONTROL_CHARACTERS && text.contains(char::is_control))
+    }
+
     pub fn accepts(&self, text: &str) -> bool {
         let matches = |source| self.compiled.get_or_init(|| pattern(source)).is_match(text);
         self.test.is_none_or(|test| test(text)) && self.pattern.is_none_or(matches)
@@ -50,7 +64,10 @@ impl Rule {
         if text.ends_with('\n') && self.accepts(text.trim_end()) {
             return Some("it ends in a newline; remove that");
         }
-        self.advise?(text)
+        let has_control_character = self.is_single_line && text.contains(char::is_control);
+        let of_rule = self.advise.and_then(|advise| advise(text));
+        of_rule
+            .or(has_control_character.then_some("it has a tab, a line end or another control character; remove that"))
     }
 }
 
@@ -58,21 +75,24 @@ pub static ANY: Rule = Rule::new("text");
 
 pub static NAME: Rule = Rule::new("1 to 76 letters, digits and hyphens").pattern("^[A-Za-z0-9-]{1,76}$");
 
-pub static LINE: Rule = Rule::new("one line of text").pattern(r"^[^\n\r\x0B\f\u0085\u2028\u2029]*$");
+pub static LINE: Rule = Rule::new("one line of text").single_line().pattern(r"^[^\n\r\x0B\f\u0085\u2028\u2029]*$");
 
 pub static PASSWORD: Rule = Rule::new("one line of text")
+    .single_line()
     .test(|text| LINE.accepts(text))
     .advise(|_| Some("put the base64 of `user:password` into `auth`, or declare the login under `[registries]`"));
 
 pub static URL: Rule = Rule::new("a URL or a host name")
+    .single_line()
     .test(|text| url::Url::parse(text).is_ok() || url::Url::parse(&format!("http://{text}")).is_ok())
     .advise(|text| match text {
         _ if text.parse::<IpAddr>().is_ok() => Some("put an IPv6 address in brackets"),
-        _ if text.contains(' ') => Some("it cannot hold a blank"),
+        _ if text.contains(' ') => Some("it cannot hold a space"),
         _ => None,
     });
 
 pub static TIME_SERVER: Rule = Rule::new("a host name or an address")
+    .single_line()
     .test(|text| URL.accepts(text))
     .advise(|text| if text.contains(' ') { Some("options go in `settings.ntp.options`") } else { URL.advice(text) });
 
@@ -102,7 +122,7 @@ pub static CERTIFICATES: Rule = Rule::new("base64 of a PEM file in which every b
                  file as it is"
             }
             Err(certificate::Fault::PrivateKey) => {
-                "it holds a private key; take that out, and replace the key if this user data was ever used"
+                "it holds a private key; remove that, and replace the key if this user data was ever used"
             }
             Err(_) if inner.is_some_and(|pem| certificate::read(&pem).is_ok()) => "it is encoded twice",
             Err(certificate::Fault::Truncated(_)) => "a PEM block lacks its BEGIN or END line",
@@ -113,7 +133,7 @@ pub static CERTIFICATES: Rule = Rule::new("base64 of a PEM file in which every b
 fn base64_advice(text: &str) -> Option<&'static str> {
     Some(match text {
         _ if base64::decode(text).is_some() => return None,
-        _ if base64::decode_wrapped(text).is_some() => "it is wrapped or has blanks; encode it with `base64 -w0`",
+        _ if base64::decode_wrapped(text).is_some() => "it is wrapped or has spaces; encode it with `base64 -w0`",
         _ if text.contains("-----BEGIN") => {
             "encode the whole PEM file, BEGIN and END lines included; in a spec, use `[trust]` or `{ from = FILE, \
              encode = \"base64\" }`"
@@ -159,18 +179,29 @@ pub static PAGE_SIZE: Rule = Rule::new("a power of two in `Ki`, `Mi`, `Gi` or `T
 pub static PAGE_COUNT: Rule = Rule::new("a number, or `node:pages` pairs such as `0:512,1:512`")
     .pattern("^([0-9]+|[0-9]+:[0-9]+(,[0-9]+:[0-9]+)*)$");
 
-pub static ZRAM_SIZE: Rule = Rule::new("a percentage, or a size that is 0 or at least `1Mi`")
-    .pattern(r"^[0-9]+(\.[0-9]+)?(%|[KMGTPE]i)?$")
-    .test(|text| {
-        let (number, scale) = text.strip_suffix("Ki").map_or((text, 1.0), |number| (number, 1024.0));
-        !number.parse().is_ok_and(|number: f64| number > 0.0 && number * scale < 1_048_576.0)
-    });
-
+pub static ZRAM_SIZE: Rule =
+    Rule::new("a whole percentage up to 100, or a whole size in `Ki` to `Ti` that is 0 or at least `1Mi`")
+        .pattern("^(0|[1-9][0-9]*)(%|[KMGT]i)?$")
+        .test(|text| match text.strip_suffix('%') {
+            Some(percentage) => percentage.parse().is_ok_and(|number: u8| number <= 100),
+            None => {
+                bytes_in(text).is_some_and(|bytes| bytes == 0.0 || (1_048_576.0..=u64::MAX as f64).contains(&bytes))
+            }
+        });
 pub static BINARY_SIZE: Rule =
     Rule::new("a whole number of bytes, or one with a suffix such as `Mi`").pattern("^[0-9]+([KMGTPE]i)?$");
 
-pub static BYTE_SIZE: Rule =
-    Rule::new("a size such as `8mib` or `64mb`").pattern(r"^[0-9]+(\.[0-9]+)? ?([kKmMgGtTpP][iI]?)?[bB]?$");
+pub static BYTE_SIZE: Rule = Rule::new("a size such as `8mib` or `64mb`, with no space before its unit")
+    .pattern(r"^\s*\+?([0-9]+\.?[0-9]*|\.[0-9]+)([kKmMgGtTpPeE][iI]?)?[bB]?\s*$")
+    .test(|text| bytes_in(text.trim()).is_some_and(|bytes| bytes < i64::MAX as f64));
+
+/// Reads a number with a unit such as `Mi`, `mib` or `MB`.
+fn bytes_in(size: &str) -> Option<f64> {
+    let (number, unit) = size.split_at(size.find(char::is_alphabetic).unwrap_or(size.len()));
+    let unit = unit.to_ascii_lowercase();
+    let power = (1..).zip("kmgtpe".chars()).find(|(_, prefix)| unit.starts_with(*prefix)).map_or(0, |(power, _)| power);
+    Some(number.parse::<f64>().ok()? * f64::powi(if unit.contains('i') { 1024.0 } else { 1000.0 }, power))
+}
 
 pub static BOOT_KEY: Rule =
     Rule::new("words of letters, digits, `-` and `_`, joined by dots").pattern(r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$");
@@ -233,22 +264,23 @@ pub static ECS_DURATION: Rule = Rule::new("a duration in `h`, `m`, `s`, `ms`, `u
     .pattern(r"^(([0-9]+\.)?[0-9]+h)?(([0-9]+\.)?[0-9]+m)?(([0-9]+\.)?[0-9]+s)?(([0-9]+\.)?[0-9]+ms)?(([0-9]+\.)?[0-9]+[uµ]s)?(([0-9]+\.)?[0-9]+ns)?$")
     .test(|text| !text.is_empty());
 
-pub static CPU_SET: Rule = Rule::new("numbers and ranges with commas and no blanks, such as `0-3,8`")
+pub static CPU_SET: Rule = Rule::new("numbers and ranges with commas and no spaces, such as `0-3,8`")
     .pattern("^[0-9]+(-[0-9]+)?(,[0-9]+(-[0-9]+)?)*$");
 
 pub static GPU_MODEL: Rule =
     Rule::new("a GPU model and its memory, such as `a100.40gb`").pattern(r"^[a-z][0-9]+\.[0-9]+gb$");
 
-/// The pattern changed in 1.54.0 and its new form was not seen, so this is lenient.
+/// Any one character may stand before the memory.
 pub static LATER_GPU_MODEL: Rule =
-    Rule::new("a GPU model and its memory, such as `a100.40gb`").pattern(r"^[a-z][a-z0-9-]*\.[0-9]+gb$");
+    Rule::new("a GPU model and its memory, such as `a100.40gb`").pattern(r"^[a-z0-9]+.[0-9]+gb$");
 
 pub static MIG_PROFILE: Rule =
     Rule::new("`1`, `2`, `3`, `4`, `7` or a profile such as `1g.5gb`").pattern(r"^([12347]|[0-9]g\.[0-9]+gb)$");
 
 pub static ATTRIBUTE_KEY: Rule = Rule::new("1 to 128 letters, digits and `._/-`").pattern("^[A-Za-z0-9._/-]{1,128}$");
 
-pub static ATTRIBUTE_VALUE: Rule = Rule::new(r"1 to 128 letters, digits, inner blanks and `._/-@:\`")
+pub static ATTRIBUTE_VALUE: Rule = Rule::new(r"1 to 128 letters, digits, inner spaces and `._/-@:\`")
     .pattern(r"^[A-Za-z0-9._/@:\\-]([A-Za-z0-9._/@:\\ -]{0,126}[A-Za-z0-9._/@:\\-])?$");
 
-pub static SETTING_PATH: Rule = Rule::new("the path of a setting, with no wildcard").pattern("^[^*]+$");
+pub static SOCKET_ADDRESS: Rule = Rule::new("an IP address and a port, such as `127.0.0.1:9177`")
+    .test(|text| text.parse::<std::net::SocketAddr>().is_ok());

@@ -1,22 +1,22 @@
 //! The types that the table of settings is written in.
 
 use super::rules::Rule;
-use crate::base::suggest::one_of;
-use crate::model::value_role::ValueRole;
-use crate::model::variant::Families;
-use crate::model::version::{Version, v};
+use crate::base::one_of;
+use crate::model::{Families, ValueRole, Version, v};
 
 #[derive(Clone, Copy)]
 pub enum Shape {
     Bool,
-    /// With its least and greatest value.
+    /// An integer between a least and a greatest value.
     Integer(i64, i64),
-    /// Above 0 and at most 1.
+    /// A number above 0 and at most 1.
     Fraction,
     Text(&'static Rule),
     Keyword(&'static [&'static str]),
-    /// Like `Keyword`, but the list is known to be incomplete.
-    LikelyWord(&'static [&'static str]),
+    /// A multiple of the first number, up to the second.
+    MultipleOf(i64, i64),
+    /// A value whose type is not known.
+    Any,
     List(&'static Shape),
     NonEmptyList(&'static Shape),
     /// A list of words that starts with `apiclient`.
@@ -46,7 +46,9 @@ impl Shape {
             Self::Integer(least, greatest) => format!("an integer from {least} to {greatest}"),
             Self::Fraction => "a number above 0 and at most 1".to_owned(),
             Self::Text(rule) => rule.expects.to_owned(),
-            Self::Keyword(words) | Self::LikelyWord(words) => one_of(words).replace("``", "the empty string"),
+            Self::MultipleOf(step, greatest) => format!("a multiple of {step} below {}", greatest + 1),
+            Self::Any => "any value".to_owned(),
+            Self::Keyword(words) => one_of(words).replace("``", "the empty string"),
             Self::List(item) => format!("a list, each item {}", item.describe(release)),
             Self::NonEmptyList(item) => {
                 format!("a list of one or more, each {}", item.describe(release))
@@ -65,17 +67,15 @@ impl Shape {
 
 #[derive(Clone, Copy)]
 pub struct Setting {
-    /// Without `settings.`. `<x>` stands for a key of the user's, and `[]` for a list of tables.
+    /// The dotted key without `settings.`. `<x>` stands for a key that the user picks, and `[]` for a list of tables.
     pub key: &'static str,
     pub shape: Shape,
     pub families: Families,
     pub since: Version,
     /// Families that got it in a later release.
     pub later: Option<(Families, Version)>,
-    /// Families for which it was seen only in unreleased code, or is only probable.
-    pub unconfirmed: Families,
-    /// The least Kubernetes minor version of the variant.
-    pub kubernetes: u32,
+    /// Whether it was seen only in code whose release is not known.
+    pub is_unconfirmed: bool,
     pub no_effect_since: Option<Version>,
     pub is_required: bool,
     pub role: ValueRole,
@@ -88,8 +88,7 @@ pub const fn setting(key: &'static str, shape: Shape, families: Families) -> Set
         families,
         since: v(1, 0, 0),
         later: None,
-        unconfirmed: Families::empty(),
-        kubernetes: 0,
+        is_unconfirmed: false,
         no_effect_since: None,
         is_required: false,
         role: ValueRole::Plain,
@@ -105,16 +104,8 @@ impl Setting {
         Self { later: Some((families, v(1, minor, 0))), ..self }
     }
 
-    pub const fn unconfirmed_on(self, families: Families) -> Self {
-        Self { families: self.families.union(families), unconfirmed: families, ..self }
-    }
-
     pub const fn unconfirmed(self) -> Self {
-        self.unconfirmed_on(self.families)
-    }
-
-    pub const fn kubernetes(self, minor: u32) -> Self {
-        Self { kubernetes: minor, ..self }
+        Self { is_unconfirmed: true, ..self }
     }
 
     pub const fn no_effect_since(self, minor: u32) -> Self {

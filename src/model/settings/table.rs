@@ -5,9 +5,7 @@
 use super::rules::*;
 use super::setting::Shape::{self, *};
 use super::setting::{Setting, setting};
-use crate::model::value_role::ValueRole;
-use crate::model::variant::Families;
-use crate::model::version::v;
+use crate::model::{Families, ValueRole, v};
 
 const ALL: Families = Families::all();
 const AWS: Families = Families::AWS;
@@ -25,7 +23,6 @@ const K8S_OR_ECS: Families = K8S.union(ECS);
 const I32: Shape = Integer(i32::MIN as i64, i32::MAX as i64);
 const U32: Shape = Integer(0, u32::MAX as i64);
 const I64: Shape = Integer(i64::MIN, i64::MAX);
-const POSITIVE: Shape = Integer(1, i64::MAX);
 const LIMIT: Shape = Either(&Integer(-1, i64::MAX), &Keyword(&["unlimited"]));
 const BYTES: Shape = Either(&Integer(0, i64::MAX), &Text(&BYTE_SIZE));
 const GC_PERCENT: Shape = Changed(&Text(&PERCENT), v(1, 14, 0), &Either(&Integer(0, 100), &Text(&PERCENT)));
@@ -33,7 +30,7 @@ const DEVICE_LIST: Shape = Keyword(&["envvar", "volume-mounts", "cdi-cri"]);
 const CPU_POLICY_OPTION: Shape = Changed(
     &Keyword(&["full-pcpus-only"]),
     v(1, 51, 0),
-    &LikelyWord(&[
+    &Keyword(&[
         "full-pcpus-only",
         "strict-cpu-reservation",
         "distribute-cpus-across-numa",
@@ -42,15 +39,24 @@ const CPU_POLICY_OPTION: Shape = Changed(
 );
 
 /// A table, a second name that it takes for a key, and that key. Using both is an error.
-pub const ALIASES: [(&str, &str, &str); 4] = [
+pub const ALIASES: [(&str, &str, &str); 6] = [
+    ("image-verifier-plugins.notation", "trust-policy", "trustpolicy"),
+    ("image-verifier-plugins.<name>", "trust-policy", "trustpolicy"),
     ("boot", "kernel", "kernel-parameters"),
     ("boot", "init", "init-parameters"),
     ("container-registry", "creds", "credentials"),
     ("container-runtime", "concurrent-layer-fetch-buffer", "concurrent-download-chunk-size"),
 ];
 
-/// The one table that ignores unknown keys instead of refusing them.
-pub const LENIENT_TABLE: &str = "kubernetes.credential-providers.<name>";
+/// The tables that ignore unknown keys instead of refusing them.
+pub const LENIENT_TABLES: [&str; 6] = [
+    "kubernetes.credential-providers.<name>",
+    "kernel.hugepages",
+    "kernel.hugepages.transparent",
+    "kernel.hugepages.static.<page-size>",
+    "kernel.drivers",
+    "kernel.drivers.nvidia",
+];
 
 /// What may stand in place of each `<x>`.
 #[rustfmt::skip]
@@ -88,7 +94,7 @@ pub static KEYS: &[(&str, Shape)] = &[
 /// `since(30, 0)` is release 1.30.0.
 #[rustfmt::skip]
 pub static SETTINGS: &[Setting] = &[
-    setting("motd", Text(&ANY), ALL).holds(ValueRole::Prose),
+    setting("motd", Text(&ANY), ALL).holds(ValueRole::Verbatim),
 
     setting("updates.metadata-base-url", Text(&URL), ALL),
     setting("updates.targets-base-url", Text(&URL), ALL),
@@ -100,19 +106,23 @@ pub static SETTINGS: &[Setting] = &[
     setting("host-containers.<name>.enabled", Bool, ALL),
     setting("host-containers.<name>.superpowered", Bool, ALL),
     setting("host-containers.<name>.user-data", Text(&BASE64), ALL).since(0, 5),
-    setting("host-containers.<name>.command", List(&Text(&ANY)), ALL).since(47, 0),
+    setting("host-containers.<name>.command", List(&Text(&LINE)), ALL).since(47, 0),
 
     setting("bootstrap-containers.<name>.source", Text(&URL), ALL).since(0, 8),
     setting("bootstrap-containers.<name>.mode", Keyword(&["off", "once", "always"]), ALL).since(0, 8),
     setting("bootstrap-containers.<name>.user-data", Text(&BASE64), ALL).since(0, 8),
     setting("bootstrap-containers.<name>.essential", Bool, ALL).since(0, 8),
-    setting("bootstrap-containers.<name>.command", List(&Text(&ANY)), ALL).since(47, 0),
+    setting("bootstrap-containers.<name>.command", List(&Text(&LINE)), ALL).since(47, 0),
 
     setting("bootstrap-commands.<name>.commands", List(&Command), ALL).since(22, 0),
     setting("bootstrap-commands.<name>.mode", Keyword(&["off", "once", "always"]), ALL).since(22, 0),
     setting("bootstrap-commands.<name>.essential", Bool, ALL).since(22, 0),
 
     setting("ntp.time-servers", List(&Text(&TIME_SERVER)), ALL),
+    setting("ntp.time-servers.<name>.address", Text(&TIME_SERVER), CURRENT).since(67, 0).unconfirmed(),
+    setting("ntp.time-servers.<name>.directive", Keyword(&["server", "pool"]), CURRENT).since(67, 0).unconfirmed(),
+    setting("ntp.time-servers.<name>.options", List(&Text(&ANY)), CURRENT).since(67, 0).unconfirmed(),
+    setting("ntp.logging", List(&Text(&ANY)), CURRENT).since(67, 0).unconfirmed(),
     setting("ntp.options", List(&Text(&ANY)), ALL).since(20, 0),
 
     setting("network.hostname", Text(&HOST_NAME), ALL).since(2, 0),
@@ -132,7 +142,7 @@ pub static SETTINGS: &[Setting] = &[
     setting("kernel.hugepages.transparent.enabled", Keyword(&["never", "madvise", "always"]), CURRENT).since(64, 0),
     setting("kernel.hugepages.transparent.defrag", Keyword(&["never", "madvise", "defer", "defer+madvise", "always"]), CURRENT).since(64, 0),
     setting("kernel.drivers.nvidia.branch", Keyword(&["lts", "pb"]), CURRENT).since(66, 0).required(),
-    setting("kernel.zram.size", Text(&ZRAM_SIZE), CURRENT).since(65, 0).unconfirmed(),
+    setting("kernel.zram.size", Text(&ZRAM_SIZE), CURRENT).since(69, 0),
 
     setting("boot.reboot-to-reconcile", Bool, BUT_ECS_1).since(10, 0),
     setting("boot.kernel-parameters.<parameter>", List(&Text(&BOOT_VALUE)), BUT_ECS_1).since(8, 0),
@@ -182,10 +192,10 @@ pub static SETTINGS: &[Setting] = &[
     setting("container-runtime.max-concurrent-unpacks", I32, CURRENT_K8S).since(60, 0),
 
     setting("container-runtime-plugins.soci-snapshotter.pull-mode", Keyword(&["parallel-pull-unpack"]), CURRENT_K8S).since(44, 0),
-    setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.max-concurrent-downloads", Either(&POSITIVE, &Integer(-1, -1)), CURRENT_K8S).since(44, 0),
-    setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.max-concurrent-downloads-per-image", POSITIVE, CURRENT_K8S).since(44, 0),
-    setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.max-concurrent-unpacks", Either(&POSITIVE, &Integer(-1, -1)), CURRENT_K8S).since(44, 0),
-    setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.max-concurrent-unpacks-per-image", POSITIVE, CURRENT_K8S).since(44, 0),
+    setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.max-concurrent-downloads", I64, CURRENT_K8S).since(44, 0),
+    setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.max-concurrent-downloads-per-image", I64, CURRENT_K8S).since(44, 0),
+    setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.max-concurrent-unpacks", I64, CURRENT_K8S).since(44, 0),
+    setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.max-concurrent-unpacks-per-image", I64, CURRENT_K8S).since(44, 0),
     setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.concurrent-download-chunk-size", Either(&BYTES, &Keyword(&["unlimited"])), CURRENT_K8S).since(44, 0),
     setting("container-runtime-plugins.soci-snapshotter.parallel-pull-unpack.discard-unpacked-layers", Bool, CURRENT_K8S).since(44, 0),
 
@@ -259,20 +269,20 @@ pub static SETTINGS: &[Setting] = &[
     setting("kubernetes.container-log-max-workers", I32, CURRENT_K8S).since(39, 0),
     setting("kubernetes.container-log-monitor-interval", Text(&DURATION), CURRENT_K8S).since(39, 0),
     setting("kubernetes.single-process-oom-kill", Bool, CURRENT_K8S).since(39, 0),
-    setting("kubernetes.memory-swap-behavior", LikelyWord(&["LimitedSwap", "NoSwap"]), CURRENT_K8S).since(42, 0),
+    setting("kubernetes.memory-swap-behavior", Keyword(&["LimitedSwap", "NoSwap", "limited-swap", "no-swap"]), CURRENT_K8S).since(42, 0),
     setting("kubernetes.static-pods-enabled", Bool, CURRENT_K8S).since(46, 0),
     setting("kubernetes.image-minimum-gc-age", Text(&DURATION), CURRENT_K8S).since(51, 0),
     setting("kubernetes.image-maximum-gc-age", Text(&DURATION), CURRENT_K8S).since(51, 0),
-    setting("kubernetes.ids-per-pod", I64, CURRENT_K8S).since(51, 0),
+    setting("kubernetes.ids-per-pod", MultipleOf(65_536, u32::MAX as i64), CURRENT_K8S).since(51, 0),
     setting("kubernetes.max-parallel-image-pulls", I32, CURRENT_K8S).since(51, 0),
     setting("kubernetes.topology-manager-policy-options.prefer-closest-numa-nodes", Bool, CURRENT_K8S).since(60, 0),
     setting("kubernetes.topology-manager-policy-options.max-allowable-numa-nodes", Integer(8, u32::MAX as i64), CURRENT_K8S).since(60, 0),
     setting("kubernetes.container-runtime-endpoint", Text(&URL), CURRENT_K8S).since(64, 0),
-    setting("kubernetes.memory-reservation-policy", LikelyWord(&["TieredReservation", "None"]), CURRENT_K8S).since(65, 0),
-    setting("kubernetes.memory-throttling-factor", Fraction, CURRENT_K8S).since(65, 0),
-    setting("kubernetes.merge-default-eviction-settings", Bool, CURRENT_K8S).since(65, 0).unconfirmed(),
-    setting("kubernetes.kube-reserved-memory-min.kubelet", Text(&BINARY_SIZE), CURRENT_K8S).since(65, 0).unconfirmed(),
-    setting("kubernetes.kube-reserved-memory-min.containerd", Text(&BINARY_SIZE), CURRENT_K8S).since(65, 0).unconfirmed(),
+    setting("kubernetes.memory-reservation-policy", Keyword(&["TieredReservation", "None", "tiered-reservation", "none"]), CURRENT_K8S).since(66, 0),
+    setting("kubernetes.memory-throttling-factor", Fraction, CURRENT_K8S).since(66, 0),
+    setting("kubernetes.merge-default-eviction-settings", Bool, CURRENT_K8S).since(69, 0),
+    setting("kubernetes.kube-reserved-memory-min.kubelet", Text(&BINARY_SIZE), CURRENT_K8S).since(69, 0).unconfirmed(),
+    setting("kubernetes.kube-reserved-memory-min.containerd", Text(&BINARY_SIZE), CURRENT_K8S).since(69, 0).unconfirmed(),
 
     setting("nvidia-container-runtime.visible-devices-as-volume-mounts", Bool, NVIDIA).since(23, 0),
     setting("nvidia-container-runtime.visible-devices-envvar-when-unprivileged", Bool, NVIDIA).since(23, 0),
@@ -288,9 +298,13 @@ pub static SETTINGS: &[Setting] = &[
     setting("kubelet-device-plugins.nvidia.mig.profile.<gpu>", Text(&MIG_PROFILE), NVIDIA).since(34, 0),
     setting("kubelet-device-plugins.nvidia.mps.replicas", Integer(2, 48), NVIDIA).since(54, 0),
     setting("kubelet-device-plugins.nvidia.mps.rename-by-default", Bool, NVIDIA).since(54, 0),
-    setting("kubelet-device-plugins.nvidia.enabled", Bool, NVIDIA).since(55, 0),
+    setting("kubelet-device-plugins.nvidia.enabled", Bool, NVIDIA).since(63, 0),
+    setting("kubelet-device-plugins.nvidia.disable-health-checks", Any, NVIDIA).since(71, 0).unconfirmed(),
 
-    setting("kubelet-dra-drivers.nvidia.enabled", Bool, NVIDIA).since(66, 0).kubernetes(34),
+    setting("kubelet-dra-drivers.nvidia.enabled", Bool, NVIDIA).since(66, 0),
+    setting("kubelet-dra-drivers-net.enabled", Bool, NVIDIA).since(68, 0).unconfirmed(),
+    setting("kubelet-dra-drivers-net.bind-address", Text(&SOCKET_ADDRESS), NVIDIA).since(68, 0).unconfirmed(),
+    setting("kubelet-dra-drivers-net.advertised-devices", Any, NVIDIA).since(68, 0).unconfirmed(),
 
     setting("ecs.cluster", Text(&ANY), ECS),
     setting("ecs.instance-attributes.<attribute>", Text(&ATTRIBUTE_VALUE), ECS),
@@ -311,10 +325,11 @@ pub static SETTINGS: &[Setting] = &[
     setting("ecs.backend-host", Text(&ANY), ECS).since(19, 0),
     setting("ecs.awsvpc-block-imds", Bool, ECS).since(19, 0),
     setting("ecs.enable-container-metadata", Bool, ECS).since(19, 2),
+    setting("ecs.instance-ip-compatibility", Text(&LINE), ECS.difference(Families::AWS_ECS_1)).since(68, 0).unconfirmed(),
 
-    setting("image-verifier-plugins.enabled", Bool, NEW_ECS).since(51, 0).unconfirmed_on(CURRENT_K8S),
-    setting("image-verifier-plugins.notation.trustpolicy", Text(&BASE64_JSON), NEW_ECS).since(51, 0).unconfirmed_on(CURRENT_K8S),
-    setting("image-verifier-plugins.<key>.trustpolicy", Text(&BASE64_JSON), NEW_ECS).since(56, 0).unconfirmed_on(CURRENT_K8S),
+    setting("image-verifier-plugins.enabled", Bool, NEW_ECS.union(CURRENT_K8S)).since(51, 0).later_on(CURRENT_K8S, 63),
+    setting("image-verifier-plugins.notation.trustpolicy", Text(&BASE64_JSON), NEW_ECS.union(CURRENT_K8S)).since(51, 0).later_on(CURRENT_K8S, 63),
+    setting("image-verifier-plugins.<name>.trustpolicy", Text(&BASE64_JSON), NEW_ECS.union(CURRENT_K8S)).since(56, 0).later_on(CURRENT_K8S, 63),
 
-    setting("measurement.excluded-settings", List(&Text(&SETTING_PATH)), NEW_ECS).since(65, 0).unconfirmed(),
+    setting("measurement.excluded-settings", List(&Text(&ANY)), NEW_ECS).since(65, 0).unconfirmed(),
 ];

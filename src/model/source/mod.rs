@@ -1,20 +1,15 @@
 //! Names of places that values are read from: files, the environment and secret stores.
 
-mod stored;
+mod address;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
-#[cfg(feature = "kubernetes")]
-pub use self::stored::KubernetesAddress;
-#[cfg(feature = "vault")]
-pub use self::stored::VaultAddress;
-pub use self::stored::{AwsAddress, StoreAddress};
-use crate::base::suggest::choices;
-
-const SCHEMES: [&str; 6] = ["file", "env", "secretsmanager", "ssm", "vault", "k8s"];
+pub use self::address::*;
+use super::fields::Spelling;
+use crate::base::choices;
 
 /// What is fetched. Sources that differ only in their `#key` share one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +34,7 @@ impl Source {
             None => (text, None),
         };
         let scheme = address.split_once("://").filter(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric()));
+        let in_folder = |path: &str| folder.join(&*percent_decode_str(path).decode_utf8_lossy());
         let location = match scheme {
             _ if text.contains(char::is_control) || text.starts_with('{') => {
                 return Err(content_not_source());
@@ -46,14 +42,15 @@ impl Source {
             _ if address.is_empty() || scheme.is_some_and(|(_, name)| name.is_empty()) => {
                 return Err("the source has no name".to_owned());
             }
-            Some(("file", path)) => Location::File(folder.join(&*percent_decode_str(path).decode_utf8_lossy())),
+            Some(("file", path)) => Location::File(in_folder(path)),
+            Some(("sops", path)) => Location::Store(StoreAddress::Sops(in_folder(path))),
             Some(("env", name)) if name.contains('=') => {
                 return Err("a variable's name cannot hold `=`".to_owned());
             }
             Some(("env", name)) => Location::Environment(name.to_owned()),
             Some((scheme, name)) => Location::Store(
                 StoreAddress::parse(scheme, name)
-                    .ok_or_else(|| format!("this kind of source is not known; {}", choices(scheme, &SCHEMES)))??,
+                    .ok_or_else(|| format!("this kind of source is not known; {}", choices(scheme, SCHEMES)))??,
             ),
             None if address.starts_with("arn:") => {
                 let service = address.split(':').nth(2).filter(|service| *service == "ssm").unwrap_or("secretsmanager");
@@ -77,9 +74,25 @@ impl Source {
         text.starts_with("arn:aws") || text.split_once("://").is_some_and(|(scheme, _)| SCHEMES.contains(&scheme))
     }
 
-    /// As it stands in the spec, so the same on every machine.
+    /// The source as the spec has it, which is the same on every machine.
     pub fn written(&self) -> &str {
         &self.written
+    }
+
+    /// The file that it is read from, encrypted or not.
+    pub fn path(&self) -> Option<&Path> {
+        match &self.location {
+            Location::File(path) | Location::Store(StoreAddress::Sops(path)) => Some(path),
+            Location::Store(_) | Location::Environment(_) => None,
+        }
+    }
+
+    pub fn is_sops(&self) -> bool {
+        matches!(self.location, Location::Store(StoreAddress::Sops(_)))
+    }
+
+    pub fn spelling(&self) -> Spelling {
+        if self.is_sops() { Spelling::Lost } else { Spelling::Kept }
     }
 
     /// Whether a final newline is likely to be an editor's or `echo`'s. A variable has none.

@@ -1,94 +1,86 @@
 //! Amazon Linux 2023 for EKS. nodeadm writes containerd's configuration, and cloud-init all other files.
 
-use super::containerd::{self, CRI, IMAGES, RUNTIME};
-use super::passthrough::{self, PassthroughConfig, Syntax};
-use super::{CloudInit, EmitContext, Emitted};
-use crate::document::{Node, Value};
+mod fragment;
+mod kubelet_keys;
+pub mod node_config;
+pub mod node_role;
+
+use super::cloud_init::CloudInit;
+use super::files::{WriteOptions, plain};
+use super::{containerd, passthrough};
+use crate::document::toml::write;
+use crate::document::{Node, yaml};
+use crate::plan::Plan;
 use crate::report::{Code, Findings};
+use crate::resolve::passthrough::{PassthroughConfig, PassthroughFile, Syntax, parsed};
 
-const SPEC_KEYS: [&str; 5] = ["cluster", "containerd", "featureGates", "instance", "kubelet"];
-/// The only keys that stay under the CRI plugin's old name in version 3.
-const STREAMING_KEYS: [&str; 6] = [
-    "disable_tcp_service",
-    "enable_tls_streaming",
-    "stream_idle_timeout",
-    "stream_server_address",
-    "stream_server_port",
-    "x509_key_pair_streaming",
-];
+pub struct Al2023 {
+    pub node_config: Node,
+    /// The fragment that nodeadm merges into containerd's configuration.
+    pub containerd: Node,
+    pub cloud_init: CloudInit,
+}
 
-pub fn emit(context: &EmitContext<'_>, mut own: PassthroughConfig, findings: &mut Findings) -> Emitted {
-    let origin = context.origin;
-    let mut rest = CloudInit::new(context, own.take_inner());
-    rest.files.extend(containerd::registry_files(context, findings));
+impl Al2023 {
+    pub fn check(&self, plan: &Plan<'_>, is_complete: bool, findings: &mut Findings) {
+        let Some(spec) = self.node_config.get("spec") else { return };
+        for (key, expected) in node_config::SPEC {
+            spec.get(key).into_iter().for_each(|value| node_config::check_type(value, expected, findings));
+        }
+        node_config::check_values(spec, plan.target.via(), None, findings);
+        if is_complete {
+            node_config::check_complete(&[spec], plan.target.via(), plan.origin, findings);
+        }
+    }
+
+    pub fn write(&self, options: WriteOptions<'_>, findings: &mut Findings) -> String {
+        self.cloud_init.multipart(Some(self.node_config_text(options, findings)), options, findings)
+    }
+
+    pub fn node_config_text(&self, options: WriteOptions<'_>, findings: &mut Findings) -> String {
+        let fragment = write::for_containerd(&plain(&self.containerd, options.write_text));
+        let mut node_config = self.node_config.clone();
+        node_config
+            .combine(Node::new_text(fragment, options.origin).under(&["spec", "containerd", "config"]), findings);
+        yaml::write::document(&plain(&node_config, options.write_text))
+    }
+}
+
+pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut Findings) -> Al2023 {
+    let origin = plan.origin;
+    let mut cloud_init = CloudInit::new(plan, user_config.take_inner());
+    cloud_init.files.extend(containerd::registry_files(plan, findings));
 
     let mut spec = Node::new_table([], origin);
-    let mut own_config = Node::new_table([], origin);
-    for document in own.documents(Syntax::Yaml, findings) {
+    let mut containerd_config = Node::new_table([], origin);
+    for document in user_config.documents(Syntax::Yaml, findings) {
         // A file may be a whole NodeConfig.
         let mut document = document.get("spec").filter(|_| document.get("kind").is_some()).cloned().unwrap_or(document);
         if let Some(config) = document.get_mut("containerd").and_then(|table| table.take("config")) {
             let tables = if config.text().is_some() {
-                passthrough::parsed(&passthrough::PassthroughFile::inline(config), Syntax::Toml, findings)
+                parsed(&PassthroughFile::inline(config), Syntax::Toml, findings)
             } else {
                 vec![config]
             };
-            tables.into_iter().for_each(|table| own_config.combine(table, findings));
+            tables.into_iter().for_each(|table| containerd_config.combine(table, findings));
         }
         spec.combine(document, findings);
     }
-    passthrough::check_keys(&spec, &SPEC_KEYS, "a NodeConfig's `spec`", findings);
+    passthrough::check_keys(&spec, &node_config::SPEC.map(|(key, _)| key), "a NodeConfig's `spec`", findings);
 
-    for (_, _, login) in context.logins() {
-        findings
-            .add(
-                Code::ReadableLogin,
-                login,
-                "nodeadm writes this login into a file that every user on the node can read",
-            )
-            .hint("use a login that can only pull, and keep pods from mounting `/etc/containerd`");
+    for (_, _, login) in plan.logins() {
+        let message = "nodeadm writes this login into a file that every user on the node can read";
+        let hint = "use a login that can only pull, and keep pods from mounting `/etc/containerd`";
+        findings.add(Code::ReadableLogin, login, message).hint(hint);
     }
-    let plugin = plugin_for(&own_config, findings);
-    let head = [("apiVersion", "node.eks.aws/v1alpha1"), ("kind", "NodeConfig")];
+    cloud_init.files.extend(node_role::add(plan, &mut spec, findings));
+    let plugin = fragment::plugin_for(&containerd_config, findings);
+    fragment::check_layers_are_kept(plan, &containerd_config, plugin, findings);
+    let head = [("apiVersion", node_config::API_VERSION), ("kind", node_config::KIND)];
     let head = head.map(|(key, text)| (key, Node::new_text(text, origin)));
-    Emitted::Al2023 {
+    Al2023 {
         node_config: Node::new_table(head.into_iter().chain([("spec", spec)]), origin),
-        containerd: containerd::configuration(context, plugin, own_config, findings),
-        rest: Box::new(rest),
+        containerd: containerd::configuration(plan, plugin, containerd_config, findings),
+        cloud_init,
     }
-}
-
-/// The plugin under which our keys go. nodeadm takes its template of version 3 if the fragment's text has
-/// a plugin name of that version anywhere, and the fragment's `version` then overrides the template's.
-fn plugin_for(config: &Node, findings: &mut Findings) -> &'static str {
-    let is_version_3 = match config.get("version") {
-        None | Some(Node { value: Value::Integer(2), .. }) => false,
-        Some(Node { value: Value::Integer(3..), .. }) => true,
-        Some(other) => {
-            findings
-                .add(
-                    Code::InvalidSpec,
-                    &other.origin,
-                    "with this `version`, containerd loses all of nodeadm's settings",
-                )
-                .hint("write the number 2 or 3, or leave `version` out");
-            false
-        }
-    };
-    let mut has_later_name = false;
-    config.walk(&mut |node| {
-        let mut texts = node.entries().map(|(key, _)| key).chain(node.expose());
-        has_later_name |= texts.any(|text| text.contains(IMAGES) || text.contains(RUNTIME));
-    });
-    if !is_version_3 && !has_later_name {
-        return CRI;
-    }
-    let is_migrated = config.get("version").is_some() && !is_version_3;
-    let under_old_name = config.get("plugins").and_then(|plugins| plugins.get(CRI)).into_iter().flat_map(Node::entries);
-    for (_, node) in under_old_name.filter(|(key, _)| !is_migrated && !STREAMING_KEYS.contains(key)) {
-        findings
-            .add(Code::NoEffect, &node.origin.on_key(), "containerd ignores this key in a configuration of version 3")
-            .hint(format!("move it under `{IMAGES}` or `{RUNTIME}`, or write all of the configuration in version 2"));
-    }
-    IMAGES
 }

@@ -1,8 +1,10 @@
 //! Everything that is known about Bottlerocket: what to write for it, and what it does with that.
 
+pub mod apiclient;
 pub mod boot;
 pub mod check;
 pub mod containers;
 pub mod emit;
+pub mod node;
 pub mod pulls;
-pub mod settings;
+pub mod write;

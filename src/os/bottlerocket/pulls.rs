@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use super::containers;
 use crate::base::base64;
 use crate::document::Node;
 use crate::model::registry::{
-    DOCKER_HUB, Image, PUBLIC_ECR, Scheme, WILDCARD, api_host, folder_name, is_private_ecr, login_name,
+    DOCKER_HUB, Image, PUBLIC_ECR, Scheme, WILDCARD, api_host, ecr, folder_name, is_private_ecr, login_name,
 };
 use crate::model::settings::lists::{self, Lists};
-use crate::model::target::Target;
-use crate::model::variant::Families;
-use crate::model::version::v;
-use crate::os::bottlerocket::containers;
+use crate::model::{Families, Proxy, Target, v};
 use crate::os::containerd;
 use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
 use crate::os::pulls::{ApiRoot, Credential, Hop, Pem, PullConfig, Puller, Route, Runtime};
@@ -58,8 +56,13 @@ pub fn read(mut settings: Node, target: &Target) -> PullConfig {
         chosen.map(pem).collect()
     };
     let (trusted, distrusted) = (bundles(true), bundles(false));
+    let provider = settings.at(&format!("kubernetes.credential-providers.{}", ecr::PROVIDER));
+    let patterns = provider.into_iter().filter(|it| it.flag("enabled") != Some(false));
+    let patterns = patterns.flat_map(|provider| provider.items_at("image-patterns")).filter_map(Node::expose);
+    let (ecr_patterns, proxy) = (patterns.map(str::to_owned).collect(), Proxy::of(&settings));
     let pullers = Pullers { containerd, mirrors, logins, settings, target: target.clone() };
-    PullConfig { runtime: Runtime::Bottlerocket(Box::new(pullers)), trusted, distrusted, fetched_at_boot: None }
+    let runtime = Runtime::Bottlerocket(Box::new(pullers));
+    PullConfig { runtime, trusted, distrusted, fetched_at_boot: None, ecr_patterns, proxy }
 }
 
 fn url(node: &Node) -> String {
@@ -130,7 +133,7 @@ impl Pullers {
         self.with_one_login(image, Puller::HostContainers, endpoints, ApiRoot::inline)
     }
 
-    /// For a puller that looks one login up by the image's registry, and offers it to every host.
+    /// Returns the route of a puller that looks one login up by the image's registry, and offers it to every host.
     fn with_one_login(
         &self,
         image: &Image,

@@ -1,11 +1,14 @@
 //! MIME multipart, as cloud-init and nodeadm read it.
 
+use serde_json::json;
+
 use crate::base::base64;
 
-/// Fixed, so that equal parts give equal bytes.
+/// The boundary is fixed, so that equal parts give equal bytes.
 const BOUNDARY: &str = "==BOOTDATA==";
 const NESTED_BOUNDARY: &str = "==NESTED==";
 const KARPENTER_BOUNDARY: &str = "//";
+const EKS_MODULE_BOUNDARY: &str = "MIMEBOUNDARY";
 const JINJA: &str = "## template: jinja";
 
 pub const NODE_CONFIG: &str = "application/node.eks.aws";
@@ -32,7 +35,7 @@ pub fn message(parts: &[(&str, String)]) -> String {
     format!("MIME-Version: 1.0\n{}", multipart(BOUNDARY, written))
 }
 
-/// The same for Karpenter, which writes each part out again with no header but `Content-Type`.
+/// Writes a message for Karpenter, which writes each part out again with no header but `Content-Type`.
 ///
 /// cloud-init also takes a file name from that header's `name`. It mangles text that is not ASCII
 /// unless it is in base64, so such a part goes inside a nested message, which Karpenter leaves alone.
@@ -58,6 +61,26 @@ pub fn message_for_karpenter(parts: &[(&str, String)], scripts_follow_commands: 
     format!("MIME-Version: 1.0\n{}", multipart(BOUNDARY, written))
 }
 
+/// Each part as an object for Terraform's `cloudinit_config`, with which the EKS module writes the message.
+///
+/// That cannot put a part in base64, so a part that needs it goes inside a nested message. nodeadm reads no nested
+/// message, but it takes any text as it is.
+pub fn parts_for_terraform(parts: &[(&str, String)]) -> serde_json::Value {
+    let object = |((media_type, text), number): (&(&str, String), usize)| {
+        if *media_type != NODE_CONFIG && (!text.is_ascii() || text.contains(EKS_MODULE_BOUNDARY)) {
+            let message = multipart(NESTED_BOUNDARY, [part(media_type, text, number, true)]);
+            let (header, body) = message.split_once("\n\n").unwrap_or_default();
+            return json!({ "content_type": header.strip_prefix("Content-Type: "), "content": body, "filename": null });
+        }
+        json!({ "content_type": media_type, "content": text, "filename": has_name(media_type).then(|| file_name(number)) })
+    };
+    parts.iter().zip(1..).map(object).collect()
+}
+
+fn has_name(content_type: &str) -> bool {
+    ![NODE_CONFIG, CLOUD_CONFIG].contains(&content_type)
+}
+
 /// A Jinja template may give a script too.
 fn is_script(text: &str) -> bool {
     match text.strip_prefix(JINJA) {
@@ -78,7 +101,7 @@ fn multipart(boundary: &str, parts: impl IntoIterator<Item = String>) -> String 
 
 fn part(content_type: &str, text: &str, number: usize, in_base64: bool) -> String {
     let mut headers = format!("Content-Type: {content_type}\n");
-    if ![NODE_CONFIG, CLOUD_CONFIG].contains(&content_type) {
+    if has_name(content_type) {
         headers += &format!("Content-Disposition: attachment; filename=\"{}\"\n", file_name(number));
     }
     if !in_base64 {

@@ -2,13 +2,14 @@
 
 pub mod mime;
 
-use super::EmitContext;
-use super::files::{Content, File, TextWriter, plain};
-use super::passthrough::{self, CLOUD_CONFIG, PassthroughConfig, Syntax};
-use crate::base::suggest::near_miss;
+use super::files::{Content, File, TextWriter, Tree, TreeFile, WriteOptions, plain};
+use super::passthrough;
+use crate::base::near_miss;
 use crate::document::{Node, yaml};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings, Severity};
+use crate::model::Via;
+use crate::plan::Plan;
+use crate::report::{Code, Findings, Origin, Severity};
+use crate::resolve::passthrough::{CLOUD_CONFIG, PassthroughConfig, Syntax};
 
 pub const TRUST: &str = "/etc/bootdata/trust.pem";
 const TRUST_SCRIPT: &str = "/etc/bootdata/install-cas.sh";
@@ -27,35 +28,86 @@ pub struct CloudInit {
     pub files: Vec<File>,
     /// Lines for a shell. Nothing from a spec is ever part of one.
     pub commands: Vec<String>,
-    pub own: PassthroughConfig,
+    pub user_config: PassthroughConfig,
     origin: Origin,
 }
 
 impl CloudInit {
     /// Starts with the trust store. cloud-init's own `ca_certs` is skipped on many distributions.
-    pub fn new(context: &EmitContext<'_>, own: PassthroughConfig) -> Self {
-        let mut setup = Self { files: Vec::new(), commands: Vec::new(), own, origin: context.origin.clone() };
-        if let Some(pem) = context.trusted_pem() {
+    pub fn new(plan: &Plan<'_>, user_config: PassthroughConfig) -> Self {
+        let mut setup = Self { files: Vec::new(), commands: Vec::new(), user_config, origin: plan.origin.clone() };
+        if let Some(pem) = plan.trusted_pem() {
             let script = include_str!("../../../templates/node/install-cas.sh");
-            setup.files = vec![File::new(TRUST, Content::Text, pem), File::fixed(TRUST_SCRIPT, script, context.origin)];
+            setup.files = vec![File::new(TRUST, Content::Text, pem), File::fixed(TRUST_SCRIPT, script, plan.origin)];
             setup.commands.push(format!("sh {TRUST_SCRIPT}"));
         }
         setup
     }
 
-    /// One cloud-config, with the user's files read as data.
+    /// Writes one cloud-config, into which the user's files are merged.
     pub fn whole(&self, write_text: TextWriter, findings: &mut Findings) -> String {
-        self.with(self.own.clone().document(Syntax::CloudConfig, findings), write_text, findings)
+        self.with(self.user_config.clone().document(Syntax::CloudConfig, findings), write_text, findings)
+    }
+
+    /// A MIME message in which each of the user's files is a part of its own.
+    pub fn multipart(&self, node_config: Option<String>, options: WriteOptions<'_>, findings: &mut Findings) -> String {
+        let parts = self.mime_parts(node_config, options.write_text, findings);
+        match options.via {
+            Via::Karpenter => mime::message_for_karpenter(&parts, !self.commands.is_empty()),
+            _ => mime::message(&parts),
+        }
+    }
+
+    /// The type and the text of each part of [`Self::multipart`].
+    pub fn mime_parts(
+        &self,
+        node_config: Option<String>,
+        write_text: TextWriter,
+        findings: &mut Findings,
+    ) -> Vec<(&'static str, String)> {
+        let mut parts: Vec<(&str, String)> = node_config.map(|text| (mime::NODE_CONFIG, text)).into_iter().collect();
+        for file in self.user_config.files.iter().map(|file| &file.content) {
+            let media_type = file.expose().map_or(Some("text/plain"), mime::type_of);
+            if media_type.is_none() {
+                let message = "cloud-init would skip this part, since its first line names no format";
+                let hint = "start it with `#cloud-config`, or a script with `#!`; a MIME message must be split first";
+                findings.add(Code::WrongFormat, &file.origin, message).hint(hint);
+            }
+            parts.extend(media_type.zip(file.text().map(write_text)));
+        }
+        parts.push((mime::CLOUD_CONFIG, self.beside_user_files(write_text, findings)));
+        parts
+    }
+
+    pub fn report_user_cloud_config(&self, findings: &mut Findings) {
+        if !self.user_config.is_empty() {
+            let message = "this form has no place for a cloud-config";
+            findings.add(Code::LeftOut, &self.user_config.table.origin.on_key(), message);
+        }
+    }
+
+    pub fn tree(&self, write_text: TextWriter, findings: &mut Findings) -> Tree {
+        self.report_user_cloud_config(findings);
+        let file = |file: &File| TreeFile {
+            path: file.path.trim_start_matches('/').to_owned(),
+            text: file.text(write_text),
+            mode: file.mode(),
+        };
+        Tree { files: self.files.iter().map(file).collect(), commands: self.commands.clone() }
     }
 
     /// The cloud-config for a MIME message in which the user's files are parts of their own.
-    pub fn beside_own_files(&self, write_text: TextWriter, findings: &mut Findings) -> String {
+    fn beside_user_files(&self, write_text: TextWriter, findings: &mut Findings) -> String {
         // The parts are joined on the node, where a contradiction would be settled in silence.
-        self.with(self.own.clone().cloud_configs().document(Syntax::CloudConfig, findings), write_text, findings);
-        self.with(self.own.table.clone(), write_text, findings)
+        self.with(
+            self.user_config.clone().cloud_configs().document(Syntax::CloudConfig, findings),
+            write_text,
+            findings,
+        );
+        self.with(self.user_config.table.clone(), write_text, findings)
     }
 
-    fn with(&self, own: Node, write_text: TextWriter, findings: &mut Findings) -> String {
+    fn with(&self, user_config: Node, write_text: TextWriter, findings: &mut Findings) -> String {
         let origin = &self.origin;
         let entry = |file: &File| {
             let fields = [
@@ -69,19 +121,19 @@ impl CloudInit {
             ("write_files", Node::new_list(self.files.iter().map(entry), origin)),
             ("runcmd", Node::new_list(self.commands.iter().map(|line| Node::new_text(line.as_str(), origin)), origin)),
         ];
-        let merge_how = ["merge_how", "merge_type"].iter().all(|key| own.get(key).is_none());
+        let merge_how = ["merge_how", "merge_type"].iter().all(|key| user_config.get(key).is_none());
         let merge_how = merge_how.then(|| ("merge_how", Node::new_text(MERGE_HOW, origin)));
         let filled = lists.into_iter().filter(|(_, list)| !list.items().is_empty());
         let mut config = Node::new_table(merge_how.into_iter().chain(filled), origin);
-        check_keys(&own, findings);
-        passthrough::check_paths(own.items_at("write_files"), findings);
-        config.combine(own, findings);
+        check_keys(&user_config, findings);
+        passthrough::check_paths(user_config.items_at("write_files"), findings);
+        config.combine(user_config, findings);
         format!("{CLOUD_CONFIG}\n{}", yaml::write::document(&plain(&config, write_text)))
     }
 }
 
-fn check_keys(own: &Node, findings: &mut Findings) {
-    for (key, node) in own.entries().filter(|(key, _)| !COMMON_KEYS.contains(key)) {
+fn check_keys(user_config: &Node, findings: &mut Findings) {
+    for (key, node) in user_config.entries().filter(|(key, _)| !COMMON_KEYS.contains(key)) {
         if let Some(meant) = near_miss(key, COMMON_KEYS) {
             findings
                 .add(Code::UnknownSetting, &node.origin.on_key(), format!("cloud-init may ignore `{key}`"))

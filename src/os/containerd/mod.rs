@@ -2,19 +2,18 @@
 
 pub mod pulls;
 
-use super::files::{Content, File, TlsFiles, path_of};
-use super::passthrough::{PassthroughConfig, Syntax};
-use super::{CloudInit, EmitContext, login_table};
+use super::cloud_init::CloudInit;
+use super::files::{Content, File, TlsFiles, login_table, path_of};
 use crate::document::{Node, Value};
 use crate::model::registry::folder_name;
-use crate::model::target::Os;
-use crate::model::version::v;
+use crate::model::{Os, v};
+use crate::plan::Plan;
 use crate::plan::routing::{Hop, Route};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings, Origin, Severity};
+use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 
 pub const HOSTS_FOLDER: &str = "/etc/containerd/certs.d";
-/// The keys that the script on the node lays over its own configuration.
+/// The keys that the script on the node merges into its own configuration.
 pub const OVERLAY: &str = "/etc/bootdata/containerd.toml";
 /// The plugin that pulls images, in version 2 of the configuration and in later ones.
 pub const CRI: &str = "io.containerd.grpc.v1.cri";
@@ -27,17 +26,17 @@ const DROP_IN: &str = "/etc/systemd/system/containerd.service.d/50-bootdata.conf
 
 /// The drop-in runs the script at each start, so it does not matter when containerd is installed or configured.
 pub fn on_any_linux(
-    context: &EmitContext<'_>,
-    own_config: PassthroughConfig,
-    own_cloud_config: PassthroughConfig,
+    plan: &Plan<'_>,
+    containerd_config: PassthroughConfig,
+    cloud_config: PassthroughConfig,
     findings: &mut Findings,
 ) -> CloudInit {
-    let mut setup = CloudInit::new(context, own_cloud_config);
-    setup.files.extend(registry_files(context, findings));
+    let mut setup = CloudInit::new(plan, cloud_config);
+    setup.files.extend(registry_files(plan, findings));
     setup.files.extend([
-        File::new(OVERLAY, Content::Toml, version_2(context, own_config, findings)).private(),
-        File::fixed(SCRIPT, include_str!("../../../templates/node/configure-containerd.sh"), context.origin),
-        File::fixed(DROP_IN, &format!("[Service]\nExecStartPre=/bin/sh {SCRIPT}\n"), context.origin),
+        File::new(OVERLAY, Content::Toml, version_2(plan, containerd_config, findings)).private(),
+        File::fixed(SCRIPT, include_str!("../../../templates/node/configure-containerd.sh"), plan.origin),
+        File::fixed(DROP_IN, &format!("[Service]\nExecStartPre=/bin/sh {SCRIPT}\n"), plan.origin),
     ]);
     setup.commands.push(format!(
         "if command -v containerd > /dev/null; then sh {SCRIPT}; systemctl daemon-reload; systemctl restart containerd; fi"
@@ -46,15 +45,15 @@ pub fn on_any_linux(
 }
 
 /// The `hosts.toml` files, and the certificates and keys that they name.
-pub fn registry_files(context: &EmitContext<'_>, findings: &mut Findings) -> Vec<File> {
-    let routes = context.routing.routes.iter().filter(|route| !route.is_implied);
-    let mut files: Vec<File> = routes.map(|route| hosts_file(route, context, findings)).collect();
-    files.extend(TlsFiles::of_all(TLS_FOLDER, context));
+pub fn registry_files(plan: &Plan<'_>, findings: &mut Findings) -> Vec<File> {
+    let routes = plan.routing.routes.iter().filter(|route| !route.is_implied);
+    let mut files: Vec<File> = routes.map(|route| hosts_file(route, plan, findings)).collect();
+    files.extend(TlsFiles::of_all(TLS_FOLDER, plan));
     files
 }
 
 /// Only a host in `server` ends a route: without that key the upstream comes last, whatever else the file says.
-fn hosts_file(route: &Route<'_>, context: &EmitContext<'_>, findings: &mut Findings) -> File {
+fn hosts_file(route: &Route<'_>, plan: &Plan<'_>, findings: &mut Findings) -> File {
     let (mut hops, goes_on) = route.explicit_hops();
     let last = if goes_on { None } else { hops.pop() };
     let mut root = Node::new_table(last.map(|hop| ("server", Node::new_text(hop.url(), &hop.origin))), &route.origin);
@@ -63,8 +62,8 @@ fn hosts_file(route: &Route<'_>, context: &EmitContext<'_>, findings: &mut Findi
     }
     // Even an empty `[host]` is written: without one, containerd before 1.7.32 discards the file.
     let mut hosts = Node::new_table([], &route.origin);
-    let is_version_2 = matches!(context.target.os(), Os::CloudInit | Os::Containerd)
-        && context.target.version.is_some_and(|version| version >= v(2, 0, 0));
+    let is_version_2 = matches!(plan.target.os(), Os::CloudInit | Os::Containerd)
+        && plan.target.version.is_some_and(|version| version >= v(2, 0, 0));
     for hop in hops {
         if !is_version_2 {
             check_for_version_1(hop, findings);
@@ -75,16 +74,13 @@ fn hosts_file(route: &Route<'_>, context: &EmitContext<'_>, findings: &mut Findi
     File::new(format!("{HOSTS_FOLDER}/{}/hosts.toml", folder_name(&route.registry)), Content::Toml, root)
 }
 
-/// For a hop that gets a `[host]` table on a node that may run containerd 1.x.
+/// Checks a hop that gets a `[host]` table on a node that may run containerd 1.x.
 pub fn check_for_version_1(hop: &Hop<'_>, findings: &mut Findings) {
     if hop.root.as_ref().is_ok_and(|root| root.host.name.starts_with('[')) {
-        findings
-            .add(
-                Code::DiscardedFile,
-                &hop.origin,
-                "containerd 1.x discards a `hosts.toml` that has an IPv6 address here, and pulls from the upstream",
-            )
-            .hint("give the mirror a name; if the nodes run containerd 2.x, allow this code or state their `version`");
+        let message =
+            "containerd 1.x discards a `hosts.toml` that has an IPv6 address here, and pulls from the upstream";
+        let hint = "give the mirror a name; if the nodes run containerd 2.x, allow this code or state their `version`";
+        findings.add(Code::DiscardedFile, &hop.origin, message).hint(hint);
     }
 }
 
@@ -113,15 +109,15 @@ fn host_table(hop: &Hop<'_>, route: &Route<'_>) -> Node {
 }
 
 /// Our keys and the user's in version 2, which every containerd reads.
-pub fn version_2(context: &EmitContext<'_>, own: PassthroughConfig, findings: &mut Findings) -> Node {
-    let own = own.document(Syntax::Toml, findings);
-    if let Some(origin) = uses_later_names(&own) {
+pub fn version_2(plan: &Plan<'_>, user_config: PassthroughConfig, findings: &mut Findings) -> Node {
+    let user_config = user_config.document(Syntax::Toml, findings);
+    if let Some(origin) = uses_later_names(&user_config) {
         findings
             .add(Code::InvalidSpec, &origin, "containerd ignores this plugin's name in a file of version 2")
             .hint(format!("write these keys under `{CRI}`; containerd 2.x converts them"));
     }
-    let mut config = Node::new_table([("version", Node::new(Value::Integer(2), context.origin))], context.origin);
-    config.combine(configuration(context, CRI, own, findings), findings);
+    let mut config = Node::new_table([("version", Node::new(Value::Integer(2), plan.origin))], plan.origin);
+    config.combine(configuration(plan, CRI, user_config, findings), findings);
     config
 }
 
@@ -130,21 +126,21 @@ fn uses_later_names(config: &Node) -> Option<Origin> {
 }
 
 /// `config_path` is always one folder, since containerd 2.x may take a list for one name.
-pub fn configuration(context: &EmitContext<'_>, plugin: &str, own: Node, findings: &mut Findings) -> Node {
-    let origin = context.origin;
+pub fn configuration(plan: &Plan<'_>, plugin: &str, user_config: Node, findings: &mut Findings) -> Node {
+    let origin = plan.origin;
     let mut table = Node::new_text(HOSTS_FOLDER, origin).under(&["registry", "config_path"]);
-    for (host, login, origin) in context.logins() {
+    for (host, login, origin) in plan.logins() {
         table.combine(
             login_table(login, "identitytoken", origin).under(&["registry", "configs", host, "auth"]),
             findings,
         );
     }
-    if let Some(image) = &context.plan.pause_image {
+    if let Some(image) = &plan.registries.pause_image {
         table.combine(image.clone().under(pause_image_key(plugin)), findings);
     }
-    refuse_legacy_keys(&own, findings);
+    refuse_legacy_keys(&user_config, findings);
     let mut config = table.under(&["plugins", plugin]);
-    config.combine(own, findings);
+    config.combine(user_config, findings);
     config
 }
 
@@ -152,27 +148,26 @@ pub fn pause_image_key(plugin: &str) -> &'static [&'static str] {
     if plugin == CRI { &["sandbox_image"] } else { &["pinned_images", "sandbox"] }
 }
 
-fn refuse_legacy_keys(own: &Node, findings: &mut Findings) {
-    if let Some(imports) = own.get("imports").filter(|imports| !imports.items().is_empty()) {
+fn refuse_legacy_keys(user_config: &Node, findings: &mut Findings) {
+    if let Some(imports) = user_config.get("imports").filter(|imports| !imports.items().is_empty()) {
+        let message = "an import can replace the whole CRI table, and all routes with it";
         findings
-            .add(
-                Code::OwnRoutes,
-                &imports.origin.on_key(),
-                "an import can replace the whole CRI table, and all routes with it",
-            )
+            .add(Code::OwnRoutes, &imports.origin.on_key(), message)
             .with_severity(Severity::Error)
             .hint("put its keys here; for `containerd`, the node's own `config.toml` may have `imports`");
     }
-    for registry in [CRI, IMAGES].iter().filter_map(|name| own.get("plugins")?.get(name)?.get("registry")) {
+    refuse_legacy_mirrors(user_config, Code::InvalidSpec, "move it to `[mirrors]` or `[registries]`", findings);
+}
+
+/// Reports the old tables for mirrors and TLS in a configuration that also gets a `config_path`.
+pub fn refuse_legacy_mirrors(config: &Node, code: Code, hint: &str, findings: &mut Findings) {
+    for registry in [CRI, IMAGES].iter().filter_map(|name| config.get("plugins")?.get(name)?.get("registry")) {
         let tls = registry.entries_at("configs").filter_map(|(_, host)| host.get("tls"));
         for table in registry.get("mirrors").into_iter().chain(tls).filter(|table| table.has_entries()) {
             findings
-                .add(
-                    Code::InvalidSpec,
-                    &table.origin.on_key(),
-                    "beside `config_path`, this takes containerd's CRI service down",
-                )
-                .hint("move it to `[mirrors]` or `[registries]`");
+                .add(code, &table.origin.on_key(), "beside `config_path`, this takes containerd's CRI service down")
+                .with_severity(Severity::Error)
+                .hint(hint);
         }
     }
 }

@@ -2,13 +2,13 @@
 
 use super::containerd::{self, CRI};
 use super::files::{Content, File, TextWriter, plain};
-use super::passthrough::{self, PassthroughConfig, Syntax};
-use super::{EmitContext, Emitted};
+use super::passthrough;
 use crate::base::base64;
 use crate::document::{Node, Value};
-use crate::model::version::{Version, v};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings, Severity};
+use crate::model::{Version, v};
+use crate::plan::Plan;
+use crate::report::{Code, Findings, Origin, Severity};
+use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 use crate::secret::Text;
 
 pub const CONFIG: &str = "/etc/containerd/config.toml";
@@ -20,13 +20,19 @@ const TRUST_UNIT: &str = "[Unit]\nDescription=Add bootdata's CAs to the trust st
                           [Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/usr/sbin/update-ca-certificates\n\n\
                           [Install]\nWantedBy=multi-user.target\n";
 
-pub fn emit(context: &EmitContext<'_>, mut own: PassthroughConfig, findings: &mut Findings) -> Emitted {
-    let origin = context.origin;
-    let mut config = containerd::version_2(context, own.take_inner(), findings);
+pub struct Flatcar {
+    /// The config without the files that bootdata adds.
+    pub ignition: Node,
+    pub files: Vec<File>,
+}
+
+pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut Findings) -> Flatcar {
+    let origin = plan.origin;
+    let mut config = containerd::version_2(plan, user_config.take_inner(), findings);
     repeat_flatcars_settings(&mut config, origin);
-    let mut files = containerd::registry_files(context, findings);
+    let mut files = containerd::registry_files(plan, findings);
     files.push(File::new(CONFIG, Content::Toml, config).private());
-    let trusted = context.trusted();
+    let trusted = plan.trusted();
 
     let texts = |fields: &[(&str, &str)]| {
         Node::new_table(fields.iter().map(|(key, text)| (*key, Node::new_text(*text, origin))), origin)
@@ -44,15 +50,15 @@ pub fn emit(context: &EmitContext<'_>, mut own: PassthroughConfig, findings: &mu
     let trust_file = |(pem, number)| File::new(format!("{TRUST_FOLDER}/bootdata-{number}.pem"), Content::Text, pem);
     files.extend(trusted.into_iter().zip(1_usize..).map(trust_file));
 
-    let mut own = own.document(Syntax::Yaml, findings);
-    passthrough::check_keys(&own, &KEYS, "Ignition", findings);
-    check_spelling(&own, findings);
-    passthrough::check_paths(own.items_at("storage.files"), findings);
-    let version = own.get_mut("ignition").and_then(|table| table.take("version"));
+    let mut user_config = user_config.document(Syntax::Yaml, findings);
+    passthrough::check_keys(&user_config, &KEYS, "Ignition", findings);
+    check_spelling(&user_config, findings);
+    passthrough::check_paths(user_config.items_at("storage.files"), findings);
+    let version = user_config.get_mut("ignition").and_then(|table| table.take("version"));
     let mut ignition = newer_version(version, origin, findings).under(&["ignition", "version"]);
     ignition.combine(Node::new_list(units, origin).under(&["systemd", "units"]), findings);
-    ignition.combine(own, findings);
-    Emitted::Flatcar { ignition, files }
+    ignition.combine(user_config, findings);
+    Flatcar { ignition, files }
 }
 
 /// Our file replaces the read-only one of the OS, so it must say what that one says, unless the user does otherwise.
@@ -82,18 +88,15 @@ fn newer_version(stated: Option<Node>, origin: &Origin, findings: &mut Findings)
         Some(version) if version > IGNITION => return stated,
         Some(version) if version >= v(3, 0, 0) => {}
         _ => {
-            findings.add(
-                Code::InvalidSpec,
-                &stated.origin,
-                "only an Ignition config of version 3 can be joined with ours",
-            );
+            let message = "only an Ignition config of version 3 can be joined with ours";
+            findings.add(Code::InvalidSpec, &stated.origin, message);
         }
     }
     ours
 }
 
-fn check_spelling(own: &Node, findings: &mut Findings) {
-    own.walk(&mut |node| {
+fn check_spelling(user_config: &Node, findings: &mut Findings) {
+    user_config.walk(&mut |node| {
         for (key, entry) in node.entries().filter(|(key, _)| key.contains(['_', '-']) || *key == "local") {
             findings
                 .add(Code::UnknownSetting, &entry.origin.on_key(), format!("Ignition ignores `{key}`"))
@@ -103,23 +106,26 @@ fn check_spelling(own: &Node, findings: &mut Findings) {
     });
 }
 
-pub fn write(ignition: &Node, files: &[File], write_text: TextWriter, findings: &mut Findings) -> String {
-    let entry = |file: &File| {
-        let origin = &file.data.origin;
-        let fields = [
-            ("path", Node::new_text(file.path.as_str(), origin)),
-            ("mode", Node::new(Value::Integer(if file.is_private { 0o600 } else { 0o644 }), origin)),
-            ("overwrite", Node::new_flag(true, origin)),
-            ("contents", Node::new_text(file.text(write_text), origin).under(&["inline"])),
-        ];
-        Node::new_table(fields, origin)
-    };
-    let mut whole = Node::new_table([("ignition", Node::new_table([], &ignition.origin))], &ignition.origin);
-    whole.combine(Node::new_list(files.iter().map(entry), &ignition.origin).under(&["storage", "files"]), findings);
-    whole.combine(ignition.clone(), findings);
-    let mut spelt = plain(&whole, write_text).map(&mut |text, _| Text::from(text.as_str()));
-    inline_to_source(&mut spelt, findings);
-    format!("{}\n", spelt.expose_as_json().unwrap_or_default())
+impl Flatcar {
+    pub fn write(&self, write_text: TextWriter, findings: &mut Findings) -> String {
+        let Self { ignition, files } = self;
+        let entry = |file: &File| {
+            let origin = &file.data.origin;
+            let fields = [
+                ("path", Node::new_text(file.path.as_str(), origin)),
+                ("mode", Node::new(Value::Integer(if file.is_private { 0o600 } else { 0o644 }), origin)),
+                ("overwrite", Node::new_flag(true, origin)),
+                ("contents", Node::new_text(file.text(write_text), origin).under(&["inline"])),
+            ];
+            Node::new_table(fields, origin)
+        };
+        let mut whole = Node::new_table([("ignition", Node::new_table([], &ignition.origin))], &ignition.origin);
+        whole.combine(Node::new_list(files.iter().map(entry), &ignition.origin).under(&["storage", "files"]), findings);
+        whole.combine(ignition.clone(), findings);
+        let mut spelt = plain(&whole, write_text).map(&mut |text, _| Text::from(text.as_str()));
+        inline_to_source(&mut spelt, findings);
+        format!("{}\n", spelt.expose_as_json().unwrap_or_default())
+    }
 }
 
 /// `inline` is Butane's way to give a text, and Ignition takes only a URL.
@@ -128,9 +134,5 @@ fn inline_to_source(node: &mut Node, findings: &mut Findings) {
         let url = format!("data:;base64,{}", base64::encode(inline.expose().unwrap_or_default()));
         node.combine(Node::new_text(url, &inline.origin).under(&["source"]), findings);
     }
-    match &mut node.value {
-        Value::Table(table) => table.values_mut().for_each(|inner| inline_to_source(inner, findings)),
-        Value::List(items) => items.iter_mut().for_each(|item| inline_to_source(item, findings)),
-        _ => {}
-    }
+    node.children_mut().for_each(|inner| inline_to_source(inner, findings));
 }

@@ -6,11 +6,10 @@ use std::sync::Arc;
 
 use super::Pem;
 use crate::base::limits::TOKENS;
+use crate::base::read_file;
 use crate::document::Node;
 use crate::document::toml::read::{Literal, count_tokens, parse};
-use crate::load::input::read_file;
-use crate::report::Findings;
-use crate::report::origin::{Origin, SourceFile};
+use crate::report::{Findings, Origin, SourceFile};
 use crate::secret::Text;
 
 pub trait Files {

@@ -1,15 +1,18 @@
 //! How each program on a node routes a pull. The models read what the node is given, never a spec.
 
 pub mod files;
+pub mod node_files;
 mod root;
 
 pub use self::root::ApiRoot;
+use super::bottlerocket::pulls::Pullers;
 use super::containerd::pulls::Containerd;
+use crate::base::Keyword;
 use crate::document::Node;
+use crate::model::Proxy;
+use crate::model::registry::ecr::{self, Pattern};
 use crate::model::registry::{Image, Login, api_host};
-use crate::model::target::Keyword;
-use crate::os::bottlerocket::pulls::Pullers;
-use crate::report::origin::Origin;
+use crate::report::Origin;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Puller {
@@ -29,7 +32,7 @@ impl Keyword for Puller {
 pub struct Pem {
     /// Its path on the node, or its name in the user data.
     pub name: String,
-    /// `None` for a file that is not among those at hand.
+    /// `None` for a file that is not among those given.
     pub content: Option<Node>,
     pub origin: Origin,
 }
@@ -66,12 +69,14 @@ pub struct Credential {
 #[derive(Clone)]
 pub struct Hop {
     pub root: ApiRoot,
-    /// After any rewrite.
+    /// The repository after any rewrite.
     pub repository: String,
     pub tls: Tls,
     /// A plain HTTP host that is asked over TLS first.
     pub tries_https_first: bool,
     pub credential: Option<Credential>,
+    /// Whether the kubelet passes the token of the node's IAM role, which takes the place of any login.
+    pub gets_ecr_token: bool,
     /// The host whose password this is, if it is another.
     pub meant_for: Option<String>,
     /// The names of the headers that go with every request.
@@ -93,6 +98,7 @@ impl Hop {
             tls: Tls::default(),
             tries_https_first: false,
             credential: None,
+            gets_ecr_token: false,
             meant_for: None,
             headers: Vec::new(),
             is_by_docker: false,
@@ -169,8 +175,12 @@ pub struct PullConfig {
     /// CAs that it does not trust, though they may be public.
     #[cfg_attr(not(feature = "probe"), expect(dead_code))]
     pub distrusted: Vec<Pem>,
-    /// The store from which the node gets further settings, where those are not at hand.
+    /// The store from which the node gets further settings, if their content is not known here.
     pub fetched_at_boot: Option<String>,
+    /// The image patterns that the user data gives the kubelet's ECR credential provider.
+    pub ecr_patterns: Vec<String>,
+    #[cfg_attr(not(feature = "probe"), expect(dead_code))]
+    pub proxy: Option<Proxy>,
 }
 
 pub enum Runtime {
@@ -185,6 +195,8 @@ impl PullConfig {
             trusted,
             distrusted: Vec::new(),
             fetched_at_boot: None,
+            ecr_patterns: Vec::new(),
+            proxy: None,
         }
     }
 
@@ -194,12 +206,20 @@ impl PullConfig {
         hop.tls.cas.iter().chain(&self.trusted).filter(move |_| is_verified)
     }
 
-    /// One for each puller that the node has.
+    /// Returns a route for each puller that the node has.
     pub fn routes(&self, image: &Image) -> Vec<Route> {
-        match &self.runtime {
+        let mut routes = match &self.runtime {
             Runtime::Containerd(containerd) => vec![containerd.route(image, Puller::Pods)],
             Runtime::Bottlerocket(pullers) => vec![pullers.of_workloads(image), pullers.of_host_ctr(image)],
+        };
+        if self.ecr_patterns.iter().any(|pattern| Pattern::new(pattern).matches(image))
+            && !ecr::is_public(&image.registry)
+        {
+            for hop in routes.iter_mut().filter(|route| route.puller == Puller::Pods).flat_map(|it| &mut it.hops) {
+                (hop.gets_ecr_token, hop.credential, hop.meant_for) = (true, None, None);
+            }
         }
+        routes
     }
 
     /// The registries that have an entry of any kind, `*` included.

@@ -6,14 +6,14 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::model::registry::{Host, Scheme, api_host, login_name};
 
-/// As Go escapes a query, but for the angle brackets of a placeholder.
+/// The characters that Go escapes in a query, except the angle brackets of a placeholder.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'<').remove(b'>');
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ApiRoot {
     /// `None` for an endpoint that was not read, or that has no usable scheme.
     pub scheme: Option<Scheme>,
-    /// As it is spelt, with any port.
+    /// The host as it is written, with any port.
     pub host: String,
     pub path: String,
 }
@@ -38,7 +38,7 @@ impl ApiRoot {
         root
     }
 
-    /// As in containerd's inline mirrors and in host-ctr: any path is the root, and loopback has no TLS.
+    /// Parses as containerd's inline mirrors and host-ctr do: any path is the root, and loopback has no TLS.
     pub fn inline(url: &str) -> Self {
         let root = Self::parse(url, |root| if root.is_loopback() { Scheme::Http } else { Scheme::Https });
         if root.path.is_empty() { root.with_v2() } else { root.cleaned() }
@@ -48,7 +48,7 @@ impl ApiRoot {
         Self { scheme: Some(Scheme::Https), host: api_host(registry).to_owned(), path: "/v2".to_owned() }
     }
 
-    /// With the path as a request has it.
+    /// Removes `.`, `..` and empty parts from the path, as a request does.
     pub fn cleaned(self) -> Self {
         let mut parts = Vec::new();
         for part in self.path.split('/').filter(|part| !matches!(*part, "" | ".")) {

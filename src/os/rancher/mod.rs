@@ -5,17 +5,17 @@
 
 pub mod pulls;
 
-use super::files::{Content, File, TlsFiles, path_of};
-use super::passthrough::{PassthroughConfig, Syntax};
-use super::{CloudInit, EmitContext, containerd, login_table};
-use crate::base::base64;
+use super::cloud_init::CloudInit;
+use super::containerd;
+use super::files::{Content, File, TextWriter, TlsFiles, login_table, path_of};
+use crate::base::{Keyword, base64};
 use crate::document::Node;
 use crate::model::registry::{Login, WILDCARD, api_host};
-use crate::model::target::Keyword;
-use crate::model::version::{Version, v};
+use crate::model::{Version, v};
+use crate::plan::Plan;
 use crate::plan::routing::{ContactedHost, Hop, Route};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings, Origin, Severity};
+use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 use crate::secret::Text;
 
 pub const REGISTRIES: &str = "registries.yaml";
@@ -29,43 +29,42 @@ pub const HAS_WILDCARD: FirstReleases = [v(1, 26, 15), v(1, 27, 12), v(1, 28, 8)
 const ALWAYS_WRITES_HOST_TABLE: Version = v(1, 30, 0);
 pub const HAS_CONTAINERD_2: Version = v(1, 32, 2);
 
-pub fn emit(context: &EmitContext<'_>, mut own: PassthroughConfig, findings: &mut Findings) -> CloudInit {
-    let (program, origin) = (context.target.os().word(), context.origin);
+pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut Findings) -> CloudInit {
+    let (program, origin) = (plan.target.os().word(), plan.origin);
     let root = format!("/etc/rancher/{program}");
-    let mut setup = CloudInit::new(context, own.take_inner());
-    let barrier = context.routing.routes.iter().find_map(|route| route.barred.as_ref());
-    check_release(context, barrier, findings);
+    let mut setup = CloudInit::new(plan, user_config.take_inner());
+    let any_fallback_off = plan.routing.routes.iter().find_map(|route| route.fallback_off.as_ref());
+    check_release(plan, any_fallback_off, findings);
 
     let mut registries = Node::new_table([], origin);
-    for route in &context.routing.routes {
-        check_route(context, route, barrier, findings);
-        if let Some(endpoints) = endpoints(context, route, barrier.is_some()) {
+    for route in &plan.routing.routes {
+        check_route(plan, route, any_fallback_off, findings);
+        if let Some(endpoints) = endpoints(plan, route, any_fallback_off.is_some()) {
             registries.combine(endpoints.under(&["mirrors", &route.registry, "endpoint"]), findings);
         }
     }
     let tls_folder = format!("{root}/pki");
-    for (host, contact) in context.routing.contacts.iter().filter(|(_, contact)| has_config(contact)) {
+    for (host, contact) in plan.routing.contacts.iter().filter(|(_, contact)| has_config(contact)) {
         registries.combine(config(contact, &tls_folder, findings).under(&["configs", host]), findings);
     }
     setup.files.push(File::new(format!("{root}/{REGISTRIES}"), Content::Yaml, registries).private());
-    setup.files.extend(TlsFiles::of_all(&tls_folder, context));
+    setup.files.extend(TlsFiles::of_all(&tls_folder, plan));
 
-    let switch = barrier.map(|origin| (NO_FALLBACK, Node::new_flag(true, origin)));
-    let pause_image = context.plan.pause_image.clone().map(|image| ("pause-image", image));
+    let switch = any_fallback_off.map(|origin| (NO_FALLBACK, Node::new_flag(true, origin)));
+    let pause_image = plan.registries.pause_image.clone().map(|image| ("pause-image", image));
     let mut flags = Node::new_table(switch.into_iter().chain(pause_image), origin);
-    let own = own.document(Syntax::Yaml, findings);
-    let own_switch = own.get(NO_FALLBACK).filter(|_| barrier.is_none() && own.flag(NO_FALLBACK) == Some(true));
-    for flag in own.get("private-registry").into_iter().chain(own_switch) {
+    let user_config = user_config.document(Syntax::Yaml, findings);
+    let user_switch = user_config
+        .get(NO_FALLBACK)
+        .filter(|_| any_fallback_off.is_none() && user_config.flag(NO_FALLBACK) == Some(true));
+    for flag in user_config.get("private-registry").into_iter().chain(user_switch) {
+        let message = "with this flag, the node does not take the routes of this spec";
         findings
-            .add(
-                Code::OwnRoutes,
-                &flag.origin.on_key(),
-                "with this flag, the node does not take the routes of this spec",
-            )
+            .add(Code::OwnRoutes, &flag.origin.on_key(), message)
             .with_severity(Severity::Error)
-            .hint("take it out; `[mirrors]` and `fallback` say where pulls go");
+            .hint("remove it; `[mirrors]` and `fallback` say where pulls go");
     }
-    flags.combine(own, findings);
+    flags.combine(user_config, findings);
     if flags.has_entries() {
         setup.files.push(File::new(format!("{root}/config.yaml.d/50-bootdata.yaml"), Content::Yaml, flags).private());
     }
@@ -78,8 +77,8 @@ fn has_config(contact: &ContactedHost<'_>) -> bool {
     contact.uses_tls_settings || contact.settings.login.is_some()
 }
 
-fn has_own_config(context: &EmitContext<'_>, route: &Route<'_>) -> bool {
-    context.routing.contacts.get(&route.registry).is_some_and(has_config)
+fn has_own_config(plan: &Plan<'_>, route: &Route<'_>) -> bool {
+    plan.routing.contacts.get(&route.registry).is_some_and(has_config)
 }
 
 fn is_default_endpoint(hop: &Hop<'_>, route: &Route<'_>) -> bool {
@@ -88,11 +87,11 @@ fn is_default_endpoint(hop: &Hop<'_>, route: &Route<'_>) -> bool {
 }
 
 /// `None` if the registry needs no entry under `mirrors`.
-fn endpoints(context: &EmitContext<'_>, route: &Route<'_>, has_switch: bool) -> Option<Node> {
-    let has_own_config = has_own_config(context, route);
+fn endpoints(plan: &Plan<'_>, route: &Route<'_>, has_switch: bool) -> Option<Node> {
+    let has_own_config = has_own_config(plan, route);
     if route.is_implied
         && (!has_own_config || route.mirrors.is_empty())
-        && !context.target.is_before(ALWAYS_WRITES_HOST_TABLE)
+        && !plan.target.is_before(ALWAYS_WRITES_HOST_TABLE)
     {
         return None;
     }
@@ -100,7 +99,7 @@ fn endpoints(context: &EmitContext<'_>, route: &Route<'_>, has_switch: bool) -> 
     let urls = match hops[..] {
         [] => return None,
         [only] if is_default_endpoint(only, route) => {
-            if has_own_config && !context.target.is_before(ALWAYS_WRITES_HOST_TABLE) {
+            if has_own_config && !plan.target.is_before(ALWAYS_WRITES_HOST_TABLE) {
                 return None;
             }
             // A lone default endpoint is moved out of `[host]`, or dropped with its file. This spelling stays.
@@ -140,69 +139,81 @@ fn auth(login: &Login, origin: &Origin, findings: &mut Findings) -> Node {
             return Node::new_text(pair, origin).under(&["auth"]);
         }
         _ => {
-            findings.add(
-                Code::Inexpressible,
-                origin,
-                "this login has a control character, and no form that can carry it",
-            );
+            let message = "this login has a control character, and no form that can carry it";
+            findings.add(Code::Inexpressible, origin, message);
         }
     }
     login_table(login, "identity_token", origin)
 }
 
-fn check_release(context: &EmitContext<'_>, barrier: Option<&Origin>, findings: &mut Findings) {
-    let Some(version) = context.target.version else { return };
-    let wildcard = context.routing.wildcard().map(|route| &route.origin);
+fn check_release(plan: &Plan<'_>, any_fallback_off: Option<&Origin>, findings: &mut Findings) {
+    let Some(version) = plan.target.version else { return };
+    let wildcard = plan.routing.wildcard().map(|route| &route.origin);
     for (origin, what, since) in
-        [(barrier, "a switch against fallback", HAS_SWITCH), (wildcard, "the `\"*\"` mirror", HAS_WILDCARD)]
+        [(any_fallback_off, "a switch against fallback", HAS_SWITCH), (wildcard, "the `\"*\"` mirror", HAS_WILDCARD)]
     {
         let first = since.into_iter().find(|first| !version.is_past(*first));
         if let (Some(origin), Some(first)) = (origin, first.filter(|first| version < *first)) {
-            context.refuse_too_old(what, first, origin, findings);
+            plan.refuse_too_old(what, first, origin, findings);
         }
     }
 }
 
-fn check_route(context: &EmitContext<'_>, route: &Route<'_>, barrier: Option<&Origin>, findings: &mut Findings) {
-    let (program, name) = (context.target.os().word(), &route.registry);
+fn check_route(plan: &Plan<'_>, route: &Route<'_>, any_fallback_off: Option<&Origin>, findings: &mut Findings) {
+    let (program, name) = (plan.target.os().word(), &route.registry);
     for hop in &route.mirrors {
         if hop.root.as_ref().is_ok_and(|root| root.path == "/") {
-            findings.add(
-                Code::Inexpressible,
-                &hop.origin,
-                format!("`{program}` adds `/v2` to an API root that has no path"),
-            );
+            let message = format!("`{program}` adds `/v2` to an API root that has no path");
+            findings.add(Code::Inexpressible, &hop.origin, message);
         }
-        if context.target.is_before(HAS_CONTAINERD_2) {
+        if plan.target.is_before(HAS_CONTAINERD_2) {
             containerd::check_for_version_1(hop, findings);
         }
     }
-    match (&route.barred, barrier) {
-        (None, Some(barrier)) if name == WILDCARD => {
+    match (&route.fallback_off, any_fallback_off) {
+        (None, Some(any_fallback_off)) if name == WILDCARD => {
+            let message =
+                format!("`{program}` has one switch against fallback, and it would cover the `\"*\"` mirror too");
             findings
-                .add(
-                    Code::Inexpressible,
-                    barrier,
-                    format!("`{program}` has one switch against fallback, and it would cover the `\"*\"` mirror too"),
-                )
+                .add(Code::Inexpressible, any_fallback_off, message)
                 .also(&route.origin, "this one may fall back")
                 .hint("set `fallback = false` for `\"*\"` too, and `fallback = true` for each registry that needs it");
         }
-        (Some(barred), _) if has_own_config(context, route) && route.is_stated => {
+        (Some(fallback_off), _) if has_own_config(plan, route) && route.is_stated => {
+            let message =
+                format!("`{program}` always falls back to `{name}`, because that host has a login or TLS settings");
             findings
-                .add(
-                    Code::Inexpressible,
-                    barred,
-                    format!("`{program}` always falls back to `{name}`, because that host has a login or TLS settings"),
-                )
+                .add(Code::Inexpressible, fallback_off, message)
                 .also(&route.origin, "for this registry")
                 .hint(format!("list `{name}` as its own last endpoint to accept that"));
         }
-        (Some(_), _) if has_own_config(context, route) => {
+        (Some(_), _) if has_own_config(plan, route) => {
             let message =
                 format!("for images on the mirror `{name}`, `{program}` asks that host too, after the `\"*\"` mirror");
             findings.add(Code::FallbackKept, &route.origin, message);
         }
         _ => {}
     }
+}
+
+/// Writes only `registries.yaml`, and reports what is lost with the other files.
+pub fn registries_alone(setup: &CloudInit, write_text: TextWriter, findings: &mut Findings) -> String {
+    setup.report_user_cloud_config(findings);
+    let (registries, others): (Vec<&File>, Vec<&File>) =
+        setup.files.iter().partition(|file| file.path.ends_with(REGISTRIES));
+    for file in others.into_iter().filter(|file| !file.path.ends_with(".sh")) {
+        let mut rest = file.data.clone();
+        if let Some(switch) = rest.take(NO_FALLBACK) {
+            findings
+                .add(Code::LeftOut, &switch.origin, "`registries.yaml` alone cannot turn fallback off")
+                .with_severity(Severity::Error)
+                .hint(format!("use `--as tree`, or set `{}` on the nodes and allow `error:left-out`", NO_FALLBACK));
+        }
+        if rest.text().is_some() || rest.has_entries() {
+            let origin = rest.entries().next().map_or(&rest.origin, |(_, first)| &first.origin);
+            let message = format!("this belongs in `{}`, which this form does not have", file.path);
+            findings.add(Code::LeftOut, origin, message).hint("`--as tree` writes that file too");
+        }
+    }
+    registries.iter().map(|file| file.text(write_text)).collect()
 }

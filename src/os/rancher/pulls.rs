@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::suggest::squeeze;
+use super::{HAS_CONTAINERD_2, HAS_WILDCARD, NO_FALLBACK};
+use crate::base::squeeze;
 use crate::document::Node;
+use crate::model::Version;
 use crate::model::registry::{Login, Scheme, WILDCARD, api_host, folder_name, login_name};
-use crate::model::version::Version;
 use crate::os::containerd;
 use crate::os::containerd::pulls::config::tls_from_files;
 use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
 use crate::os::pulls::files::Files;
 use crate::os::pulls::{ApiRoot, Credential, Discarded};
-use crate::os::rancher::{HAS_CONTAINERD_2, HAS_WILDCARD, NO_FALLBACK};
-use crate::report::origin::Origin;
+use crate::report::Origin;
 
 #[rustfmt::skip]
 const KEYS: [&str; 13] = [

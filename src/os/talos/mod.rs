@@ -6,16 +6,17 @@
 pub mod pulls;
 
 use super::containerd::{self, CRI, IMAGES};
-use super::passthrough::{self, PassthroughConfig, Syntax};
-use super::{EmitContext, login_table};
+use super::files::{TextWriter, login_table, plain};
+use super::passthrough;
 use crate::base::base64;
 use crate::document::toml::write;
-use crate::document::{Node, Value};
-use crate::model::version::{Version, v};
-use crate::plan::HostSettings;
+use crate::document::{Node, Value, yaml};
+use crate::model::{Version, v};
+use crate::plan::Plan;
 use crate::plan::routing::{Hop, Route};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Origin};
+use crate::resolve::HostSettings;
+use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 use crate::secret::Text;
 
 const OVERRIDE_PATH: Version = v(1, 4, 0);
@@ -26,39 +27,44 @@ const REGISTRY_DOCUMENTS: Version = v(1, 12, 0);
 
 const KEYS: [&str; 5] = ["machine", "cluster", "debug", "persist", "version"];
 
-pub fn emit(context: &EmitContext<'_>, own: PassthroughConfig, findings: &mut Findings) -> Vec<Node> {
+pub fn emit(plan: &Plan<'_>, user_config: PassthroughConfig, findings: &mut Findings) -> Vec<Node> {
     let mut patch = Patch {
-        main: Node::new_table([], context.origin),
-        documents: Node::new_list([], context.origin),
-        has_documents: !context.target.is_before(REGISTRY_DOCUMENTS),
+        main: Node::new_table([], plan.origin),
+        documents: Node::new_list([], plan.origin),
+        has_documents: !plan.target.is_before(REGISTRY_DOCUMENTS),
         findings,
     };
-    for route in &context.routing.routes {
-        let has_own_folder = context.routing.contacts.get(&route.registry).is_some_and(|it| it.uses_tls_settings);
+    for route in &plan.routing.routes {
+        let has_own_folder = plan.routing.contacts.get(&route.registry).is_some_and(|it| it.uses_tls_settings);
         // Such a folder leads straight to its host, unless a mirror says otherwise.
         let is_direct = route.mirrors.is_empty() && route.upstream.as_ref().is_some_and(|hop| !hop.is_plain_http());
         let needs_entry = if has_own_folder { !is_direct } else { !route.is_implied };
         if needs_entry {
-            patch.mirror(route, context);
+            patch.mirror(route, plan);
         }
     }
-    for (host, contact) in context.routing.contacts.iter().filter(|(_, contact)| contact.uses_tls_settings) {
+    for (host, contact) in plan.routing.contacts.iter().filter(|(_, contact)| contact.uses_tls_settings) {
         let tls = tls(contact.settings, patch.has_documents);
         patch.add("RegistryTLSConfig", &["config", host, "tls"], tls);
     }
-    for (host, login, origin) in context.logins() {
+    for (host, login, origin) in plan.logins() {
         patch.add("RegistryAuthConfig", &["config", host, "auth"], login_table(login, "identityToken", origin));
     }
-    if let Some(pem) = context.trusted_pem() {
-        if context.target.is_before(TRUSTED_ROOTS) {
-            context.refuse_too_old("CAs for the whole node", TRUSTED_ROOTS, &pem.origin, patch.findings);
+    if let Some(pem) = plan.trusted_pem() {
+        if plan.target.is_before(TRUSTED_ROOTS) {
+            plan.refuse_too_old("CAs for the whole node", TRUSTED_ROOTS, &pem.origin, patch.findings);
         }
         patch.document("TrustedRootsConfig", "bootdata", pem.under(&["certificates"]));
     }
-    if let Some(image) = &context.plan.pause_image {
-        patch.main.combine(pause_image(image, context), patch.findings);
+    if let Some(image) = &plan.registries.pause_image {
+        patch.main.combine(pause_image(image, plan), patch.findings);
     }
-    patch.with(own)
+    patch.with(user_config)
+}
+
+pub fn write(documents: &[Node], write_text: TextWriter) -> String {
+    let written: Vec<String> = documents.iter().map(|it| yaml::write::document(&plain(it, write_text))).collect();
+    written.join("---\n")
 }
 
 struct Patch<'a> {
@@ -88,15 +94,19 @@ impl Patch<'_> {
         }
     }
 
-    fn mirror(&mut self, route: &Route<'_>, context: &EmitContext<'_>) {
+    fn mirror(&mut self, route: &Route<'_>, plan: &Plan<'_>) {
         let (hops, goes_on) = route.explicit_hops();
-        let (origin, target) = (&route.origin, context.target);
+        let (origin, target) = (&route.origin, plan.target);
         let own_path = hops.iter().find(|hop| hop.has_own_path());
-        if let Some(hop) = own_path.filter(|_| target.is_before(OVERRIDE_PATH)) {
-            context.refuse_too_old("endpoints with a path", OVERRIDE_PATH, &hop.origin, self.findings);
+        if let Some(hop) = own_path
+            && target.is_before(OVERRIDE_PATH)
+        {
+            plan.refuse_too_old("endpoints with a path", OVERRIDE_PATH, &hop.origin, self.findings);
         }
-        if let Some(barred) = route.barred.as_ref().filter(|_| target.is_before(SKIP_FALLBACK)) {
-            context.refuse_too_old("`fallback = false`", SKIP_FALLBACK, barred, self.findings);
+        if let Some(fallback_off) = route.fallback_off.as_ref()
+            && target.is_before(SKIP_FALLBACK)
+        {
+            plan.refuse_too_old("`fallback = false`", SKIP_FALLBACK, fallback_off, self.findings);
         }
         if target.is_before(CONTAINERD_2) {
             hops.iter().for_each(|hop| containerd::check_for_version_1(hop, self.findings));
@@ -120,8 +130,8 @@ impl Patch<'_> {
         self.add("RegistryMirrorConfig", &["mirrors", &route.registry], Node::new_table(fields, origin));
     }
 
-    fn with(mut self, own: PassthroughConfig) -> Vec<Node> {
-        for mut document in own.documents(Syntax::Yaml, self.findings) {
+    fn with(mut self, user_config: PassthroughConfig) -> Vec<Node> {
+        for mut document in user_config.documents(Syntax::Yaml, self.findings) {
             let origin = document.origin.clone();
             let further = match document.get("kind") {
                 Some(_) => vec![std::mem::replace(&mut document, Node::new_table([], &origin))],
@@ -164,9 +174,9 @@ fn tls(settings: &HostSettings, is_document: bool) -> Node {
 }
 
 /// Talos merges the file of this name into containerd's configuration.
-fn pause_image(image: &Node, context: &EmitContext<'_>) -> Node {
+fn pause_image(image: &Node, plan: &Plan<'_>) -> Node {
     let origin = &image.origin;
-    let plugin = if context.target.is_before(CONTAINERD_2) { CRI } else { IMAGES };
+    let plugin = if plan.target.is_before(CONTAINERD_2) { CRI } else { IMAGES };
     let config = |name: &[&str]| {
         let table = Node::new_text(name[0], origin).under(containerd::pause_image_key(plugin));
         write::for_containerd(&table.under(&["plugins", plugin]))

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use super::CONTAINERD_2;
 use crate::base::base64;
 use crate::document::Node;
+use crate::model::Version;
 use crate::model::registry::{Login, Scheme, WILDCARD, api_host, folder_name};
-use crate::model::version::Version;
 use crate::os::containerd;
 use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
 use crate::os::pulls::{ApiRoot, Credential, Pem, PullConfig, Tls};
-use crate::os::talos::CONTAINERD_2;
 use crate::report::{Code, Findings};
 use crate::secret::Text;
 
@@ -57,9 +57,8 @@ pub fn read(documents: &[Node], release: Option<Version>, findings: &mut Finding
         let mut folder = Folder::new(entries);
         for url in mirror.items_at("endpoints").iter().map(|endpoint| endpoint.get("url").unwrap_or(endpoint)) {
             let Some(text) = url.expose().filter(|text| !text.contains("://")) else { continue };
-            findings
-                .add(Code::BadUrl, &url.origin, "this endpoint has no scheme, and Talos assumes none")
-                .hint("write `https://` or `http://` before it");
+            let message = "this endpoint has no scheme, and Talos assumes none";
+            findings.add(Code::BadUrl, &url.origin, message).hint("write `https://` or `http://` before it");
             if mirror.get("kind").is_some() {
                 is_down = Some("Talos refuses a document with an endpoint that has no scheme");
             } else if !text.starts_with(char::is_alphabetic)

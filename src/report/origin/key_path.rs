@@ -56,6 +56,19 @@ impl KeyPath {
         names
     }
 
+    /// The keys and the indexes along the path, outermost first.
+    pub fn steps(&self) -> Vec<String> {
+        let links = std::iter::successors(self.0.as_deref(), |link| link.parent.0.as_deref());
+        let mut steps: Vec<String> = links
+            .map(|link| match &link.step {
+                Step::Name(name) => name.to_string(),
+                Step::Index(index) => index.to_string(),
+            })
+            .collect();
+        steps.reverse();
+        steps
+    }
+
     /// Whether the path leads to something inside the table or list with these keys.
     pub fn is_beneath(&self, table: &[&str]) -> bool {
         self.0.as_ref().is_some_and(|link| link.parent.names().starts_with(table))

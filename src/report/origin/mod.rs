@@ -1,111 +1,21 @@
 //! Where a value came from: a file, a key and a span of its text.
 
+mod embedding;
+mod excerpt;
+mod file;
 mod key_path;
 mod mask;
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-pub use self::key_path::{KeyPath, quote_key};
+pub use self::embedding::Extract;
+pub use self::file::SourceFile;
+use self::file::Syntax;
+use self::key_path::KeyPath;
+pub use self::key_path::quote_key;
 use crate::base::limits::KEY_BYTES;
-use crate::base::printable::is_unsafe;
 use crate::secret::without_login;
-
-/// A longer line is not shown.
-const LONGEST_EXCERPT: usize = 1_000;
-
-/// The text of a file. It may hold passwords, so it is shown only through [`Origin::excerpt`].
-pub struct SourceFile {
-    name: String,
-    text: String,
-    syntax: Syntax,
-    /// Whether the text came from a secret source, so that no part of it may be shown.
-    is_secret: bool,
-    /// Lines above and columns before the text, when it is a block inside a YAML file.
-    shift: (usize, usize),
-    /// The line that asks for it, if it is no file of the user's.
-    named_at: Option<Origin>,
-    line_starts: OnceLock<Vec<usize>>,
-    hidden: OnceLock<Vec<Range<usize>>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Syntax {
-    Toml,
-    Template,
-    Yaml,
-}
-
-impl SourceFile {
-    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            text: text.into(),
-            syntax: Syntax::Toml,
-            is_secret: false,
-            shift: (0, 0),
-            named_at: None,
-            line_starts: OnceLock::new(),
-            hidden: OnceLock::new(),
-        }
-    }
-
-    pub fn template(self) -> Self {
-        Self { syntax: Syntax::Template, ..self }
-    }
-
-    /// Also for JSON. Only its keys are ever shown.
-    pub fn yaml(self) -> Self {
-        Self { syntax: Syntax::Yaml, ..self }
-    }
-
-    pub fn secret(self, is_secret: bool) -> Self {
-        Self { is_secret, ..self }
-    }
-
-    pub fn embedded(self, lines_above: usize, indent: usize) -> Self {
-        Self { shift: (lines_above, indent), ..self }
-    }
-
-    pub fn built_in(self, named_at: &Origin) -> Self {
-        Self { named_at: Some(named_at.clone()), ..self }
-    }
-
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
-    /// Whether the text at `offset` may be part of a secret.
-    pub fn is_hidden(&self, offset: usize) -> bool {
-        self.hidden_from(offset).first().is_some_and(|range| range.start <= offset)
-    }
-
-    fn hidden_from(&self, offset: usize) -> &[Range<usize>] {
-        let hidden = self.hidden.get_or_init(|| match self.syntax {
-            Syntax::Yaml => mask::all_but_yaml_keys(&self.text),
-            syntax => mask::hidden_ranges(&self.text, syntax == Syntax::Template),
-        });
-        &hidden[hidden.partition_point(|range| range.end <= offset)..]
-    }
-
-    /// The index and the extent, without its line end, of the line that holds `offset`.
-    fn line_at(&self, offset: usize) -> (usize, Range<usize>) {
-        let starts = self.line_starts.get_or_init(|| {
-            let later = self.text.match_indices('\n').map(|(at, _)| at + 1);
-            std::iter::once(0).chain(later.filter(|start| *start < self.text.len())).collect()
-        });
-        let index = starts.partition_point(|start| *start <= offset) - 1;
-        let start = starts[index];
-        let end = starts.get(index + 1).copied().unwrap_or(self.text.len());
-        (index, start..start + self.text[start..end].trim_end_matches(['\r', '\n']).len())
-    }
-}
-
-impl std::fmt::Debug for SourceFile {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("SourceFile").field(&self.name).finish()
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Origin {
@@ -115,11 +25,9 @@ pub struct Origin {
     span: Option<Range<usize>>,
 }
 
-/// One line of a file with its secrets masked.
-pub struct Excerpt {
-    pub text: String,
-    pub caret: Range<usize>,
-}
+/// Tells one span of one file from all others, while that file is loaded.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Place(usize, Option<Range<usize>>);
 
 impl Origin {
     pub fn whole(file: &Arc<SourceFile>) -> Self {
@@ -133,7 +41,17 @@ impl Origin {
 
     /// A line, counted from 1, of a file in which anything may be secret.
     pub fn masked_line(name: impl Into<String>, line: usize) -> Self {
-        Self::whole(&Arc::new(SourceFile::new(name, "***").embedded(line.saturating_sub(1), 0))).at(0..3)
+        let start = line.saturating_sub(1);
+        Self::whole(&Arc::new(SourceFile::new(name, "\n".repeat(start) + "***"))).at(start..start + 3)
+    }
+
+    pub fn file(&self) -> &Arc<SourceFile> {
+        &self.file
+    }
+
+    /// The same place, in a view of its file that shows only keys.
+    pub fn with_values_masked(&self) -> Self {
+        Self { file: Arc::new(SourceFile::clone(&self.file).yaml()), ..self.clone() }
     }
 
     pub fn of_file(&self) -> Self {
@@ -213,45 +131,26 @@ impl Origin {
         self.file.syntax == Syntax::Yaml
     }
 
+    pub fn place(&self) -> Place {
+        Place(Arc::as_ptr(&self.file).addr(), self.span.clone())
+    }
+
     pub fn is_same_place(&self, other: &Origin) -> bool {
-        Arc::ptr_eq(&self.file, &other.file) && self.span == other.span
+        self.place() == other.place()
     }
 
-    /// Line and column, counted from 1.
+    /// The offset in the host file. For the whole of an embedded document, that is the key that holds it.
+    pub fn host_offset(&self) -> Option<usize> {
+        match self.offset() {
+            Some(offset) => Some(self.file.host_offset(offset)),
+            None => self.file.embedding.as_ref()?.anchor,
+        }
+    }
+
+    /// The line and the column in the host file, counted from 1.
     pub fn position(&self) -> Option<(usize, usize)> {
-        let offset = self.offset()?;
-        let (index, line) = self.file.line_at(offset);
-        let column = self.file.text[line.start..offset.min(line.end)].chars().count();
-        Some((self.file.shift.0 + index + 1, self.file.shift.1 + column + 1))
-    }
-
-    pub fn excerpt(&self) -> Option<Excerpt> {
-        let span = self.span.clone()?;
-        if self.file.is_secret {
-            return Some(Excerpt { text: "***".to_owned(), caret: 0..3 });
-        }
-        let (_, line) = self.file.line_at(span.start);
-        let mut hidden = self.file.hidden_from(line.start).iter().peekable();
-        let mut text = " ".repeat(self.file.shift.1);
-        let mut caret: Option<Range<usize>> = None;
-        let mut at = line.start;
-        while let Some(c) = self.file.text[at..line.end].chars().next() {
-            let shown_from = text.len();
-            if shown_from > LONGEST_EXCERPT {
-                return None;
-            }
-            let next = if let Some(range) = hidden.next_if(|range| range.start <= at) {
-                text.push_str("***");
-                range.end.min(line.end)
-            } else {
-                text.push(if is_unsafe(c, &text) && c != '\t' { '\u{FFFD}' } else { c });
-                at + c.len_utf8()
-            };
-            if next > span.start && at < span.end.max(span.start + 1) {
-                caret = Some(caret.map_or(shown_from, |caret| caret.start)..text.len());
-            }
-            at = next;
-        }
-        Some(Excerpt { caret: caret.unwrap_or(text.len()..text.len()), text })
+        let (host, offset) = (self.file.host(), self.host_offset()?);
+        let (index, line) = host.line_at(offset);
+        Some((index + 1, host.text[line.start..offset.min(line.end)].chars().count() + 1))
     }
 }

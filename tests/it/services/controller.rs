@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
-use super::management::{Management, eventually, kubeconfig, server_ca};
+use super::management::{Management, eventually, kubeconfig, lock_pools, server_ca};
 use super::provided;
 use crate::support::{CANARY, Sandbox, in_repository, login_of, settings_of};
 
@@ -180,9 +180,12 @@ fn a_costly_template_fails_alone() {
         .machine("large", "{% set_global a = 'a' %}{% for b in range(end=40) %}{% set_global a = a ~ a %}{% endfor %}");
     management.machine("other-os", "target.os = \"talos\"");
     management.machine("at-boot", "secrets = { deliver = 'boot', store = 'ssm://a' }\ntarget.via = 'ec2'");
-    // Within a template's budget, and so stopped only by the kernel.
-    management
-        .machine("wide", "{% for a in range(end=90000) %}a{{ a }} = [[1], [1], [1], [1], [1], [1]]\n{% endfor %}");
+    // Within a template's budget, but it needs about twice the memory that the kernel lets it have.
+    let deep_key = ".bbbbbb".repeat(58);
+    management.machine(
+        "wide",
+        &format!("{{% for a in range(end=1900) %}}settings.a{{{{ a }}}}{deep_key} = 1\n{{% endfor %}}"),
+    );
     management.machine("sound", "");
     assert!(management.reaches("at-boot", "InvalidSpec").contains("publishes no document"));
     assert!(management.reaches("wide", "TemplateTooCostly").contains("was stopped"));
@@ -253,7 +256,7 @@ fn after_a_move_the_status_is_rebuilt_and_nothing_else() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn a_pool_that_was_edited_during_a_move_gets_new_data() {
-    let management = Management::new("moved-pool");
+    let (_pools, management) = (lock_pools(), Management::new("moved-pool"));
     let pool = |motd: &str| {
         management.owned("MachinePool", "a", json!({ "spec": format!("settings.motd = '{motd}'"), "join": "Manual" }))
     };
@@ -301,7 +304,7 @@ fn a_token_lives_until_its_node_joins() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn a_pools_token_rotates_and_outlives_a_missing_login() {
-    let management = Management::new("pool");
+    let (_pools, management) = (lock_pools(), Management::new("pool"));
     management.add_login();
     let _controller = management.controller("--token-ttl 10");
     management.owned("MachinePool", "a", json!({ "spec": MIRROR }));
@@ -324,7 +327,7 @@ fn a_pools_token_rotates_and_outlives_a_missing_login() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn a_pools_token_outlives_a_costly_edit() {
-    let management = Management::new("edited");
+    let (_pools, management) = (lock_pools(), Management::new("edited"));
     let _controller = management.controller("--token-ttl 10");
     management.owned("MachinePool", "a", json!({}));
     management.reaches("a", "Ready");
@@ -362,7 +365,7 @@ fn data_that_was_not_handed_out_follows_its_spec_and_only_the_named_config_gets_
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn eks_needs_no_token_and_a_pool_follows_its_spec() {
-    let management = Management::new("eks");
+    let (_pools, management) = (lock_pools(), Management::new("eks"));
     management.apply(&json!({
         "apiVersion": "controlplane.cluster.x-k8s.io/v1beta2", "kind": "AWSManagedControlPlane",
         "metadata": { "name": "plane" }, "spec": { "eksClusterName": "eks_prod" },
@@ -454,4 +457,62 @@ fn a_vsphere_machine_takes_gzip() {
     management.owned("Machine", "a", json!({ "spec": "settings.motd = 'a'", "gzip": true }));
     management.reaches("a", "Ready");
     assert!(management.get("secret/a")["data"]["value"].as_str().unwrap().starts_with("H4sI"));
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn a_tinkerbell_machine_gets_the_placeholder_for_its_provider_id() {
+    let management = Management::new("tinkerbell");
+    management.machine("a", "");
+    management.patch("machine/a", json!({ "spec": { "infrastructureRef": { "kind": "TinkerbellMachine" } } }));
+    let _controller = management.controller("");
+    management.reaches("a", "Ready");
+    assert_eq!(settings_of(&management.data("a"))["kubernetes"]["provider-id"], "PROVIDER_ID");
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn a_tenant_cannot_run_sops() {
+    let management = Management::new("sops");
+    let _controller = management.controller("");
+    management.machine("a", "registries.'h.example'.login = 'sops:///etc/secrets.yaml'");
+    management.reaches("a", "SourceForbidden");
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn it_is_ready_only_when_its_watches_have_listed() {
+    let (_pools, management) = (lock_pools(), Management::new("unlisted"));
+    let grant = |name: &str, resources: &str| {
+        management.kubectl(&format!("create role {name} --verb list,watch --resource {resources}"), "").unwrap();
+        management
+            .kubectl(&format!("create rolebinding {name} --role {name} --serviceaccount unlisted:a"), "")
+            .unwrap();
+    };
+    management.kubectl("create serviceaccount a", "").unwrap();
+    grant("some", "bootdataconfigs,clusters,machinepools");
+    let controller = management.start_controller("a", "");
+    controller.logs("a watch failed");
+    assert_eq!((controller.fetch("healthz").is_some(), controller.fetch("readyz")), (true, None));
+    grant("rest", "machines");
+    eventually("the controller to be ready", || controller.fetch("readyz"));
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn machine_pools_may_be_installed_later() {
+    let (_pools, management) = (lock_pools(), Management::new("late-pools"));
+    let set_served = |is_served: bool| {
+        let patch = json!([{ "op": "replace", "path": "/spec/versions/0/served", "value": is_served }]);
+        let line = "patch crd/machinepools.cluster.x-k8s.io --type json --patch-file /dev/stdin";
+        management.kubectl(line, &patch.to_string()).unwrap();
+        let kinds = || management.kubectl("get --raw /apis/cluster.x-k8s.io/v1beta2", "").unwrap();
+        eventually("discovery to follow", || (kinds().contains("machinepools") == is_served).then_some(()));
+    };
+    set_served(false);
+    let controller = management.controller("");
+    set_served(true);
+    management.owned("MachinePool", "a", json!({ "join": "Manual", "spec": "settings.motd = 'a'" }));
+    management.reaches("a", "Ready");
+    controller.logs("MachinePools have been installed");
 }

@@ -4,7 +4,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::process::{Child, Stdio};
-use std::sync::Once;
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -31,6 +31,12 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         }
         std::thread::sleep(Duration::from_millis(100));
     }
+}
+
+/// A test holds this while it needs the MachinePool CRD, which one test removes for a while.
+pub fn lock_pools() -> MutexGuard<'static, ()> {
+    static POOLS: Mutex<()> = Mutex::new(());
+    POOLS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn as_user(token: &str, namespace: &str) -> Sandbox {
@@ -174,7 +180,13 @@ impl Management {
 
     /// It runs as the service account of the manifests, and watches this namespace.
     pub fn controller(&self, flags: &str) -> Controller {
-        let token = self.kubectl("create token bootdata -n bootdata-system", "").unwrap();
+        let controller = self.start_controller("bootdata -n bootdata-system", flags);
+        eventually("the controller to be ready", || controller.fetch("readyz"));
+        controller
+    }
+
+    pub fn start_controller(&self, service_account: &str, flags: &str) -> Controller {
+        let token = self.kubectl(&format!("create token {service_account}"), "").unwrap();
         let moto = format!("http://{}", provided("BOOTDATA_TEST_MOTO"));
         let sandbox =
             as_user(token.trim(), "bootdata-system").env("OF_THE_CONTROLLER", CANARY).env("AWS_ENDPOINT_URL", &moto);
@@ -182,12 +194,7 @@ impl Management {
         command
             .args(["capi", "controller", "--listen=127.0.0.1:0", "--namespace", self.namespace])
             .args(flags.split_whitespace());
-        let controller = Controller {
-            process: command.stderr(File::create(sandbox.path("log")).unwrap()).spawn().unwrap(),
-            sandbox,
-        };
-        eventually("the controller to be ready", || controller.fetch("readyz"));
-        controller
+        Controller { process: command.stderr(File::create(sandbox.path("log")).unwrap()).spawn().unwrap(), sandbox }
     }
 }
 
@@ -197,6 +204,11 @@ pub struct Controller {
 }
 
 impl Controller {
+    #[track_caller]
+    pub fn logs(&self, text: &str) {
+        eventually(text, || self.sandbox.read("log").contains(text).then_some(()));
+    }
+
     pub fn fetch(&self, path: &str) -> Option<String> {
         let log = self.sandbox.read("log");
         let url = format!("http://{}/{path}", log.split_once("listening on ")?.1.split_once('\n')?.0);

@@ -1,19 +1,28 @@
 //! Tests against real programs, which `scripts/test-services` installs and starts.
 
+mod action;
+mod chrony;
 mod containerd;
 mod controller;
 mod disks;
 mod docs;
 mod explain;
+mod fleet;
+mod kubelet;
 mod kubernetes;
 mod management;
 mod moto;
 mod node;
+mod node_role;
 mod probe;
+mod proxy;
 mod publish;
 mod registries;
 mod reports;
+mod rules;
+mod sops;
 mod taplo;
+mod terminal;
 mod terraform;
 mod validators;
 mod vault;

@@ -77,7 +77,7 @@ impl Node {
     /// Copies a tree onto the node, and runs the commands that `render` named.
     #[track_caller]
     pub fn install(&self, tree: &Path, findings: &str) -> &Self {
-        let commands = findings.lines().find_map(|line| line.split_once("on the node, run: ")).unwrap().1;
+        let commands = findings.split_once("on the node, run `").unwrap().1.split('`').next().unwrap();
         self.run(&format!("cp -R {}/. /; {commands}", tree.display()));
         self
     }

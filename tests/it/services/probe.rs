@@ -9,7 +9,7 @@ use super::web;
 use crate::support::{Authority, CANARY, Identity, Run, Sandbox};
 
 /// The binary gets the registries' names, and this machine would trust their CA.
-fn sandbox(registries: &Registries) -> Sandbox {
+pub fn sandbox(registries: &Registries) -> Sandbox {
     Sandbox::new()
         .file("hosts", registries.hosts_file())
         .file("ca.pem", &registries.authority.pem)
@@ -29,7 +29,7 @@ fn probe(registries: &Registries, endpoint: &str, settings: &str, words: &str) -
 }
 
 #[track_caller]
-fn fails_with(run: &Run, code: &str, says: &str) {
+pub fn fails_with(run: &Run, code: &str, says: &str) {
     let mut findings = run.findings();
     findings.dedup();
     assert_eq!((run.code, findings), (3, vec![format!("error[{code}]")]), "{}{}", run.stdout(), run.stderr);
@@ -37,7 +37,7 @@ fn fails_with(run: &Run, code: &str, says: &str) {
 }
 
 const CA: &str = "ca = \"ca.pem\"";
-const LOGIN: &str = "ca = \"ca.pem\", username = \"node\", password = { from = \"env://PASSWORD\" }";
+pub const LOGIN: &str = "ca = \"ca.pem\", username = \"node\", password = { from = \"env://PASSWORD\" }";
 
 fn with_identity(make: impl Fn(&Authority) -> Identity) -> Registries {
     let mut registries = Registries::new();
@@ -117,13 +117,14 @@ fn a_wrong_name() {
 }
 
 /// With no extensions, OpenSSL 3.0 writes version 1 of X.509, which rustls cannot read.
+/// Its default lifetime of 30 days would give `certificate-expiry` from the next second on.
 #[test]
 #[ignore = "needs docker-registry"]
 fn a_common_name_alone_is_no_name() {
     let folder = Sandbox::new();
     let script =
         "openssl req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=m.example -keyout key -out request
-                  openssl x509 -req -in request -key key -out certificate";
+                  openssl x509 -req -in request -key key -days 365 -out certificate";
     assert!(folder.command("/bin/sh").args(["-c", script]).output().unwrap().status.success());
     let (pem, key_pem) = (folder.read("certificate"), folder.read("key"));
     let registries = with_identity(|_| Identity { pem: pem.clone(), key_pem: key_pem.clone() });

@@ -67,6 +67,18 @@ fn the_stored_half_follows_the_secrets_and_the_user_data_does_not() {
 
 #[test]
 #[ignore = "needs moto"]
+fn a_spec_keeps_its_document_when_its_folder_becomes_a_repository() {
+    let store = "secretsmanager://publish/before-git-init";
+    let folder = checkout(store, "first");
+    std::fs::remove_file(folder.path(".git")).unwrap();
+    folder.run("publish a/node.toml").ok().says("was created");
+    checkout(store, "second").run("publish a/node.toml").fails(1).says("error[store-taken]");
+    with_secrets(folder, "second").file(".git", "").run("publish a/node.toml").ok().says("has a new version");
+    checkout(store, "third").run("publish a/node.toml").ok().says("has a new version");
+}
+
+#[test]
+#[ignore = "needs moto"]
 fn a_value_that_it_did_not_publish_is_overwritten_only_when_told() {
     for store in SCHEMES.map(|scheme| format!("{scheme}foreign/nodes")) {
         put(&store, CANARY);

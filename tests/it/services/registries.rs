@@ -132,7 +132,7 @@ impl Registries {
         let layer = blob("layer.v1.tar", "_layers", &[0; 1024]);
         let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
         let config = json!({
-            "architecture": architecture, "os": "linux", "author": format!("{host}/{repository}:{tag}"),
+            "architecture": architecture, "os": "linux", "config": {"Cmd": ["/run"]}, "author": format!("{host}/{repository}:{tag}"),
             "rootfs": {"type": "layers", "diff_ids": [layer["digest"]]},
         });
         let config = blob("config.v1+json", "_layers", config.to_string().as_bytes());

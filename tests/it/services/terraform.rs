@@ -5,8 +5,11 @@ use std::path::Path;
 use serde_json::json;
 
 use super::moto::{call, create, sandbox};
+use super::node::Node;
+use super::registries::Registries;
 use super::{provided, tool};
 use crate::boot::boot;
+use crate::node_role::ECR;
 use crate::support::{CANARY, Sandbox, in_repository, settings_of};
 
 const PROGRAMS: [&str; 2] = ["terraform", "tofu"];
@@ -196,4 +199,64 @@ fn the_module_serves_another_os() {
     for part in ["MIME-Version", "endpoint: true", "- https://quay.io", "pause:1", "verify: true", "node-name: a"] {
         assert!(text.contains(part), "{part}: {text}");
     }
+}
+
+#[test]
+#[ignore = "needs Terraform, OpenTofu and moto"]
+fn a_plan_needs_the_published_document_and_shows_a_readable_change() {
+    for program in PROGRAMS {
+        let spec = boot(&format!("secretsmanager://verified/{program}"))
+            + &format!(
+                "registries.'h.example' = {{ username = 'u', password = '{CANARY}' }}\nsettings.motd = '{{{{ motd }}}}'"
+            );
+        let sandbox = sandbox().file("node.toml.tera", spec).file("v.yaml", "motd: first");
+        let sandbox = sandbox.file("review.tf", "output \"review\" { value = module.node.review }");
+        let arguments = "via = \"ec2\"\nspec = \"node.toml.tera\"\nvars_files = [\"v.yaml\"]\nverify_published = true";
+        let root = Root::new(program, sandbox, arguments);
+        assert!(root.run("plan", 1).contains("error[not-published]"));
+        root.sandbox.run("publish node.toml.tera --vars v.yaml").ok();
+        root.run("apply -auto-approve", 0);
+        assert!(!root.sandbox.read("terraform.tfstate").contains(CANARY));
+        std::fs::write(root.sandbox.path("v.yaml"), "motd: second").unwrap();
+        assert!(root.run("plan", 0).contains("- motd = \"first\" + motd = \"second\""));
+    }
+}
+
+/// The EKS module gives `cloudinit_pre_nodeadm` to this data source, with this boundary.
+const AS_THE_EKS_MODULE_DOES: &str = r#"
+data "cloudinit_config" "node" {
+  base64_encode = false
+  gzip          = false
+  boundary      = "MIMEBOUNDARY"
+  dynamic "part" {
+    for_each = module.node.parts
+    content {
+      content      = part.value.content
+      content_type = part.value.content_type
+      filename     = part.value.filename
+    }
+  }
+}
+output "message" {
+  value     = data.cloudinit_config.node.rendered
+  sensitive = true
+}
+"#;
+
+#[test]
+#[ignore = "needs terraform and cloud-init"]
+fn the_parts_for_al2023_make_a_message_that_cloud_init_reads() {
+    let arguments = format!(
+        "via = \"eks-managed\"\nos = \"al2023\"\nmirrors = {{ \"quay.io\" = [\"{ECR}/quay\"] }}\n\
+         registries = {{ \"{ECR}\" = {{ node_role = true }} }}\nsettings = {{ cloud-init = {{ from = \"a.sh\" }} }}"
+    );
+    let sandbox = Sandbox::new().file("eks.tf", AS_THE_EKS_MODULE_DOES);
+    let root = Root::new("terraform", sandbox.file("a.sh", "#!/bin/sh\necho grüße > /etc/greeting\n"), &arguments);
+    assert!(!root.run("apply -auto-approve", 0).contains("Warning"));
+    let message = root.run("output -raw message", 0);
+    root.sandbox.run_with(&["check", "-", "--strict"], message.as_bytes()).ok();
+    let node = Node::new(&Registries::new());
+    assert_eq!(node.boot(message.as_bytes()).read("/etc/greeting"), "grüße\n");
+    assert!(node.read("/etc/containerd/certs.d/quay.io/hosts.toml").contains(ECR));
+    assert!(node.read("/etc/bootdata/credential-providers.yaml").contains("- quay.io"));
 }

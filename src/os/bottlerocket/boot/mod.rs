@@ -7,50 +7,36 @@ mod store;
 
 pub use self::policy::Resource;
 pub use self::store::BootStore;
-use crate::document::{Node, Value};
-use crate::model::expr::Expr;
+use super::node::NodeSettings;
+use crate::document::Node;
 use crate::model::settings::lists::{CREDENTIALS, GROUP};
-use crate::model::source::Location;
-use crate::model::target::{Os, Target, Via};
-use crate::model::version::Version;
+use crate::model::{Os, Target, Version, Via};
 use crate::report::{Code, Findings};
+use crate::resolve::FetchAtBoot;
 
 /// Commands run in the order of their names, and the user's may need the settings.
-const COMMAND: &str = "000-bootdata-secrets";
+pub const COMMAND: &str = "000-bootdata-secrets";
 
-/// Whether `[secrets]` asks for this mode, be it sound or not.
-pub fn is_asked_for(spec: &Node<Expr>) -> bool {
-    spec.at("secrets.deliver").and_then(Node::literal) == Some("boot")
-}
-
-/// Reads `[secrets]`. `None` if secrets go inline, or if a fault was reported.
-pub fn store_of(spec: &Node<Expr>, target: &Target, findings: &mut Findings) -> Option<BootStore> {
-    let deliver = &spec.at("secrets.deliver").filter(|_| is_asked_for(spec))?.origin;
+/// Returns `None` if a fault was reported.
+pub fn store_of(request: &FetchAtBoot, target: &Target, findings: &mut Findings) -> Option<BootStore> {
+    let deliver = &request.origin;
     if let Some(reason) = obstacle(target) {
-        findings
-            .add(Code::BootDelivery, deliver, format!("secrets cannot be fetched at boot: {reason}"))
-            .hint("use `deliver = \"inline\"` for this target");
+        let message = format!("secrets cannot be fetched at boot: {reason}");
+        findings.add(Code::BootDelivery, deliver, message).hint("use `deliver = \"inline\"` for this target");
         return None;
     }
-    let Some(store) = spec.at("secrets.store") else {
-        findings
-            .add(Code::InvalidSpec, deliver, "`deliver = \"boot\"` needs a `store` beside it")
-            .hint("such as `store = \"secretsmanager://prod/node-settings\"`");
+    let Some(store) = &request.store else {
+        let hint = "such as `store = \"secretsmanager://prod/node-settings\"`";
+        findings.add(Code::InvalidSpec, deliver, "`deliver = \"boot\"` needs a `store` beside it").hint(hint);
         return None;
     };
     let report = |reason| {
         findings.add(Code::InvalidSource, &store.origin, reason);
     };
     let parsed = BootStore::parse(store.literal()?, &store.origin).map_err(report).ok()?;
-    if spec.sources().iter().any(|source| matches!(&source.location, Location::Store(stored) if parsed.may_be(stored)))
-    {
-        findings
-            .add(
-                Code::BootDelivery,
-                &store.origin,
-                "the spec reads from this store too, so publishing would overwrite its own source",
-            )
-            .hint("give the document a name of its own");
+    if request.sources.iter().any(|address| parsed.may_be(address)) {
+        let message = "the spec reads from this store too, so publishing would overwrite its own source";
+        findings.add(Code::BootDelivery, &store.origin, message).hint("give the document a name of its own");
         return None;
     }
     Some(parsed)
@@ -77,52 +63,47 @@ fn obstacle(target: &Target) -> Option<String> {
 /// It is essential, so that a node without its logins stops rather than pulls from the internet.
 pub fn add_command(settings: &mut Node, store: &BootStore, findings: &mut Findings) {
     let origin = &store.origin;
-    let list = |items: Vec<Node>| Node::new(Value::List(items), origin);
+    let list = |items: Vec<Node>| Node::new_list(items, origin);
     let words = ["apiclient", "apply", &store.to_string()].map(|word| Node::new_text(word, origin));
     let entries = [
         ("commands", list(vec![list(words.into())])),
         ("mode", Node::new_text("always", origin)),
-        ("essential", Node::new(Value::Bool(true), origin)),
+        ("essential", Node::new_flag(true, origin)),
     ];
     match settings.open("bootstrap-commands", origin).filter(|commands| commands.get(COMMAND).is_none()) {
         Some(commands) => commands.set(COMMAND, Node::new_table(entries, origin)),
         None => {
-            findings.add(
-                Code::BootDelivery,
-                origin,
-                format!(
-                    "the bootstrap command `{COMMAND}` cannot be added: its name is taken, or its group is malformed"
-                ),
+            let message = format!(
+                "the bootstrap command `{COMMAND}` cannot be added: its name is taken, or its group is malformed"
             );
+            findings.add(Code::BootDelivery, origin, message);
         }
     }
 }
 
-/// In finished user data, the stores that bootstrap commands apply.
-pub fn applied_stores(settings: &Node) -> impl Iterator<Item = &Node> {
-    let running = settings.entries_at("bootstrap-commands").filter(|(_, it)| it.expose_at("mode") != Some("off"));
-    let arguments =
-        running.flat_map(|(_, entry)| entry.items_at("commands")).flat_map(|command| match command.items() {
-            [_, verb, arguments @ ..] if verb.expose() == Some("apply") => arguments,
-            _ => &[],
-        });
-    arguments.filter(|word| word.expose().is_some_and(|address| BootStore::parse(address, &word.origin).is_ok()))
+/// Returns the stores whose documents the bootstrap commands apply.
+pub fn applied_stores(node: &NodeSettings) -> impl Iterator<Item = &Node> {
+    node.unknown_sources
+        .iter()
+        .filter(|word| word.expose().is_some_and(|it| BootStore::parse(it, &word.origin).is_ok()))
 }
 
-/// Leaves in `settings` what is safe to commit, and returns the rest.
-pub fn withhold_secrets(settings: &mut Node, store: &BootStore, findings: &mut Findings) -> Node {
-    let withheld = split::take(settings, None, &|unit, _| unit.first_secret().is_some());
-    order::check(settings, &withheld, findings);
-    // Secrets that were not read add nothing here, so `publish` checks this again.
-    store.check_size(&withheld, findings);
-    findings
-        .add(
-            Code::Publish,
-            &store.origin,
-            format!("the node fetches its secret settings from `{store}`, and stops booting if it cannot"),
-        )
-        .hint("store them with `bootdata publish` before nodes launch");
-    withheld
+/// The part of the settings that the node fetches at boot.
+pub struct StoredSettings {
+    pub store: BootStore,
+    pub settings: Node,
+    /// These settings together with those of the user data.
+    pub whole: Node,
+}
+
+/// Leaves in `user_data` what is safe to commit, and returns the rest.
+pub fn withhold_secrets(user_data: &mut Node, store: BootStore, findings: &mut Findings) -> StoredSettings {
+    let whole = user_data.clone();
+    let settings = split::take_secrets(user_data);
+    order::check(user_data, &settings, findings);
+    // Secrets that were not read count as empty, so `publish` has the last word on the size.
+    store.check_size(&settings, findings);
+    StoredSettings { store, settings, whole }
 }
 
 /// The API refuses a document that sets nothing, and that stops the boot. So such a document

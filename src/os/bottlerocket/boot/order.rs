@@ -22,7 +22,7 @@ pub fn check(user_data: &Node, stored: &Node, findings: &mut Findings) {
             "this secret cannot be fetched at boot: the node needs `settings.{group}` first, in order to reach the store"
         );
         findings.add(Code::BootDelivery, origin, message).hint(
-            "if it is no secret, give it as `{ from = …, secret = false }`; otherwise use `deliver = \"inline\"`",
+            "if it is not a secret, give it as `{ from = …, secret = false }`; otherwise use `deliver = \"inline\"`",
         );
     }
     refuse_bootstrap_containers(stored, findings);

@@ -12,6 +12,11 @@ pub fn take(settings: &mut Node, other: Option<&Node>, is_wanted: &impl Fn(&Node
     take_from(settings, Some(settings::root()), other, is_wanted)
 }
 
+/// Moves the units that hold a secret.
+pub fn take_secrets(settings: &mut Node) -> Node {
+    take(settings, None, &|unit, _| unit.first_secret().is_some())
+}
+
 fn take_from(
     node: &mut Node,
     entry: Option<&Entry>,
@@ -31,11 +36,11 @@ fn take_from(
             return !is_wanted;
         }
         let part = take_from(inner, entry.and_then(|entry| entry.child(key)), other, is_wanted);
-        if part.entries().next().is_none() {
+        if !part.has_entries() {
             return true;
         }
         taken.set(key, part);
-        inner.entries().next().is_some()
+        inner.has_entries()
     });
     taken
 }

@@ -7,8 +7,7 @@ use serde_json::json;
 use crate::document::Node;
 use crate::document::toml::write;
 use crate::model::source::{AwsAddress, Location, Source, StoreAddress};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Origin};
 use crate::resolve::FullyResolved;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +43,7 @@ impl BootStore {
         Ok(Self { service, address, origin: origin.clone() })
     }
 
-    pub fn stored(&self) -> StoreAddress {
+    pub fn store_address(&self) -> StoreAddress {
         match self.service {
             Service::SecretsManager => StoreAddress::SecretsManager(self.address.clone()),
             Service::Ssm => StoreAddress::Ssm(self.address.clone()),
@@ -53,7 +52,7 @@ impl BootStore {
 
     /// Whether `other` is this place, or is so in the default region.
     pub fn may_be(&self, other: &StoreAddress) -> bool {
-        let is_same_service = std::mem::discriminant(&self.stored()) == std::mem::discriminant(other);
+        let is_same_service = std::mem::discriminant(&self.store_address()) == std::mem::discriminant(other);
         other.aws().filter(|_| is_same_service).is_some_and(|other| {
             let regions = self.address.region.as_ref().zip(other.region.as_ref());
             self.address.id == other.id && regions.is_none_or(|(ours, theirs)| ours == theirs)
@@ -84,23 +83,19 @@ impl BootStore {
     pub fn check_size(&self, settings: &Node, findings: &mut Findings) {
         let (limit, hint) = match self.service {
             Service::SecretsManager => {
-                (65_536, "give large values that are no secret as `{ from = …, secret = false }`")
+                (65_536, "give large values that are not secret as `{ from = …, secret = false }`")
             }
             Service::Ssm => (8_192, "use `secretsmanager://`, which takes 65536"),
         };
         if self.serialize(settings).len() > limit {
-            findings
-                .add(
-                    Code::BootDelivery,
-                    &self.origin,
-                    format!("the secret settings are over the {limit} bytes that `{self}` can hold"),
-                )
-                .hint(hint);
+            let message = format!("the secret settings are over the {limit} bytes that `{self}` can hold");
+            findings.add(Code::BootDelivery, &self.origin, message).hint(hint);
         }
     }
 }
 
-/// As `apiclient apply` takes it: an ARN stands bare, and a name is looked up in the node's region.
+/// Writes the address as `apiclient apply` takes it: an ARN has no scheme, and a name is looked up in the node's
+/// region.
 impl std::fmt::Display for BootStore {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let scheme = match self.service {

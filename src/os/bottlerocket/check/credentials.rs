@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::pastes::breaks_toml;
 use super::{AcceptedSettings, mirrors};
-use crate::base::suggest::is_typo_of;
+use crate::base::is_typo_of;
 use crate::document::Node;
 use crate::model::registry::{
     DOCKER_HUB, Endpoint, Host, Login, PUBLIC_ECR, Scheme, WILDCARD, login_name, means_docker_hub,
@@ -41,13 +41,10 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     }
     if accepted.target.uses_hosts_toml() {
         for (name, node) in lists.hiding_wildcard() {
-            findings
-                .add(
-                    Code::WildcardHidden,
-                    &node.origin,
-                    format!("this login hides the `*` mirror for `{name}`, so its pulls go straight to the upstream"),
-                )
-                .hint(format!("give `{name}` a mirror entry of its own; `bootdata render` does so"));
+            let message =
+                format!("this login hides the `*` mirror for `{name}`, so its pulls go straight to the upstream");
+            let hint = format!("give `{name}` a mirror entry of its own; `bootdata render` does so");
+            findings.add(Code::WildcardHidden, &node.origin, message).hint(hint);
         }
     }
     if lists::is_ecs(accepted.settings, accepted.target) {
@@ -144,15 +141,12 @@ fn check_names(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     }
 }
 
-/// An open mirror beside a real login is sound, but public ECR has no lasting login of its own.
+/// An open mirror beside a real login is valid, but public ECR has no lasting login of its own.
 fn check_upstream_only(name: &str, node: &Node, accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     if accepted.lists.has_known_mirror(name) && accepted.lists.mirror_credentials(name).is_empty() {
+        let message = format!("pods offer this login only to `{name}` itself, and none to its mirror");
         findings
-            .add(
-                Code::UnmatchedLogin,
-                &node.origin,
-                format!("pods offer this login only to `{name}` itself, and none to its mirror"),
-            )
+            .add(Code::UnmatchedLogin, &node.origin, message)
             .with_severity(if name == PUBLIC_ECR { Severity::Warning } else { Severity::Note })
             .hint(
                 "if it is the mirror's login, file it under the mirror's host too; if it is the upstream's own, know \
@@ -164,26 +158,17 @@ fn check_upstream_only(name: &str, node: &Node, accepted: &AcceptedSettings<'_>,
 /// The OS's template for the agent misplaces a brace, and the agent reads only `auth`.
 fn check_for_ecs_agent(credentials: &[Node], findings: &mut Findings) {
     let hint = "give each login as `auth`, with a filler `password` and no `username` on all but the last; `bootdata \
-                render` does so";
+        render` does so";
     let spoils_json = |(index, credential): &(usize, &Node)| {
         field(credential, "password").is_some() == (index + 1 == credentials.len())
     };
     if let Some((_, credential)) = credentials.iter().enumerate().find(spoils_json) {
         let origin = credential.get("password").map_or(&credential.origin, |password| &password.origin);
-        findings
-            .add(
-                Code::EcsLogin,
-                origin,
-                "the ECS agent loses all logins unless every one but the last has a `password` and the last has none",
-            )
-            .hint(hint);
+        let message =
+            "the ECS agent loses all logins unless every one but the last has a `password` and the last has none";
+        findings.add(Code::EcsLogin, origin, message).hint(hint);
     } else if let Some(credential) = credentials.iter().find(|credential| field(credential, "auth").is_none()) {
-        findings
-            .add(
-                Code::EcsLogin,
-                &credential.origin,
-                "ECS tasks cannot use this login, because the agent reads only `auth`",
-            )
-            .hint(hint);
+        let message = "ECS tasks cannot use this login, because the agent reads only `auth`";
+        findings.add(Code::EcsLogin, &credential.origin, message).hint(hint);
     }
 }

@@ -1,4 +1,4 @@
-//! Gate 2: the names under which the datastore files each value.
+//! Checks the names under which the node's datastore keeps each value.
 
 use crate::document::Node;
 use crate::model::settings::{self, Entry};
@@ -20,11 +20,8 @@ fn walk(table: &Node, entry: &Entry, name_bytes: usize, findings: &mut Findings)
         let name_bytes = name_bytes + 1 + key.len() + quotes;
         let origin = node.origin.on_key();
         if key.is_empty() || !key.chars().all(|c| c.is_ascii_alphanumeric() || "_-/.".contains(c)) {
-            findings.add(
-                Code::DatastoreKey,
-                &origin,
-                "the datastore takes only keys of one or more ASCII letters, digits and `_-/.`",
-            );
+            let message = "the datastore takes only keys of one or more ASCII letters, digits and `_-/.`";
+            findings.add(Code::DatastoreKey, &origin, message);
         } else if name_bytes > MAX_NAME_BYTES {
             let message = format!(
                 "the full name of this setting is {name_bytes} bytes, and the datastore takes {MAX_NAME_BYTES}"

@@ -7,8 +7,7 @@ use crate::document::Node;
 use crate::model::registry::{PUBLIC_ECR, is_private_ecr};
 use crate::model::settings::lists::{self, CREDENTIALS, logins_differ};
 use crate::os::bottlerocket::containers;
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings, Origin, Severity};
 
 const POINT_AT_MIRROR: &str = "point the `source` of each host and bootstrap container at the mirror";
 
@@ -16,7 +15,9 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let mut pulls: IndexMap<&str, Origin> =
         containers::stated_pulls(accepted.settings).map(|(name, source)| (name, source.origin.clone())).collect();
     let default_user = containers::all(accepted.settings).find(containers::Container::runs_default_image);
-    if let Some(container) = default_user.as_ref().filter(|_| !accepted.target.is_aws()) {
+    if let Some(container) = default_user.as_ref()
+        && !accepted.target.is_aws()
+    {
         pulls.entry(PUBLIC_ECR).or_insert(container.node.origin.on_key());
     }
     for (name, puller) in pulls {
@@ -24,12 +25,9 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             check_login(name, &puller, accepted, findings);
         } else if let Some(mirror) = accepted.lists.mirror_for(name) {
             let severity = if accepted.lists.named_mirror(name).is_some() { Severity::Warning } else { Severity::Note };
+            let message = "host-ctr pulls from private ECR directly, whatever the mirrors say";
             findings
-                .add(
-                    Code::MirrorBypassed,
-                    &puller,
-                    "host-ctr pulls from private ECR directly, whatever the mirrors say",
-                )
+                .add(Code::MirrorBypassed, &puller, message)
                 .with_severity(severity)
                 .also(&mirror.origin, "not used for it")
                 .hint(format!("if the node cannot reach ECR, {POINT_AT_MIRROR}"));
@@ -68,12 +66,10 @@ fn check_login(name: &str, puller: &Origin, accepted: &AcceptedSettings<'_>, fin
         Some(own) => {
             let is_real_login = of_mirrors.is_empty() && accepted.lists.has_known_mirror(name) && name != PUBLIC_ECR;
             if is_real_login || of_mirrors.iter().any(|other: &&Node| logins_differ(own, other)) {
+                let message =
+                    format!("host-ctr offers the login for `{name}` to its mirrors too, in place of their own");
                 findings
-                    .add(
-                        Code::LoginOfferedToMirror,
-                        &own.origin,
-                        format!("host-ctr offers the login for `{name}` to its mirrors too, in place of their own"),
-                    )
+                    .add(Code::LoginOfferedToMirror, &own.origin, message)
                     .also(puller, "when it pulls this")
                     .hint(format!("to keep it from them, {POINT_AT_MIRROR}"));
             }
@@ -86,12 +82,10 @@ fn check_default_images_on_aws(accepted: &AcceptedSettings<'_>, findings: &mut F
     let private = accepted.lists.mirrors.iter().filter_map(lists::registry).find(|(name, _)| is_private_ecr(name));
     let public = accepted.lists.mirror_for(PUBLIC_ECR).and_then(lists::registry);
     let Some((_, mirror)) = private.or(public) else { return };
+    let message =
+        "on AWS variants the control, admin and bootstrap images come from private ECR, and no mirror covers them";
     findings
-        .add(
-            Code::MirrorBypassed,
-            &mirror.origin,
-            "on AWS variants the control, admin and bootstrap images come from private ECR, and no mirror covers them",
-        )
+        .add(Code::MirrorBypassed, &mirror.origin, message)
         .with_severity(if private.is_some() { Severity::Warning } else { Severity::Note })
         .hint(format!("if the node cannot reach ECR, {POINT_AT_MIRROR}"));
 }

@@ -1,18 +1,16 @@
-//! Gate 1, the API: walks the settings beside the model.
+//! Checks every key against the settings model, as Bottlerocket's API does.
 
 use super::availability;
-use super::values::{self, blank};
-use crate::base::suggest::{near_miss, one_of};
+use super::values::{self, mark_faulty};
+use crate::base::{near_miss, one_of};
 use crate::document::{Node, Value};
 use crate::model::settings::{self, Entry};
-use crate::model::target::Target;
-use crate::model::version::Version;
-use crate::report::origin::quote_key;
-use crate::report::{Code, Findings, Severity};
+use crate::model::{Target, Version};
+use crate::report::{Code, Findings, Severity, quote_key};
 use crate::secret::Text;
 
 /// Habits from other systems, and what Bottlerocket has instead.
-const HABITS: [(&[&str], &str); 7] = [
+const KEYS_OF_OTHER_SYSTEMS: [(&[&str], &str); 7] = [
     (
         &["skip-verify", "insecure-skip-verify", "insecure", "tls"],
         "Bottlerocket cannot skip verification; trust the registry's CA with `settings.pki`",
@@ -38,7 +36,10 @@ struct KeyChecker<'a> {
 
 impl KeyChecker<'_> {
     fn node(&mut self, node: &mut Node, entry: &Entry) {
-        if let Some(setting) = entry.setting {
+        // A setting may have a second form as a table.
+        if let Some(setting) = entry.setting
+            && !(node.has_entries() && entry.takes_table())
+        {
             return values::check(node, setting, self.target, self.findings);
         }
         match (&mut node.value, &entry.item) {
@@ -70,7 +71,7 @@ impl KeyChecker<'_> {
         } else if node.list().is_some() {
             finding.hint(format!("open it with single brackets, `[{key}]`, and write `name = value` lines"));
         }
-        blank(node);
+        mark_faulty(node);
     }
 
     fn table(&mut self, node: &mut Node, entry: &Entry) {
@@ -87,15 +88,15 @@ impl KeyChecker<'_> {
         for (key, inner) in table.iter_mut() {
             match entry.child(key) {
                 Some(child) if entry.field(key).is_none() && !self.is_valid_name(key, inner, entry, child) => {
-                    blank(inner)
+                    mark_faulty(inner)
                 }
                 Some(child) if availability::check(&inner.origin, child, self.target, self.findings) => {
                     self.node(inner, child)
                 }
-                Some(_) => blank(inner),
+                Some(_) => mark_faulty(inner),
                 None => {
                     misspelt.extend(self.unknown(key, inner, entry).map(|meant| (meant, inner.origin.clone())));
-                    blank(inner);
+                    mark_faulty(inner);
                 }
             }
         }
@@ -113,7 +114,7 @@ impl KeyChecker<'_> {
 
     /// Checks a key that the user picks.
     fn is_valid_name(&mut self, key: &str, node: &Node, parent: &Entry, child: &Entry) -> bool {
-        if child.setting.is_some() && node.entries().next().is_some() {
+        if child.setting.is_some() && node.has_entries() {
             let mut parts = vec![key];
             let mut inner = node;
             while let Some((part, next)) = inner.entries().next() {
@@ -122,9 +123,8 @@ impl KeyChecker<'_> {
             }
             let message =
                 format!("`{}` is a table, because a dot in a key without quotes opens one", node.origin.key());
-            self.findings
-                .add(Code::WrongType, &node.origin.on_key(), message)
-                .hint(format!("write the key in quotes: `{} = …`", quote_key(&parts.join("."))));
+            let hint = format!("write the key in quotes: `{} = …`", quote_key(&parts.join(".")));
+            self.findings.add(Code::WrongType, &node.origin.on_key(), message).hint(hint);
             return false;
         }
         let Some((names, _)) = &parent.any else { return true };
@@ -134,10 +134,11 @@ impl KeyChecker<'_> {
     /// Returns the key that was probably meant.
     fn unknown(&mut self, key: &str, node: &Node, entry: &Entry) -> Option<&'static str> {
         let known: Vec<&str> = entry.fields.iter().map(|(name, _)| *name).collect();
-        let habit =
-            HABITS.iter().find(|(names, _)| names.iter().any(|name| key.to_lowercase().replace('_', "-") == *name));
-        let meant = near_miss(key, known.iter().copied()).filter(|_| habit.is_none());
-        let hint = match (habit, meant, settings::home_of(key)) {
+        let foreign = KEYS_OF_OTHER_SYSTEMS
+            .iter()
+            .find(|(names, _)| names.iter().any(|name| key.to_lowercase().replace('_', "-") == *name));
+        let meant = near_miss(key, known.iter().copied()).filter(|_| foreign.is_none());
+        let hint = match (foreign, meant, settings::home_of(key)) {
             (Some((_, advice)), ..) => Some((*advice).to_owned()),
             (_, Some(meant), _) => Some(format!("did you mean `{meant}`?")),
             (_, _, Some(home)) => Some(format!("did you mean `{home}`? A key belongs to the `[table]` above it")),
@@ -161,9 +162,8 @@ impl KeyChecker<'_> {
                 format!("if {} has it, pass `--allow {}`; if not, the boot stops", self.target.release(), origin.key());
             self.findings.add(Code::UnknownSetting, &origin, message).with_severity(Severity::Warning).hint(hint);
         } else {
-            self.findings
-                .add(Code::UnknownSetting, &origin, format!("`{}` is not a setting", origin.key()))
-                .hint(hint.unwrap_or_else(fallback));
+            let message = format!("`{}` is not a setting", origin.key());
+            self.findings.add(Code::UnknownSetting, &origin, message).hint(hint.unwrap_or_else(fallback));
         }
         meant
     }

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use super::AcceptedSettings;
 use super::pastes::breaks_toml;
 use crate::document::Node;
+use crate::model::Families;
 use crate::model::registry::{DOCKER_HUB, Endpoint, Host, WILDCARD, means_docker_hub};
 use crate::model::settings::lists::{self, registry};
-use crate::model::variant::Families;
 use crate::os::bottlerocket::containers;
-use crate::plan::advice;
+use crate::plan::{advice, peers};
 use crate::report::{Code, Findings};
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
@@ -23,19 +23,23 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             check_endpoint(node, findings);
         }
         let texts: Vec<&str> = mirror.items_at("endpoint").iter().filter_map(Node::expose).collect();
-        if let Some(list) = mirror.get("endpoint").filter(|_| accepted.target.uses_hosts_toml() && !texts.is_sorted()) {
-            findings
-                .add(
-                    Code::EndpointOrder,
-                    &list.origin,
-                    "from 1.56.0 the OS may sort these endpoints alphabetically, so their order is not kept",
-                )
-                .hint(
-                    "the first in the alphabet is then tried first, and `http://` before `https://`; sort them, or \
-                     keep only one",
-                );
+        if let Some(list) = mirror.get("endpoint")
+            && accepted.target.uses_hosts_toml()
+            && !texts.is_sorted()
+        {
+            let message = "from 1.56.0 the OS may sort these endpoints alphabetically, so their order is not kept";
+            let hint = "the first in the alphabet is then tried first, and `http://` before `https://`; sort them, or \
+                keep only one";
+            findings.add(Code::EndpointOrder, &list.origin, message).hint(hint);
         }
     }
+    peers::check(&mirrors.iter().filter_map(for_peers).collect::<Vec<_>>(), accepted.target, findings);
+}
+
+fn for_peers(mirror: &Node) -> Option<peers::Mirror<'_>> {
+    let (registry, name) = registry(mirror)?;
+    let endpoints = lists::endpoints(mirror).map(|(endpoint, node)| (endpoint, &node.origin)).collect();
+    Some(peers::Mirror { registry, endpoints, origin: &name.origin })
 }
 
 /// What both lists need for the OS to render its registry files at all.
@@ -50,12 +54,9 @@ pub fn entries(list: &[Node], noun: &str, required: &[&str], key: fn(&str) -> &s
         let Some((name, node)) = registry(entry) else { continue };
         let first: &Node = first_by_name.entry(key(name)).or_insert(node);
         if !std::ptr::eq(first, node) {
+            let message = format!("two {noun}s are given for {}, and a registry can have only one", node.shown());
             findings
-                .add(
-                    Code::DuplicateRegistry,
-                    &node.origin,
-                    format!("two {noun}s are given for {}, and a registry can have only one", node.shown()),
-                )
+                .add(Code::DuplicateRegistry, &node.origin, message)
                 .also(&first.origin, "the other is here")
                 .hint("keep one; with two, the OS writes a table twice and can pull nothing");
         }
@@ -69,26 +70,20 @@ fn check_name(name: &str, node: &Node, accepted: &AcceptedSettings<'_>, findings
         .is_some_and(|family| family.intersects(Families::AWS_ECS_1.union(Families::AWS_ECS_2)));
     let is_for_host_containers =
         || containers::stated_pulls(accepted.settings).any(|(pulled, _)| pulled == name || name == WILDCARD);
-    if let Some(fault) = name.parse::<Host>().err().filter(|_| name != WILDCARD && !breaks_toml(name)) {
-        findings
-            .add(
-                Code::UnusedMirror,
-                &node.origin,
-                format!("this mirror matches no image, because its `registry` {fault}"),
-            )
-            .hint("write the registry as it stands in an image name, or `*` for all others");
+    if let Some(fault) = name.parse::<Host>().err()
+        && name != WILDCARD
+        && !breaks_toml(name)
+    {
+        let message = format!("this mirror matches no image, because its `registry` {fault}");
+        let hint = "write the registry as it stands in an image name, or `*` for all others";
+        findings.add(Code::UnusedMirror, &node.origin, message).hint(hint);
     } else if means_docker_hub(name) && accepted.lists.named_mirror(DOCKER_HUB).is_none() {
         advice::misses_docker_hub(name, &node.origin, findings);
     } else if has_docker_without_hosts_toml && name != DOCKER_HUB && !is_for_host_containers() {
-        findings
-            .add(
-                Code::UnusedMirror,
-                &node.origin,
-                format!(
-                    "ECS tasks do not use the mirror for `{name}`: on this variant Docker mirrors only `docker.io`"
-                ),
-            )
-            .hint("name the mirror in the task's image, or use `aws-ecs-3` or later");
+        let message =
+            format!("ECS tasks do not use the mirror for `{name}`: on this variant Docker mirrors only `docker.io`");
+        let hint = "name the mirror in the task's image, or use `aws-ecs-3` or later";
+        findings.add(Code::UnusedMirror, &node.origin, message).hint(hint);
     } else {
         advice::check_capitals(name, &node.origin, findings);
     }
@@ -99,9 +94,8 @@ fn check_endpoint(node: &Node, findings: &mut Findings) {
     let endpoint: Endpoint = match text.parse() {
         Ok(endpoint) => endpoint,
         Err(fault) => {
-            findings
-                .add(Code::BadUrl, &node.origin, format!("this endpoint {fault}"))
-                .hint("pulls then go to the upstream; write `https://HOST[:PORT][/v2/PROJECT]`");
+            let hint = "pulls then go to the upstream; write `https://HOST[:PORT][/v2/PROJECT]`";
+            findings.add(Code::BadUrl, &node.origin, format!("this endpoint {fault}")).hint(hint);
             return;
         }
     };
@@ -112,20 +106,13 @@ fn check_endpoint(node: &Node, findings: &mut Findings) {
         } else {
             format!("did you mean `{meant}`?")
         };
-        findings
-            .add(
-                Code::EndpointPath,
-                &node.origin,
-                "this path replaces `/v2`, so requests miss the registry's API and fall back to the upstream",
-            )
-            .hint(hint);
+        let message = "this path replaces `/v2`, so requests miss the registry's API and fall back to the upstream";
+        findings.add(Code::EndpointPath, &node.origin, message).hint(hint);
     }
     if endpoint.scheme.is_none() && endpoint.host.is_loopback() {
-        findings
-            .add(Code::BadUrl, &node.origin, "the node's pullers guess different schemes for a loopback endpoint")
-            .hint("write `http://` or `https://`");
+        let message = "the node's pullers guess different schemes for a loopback endpoint";
+        findings.add(Code::BadUrl, &node.origin, message).hint("write `http://` or `https://`");
     }
-    advice::check_ecr_mirror(&endpoint.host, &node.origin, findings);
 }
 
 pub fn all_endpoints<'a>(accepted: &AcceptedSettings<'a>) -> impl Iterator<Item = (Endpoint, &'a Node)> + use<'a> {

@@ -1,61 +1,113 @@
-//! Judges settings as the node would: by its API, its datastore, and what it makes of them then.
+//! Checks settings as the node would: by its API, its datastore, and what it makes of them then.
 
 mod availability;
 mod containers;
 mod credentials;
 mod datastore;
+mod ecr;
 mod host_pulls;
+mod join;
 mod keys;
-mod kubernetes;
+mod late_mirrors;
 mod mirrors;
 mod pastes;
 mod payloads;
 mod pki;
 mod proxy;
 mod releases;
+mod services;
 mod system;
 mod values;
 
+use std::time::SystemTime;
+
+use super::node::{NodeClass, NodeSettings};
 use crate::document::Node;
 use crate::model::registry::{Endpoint, registry_of};
 use crate::model::settings::lists::{self, Lists};
-use crate::model::target::Target;
-use crate::report::Findings;
+use crate::model::{Target, Version};
+use crate::report::{Code, Findings, Severity};
 use crate::secret::Text;
 
-/// Settings that passed the API. What it refused is a faulty text here, so one slip gives one finding.
+/// The options of a check that do not come from its input.
+#[derive(Clone, Copy)]
+pub struct CheckOptions {
+    pub now: SystemTime,
+    /// Whether the input is all that the node gets. Otherwise it may be a fragment.
+    pub is_complete: bool,
+}
+
+/// What is known of the node besides its settings.
+pub struct Context<'a> {
+    pub target: &'a Target,
+    pub options: CheckOptions,
+    pub node_class: Option<&'a NodeClass>,
+    /// Whether the settings include those that bootdata's own bootstrap command fetches.
+    pub has_stored_settings: bool,
+}
+
+/// Settings that passed the API. What it refused is a faulty text here, so one mistake gives one finding.
 struct AcceptedSettings<'a> {
+    node: &'a NodeSettings,
+    /// The node's settings without its defaults.
     settings: &'a Node,
     lists: Lists<'a>,
     target: &'a Target,
+    now: SystemTime,
+    is_complete: bool,
 }
 
-/// If the document is not whole, only what is there is judged, and only by the API's rules.
-pub fn check(settings: &Node, target: &Target, parsed_completely: bool, findings: &mut Findings) {
-    let mut settings = settings.clone();
-    keys::check(&mut settings, target, parsed_completely, findings);
-    if !parsed_completely {
-        return;
+impl AcceptedSettings<'_> {
+    /// The severity of a failure that depends on a default, which other user data or another variant could change.
+    fn severity_with_defaults(&self) -> Severity {
+        let is_known = self.is_complete && self.target.variant.is_some() && self.node.unknown_sources.is_empty();
+        if is_known { Severity::Error } else { Severity::Warning }
     }
+
+    /// The severity of a fault that was last seen in `release`, and may have been fixed since.
+    fn severity_if_seen_until(&self, release: Version) -> Severity {
+        if self.target.release().is_past(release) { Severity::Note } else { Severity::Warning }
+    }
+}
+
+/// Checks what could be read of a faulty document, and only by the API's rules.
+pub fn check_incomplete(settings: &mut Node, target: &Target, findings: &mut Findings) {
+    keys::check(settings, target, false, findings);
+}
+
+/// Returns the settings that the node ends up with.
+pub fn check(settings: &Node, context: &Context<'_>, findings: &mut Findings) -> NodeSettings {
+    let (mut settings, target) = (settings.clone(), context.target);
+    keys::check(&mut settings, target, true, findings);
     datastore::check(&settings, findings);
     lists::use_current_forms(&mut settings);
-    conceal_secret_hosts(&settings, findings);
-    let accepted = AcceptedSettings { settings: &settings, lists: Lists::of(&settings), target };
+    let mut node = NodeSettings::new(settings, target, context.node_class);
+    for dropped in &node.dropped {
+        findings.add(Code::KarpenterDrops, &dropped.origin, &dropped.reason).hint(dropped.hint);
+    }
+    services::bootstrap_commands::run(&mut node, context, findings);
+    let (settings, CheckOptions { now, is_complete }) = (&node.stated, context.options);
+    conceal_secret_hosts(settings, findings);
+    let accepted = AcceptedSettings { node: &node, settings, lists: Lists::of(settings), target, now, is_complete };
     for check in [
         pastes::check,
         mirrors::check,
+        late_mirrors::check,
+        ecr::check,
         credentials::check,
         host_pulls::check,
         proxy::check,
         pki::check,
         containers::check,
         payloads::check,
-        kubernetes::check,
+        services::check,
         system::check,
         releases::check,
+        join::check,
     ] {
         check(&accepted, findings);
     }
+    node
 }
 
 /// Messages name hosts freely, so one that came from a secret source is masked in all of them.

@@ -39,8 +39,9 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let environments = settings
         .entries_at("kubernetes.credential-providers")
         .flat_map(|(_, provider)| provider.entries_at("environment"));
-    let lists =
-        ["network.no-proxy", "ntp.time-servers", "ntp.options"].into_iter().flat_map(|path| settings.items_at(path));
+    let lists = ["network.no-proxy", "ntp.time-servers", "ntp.options", "kubernetes.provider-id", "ecs.cluster"]
+        .into_iter()
+        .flat_map(|path| settings.items_at(path));
     for node in lists.chain(environments.map(|(_, node)| node)) {
         as_html(node, "the OS has no way to pass these characters here", findings);
     }

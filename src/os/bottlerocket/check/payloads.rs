@@ -1,14 +1,15 @@
 //! Base64 that the API takes unseen, but that is not what its consumer reads.
 
+use std::time::SystemTime;
+
 use serde_json::Value;
 
 use super::AcceptedSettings;
-use crate::base::base64;
-use crate::base::suggest::near_miss;
+use crate::base::{base64, near_miss};
 use crate::document::{Node, yaml};
 use crate::model::certificate;
 use crate::os::bottlerocket::containers::{self, Container};
-use crate::plan::scripts;
+use crate::os::scripts;
 use crate::report::{Code, Findings};
 use crate::secret::holds_private_key;
 
@@ -22,20 +23,23 @@ type Verdict = Result<(), String>;
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let settings = accepted.settings;
     for container in containers::all(settings) {
-        check_encodings(container.node.get("user-data"), findings, |content, node, findings| {
+        check_content(container.node.get("user-data"), findings, |content, node, findings| {
             user_data(&container, content, node, findings)
         });
     }
     for (_, pod) in settings.entries_at("kubernetes.static-pods") {
-        check_encodings(pod.get("manifest"), findings, static_pod);
+        check_content(pod.get("manifest"), findings, static_pod);
     }
-    check_encodings(settings.at("kubernetes.cluster-certificate"), findings, certificates);
-    check_encodings(settings.at("kubernetes.server-certificate"), findings, certificates);
-    check_encodings(settings.at("kubernetes.server-key"), findings, |content, _, _| {
+    for key in ["kubernetes.cluster-certificate", "kubernetes.server-certificate"] {
+        check_content(settings.at(key), findings, |content, node, findings| {
+            certificates(content, node, accepted.now, findings)
+        });
+    }
+    check_content(settings.at("kubernetes.server-key"), findings, |content, _, _| {
         require(holds_private_key(content), "is not a private key in PEM")
     });
     for key in ["aws.config", "aws.credentials"] {
-        check_encodings(settings.at(key), findings, |content, _, _| {
+        check_content(settings.at(key), findings, |content, _, _| {
             let first = content.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with(['#', ';']));
             require(
                 first.is_none_or(|line| line.starts_with('[')),
@@ -45,7 +49,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     }
 }
 
-fn check_encodings(
+fn check_content(
     node: Option<&Node>,
     findings: &mut Findings,
     verdict: impl FnOnce(&str, &Node, &mut Findings) -> Verdict,
@@ -80,12 +84,12 @@ fn refuses_private_key(content: &str, node: &Node, findings: &mut Findings) -> b
     is_found
 }
 
-fn certificates(content: &str, node: &Node, findings: &mut Findings) -> Verdict {
+fn certificates(content: &str, node: &Node, now: SystemTime, findings: &mut Findings) -> Verdict {
     if refuses_private_key(content, node, findings) {
         return Ok(());
     }
     let certificates = certificate::read_as_node(content).ok_or("is not a certificate in PEM")?;
-    certificate::check_dates(&certificates, &node.origin, findings);
+    certificate::check_dates(&certificates, &node.origin, now, findings);
     Ok(())
 }
 
@@ -187,29 +191,19 @@ fn static_pod(content: &str, node: &Node, findings: &mut Findings) -> Verdict {
     let documents = yaml::documents::<Value>(content).map_err(|_| "is not YAML or JSON")?;
     let pod = documents.first().filter(|pod| pod["kind"] == "Pod").ok_or("is not a manifest with `kind: Pod`")?;
     if pod["spec"]["imagePullSecrets"].as_array().is_some_and(|secrets| !secrets.is_empty()) {
-        findings
-            .add(
-                Code::StaticPodPullSecret,
-                &node.origin,
-                "a static pod cannot use `imagePullSecrets`, so its image is pulled without that login",
-            )
-            .hint(
-                "take them out, and declare the login under `[registries]` (`settings.container-registry.credentials` \
+        let message = "a static pod cannot use `imagePullSecrets`, so its image is pulled without that login";
+        findings.add(Code::StaticPodPullSecret, &node.origin, message).hint(
+            "remove them, and declare the login under `[registries]` (`settings.container-registry.credentials` \
                  in plain user data)",
-            );
+        );
     }
     let containers =
         ["initContainers", "containers"].into_iter().filter_map(|list| pod["spec"][list].as_array()).flatten();
     let floats =
         |image: &str| image.rsplit('/').next().is_some_and(|name| name.ends_with(":latest") || !name.contains(':'));
     if containers.filter_map(|container| container["image"].as_str()).any(floats) {
-        findings
-            .add(
-                Code::LatestTag,
-                &node.origin,
-                "this static pod has an image at `:latest`, so it is pulled at every start and nodes may differ",
-            )
-            .hint("name a version or a digest");
+        let message = "this static pod has an image at `:latest`, so it is pulled at every start and nodes may differ";
+        findings.add(Code::LatestTag, &node.origin, message).hint("name a version or a digest");
     }
     require(documents.len() == 1, "has several documents, and the kubelet runs only the first")
 }

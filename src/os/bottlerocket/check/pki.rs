@@ -27,9 +27,8 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
                 certificates.len(),
                 certificate::count_blocks(&pem)
             );
-            findings
-                .add(Code::CertificateSkipped, &data.origin, message)
-                .hint("each BEGIN line must start a line; put a newline between files that you join");
+            let hint = "each BEGIN line must start a line; put a newline between files that you join";
+            findings.add(Code::CertificateSkipped, &data.origin, message).hint(hint);
         }
         match bundle.flag("trusted") {
             Some(true) if pem.is_empty() => {
@@ -38,7 +37,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
                     .hint("a look-up that found nothing often gives this");
             }
             Some(true) => {
-                certificate::check_dates(&certificates, &data.origin, findings);
+                certificate::check_dates(&certificates, &data.origin, accepted.now, findings);
                 trusted.extend(certificates.into_iter().map(|certificate| (certificate, data)));
             }
             Some(false) => distrusted.extend(certificates.into_iter().map(|certificate| (certificate, bundle))),

@@ -2,25 +2,105 @@
 
 use super::AcceptedSettings;
 use crate::document::Node;
-use crate::model::lifetime;
 use crate::model::registry::{Host, PUBLIC_ECR};
 use crate::model::settings::lists::{self, registry};
-use crate::model::version::{Version, v};
-use crate::report::{Code, Findings};
+use crate::model::{Version, lifetime, v};
+use crate::os::bottlerocket::containers;
+use crate::report::{Code, Findings, Severity};
 
 struct KnownFault {
     from: Version,
-    fixed_in: Version,
+    end: End,
     problem: &'static str,
     workaround: &'static str,
     /// The values that run into it.
     hits: for<'a> fn(&AcceptedSettings<'a>) -> Vec<&'a Node>,
 }
 
-const KNOWN_FAULTS: [KnownFault; 5] = [
+enum End {
+    FixedIn(Version),
+    /// It was still there in this release, and the release that fixes it is not known.
+    SeenIn(Version),
+}
+
+fn soci<'a>(accepted: &AcceptedSettings<'a>) -> Option<&'a Node> {
+    accepted.settings.at("container-runtime.snapshotter").filter(|name| name.expose() == Some("soci"))
+}
+
+const KNOWN_FAULTS: [KnownFault; 11] = [
+    KnownFault {
+        from: v(1, 0, 8),
+        end: End::FixedIn(v(1, 43, 0)),
+        problem: "bootstrap containers do not get the proxy settings",
+        workaround: ", or set the proxy in the container's script, and allow this code",
+        hits: |accepted| {
+            let has_proxy = accepted.settings.at("network.https-proxy").is_some();
+            let running = containers::all(accepted.settings)
+                .filter(|it| has_proxy && it.is_bootstrap && it.is_on() == Some(true));
+            running.map(|container| container.node).collect()
+        },
+    },
+    KnownFault {
+        from: v(1, 19, 3),
+        end: End::SeenIn(v(1, 55, 0)),
+        problem: "the OS always tells the ECS agent that Spot draining is off",
+        workaround: "",
+        hits: |accepted| {
+            let ecs =
+                accepted.settings.get("ecs").filter(|ecs| ecs.flag("enable-spot-instance-draining") == Some(true));
+            ecs.and_then(|ecs| ecs.get("enable-spot-instance-draining")).into_iter().collect()
+        },
+    },
+    KnownFault {
+        from: v(1, 21, 0),
+        end: End::FixedIn(v(1, 21, 1)),
+        problem: "a `no-proxy` list stops the program that generates the Kubernetes settings, and the boot with it",
+        workaround: "",
+        hits: |accepted| {
+            let is_affected = accepted.node.variant.is_aws() && accepted.node.variant.kubernetes().is_some();
+            accepted
+                .settings
+                .at("network.no-proxy")
+                .into_iter()
+                .filter(|list| is_affected && !list.items().is_empty())
+                .collect()
+        },
+    },
+    KnownFault {
+        from: v(1, 39, 0),
+        end: End::FixedIn(v(1, 45, 0)),
+        problem: "containerd ignores `max-concurrent-downloads` on Kubernetes 1.33",
+        workaround: "",
+        hits: |accepted| {
+            let is_affected = accepted.target.variant.as_ref().is_some_and(|variant| variant.kubernetes() == Some(33));
+            is_affected
+                .then(|| accepted.settings.at("container-runtime.max-concurrent-downloads"))
+                .flatten()
+                .into_iter()
+                .collect()
+        },
+    },
+    KnownFault {
+        from: v(1, 44, 0),
+        end: End::SeenIn(v(1, 60, 0)),
+        problem: "the OS writes the mirrors where SOCI does not read them, so it takes layers from the upstream",
+        workaround: ", or use the `overlayfs` snapshotter",
+        hits: |accepted| soci(accepted).into_iter().filter(|_| !accepted.lists.mirrors.is_empty()).collect(),
+    },
+    KnownFault {
+        from: v(1, 44, 0),
+        end: End::SeenIn(v(1, 61, 0)),
+        problem: "SOCI cannot run pods that have a user namespace",
+        workaround: ", or use the `overlayfs` snapshotter",
+        hits: |accepted| {
+            let allowed =
+                accepted.settings.at("kernel.sysctl").and_then(|sysctls| sysctls.get("user.max_user_namespaces"));
+            soci(accepted).and(allowed).into_iter().filter(|count| count.expose().is_some_and(|it| it != "0")).collect()
+        },
+    },
     KnownFault {
         from: v(1, 0, 0),
-        fixed_in: v(1, 12, 0),
+        end: End::FixedIn(v(1, 12, 0)),
         problem: "host-ctr ignores a login for `public.ecr.aws` whenever it can get an AWS token",
         workaround: ", or point the containers' `source` at the mirror",
         hits: |accepted| {
@@ -29,14 +109,14 @@ const KNOWN_FAULTS: [KnownFault; 5] = [
     },
     KnownFault {
         from: v(1, 21, 0),
-        fixed_in: v(1, 21, 1),
+        end: End::FixedIn(v(1, 21, 1)),
         problem: "user data with a registry login is reported to fail with status 500",
         workaround: "",
         hits: |accepted| accepted.lists.credentials.first().into_iter().collect(),
     },
     KnownFault {
         from: v(1, 39, 0),
-        fixed_in: v(1, 39, 1),
+        end: End::FixedIn(v(1, 39, 1)),
         problem: "containerd ignores mirrors and logins on Kubernetes 1.33",
         workaround: "",
         hits: |accepted| {
@@ -53,7 +133,7 @@ const KNOWN_FAULTS: [KnownFault; 5] = [
     },
     KnownFault {
         from: v(1, 56, 0),
-        fixed_in: v(1, 64, 0),
+        end: End::FixedIn(v(1, 64, 0)),
         problem: "an entry for a host with `:443` or `:80` is never found",
         workaround: ", or leave the port off both here and in the endpoint",
         hits: |accepted| {
@@ -68,7 +148,7 @@ const KNOWN_FAULTS: [KnownFault; 5] = [
     },
     KnownFault {
         from: v(1, 56, 0),
-        fixed_in: v(1, 64, 0),
+        end: End::FixedIn(v(1, 64, 0)),
         problem: "an endpoint with a path but no scheme gets a second `/v2`",
         workaround: ", or write `https://`",
         hits: |accepted| {
@@ -83,21 +163,29 @@ const KNOWN_FAULTS: [KnownFault; 5] = [
 ];
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
-    let Some(release) = accepted.target.version else { return };
-    for fault in KNOWN_FAULTS.iter().filter(|fault| (fault.from..fault.fixed_in).contains(&release)) {
+    let release = accepted.target.release();
+    for fault in KNOWN_FAULTS.iter().filter(|fault| release >= fault.from) {
+        let (severity, last_seen, instead) = match fault.end {
+            End::FixedIn(fixed) if release >= fixed || accepted.target.version.is_none() => continue,
+            End::FixedIn(fixed) => (Severity::Warning, release, format!("use {fixed} or later")),
+            End::SeenIn(seen) => (
+                accepted.severity_if_seen_until(seen),
+                release.min(seen),
+                format!("a release after {seen} may fix it; try it on one node"),
+            ),
+        };
         for node in (fault.hits)(accepted) {
             findings
-                .add(Code::KnownBadRelease, &node.origin, format!("on {release}, {}", fault.problem))
-                .hint(format!("use {} or later{}", fault.fixed_in, fault.workaround));
+                .add(Code::KnownBadRelease, &node.origin, format!("on {last_seen}, {}", fault.problem))
+                .with_severity(severity)
+                .hint(format!("{instead}{}", fault.workaround));
         }
     }
+    let Some(release) = accepted.target.version else { return };
     if let Some((variant, reason)) =
         accepted.target.variant.as_ref().and_then(|variant| Some((variant, lifetime::absence(variant, release)?)))
     {
-        findings.add(
-            Code::KnownBadRelease,
-            &accepted.settings.origin.of_file(),
-            format!("there is no `{variant}` at {release}: {reason}"),
-        );
+        let message = format!("there is no `{variant}` at {release}: {reason}");
+        findings.add(Code::KnownBadRelease, &accepted.settings.origin.of_file(), message);
     }
 }

@@ -1,4 +1,4 @@
-//! The smaller groups: URLs that pass the API's loose check, limits, and boot parameters.
+//! The smaller groups: URLs that pass the API's loose check, limits, and signals.
 
 use super::AcceptedSettings;
 use crate::document::{Node, Value};
@@ -27,26 +27,23 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         };
         let is_usable = url.is_ok_and(|url| schemes.contains(&url.scheme()) && !url.path().starts_with("//"));
         if !is_usable || text.contains(char::is_whitespace) || has_unencoded_login(text) {
-            findings
-                .add(
-                    Code::BadUrl,
-                    &node.origin,
-                    format!("`{}` passes the API's loose check but is not a usable URL", node.origin.key()),
-                )
-                .hint(format!(
-                    "write `{}://HOST[:PORT]`, with no blank or newline, and percent-encode a password in it",
-                    schemes[0]
-                ));
+            let message = format!("`{}` passes the API's loose check but is not a usable URL", node.origin.key());
+            findings.add(Code::BadUrl, &node.origin, message).hint(format!(
+                "write `{}://HOST[:PORT]`, with no space or newline, and percent-encode a password in it",
+                schemes[0]
+            ));
         }
     }
-    for node in settings
-        .items_at("ntp.time-servers")
-        .iter()
-        .filter(|node| node.expose().is_some_and(|text| text.contains(['/', '\n', ' '])))
-    {
-        findings
-            .add(Code::BadUrl, &node.origin, "a time server is a host name or an address alone")
-            .hint("take out the scheme, path or newline");
+    if let Some(signal) = settings.get("cloudformation").filter(|it| it.flag("should-signal") == Some(true)) {
+        for key in ["stack-name", "logical-resource-id"].into_iter().filter(|key| signal.filled(key).is_none()) {
+            let message = format!(
+                "without `{key}`, the node cannot signal CloudFormation, and the stack waits until it times out"
+            );
+            findings
+                .add(Code::IncompleteEntry, &signal.origin.child(key), message)
+                .with_severity(Severity::Warning)
+                .hint("set it");
+        }
     }
     let limit = |node: &Node| match node.value {
         Value::Integer(limit) if limit >= 0 => Some(limit),
@@ -58,25 +55,12 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             continue;
         };
         if limit(soft).zip(limit(hard)).is_some_and(|(soft, hard)| soft > hard) {
-            findings
-                .add(
-                    Code::InvertedLimit,
-                    &soft.origin,
-                    format!(
-                        "the soft limit of `{name}` is above its hard limit, so containers that inherit it cannot \
+            let message = format!(
+                "the soft limit of `{name}` is above its hard limit, so containers that inherit it cannot \
                          start"
-                    ),
-                )
-                .hint("-1 and `unlimited` are above every number");
+            );
+            findings.add(Code::InvertedLimit, &soft.origin, message).hint("-1 and `unlimited` are above every number");
         }
-    }
-    if let Some(boot) =
-        settings.get("boot").filter(|boot| boot.get("reboot-to-reconcile").is_none() && boot.entries().next().is_some())
-    {
-        findings
-            .add(Code::NoEffect, &boot.origin.on_key(), "boot parameters act only from the next boot")
-            .with_severity(Severity::Note)
-            .hint("`reboot-to-reconcile = true` makes the node reboot for them before it joins");
     }
 }
 

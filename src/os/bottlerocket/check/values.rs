@@ -1,12 +1,10 @@
-//! Gate 1, the API: the type and the rule of one value.
+//! Checks the type and the rule of one value, as Bottlerocket's API does.
 
-use crate::base::suggest::near_miss;
+use crate::base::near_miss;
 use crate::document::{Node, Value};
 use crate::model::settings::{Setting, Shape};
-use crate::model::target::Target;
-use crate::model::version::Version;
-use crate::report::origin::{Origin, quote_key};
-use crate::report::{Code, Findings, Severity};
+use crate::model::{Target, Version};
+use crate::report::{Code, Findings, Origin, quote_key};
 use crate::secret::Text;
 
 struct Fault<'a> {
@@ -20,23 +18,15 @@ pub fn check(node: &mut Node, setting: &Setting, target: &Target, findings: &mut
     let faults = faults(node, setting.shape, release);
     // A later release may have added a form or a word.
     let is_valid_later = !faults.is_empty() && self::faults(node, setting.shape, Version::NEWEST).is_empty();
-    let mut is_refused = false;
+    let is_refused = !faults.is_empty();
     for fault in faults {
         let (key, expected) = (fault.node.origin.key(), fault.expected.describe(release));
         let finding = match fault.expected {
             _ if fault.is_type => {
                 let expected =
                     if matches!(fault.expected, Shape::Text(_)) { format!("a string ({expected})") } else { expected };
-                findings.add(
-                    Code::WrongType,
-                    &fault.node.origin,
-                    format!("`{key}` must be {expected}, not {}", fault.node.kind()),
-                )
-            }
-            Shape::LikelyWord(_) => {
-                let message = format!("{} is not a known value of `{key}`; known are {expected}", fault.node.shown());
-                findings.add(Code::InvalidValue, &fault.node.origin, message).with_severity(Severity::Warning);
-                continue;
+                let message = format!("`{key}` must be {expected}, not {}", fault.node.kind());
+                findings.add(Code::WrongType, &fault.node.origin, message)
             }
             _ => findings.add(Code::InvalidValue, &fault.node.origin, format!("`{key}` must be {expected}")),
         };
@@ -45,10 +35,9 @@ pub fn check(node: &mut Node, setting: &Setting, target: &Target, findings: &mut
         } else if let Some(hint) = advice(&fault, release) {
             finding.hint(hint);
         }
-        is_refused = true;
     }
     if is_refused {
-        blank(node);
+        mark_faulty(node);
     }
 }
 
@@ -70,14 +59,17 @@ fn faults(node: &Node, shape: Shape, release: Version) -> Vec<Fault<'_>> {
         |is_valid: bool| Vec::from_iter((!is_valid).then_some(Fault { node, expected: shape, is_type: false }));
     match (shape, &node.value) {
         (_, Value::Text(Text::Faulty)) => Vec::new(),
-        (Shape::Bool, Value::Bool(_)) => Vec::new(),
+        (Shape::Bool, Value::Bool(_)) | (Shape::Any, _) => Vec::new(),
+        (Shape::MultipleOf(step, greatest), Value::Integer(number)) => {
+            unless(number % step == 0 && *number <= greatest)
+        }
         (Shape::Integer(least, greatest), Value::Integer(number)) => unless((least..=greatest).contains(number)),
         (Shape::Fraction, Value::Float(number)) => unless(*number > 0.0 && *number <= 1.0),
         (Shape::Fraction, Value::Integer(number)) => unless(*number == 1),
-        (Shape::Text(rule), Value::Text(text)) => unless(text.expose().is_none_or(|text| rule.accepts(text))),
-        (Shape::Keyword(words) | Shape::LikelyWord(words), Value::Text(text)) => {
-            unless(text.expose().is_none_or(|text| words.contains(&text)))
+        (Shape::Text(rule), Value::Text(text)) => {
+            unless(text.expose().is_none_or(|text| rule.accepts_on(text, release)))
         }
+        (Shape::Keyword(words), Value::Text(text)) => unless(text.expose().is_none_or(|text| words.contains(&text))),
         (Shape::NonEmptyList(_), Value::List(items)) if items.is_empty() => unless(false),
         (Shape::List(item) | Shape::NonEmptyList(item), Value::List(items)) => {
             items.iter().flat_map(|inner| faults(inner, *item, release)).collect()
@@ -140,6 +132,6 @@ fn advice(fault: &Fault<'_>, release: Version) -> Option<String> {
     })
 }
 
-pub fn blank(node: &mut Node) {
+pub fn mark_faulty(node: &mut Node) {
     node.value = Value::Text(Text::Faulty);
 }

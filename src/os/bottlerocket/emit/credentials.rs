@@ -8,9 +8,8 @@ use crate::document::Node;
 use crate::model::registry::{Host, Login, login_name};
 use crate::model::settings::lists::{self, logins_differ, registry};
 use crate::os::bottlerocket::containers;
-use crate::plan::Plan;
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Origin};
+use crate::resolve::Registries;
 use crate::secret::Text;
 
 /// The ECS agent never reads this; it only makes the OS's template close a brace.
@@ -18,7 +17,7 @@ const ECS_FILLER: &str = "unused";
 
 pub fn gather(
     mut credentials: Vec<Node>,
-    plan: &Plan,
+    registries: &Registries,
     mirrors: &[Node],
     settings: &Node,
     is_ecs: bool,
@@ -28,10 +27,10 @@ pub fn gather(
         repair(credential, is_ecs, findings);
     }
     let by_hand = credentials.len();
-    for (host, (login, origin)) in plan.hosts.iter().filter_map(|host| Some((&host.host, host.login.as_ref()?))) {
+    for (host, (login, origin)) in registries.hosts.iter().filter_map(|host| Some((&host.host, host.login.as_ref()?))) {
         let mut credential =
             Node::new_table([("registry", Node::new_text(login_name(&host.to_string()), origin))], origin);
-        spell(&mut credential, login, origin, is_ecs, findings);
+        write_login(&mut credential, login, origin, is_ecs, findings);
         credentials.push(credential);
     }
     follow_endpoint_spelling(&mut credentials, by_hand, mirrors, settings, findings);
@@ -40,7 +39,7 @@ pub fn gather(
 }
 
 /// The agent's JSON is well-formed only if every entry but the last has a `password`.
-pub fn suit_the_ecs_agent(credentials: &mut [Node]) {
+pub fn adapt_to_ecs_agent(credentials: &mut [Node]) {
     let last = credentials.len().saturating_sub(1);
     for (index, credential) in
         credentials.iter_mut().enumerate().filter(|(_, credential)| credential.get("username").is_none())
@@ -62,7 +61,7 @@ fn is_safe_to_paste(text: &Text) -> bool {
     text.expose().is_none_or(|text| text.chars().all(|c| matches!(c, ' '..='~') && !matches!(c, '"' | '\\')))
 }
 
-fn spell(credential: &mut Node, login: &Login, origin: &Origin, is_ecs: bool, findings: &mut Findings) {
+fn write_login(credential: &mut Node, login: &Login, origin: &Origin, is_ecs: bool, findings: &mut Findings) {
     let mut set = |key, text: Text| credential.set(key, Node::new_text(text, origin));
     match login {
         Login::IdentityToken(token) => set("identitytoken", token.clone()),
@@ -74,20 +73,13 @@ fn spell(credential: &mut Node, login: &Login, origin: &Origin, is_ecs: bool, fi
         }
         Login::Password { username, password } => {
             if username.expose().is_some_and(|name| name.contains(':')) {
-                findings
-                    .add(
-                        Code::Inexpressible,
-                        origin,
-                        "this login must be written as `auth`, where a user name cannot hold a colon",
-                    )
-                    .hint("use another user name, or off ECS a password of plain ASCII without `\"` and `\\`");
+                let message = "this login must be written as `auth`, where a user name cannot hold a colon";
+                let hint = "use another user name, or off ECS a password of plain ASCII without `\"` and `\\`";
+                findings.add(Code::Inexpressible, origin, message).hint(hint);
             }
             if password.expose().is_some_and(|password| password.starts_with('\0') || password.ends_with('\0')) {
-                findings.add(
-                    Code::Inexpressible,
-                    origin,
-                    "this password starts or ends with a NUL byte, which containerd cuts off",
-                );
+                let message = "this password starts or ends with a NUL byte, which containerd cuts off";
+                findings.add(Code::Inexpressible, origin, message);
             }
             set("auth", Text::derive(&[username, password], |pair| base64::encode(pair.join(":"))));
         }
@@ -109,7 +101,7 @@ fn repair(credential: &mut Node, is_ecs: bool, findings: &mut Findings) {
         };
         findings.add(Code::Repaired, &origin, format!("this login is written as `auth`, {reason}"));
         ["username", "password", "identitytoken"].into_iter().for_each(|key| drop(credential.take(key)));
-        spell(credential, &login, &origin, is_ecs, findings);
+        write_login(credential, &login, &origin, is_ecs, findings);
     }
 }
 
@@ -136,11 +128,8 @@ fn follow_endpoint_spelling(
         };
         let host: Host = host;
         if index < by_hand {
-            findings.add(
-                Code::Repaired,
-                &node.origin,
-                format!("this login is written for `{}`, as its endpoint is", host.name),
-            );
+            let message = format!("this login is written for `{}`, as its endpoint is", host.name);
+            findings.add(Code::Repaired, &node.origin, message);
         }
         let copy =
             renamed(&credentials[index], Text::new(host.name, node.text().is_some_and(Text::is_secret)), &node.origin);

@@ -5,26 +5,25 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::credentials::renamed;
 use crate::document::Node;
+use crate::model::Target;
 use crate::model::registry::{PUBLIC_ECR, WILDCARD, is_private_ecr};
 use crate::model::settings::lists::{self, Lists, logins_differ};
-use crate::model::target::Target;
 use crate::os::bottlerocket::containers;
-use crate::plan::Plan;
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Origin};
+use crate::resolve::Registries;
 use crate::secret::Text;
 
 pub fn add_copies(
     credentials: &mut Vec<Node>,
     mirrors: &[Node],
     settings: &Node,
-    plan: &Plan,
+    registries: &Registries,
     target: &Target,
     findings: &mut Findings,
 ) {
     let lists = Lists::new(mirrors, credentials);
     let overrides: HashMap<&str, bool> =
-        plan.mirrors.iter().filter_map(|mirror| Some((mirror.registry.as_str(), mirror.host_login?))).collect();
+        registries.mirrors.iter().filter_map(|mirror| Some((mirror.registry.as_str(), mirror.host_login?))).collect();
     // Private ECR images use the instance role and never a mirror.
     let pulled: HashMap<&str, &Node> =
         containers::stated_pulls(settings).filter(|(registry, _)| !is_private_ecr(registry)).collect();
@@ -37,24 +36,21 @@ pub fn add_copies(
         let logins = lists.mirror_credentials(name);
         let Some(login) = logins.first() else {
             if overrides.get(name) == Some(&true) && findings.passes(false) && lists.has_known_mirror(name) {
-                findings.add(
-                    Code::NoEffect,
-                    &mirror.origin,
-                    "`host-login` has nothing to copy, because no host of this mirror has a login",
-                );
+                let message = "`host-login` has nothing to copy, because no host of this mirror has a login";
+                findings.add(Code::NoEffect, &mirror.origin, message);
             }
             continue;
         };
         let is_needed = pulled.contains_key(name) || (name == PUBLIC_ECR && !target.is_aws());
         match overrides.get(mirror_name) {
-            Some(false) => findings.suppress_at(Code::MissingHostLogin, &mirror.origin),
+            Some(false) => findings.allow_at(Code::MissingHostLogin, &mirror.origin),
             None if !is_needed => note_left_out(&mirror.origin, findings),
             _ => {
                 let existing = lists.credential(name);
                 if let Some(other) = logins.iter().copied().chain(existing).find(|other| logins_differ(login, other)) {
                     report_conflict(name, login, other, findings);
-                    findings.suppress_at(Code::MissingHostLogin, &mirror.origin);
-                    findings.suppress_at(Code::LoginOfferedToMirror, &other.origin);
+                    findings.allow_at(Code::MissingHostLogin, &mirror.origin);
+                    findings.allow_at(Code::LoginOfferedToMirror, &other.origin);
                     continue;
                 }
                 note_copy(name, &mirror.origin, findings);
@@ -89,18 +85,14 @@ fn note_left_out(origin: &Origin, findings: &mut Findings) {
 }
 
 fn report_conflict(name: &str, login: &Node, other: &Node, findings: &mut Findings) {
-    findings
-        .add(
-            Code::LoginConflict,
-            &other.origin,
-            format!(
-                "`{name}` would need two different logins, since host-ctr offers one to the registry and to all its \
+    let message = format!(
+        "`{name}` would need two different logins, since host-ctr offers one to the registry and to all its \
                  mirrors"
-            ),
-        )
-        .also(&login.origin, "the login of its mirror")
-        .hint(format!(
+    );
+    findings.add(Code::LoginConflict, &other.origin, message).also(&login.origin, "the login of its mirror").hint(
+        format!(
             "use one login for all, or point the containers' `source` at the mirror and set `host-login = false` for \
              `{name}` under `[mirrors]`"
-        ));
+        ),
+    );
 }

@@ -7,17 +7,16 @@ use crate::document::{Node, Value};
 use crate::model::registry::{Endpoint, Host, Scheme, WILDCARD};
 use crate::model::settings::lists::{self, Lists, registry};
 use crate::plan::advice::BareMirrors;
-use crate::plan::{PlainHttp, Plan};
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Origin};
+use crate::resolve::{PlainHttp, Registries};
 use crate::secret::Text;
 
-pub fn gather(mut mirrors: Vec<Node>, plan: &Plan, is_ecs: bool, findings: &mut Findings) -> Vec<Node> {
-    let plain_http = PlainHttp::among(&plan.hosts);
+pub fn gather(mut mirrors: Vec<Node>, registries: &Registries, is_ecs: bool, findings: &mut Findings) -> Vec<Node> {
+    let plain_http = PlainHttp::among(&registries.hosts);
     for endpoint in mirrors.iter_mut().filter_map(endpoint_list).flatten() {
         make_scheme_explicit(endpoint, &plain_http, findings);
     }
-    for mirror in &plan.mirrors {
+    for mirror in &registries.mirrors {
         let Some(mut endpoints) = mirror.endpoints.clone() else { continue };
         if is_ecs {
             endpoints.iter_mut().for_each(leave_v2_to_docker);
@@ -25,9 +24,9 @@ pub fn gather(mut mirrors: Vec<Node>, plan: &Plan, is_ecs: bool, findings: &mut 
         mirrors.push(entry(&mirror.registry, endpoints, &mirror.origin));
     }
     drop_repeats(&mut mirrors, |name| name, |first, second| api_roots(first) != api_roots(second), findings);
-    give_endpoints_to_bare_options(&mut mirrors, plan, findings);
-    check_plain_http_hosts(&mirrors, plan, findings);
-    reach_plain_http_hosts(&mut mirrors, plan);
+    give_endpoints_to_bare_options(&mut mirrors, registries, findings);
+    check_plain_http_hosts(&mirrors, registries, findings);
+    reach_plain_http_hosts(&mut mirrors, registries);
     mirrors
 }
 
@@ -38,14 +37,11 @@ pub fn keep_wildcard_in_force(mirrors: &mut Vec<Node>, credentials: &[Node], fin
     };
     let mut added = Vec::new();
     for (name, node) in lists.hiding_wildcard() {
-        findings.add(
-            Code::WildcardKept,
-            &node.origin,
-            format!(
-                "`{name}` gets the `\"*\"` endpoints as a mirror of its own, because from 1.56.0 its login would hide \
+        let message = format!(
+            "`{name}` gets the `\"*\"` endpoints as a mirror of its own, because from 1.56.0 its login would hide \
                  that mirror"
-            ),
         );
+        findings.add(Code::WildcardKept, &node.origin, message);
         let name = Text::new(name, node.text().is_some_and(Text::is_secret));
         added.push(lists::mirror(Node::new_text(name, &node.origin), endpoints.clone()));
     }
@@ -54,14 +50,11 @@ pub fn keep_wildcard_in_force(mirrors: &mut Vec<Node>, credentials: &[Node], fin
 }
 
 fn entry(name: &str, endpoints: Vec<Node>, origin: &Origin) -> Node {
-    lists::mirror(Node::new_text(name, origin), Node::new(Value::List(endpoints), origin))
+    lists::mirror(Node::new_text(name, origin), Node::new_list(endpoints, origin))
 }
 
 fn endpoint_list(mirror: &mut Node) -> Option<&mut Vec<Node>> {
-    match &mut mirror.get_mut("endpoint")?.value {
-        Value::List(endpoints) => Some(endpoints),
-        _ => None,
-    }
+    mirror.get_mut("endpoint")?.list_mut()
 }
 
 fn rewrite(node: &mut Node, endpoint: &Endpoint) {
@@ -78,11 +71,8 @@ fn make_scheme_explicit(node: &mut Node, plain_http: &PlainHttp<'_>, findings: &
     let repaired = written.clone().with_scheme(scheme);
     if repaired != written {
         rewrite(node, &repaired);
-        findings.add(
-            Code::Repaired,
-            &node.origin,
-            format!("this endpoint is written as `{repaired}`, with its scheme and no default port"),
-        );
+        let message = format!("this endpoint is written as `{repaired}`, with its scheme and no default port");
+        findings.add(Code::Repaired, &node.origin, message);
     }
 }
 
@@ -103,10 +93,10 @@ fn api_roots(mirror: &Node) -> Vec<Endpoint> {
 }
 
 /// `"public.ecr.aws" = { host-login = false }` applies to the mirror that the registry has anyway.
-fn give_endpoints_to_bare_options(mirrors: &mut Vec<Node>, plan: &Plan, findings: &mut Findings) {
+fn give_endpoints_to_bare_options(mirrors: &mut Vec<Node>, registries: &Registries, findings: &mut Findings) {
     let lists = Lists::new(mirrors, &[]);
     let mut added = Vec::new();
-    for mirror in plan.mirrors.iter().filter(|mirror| lists.named_mirror(&mirror.registry).is_none()) {
+    for mirror in registries.mirrors.iter().filter(|mirror| lists.named_mirror(&mirror.registry).is_none()) {
         match lists.named_mirror(WILDCARD) {
             Some(wildcard) => {
                 added.push(entry(&mirror.registry, wildcard.items_at("endpoint").to_vec(), &mirror.origin))
@@ -118,17 +108,18 @@ fn give_endpoints_to_bare_options(mirrors: &mut Vec<Node>, plan: &Plan, findings
 }
 
 /// A login under the wrong name is found in the finished lists, but `plain-http` leaves no trace there.
-fn check_plain_http_hosts(mirrors: &[Node], plan: &Plan, findings: &mut Findings) {
+fn check_plain_http_hosts(mirrors: &[Node], registries: &Registries, findings: &mut Findings) {
     let endpoints: Vec<Endpoint> = mirrors.iter().flat_map(lists::endpoints).map(|(endpoint, _)| endpoint).collect();
     let address =
         |host: &Host, scheme: Scheme| (host.name.to_ascii_lowercase(), host.port.unwrap_or(scheme.default_port()));
-    let with_settings: HashSet<_> = plan.hosts.iter().map(|it| address(&it.host, it.scheme())).collect();
+    let with_settings: HashSet<_> = registries.hosts.iter().map(|it| address(&it.host, it.scheme())).collect();
     let upstreams = mirrors.iter().filter_map(registry).filter_map(|(name, _)| name.parse().ok());
     let mut in_use: HashSet<_> = upstreams.map(|host| address(&host, Scheme::Http)).collect();
     in_use.extend(endpoints.iter().map(|it| address(&it.host, it.effective_scheme())));
     let bare = endpoints.iter().filter(|it| !with_settings.contains(&address(&it.host, it.effective_scheme())));
     let bare = BareMirrors(bare.map(|endpoint| (&*endpoint.host.name, &endpoint.host)).collect());
-    for settings in plan.hosts.iter().filter(|settings| settings.plain_http.is_some() && settings.login.is_none()) {
+    for settings in registries.hosts.iter().filter(|settings| settings.plain_http.is_some() && settings.login.is_none())
+    {
         if !in_use.contains(&address(&settings.host, Scheme::Http)) {
             bare.report_near_miss(settings, findings);
         }
@@ -136,11 +127,11 @@ fn check_plain_http_hosts(mirrors: &[Node], plan: &Plan, findings: &mut Findings
 }
 
 /// The OS has no switch for plain HTTP, so such a host becomes its own last mirror.
-fn reach_plain_http_hosts(mirrors: &mut Vec<Node>, plan: &Plan) {
+fn reach_plain_http_hosts(mirrors: &mut Vec<Node>, registries: &Registries) {
     let named = mirrors.iter().enumerate().rev().filter_map(|(index, it)| Some((registry(it)?.0.to_owned(), index)));
     let mut positions: HashMap<String, usize> = named.collect();
     let of_wildcard = positions.get(WILDCARD).copied();
-    for (host, origin) in plan.hosts.iter().filter_map(|host| Some((&host.host, host.plain_http.as_ref()?))) {
+    for (host, origin) in registries.hosts.iter().filter_map(|host| Some((&host.host, host.plain_http.as_ref()?))) {
         let name = host.to_string();
         let direct = Endpoint { scheme: None, host: host.clone(), path: String::new() }.with_scheme(Scheme::Http);
         let is_direct = |(endpoint, _): (Endpoint, &Node)| {

@@ -3,55 +3,65 @@
 mod credentials;
 mod host_login;
 mod mirrors;
+mod node_role;
 mod pki;
 
-use crate::document::{Node, Value};
+use super::boot::{self, BootStore};
+use crate::document::Node;
+use crate::model::Target;
 use crate::model::settings::lists::{self, GROUP, registry};
-use crate::model::target::Target;
 use crate::plan::Plan;
-use crate::report::origin::Origin;
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, Origin};
+use crate::resolve::Registries;
 
-pub fn emit(settings: &mut Node, plan: &Plan, target: &Target, findings: &mut Findings) {
-    refuse_the_inexpressible(plan, findings);
-    pki::write(settings, plan, findings);
-    if let Some(image) = &plan.pause_image {
+pub fn emit(plan: &Plan<'_>, mut settings: Node, boot_store: Option<&BootStore>, findings: &mut Findings) -> Node {
+    add_registries(&mut settings, plan.registries, plan.target, findings);
+    if let Some(store) = boot_store {
+        boot::add_command(&mut settings, store, findings);
+    }
+    settings
+}
+
+fn add_registries(settings: &mut Node, registries: &Registries, target: &Target, findings: &mut Findings) {
+    refuse_unsupported(registries, findings);
+    pki::write(settings, registries, findings);
+    if let Some(image) = &registries.pause_image {
         settings.combine(image.clone().under(&["kubernetes", "pod-infra-container-image"]), findings);
     }
 
     let is_ecs = lists::is_ecs(settings, target);
-    let mut mirrors = mirrors::gather(take_list(settings, "mirrors"), plan, is_ecs, findings);
+    let mut mirrors = mirrors::gather(take_list(settings, "mirrors"), registries, is_ecs, findings);
     let mut credentials =
-        credentials::gather(take_list(settings, "credentials"), plan, &mirrors, settings, is_ecs, findings);
-    host_login::add_copies(&mut credentials, &mirrors, settings, plan, target, findings);
+        credentials::gather(take_list(settings, "credentials"), registries, &mirrors, settings, is_ecs, findings);
+    host_login::add_copies(&mut credentials, &mirrors, settings, registries, target, findings);
+    node_role::write(settings, &mirrors, registries, target, is_ecs, findings);
     if target.may_use_hosts_toml() {
         mirrors::keep_wildcard_in_force(&mut mirrors, &credentials, findings);
     }
     for list in [&mut mirrors, &mut credentials] {
-        list.sort_by(|first, second| {
-            registry(first).map(|(name, _)| name).cmp(&registry(second).map(|(name, _)| name))
-        });
+        list.sort_by(|first, second| first.expose_at("registry").cmp(&second.expose_at("registry")));
     }
     if is_ecs {
-        credentials::suit_the_ecs_agent(&mut credentials);
+        credentials::adapt_to_ecs_agent(&mut credentials);
     }
     put_list(settings, "mirrors", mirrors, findings);
     put_list(settings, "credentials", credentials, findings);
 }
 
-fn refuse_the_inexpressible(plan: &Plan, findings: &mut Findings) {
+fn refuse_unsupported(registries: &Registries, findings: &mut Findings) {
     let mut refuse = |origin: &Origin, what: &str, instead: &str| {
         findings.add(Code::Inexpressible, origin, format!("Bottlerocket cannot {what}")).hint(instead);
     };
-    let barred = plan.mirrors.iter().flat_map(|mirror| &mirror.fallback).filter(|(falls_back, _)| !falls_back);
-    for origin in barred.map(|(_, origin)| origin).chain(&plan.no_fallback) {
+    let fallback_off =
+        registries.mirrors.iter().flat_map(|mirror| &mirror.fallback).filter(|(falls_back, _)| !falls_back);
+    for origin in fallback_off.map(|(_, origin)| origin).chain(&registries.no_fallback) {
         refuse(
             origin,
             "express `fallback = false`: it always tries the upstream after the mirrors",
-            "take this out, and block the upstream in your network",
+            "remove this, and block the upstream in your network",
         );
     }
-    for host in &plan.hosts {
+    for host in &registries.hosts {
         if let Some(origin) = &host.skip_verify {
             refuse(
                 origin,
@@ -71,19 +81,16 @@ fn refuse_the_inexpressible(plan: &Plan, findings: &mut Findings) {
 
 /// Leaves an empty list, or whatever is there in place of a list.
 fn take_list(settings: &mut Node, key: &str) -> Vec<Node> {
-    match settings.get_mut(GROUP).and_then(|group| group.get_mut(key)) {
-        Some(Node { value: Value::List(entries), .. }) => std::mem::take(entries),
-        _ => Vec::new(),
-    }
+    let list = settings.get_mut(GROUP).and_then(|group| group.get_mut(key)?.list_mut());
+    list.map(std::mem::take).unwrap_or_default()
 }
 
 fn put_list(settings: &mut Node, key: &str, entries: Vec<Node>, findings: &mut Findings) {
     let Some(origin) = entries.first().map(|first| first.origin.clone()) else { return };
     let group = settings.open(GROUP, &origin).and_then(Node::table_mut);
-    match group.map(|group| group.entry(key.to_owned()).or_insert_with(|| Node::new(Value::List(Vec::new()), &origin)))
-    {
-        Some(Node { value: Value::List(list), .. }) => *list = entries,
-        _ => blocked(&origin, &format!("{GROUP}.{key}"), findings),
+    match group.and_then(|group| group.entry(key.to_owned()).or_insert(Node::new_list([], &origin)).list_mut()) {
+        Some(list) => *list = entries,
+        None => blocked(&origin, &format!("{GROUP}.{key}"), findings),
     }
 }
 

@@ -4,27 +4,27 @@ use std::collections::HashSet;
 
 use super::blocked;
 use crate::base::base64;
-use crate::document::{Node, Value};
+use crate::document::Node;
 use crate::model::certificate::{self, Certificate};
-use crate::plan::Plan;
 use crate::report::{Code, Findings};
+use crate::resolve::Registries;
 use crate::secret::Text;
 
 const MAX_NAME: usize = 76;
 
-pub fn write(settings: &mut Node, plan: &Plan, findings: &mut Findings) {
+pub fn write(settings: &mut Node, registries: &Registries, findings: &mut Findings) {
     let trusted_by_hand = settings.entries_at("pki").filter(|(_, bundle)| bundle.flag("trusted") == Some(true));
     let mut written: HashSet<Certificate> = trusted_by_hand
         .filter_map(|(_, bundle)| certificate::read_as_node(&base64::decode_text(bundle.expose_at("data")?)?))
         .flatten()
         .collect();
-    let of_hosts = || plan.hosts.iter().filter_map(|host| host.ca.as_ref());
+    let of_hosts = || registries.hosts.iter().filter_map(|host| host.ca.as_ref());
     for bundle in of_hosts() {
         let message =
             format!("the CA of `{}` is trusted by the whole node, since Bottlerocket has one trust store", bundle.name);
         findings.add(Code::CaNodeWide, &bundle.origin, message);
     }
-    for bundle in plan.trust.iter().chain(of_hosts()) {
+    for bundle in registries.trust.iter().chain(of_hosts()) {
         let new = bundle.certificates.iter().filter(|certificate| written.insert((*certificate).clone()));
         let pem: String = new.map(Certificate::pem).collect();
         if pem.is_empty() && bundle.unknown.is_none() {
@@ -35,7 +35,7 @@ pub fn write(settings: &mut Node, plan: &Plan, findings: &mut Findings) {
         let Some(pki) = settings.open("pki", origin) else {
             return blocked(origin, "pki", findings);
         };
-        let entries = [("data", Node::new_text(data, origin)), ("trusted", Node::new(Value::Bool(true), origin))];
+        let entries = [("data", Node::new_text(data, origin)), ("trusted", Node::new_flag(true, origin))];
         pki.set(&free_name(&bundle.name, pki), Node::new_table(entries, origin));
     }
 }

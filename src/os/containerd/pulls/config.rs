@@ -6,7 +6,7 @@ use super::hosts_file::Reader;
 use super::{Containerd, Hosts};
 use crate::document::{Node, Value};
 use crate::model::registry::Login;
-use crate::model::version::{Version, v};
+use crate::model::{Version, v};
 use crate::os::containerd::{CRI, HOSTS_FOLDER, IMAGES};
 use crate::os::pulls::files::{self, Files};
 use crate::os::pulls::{ApiRoot, Credential, Tls};
@@ -25,7 +25,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// For a node of which only the folder is known.
+    /// The configuration to assume for a node of which only `certs.d` is known.
     pub fn with_hosts_folder() -> Self {
         Self { config_path: Some(HOSTS_FOLDER.to_owned()), ..Self::default() }
     }
@@ -48,18 +48,15 @@ impl Config {
                     config.is_down =
                         Some(format!("containerd does not start: line {line} of `{path}` is not valid TOML"));
                 }
-                None => config.remarks.push(format!("the import `{path}` is not at hand, and may change this")),
+                None => config.remarks.push(format!("the import `{path}` was not given, and may change this")),
             }
         }
         config
     }
 
-    /// Lays one file on top.
+    /// Merges one file on top of the earlier ones.
     pub fn merge_file(&mut self, root: &Node, files: &dyn Files, version: Version) {
-        let format = match root.get("version").map(|node| &node.value) {
-            Some(Value::Integer(format)) => *format,
-            _ => 1,
-        };
+        let format = root.get("version").and_then(Node::integer).unwrap_or(1);
         let newest_format = 2 + i64::from(version >= v(2, 0, 0)) + i64::from(version >= v(2, 3, 0));
         if format > newest_format && version >= v(1, 7, 0) {
             self.is_down = Some(format!("containerd {version} does not start on a configuration of version {format}"));
@@ -171,7 +168,7 @@ impl Config {
         Containerd { hosts: folders.unwrap_or(inline.hosts), is_down, remarks, ..inline }
     }
 
-    /// With only the legacy mirrors, whatever `config_path` says.
+    /// Uses only the legacy mirrors, whatever `config_path` says.
     pub fn into_inline(self, version: Version) -> Containerd {
         Containerd {
             logins: self.logins,

@@ -6,10 +6,10 @@ use super::{Entry, Folder};
 use crate::document::toml::read::{dotted_key, header_key};
 use crate::document::{Node, Value};
 use crate::model::registry::Scheme;
-use crate::model::version::{Version, v};
+use crate::model::{Version, v};
 use crate::os::pulls::files::{self, Files};
 use crate::os::pulls::{ApiRoot, Discarded, Pem, Tls};
-use crate::report::origin::Origin;
+use crate::report::Origin;
 
 /// A place in the file, and what completes the sentence "it is discarded, because …".
 type Fault = (Origin, String);
@@ -138,8 +138,8 @@ impl Reader<'_> {
     }
 }
 
-fn expect(table: &Node, key: &str, is_sound: impl Fn(&Node) -> bool) -> Result<(), Fault> {
-    match table.get(key).filter(|node| !is_sound(node)) {
+fn expect(table: &Node, key: &str, is_valid: impl Fn(&Node) -> bool) -> Result<(), Fault> {
+    match table.get(key).filter(|node| !is_valid(node)) {
         Some(node) => Err((node.origin.clone(), format!("`{key}` cannot be {} like this", node.kind()))),
         None => Ok(()),
     }

@@ -9,9 +9,9 @@ use regex_lite::Regex;
 
 use crate::document::Node;
 use crate::model::registry::{Image, Scheme, WILDCARD, WILDCARD_FOLDER, folder_name, login_name, registry_of_folder};
-use crate::model::version::{Version, v};
+use crate::model::{Version, v};
 use crate::os::pulls::{ApiRoot, Credential, Discarded, Hop, Puller, Route, Tls};
-use crate::report::origin::Origin;
+use crate::report::Origin;
 
 pub const NEWEST: Version = v(2, 3, 4);
 /// The newest of the first generation.
@@ -26,7 +26,7 @@ pub struct Entry {
     pub resolves: bool,
     pub tls: Tls,
     pub headers: Vec<(String, Node)>,
-    /// Only in k3s's fork: patterns, each with its replacement.
+    /// The patterns for rewriting a repository, each with its replacement. Only k3s's fork has these.
     pub rewrites: Vec<(String, Node)>,
     pub origin: Option<Origin>,
 }
@@ -57,7 +57,7 @@ impl Folder {
 }
 
 pub enum Hosts {
-    /// By the folder's name.
+    /// The folders of `certs.d`, by their names.
     Folders(BTreeMap<String, Folder>),
     /// The legacy `mirrors`, each a list of URLs, and the TLS settings by host.
     Inline { mirrors: BTreeMap<String, Vec<Node>>, tls: BTreeMap<String, Tls> },
@@ -66,12 +66,12 @@ pub enum Hosts {
 pub struct Containerd {
     pub version: Version,
     pub hosts: Hosts,
-    /// By the host that is contacted.
+    /// The logins, by the host that is contacted.
     pub logins: BTreeMap<String, Credential>,
     pub pause_image: Option<Image>,
     /// Why no pull can start at all.
     pub is_down: Option<String>,
-    /// About every route.
+    /// Remarks that apply to every route.
     pub remarks: Vec<String>,
 }
 
@@ -202,7 +202,11 @@ impl Containerd {
 fn mark_login_header(route: &mut Route, entries: &[Entry]) {
     let has_login = |entry: &Entry| entry.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
     let [first, .., last] = entries else { return };
-    if let Some(hop) = route.hops.last_mut().filter(|_| last.root.is_none() && has_login(last) && !has_login(first)) {
+    if let Some(hop) = route.hops.last_mut()
+        && last.root.is_none()
+        && has_login(last)
+        && !has_login(first)
+    {
         hop.meant_for = first.root.as_ref().map(|root| root.host.clone());
     }
 }

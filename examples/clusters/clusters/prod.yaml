@@ -1,0 +1,2 @@
+stage: prod
+registry_qps: 50

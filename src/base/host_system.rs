@@ -1,0 +1,87 @@
+//! Files, environment variables and the clock. The pipeline reaches them only through [`HostSystem`].
+
+use std::panic::RefUnwindSafe;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::{Memo, read_file, reason};
+
+/// The system that bootdata runs on, as far as a spec may see it.
+pub trait HostSystem: Send + Sync + RefUnwindSafe {
+    fn read(&self, path: &Path) -> Result<Vec<u8>, ReadError>;
+
+    /// Returns `None` if the environment variable is not set.
+    fn variable(&self, name: &str) -> Result<Option<Vec<u8>>, ReadError>;
+
+    /// Returns a path that is the same for all names of one file.
+    fn identity(&self, path: &Path) -> PathBuf {
+        path.to_owned()
+    }
+
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+}
+
+/// Each reason completes the sentence "it cannot be read: …".
+#[derive(Clone)]
+pub enum ReadError {
+    Failed(String),
+    /// The spec is not allowed to read it.
+    #[cfg_attr(not(feature = "controller"), expect(dead_code))]
+    Forbidden(&'static str),
+}
+
+impl std::fmt::Display for ReadError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Failed(reason) => reason,
+            Self::Forbidden(reason) => reason,
+        })
+    }
+}
+
+/// The real files and environment of this process.
+pub struct LocalSystem;
+
+impl HostSystem for LocalSystem {
+    fn read(&self, path: &Path) -> Result<Vec<u8>, ReadError> {
+        read_file(path).map_err(|error| ReadError::Failed(reason(&error)))
+    }
+
+    fn variable(&self, name: &str) -> Result<Option<Vec<u8>>, ReadError> {
+        Ok(std::env::var_os(name).map(|value| value.into_encoded_bytes()))
+    }
+
+    fn identity(&self, path: &Path) -> PathBuf {
+        path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    }
+}
+
+/// Another system, of which each file is read only once.
+pub struct CachedSystem {
+    inner: Arc<dyn HostSystem>,
+    contents: Memo<PathBuf, Result<Vec<u8>, ReadError>>,
+    identities: Memo<PathBuf, PathBuf>,
+}
+
+impl CachedSystem {
+    pub fn new(inner: &Arc<dyn HostSystem>) -> Self {
+        Self { inner: Arc::clone(inner), contents: Memo::default(), identities: Memo::default() }
+    }
+}
+
+impl HostSystem for CachedSystem {
+    fn read(&self, path: &Path) -> Result<Vec<u8>, ReadError> {
+        self.contents.get(path.to_owned(), || self.inner.read(path))
+    }
+
+    fn variable(&self, name: &str) -> Result<Option<Vec<u8>>, ReadError> {
+        self.inner.variable(name)
+    }
+
+    fn identity(&self, path: &Path) -> PathBuf {
+        self.identities.get(path.to_owned(), || self.inner.identity(path))
+    }
+}

@@ -1,0 +1,35 @@
+//! Reads files and streams up to the size limit.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::limits::{FILE_BYTES, in_mib};
+
+/// Reads a regular file or a pipe, as a shell's `<(…)` gives.
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let kind = std::fs::metadata(path)?.file_type();
+    if kind.is_dir() {
+        return Err(io::Error::other("it is a directory"));
+    }
+    #[cfg(unix)]
+    if !kind.is_file() && !std::os::unix::fs::FileTypeExt::is_fifo(&kind) {
+        return Err(io::Error::other("it is a device or socket, not a file"));
+    }
+    read_bounded(File::open(path)?)
+}
+
+pub fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > FILE_BYTES {
+        return Err(io::Error::other(format!("it is larger than {}", in_mib(FILE_BYTES))));
+    }
+    Ok(bytes)
+}
+
+/// The reason for a failed read or write, without the "(os error 2)".
+pub fn reason(error: &io::Error) -> String {
+    let text = error.to_string();
+    text.split_once(" (os error").map_or(text.clone(), |(of_system, _)| of_system.to_lowercase())
+}

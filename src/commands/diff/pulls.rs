@@ -1,0 +1,44 @@
+//! Finds the pulls that go to other hosts than before.
+
+use std::collections::BTreeSet;
+
+use super::snapshot::Snapshot;
+use crate::base::Keyword;
+use crate::model::registry::Image;
+use crate::os::pulls::{PullConfig, Puller};
+use crate::report::Findings;
+
+#[derive(PartialEq, Eq, Hash)]
+pub struct Change {
+    pub registry: String,
+    pub puller: &'static str,
+    /// The places that are asked, in order.
+    pub old: Vec<String>,
+    pub new: Vec<String>,
+}
+
+pub fn compare(old: Snapshot, new: Snapshot) -> Vec<Change> {
+    let concealed = [old.concealed.clone(), new.concealed.clone()];
+    let mask = |text: String| concealed.iter().fold(text, |text, concealed| concealed.mask(&text));
+    let read = |side: Snapshot| side.documents?.into_pull_config(&side.target, None, &mut Findings::default());
+    let Some((old, new)) = read(old).zip(read(new)) else { return Vec::new() };
+    let of_the_node: BTreeSet<String> =
+        [&old, &new].iter().flat_map(|it| it.own_routes()).map(|it| it.image.registry).collect();
+    let registries: BTreeSet<String> =
+        old.registries().into_iter().chain(new.registries()).chain(of_the_node.clone()).collect();
+    let mut changes = Vec::new();
+    for registry in registries {
+        let places = |pulls: &PullConfig| -> Vec<(Puller, Vec<String>)> {
+            let routes = pulls.routes(&Image::any_on(&registry)).into_iter();
+            routes
+                .map(|route| (route.puller, route.hops.iter().map(|hop| mask(hop.root.to_string())).collect()))
+                .collect()
+        };
+        for ((puller, old), (_, new)) in places(&old).into_iter().zip(places(&new)) {
+            if old != new && (puller != Puller::HostContainers || of_the_node.contains(&registry)) {
+                changes.push(Change { registry: mask(registry.clone()), puller: puller.word(), old, new });
+            }
+        }
+    }
+    changes
+}

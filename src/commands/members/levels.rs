@@ -1,0 +1,196 @@
+//! Makes the members of a fleet. Their options come from the fleet, the group, the cluster and the flags, in that order.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::overridden::{self, Cluster};
+use super::{Destination, InFleet, Member, selector};
+use crate::base::Keyword;
+use crate::base::limits::MEMBERS;
+use crate::commands::Options;
+use crate::document::Node;
+use crate::load::template::variables::{self, VariableSet, VariableSource, Variables};
+use crate::load::{Input, LoadOptions, fleet};
+use crate::model::{Encoding, Form, Os, Target, Via};
+use crate::report::{Allowance, Code, Finding, Findings, SourceFile};
+use crate::stores::StoreOptions;
+
+/// What `[fleet]`, a group or a cluster sets.
+#[derive(Default)]
+struct Level {
+    spec: Option<Input>,
+    layers: Vec<Input>,
+    variables: Vec<VariableSource>,
+    target: Target,
+    form: Option<Form>,
+    name: Option<String>,
+    encoding: Option<Encoding>,
+    destination: Option<Destination>,
+    region: Option<String>,
+    profile: Option<String>,
+    role_arn: Option<String>,
+    timeout: Option<Duration>,
+    redact: Option<bool>,
+    strict: Option<bool>,
+    complete: Option<bool>,
+    allowed: Vec<Allowance>,
+}
+
+pub fn members_of(input: &Input, text: String, flags: &Options, findings: &mut Findings) -> Option<Vec<Member>> {
+    let root = fleet::read(SourceFile::new(input.name(), text), findings)?;
+    let mut level = |table| Level::read(table, input.folder(), flags, findings);
+    let common = root.get("fleet").map(&mut level).unwrap_or_default();
+    let groups: Vec<_> = root.entries_at("groups").map(|(name, table)| (name, table, level(table))).collect();
+    let clusters: Vec<_> = root.entries_at("clusters").map(|(name, table)| (name, table, level(table))).collect();
+    findings.passes(false).then_some(())?;
+    let warnings = std::mem::take(findings).into_findings();
+    let overriding: Vec<_> =
+        clusters.iter().map(|(_, table, level)| Cluster { table, variables: level.own_variables(flags) }).collect();
+    let findings_of = |(name, table, _): &(&str, &Node<String>, Level)| -> Arc<[Finding]> {
+        let clusters: Vec<_> = overriding.iter().filter(|cluster| has_group(cluster.table, name)).collect();
+        warnings.iter().cloned().chain(overridden::notes(table, &clusters)).collect()
+    };
+    let group_findings: HashMap<&str, _> = groups.iter().map(|group| (group.0, findings_of(group))).collect();
+    let (mut members, is_selected) = (Vec::new(), selector(&flags.fleet.only));
+    for (cluster, cluster_table, of_cluster) in &clusters {
+        for (group, group_table, of_group) in groups.iter().filter(|(name, ..)| has_group(cluster_table, name)) {
+            let levels = [&common, of_group, of_cluster];
+            let Some(spec) = last(&levels, |it| it.spec.clone()) else {
+                let hint = "add `spec = \"FILE\"`";
+                findings.add(Code::InvalidFleet, &group_table.origin.on_key(), "this group has no `spec`").hint(hint);
+                continue;
+            };
+            if members.len() == MEMBERS {
+                findings.add(Code::PastLimit, &root.origin, format!("a fleet may have {MEMBERS} members"));
+                return None;
+            }
+            let name: Arc<str> = format!("{cluster}/{group}").into();
+            let destination =
+                flags.fleet.out_dir.clone().map(Destination::Folder).or(last(&levels, |it| it.destination.clone()));
+            let (is_selected, origin) = (is_selected(&name), cluster_table.origin.on_key());
+            let in_fleet = Some(InFleet {
+                fleet: input.clone(),
+                name,
+                is_selected,
+                destination,
+                origin,
+                findings: Arc::clone(&group_findings[group]),
+            });
+            members.push(Member { input: spec, options: options(&levels, cluster, group, flags), in_fleet });
+        }
+    }
+    refuse_shared_paths(&members, findings);
+    Some(members)
+}
+
+fn has_group(cluster: &Node<String>, group: &str) -> bool {
+    cluster.get("groups").is_none_or(|listed| listed.items().iter().any(|it| it.text().is_some_and(|it| it == group)))
+}
+
+/// The value of the last level that has one.
+fn last<T>(levels: &[&Level; 3], value: impl Fn(&Level) -> Option<T>) -> Option<T> {
+    levels.iter().rev().find_map(|level| value(level))
+}
+
+fn options(levels: &[&Level; 3], cluster: &str, group: &str, flags: &Options) -> Options {
+    let mut options = flags.clone();
+    let names = Variables::from_iter([("fleet".to_owned(), json!({ "cluster": cluster, "group": group }))]);
+    let names = VariableSource::Table(Arc::new(VariableSet::new(names)));
+    options.load.fleet_variables = levels.iter().flat_map(|it| it.variables.iter().cloned()).chain([names]).collect();
+    options.load.layers.splice(0..0, levels.iter().flat_map(|it| it.layers.iter().cloned()));
+    options.allowed.extend(levels.iter().flat_map(|it| it.allowed.iter().cloned()));
+    options.target = flags.target.over(levels.iter().fold(Target::default(), |lower, it| it.target.over(lower)));
+    options.strict |= last(levels, |it| it.strict) == Some(true);
+    options.is_complete |= last(levels, |it| it.complete) == Some(true);
+    let (output, stores) = (&mut options.output, &flags.stores);
+    output.redact |= last(levels, |it| it.redact) == Some(true);
+    output.form = output.form.or(last(levels, |it| it.form));
+    output.name = output.name.take().or(last(levels, |it| it.name.clone())).or_else(|| Some(group.to_owned()));
+    output.encoding =
+        last(levels, |it| it.encoding).filter(|_| !flags.fleet.states_encoding).unwrap_or(output.encoding);
+    options.stores = StoreOptions {
+        region: stores.region.clone().or(last(levels, |it| it.region.clone())),
+        profile: stores.profile.clone().or(last(levels, |it| it.profile.clone())),
+        role_arn: stores.role_arn.clone().or(last(levels, |it| it.role_arn.clone())),
+        deadline: last(levels, |it| it.timeout).filter(|_| !flags.fleet.states_timeout).unwrap_or(stores.deadline),
+        on_progress: stores.on_progress,
+    };
+    options
+}
+
+/// The extension is left out of the comparison. On macOS, names that differ only in case are one file.
+fn refuse_shared_paths(members: &[Member], findings: &mut Findings) {
+    let mut taken = HashMap::new();
+    for member in members.iter().filter_map(|member| member.in_fleet.as_ref()) {
+        let path: PathBuf = match &member.destination {
+            Some(Destination::File(path)) => path.components().collect(),
+            Some(Destination::Folder(folder)) => folder.join(&*member.name).components().collect(),
+            None => continue,
+        };
+        if let Some(other) = taken.insert(path.to_string_lossy().to_lowercase(), &member.name) {
+            let message = format!("`{other}` and `{}` would both be written to `{}`", member.name, path.display());
+            findings.add(Code::InvalidFleet, &member.origin, message).hint("rename one, or give it another `output`");
+        }
+    }
+}
+
+impl Level {
+    /// A fault in one of its files is reported when a member is loaded.
+    fn own_variables(&self, flags: &Options) -> Variables {
+        let options =
+            LoadOptions { fleet_variables: self.variables.clone(), variable_files: Vec::new(), ..flags.load.clone() };
+        let sets = variables::gather(&options, &mut Findings::default()).unwrap_or_default();
+        variables::combine(&sets, &Variables::new()).0
+    }
+
+    fn read(table: &Node<String>, folder: &Path, flags: &Options, findings: &mut Findings) -> Self {
+        let text = |key: &str| table.get(key)?.text().cloned();
+        let mut files = |key: &str| -> Vec<Input> {
+            let open = |item: &Node<String>| {
+                let input = Input::file(folder.join(item.text()?));
+                input.read(&*flags.load.system).map_err(|error| input.report(&error, &item.origin, findings)).ok()?;
+                Some(input)
+            };
+            table.items_at(key).iter().filter_map(open).collect()
+        };
+        let (spec, layers, variable_files) = (files("spec").pop(), files("with"), files("vars-files"));
+        let own_variables = table.get("vars").map(|table| Arc::new(VariableSet::of_table(table, findings)));
+        let file = text("output").map(|path| Destination::File(folder.join(path)));
+        Self {
+            spec,
+            layers,
+            variables: variable_files
+                .into_iter()
+                .map(VariableSource::File)
+                .chain(own_variables.map(VariableSource::Table))
+                .collect(),
+            target: Target {
+                os: parsed(table.get("os"), Os::parse, findings),
+                variant: parsed(table.get("variant"), str::parse, findings),
+                version: parsed(table.get("os-version"), str::parse, findings),
+                via: parsed(table.get("via"), Via::parse, findings),
+            },
+            form: parsed(table.get("as"), Form::parse, findings),
+            name: text("name"),
+            encoding: parsed(table.get("encode"), Encoding::parse, findings),
+            destination: file.or(text("out-dir").map(|path| Destination::Folder(folder.join(path)))),
+            region: text("region"),
+            profile: text("profile"),
+            role_arn: text("role-arn"),
+            timeout: table.get("timeout").and_then(Node::integer).map(|it| Duration::from_secs(it.unsigned_abs())),
+            redact: table.flag("redact"),
+            strict: table.flag("strict"),
+            complete: table.flag("complete"),
+            allowed: table.items_at("allow").iter().filter_map(|it| parsed(Some(it), str::parse, findings)).collect(),
+        }
+    }
+}
+
+fn parsed<T>(node: Option<&Node<String>>, parse: fn(&str) -> Result<T, String>, findings: &mut Findings) -> Option<T> {
+    let node = node?;
+    parse(node.text()?).map_err(|reason| findings.push(Finding::new(Code::InvalidFleet, &node.origin, reason))).ok()
+}

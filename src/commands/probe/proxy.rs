@@ -1,0 +1,60 @@
+//! Sends requests through the node's proxy where its pullers would, and records which way each went.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use indexmap::IndexMap;
+use reqwest::{ClientBuilder, Url};
+
+use super::client::host_of;
+use crate::model::Proxy;
+use crate::model::registry::Scheme;
+use crate::report::{Code, Problem};
+
+/// The hosts that an attempt has asked, in order, each with whether it was asked through the proxy.
+pub type Requests = IndexMap<String, bool>;
+
+#[derive(Clone)]
+pub struct Router {
+    proxy: Option<Proxy>,
+    requests: Arc<Mutex<Requests>>,
+}
+
+impl Router {
+    pub fn new(proxy: Option<&Proxy>) -> Self {
+        Self { proxy: proxy.cloned(), requests: Arc::default() }
+    }
+
+    /// The proxy variables of this machine are never used.
+    pub fn configure(&self, builder: ClientBuilder) -> ClientBuilder {
+        let Some(address) = self.address() else { return builder.no_proxy() };
+        let router = self.clone();
+        builder.no_proxy().proxy(reqwest::Proxy::custom(move |url| router.is_proxied(url).then(|| address.clone())))
+    }
+
+    /// Records a request, and returns whether it goes through the proxy. It fails if that proxy cannot be used.
+    pub fn record(&self, url: &Url) -> Result<bool, Problem> {
+        let is_proxied = self.is_proxied(url);
+        if is_proxied && self.address().is_none() {
+            let hint = "write it as `http://HOST:PORT`, and percent-encode any user name and password in it";
+            return Err(Problem::new(Code::ProxyFailure, "`https-proxy` is not the URL of an HTTP proxy", hint));
+        }
+        self.requests.lock().unwrap_or_else(PoisonError::into_inner).insert(host_of(url), is_proxied);
+        Ok(is_proxied)
+    }
+
+    pub fn requests(&self) -> Requests {
+        self.requests.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn is_proxied(&self, url: &Url) -> bool {
+        let scheme = if url.scheme() == "https" { Scheme::Https } else { Scheme::Http };
+        self.proxy.as_ref().zip(host_of(url).parse().ok()).is_some_and(|(proxy, host)| proxy.carries(scheme, &host))
+    }
+
+    /// Go takes a proxy without a scheme for a plain HTTP one.
+    fn address(&self) -> Option<Url> {
+        let text = self.proxy.as_ref()?.url.expose()?;
+        let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) };
+        url.ok().filter(|url| ["http", "https"].contains(&url.scheme()))
+    }
+}

@@ -1,0 +1,203 @@
+//! Finds the tags of the template languages in which people write user data.
+
+use std::ops::Range;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Syntax {
+    /// The text has no tags.
+    Literal,
+    Terraform,
+    /// The first argument of Terraform's `format`.
+    Format,
+    /// A heredoc that the shell expands.
+    Shell,
+    /// Terraform, Go, Jinja, `envsubst` and `printf`, for a file that does not say which it is written for.
+    Any,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Print,
+    /// It stands for this text.
+    Escape(&'static str),
+    /// It opens a condition or a loop.
+    If,
+    Define,
+    ElseIf,
+    Else,
+    End,
+    /// It is a comment or an assignment.
+    Nothing,
+}
+
+pub struct Tag {
+    pub range: Range<usize>,
+    /// The range, with the blanks around it that are not printed.
+    pub extent: Range<usize>,
+    pub action: Action,
+}
+
+pub fn scan(text: &str, syntax: Syntax) -> Vec<Tag> {
+    let (mut tags, mut at) = (Vec::<Tag>::new(), 0);
+    let mut scanner = Scanner { syntax, unclosed: 0 };
+    while let Some(found) = text[at..].find(['$', '%', '{', '\\', '`']).filter(|_| syntax != Syntax::Literal) {
+        let start = at + found;
+        at = start + 1;
+        if let Some((length, action)) = scanner.tag(&text[start..]) {
+            let range = start..start + length;
+            let extent = extent(text, tags.last().map_or(0, |last| last.extent.end), &range, action);
+            at = extent.end;
+            tags.push(Tag { range, extent, action });
+        }
+    }
+    tags
+}
+
+struct Scanner {
+    syntax: Syntax,
+    /// How many tags had no end. Each costs a search of the whole rest, so after a few no more are looked for.
+    unclosed: usize,
+}
+
+impl Scanner {
+    /// The length and the action of the tag with which `text` starts.
+    fn tag(&mut self, text: &str) -> Option<(usize, Action)> {
+        use Syntax::{Any, Format, Shell, Terraform};
+        let name_length = |is_part: fn(u8) -> bool| 1 + text[1..].bytes().take_while(|byte| is_part(*byte)).count();
+        match (self.syntax, text.as_bytes()) {
+            (Terraform | Any, [b'$', b'$', b'{', ..]) => Some((3, Action::Escape("${"))),
+            (Terraform | Any, [b'%', b'%', b'{', ..]) => Some((3, Action::Escape("%{"))),
+            (Terraform | Any | Shell, [b'$', b'{', ..]) => Some((self.bracketed(text, b'{', b'}')?, Action::Print)),
+            (Terraform | Any, [b'%', b'{', ..]) => {
+                let length = self.bracketed(text, b'{', b'}')?;
+                Some((length, statement(&text[..length]).filter(|action| *action != Action::Print)?))
+            }
+            (Any, [b'{', b'{', ..]) => self.until(text, "}}").map(|length| (length, expression(&text[..length]))),
+            (Any, [b'{', b'%', ..]) => {
+                self.until(text, "%}").map(|length| (length, statement(&text[..length]).unwrap_or(Action::Nothing)))
+            }
+            (Any, [b'{', b'#', ..]) => Some((self.until(text, "#}")?, Action::Nothing)),
+            (Any, [b'$', b'A'..=b'Z', b'A'..=b'Z' | b'0'..=b'9' | b'_', ..])
+            | (Shell, [b'$', b'A'..=b'Z' | b'a'..=b'z' | b'0'..=b'9' | b'_', ..]) => {
+                Some((name_length(|byte| byte.is_ascii_alphanumeric() || byte == b'_'), Action::Print))
+            }
+            (Shell, [b'$', b'(', ..]) => Some((self.bracketed(text, b'(', b')')?, Action::Print)),
+            (Shell, [b'$', b'@' | b'*' | b'?' | b'$' | b'#', ..]) => Some((2, Action::Print)),
+            (Shell, [b'`', ..]) => Some((self.until(text, "`")?, Action::Print)),
+            (Shell, [b'\\', b'$', ..]) => Some((2, Action::Escape("$"))),
+            (Shell, [b'\\', b'`', ..]) => Some((2, Action::Escape("`"))),
+            (Shell, [b'\\', b'\\', ..]) => Some((2, Action::Escape("\\"))),
+            (Shell, [b'\\', b'\n', ..]) => Some((2, Action::Escape(""))),
+            (Shell, [b'\\', b'\r', b'\n', ..]) => Some((3, Action::Escape(""))),
+            (Any, [b'%', b's' | b'd' | b'v', b'"' | b'\r' | b'\n', ..]) => Some((2, Action::Print)),
+            (Format, [b'%', b'%', ..]) => Some((2, Action::Escape("%"))),
+            (Format, [b'%', ..]) => {
+                let flags = name_length(|byte| byte.is_ascii_digit() || b"+-#.[]".contains(&byte));
+                text.as_bytes().get(flags).filter(|verb| verb.is_ascii_alphabetic()).map(|_| (flags + 1, Action::Print))
+            }
+            _ => None,
+        }
+    }
+
+    fn search(&mut self, find: impl FnOnce() -> Option<usize>) -> Option<usize> {
+        let length = (self.unclosed < 16).then(find)?;
+        self.unclosed += usize::from(length.is_none());
+        length
+    }
+
+    fn until(&mut self, text: &str, end: &str) -> Option<usize> {
+        self.search(|| Some(end.len() + text[end.len()..].find(end)? + end.len()))
+    }
+
+    /// The length up to the bracket that closes the first one. Strings may hold brackets, and tags of their own.
+    fn bracketed(&mut self, text: &str, open: u8, close: u8) -> Option<usize> {
+        self.search(|| {
+            let (bytes, mut nesting, mut at) = (text.as_bytes(), vec![close], 2);
+            while let Some(&awaited) = nesting.last() {
+                match (awaited, *bytes.get(at)?) {
+                    (_, b'\\') => at += 1,
+                    (_, byte) if byte == awaited => nesting.truncate(nesting.len() - 1),
+                    (b'"', byte) if byte == open && bytes[at - 1] == b'$' => nesting.push(close),
+                    (b'"' | b'\'', _) => {}
+                    (_, b'"') => nesting.push(b'"'),
+                    (b')', b'\'') => nesting.push(b'\''),
+                    (_, byte) if byte == open => nesting.push(close),
+                    _ => {}
+                }
+                at += 1;
+            }
+            Some(at)
+        })
+    }
+}
+
+/// The text of a tag without its brackets and its marks for trimming.
+fn inside(tag: &str) -> &str {
+    tag.trim_start_matches(['{', '%', '~', '-', '+']).trim_end_matches(['}', '%', '~', '-', '+']).trim()
+}
+
+fn first_word(text: &str) -> &str {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default()
+}
+
+/// A tag of Terraform or Jinja that prints nothing itself.
+fn statement(tag: &str) -> Option<Action> {
+    Some(match first_word(inside(tag)) {
+        "if" | "for" => Action::If,
+        "macro" => Action::Define,
+        "set" if !tag.contains('=') => Action::Define,
+        "elif" => Action::ElseIf,
+        "else" => Action::Else,
+        "endif" | "endfor" | "endmacro" | "endset" => Action::End,
+        "include" => Action::Print,
+        _ => return None,
+    })
+}
+
+/// A tag in double braces, which in Go may also be a statement.
+fn expression(tag: &str) -> Action {
+    let text = inside(tag);
+    let is_assignment =
+        text.starts_with('$') && text.split_whitespace().nth(1).is_some_and(|it| [":=", "="].contains(&it));
+    match first_word(text) {
+        "if" | "range" | "with" | "block" if text.contains(char::is_whitespace) && !text.contains(" | default(") => {
+            Action::If
+        }
+        "define" => Action::Define,
+        "else" if text == "else" => Action::Else,
+        "else" => Action::ElseIf,
+        "end" if text == "end" => Action::End,
+        "fail" | "break" | "continue" => Action::Nothing,
+        _ if is_assignment || text.starts_with("/*") => Action::Nothing,
+        _ => Action::Print,
+    }
+}
+
+/// A tag on a line of its own takes that line with it, unless it prints. Any other takes the blanks that it asks to
+/// have trimmed. `floor` is where the tag before it ends.
+fn extent(text: &str, floor: usize, range: &Range<usize>, action: Action) -> Range<usize> {
+    let (before, tag, after) = (&text[floor..range.start], &text[range.clone()], &text[range.end..]);
+    let line_start = floor + before.trim_end_matches([' ', '\t']).len();
+    let rest = after.trim_start_matches([' ', '\t', '\r']);
+    let line_end = text.len() - rest.strip_prefix('\n').unwrap_or(rest).len();
+    let is_alone =
+        (line_start == 0 || text[..line_start].ends_with('\n')) && (rest.is_empty() || rest.starts_with('\n'));
+    match (action, tag.as_bytes()) {
+        (Action::Escape(_), _) => range.clone(),
+        (Action::Print, _) if is_alone => range.clone(),
+        _ if is_alone => line_start..line_end,
+        (_, bytes) => {
+            let start = match bytes {
+                [b'{', _, b'-', ..] => floor + before.trim_end().len(),
+                [_, _, b'~', ..] => line_start,
+                _ => range.start,
+            };
+            let end = match bytes {
+                [b'{', .., b'-', _, _] => text.len() - after.trim_start().len(),
+                [.., b'~', _] => line_end,
+                _ => range.end,
+            };
+            start..end
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! Checks a NodeConfig as nodeadm reads it. The keys and types are those of its API of July 2026.
+
+use super::{fragment, kubelet_keys};
+use crate::base::{base64, choices, near_miss};
+use crate::document::{Node, Value};
+use crate::model::{Via, certificate};
+use crate::report::{Code, Findings, Origin, Severity};
+
+pub const API_VERSION: &str = "node.eks.aws/v1alpha1";
+pub const KIND: &str = "NodeConfig";
+
+/// The type of a field.
+#[derive(Clone, Copy)]
+pub enum Type {
+    Text,
+    /// A string for which nodeadm knows only these values.
+    Word(&'static [&'static str]),
+    Bool,
+    Integer,
+    Base64,
+    List(&'static Type),
+    /// A table whose keys the user picks.
+    Map(&'static Type),
+    Fields(&'static [(&'static str, Type)]),
+    /// The kubelet's own configuration, which nodeadm passes on unread.
+    KubeletConfig,
+    Any,
+}
+
+use Type::{Any, Base64, Bool, Fields, List, Map, Text, Word};
+
+const CLUSTER: Type = Fields(&[
+    ("name", Text),
+    ("apiServerEndpoint", Text),
+    ("certificateAuthority", Base64),
+    ("cidr", Text),
+    ("enableOutpost", Bool),
+    ("id", Text),
+]);
+const LOCAL_STORAGE: Type = Fields(&[
+    ("strategy", Word(&["RAID0", "RAID10", "Mount"])),
+    ("mountPath", Text),
+    ("disabledMounts", List(&Word(&["Containerd", "PodLogs", "SOCI"]))),
+]);
+const NETWORK: Type = Fields(&[("nameservers", List(&Text)), ("domains", List(&Text))]);
+pub const SPEC: [(&str, Type); 5] = [
+    ("cluster", CLUSTER),
+    ("containerd", Fields(&[("config", Text), ("baseRuntimeSpec", Map(&Any))])),
+    ("featureGates", Fields(&[("InstanceIdNodeName", Bool), ("FastImagePull", Bool)])),
+    ("instance", Fields(&[("localStorage", LOCAL_STORAGE), ("environment", Map(&Map(&Text))), ("network", NETWORK)])),
+    ("kubelet", Fields(&[("config", Type::KubeletConfig), ("flags", List(&Text)), ("maxPodsExpression", Text)])),
+];
+const DOCUMENT: Type = Fields(&[("apiVersion", Any), ("kind", Any), ("metadata", Any), ("spec", Fields(&SPEC))]);
+
+/// What Karpenter's own NodeConfig, which comes last, always sets. Each has where to set it instead.
+const OVERRIDDEN: [(&str, &str); 7] = [
+    ("cluster.name", "remove it"),
+    ("cluster.apiServerEndpoint", "remove it"),
+    ("cluster.certificateAuthority", "remove it"),
+    ("cluster.cidr", "remove it"),
+    ("kubelet.config.maxPods", "set `spec.kubelet.maxPods` in the EC2NodeClass"),
+    ("kubelet.config.clusterDNS", "set `spec.kubelet.clusterDNS` in the EC2NodeClass"),
+    ("kubelet.config.registerWithTaints", "set `spec.template.spec.taints` in the NodePool"),
+];
+const NEEDED_TO_JOIN: [&str; 4] = ["name", "apiServerEndpoint", "certificateAuthority", "cidr"];
+
+/// Checks a whole NodeConfig that someone else wrote. `has_hosts_files` says whether its user data writes `hosts.toml`.
+pub fn check_document(document: &Node, has_hosts_files: bool, findings: &mut Findings) {
+    for (key, needed) in [("apiVersion", API_VERSION), ("kind", KIND)] {
+        if document.expose_at(key) != Some(needed) {
+            let origin = document.get(key).map_or_else(|| document.origin.child(key), |value| value.origin.clone());
+            let message = format!("`{key}` is not `{needed}`, so nodeadm fails and the node never joins");
+            findings.add(Code::InvalidValue, &origin, message).hint(format!("write `{key}: {needed}`"));
+        }
+    }
+    let mut common = document.clone();
+    if let Some(spec) = common.get_mut("spec").filter(|_| is_for_hybrid_node(document)) {
+        spec.take("hybrid");
+        spec.get_mut("cluster").and_then(|cluster| cluster.take("region"));
+    }
+    check_type(&common, DOCUMENT, findings);
+    if let Some(config) = document.at("spec.containerd.config").filter(|config| config.expose().is_some()) {
+        fragment::check(config, has_hosts_files, findings);
+    }
+}
+
+/// EKS Hybrid Nodes have another nodeadm, whose NodeConfig has more keys.
+pub fn is_for_hybrid_node(document: &Node) -> bool {
+    document.at("spec.hybrid").is_some()
+}
+
+/// Checks the values of a `spec` whose types are right, and what the delivery does to them.
+pub fn check_values(spec: &Node, via: Via, class_kubelet: Option<&Node>, findings: &mut Findings) {
+    for flag in spec
+        .items_at("kubelet.flags")
+        .iter()
+        .filter(|flag| flag.expose().is_some_and(|it| !it.trim_start().starts_with('-')))
+    {
+        let follows_flag = spec
+            .items_at("kubelet.flags")
+            .iter()
+            .any(|it| it.expose().is_some_and(|it| it.starts_with('-') && !it.contains(['=', ' '])));
+        if !follows_flag {
+            let message = "this is not a flag, so the kubelet exits and the node never joins";
+            findings
+                .add(Code::KubeletRefuses, &flag.origin, message)
+                .with_severity(Severity::Warning)
+                .hint("write `--NAME=VALUE`");
+        }
+    }
+    if via != Via::Karpenter {
+        return;
+    }
+    let of_class = class_kubelet.into_iter().flat_map(Node::entries).filter(|(_, value)| value.table().is_none());
+    let of_class = of_class.map(|(key, _)| (format!("kubelet.config.{key}"), "keep one of the two"));
+    for (path, hint) in OVERRIDDEN.map(|(path, hint)| (path.to_owned(), hint)).into_iter().chain(of_class) {
+        if let Some(value) = spec.at(&path) {
+            let message = format!("Karpenter overrides `{path}` with a NodeConfig of its own");
+            findings.add(Code::KarpenterDrops, &value.origin.on_key(), message).hint(hint);
+        }
+    }
+}
+
+/// Reports what all `specs` together lack for the node to join. EKS and Karpenter add it themselves.
+pub fn check_complete(specs: &[&Node], via: Via, file: &Origin, findings: &mut Findings) {
+    let is_set = |key: &str| specs.iter().any(|spec| spec.get("cluster").is_some_and(|it| it.filled(key).is_some()));
+    if matches!(via, Via::Karpenter | Via::EksManaged) {
+        return;
+    }
+    let origin = specs.iter().find_map(|spec| spec.get("cluster")).map_or(file, |cluster| &cluster.origin);
+    for key in NEEDED_TO_JOIN.into_iter().filter(|key| !is_set(key)) {
+        let message = format!("`spec.cluster.{key}` is not set, so nodeadm fails and the node never joins");
+        findings
+            .add(Code::CannotJoin, &origin.child(key), message)
+            .hint("set it, or name the delivery that adds it with `--via`");
+    }
+}
+
+pub fn check_type(node: &Node, expected: Type, findings: &mut Findings) {
+    check_type_for("nodeadm", node, expected, findings);
+}
+
+fn check_type_for(reader: &str, node: &Node, expected: Type, findings: &mut Findings) {
+    let mut check = |inner: &Node, expected: Type| check_type_for(reader, inner, expected, findings);
+    match (expected, &node.value) {
+        (Any, _) | (_, Value::Null | Value::Text(crate::secret::Text::Faulty)) => {}
+        (Text, Value::Text(_)) | (Bool, Value::Bool(_)) | (Type::Integer, Value::Integer(_)) => {}
+        (Base64, Value::Text(_)) => check_authority(node, findings),
+        (Word(known), Value::Text(text)) => {
+            if let Some(word) = text.expose().filter(|word| !word.is_empty() && !known.contains(word)) {
+                let message = format!(
+                    "nodeadm does not know {} as `{}`, so the disks are not set up as meant",
+                    node.shown(),
+                    node.origin.key()
+                );
+                findings
+                    .add(Code::InvalidValue, &node.origin, message)
+                    .with_severity(Severity::Warning)
+                    .hint(choices(word, known));
+            }
+        }
+        (List(item), Value::List(items)) => items.iter().for_each(|inner| check(inner, *item)),
+        (Map(value), Value::Table(table)) => table.values().for_each(|inner| check(inner, *value)),
+        (Fields(fields), Value::Table(table)) => {
+            let names: Vec<&str> = fields.iter().map(|(name, _)| *name).collect();
+            for (key, inner) in table {
+                match fields.iter().find(|(name, _)| name == key) {
+                    Some((_, expected)) => check_type_for(reader, inner, *expected, findings),
+                    None => report_ignored(reader, inner, &choices(key, &names), findings),
+                }
+            }
+        }
+        (Type::KubeletConfig, Value::Table(table)) => {
+            for (key, inner) in table {
+                // A newer kubelet may have keys that are not listed, so only a near miss is reported.
+                match (kubelet_keys::type_of(key), near_miss(key, kubelet_keys::names())) {
+                    (Some(expected), _) => check_type_for("the kubelet", inner, expected, findings),
+                    (None, Some(meant)) => {
+                        report_ignored("the kubelet", inner, &format!("did you mean `{meant}`?"), findings)
+                    }
+                    (None, None) => {}
+                }
+            }
+        }
+        _ => report_wrong_type(reader, node, expected, findings),
+    }
+}
+
+fn report_ignored(reader: &str, node: &Node, hint: &str, findings: &mut Findings) {
+    let message = format!("{reader} ignores `{}` without an error", node.origin.key());
+    findings.add(Code::UnknownSetting, &node.origin.on_key(), message).with_severity(Severity::Warning).hint(hint);
+}
+
+fn report_wrong_type(reader: &str, node: &Node, expected: Type, findings: &mut Findings) {
+    let (name, hint) = match expected {
+        Text | Word(_) | Base64 => ("a string", "put it in quotes, or write a block with `|`"),
+        Bool => ("a boolean", "write `true` or `false` without quotes"),
+        Type::Integer => ("an integer", "write it without quotes"),
+        List(_) => ("a list", "write each value as an item"),
+        Map(_) | Fields(_) | Type::KubeletConfig | Any => ("a table", "write its keys beneath it"),
+    };
+    let message = format!(
+        "`{}` must be {name}, not {}, so {reader} fails and the node never joins",
+        node.origin.key(),
+        node.kind()
+    );
+    findings.add(Code::WrongType, &node.origin, message).hint(hint);
+}
+
+fn check_authority(node: &Node, findings: &mut Findings) {
+    let Some(text) = node.expose().filter(|text| !text.is_empty()) else { return };
+    let hint = "give the base64 of the PEM file, as `aws eks describe-cluster` prints it";
+    // Go's decoder passes over line ends.
+    match base64::decode(&text.replace(['\r', '\n'], ""))
+        .map(|pem| certificate::read_as_node(&String::from_utf8_lossy(&pem)))
+    {
+        None => findings.add(
+            Code::InvalidValue,
+            &node.origin,
+            "this CA is not base64, so nodeadm fails and the node never joins",
+        ),
+        Some(None) => findings.add(
+            Code::Payload,
+            &node.origin,
+            "this CA does not decode to a certificate in PEM, so the kubelet cannot verify its cluster",
+        ),
+        Some(Some(_)) => return,
+    }
+    .hint(hint);
+}

@@ -1,0 +1,71 @@
+//! Gives the kubelet a provider file of its own for mirrors that have `node-role`, since nodeadm rewrites its file.
+
+use serde_json::json;
+
+use crate::document::Node;
+use crate::model::registry::ecr::{NODEADM_PATTERNS, PROVIDER};
+use crate::os::files::{Content, File};
+use crate::plan::Plan;
+use crate::plan::node_role::{self, MirrorEndpoint, ProviderNeeds};
+use crate::report::{Code, Findings};
+
+const FILE: &str = "/etc/bootdata/credential-providers.yaml";
+const FLAG: &str = "--image-credential-provider-config";
+
+/// Adds the kubelet's flag to `spec`, where it comes after nodeadm's own, and returns the file that it names.
+pub fn add(plan: &Plan<'_>, spec: &mut Node, findings: &mut Findings) -> Option<File> {
+    let stated = || plan.routing.routes.iter().filter(|route| route.is_stated);
+    let endpoints = stated().flat_map(|route| {
+        route.mirrors.iter().map(|hop| MirrorEndpoint {
+            registry: &route.registry,
+            host: hop.root.as_ref().ok().map(|root| root.host.clone()),
+            origin: &hop.origin,
+        })
+    });
+    let endpoints: Vec<MirrorEndpoint<'_>> = endpoints.collect();
+    let needs = ProviderNeeds::of(&endpoints, plan.registries, findings);
+    if let Some((own_flag, _)) = provider_flag(spec) {
+        // The user's own file decides who gets a token.
+        endpoints.iter().for_each(|endpoint| findings.allow_at(Code::EcrMirror, endpoint.origin));
+        findings
+            .add(Code::InvalidSpec, &needs?.origin, "`node-role` needs a provider file of its own")
+            .also(&own_flag.origin, "this names another")
+            .hint("remove that flag; or remove `node-role`, and add the mirrored registries to your file");
+        return None;
+    }
+    let needs = needs?;
+    let origin = &needs.origin;
+    for route in stated().filter(|route| needs.registries.contains_key(&route.registry)) {
+        for (_, login) in route.hops().filter_map(|hop| hop.settings?.login.as_ref()) {
+            node_role::report_overridden_login(&route.registry, login, findings);
+        }
+    }
+    node_role::note_token(&needs.registries.keys().map(String::as_str).collect::<Vec<_>>(), origin, findings);
+
+    let flag = Node::new_text(format!("{FLAG}={FILE}"), origin);
+    spec.combine(Node::new_list([flag], origin).under(&["kubelet", "flags"]), findings);
+    let config = json!({
+        "apiVersion": "kubelet.config.k8s.io/v1",
+        "kind": "CredentialProviderConfig",
+        "providers": [{
+            "name": PROVIDER,
+            "apiVersion": "credentialprovider.kubelet.k8s.io/v1",
+            "defaultCacheDuration": "12h",
+            "matchImages": ([&NODEADM_PATTERNS[..], &needs.missing_patterns(&NODEADM_PATTERNS)].concat()),
+            "env": [{ "name": "AWS_REGION", "value": needs.region }],
+        }],
+    });
+    Some(File::new(FILE, Content::Yaml, Node::from_json(&config, origin).map(&mut |text, _| text.as_str().into())))
+}
+
+/// The flag in a NodeConfig's `spec` that names a provider file, and that file's path.
+pub fn provider_flag(spec: &Node) -> Option<(&Node, &str)> {
+    let flags = spec.items_at("kubelet.flags");
+    flags.iter().enumerate().rev().find_map(|(index, flag)| {
+        let path = match flag.expose()?.trim().strip_prefix(FLAG)? {
+            "" => flags.get(index + 1)?.expose()?,
+            rest => rest.strip_prefix(['=', ' '])?,
+        };
+        Some((flag, path.trim_matches(['"', '\'', ' '])))
+    })
+}

@@ -1,0 +1,168 @@
+//! Runs the bootstrap commands on the node model, in the order of their names, and reports those that fail.
+
+use super::command_settings::{self, Source};
+use super::storage::Storage;
+use crate::document::Node;
+use crate::model::{Target, Version};
+use crate::os::bottlerocket::apiclient::{self, Command};
+use crate::os::bottlerocket::boot;
+use crate::os::bottlerocket::check::{Context, late_mirrors};
+use crate::os::bottlerocket::node::NodeSettings;
+use crate::report::{Code, Finding, Findings, Origin, Severity};
+
+const STORE_PREFIXES: [&str; 4] = ["secretsmanager://", "ssm://", "s3://", "arn:"];
+const OTHER_PREFIXES: [&str; 3] = ["file://", "http://", "https://"];
+
+/// One entry of `settings.bootstrap-commands`.
+pub struct Entry<'a> {
+    pub name: &'a str,
+    pub is_essential: bool,
+    pub target: &'a Target,
+}
+
+impl Entry<'_> {
+    /// What follows on the node when one of its commands fails.
+    pub fn consequence(&self) -> &'static str {
+        if self.is_essential { "the boot stops" } else { "this command and those after it in its list are skipped" }
+    }
+
+    /// Reports a failure that depends on more than the input, such as the node's disks.
+    pub fn may_fail<'f>(&self, origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f mut Finding {
+        let message = format!("{problem}, so {}", self.consequence());
+        findings.add(Code::CommandFails, origin, message).with_severity(Severity::Warning)
+    }
+
+    pub fn fails<'f>(&self, origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f mut Finding {
+        let is_certain = self.is_essential && !self.target.release().is_past(Version::NEWEST);
+        self.may_fail(origin, problem, findings).with_severity(if is_certain {
+            Severity::Error
+        } else {
+            Severity::Warning
+        })
+    }
+}
+
+pub fn run(node: &mut NodeSettings, context: &Context<'_>, findings: &mut Findings) {
+    let Some(group) = node.stated.get("bootstrap-commands").cloned() else { return };
+    let mut entries: Vec<(&str, &Node)> = group.entries().collect();
+    entries.retain(|(_, entry)| entry.get("mode").is_some_and(|mode| mode.expose() != Some("off")));
+    entries.sort_by_key(|(name, _)| *name);
+    let mut runner = Runner { node, context, storage: Storage::default(), lockdown: None, findings };
+    for (name, table) in entries {
+        let entry = Entry { name, is_essential: table.flag("essential") == Some(true), target: context.target };
+        for command in table.items_at("commands").iter().filter(|command| command.list().is_some()) {
+            runner.run(command, &entry, table.expose_at("mode") == Some("always"));
+        }
+        if let (Some(lockdown), Some("once")) = (&runner.lockdown, table.expose_at("mode")) {
+            let problem = format!("`{name}` cannot turn itself off after `apiclient lockdown`");
+            let origin = &table.get("mode").unwrap_or(table).origin;
+            entry
+                .may_fail(origin, &problem, runner.findings)
+                .also(lockdown, "locked here")
+                .hint("use `mode = \"always\"`");
+        }
+    }
+    runner.storage.finish(runner.node, context, runner.findings);
+}
+
+struct Runner<'a> {
+    node: &'a mut NodeSettings,
+    context: &'a Context<'a>,
+    storage: Storage,
+    /// The command that made the settings read-only.
+    lockdown: Option<Origin>,
+    findings: &'a mut Findings,
+}
+
+impl Runner<'_> {
+    fn run(&mut self, command: &Node, entry: &Entry<'_>, runs_at_every_boot: bool) {
+        let parsed = match apiclient::parse(command.items()) {
+            Ok(parsed) => parsed,
+            Err(error) => {
+                entry
+                    .fails(&error.word.origin, &format!("`apiclient` {}", error.problem), self.findings)
+                    .hint(error.hint);
+                return;
+            }
+        };
+        let release = entry.target.release();
+        for (word, first) in parsed.later_words.into_iter().filter(|(_, first)| release < *first) {
+            let problem = format!("`apiclient` has no {} in {release}", word.shown());
+            entry.may_fail(&word.origin, &problem, self.findings).hint(format!("use Bottlerocket {first} or later"));
+        }
+        let changes_settings = matches!(parsed.command, Command::SetPairs(_) | Command::SetJson(_) | Command::Apply(_));
+        if changes_settings && let Some(lockdown) = &self.lockdown {
+            entry
+                .may_fail(&command.origin, "no setting can be changed after `apiclient lockdown`", self.findings)
+                .also(lockdown, "locked here")
+                .hint("run `lockdown` last; entries run in the order of their names");
+        }
+        match parsed.command {
+            Command::SetPairs(pairs) => self.set(&pairs, Source::Pairs, entry),
+            Command::SetJson(json) => self.set(&[json], Source::Json, entry),
+            Command::Apply(addresses) => addresses.into_iter().for_each(|address| self.apply(address, entry)),
+            Command::InitStorage { filesystem, disks, ebs_volumes } => {
+                self.storage.init(command, filesystem, [&disks, &ebs_volumes], entry, self.findings);
+            }
+            Command::BindStorage(folders) => self.storage.bind(command, &folders, entry, self.node, self.findings),
+            Command::Lockdown => self.lockdown = Some(command.origin.clone()),
+            Command::Reboot if runs_at_every_boot => {
+                self.findings
+                    .add(Code::CommandFails, &command.origin, "this reboots the node at every boot, so it never joins")
+                    .with_severity(Severity::Warning)
+                    .hint("for boot parameters, set `settings.boot.reboot-to-reconcile` instead");
+            }
+            Command::Exec => {
+                let message = "bootstrap commands run before host containers start, so `exec` may find none";
+                let hint = "run a script as a bootstrap container instead";
+                self.findings
+                    .add(Code::CommandFails, &command.origin, message)
+                    .with_severity(Severity::Note)
+                    .hint(hint);
+            }
+            Command::Opaque => self.node.unknown_sources.push(command.clone()),
+            Command::Reboot | Command::Other => {}
+        }
+    }
+
+    fn set(&mut self, words: &[&Node], source: Source, entry: &Entry<'_>) {
+        let Some(settings) = command_settings::read(words, source, entry, self.findings) else { return };
+        words.iter().for_each(|word| self.node.note_command(entry.name, &word.origin));
+        late_mirrors::check_command(&self.node.stated, &settings, self.findings);
+        self.node.set(settings);
+    }
+
+    fn apply(&mut self, word: &Node, entry: &Entry<'_>) {
+        let address = word.expose().unwrap_or_default();
+        let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| address.starts_with(prefix));
+        let (is_in_store, is_inline) = (starts_with(&STORE_PREFIXES), address.starts_with("base64:"));
+        let (target, stated) = (entry.target, &self.node.stated);
+        let mut report = |severity, message: &str| {
+            let hint = "if an essential command fails, the boot stops";
+            self.findings.add(Code::BootFetch, &word.origin, message).with_severity(severity).hint(hint);
+        };
+        if (is_in_store || is_inline) && target.release() < Version::APPLY_FROM_STORES {
+            let (first, release) = (Version::APPLY_FROM_STORES, target.release());
+            report(
+                Severity::Error,
+                &format!("`apiclient apply` reads such an address only from {first}, not in {release}"),
+            );
+        } else if is_in_store && target.variant.is_some() && !target.is_aws() && stated.get("aws").is_none() {
+            report(Severity::Warning, "this variant has no instance role with which to read from AWS");
+        } else if is_in_store && stated.at("network.https-proxy").is_some() {
+            let message = "bootstrap commands do not use `https-proxy`, so the store needs direct network access or a VPC endpoint";
+            report(Severity::Warning, message);
+        }
+        if is_inline {
+            self.set(&[word], Source::Base64, entry);
+        } else if !is_in_store && !starts_with(&OTHER_PREFIXES) {
+            let hint =
+                "an address starts with `base64:`, `file://`, `https://`, `s3://`, `ssm://` or `secretsmanager://`";
+            entry
+                .fails(&word.origin, &format!("`apiclient apply` cannot read {}", word.shown()), self.findings)
+                .hint(hint);
+        } else if !(self.context.has_stored_settings && entry.name == boot::COMMAND) {
+            self.node.unknown_sources.push(word.clone());
+        }
+    }
+}

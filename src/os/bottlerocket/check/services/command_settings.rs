@@ -1,0 +1,159 @@
+//! Reads the settings that `apiclient set` and `apiclient apply base64:…` send, and checks them as the API does.
+
+use serde_json::Value as Json;
+
+use super::bootstrap_commands::Entry;
+use crate::base::{base64, pattern};
+use crate::document::toml::read::count_tokens;
+use crate::document::{Node, Value};
+use crate::model::settings::lists;
+use crate::model::{Expr, ValueRole};
+use crate::os::bottlerocket::check::{datastore, keys};
+use crate::report::{Code, Findings, Origin, Severity};
+use crate::resolve::settings;
+use crate::secret::Text;
+
+/// How the words of a command hold settings.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Pairs,
+    Json,
+    Base64,
+}
+
+const USE_JSON: &str =
+    "`set KEY=VALUE` takes `true`, `false` and numbers by their look, and has no lists; use `set --json`";
+
+/// Each value has the place of its word. Returns `None` if the command fails.
+pub fn read(words: &[&Node], source: Source, entry: &Entry<'_>, findings: &mut Findings) -> Option<Node> {
+    let mut all = Node::new_table([], &at_settings(&words.first()?.origin));
+    for word in words {
+        let text = word.expose()?;
+        if source != Source::Pairs && !findings.admit_tokens(tokens(text, source), &word.origin) {
+            return None;
+        }
+        let json = match source {
+            Source::Pairs => from_pair(text),
+            Source::Json => from_json(text),
+            Source::Base64 => from_base64(text),
+        };
+        let json = match json {
+            Ok(json) => json,
+            Err((problem, hint)) => {
+                entry.fails(&word.origin, problem, findings).hint(hint);
+                return None;
+            }
+        };
+        let is_secret = word.text().is_some_and(Text::is_secret);
+        let written = Node::from_json(&json, &at_settings(&word.origin)).map(&mut |text, _| Expr::from(text.as_str()));
+        all.merge(settings::resolve(&written, &mut |expr, _, role: ValueRole| {
+            Text::new(expr.literal().unwrap_or_default(), is_secret || role.is_secret())
+        }));
+    }
+    let secret_word = words.iter().find(|word| word.text().is_some_and(Text::is_secret));
+    is_accepted(&mut all, secret_word.copied(), source, entry, findings).then_some(all)
+}
+
+fn at_settings(word: &Origin) -> Origin {
+    word.with_key_of(&word.of_file().child("settings"))
+}
+
+fn tokens(word: &str, source: Source) -> usize {
+    if source == Source::Base64 { decoded(word).map_or(0, |text| count_tokens(&text)) } else { count_tokens(word) }
+}
+
+fn is_accepted(
+    settings: &mut Node,
+    secret_word: Option<&Node>,
+    source: Source,
+    entry: &Entry<'_>,
+    findings: &mut Findings,
+) -> bool {
+    let mut found = Findings::default();
+    settings.walk_mut(&mut |node| {
+        if let Some(table) = node.table_mut() {
+            table.retain(|_, value| !matches!(value.value, Value::Null));
+        }
+    });
+    keys::check(settings, entry.target, true, &mut found);
+    datastore::check(settings, &mut found);
+    lists::use_current_forms(settings);
+    let is_accepted = found.passes(false);
+    if let Some(word) = secret_word {
+        // The findings would name keys, and any part of this word may be the secret.
+        if !is_accepted {
+            let hint = "to see why, check the same command with a made-up value in place of the secret";
+            entry.fails(&word.origin, "the API refuses what this command sets", findings).hint(hint);
+        }
+        return is_accepted;
+    }
+    for mut finding in found.into_findings() {
+        if finding.severity() == Severity::Error {
+            finding.append(&format!("; the API refuses this command, so {}", entry.consequence()));
+            finding.with_severity(if entry.is_essential { Severity::Error } else { Severity::Warning });
+        }
+        if source == Source::Pairs && finding.code() == Code::WrongType.name() {
+            let has_dotted_name = finding.message().contains("a dot in a key");
+            finding.hint(if has_dotted_name {
+                "put a name that has dots in double quotes, inside the item"
+            } else {
+                USE_JSON
+            });
+        }
+        findings.push(finding);
+    }
+    is_accepted
+}
+
+/// A problem, and its hint.
+type Unreadable = (&'static str, &'static str);
+
+fn from_pair(word: &str) -> Result<Json, Unreadable> {
+    const NAME: &str = r#"[\w/-]+|"[\w/.-]+""#;
+    let (key, value) = word.split_once('=').unwrap_or((word, ""));
+    if key.len() > 255 || !pattern(&format!(r"^({NAME})(\.({NAME}))*$")).is_match(key) {
+        return Err((
+            "the API cannot read this key",
+            "a key has only letters, digits and `_-/`, and dots between its parts",
+        ));
+    }
+    let mut names: Vec<&str> = pattern(NAME).find_iter(key).map(|name| name.as_str().trim_matches('"')).collect();
+    if names.first() == Some(&"settings") {
+        names.remove(0);
+    }
+    // The API reads a negative number as a float.
+    let value = match serde_json::from_str::<Json>(value) {
+        Ok(Json::Number(number)) if !number.is_u64() => number.as_f64().into(),
+        Ok(typed @ (Json::Bool(_) | Json::Number(_))) => typed,
+        _ => value.into(),
+    };
+    Ok(names.into_iter().rfold(value, |inner, name| serde_json::json!({ name: inner })))
+}
+
+fn from_json(word: &str) -> Result<Json, Unreadable> {
+    let not_an_object = (
+        "`apiclient set --json` needs a JSON object",
+        "give the object as one item, with no quotes for a shell around it",
+    );
+    let mut object: serde_json::Map<String, Json> = serde_json::from_str(word).map_err(|_| not_an_object)?;
+    match object.remove("settings") {
+        Some(Json::Object(settings)) => object.extend(settings),
+        Some(_) => return Err(not_an_object),
+        None => {}
+    }
+    Ok(object.into())
+}
+
+fn decoded(word: &str) -> Option<String> {
+    base64::decode_text(word.strip_prefix("base64:")?)
+}
+
+fn from_base64(word: &str) -> Result<Json, Unreadable> {
+    let text = decoded(word).ok_or(("`apiclient apply` cannot decode this", "encode the text with `base64 -w0`"))?;
+    let document = toml::from_str::<Json>(&text).ok().or_else(|| serde_json::from_str(&text).ok());
+    let settings = document.as_ref().and_then(|document| document.get("settings")).cloned();
+    settings.ok_or((
+        "`apiclient apply` needs TOML or JSON with a `settings` table",
+        "check the decoded text with `bootdata check`",
+    ))
+}

@@ -1,0 +1,123 @@
+//! Settings with which the kubelet starts, but which do not do what they say.
+
+use super::Kubelet;
+use crate::document::{Node, Value};
+use crate::model::v;
+use crate::report::{Code, Findings, Severity};
+
+/// The settings that the OS gives only to kubelets from this minor version of Kubernetes.
+const FROM_MINOR: [(&str, u32); 4] = [
+    ("container-log-max-workers", 30),
+    ("container-log-monitor-interval", 30),
+    ("memory-swap-behavior", 30),
+    ("single-process-oom-kill", 32),
+];
+/// For these, the kubelet takes zero as "not set". Each has the default that it then uses.
+const ZERO_MEANS_DEFAULT: [(&str, i64); 4] =
+    [("max-pods", 110), ("registry-burst", 10), ("event-burst", 100), ("kube-api-burst", 100)];
+const DEFAULT_IDS_PER_POD: i64 = 65_536;
+
+pub fn check(kubelet: &Kubelet<'_>, findings: &mut Findings) {
+    let mut report = |value: &Node, severity, message: &str, hint: &str| {
+        findings.add(Code::NoEffect, &value.origin.on_key(), message).with_severity(severity).hint(hint);
+    };
+    for (key, first) in FROM_MINOR.into_iter().filter(|(_, first)| kubelet.minor < *first) {
+        if let Some(value) = kubelet.stated(key) {
+            let message = format!("the OS gives `{key}` only to kubelets from Kubernetes 1.{first}");
+            report(value, Severity::Warning, &message, "remove it, or use a later variant");
+        }
+    }
+    for (key, default) in ZERO_MEANS_DEFAULT {
+        if let Some(value) = kubelet.stated(key).filter(|value| value.integer() == Some(0)) {
+            report(
+                value,
+                Severity::Note,
+                &format!("the kubelet takes `{key} = 0` for its default, {default}"),
+                "remove it, or set the number that is meant",
+            );
+        }
+    }
+    if let Some(ids) = kubelet.stated("ids-per-pod")
+        && ids.integer().is_some_and(|ids| ids != 0 && ids != DEFAULT_IDS_PER_POD)
+    {
+        let message =
+            format!("the OS writes `ids-per-pod` where the kubelet ignores it, so pods get {DEFAULT_IDS_PER_POD} IDs");
+        report(
+            ids,
+            kubelet.accepted.severity_if_seen_until(v(1, 65, 0)),
+            &message,
+            "remove it, or try a later release on one node",
+        );
+    }
+    let mode = kubelet.stated("authentication-mode");
+    let uses_iam = mode.map_or(kubelet.accepted.target.is_aws(), |mode| mode.expose() == Some("aws"));
+    if uses_iam && let Some(token) = kubelet.stated("bootstrap-token") {
+        let message = "`bootstrap-token` is not used, because this node authenticates with IAM";
+        report(token, Severity::Warning, message, "set `authentication-mode = \"tls\"`");
+    }
+    if let (Some(only), None) | (None, Some(only)) =
+        (kubelet.stated("server-certificate"), kubelet.stated("server-key"))
+    {
+        let message = "the kubelet is given `server-certificate` and `server-key` only if both are set";
+        report(only, Severity::Warning, message, "set the other one too");
+    }
+    if kubelet.get("static-pods-enabled").is_some_and(|switch| matches!(switch.value, Value::Bool(false))) {
+        for (name, pod) in kubelet.entries("static-pods").filter(|(_, pod)| pod.flag("enabled") == Some(true)) {
+            report(
+                pod,
+                Severity::Warning,
+                &format!("`{name}` never runs, because `static-pods-enabled` is false"),
+                "remove that key",
+            );
+        }
+    }
+    memory_manager(kubelet, findings);
+    provider_environment(kubelet, findings);
+}
+
+fn memory_manager(kubelet: &Kubelet<'_>, findings: &mut Findings) {
+    const RESERVED: &str = "memory-manager-reserved-memory";
+    let policy = kubelet.stated("memory-manager-policy");
+    let is_static = policy.map_or(Some(false), |policy| Some(policy.expose()?.eq_ignore_ascii_case("static")));
+    // A reservation that is malformed or dropped has been reported already.
+    let is_reported = kubelet
+        .get(RESERVED)
+        .is_some_and(|it| it.table().is_none() || it.entries().any(|(_, it)| it.flag("enabled").is_none()))
+        || kubelet.accepted.node.dropped.iter().any(|dropped| dropped.origin.key().names().contains(&RESERVED));
+    let enabled = kubelet.entries(RESERVED).find(|(_, reservation)| reservation.flag("enabled") == Some(true));
+    match (policy, is_static, enabled) {
+        (Some(policy), Some(true), None) if !is_reported => {
+            let message = format!("the OS gives the kubelet this policy only if an entry of `{RESERVED}` is enabled");
+            findings
+                .add(Code::NoEffect, &policy.origin, message)
+                .hint("add one for each NUMA node, with `enabled = true` and `memory`");
+        }
+        (_, Some(false), Some((_, reservation))) => {
+            findings
+                .add(
+                    Code::NoEffect,
+                    &reservation.origin.on_key(),
+                    "only the `Static` memory manager policy uses this reservation",
+                )
+                .with_severity(Severity::Note)
+                .hint("set `memory-manager-policy = \"Static\"`");
+        }
+        _ => {}
+    }
+}
+
+/// The OS adds two variables for ECR's provider after the user's, and the last value of a name wins.
+fn provider_environment(kubelet: &Kubelet<'_>, findings: &mut Findings) {
+    let profile = kubelet.accepted.node.get("aws.profile").and_then(Node::expose);
+    for (name, value) in kubelet.entries("credential-providers.ecr-credential-provider.environment") {
+        let (added, hint) = match name {
+            "AWS_PROFILE" => (profile, "set `settings.aws.profile` instead"),
+            "HOME" => (Some("/root"), "remove it"),
+            _ => continue,
+        };
+        if added.zip(value.expose()).is_some_and(|(added, stated)| added != stated) {
+            let message = format!("the OS sets `{name}` again after this, so the provider does not get this value");
+            findings.add(Code::NoEffect, &value.origin.on_key(), message).hint(hint);
+        }
+    }
+}

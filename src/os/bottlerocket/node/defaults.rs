@@ -1,0 +1,73 @@
+//! The defaults of each variant, from `sources/settings-defaults` of releases 1.26.0 and 1.50.0.
+//!
+//! Later releases are taken to have those of 1.50.0. Values that the node generates, such as its name, are left out.
+
+use serde_json::json;
+
+use super::{DEFAULTS, built_in};
+use crate::document::Node;
+use crate::model::{Families, Variant, Version, Via, v};
+
+/// Without a stated variant, a finding must hold on a current one.
+pub fn assumed_variant(settings: &Node, via: Via) -> Variant {
+    let has = |group: &str| settings.get(group).is_some();
+    let name = match via {
+        Via::Vmware | Via::File => "vmware-k8s-1.36",
+        _ if has("ecs") => "aws-ecs-3",
+        _ if has("kubelet-device-plugins") || has("nvidia-container-runtime") => "aws-k8s-1.36-nvidia",
+        _ => "aws-k8s-1.36",
+    };
+    name.parse().expect("these names are those of variants")
+}
+
+pub fn of(variant: &Variant, release: Version) -> Node {
+    let is = |families: Families| variant.family().is_some_and(|family| family.intersects(families));
+    let (is_aws, is_kubernetes) = (variant.is_aws(), is(Families::K8S));
+    let is_from = |minor: u32| is_kubernetes && variant.kubernetes().is_none_or(|stated| stated >= minor);
+    let is_unlocked = variant.is_nvidia() || is(Families::AWS_DEV | Families::VMWARE_DEV | Families::METAL_DEV);
+    let cloud_provider = match (is_aws, is(Families::METAL)) {
+        (true, _) if !is_from(26) => "aws",
+        (_, true) => "",
+        _ => "external",
+    };
+    let groups = [
+        (true, "motd", json!("Welcome to Bottlerocket!")),
+        (true, "updates", json!({ "version-lock": "latest", "ignore-waves": false })),
+        (true, "kernel", json!({ "lockdown": if is_unlocked { "none" } else { "integrity" } })),
+        (true, "host-containers", json!({ "admin": { "enabled": false, "superpowered": true } })),
+        (true, "host-containers", json!({ "control": { "enabled": is_aws, "superpowered": false } })),
+        (is_aws, "ntp", json!({ "time-servers": ["169.254.169.123", "2.amazon.pool.ntp.org"] })),
+        (release >= v(1, 20, 0), "ntp", json!({ "options": ["iburst"] })),
+        ((is_aws || is_kubernetes) && release >= v(1, 11, 0), "aws", json!({ "profile": "default" })),
+        (is_kubernetes, "kubernetes", json!({ "cluster-domain": "cluster.local", "standalone-mode": false })),
+        (is_kubernetes, "kubernetes", json!({ "authentication-mode": if is_aws { "aws" } else { "tls" } })),
+        (is_kubernetes, "kubernetes", json!({ "server-tls-bootstrap": is_aws, "cloud-provider": cloud_provider })),
+        (
+            is_aws && is_from(34),
+            "kubernetes",
+            json!({ "shutdown-grace-period": "150s", "shutdown-grace-period-for-critical-pods": "30s" }),
+        ),
+        (
+            is_aws && is_from(27),
+            "kubernetes",
+            json!({ "credential-providers": { "ecr-credential-provider": { "enabled": true, "cache-duration": "12h" } } }),
+        ),
+        (
+            is(Families::AWS_K8S_NVIDIA) && release >= v(1, 25, 0),
+            "kubelet-device-plugins",
+            json!({ "nvidia": { "pass-device-specs": true, "device-id-strategy": "index", "device-sharing-strategy": "none" } }),
+        ),
+        (
+            is(Families::AWS_K8S_NVIDIA) && release >= v(1, 23, 0),
+            "nvidia-container-runtime",
+            json!({ "visible-devices-as-volume-mounts": true, "visible-devices-envvar-when-unprivileged": false }),
+        ),
+        (is(Families::ECS), "ecs", json!({ "allow-privileged-containers": false, "loglevel": "info" })),
+        (is(Families::ECS), "ecs", json!({ "logging-drivers": ["json-file", "awslogs", "none"] })),
+    ];
+    let mut defaults = built_in(DEFAULTS, &json!({}));
+    for (_, group, values) in groups.into_iter().filter(|(applies, ..)| *applies) {
+        defaults.merge(built_in(DEFAULTS, &json!({ group: values })));
+    }
+    defaults
+}

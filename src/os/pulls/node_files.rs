@@ -1,0 +1,208 @@
+//! What the user data of an OS other than Bottlerocket gives the node: files, and a few documents.
+
+use flate2::read::MultiGzDecoder;
+use percent_encoding::percent_decode_str;
+
+use super::files::{self, Files, InMemoryFiles};
+use super::{Pem, PullConfig};
+use crate::base::{base64, read_bounded};
+use crate::document::{Node, yaml};
+use crate::model::registry::ecr;
+use crate::model::{Os, Target, Version};
+use crate::os::al2023::node_role::provider_flag;
+use crate::os::cloud_init::{self, CloudInit};
+use crate::os::containerd::pulls::config::Config;
+use crate::os::containerd::{self, CRI, IMAGES, OVERLAY};
+use crate::os::files::File;
+use crate::os::rancher::{self, REGISTRIES};
+use crate::os::{flatcar, talos};
+use crate::report::{Code, Findings, Origin};
+use crate::resolve::passthrough::Syntax;
+
+const TRUST_FOLDERS: [&str; 4] = [
+    flatcar::TRUST_FOLDER,
+    "/usr/local/share/ca-certificates",
+    "/etc/pki/ca-trust/source/anchors",
+    "/etc/pki/trust/anchors",
+];
+
+#[derive(Default)]
+pub struct NodeFiles {
+    files: InMemoryFiles,
+    trusted: Vec<Pem>,
+    /// On AL2023, the fragments that nodeadm merges into its own configuration.
+    pub nodeadm: Option<Vec<Node>>,
+    /// The path that the kubelet is given for the file of its credential providers.
+    provider_file: Option<String>,
+    pub talos: Vec<Node>,
+}
+
+impl NodeFiles {
+    pub fn of(files: &[File]) -> Self {
+        let files = files.iter().map(|file| (file.path.clone(), file.data.clone()));
+        Self { files: InMemoryFiles(files.collect()), ..Self::default() }
+    }
+
+    pub fn add_user_config(&mut self, setup: CloudInit, findings: &mut Findings) {
+        for config in setup.user_config.cloud_configs().documents(Syntax::CloudConfig, findings) {
+            self.add_cloud_config(&config);
+        }
+    }
+
+    /// Returns whether the document is of a known kind.
+    pub fn add(&mut self, document: &Node, is_cloud_config: bool) -> bool {
+        if document.expose_at("kind") == Some("NodeConfig") {
+            let fragment = document.at("spec.containerd.config").map(|text| embedded(text, "spec.containerd.config"));
+            self.nodeadm.get_or_insert_default().extend(fragment);
+            self.add_kubelet_flags(document);
+        } else if is_cloud_config || document.get("write_files").is_some() {
+            self.add_cloud_config(document);
+        } else if document.get("ignition").is_some() {
+            self.add_ignition(document);
+        } else if talos::pulls::is_machine_config(document) {
+            self.talos.push(document.clone());
+        } else if document.get("mirrors").or(document.get("configs")).is_some() {
+            self.files.0.insert(format!("/etc/rancher/k3s/{REGISTRIES}"), document.clone());
+        } else {
+            return false;
+        }
+        true
+    }
+
+    pub fn add_kubelet_flags(&mut self, node_config: &Node) {
+        if let Some((_, path)) = node_config.get("spec").and_then(provider_flag) {
+            self.provider_file = Some(path.to_owned());
+        }
+    }
+
+    fn ecr_patterns(&self, findings: &mut Findings) -> Vec<String> {
+        let config = self.provider_file.as_ref().and_then(|path| yaml(self.files.read(path)?, findings));
+        let providers = config.iter().flat_map(|config| config.items_at("providers"));
+        let of_ecr = providers.filter(|provider| provider.expose_at("name") == Some(ecr::PROVIDER));
+        of_ecr
+            .flat_map(|provider| provider.items_at("matchImages"))
+            .filter_map(Node::expose)
+            .map(str::to_owned)
+            .collect()
+    }
+
+    fn add_cloud_config(&mut self, config: &Node) {
+        for file in config.items_at("write_files") {
+            let Some((path, content)) = file.expose_at("path").zip(file.get("content")) else { continue };
+            let is_encoded = file.expose_at("encoding").is_some_and(|it| it.contains("64"));
+            let decoded = content.expose().filter(|_| is_encoded).and_then(base64::decode_wrapped);
+            self.add_file(path, decoded.map_or_else(|| content.clone(), |bytes| as_text(&bytes, &content.origin)));
+        }
+        for pem in ["ca_certs.trusted", "ca-certs.trusted"].iter().flat_map(|path| config.items_at(path)) {
+            self.trusted.push(Pem {
+                name: "ca_certs".to_owned(),
+                content: Some(pem.clone()),
+                origin: pem.origin.clone(),
+            });
+        }
+    }
+
+    pub fn add_ignition(&mut self, config: &Node) {
+        for file in config.items_at("storage.files") {
+            let from_url = |source: &Node| {
+                let (head, data) = source.expose()?.strip_prefix("data:")?.split_once(',')?;
+                let bytes: Vec<u8> = percent_decode_str(data).collect();
+                let bytes =
+                    if head.ends_with("base64") { base64::decode(str::from_utf8(&bytes).ok()?)? } else { bytes };
+                Some(as_text(&bytes, &source.origin))
+            };
+            let content = file.at("contents.inline").cloned().or_else(|| from_url(file.at("contents.source")?));
+            if let Some((path, content)) = file.expose_at("path").zip(content) {
+                self.add_file(path, content);
+            }
+        }
+    }
+
+    fn add_file(&mut self, path: &str, content: Node) {
+        self.files.0.insert(path.to_owned(), embedded(&content, path));
+    }
+
+    /// `containerd` is its stated release, where the OS does not bring its own.
+    pub fn into_pull_config(
+        mut self,
+        target: &Target,
+        containerd: Option<Version>,
+        findings: &mut Findings,
+    ) -> Option<PullConfig> {
+        if !self.talos.is_empty() {
+            return Some(talos::pulls::read(&self.talos, target.version, findings));
+        }
+        let in_stores = TRUST_FOLDERS
+            .iter()
+            .flat_map(|folder| self.files.list(folder).into_iter().map(move |name| format!("{folder}/{name}")));
+        for path in in_stores.chain([cloud_init::TRUST.to_owned()]) {
+            self.trusted.extend(self.files.read(&path).map(|content| self.files.pem(&path, &content.origin)));
+        }
+        let rancher = ["/etc/rancher/k3s", "/etc/rancher/rke2"]
+            .into_iter()
+            .find_map(|root| Some((root, self.files.read(&format!("{root}/{REGISTRIES}"))?)));
+        let runtime = if let Some((root, registries)) = rancher {
+            let drop_ins = self
+                .files
+                .list(&format!("{root}/config.yaml.d"))
+                .into_iter()
+                .map(|name| format!("{root}/config.yaml.d/{name}"));
+            let flags =
+                [format!("{root}/config.yaml")].into_iter().chain(drop_ins).filter_map(|path| self.files.read(&path));
+            let flags: Vec<Node> = flags.map(|file| yaml(file, findings)).collect::<Option<_>>()?;
+            let registries = yaml(registries, findings)?;
+            for (origin, meant) in &rancher::pulls::misspelt_keys(&registries) {
+                let message = format!("the node ignores this key, since it is not spelt `{meant}`");
+                findings.add(Code::NoEffect, origin, message);
+            }
+            rancher::pulls::read(&registries, &flags, &self.files, target.version)
+        } else {
+            let stated = target.version.filter(|_| matches!(target.os(), Os::CloudInit | Os::Containerd));
+            let version = containerd.or(stated).unwrap_or(containerd::pulls::NEWEST);
+            self.config(version).into_containerd(&self.files, version)
+        };
+        Some(PullConfig { ecr_patterns: self.ecr_patterns(findings), ..PullConfig::of(runtime, self.trusted) })
+    }
+
+    fn config(&self, version: Version) -> Config {
+        let overlay = self.files.read(OVERLAY);
+        let mut config = match (&self.nodeadm, self.files.read(flatcar::CONFIG)) {
+            (Some(_), _) => Config { pulls_locally: true, ..Config::with_hosts_folder() },
+            (None, Some(_)) => Config::read(flatcar::CONFIG, &self.files, version),
+            (None, None) if overlay.is_some() => Config::default(),
+            (None, None) => {
+                let remark = "this has no `config.toml`, so that of the node is taken to set `config_path`".to_owned();
+                Config { remarks: vec![remark], ..Config::with_hosts_folder() }
+            }
+        };
+        if overlay.is_some() {
+            // Our script takes these out.
+            config = Config { logins: config.logins, pause_image: config.pause_image, ..Config::default() };
+        }
+        for fragment in self.nodeadm.iter().flatten().chain(&overlay) {
+            let Ok(root) = files::toml(fragment) else {
+                config.is_down = Some(format!("`{}` is not valid TOML", fragment.origin.file_name()));
+                continue;
+            };
+            let plugins = [CRI, IMAGES].into_iter().filter_map(|name| root.get("plugins")?.get(name));
+            plugins.for_each(|plugin| config.merge_plugin(plugin, &self.files, false));
+        }
+        config
+    }
+}
+
+/// A text whose lines are counted from its own start, under a name that says where it is.
+fn embedded(content: &Node, name: &str) -> Node {
+    Node { value: content.value.clone(), origin: Origin::named(format!("{} ({name})", content.origin.file_name())) }
+}
+
+fn as_text(bytes: &[u8], origin: &Origin) -> Node {
+    let unpacked = read_bounded(MultiGzDecoder::new(bytes)).ok();
+    Node::new_text(String::from_utf8_lossy(unpacked.as_deref().unwrap_or(bytes)).into_owned(), origin)
+}
+
+fn yaml(file: Node, findings: &mut Findings) -> Option<Node> {
+    let Some(text) = file.expose() else { return Some(file) };
+    let first = yaml::read::parse(file.origin.file_name(), text, findings)?.into_iter().next();
+    Some(first.unwrap_or_else(|| Node::new_table([], &file.origin)))
+}

@@ -1,0 +1,121 @@
+//! The text of a file, or of a document that was taken out of one.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::embedding::Embedding;
+use super::{Origin, mask};
+
+/// The text of a file. It may hold passwords, so it is shown only through [`Origin::excerpt`].
+#[derive(Clone)]
+pub struct SourceFile {
+    pub(super) name: String,
+    pub(super) text: String,
+    pub(super) syntax: Syntax,
+    /// Whether the text came from a secret source, so that no part of it may be shown.
+    pub(super) is_secret: bool,
+    /// Where the text stands in another file, if it was taken out of one.
+    pub(super) embedding: Option<Embedding>,
+    /// The line that asks for it, if it is no file of the user's.
+    pub(super) named_at: Option<Origin>,
+    line_starts: OnceLock<Vec<usize>>,
+    hidden: OnceLock<Vec<Range<usize>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Syntax {
+    Toml,
+    Template,
+    Yaml,
+}
+
+impl SourceFile {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            text: text.into(),
+            syntax: Syntax::Toml,
+            is_secret: false,
+            embedding: None,
+            named_at: None,
+            line_starts: OnceLock::new(),
+            hidden: OnceLock::new(),
+        }
+    }
+
+    pub fn template(self) -> Self {
+        Self { syntax: Syntax::Template, ..self }
+    }
+
+    /// Marks the file as YAML or JSON, of which only the keys are ever shown.
+    pub fn yaml(self) -> Self {
+        Self { syntax: Syntax::Yaml, hidden: OnceLock::new(), ..self }
+    }
+
+    pub fn secret(self, is_secret: bool) -> Self {
+        Self { is_secret, ..self }
+    }
+
+    pub fn built_in(self, named_at: &Origin) -> Self {
+        Self { named_at: Some(named_at.clone()), ..self }
+    }
+
+    /// The file that the user has, which is this one unless the text was taken out of another.
+    pub fn host(&self) -> &Self {
+        self.embedding.as_ref().map_or(self, |embedding| &embedding.host)
+    }
+
+    /// Whether the text was taken out of another file.
+    pub fn is_embedded(&self) -> bool {
+        self.embedding.is_some()
+    }
+
+    /// The offset in the host file of this text's byte at `offset`.
+    pub fn host_offset(&self, offset: usize) -> usize {
+        self.embedding.as_ref().map_or(offset, |embedding| embedding.host_offset(offset))
+    }
+
+    /// Whether any part of this text comes from `range` of the host file.
+    pub fn covers(&self, range: &Range<usize>) -> bool {
+        self.embedding.as_ref().is_none_or(|embedding| embedding.pieces_in(range).next().is_some())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Whether the text at `offset` may be part of a secret.
+    pub fn is_hidden(&self, offset: usize) -> bool {
+        self.hidden_from(offset).first().is_some_and(|range| range.start <= offset)
+    }
+
+    pub(super) fn hidden_from(&self, offset: usize) -> &[Range<usize>] {
+        let hidden = self.hidden.get_or_init(|| match self.syntax {
+            Syntax::Yaml => mask::all_but_yaml_keys(&self.text),
+            syntax => mask::hidden_ranges(&self.text, syntax == Syntax::Template),
+        });
+        &hidden[hidden.partition_point(|range| range.end <= offset)..]
+    }
+
+    /// The index and the extent, without its line end, of the line that holds `offset`.
+    pub fn line_at(&self, offset: usize) -> (usize, Range<usize>) {
+        let starts = self.line_starts.get_or_init(|| {
+            let later = self.text.match_indices('\n').map(|(at, _)| at + 1);
+            std::iter::once(0).chain(later.filter(|start| *start < self.text.len())).collect()
+        });
+        let index = starts.partition_point(|start| *start <= offset) - 1;
+        let start = starts[index];
+        let end = starts.get(index + 1).copied().unwrap_or(self.text.len());
+        (index, start..start + self.text[start..end].trim_end_matches(['\r', '\n']).len())
+    }
+}
+
+impl std::fmt::Debug for SourceFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("SourceFile").field(&self.name).finish()
+    }
+}

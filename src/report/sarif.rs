@@ -1,0 +1,66 @@
+//! Findings as SARIF 2.1.0, which code scanning reads.
+
+use std::path::Path;
+
+use indexmap::IndexSet;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::grouping::{Group, groups};
+use super::{Code, Origin, Report};
+use crate::base::printable;
+
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+pub fn log(report: &Report) -> String {
+    let codes: IndexSet<Code> = report.findings.iter().map(|finding| finding.code).collect();
+    let driver = json!({
+        "name": "bootdata",
+        "version": env!("CARGO_PKG_VERSION"),
+        "rules": codes.iter().map(|code| rule(*code)).collect::<Vec<_>>(),
+    });
+    let results: Vec<Value> =
+        groups(report, false).iter().map(|it| result(it, codes.get_index_of(&it.finding.code))).collect();
+    printable::json(&json!({
+        "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{ "tool": { "driver": driver }, "columnKind": "unicodeCodePoints", "results": results }],
+    }))
+}
+
+fn rule(code: Code) -> Value {
+    json!({
+        "id": code.name(),
+        "shortDescription": { "text": code.summary() },
+        "fullDescription": { "text": code.summary() },
+        "help": { "text": code.page(), "markdown": code.page() },
+        "defaultConfiguration": { "level": code.severity().to_string() },
+    })
+}
+
+fn result(group: &Group<'_>, rule_index: Option<usize>) -> Value {
+    let finding = group.finding;
+    let help = finding.help().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
+    let related = finding.related.iter().enumerate().map(
+        |(id, (origin, label))| json!({ "id": id, "physicalLocation": location(origin), "message": { "text": label } }),
+    );
+    json!({
+        "ruleId": finding.code(),
+        "ruleIndex": rule_index,
+        "level": finding.severity.to_string(),
+        "message": { "text": format!("{}{help}", group.message()) },
+        "locations": [{ "physicalLocation": location(&finding.origin) }],
+        "relatedLocations": related.collect::<Vec<_>>(),
+    })
+}
+
+/// Code scanning shows no result without a line, so one about a whole file is put on its first.
+fn location(origin: &Origin) -> Value {
+    let (line, column) = origin.position().unwrap_or((1, 1));
+    let path = origin.file_name().replace(std::path::MAIN_SEPARATOR, "/");
+    let uri = match url::Url::from_file_path(Path::new(origin.file_name())) {
+        Ok(absolute) => absolute.into(),
+        Err(()) => utf8_percent_encode(path.trim_start_matches("./"), ESCAPED_IN_PATH).to_string(),
+    };
+    json!({ "artifactLocation": { "uri": uri }, "region": { "startLine": line, "startColumn": column } })
+}

@@ -1,0 +1,64 @@
+//! The mirrors, hosts and CAs that a spec asks for, with their sources read. They are the same for every OS.
+
+use super::{Bundle, HostSettings, Mirror, PlainHttp, ReadLevel, Resolver};
+use crate::document::Node;
+use crate::model::registry::Image;
+use crate::model::{Expr, ValueRole};
+use crate::report::{Code, Origin};
+
+/// What `[mirrors]`, `[registries]`, `[trust]` and `[target]` say about pulling images.
+pub struct Registries {
+    pub mirrors: Vec<Mirror>,
+    pub hosts: Vec<HostSettings>,
+    pub trust: Vec<Bundle>,
+    /// Where `[target]` turns fallback to the upstream off.
+    pub no_fallback: Option<Origin>,
+    pub pause_image: Option<Node>,
+    /// Whether the run reads secrets. If it does not, it treats a literal secret as unread too.
+    pub has_secrets_read: bool,
+}
+
+impl Registries {
+    /// Each list is sorted by name, so that the order of a spec's lines does not reach the output.
+    pub fn read(spec: &Node<Expr>, resolver: &mut Resolver<'_, '_>) -> Self {
+        let sorted = |table: &str| {
+            let mut entries: Vec<_> = spec.entries_at(table).collect();
+            entries.sort_by_key(|(name, _)| *name);
+            entries.into_iter()
+        };
+        let hosts: Vec<_> =
+            sorted("registries").filter_map(|(name, entry)| HostSettings::read(name, entry, resolver)).collect();
+        let plain_http = PlainHttp::among(&hosts);
+        let mirrors =
+            sorted("mirrors").filter_map(|(name, entry)| Mirror::read(name, entry, &plain_http, resolver)).collect();
+        let trust = sorted("trust").map(|(name, sources)| Bundle::read(name, sources, resolver)).collect();
+        let no_fallback = spec.get("target").and_then(|target| switched(target, "fallback", false));
+        let pause_image = spec.at("target.pause-image").map(|image| read_image(image, resolver));
+        Self {
+            mirrors,
+            hosts,
+            trust,
+            no_fallback,
+            pause_image,
+            has_secrets_read: resolver.read_level > ReadLevel::Public,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.mirrors.is_empty() && self.hosts.is_empty() && self.trust.is_empty() && self.pause_image.is_none()
+    }
+}
+
+fn read_image(node: &Node<Expr>, resolver: &mut Resolver<'_, '_>) -> Node {
+    let image = resolver.node(node, ValueRole::Public);
+    if let Some(Err(fault)) = image.expose().map(str::parse::<Image>) {
+        let hint = "write it as in a pod, such as `registry.k8s.io/pause:3.10`";
+        resolver.findings.add(Code::InvalidSpec, &node.origin, format!("this image name {fault}")).hint(hint);
+    }
+    image
+}
+
+/// Where `key` is set, if it is set to `value`.
+pub fn switched(table: &Node<Expr>, key: &str, value: bool) -> Option<Origin> {
+    table.get(key).filter(|_| table.flag(key) == Some(value)).map(|node| node.origin.on_key())
+}

@@ -1,0 +1,60 @@
+//! Reads CAs, from `[trust]` or from a host's `ca`.
+
+use super::Resolver;
+use crate::document::Node;
+use crate::model::Expr;
+use crate::model::certificate::{self, Certificate, Fault};
+use crate::report::{Code, Origin};
+use crate::secret::Text;
+
+pub struct Bundle {
+    /// The bundle's name as the user wrote it.
+    pub name: String,
+    pub certificates: Vec<Certificate>,
+    /// This stands for a source that was not read, in which case `certificates` is incomplete.
+    pub unknown: Option<Text>,
+    pub origin: Origin,
+}
+
+impl Bundle {
+    pub fn read(name: &str, sources: &Node<Expr>, resolver: &mut Resolver<'_, '_>) -> Self {
+        Self::read_with(certificate::read, name, sources, resolver)
+    }
+
+    pub fn read_with(
+        read: fn(&[u8]) -> Result<Vec<Certificate>, Fault>,
+        name: &str,
+        sources: &Node<Expr>,
+        resolver: &mut Resolver<'_, '_>,
+    ) -> Self {
+        let mut bundle =
+            Self { name: name.to_owned(), certificates: Vec::new(), unknown: None, origin: sources.origin.clone() };
+        for (item, expr) in sources.items().iter().filter_map(|item| Some((item, item.text()?))) {
+            match resolver.certificates(expr, &item.origin).map(|bytes| read(&bytes)) {
+                Ok(Ok(certificates)) => bundle.certificates.extend(certificates),
+                Ok(Err(fault)) => {
+                    let subject = expr.sources().first().map_or("this text".to_owned(), |source| format!("`{source}`"));
+                    let (code, hint) = match fault {
+                        Fault::PrivateKey => (
+                            Code::PrivateKey,
+                            "a node needs only the certificate, and user data is readable by many; remove the key",
+                        ),
+                        _ => (
+                            Code::InvalidCertificate,
+                            "give the CA's certificate, as PEM or DER; `openssl x509 -in FILE -noout -subject` should \
+                             name it",
+                        ),
+                    };
+                    resolver.findings.add(code, &item.origin, format!("{subject} {fault}")).hint(hint);
+                }
+                Err(unknown) => bundle.unknown = Some(unknown),
+            }
+        }
+        bundle
+    }
+
+    pub fn pem(&self) -> Node {
+        let known = || Text::from(self.certificates.iter().map(Certificate::pem).collect::<String>());
+        Node::new_text(self.unknown.clone().unwrap_or_else(known), &self.origin)
+    }
+}

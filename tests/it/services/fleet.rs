@@ -1,0 +1,87 @@
+//! A fleet in two accounts of moto, from publishing to a rotation.
+
+use serde_json::json;
+
+use super::moto::{call, create, sandbox};
+use crate::stub::Stub;
+use crate::support::{CANARY, Sandbox};
+
+const FLEET: &str = r#"
+[fleet]
+spec = "node.toml.tera"
+[groups.a]
+[groups.b]
+[clusters.prod]
+[clusters.dev]
+role-arn = "arn:aws:iam::222222222222:role/publisher"
+"#;
+
+fn with_login(store: &str, host: &str, password: &str) -> Sandbox {
+    let spec = format!(
+        "secrets = {{ deliver = 'boot', store = '{store}' }}\nmirrors.'quay.io' = 'http://{host}'\n\
+         registries.'{host}' = {{ username = '{{{{ fleet.cluster }}}}', password = {{ from = 'password' }} }}"
+    );
+    sandbox().file("fleet.toml", FLEET).file("node.toml.tera", spec).file("password", password).file(".git/HEAD", "")
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn each_account_gets_its_own_document_and_a_selection_keeps_its_owner() {
+    let sandbox = with_login("secretsmanager://fleet/nodes", "h.example", CANARY);
+    let describe =
+        || call("us-east-1", "secretsmanager.DescribeSecret", &json!({ "SecretId": "fleet/nodes" }))["Tags"].clone();
+    sandbox.run("publish fleet.toml --check").fails(1).says("is absent");
+    assert_eq!(sandbox.run("publish fleet.toml").ok().stdout(), "");
+    let stored = call("us-east-1", "secretsmanager.GetSecretValue", &json!({ "SecretId": "fleet/nodes" }));
+    assert!(stored["SecretString"].as_str().unwrap().contains("\"prod\""));
+    let (tags, sandbox) = (describe(), sandbox.file("password", format!("{CANARY}-2")));
+    sandbox.run("publish fleet.toml --only prod/b").ok().says("has a new version");
+    sandbox.run("publish fleet.toml --check --only prod/a").ok();
+    sandbox.run("publish fleet.toml --check --only dev").fails(1).says("is stale");
+    assert_eq!((describe(), &tags[0]["Value"]), (tags.clone(), &json!("fleet fleet.toml")));
+
+    let mixed = sandbox.run("publish fleet.toml");
+    mixed
+        .ok()
+        .says("is up to date (node.toml.tera:1:39, in prod/a)")
+        .says("has a new version (node.toml.tera:1:39, in dev/a)");
+
+    let differing = sandbox.read("node.toml.tera").replace("fleet.cluster", "fleet.group");
+    sandbox
+        .file("node.toml.tera", differing)
+        .run("publish fleet.toml --only prod/b")
+        .fails(1)
+        .says("error[store-taken]");
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn one_accounts_secret_does_not_reach_anothers_member() {
+    create("fleet/of-prod", "prod");
+    let sandbox = sandbox()
+        .file("fleet.toml", FLEET)
+        .file("node.toml.tera", "settings.motd = { from = 'secretsmanager://fleet/of-prod' }");
+    sandbox.run("render fleet.toml --out-dir out").fails(1).says("was not found").says("in 2 members: dev/a, dev/b");
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn a_published_spec_moves_into_a_fleet_with_force() {
+    let sandbox = with_login("ssm:///fleet/moved", "h.example", "first");
+    sandbox.run(r#"publish node.toml.tera --var-json fleet={"cluster":"prod"}"#).ok();
+    sandbox.run("publish fleet.toml --only prod --check").ok();
+    sandbox.run("publish fleet.toml --only prod --force").ok().says("is up to date");
+    sandbox.file("password", "second").run("publish fleet.toml --only prod").ok().says("has a new version");
+}
+
+#[test]
+#[ignore = "needs a network namespace with moto"]
+fn nothing_is_stored_unless_the_logins_work() {
+    let registry = |status| Stub::start(move |_| Some((status, "{}".to_owned())));
+    let publish = |registry: Stub| {
+        let sandbox =
+            with_login("secretsmanager://fleet/probed", registry.address.trim_start_matches("http://"), CANARY);
+        (sandbox.run("publish fleet.toml --probe").code == 0, sandbox.run("publish fleet.toml --check").code == 0)
+    };
+    assert_eq!([publish(registry(401)), publish(registry(200))], [(false, false), (true, true)]);
+}

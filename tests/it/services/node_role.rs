@@ -1,0 +1,125 @@
+//! `node-role` with the real kubelet and containerd. The credential provider, runc and ECR are stand-ins.
+
+use serde_json::{Value, json};
+
+use super::containerd::as_bottlerocket_does;
+use super::management::eventually;
+use super::node::Node;
+use super::registries::{Registries, Setup};
+use super::{debian, tool};
+use crate::node_role::{ECR, recipe};
+use crate::support::{Sandbox, in_repository};
+use crate::systems::yaml;
+
+/// What the stand-in provider answers in the mirror's region.
+const TOKEN: &str = "token-for-eu-west-1";
+
+/// The upstream also takes the token, so that its log shows when it is offered one.
+fn registries() -> Registries {
+    let mut registries = Registries::new();
+    registries.serve(ECR, Setup::login(TOKEN)).hold(ECR, "quay/team/app", "cached").hold(ECR, "own/app", "own");
+    registries.serve("quay.io", Setup::login(TOKEN)).hold("quay.io", "team/app", "uncached");
+    registries.serve("registry.k8s.io", Setup::default());
+    for tag_of_some_containerd in ["3.6", "3.8", "3.10", "3.10.1"] {
+        registries.hold("registry.k8s.io", "pause", tag_of_some_containerd);
+    }
+    registries
+}
+
+fn node_that_runs_pods(registries: &Registries) -> Node {
+    let node = Node::new(registries);
+    let programs = [in_repository("tests/rig/runc"), debian("usr/bin/containerd-shim-runc-v2")];
+    node.run(&format!("ln -s {} /usr/local/bin/", programs.join(" ")));
+    node
+}
+
+/// Starts the kubelet with a static pod for each image.
+fn start_pods(node: &Node, flag: &str, images: &[&str]) {
+    for (number, image) in images.iter().enumerate() {
+        let pod = json!({
+            "apiVersion": "v1", "kind": "Pod", "metadata": { "name": format!("pod-{number}") },
+            "spec": { "hostNetwork": true, "containers": [{ "name": "a", "image": image }] },
+        });
+        node.write(&format!("/etc/kubernetes/manifests/{number}.json"), &pod.to_string());
+    }
+    node.run(&format!("{} {} {flag}", in_repository("tests/rig/start-kubelet"), tool("kubelet")));
+}
+
+/// Writes the provider's file as Bottlerocket's template does, and returns the kubelet's flag for it.
+fn provider_file(settings: &Value, node: &Node) -> &'static str {
+    let provider = &settings["kubernetes"]["credential-providers"]["ecr-credential-provider"];
+    let environment = provider["environment"].as_object().into_iter().flatten();
+    let config = json!({
+        "apiVersion": "kubelet.config.k8s.io/v1", "kind": "CredentialProviderConfig",
+        "providers": [{
+            "name": "ecr-credential-provider", "apiVersion": "credentialprovider.kubelet.k8s.io/v1",
+            "defaultCacheDuration": "12h", "matchImages": provider["image-patterns"],
+            "env": Vec::from_iter(environment.map(|(name, value)| json!({ "name": name, "value": value }))),
+        }],
+    });
+    node.write("/etc/kubernetes/providers.json", &config.to_string());
+    "--image-credential-provider-config=/etc/kubernetes/providers.json"
+}
+
+#[track_caller]
+fn assert_lookups(registries: &Registries, tag: &str, expected: &[String]) {
+    let what = format!("the look-ups {expected:?}");
+    eventually(&what, || registries.lookups(tag).starts_with(expected).then_some(()));
+}
+
+fn assert_the_token_is_used(node: &Node, flag: &str, registries: &Registries) {
+    let own = format!("{ECR}/own/app:own");
+    start_pods(node, flag, &["quay.io/team/app:cached", "quay.io/team/app:uncached", &own]);
+    let at_mirror = |tag: &str| format!("{ECR}/v2/quay/team/app/manifests/{tag}?ns=quay.io as node");
+    assert_lookups(registries, "own", &[format!("{ECR}/v2/own/app/manifests/own as node")]);
+    assert_lookups(registries, "cached", &[at_mirror("cached")]);
+    // This is the price that the note `ecr-token-offered` names.
+    let at_upstream = "quay.io/v2/team/app/manifests/uncached as node".to_owned();
+    assert_lookups(registries, "uncached", &[at_mirror("uncached"), at_upstream]);
+    assert_eq!(registries.lookups("cached"), [at_mirror("cached")]);
+}
+
+fn sandbox(registries: &Registries, spec: &str) -> Sandbox {
+    Sandbox::new().file("ca.pem", &registries.authority.pem).file("node.toml", format!("trust.ca = 'ca.pem'\n{spec}"))
+}
+
+#[test]
+#[ignore = "needs the kubelet and containerd"]
+fn bottlerockets_kubelet_pulls_through_the_cache_with_the_token() {
+    let registries = registries();
+    let settings = sandbox(&registries, &recipe("quay.io")).run("render node.toml --strict").settings();
+    let node = node_that_runs_pods(&registries);
+    as_bottlerocket_does(&settings, &node);
+    assert_the_token_is_used(&node, provider_file(&settings, &node), &registries);
+}
+
+#[test]
+#[ignore = "needs the kubelet and containerd"]
+fn without_the_upstreams_pattern_the_pull_goes_to_the_upstream() {
+    let registries = registries();
+    let spec = format!(
+        "mirrors.'quay.io' = '{ECR}/quay'\n[settings.kubernetes.credential-providers.ecr-credential-provider]\n\
+         enabled = true\nimage-patterns = ['*.dkr.ecr.*.amazonaws.com']\nenvironment.AWS_REGION = 'eu-west-1'"
+    );
+    let run = sandbox(&registries, &spec).run("render node.toml");
+    let (settings, node) = (run.finds(&["warning[ecr-mirror]"]).settings(), node_that_runs_pods(&registries));
+    as_bottlerocket_does(&settings, &node);
+    start_pods(&node, provider_file(&settings, &node), &["quay.io/team/app:cached"]);
+    let refused = format!("{ECR}/v2/quay/team/app/manifests/cached?ns=quay.io");
+    assert_lookups(&registries, "cached", &[refused, "quay.io/v2/team/app/manifests/cached".to_owned()]);
+}
+
+#[test]
+#[ignore = "needs the kubelet, containerd and cloud-init"]
+fn al2023s_kubelet_takes_the_provider_file_that_cloud_init_writes() {
+    let registries = registries();
+    let run = sandbox(&registries, &recipe("quay.io")).run("render node.toml --os al2023 --strict");
+    let parts = super::validators::mime_parts(&run.ok().stdout());
+    let spec = &yaml(&parts[0].1)[0]["spec"];
+    let node = node_that_runs_pods(&registries);
+    // nodeadm would write this file, and pass the flag.
+    let config = spec["containerd"]["config"].as_str().unwrap();
+    node.boot(&run.bytes).write("/etc/containerd/config.toml", &format!("version = 2\n{config}"));
+    node.run("systemctl restart containerd");
+    assert_the_token_is_used(&node, spec["kubelet"]["flags"][0].as_str().unwrap(), &registries);
+}
