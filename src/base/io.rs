@@ -23,9 +23,13 @@ pub fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader.take(FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {}", in_mib(FILE_BYTES))));
+        return Err(too_large());
     }
     Ok(bytes)
+}
+
+pub fn too_large() -> io::Error {
+    io::Error::other(format!("it is larger than {}", in_mib(FILE_BYTES)))
 }
 
 /// The reason for a failed read or write, without the "(os error 2)".

@@ -37,6 +37,8 @@ pub const MEMBERS: usize = 20_000;
 pub const FINDINGS: usize = 1_000;
 /// Calls to stores or registries at a time: below macOS's 256 open files.
 pub const CALLS_AT_ONCE: usize = 128;
+/// The timeouts that a user may ask for.
+pub const DEADLINE_SECONDS: std::ops::RangeInclusive<u64> = 1..=3600;
 
 pub fn in_mib(bytes: usize) -> String {
     format!("{} MiB", bytes >> 20)

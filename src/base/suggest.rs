@@ -1,4 +1,4 @@
-//! Wording helpers: "did you mean" and lists in prose.
+//! Wording helpers: "did you mean", counts and lists in prose.
 
 /// The candidate that `word` is most likely a typo of.
 pub fn near_miss<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -33,6 +33,18 @@ pub fn one_of(words: &[impl std::fmt::Display]) -> String {
         Some((last, rest)) if !rest.is_empty() => format!("{} or {last}", rest.join(", ")),
         _ => quoted.concat(),
     }
+}
+
+/// Writes a number with its noun, as in "1 file" and "2 files".
+pub fn counted(number: usize, noun: impl std::fmt::Display) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Names at most `limit` items, as in "a, b and 3 more".
+pub fn first_of(items: impl ExactSizeIterator<Item = impl ToString>, limit: usize) -> String {
+    let more = items.len().saturating_sub(limit);
+    let named = items.take(limit).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    if more == 0 { named } else { format!("{named} and {more} more") }
 }
 
 /// Makes `maxPods`, `max_pods` and `max-pods` equal.

@@ -10,6 +10,7 @@ use super::render::{Run, file_name};
 use super::shared::Format;
 use super::tree::Tree;
 use super::{CommandError, to_stderr};
+use crate::base::counted;
 use crate::commands::Options;
 use crate::commands::members::{Destination, Member, selector};
 use crate::commands::render::Rendered;
@@ -81,7 +82,7 @@ impl FleetOutput {
             updates.iter().for_each(|(folder, (_, stale))| remove_empty_folders(folder, stale));
         }
         if style.format == Format::Text && style.verbosity != Verbosity::Quiet {
-            let count = format!("{} member{}", members.len(), if members.len() == 1 { "" } else { "s" });
+            let count = counted(members.len(), "member");
             to_stderr(&if only_checks {
                 format!("The output of {count} is up to date.\n")
             } else {

@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, Args, ValueEnum};
 
 use super::{CommandError, progress};
+use crate::base::limits::DEADLINE_SECONDS;
 use crate::base::{Keyword, read_bounded, reason};
 use crate::commands::FleetFlags;
 use crate::commands::Options;
@@ -91,7 +92,7 @@ pub struct CommonArguments {
     #[arg(long, value_name = "ARN", help_heading = STORES)]
     role_arn: Option<String>,
     /// The time limit for reading all secrets, and separately for a whole probe; 20 unless set
-    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(StoreOptions::DEADLINE_SECONDS), help_heading = STORES)]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(DEADLINE_SECONDS), help_heading = STORES)]
     timeout: Option<u64>,
 
     /// Fail on warnings too

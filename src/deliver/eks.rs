@@ -1,5 +1,8 @@
 //! The two EKS deliveries: the merge of a managed node group, and the Terraform module's header.
 
+use std::ops::Range;
+
+use crate::base::line_spans;
 use crate::document::toml::read::header_key;
 use crate::document::toml::write;
 use crate::document::{Node, Value};
@@ -49,8 +52,7 @@ pub fn check_spelling(root: &Node, text: &str, findings: &mut Findings) {
             escaped_quote(node, "put the value in single quotes instead, as `bootdata render` does", findings);
         }
     });
-    let mut start = 0;
-    for line in text.split_inclusive('\n') {
+    for (Range { start, .. }, line) in line_spans(text) {
         let is_header = |key: &&str| {
             key.contains(['"', '\'']) && key.trim_start().trim_start_matches(['"', '\'']).starts_with("settings")
         };
@@ -59,7 +61,6 @@ pub fn check_spelling(root: &Node, text: &str, findings: &mut Findings) {
             let hint = "leave the quotes out, or write the table inline under its parent, as `bootdata render` does";
             findings.add(Code::EksSubset, &root.origin.at(start..start + line.trim_end().len()), message).hint(hint);
         }
-        start += line.len();
     }
 }
 

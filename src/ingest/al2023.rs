@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mail_parser::{MessageParser, MimeHeaders};
+use mail_parser::MessageParser;
 
 use super::UserData;
 use super::find::holes;
@@ -75,7 +75,7 @@ fn parts(file: &Arc<SourceFile>, findings: &mut Findings) -> Vec<SourceFile> {
                     .secret(Origin::whole(file).is_in_secret_file())
             }
         };
-        let media_type = part.content_type().map(|it| format!("{}/{}", it.ctype(), it.subtype().unwrap_or_default()));
+        let media_type = super::media_type(part);
         if media_type.as_deref() == Some(mime::NODE_CONFIG) && number > 0 {
             parts.push(source);
         } else if !source.text().trim_start().starts_with('#') && has_node_config(source.text()) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::find::holes;
 use super::{Content, UserData};
+use crate::base::line_spans;
 use crate::deliver::{self, MODULE_TABLE, Payload};
 use crate::document::toml::read::{Dialect, dotted_key, header_key, parse};
 use crate::document::{Node, Value};
@@ -144,8 +145,7 @@ fn starts_with_key(text: &str) -> bool {
 
 /// The part of the Terraform module's header that decides how the text after it is read.
 fn module_header(file: &Arc<SourceFile>, findings: &mut Findings) -> String {
-    let mut start = 0;
-    for line in file.text().split_inclusive('\n') {
+    for (Range { start, .. }, line) in line_spans(file.text()) {
         if header_key(line).and_then(dotted_key) == dotted_key(MODULE_TABLE) {
             let origin =
                 Origin::whole(file).child("settings").child("kubernetes").at(start..start + line.trim_end().len());
@@ -157,7 +157,6 @@ fn module_header(file: &Arc<SourceFile>, findings: &mut Findings) -> String {
             findings.add(Code::ModuleHeader, &origin, message).hint(hint);
             return String::new();
         }
-        start += line.len();
     }
     format!("[{MODULE_TABLE}]\n")
 }

@@ -15,6 +15,8 @@ use std::sync::Arc;
 
 pub use self::other_os::NOT_USER_DATA;
 use self::unwrap::Unwrapped;
+use mail_parser::{MessagePart, MimeHeaders};
+
 use crate::base::pattern;
 use crate::document::Node;
 use crate::document::toml::read::top_level_keys;
@@ -163,6 +165,10 @@ impl Kind {
             Self::Unknown
         }
     }
+}
+
+fn media_type(part: &MessagePart<'_>) -> Option<String> {
+    part.content_type().map(|it| format!("{}/{}", it.ctype(), it.subtype().unwrap_or_default()))
 }
 
 fn is_mime(text: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Reads the user data of the OSes other than Bottlerocket.
 
-use mail_parser::{MessageParser, MimeHeaders};
+use mail_parser::MessageParser;
 
 use super::{Document, Kind};
 use crate::document::yaml;
@@ -36,8 +36,7 @@ impl Document {
         };
         for (part, number) in message.parts.iter().zip(1_usize..) {
             let content = String::from_utf8_lossy(part.contents());
-            let media_type =
-                part.content_type().map(|it| format!("{}/{}", it.ctype(), it.subtype().unwrap_or_default()));
+            let media_type = super::media_type(part);
             if content.starts_with(CLOUD_CONFIG)
                 || matches!(media_type.as_deref(), Some(mime::NODE_CONFIG | mime::CLOUD_CONFIG))
             {

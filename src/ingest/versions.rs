@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::find::{Found, Kind, holes};
 use super::{Content, UserData, al2023, bottlerocket};
+use crate::base::{first_of, line_spans};
 use crate::document::toml::read::header_key;
 use crate::model::settings::home_of;
 use crate::model::{Os, Target};
@@ -61,10 +62,8 @@ pub fn check(document: Found, overrides: &Target, options: CheckOptions, finding
 fn describe_holes(offsets: &BTreeSet<usize>, host: &SourceFile) -> String {
     const LISTED: usize = 8;
     let lines: BTreeSet<usize> = offsets.iter().map(|offset| host.line_at(*offset).0 + 1).collect();
-    let listed: Vec<String> = lines.iter().take(LISTED).map(usize::to_string).collect();
-    let more = if lines.len() > LISTED { format!(" and {} more", lines.len() - LISTED) } else { String::new() };
     let noun = if lines.len() == 1 { "line" } else { "lines" };
-    format!("what is filled in later on {noun} {}{more} is not checked", listed.join(", "))
+    format!("what is filled in later on {noun} {} is not checked", first_of(lines.iter(), LISTED))
 }
 
 fn check_version(user_data: UserData, mut options: CheckOptions) -> Checked {
@@ -92,15 +91,13 @@ struct OpenTable {
 }
 
 fn open_tables(text: &str) -> Vec<OpenTable> {
-    let (mut tables, mut header, mut at) = (Vec::<OpenTable>::new(), 0..0, 0);
-    for line in text.split_inclusive('\n') {
-        let range = at..at + line.len();
-        at = range.end;
+    let (mut tables, mut header) = (Vec::<OpenTable>::new(), 0..0);
+    for (range, line) in line_spans(text) {
         if header_key(line).is_some() {
             header = range.clone();
         }
         match tables.last_mut().filter(|table| table.header == header) {
-            Some(table) => table.after_hole.end = at,
+            Some(table) => table.after_hole.end = range.end,
             None if holes::stands_for_lines(line) => {
                 tables.push(OpenTable { header: header.clone(), after_hole: range })
             }

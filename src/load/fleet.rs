@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::spec::keys::{Key, Kind, key, names};
+use crate::base::limits::DEADLINE_SECONDS;
 use crate::base::{Keyword, choices, near_miss, pattern};
 use crate::document::toml::read::{Literal, parse};
 use crate::document::{Node, Value};
@@ -122,11 +123,16 @@ impl Reader<'_> {
 
     fn value(&mut self, node: &Node<String>, kind: Kind) -> bool {
         match (kind, &node.value) {
-            (Kind::Flag, Value::Bool(_))
-            | (Kind::Seconds, Value::Integer(1..=3600))
-            | (Kind::Variables, Value::Table(_)) => true,
+            (Kind::Flag, Value::Bool(_)) | (Kind::Variables, Value::Table(_)) => true,
             (Kind::Flag, _) => self.wrong_type(node, "`true` or `false`"),
-            (Kind::Seconds, _) => self.wrong_type(node, "1 to 3600 seconds"),
+            (Kind::Seconds, Value::Integer(it))
+                if u64::try_from(*it).is_ok_and(|it| DEADLINE_SECONDS.contains(&it)) =>
+            {
+                true
+            }
+            (Kind::Seconds, _) => {
+                self.wrong_type(node, &format!("{} to {} seconds", DEADLINE_SECONDS.start(), DEADLINE_SECONDS.end()))
+            }
             (Kind::Variables, _) => self.wrong_type(node, "a table; files of variables go into `vars-files`"),
             (Kind::Names, Value::Table(_)) => self.wrong_type(node, "a list of names, and not a table"),
             (Kind::Names, _) => node.items().iter().all(|item| self.value(item, Kind::Name)),

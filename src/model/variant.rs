@@ -50,6 +50,11 @@ impl Variant {
         self.family
     }
 
+    /// Whether it is known to be in one of `families`.
+    pub fn is_in(&self, families: Families) -> bool {
+        self.family.is_some_and(|family| family.intersects(families))
+    }
+
     pub fn kubernetes(&self) -> Option<u32> {
         self.kubernetes
     }

@@ -3,6 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Finding, Report, Severity};
+use crate::base::first_of;
 
 /// How many members are named.
 const NAMED: usize = 3;
@@ -44,13 +45,12 @@ fn without_values(message: &str) -> String {
 impl Group<'_> {
     /// Such as "in 48 members: a, b, c and 45 more", unless the finding is not about a fleet.
     pub fn members(&self) -> Option<String> {
-        let named = self.members.iter().take(NAMED).copied().collect::<Vec<_>>().join(", ");
+        let named = first_of(self.members.iter(), NAMED);
         let varied = if self.is_varied { ", with their own values" } else { "" };
         match self.members.len() {
             0 => None,
             1 => Some(format!("in {named}")),
-            count @ ..=NAMED => Some(format!("in {count} members{varied}: {named}")),
-            count => Some(format!("in {count} members{varied}: {named} and {} more", count - NAMED)),
+            count => Some(format!("in {count} members{varied}: {named}")),
         }
     }
 

@@ -4,6 +4,7 @@ use annotate_snippets::{AnnotationKind, Element, Level, Renderer, Snippet};
 
 use super::grouping::{Group, groups};
 use super::{Origin, Report, Severity};
+use crate::base::counted;
 use crate::base::printable::printable;
 
 /// The lines of notes that a fleet gets, unless all are asked for.
@@ -56,8 +57,7 @@ pub fn summary(report: &Report) -> Option<String> {
         .into_iter()
         .filter_map(|severity| match groups.iter().filter(|group| group.finding.severity == severity).count() {
             0 => None,
-            1 => Some(format!("1 {severity}")),
-            count => Some(format!("{count} {severity}s")),
+            count => Some(counted(count, severity)),
         })
         .collect();
     let fails_on_warnings = !report.passed() && report.failures().all(|found| found.severity != Severity::Error);

@@ -26,7 +26,6 @@ mod throttling;
 mod vault;
 
 use std::collections::HashMap;
-use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -97,9 +96,6 @@ impl Identity {
 }
 
 impl StoreOptions {
-    /// The deadlines that a user may ask for.
-    pub const DEADLINE_SECONDS: RangeInclusive<u64> = 1..=3600;
-
     pub fn access(&self, address: &StoreAddress) -> Access {
         let (mut address, mut identity) = (address.clone(), Identity::default());
         if let StoreAddress::SecretsManager(in_aws) | StoreAddress::Ssm(in_aws) = &mut address {

@@ -7,8 +7,8 @@ use std::process::Stdio;
 use tokio::process::Command;
 
 use super::Fetched;
-use crate::base::limits::{FILE_BYTES, in_mib};
-use crate::base::{charset, read_file, reason};
+use crate::base::limits::FILE_BYTES;
+use crate::base::{charset, read_file, reason, too_large};
 use crate::report::{Code, Problem};
 use crate::secret::Ciphertext;
 
@@ -27,7 +27,7 @@ pub async fn decrypt(path: &Path) -> Fetched {
     if !metadata.is_file() {
         return Err(unreadable("it is not a regular file".to_owned()));
     } else if metadata.len() > FILE_BYTES as u64 {
-        return Err(unreadable(format!("it is larger than {}", in_mib(FILE_BYTES))));
+        return Err(unreadable(reason(&too_large())));
     }
 
     let mut command = Command::new("sops");

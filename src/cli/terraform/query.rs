@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::base::limits::DEADLINE_SECONDS;
 use crate::base::{Keyword, charset, choices};
 use crate::commands::Options;
 use crate::deliver::OutputOptions;
@@ -81,7 +82,7 @@ impl Query {
         let variable_files = fields.json::<Vec<String>>("vars_files", "a list of paths")?.unwrap_or_default();
         let allowed = fields.json::<Vec<String>>("allow", "a list of codes")?.unwrap_or_default();
         let timeout = fields.parsed("timeout", |text| {
-            let allowed = StoreOptions::DEADLINE_SECONDS;
+            let allowed = DEADLINE_SECONDS;
             text.parse()
                 .ok()
                 .filter(|seconds| allowed.contains(seconds))

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::json;
 
 use super::{Checked, Document};
-use crate::base::{Keyword, printable};
+use crate::base::{Keyword, counted, printable};
 use crate::report::{machine, text};
 
 pub fn json(checked: &Checked) -> String {
@@ -29,13 +29,12 @@ pub fn has_unchecked(checked: &Checked) -> bool {
 }
 
 pub fn line(checked: &Checked) -> String {
-    let count = |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
     let (done, unknown): (Vec<&Document>, Vec<&Document>) = checked.documents.iter().partition(|it| it.is_checked);
     let files: HashSet<&str> = done.iter().map(|document| document.file.as_str()).collect();
     let mut line = match (done.len(), unknown.len()) {
         (0, 0) => "No user data was found".to_owned(),
         (0, _) => "No user data was checked".to_owned(),
-        (documents, _) => format!("Checked {} in {}", count(documents, "document"), count(files.len(), "file")),
+        (documents, _) => format!("Checked {} in {}", counted(documents, "document"), counted(files.len(), "file")),
     };
     match text::summary(&checked.report) {
         Some(findings) => line += &format!(": {findings}."),
@@ -43,7 +42,7 @@ pub fn line(checked: &Checked) -> String {
         None => line += ": no errors or warnings.",
     }
     if !unknown.is_empty() {
-        line += &format!(" {} could not be checked.", count(unknown.len(), "document"));
+        line += &format!(" {} could not be checked.", counted(unknown.len(), "document"));
     }
     line
 }

@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::base::limits::{FILE_BYTES, in_mib};
-use crate::base::{HostSystem, LocalSystem, ReadError, reason};
+use crate::base::limits::FILE_BYTES;
+use crate::base::{HostSystem, LocalSystem, ReadError, reason, too_large};
 
 /// A file that is outside the repository, or that git ignores, has no history. It is read as it is now.
 pub struct Revision {
@@ -57,7 +57,7 @@ impl Revision {
                 return Ok(None);
             };
             if size > FILE_BYTES {
-                return Err(std::io::Error::other(format!("it is larger than {}", in_mib(FILE_BYTES))));
+                return Err(too_large());
             }
             let mut bytes = vec![0; size];
             output.read_exact(&mut bytes).map(|()| Some(bytes))

@@ -61,8 +61,8 @@ pub fn compare(mut old: Side, mut new: Side) -> Vec<(Arc<str>, Difference)> {
         (&old.snapshots.keys().collect::<Vec<_>>()[..], &new.snapshots.keys().collect::<Vec<_>>()[..])
         && !(old.is_fleet && new.is_fleet)
     {
-        let (name, is_from_old) = if old.is_fleet { (Arc::clone(only), true) } else { (Arc::clone(other), false) };
-        let renamed = if is_from_old { &mut new } else { &mut old };
+        let name = Arc::clone(if old.is_fleet { only } else { other });
+        let renamed = if old.is_fleet { &mut new } else { &mut old };
         renamed.snapshots = renamed.snapshots.drain(..).map(|(_, snapshot)| (Arc::clone(&name), snapshot)).collect();
     }
     let names: IndexSet<Arc<str>> = new.snapshots.keys().chain(old.snapshots.keys()).cloned().collect();
@@ -101,7 +101,8 @@ fn difference(old: Option<Snapshot>, new: Option<Snapshot>) -> Difference {
     let needs_publish = new.stored.is_some() && old.stored != new.stored;
     target_changes.extend(node_class_changes);
     target_changes.extend(changed_parts(store_parts(&old), store_parts(&new)));
-    let verdict = if !changes.is_empty() || !target_changes.is_empty() {
+    let has_changes = !changes.is_empty() || !target_changes.is_empty();
+    let verdict = if has_changes {
         Verdict::Changed
     } else if replaces_nodes {
         Verdict::Equivalent
@@ -110,8 +111,7 @@ fn difference(old: Option<Snapshot>, new: Option<Snapshot>) -> Difference {
     } else {
         Verdict::Same
     };
-    let may_pull_elsewhere = !changes.is_empty() || !target_changes.is_empty();
-    let pulls = if may_pull_elsewhere { pulls::compare(old, new) } else { Vec::new() };
+    let pulls = if has_changes { pulls::compare(old, new) } else { Vec::new() };
     Difference {
         verdict,
         replaces_nodes,

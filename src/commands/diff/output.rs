@@ -9,7 +9,7 @@ use super::values::Change;
 use super::{Difference, Verdict};
 use crate::base::digest::sha256;
 use crate::base::printable::{self, printable};
-use crate::base::{Keyword, base64};
+use crate::base::{Keyword, base64, counted, first_of};
 use crate::model::certificate;
 
 /// A longer text is described instead of shown.
@@ -46,8 +46,7 @@ pub fn json(members: &Members) -> String {
 
 pub fn text(members: &Members) -> String {
     let block = |(difference, names): (&Difference, Vec<&str>)| {
-        let lines: String = details(difference).iter().map(|line| format!("  {line}\n")).collect();
-        format!("{}: {}\n{lines}\n", listed(&names), headline(difference))
+        format!("{}: {}\n{}\n", listed(&names), headline(difference), indented(&details(difference)))
     };
     let remarks: String =
         remarks(members).into_iter().map(|(remark, keys)| format!("{remark}\n{}", indented(&keys))).collect();
@@ -84,12 +83,11 @@ fn groups(members: &Members) -> impl Iterator<Item = (&Difference, Vec<&str>)> {
 }
 
 fn count(members: usize) -> String {
-    format!("{members} member{}", if members == 1 { "" } else { "s" })
+    counted(members, "member")
 }
 
 fn listed(names: &[&str]) -> String {
-    let more = if names.len() > NAMED { format!(" and {} more", names.len() - NAMED) } else { String::new() };
-    printable(&names[..names.len().min(NAMED)].join(", ")) + &more
+    printable(&first_of(names.iter(), NAMED))
 }
 
 fn headline(difference: &Difference) -> String {

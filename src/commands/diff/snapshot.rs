@@ -137,7 +137,7 @@ impl Snapshot {
             concealed: job.findings.concealed.clone(),
         };
         if let Some(stored) = stored {
-            let document = bottlerocket::write::user_data(&stored.settings, Via::File, Text::exposed_or_named);
+            let document = stored.outline();
             snapshot.stored = Some((job.options.stores.access(&stored.store.store_address()).of_account(), document));
             snapshot.documents = Some(OsDocuments::Bottlerocket(stored.whole));
             snapshot.stored_settings = Some(stored.settings);

@@ -15,11 +15,8 @@ use super::pipeline::Job;
 use crate::base::{choices, parallel};
 use crate::deliver::Rendering;
 use crate::load::{Input, fleet};
-use crate::model::Via;
-use crate::os::bottlerocket;
 use crate::report::{Code, Finding, Findings, Origin, Report};
 use crate::resolve::Sources;
-use crate::secret::Text;
 
 pub struct Member {
     pub input: Input,
@@ -126,7 +123,7 @@ pub fn refuse_shared_stores(members: &[Member], jobs: &mut [Job], renderings: &[
             continue;
         };
         let access = member.options.stores.access(&stored.store.store_address());
-        let document = bottlerocket::write::user_data(&stored.settings, Via::File, Text::exposed_or_named);
+        let document = stored.outline();
         let (other, theirs) = first.entry(access.of_account()).or_insert((name, document.clone()));
         if *theirs != document {
             let message = format!("`{other}` has other secret settings than this member, but the same store");

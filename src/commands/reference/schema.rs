@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::base::limits::DEADLINE_SECONDS;
 use crate::load::fleet;
 use crate::load::spec::keys::{API_ROOT, FORMAT, Key, Kind, MIRROR, REFERENCE, SPEC};
 use crate::model::settings::{self, Entry, Setting, Shape};
@@ -75,7 +76,9 @@ fn kind(of: Kind) -> Value {
     match of {
         Kind::Flag => json!({ "type": "boolean" }),
         Kind::Variables => json!({ "type": "object" }),
-        Kind::Seconds => json!({ "type": "integer", "minimum": 1, "maximum": 3600 }),
+        Kind::Seconds => {
+            json!({ "type": "integer", "minimum": DEADLINE_SECONDS.start(), "maximum": DEADLINE_SECONDS.end() })
+        }
         Kind::Format => json!({ "enum": [FORMAT] }),
         Kind::Text | Kind::Source => or_reference(json!({ "type": "string" })),
         Kind::Choice(words) => or_reference(json!({ "enum": words() })),

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use regex_lite::Regex;
 use toml_parser::lexer::{Token, TokenKind};
 
-use crate::base::pattern;
+use crate::base::{line_spans, pattern};
 use crate::report::{Extract, SourceFile};
 
 const PREFIX: &str = "bdhole";
@@ -59,23 +59,21 @@ pub fn for_yaml(file: &Arc<SourceFile>) -> SourceFile {
     let indentation = |line: &str| line.len() - line.trim_start_matches(' ').len();
     let is_hole = |line: &str| line.trim_start().starts_with(PREFIX) && is_only_holes(line);
     let is_filled = |line: &&str| !line.trim().is_empty() && !is_hole(line);
-    let (mut text, mut at) = (Extract::new(file), 0);
+    let mut text = Extract::new(file);
     let (mut previous, mut indent) = ("", None);
-    for line in file.text().split_inclusive('\n') {
-        let end = at + line.len();
+    for (mut range, line) in line_spans(file.text()) {
         if is_hole(line) {
             let outer = indentation(previous);
             let indent = *indent.get_or_insert_with(|| match opens_block(previous) {
-                true => file.text()[end..].lines().find(is_filled).map(indentation).filter(|it| *it > outer),
+                true => file.text()[range.end..].lines().find(is_filled).map(indentation).filter(|it| *it > outer),
                 false => Some(outer),
             });
             text.insert(&format!("{}# ", " ".repeat(indent.unwrap_or(outer + 4))));
-            at = end - line.trim_start().len();
+            range.start = range.end - line.trim_start().len();
         } else if is_filled(&line) {
             (previous, indent) = (line, None);
         }
-        text.copy(file, at..end);
-        at = end;
+        text.copy(file, range);
     }
     text.finish()
 }

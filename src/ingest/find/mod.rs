@@ -14,7 +14,6 @@ mod template;
 mod tree;
 
 use std::collections::HashSet;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -284,12 +283,4 @@ pub fn as_toml(text: &str) -> String {
 
 fn is_worth_reading(text: &str, trail: &Trail<'_>) -> bool {
     recognise::has_sign(text.as_bytes()) || ["userData", "bootstrap_extra_args"].contains(&trail.key())
-}
-
-/// Each line with its line end, and its place in `text`.
-fn lines(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
-    text.split_inclusive('\n').scan(0, |at, line| {
-        *at += line.len();
-        Some((*at - line.len()..*at, line))
-    })
 }

@@ -7,14 +7,14 @@ use regex_lite::Regex;
 use super::surroundings::Surroundings;
 use super::tags::Syntax;
 use super::{Finder, recognise};
-use crate::base::pattern;
+use crate::base::{line_spans, pattern};
 use crate::report::{Extract, Origin, SourceFile};
 
 static OPENER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[^<])(<<(-?)[ \t]*(['"\\]?)([A-Za-z_][\w.-]*))"#));
 
 impl Finder<'_> {
     pub(super) fn search_script(&mut self, file: &Arc<SourceFile>, outer: &Surroundings) {
-        let mut lines = super::lines(file.text());
+        let mut lines = line_spans(file.text());
         while let Some((command_range, command)) = lines.next() {
             let is_candidate =
                 command.contains("<<") && !command.trim_start().starts_with('#') && !command.contains("$((");

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::surroundings::{self, NODE_CLASS, Surroundings, Trail};
 use super::tags::Syntax;
 use super::{Finder, holes, recognise};
+use crate::base::line_spans;
 use crate::document::toml::read::top_level_keys;
 use crate::document::{Node, Value, yaml};
 use crate::ingest::Content;
@@ -128,7 +129,7 @@ impl Finder<'_> {
     /// Finds the literal blocks by their indentation alone.
     fn search_blocks(&mut self, file: &Arc<SourceFile>, outer: &Surroundings) {
         let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
-        let mut lines = super::lines(file.text()).peekable();
+        let mut lines = line_spans(file.text()).peekable();
         while let Some((header, line)) = lines.next() {
             if !holes::opens_block(line) {
                 continue;

@@ -91,16 +91,10 @@ pub fn is_for_hybrid_node(document: &Node) -> bool {
 
 /// Checks the values of a `spec` whose types are right, and what the delivery does to them.
 pub fn check_values(spec: &Node, via: Via, class_kubelet: Option<&Node>, findings: &mut Findings) {
-    for flag in spec
-        .items_at("kubelet.flags")
-        .iter()
-        .filter(|flag| flag.expose().is_some_and(|it| !it.trim_start().starts_with('-')))
-    {
-        let follows_flag = spec
-            .items_at("kubelet.flags")
-            .iter()
-            .any(|it| it.expose().is_some_and(|it| it.starts_with('-') && !it.contains(['=', ' '])));
-        if !follows_flag {
+    let flags = || spec.items_at("kubelet.flags").iter().filter_map(|flag| Some((flag, flag.expose()?)));
+    // A flag that has no value in its own item may have it in another.
+    if !flags().any(|(_, text)| text.starts_with('-') && !text.contains(['=', ' '])) {
+        for (flag, _) in flags().filter(|(_, text)| !text.trim_start().starts_with('-')) {
             let message = "this is not a flag, so the kubelet exits and the node never joins";
             findings
                 .add(Code::KubeletRefuses, &flag.origin, message)

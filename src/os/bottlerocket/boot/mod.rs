@@ -13,6 +13,7 @@ use crate::model::settings::lists::{CREDENTIALS, GROUP};
 use crate::model::{Os, Target, Version, Via};
 use crate::report::{Code, Findings};
 use crate::resolve::FetchAtBoot;
+use crate::secret::Text;
 
 /// Commands run in the order of their names, and the user's may need the settings.
 pub const COMMAND: &str = "000-bootdata-secrets";
@@ -94,6 +95,13 @@ pub struct StoredSettings {
     pub settings: Node,
     /// These settings together with those of the user data.
     pub whole: Node,
+}
+
+impl StoredSettings {
+    /// The document, with the name of its source for each value that was not read. It is only for comparing.
+    pub fn outline(&self) -> String {
+        super::write::user_data(&self.settings, Via::File, Text::exposed_or_named)
+    }
 }
 
 /// Leaves in `user_data` what is safe to commit, and returns the rest.

@@ -10,7 +10,6 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         return;
     }
     let (node, has_variant) = (accepted.node, accepted.target.variant.is_some());
-    let is = |families| node.variant.family().is_some_and(|family: Families| family.intersects(families));
     let mut require = |key: &str, severity, consequence: &str| {
         if node.get(key).is_some_and(|value| value.expose() != Some("")) {
             return;
@@ -28,10 +27,10 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             .with_severity(severity)
             .hint(hint);
     };
-    if is(Families::ECS) {
+    if node.variant.is_in(Families::ECS) {
         require("ecs.cluster", Severity::Warning, "the node joins the ECS cluster named `default`");
     }
-    if !is(Families::K8S)
+    if !node.variant.is_in(Families::K8S)
         || node.get("kubernetes.standalone-mode").is_some_and(|it| !matches!(it.value, Value::Bool(false)))
     {
         return;

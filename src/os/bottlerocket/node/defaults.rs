@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{DEFAULTS, built_in};
 use crate::document::Node;
+use crate::model::registry::ecr::PROVIDER;
 use crate::model::{Families, Variant, Version, Via, v};
 
 /// Without a stated variant, a finding must hold on a current one.
@@ -21,11 +22,11 @@ pub fn assumed_variant(settings: &Node, via: Via) -> Variant {
 }
 
 pub fn of(variant: &Variant, release: Version) -> Node {
-    let is = |families: Families| variant.family().is_some_and(|family| family.intersects(families));
-    let (is_aws, is_kubernetes) = (variant.is_aws(), is(Families::K8S));
+    let (is_aws, is_kubernetes) = (variant.is_aws(), variant.is_in(Families::K8S));
     let is_from = |minor: u32| is_kubernetes && variant.kubernetes().is_none_or(|stated| stated >= minor);
-    let is_unlocked = variant.is_nvidia() || is(Families::AWS_DEV | Families::VMWARE_DEV | Families::METAL_DEV);
-    let cloud_provider = match (is_aws, is(Families::METAL)) {
+    let is_unlocked =
+        variant.is_nvidia() || variant.is_in(Families::AWS_DEV | Families::VMWARE_DEV | Families::METAL_DEV);
+    let cloud_provider = match (is_aws, variant.is_in(Families::METAL)) {
         (true, _) if !is_from(26) => "aws",
         (_, true) => "",
         _ => "external",
@@ -50,20 +51,20 @@ pub fn of(variant: &Variant, release: Version) -> Node {
         (
             is_aws && is_from(27),
             "kubernetes",
-            json!({ "credential-providers": { "ecr-credential-provider": { "enabled": true, "cache-duration": "12h" } } }),
+            json!({ "credential-providers": { PROVIDER: { "enabled": true, "cache-duration": "12h" } } }),
         ),
         (
-            is(Families::AWS_K8S_NVIDIA) && release >= v(1, 25, 0),
+            variant.is_in(Families::AWS_K8S_NVIDIA) && release >= v(1, 25, 0),
             "kubelet-device-plugins",
             json!({ "nvidia": { "pass-device-specs": true, "device-id-strategy": "index", "device-sharing-strategy": "none" } }),
         ),
         (
-            is(Families::AWS_K8S_NVIDIA) && release >= v(1, 23, 0),
+            variant.is_in(Families::AWS_K8S_NVIDIA) && release >= v(1, 23, 0),
             "nvidia-container-runtime",
             json!({ "visible-devices-as-volume-mounts": true, "visible-devices-envvar-when-unprivileged": false }),
         ),
-        (is(Families::ECS), "ecs", json!({ "allow-privileged-containers": false, "loglevel": "info" })),
-        (is(Families::ECS), "ecs", json!({ "logging-drivers": ["json-file", "awslogs", "none"] })),
+        (variant.is_in(Families::ECS), "ecs", json!({ "allow-privileged-containers": false, "loglevel": "info" })),
+        (variant.is_in(Families::ECS), "ecs", json!({ "logging-drivers": ["json-file", "awslogs", "none"] })),
     ];
     let mut defaults = built_in(DEFAULTS, &json!({}));
     for (_, group, values) in groups.into_iter().filter(|(applies, ..)| *applies) {

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use self::toml::in_toml;
-use crate::base::pattern;
+use crate::base::{line_spans, pattern};
 use crate::secret::{login_in_url, names_a_secret};
 
 /// How much of a long run of base64 is shown: enough to recognise it.
@@ -31,11 +31,8 @@ pub fn hidden_ranges(text: &str, is_template: bool) -> Vec<Range<usize>> {
 
 pub fn all_but_yaml_keys(text: &str) -> Vec<Range<usize>> {
     let shown = pattern(r#"^[ \t-]*(["']?[\w./*:\[\]-]{1,80}["']?(:(\s+|$)| = ))?"#);
-    let mut start = 0;
-    let values = text.split_inclusive('\n').map(|line| {
-        let range = start + shown.find(line).map_or(0, |key| key.end())..start + line.trim_end().len();
-        start += line.len();
-        range
+    let values = line_spans(text).map(|(Range { start, .. }, line)| {
+        start + shown.find(line).map_or(0, |key| key.end())..start + line.trim_end().len()
     });
     merged(values.collect())
 }

@@ -2,6 +2,7 @@
 
 use super::Kubelet;
 use crate::document::{Node, Value};
+use crate::model::registry::ecr::PROVIDER;
 use crate::model::v;
 use crate::report::{Code, Findings, Severity};
 
@@ -109,7 +110,7 @@ fn memory_manager(kubelet: &Kubelet<'_>, findings: &mut Findings) {
 /// The OS adds two variables for ECR's provider after the user's, and the last value of a name wins.
 fn provider_environment(kubelet: &Kubelet<'_>, findings: &mut Findings) {
     let profile = kubelet.accepted.node.get("aws.profile").and_then(Node::expose);
-    for (name, value) in kubelet.entries("credential-providers.ecr-credential-provider.environment") {
+    for (name, value) in kubelet.entries(&format!("credential-providers.{PROVIDER}.environment")) {
         let (added, hint) = match name {
             "AWS_PROFILE" => (profile, "set `settings.aws.profile` instead"),
             "HOME" => (Some("/root"), "remove it"),

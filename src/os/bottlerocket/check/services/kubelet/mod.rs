@@ -49,8 +49,7 @@ impl<'a> Kubelet<'a> {
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let variant = &accepted.node.variant;
-    let has_kubelet = variant.family().is_some_and(|family| family.intersects(Families::K8S));
-    if !has_kubelet && accepted.settings.get("kubernetes").is_none() {
+    if !variant.is_in(Families::K8S) && accepted.settings.get("kubernetes").is_none() {
         return;
     }
     let kubelet = Kubelet { accepted, minor: variant.kubernetes().unwrap_or(u32::MAX) };

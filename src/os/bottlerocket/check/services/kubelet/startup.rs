@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use super::{Kubelet, warn, yaml_types};
 use crate::base::pattern;
 use crate::document::Node;
+use crate::model::registry::ecr::PROVIDER;
 use crate::report::{Code, Findings, Severity};
 
 /// With `protectKernelDefaults`, which the OS sets, the kubelet requires these values.
@@ -18,7 +19,6 @@ const PROTECTED_SYSCTLS: [(&str, i64); 6] = [
 ];
 /// The sysctls that belong to a namespace, and so to one pod.
 const NAMESPACED: &str = r"^(net[./]|fs[./]mqueue[./]|kernel[./](shm|msg|sem))[a-z0-9_./-]*\*?$";
-const SHIPPED_PROVIDER: &str = "ecr-credential-provider";
 
 pub fn check(kubelet: &Kubelet<'_>, findings: &mut Findings) {
     sysctls(kubelet, findings);
@@ -75,11 +75,10 @@ fn sysctls(kubelet: &Kubelet<'_>, findings: &mut Findings) {
 }
 
 fn credential_provider(name: &str, provider: &Node, findings: &mut Findings) {
-    if name != SHIPPED_PROVIDER {
+    if name != PROVIDER {
         let message = format!("the OS has no credential provider `{name}`, so the kubelet cannot start");
-        let hint = format!(
-            "only `{SHIPPED_PROVIDER}` is shipped; for a custom build that has this one, allow `unknown-provider`"
-        );
+        let hint =
+            format!("only `{PROVIDER}` is shipped; for a custom build that has this one, allow `unknown-provider`");
         findings.add(Code::UnknownProvider, &provider.origin.on_key(), message).hint(hint);
     }
     if let Some(none) = provider.get("image-patterns").filter(|patterns| patterns.items().is_empty()) {
