@@ -44,6 +44,12 @@ locals {
     secrets           = var.secrets
     (local.own_table) = var.settings
   }
+
+  inputs = jsonencode([var.spec_text, var.vars, local.layer])
+  # A data source's result loses the marks of its query. This empty text has them, and passes them on.
+  marks = substr(local.inputs, 0, 0)
+  # `issensitive` came in Terraform 1.8. Before 1.7, `nonsensitive` fails on a value that has no mark.
+  has_sensitive_input = try(issensitive(local.inputs), can(nonsensitive(local.inputs)))
 }
 
 # Options go in the query, because an empty argument of `program` would vanish.
@@ -72,6 +78,7 @@ data "external" "bootdata" {
     timeout                = var.timeout
     verify_published       = var.verify_published
     allow_secrets_in_state = var.allow_secrets_in_state
+    sensitive              = local.has_sensitive_input
   }
 }
 

@@ -17,8 +17,8 @@ output "parts" {
 }
 
 output "review" {
-  description = "The user data with a placeholder for each secret. It is not sensitive, so a plan shows what changes in it."
-  value       = data.external.bootdata.result.review
+  description = "The user data with a placeholder for each secret. A plan shows what changes in it, unless a variable of the module is sensitive."
+  value       = "${local.marks}${data.external.bootdata.result.review}"
 }
 
 output "sha256" {

@@ -55,7 +55,7 @@ variable "mirrors" {
 }
 
 variable "fallback" {
-  description = "Whether pulls may go on from a mirror to the upstream. Bottlerocket cannot turn this off."
+  description = "Whether pulls may go on from a mirror to the upstream. Bottlerocket can turn this off only for named registries."
   type        = bool
   default     = null
 }

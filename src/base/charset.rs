@@ -1,18 +1,17 @@
 //! Turns the bytes of a text file into text, as editors and PowerShell save it.
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
 
-/// Returns the text and its encoding. The error names the first line that is not text.
+/// Returns the text and its encoding, which is UTF-8 unless a byte-order mark names another.
+/// The error names the first line that is not text.
 pub fn decode(bytes: &[u8]) -> Result<(String, &'static Encoding), String> {
-    // A byte-order mark overrides this. UTF-16 without one is promised to work, and the library does not detect it.
-    let assumed = match bytes {
-        [1..=127, 0, 1..=127, 0, ..] => UTF_16LE,
-        [0, 1..=127, 0, 1..=127, ..] => UTF_16BE,
-        _ => UTF_8,
-    };
-    let (text, encoding, has_errors) = assumed.decode(bytes);
-    match text.lines().position(|line| has_errors && line.contains(char::REPLACEMENT_CHARACTER)) {
-        Some(index) => Err(format!("line {} is not UTF-8 or UTF-16 text", index + 1)),
-        None => Ok((text.into_owned(), encoding)),
+    let (text, encoding, has_errors) = UTF_8.decode(bytes);
+    let first_line_with = |c: char| text.find(c).map(|at| text[..at].matches('\n').count() + 1);
+    match (first_line_with('\0'), first_line_with(char::REPLACEMENT_CHARACTER)) {
+        (Some(line), _) => Err(format!(
+            "line {line} has a NUL byte, so this is binary or is UTF-16 without a byte-order mark; save it as UTF-8"
+        )),
+        (None, Some(line)) if has_errors => Err(format!("line {line} is not UTF-8 or UTF-16 text")),
+        _ => Ok((text.into_owned(), encoding)),
     }
 }

@@ -12,6 +12,7 @@ mod memo;
 pub mod parallel;
 mod pattern;
 pub mod printable;
+mod real_path;
 mod suggest;
 
 pub use self::host_system::{CachedSystem, HostSystem, LocalSystem, ReadError};
@@ -20,4 +21,5 @@ pub use self::keyword::Keyword;
 pub use self::lines::line_spans;
 pub use self::memo::Memo;
 pub use self::pattern::pattern;
+pub use self::real_path::{MAX_LINKS, RealPath};
 pub use self::suggest::{choices, counted, first_of, is_typo_of, near_miss, one_of, squeeze};

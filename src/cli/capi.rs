@@ -128,7 +128,7 @@ pub fn run(command: Capi) -> Result<(), CommandError> {
             let folder = folder.join(manifests::PROVIDER).join(manifests::VERSION);
             let (components, metadata) = (manifests::components(&image), manifests::metadata());
             let named = [("bootstrap-components.yaml", &components), ("metadata.yaml", &metadata)];
-            let files = named.map(|(name, text)| Change { path: folder.join(name), content: Some(text.as_bytes()) });
+            let files = named.map(|(name, text)| Change::write(folder.join(name), text.as_bytes()));
             changes::apply(&files, Some(&changes::lock(&folder)?))
         }
         Capi::Controller(arguments) => controller(arguments),

@@ -1,5 +1,6 @@
 //! Changes a set of files so that either all of them change or none does.
 
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -8,17 +9,36 @@ use indexmap::IndexMap;
 use tempfile::{Builder, TempPath};
 
 use super::CommandError;
-use super::files::{cannot_write, file_behind, folder_of, write_temporary};
-use crate::base::parallel;
+use super::files::{cannot_write, file_behind, folder_of, readable_by_all, write_temporary};
+use super::interrupt::HeldSignals;
+use crate::base::{RealPath, parallel};
 use crate::report::{Code, Findings, Origin, Report};
 
 /// Starts the names of temporary files in a [locked](lock) folder.
-pub const LOCKED_PREFIX: &str = ".bootdata-tree-";
+const LOCKED_PREFIX: &str = ".bootdata-tree-";
+/// Starts the names of all other temporary files.
+const UNLOCKED_PREFIX: &str = ".bootdata-tmp-";
 
 pub struct Change<'a> {
     pub path: PathBuf,
     /// `None` removes the file.
     pub content: Option<&'a [u8]>,
+    /// Whether other users may read the file.
+    is_public: bool,
+}
+
+impl<'a> Change<'a> {
+    pub fn write(path: PathBuf, content: &'a [u8]) -> Self {
+        Self { path, content: Some(content), is_public: false }
+    }
+
+    pub fn remove(path: PathBuf) -> Self {
+        Self { path, content: None, is_public: false }
+    }
+
+    pub fn public(self) -> Self {
+        Self { is_public: true, ..self }
+    }
 }
 
 /// A folder that no other run writes to while this lives.
@@ -61,38 +81,92 @@ pub fn pending(changes: &[Change<'_>]) -> Report {
     findings.into_report(false)
 }
 
-/// Every new file is written under a temporary name, with mode 0600, before the first change is made.
-/// Missing folders are made only under a lock.
+/// Every new file is written under a temporary name, with mode 0600, before the first change is made. A signal undoes
+/// them all. Missing folders are made only under a lock.
 pub fn apply(changes: &[Change<'_>], lock: Option<&Lock>) -> Result<(), CommandError> {
+    let files = append_to_streams(changes)?;
+    let folders: BTreeSet<&Path> = files.iter().map(|(file, _)| folder_of(file)).collect();
+    let mut in_use = Vec::new();
+    match lock {
+        Some(_) => remove_leftovers(folders),
+        None => in_use.extend(folders.into_iter().filter_map(share)),
+    }
     let mut names = Builder::new();
-    names.prefix(if lock.is_some() { LOCKED_PREFIX } else { ".bootdata-" });
+    names.prefix(if lock.is_some() { LOCKED_PREFIX } else { UNLOCKED_PREFIX });
+    // It is dropped last, and so after the temporary files.
+    let signals = HeldSignals::start();
     let mut staged = Vec::new();
-    for change in changes {
-        staged.extend(stage(change, lock.is_some(), &names).map_err(|error| cannot_write(&change.path, &error))?);
+    for (file, change) in &files {
+        let content = signals.check().and_then(|()| stage(file, change, lock.is_some(), &names));
+        staged.push((file, content.map_err(|error| cannot_write(&change.path, &error))?));
     }
     let mut journal = Vec::new();
     for (path, content) in staged {
-        if let Err(error) = commit(&path, content, &names, &mut journal) {
+        if let Err(error) = signals.check().and_then(|()| commit(path, content, &names, &mut journal)) {
             journal.into_iter().rev().for_each(Undo::run);
-            return Err(cannot_write(&path, &error));
+            return Err(cannot_write(path, &error));
         }
     }
     Ok(())
 }
 
-/// The file to change, and its new content. No folder is made yet, since even an empty one routes pulls.
+/// Writes to pipes and devices, which may block and cannot be undone. Returns the other changes, each with its file.
+fn append_to_streams<'a>(changes: &'a [Change<'_>]) -> Result<Vec<(PathBuf, &'a Change<'a>)>, CommandError> {
+    let (mut files, mut taken) = (Vec::new(), HashMap::new());
+    for change in changes {
+        let failed = |error| cannot_write(&change.path, &error);
+        let Some(bytes) = change.content else {
+            files.push((change.path.clone(), change));
+            continue;
+        };
+        let Some(file) = file_behind(&change.path).map_err(failed)? else {
+            File::options().append(true).open(&change.path).and_then(|mut it| it.write_all(bytes)).map_err(failed)?;
+            continue;
+        };
+        if let Some(other) = taken.insert(RealPath::of(&file), &change.path).filter(|other| **other != change.path) {
+            let (first, second) = (other.display(), change.path.display());
+            return Err(CommandError::Usage(format!(
+                "`{first}` and `{second}` are one file, and each has its own content"
+            )));
+        }
+        files.push((file, change));
+    }
+    Ok(files)
+}
+
+/// Removes the temporary files that a killed run has left in these folders, which must be in a locked one.
+pub fn remove_leftovers<'a>(folders: impl IntoIterator<Item = &'a Path>) {
+    folders.into_iter().for_each(|folder| remove_files(folder, LOCKED_PREFIX));
+}
+
+/// Marks a folder that is not locked as in use. If no other run uses it, what a killed one has left is removed first.
+fn share(folder: &Path) -> Option<File> {
+    let opened = File::open(folder).ok()?;
+    if opened.try_lock().is_ok() {
+        remove_files(folder, UNLOCKED_PREFIX);
+    }
+    opened.try_lock_shared().ok().map(|()| opened)
+}
+
+fn remove_files(folder: &Path, prefix: &str) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(prefix) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// The new content of `file`. No folder is made yet, since even an empty one routes pulls.
 fn stage(
+    file: &Path,
     change: &Change<'_>,
     makes_folders: bool,
     names: &Builder<'_, '_>,
-) -> io::Result<Option<(PathBuf, Option<TempPath>)>> {
-    let Some(bytes) = change.content else { return Ok(Some((change.path.clone(), None))) };
-    let Some(file) = file_behind(&change.path)? else {
-        return File::options().append(true).open(&change.path)?.write_all(bytes).map(|()| None);
-    };
-    let existing = folder_of(&file).ancestors().find(|folder| !makes_folders || folder.exists());
-    let temporary = write_temporary(existing.unwrap_or(Path::new(".")), bytes, names)?;
-    Ok(Some((file, Some(temporary))))
+) -> io::Result<Option<TempPath>> {
+    let Some(bytes) = change.content else { return Ok(None) };
+    let existing = folder_of(file).ancestors().find(|folder| !makes_folders || folder.exists());
+    let names = if change.is_public { &readable_by_all(names.clone()) } else { names };
+    write_temporary(existing.unwrap_or(Path::new(".")), bytes, names).map(Some)
 }
 
 fn commit(path: &Path, content: Option<TempPath>, names: &Builder<'_, '_>, journal: &mut Vec<Undo>) -> io::Result<()> {

@@ -67,7 +67,7 @@ pub fn nodes(
 
 fn routes_page(node: &ExplainedNode, images: &[Image], findings: &Findings, format: Format) -> String {
     let mut routes = node.routes(images);
-    for route in routes.iter_mut().filter(|_| !findings.passes(false)) {
+    for route in routes.iter_mut().filter(|_| findings.may_stop_node()) {
         route.cannot_start = Some("the user data has errors, so the node may never get this far".to_owned());
     }
     if format == Format::Json {

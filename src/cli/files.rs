@@ -8,10 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::CommandError;
-use crate::base::reason;
-
-/// Linux follows this many symbolic links in one path.
-const MAX_LINKS: usize = 40;
+use crate::base::{MAX_LINKS, charset, read_file, reason};
 
 pub fn refuse_to_replace_inputs<'a>(
     mut outputs: impl Iterator<Item = &'a PathBuf>,
@@ -30,9 +27,7 @@ pub fn refuse_to_replace_inputs<'a>(
 
 /// A new file with no secret in it. It appears whole or not at all.
 pub fn create(path: &Path, text: &str) -> Result<(), CommandError> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let mut builder = readable_by_all(tempfile::Builder::new());
     let written = file_behind(path).and_then(|file| {
         let file = file.ok_or(io::ErrorKind::AlreadyExists)?;
         let temporary = write_temporary(folder_of(&file), text.as_bytes(), builder.prefix(".bootdata-"))?;
@@ -44,6 +39,13 @@ pub fn create(path: &Path, text: &str) -> Result<(), CommandError> {
         }
         _ => cannot_write(path, &error),
     })
+}
+
+/// The files get the mode that the umask allows, in place of 0600.
+pub fn readable_by_all<'a>(mut builder: tempfile::Builder<'a, 'a>) -> tempfile::Builder<'a, 'a> {
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    builder
 }
 
 /// The regular file that `path` leads to through any symlinks, which need not exist yet.
@@ -88,4 +90,23 @@ pub fn stem(spec: &Path) -> String {
     let stem = stem.strip_suffix(".toml").unwrap_or(stem);
     // As the name of a folder, `..` would lead out of `--out-dir`.
     if stem.trim_matches('.').is_empty() { &name } else { stem }.to_owned()
+}
+
+/// Reads a list of the files that an earlier run wrote. Taking one that cannot be read for empty would disown them.
+pub fn read_list(path: &Path) -> Result<Option<String>, CommandError> {
+    let text = match path.metadata() {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        Ok(file) if !file.is_file() => Err("it is not a regular file".to_owned()),
+        _ => read_file(path).map_err(|error| reason(&error)).and_then(|bytes| charset::decode(&bytes)),
+    };
+    text.map(|(text, _)| Some(text)).map_err(|cause| unreadable_list(path, &cause))
+}
+
+pub fn unreadable_list(path: &Path, cause: &str) -> CommandError {
+    CommandError::External(Some(format!(
+        "cannot read `{}`, which lists the earlier output, so nothing is changed: {cause}",
+        path.display()
+    )))
 }

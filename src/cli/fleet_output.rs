@@ -1,85 +1,89 @@
-//! Writes the members of a fleet. Each output folder lists the files that fleets have written to it, so that a later run
-//! can remove those that are stale, and never removes any other.
+//! Writes the members of a fleet, and removes the files of those that it no longer has.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use super::changes::Change;
-use super::render::{Run, file_name};
+use super::changes::{self, Change};
+use super::files::{file_behind, folder_of};
+use super::git::{self, Scope};
+use super::ownership::{Fleet, Home, Update};
+use super::render::{Run, file_name, files_at};
 use super::shared::Format;
 use super::tree::Tree;
-use super::{CommandError, to_stderr};
-use crate::base::counted;
+use super::{CommandError, report_to_stderr, to_stderr};
+use crate::base::{RealPath, counted};
 use crate::commands::Options;
 use crate::commands::members::{Destination, Member, selector};
 use crate::commands::render::Rendered;
+use crate::report::Findings;
 use crate::report::text::Verbosity;
 
-/// Each line has a file's path in the folder, its member, and the path from the folder to the fleet, with tabs between.
-const LIST: &str = ".bootdata-files";
+pub struct FleetOutput(Fleet);
 
-pub struct FleetOutput {
-    fleet: PathBuf,
-    /// The output folders of all members, selected or not.
-    folders: BTreeSet<PathBuf>,
-    is_selected: Box<dyn Fn(&str) -> bool>,
+/// The output of one member, and the file or the root of the tree that it goes to.
+struct Placed<'a> {
+    member: &'a str,
+    path: PathBuf,
+    rendered: &'a Rendered,
 }
 
 impl FleetOutput {
     /// Returns `None` unless these are members of a fleet that says where they go.
     pub fn new(members: &[Member], options: &Options) -> Option<Self> {
-        let mut placed =
-            members.iter().filter_map(|member| member.in_fleet.as_ref()).filter(|it| it.destination.is_some());
-        let folders = placed.clone().filter_map(|member| match &member.destination {
-            Some(Destination::Folder(folder)) => Some(folder.clone()),
-            _ => None,
-        });
-        let (folders, is_selected) = (folders.collect(), Box::new(selector(&options.fleet.only)));
-        Some(Self { fleet: placed.next()?.fleet.path().to_owned(), folders, is_selected })
+        let members = members.iter().filter_map(|member| member.in_fleet.as_ref());
+        let home = |destination: &Destination| match destination {
+            Destination::Folder(folder) => Some(Home { folder: folder.clone(), is_out_dir: true }),
+            Destination::File(path) if matches!(file_behind(path), Ok(None)) => None,
+            Destination::File(path) => Some(Home { folder: folder_of(path).to_owned(), is_out_dir: false }),
+        };
+        Some(Self(Fleet {
+            file: members.clone().find(|member| member.destination.is_some())?.fleet.path().to_owned(),
+            homes: members.map(|it| (it.name.to_string(), it.destination.as_ref().and_then(home))).collect(),
+            is_selected: Box::new(selector(&options.fleet.only)),
+            is_redirected: options.fleet.out_dir.is_some(),
+        }))
     }
 
-    pub fn finish(&self, members: &[Member], mut outputs: Vec<Rendered>, run: Run) -> Result<(), CommandError> {
-        outputs.iter_mut().take(1).for_each(|first| first.inputs.push(self.fleet.clone()));
-        // Two names of one folder would wait for each other.
-        let (mut locks, mut locked) = (Vec::new(), HashSet::new());
-        for folder in self.folders.iter().map(PathBuf::as_path).chain([super::files::folder_of(&self.fleet)]) {
-            if !folder.canonicalize().is_ok_and(|real| locked.contains(&real)) {
-                locks.extend(run.lock(folder)?);
-                locked.extend(folder.canonicalize());
-            }
-        }
-        let (mut files, mut trees) = (Vec::new(), Vec::new());
-        for (member, rendered) in members.iter().filter_map(|member| member.in_fleet.as_ref()).zip(&outputs) {
-            let path = match &member.destination {
-                Some(Destination::Folder(folder)) if rendered.is_tree() => folder.join(&*member.name),
-                Some(Destination::Folder(folder)) => folder.join(file_name(&member.name, rendered)),
-                Some(Destination::File(path)) => path.clone(),
-                None => continue,
-            };
-            if rendered.is_tree() {
-                trees.push((&*member.name, Tree::new(path, rendered)));
-            } else {
-                files.push((&*member.name, Change { path, content: Some(rendered.bytes()) }));
-            }
-        }
-        let mut paths = HashSet::new();
-        if let Some((_, twice)) = files.iter().find(|(_, file)| !paths.insert(&file.path)) {
-            return Err(CommandError::Usage(format!("two members would be written to `{}`", twice.path.display())));
-        }
-        files.extend(trees.iter().flat_map(|(name, tree)| tree.changes().map(|change| (*name, change))));
-        let updates: Vec<_> = self.folders.iter().map(|folder| (folder, self.update_list(folder, &files))).collect();
-        let mut changes: Vec<Change<'_>> = files.into_iter().map(|(_, change)| change).collect();
-        for (folder, (list, stale)) in &updates {
-            changes.extend(stale.iter().map(|path| Change { path: folder.join(path), content: None }));
-            changes
-                .extend((!run.only_checks).then(|| Change { path: folder.join(LIST), content: Some(list.as_bytes()) }));
+    pub fn finish(&self, members: &[Member], mut outputs: Vec<Rendered>, mut run: Run) -> Result<(), CommandError> {
+        outputs.iter_mut().take(1).for_each(|first| first.inputs.push(self.0.file.clone()));
+        let placed: Vec<Placed<'_>> = members.iter().zip(&outputs).filter_map(place).collect();
+        let files: Vec<_> = placed.iter().map(|it| (it.rendered, files_at(&it.path, it.rendered))).collect();
+        for (member, report) in members.iter().zip(git::check_secrets(&files, Scope::NotIgnored)) {
+            run.report.append(report.of_member(member.name()));
         }
         let (only_checks, style) = (run.only_checks, run.style);
+        let strict = members.iter().any(|member| member.options.strict);
+
+        // Locking makes the folders, so the first look at the lists comes before it.
+        let (_, _, update, findings) = self.prepare(&placed, only_checks)?;
+        if !only_checks && !findings.passes(strict) {
+            run.report.append(findings.into_report(strict));
+            return report_to_stderr(&run.report, style);
+        }
+        // Every run takes its locks in one order, so no two wait for each other.
+        let folders = update.lists.iter().map(|list| list.folder.as_path()).chain([folder_of(&self.0.file)]);
+        let folders: BTreeMap<RealPath, &Path> = folders.map(|folder| (RealPath::of(folder), folder)).collect();
+        let locks: Vec<_> =
+            folders.values().filter_map(|folder| run.lock(folder).transpose()).collect::<Result<_, _>>()?;
+        let (mut changes, trees, update, findings) = self.prepare(&placed, only_checks)?;
+        run.report.append(findings.into_report(strict));
+
+        let texts: Vec<String> = update.lists.iter().map(|list| list.text()).collect();
+        changes.extend(trees.iter().flat_map(Tree::changes));
+        changes.extend(update.stale.iter().map(|(folder, path)| Change::remove(folder.join(path))));
+        for (list, text) in update.lists.iter().zip(&texts).filter(|_| !only_checks) {
+            let is_empty = list.files.is_empty();
+            changes.push(if is_empty {
+                Change::remove(list.path())
+            } else {
+                Change::write(list.path(), text.as_bytes()).public()
+            });
+        }
         run.finish(&changes, &outputs, locks.first())?;
         if !only_checks {
-            trees.iter().for_each(|(_, tree)| tree.tidy());
-            updates.iter().for_each(|(folder, (_, stale))| remove_empty_folders(folder, stale));
+            trees.iter().for_each(Tree::tidy);
+            tidy(&update);
         }
         if style.format == Format::Text && style.verbosity != Verbosity::Quiet {
             let count = counted(members.len(), "member");
@@ -92,53 +96,46 @@ impl FleetOutput {
         Ok(())
     }
 
-    /// Returns the new text of the folder's list, and the files that drop out of it.
-    fn update_list(&self, folder: &Path, files: &[(&str, Change<'_>)]) -> (String, Vec<PathBuf>) {
-        let (fleet, list) = (path_between(folder, &self.fleet), folder.join(LIST));
-        let earlier = list.is_file().then(|| fs::read_to_string(list).ok()).flatten().unwrap_or_default();
-        let written = files.iter().filter(|(_, file)| file.content.is_some());
-        let mut lines: BTreeMap<&Path, (&str, &str)> = written
-            .filter_map(|(member, file)| Some((file.path.strip_prefix(folder).ok()?, (*member, fleet.as_str()))))
-            .collect();
-        let mut stale = Vec::new();
-        for line in earlier.lines() {
-            let [path, member, owner] = line.split('\t').collect::<Vec<_>>()[..] else { continue };
-            let path = Path::new(path);
-            if owner != fleet || !(self.is_selected)(member) {
-                lines.entry(path).or_insert((member, owner));
-            } else if !lines.contains_key(path) && is_output_of(member, path, folder) {
-                stale.push(path.to_owned());
+    /// Returns the single files, the trees, and what follows from them for the lists.
+    fn prepare<'a>(
+        &self,
+        placed: &[Placed<'a>],
+        only_checks: bool,
+    ) -> Result<(Vec<Change<'a>>, Vec<Tree<'a>>, Update, Findings), CommandError> {
+        let (mut files, mut trees, mut written) = (Vec::new(), Vec::new(), Vec::new());
+        let mut findings = Findings::default();
+        for Placed { member, path, rendered } in placed {
+            findings.allow(rendered.allowed.iter().cloned());
+            if rendered.is_tree() {
+                let tree = trees.push_mut(Tree::new(path.clone(), rendered)?);
+                written.extend(tree.changes().filter(|it| it.content.is_some()).map(|it| (*member, it.path)));
+            } else {
+                files.push(Change::write(path.clone(), rendered.bytes()));
+                written.push((*member, path.clone()));
             }
         }
-        let line = |(path, (member, fleet)): (&Path, _)| format!("{}\t{member}\t{fleet}\n", with_slashes(path));
-        (lines.into_iter().map(line).collect(), stale)
+        let update = self.0.update(&written, only_checks, &mut findings)?;
+        Ok((files, trees, update, findings))
     }
 }
 
-/// The list is in the repository, so it could name any file.
-fn is_output_of(member: &str, path: &Path, folder: &Path) -> bool {
-    let mut above = path.ancestors().skip(1).filter(|it| *it != Path::new(""));
-    path.components().all(|part| matches!(part, Component::Normal(_)))
-        && member.contains('/')
-        && with_slashes(path).starts_with(member)
-        && !above.any(|it| folder.join(it).is_symlink())
+fn place<'a>((member, rendered): (&'a Member, &'a Rendered)) -> Option<Placed<'a>> {
+    let member = member.in_fleet.as_ref()?;
+    let path = match member.destination.as_ref()? {
+        Destination::Folder(folder) if rendered.is_tree() => folder.join(&*member.name),
+        Destination::Folder(folder) => folder.join(file_name(&member.name, rendered)),
+        Destination::File(path) => path.clone(),
+    };
+    Some(Placed { member: &member.name, path, rendered })
 }
 
-fn remove_empty_folders(folder: &Path, removed: &[PathBuf]) {
-    for above in removed.iter().flat_map(|path| path.ancestors().skip(1)).filter(|it| *it != Path::new("")) {
-        // This fails for all but an empty folder, as it should.
-        let _ = fs::remove_dir(folder.join(above));
-    }
-}
-
-fn with_slashes(path: &Path) -> String {
-    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
-}
-
-/// A relative path, which is the same in every clone.
-fn path_between(folder: &Path, file: &Path) -> String {
-    let [from, to] = [folder, file].map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
-    let common = from.components().zip(to.components()).take_while(|(ours, theirs)| ours == theirs).count();
-    let up = from.components().skip(common).map(|_| Component::ParentDir);
-    with_slashes(&up.chain(to.components().skip(common)).collect::<PathBuf>())
+/// Removes the temporary files of a killed run, and the folders that stale files leave empty.
+fn tidy(update: &Update) {
+    let above = |folder: &Path, path: &Path| path.ancestors().skip(1).map(|it| folder.join(it)).collect::<Vec<_>>();
+    let of_listed = update.lists.iter().flat_map(|list| list.files.keys().flat_map(|path| above(&list.folder, path)));
+    let of_stale: BTreeSet<PathBuf> = update.stale.iter().flat_map(|(folder, path)| above(folder, path)).collect();
+    let all: BTreeSet<PathBuf> = of_listed.chain(of_stale.iter().cloned()).collect();
+    changes::remove_leftovers(all.iter().map(PathBuf::as_path));
+    // This fails for all but an empty folder, as it should.
+    of_stale.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
 }

@@ -7,11 +7,15 @@ mod check;
 mod diff;
 mod examples;
 mod explain;
+mod file_list;
 mod files;
 mod fleet_output;
+mod git;
 mod import;
+mod interrupt;
 mod manual;
 mod members;
+mod ownership;
 #[cfg(feature = "probe")]
 mod probe;
 mod progress;

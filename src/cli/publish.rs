@@ -35,7 +35,7 @@ pub fn run(arguments: &Publish) -> Result<(), CommandError> {
             Action::Check => None,
             Action::Store { .. } if is_brief => None,
             Action::Store { .. } | Action::Locate => {
-                Some(publication.store.iam_policy(publication.resource.as_ref(), &publication.options))
+                Some(publication.store.iam_policy(publication.arn.as_deref(), &publication.options))
             }
         })
         .collect();

@@ -8,6 +8,7 @@ use super::arguments::Render;
 use super::changes::{self, Change, Lock};
 use super::files::{self, stem};
 use super::fleet_output::FleetOutput;
+use super::git::{self, Scope};
 use super::shared::{Inputs, Style};
 use super::tree::{self, Tree};
 use super::{CommandError, members, report_to_stderr, to_stdout};
@@ -68,7 +69,10 @@ pub fn run(arguments: &Render) -> Result<(), CommandError> {
             Err(CommandError::Usage("this output is a tree of files, so it needs `--out-dir`".to_owned()))
         }
         (None, Some(path), [only]) => {
-            run.finish(&[Change { path: path.to_owned(), content: Some(only.bytes()) }], &outputs, None)
+            git::check_secrets(&[(only, vec![path.to_owned()])], Scope::Tracked)
+                .into_iter()
+                .for_each(|it| run.report.append(it));
+            run.finish(&[Change::write(path.to_owned(), only.bytes())], &outputs, None)
         }
         _ => {
             report_to_stderr(&run.report, style)?;
@@ -80,7 +84,7 @@ pub fn run(arguments: &Render) -> Result<(), CommandError> {
 
 /// The findings of a run whose output is ready.
 pub struct Run {
-    report: Report,
+    pub report: Report,
     pub style: Style,
     /// Whether the files are only compared.
     pub only_checks: bool,
@@ -159,14 +163,22 @@ fn stale_trees(folder: &Path, arguments: &Render, outputs: &[Rendered], options:
     findings.into_report(options.strict)
 }
 
-fn into_folder(folder: &Path, arguments: &Render, outputs: &[Rendered], run: Run) -> Result<(), CommandError> {
+fn into_folder(folder: &Path, arguments: &Render, outputs: &[Rendered], mut run: Run) -> Result<(), CommandError> {
+    let place = |(spec, rendered): (&PathBuf, &Rendered)| match rendered.is_tree() {
+        true => tree_root(folder, spec, arguments),
+        false => folder.join(file_name(&stem(spec), rendered)),
+    };
+    let places: Vec<PathBuf> = arguments.specs.iter().zip(outputs).map(place).collect();
+    let written: Vec<_> =
+        outputs.iter().zip(&places).map(|(rendered, place)| (rendered, files_at(place, rendered))).collect();
+    git::check_secrets(&written, Scope::NotIgnored).into_iter().for_each(|report| run.report.append(report));
     let lock = run.lock(folder)?;
     let (mut files, mut trees) = (Vec::new(), Vec::new());
-    for (spec, rendered) in arguments.specs.iter().zip(outputs) {
+    for (place, rendered) in places.into_iter().zip(outputs) {
         if rendered.is_tree() {
-            trees.push(Tree::new(tree_root(folder, spec, arguments), rendered));
+            trees.push(Tree::new(place, rendered)?);
         } else {
-            files.push(Change { path: folder.join(file_name(&stem(spec), rendered)), content: Some(rendered.bytes()) });
+            files.push(Change::write(place, rendered.bytes()));
         }
     }
     files.extend(trees.iter().flat_map(Tree::changes));
@@ -178,4 +190,13 @@ fn into_folder(folder: &Path, arguments: &Render, outputs: &[Rendered], run: Run
 pub fn file_name(stem: &str, rendered: &Rendered) -> String {
     let Rendering { os, form, encoding, .. } = rendered.rendering;
     format!("{stem}{}{}", os.extension(form), encoding.suffix())
+}
+
+/// The files of an output that is written to `place`, which is the root if it is a tree.
+pub fn files_at(place: &Path, rendered: &Rendered) -> Vec<PathBuf> {
+    if rendered.is_tree() {
+        rendered.files().map(|(path, _)| place.join(path)).collect()
+    } else {
+        vec![place.to_owned()]
+    }
 }

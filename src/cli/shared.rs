@@ -13,7 +13,7 @@ use crate::base::{Keyword, read_bounded, reason};
 use crate::commands::FleetFlags;
 use crate::commands::Options;
 use crate::deliver::OutputOptions;
-use crate::load::template::spelling::ParsingLosses;
+use crate::load::template::spelling::{ParsingLosses, Spellings};
 use crate::load::template::variables::Variables;
 use crate::load::{Input, LoadOptions};
 use crate::model::{Encoding, Os, Target, Variant, Version, Via};
@@ -140,13 +140,13 @@ impl CommonArguments {
     }
 
     pub fn options_for_diff(&self, inputs: &mut Inputs) -> Result<Options, CommandError> {
-        let (variables, respelt_variables) = self.variables()?;
+        let (variables, spellings) = self.variables()?;
         Ok(Options {
             load: LoadOptions {
                 layers: inputs.open_all(&self.with)?,
                 variable_files: inputs.open_all(&self.vars)?,
                 variables,
-                respelt_variables,
+                spellings,
                 ..LoadOptions::default()
             },
             target: Target { os: self.os, variant: self.variant.clone(), version: self.os_version, via: self.via },
@@ -171,9 +171,9 @@ impl CommonArguments {
         })
     }
 
-    /// Parsed here and not by clap, whose errors would quote the value. Also names those with a respelt number.
-    fn variables(&self) -> Result<(Variables, Vec<String>), CommandError> {
-        let (mut variables, mut respelt) = (Variables::new(), Vec::new());
+    /// Parsed here and not by clap, whose errors would quote the value. Also returns how their numbers were typed.
+    fn variables(&self) -> Result<(Variables, Spellings), CommandError> {
+        let (mut variables, mut spellings) = (Variables::new(), Spellings::new());
         for assignment in &self.var {
             let (name, text) = split_assignment(assignment, "--var")?;
             variables.insert(name.to_owned(), text.into());
@@ -186,14 +186,15 @@ impl CommonArguments {
             if self.var.iter().any(|other| other.split('=').next() == Some(name)) {
                 return Err(CommandError::Usage(format!("`{name}` is set by both `--var` and `--var-json`")));
             }
-            let losses = ParsingLosses::of_json(json);
+            let losses = ParsingLosses::of_json(json, &format!("/{name}"));
             if losses.repeated_name.is_some() {
                 return Err(CommandError::Usage(format!("the value of `--var-json {name}` sets a name twice")));
             }
-            respelt.extend(losses.respelt_numbers.first().map(|_| name.to_owned()));
+            spellings.retain(|pointer, _| pointer.split('/').nth(1) != Some(name));
+            spellings.extend(losses.spellings);
             variables.insert(name.to_owned(), value);
         }
-        Ok((variables, respelt))
+        Ok((variables, spellings))
     }
 }
 

@@ -5,8 +5,10 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use super::changes::{Change, LOCKED_PREFIX};
-use crate::base::read_file;
+use super::CommandError;
+use super::changes::{Change, remove_leftovers};
+use super::files::read_list;
+
 use crate::commands::render::Rendered;
 use crate::os::containerd::HOSTS_FOLDER;
 
@@ -22,8 +24,8 @@ pub struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(root: PathBuf, rendered: &'a Rendered) -> Self {
-        let earlier_list = String::from_utf8(read_file(&root.join(LIST)).unwrap_or_default()).unwrap_or_default();
+    pub fn new(root: PathBuf, rendered: &'a Rendered) -> Result<Self, CommandError> {
+        let earlier_list = read_list(&root.join(LIST))?.unwrap_or_default();
         let current: HashSet<&Path> = rendered.files().map(|(path, _)| path).chain([Path::new(LIST)]).collect();
         let is_inside =
             |path: &&Path| path.starts_with("etc") && path.components().all(|it| matches!(it, Component::Normal(_)));
@@ -31,16 +33,16 @@ impl<'a> Tree<'a> {
         let line = |path: &Path| format!("{}\n", path.display());
         let list: String = rendered.files().map(|(path, _)| line(path)).collect();
         let list_with_stale = list.clone() + &stale.clone().map(line).collect::<String>();
-        Self { stale: stale.map(|path| root.join(path)).collect(), root, rendered, list, list_with_stale }
+        Ok(Self { stale: stale.map(|path| root.join(path)).collect(), root, rendered, list, list_with_stale })
     }
 
     /// The list names the old and the new files until the end, so that the run after a killed one finds them all.
     pub fn changes(&self) -> impl Iterator<Item = Change<'_>> {
-        let write = |path: &Path, bytes| Change { path: self.root.join(path), content: Some(bytes) };
+        let write = |path: &Path, bytes| Change::write(self.root.join(path), bytes);
         let first = write(Path::new(LIST), self.list_with_stale.as_bytes());
         let last = (!self.stale.is_empty()).then(|| write(Path::new(LIST), self.list.as_bytes()));
         let files = self.rendered.files().map(move |(path, bytes)| write(path, bytes));
-        let removals = self.stale.iter().map(|path| Change { path: path.clone(), content: None });
+        let removals = self.stale.iter().map(|path| Change::remove(path.clone()));
         [first].into_iter().chain(files).chain(removals).chain(last)
     }
 
@@ -50,14 +52,15 @@ impl<'a> Tree<'a> {
         let in_tree = |folder: &&Path| folder.starts_with(&self.root);
         let folders: BTreeSet<&Path> = paths.iter().flat_map(|it| it.ancestors().skip(1).take_while(in_tree)).collect();
         let hosts_folder = self.root.join(HOSTS_FOLDER.trim_start_matches('/'));
+        remove_leftovers(folders.iter().copied());
         for folder in folders.into_iter().rev() {
-            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-                if entry.file_name().to_string_lossy().starts_with(LOCKED_PREFIX) {
-                    let _ = fs::remove_file(entry.path());
-                } else if folder == hosts_folder {
-                    // This fails for all but an empty folder, as it should.
-                    let _ = fs::remove_dir(entry.path());
-                }
+            if folder == hosts_folder {
+                // This fails for all but an empty folder, as it should.
+                fs::read_dir(folder)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .for_each(|entry| drop(fs::remove_dir(entry.path())));
             }
             if folder != self.root {
                 let _ = fs::remove_dir(folder);

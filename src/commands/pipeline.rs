@@ -78,7 +78,8 @@ impl Job {
     }
 
     /// The job reads every source that its output needs.
-    pub fn new(spec: Spec, findings: Findings, options: &Options) -> Self {
+    pub fn new(spec: Spec, mut findings: Findings, options: &Options) -> Self {
+        findings.is_about_spec = true;
         let needed = if spec.fetch_at_boot().is_some() { ReadLevel::Public } else { ReadLevel::All };
         let read_level = if options.output.redact { ReadLevel::Offline } else { needed };
         Self { spec, options: options.clone(), read_level, findings }

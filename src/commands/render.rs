@@ -11,7 +11,7 @@ use crate::deliver::{Output, Rendering};
 use crate::load::template::variables::VariableSource;
 use crate::load::{Input, Spec};
 use crate::model::source::Source;
-use crate::report::{Allowance, Report};
+use crate::report::{Allowance, Origin, Report};
 
 /// User data that passed every check.
 pub struct Rendered {
@@ -21,6 +21,7 @@ pub struct Rendered {
     pub(crate) allowed: Vec<Allowance>,
     /// The files that it was made from, which an output must not replace.
     pub(crate) inputs: Vec<PathBuf>,
+    is_redacted: bool,
 }
 
 impl Rendered {
@@ -44,6 +45,11 @@ impl Rendered {
 
     pub(crate) fn is_tree(&self) -> bool {
         matches!(self.rendering.output, Output::Tree(_))
+    }
+
+    /// Where the first secret in the output comes from.
+    pub(crate) fn secret(&self) -> Option<&Origin> {
+        self.rendering.first_secret.as_ref().filter(|_| !self.is_redacted)
     }
 
     /// The warnings and notes.
@@ -85,9 +91,10 @@ pub(crate) fn render_all(members: &[Member]) -> Vec<Result<Rendered, Report>> {
 /// Releases the rendering only if the job has passed.
 pub(crate) fn conclude(job: Job, rendering: Option<Rendering>) -> Result<Rendered, Report> {
     let (allowed, inputs) = (job.findings.allowances().to_vec(), files_of(&job.spec, &job.options));
+    let is_redacted = job.options.output.redact;
     let report = job.into_report();
     match rendering {
-        Some(rendering) if report.passed() => Ok(Rendered { rendering, report, allowed, inputs }),
+        Some(rendering) if report.passed() => Ok(Rendered { rendering, report, allowed, inputs, is_redacted }),
         _ => Err(report),
     }
 }

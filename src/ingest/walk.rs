@@ -92,10 +92,16 @@ pub fn has_fitting_name(path: &Path) -> bool {
     }
 }
 
+fn without_nul(bytes: &[u8]) -> Vec<u8> {
+    bytes.iter().copied().filter(|byte| *byte != 0).collect()
+}
+
 /// A quick look at the bytes, which most files of a repository do not pass.
 fn may_hold_user_data(path: &Path, bytes: &[u8]) -> bool {
     if bytes[..bytes.len().min(1024)].contains(&0) {
-        return crate::base::charset::decode(bytes).is_ok_and(|(text, _)| !text.contains('\0'));
+        // A file that is named as text is read even so, for the error that says why it is not text.
+        return Kind::of_path(path).is_some() && recognise::has_sign(&without_nul(bytes))
+            || crate::base::charset::decode(bytes).is_ok();
     }
     match Kind::of_path(path) {
         Some(Kind::UserData | Kind::Spec) => {

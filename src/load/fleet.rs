@@ -56,7 +56,7 @@ pub fn is_fleet(text: &str) -> bool {
 
 /// Returns the file with only the keys and the types that a fleet may have, unless it is not TOML.
 pub fn read(file: SourceFile, findings: &mut Findings) -> Option<Node<String>> {
-    let file = Arc::new(file);
+    let file = Arc::new(file.showing_only(names(&CLUSTER)));
     let parsed = parse(&file, file.text(), &Literal(str::to_owned), findings);
     let mut root = parsed.parsed_completely.then_some(parsed.root)?;
     let mut reader = Reader { findings };

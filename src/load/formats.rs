@@ -12,7 +12,7 @@ pub const CONTAINERD_HINT: &str = "containerd is configured through settings: `s
                                    `settings.pki` and `settings.container-runtime`";
 
 /// A pattern for the text, what such a file is, and what to do.
-const FORMATS: [(&str, &str, &str); 8] = [
+const FORMATS: [(&str, &str, &str); 9] = [
     (
         r"(?im)^\s*(MIME-Version:|Content-Type:\s*multipart/)",
         "a MIME multipart message",
@@ -28,6 +28,11 @@ const FORMATS: [(&str, &str, &str); 8] = [
         r"^\s*(#!|<powershell>|<script>|set -[a-z]|/etc/eks/bootstrap\.sh)",
         "a shell script",
         "Bottlerocket has no shell; run it as the `user-data` of a bootstrap container",
+    ),
+    (
+        r#"(?m)^[ \t]*(locals|terraform|(module|resource|data|variable|output|provider)( +"[^"\n]*")+) *\{"#,
+        "Terraform",
+        "`bootdata check` finds the user data in it",
     ),
     (r#"^\s*(\{\s*["}]|\[\s*\{)"#, "JSON", "`apiclient` takes JSON, but user data must be TOML"),
     (
@@ -58,7 +63,7 @@ pub fn parse_or_identify<S>(
     parse: impl FnOnce(&mut Findings) -> Parsed<S>,
 ) -> Result<Parsed<S>, Code> {
     let mut while_parsing = findings.trial();
-    let parsed = parse(&mut while_parsing);
+    let mut parsed = parse(&mut while_parsing);
     if while_parsing.is_past_token_limit() {
         findings.absorb(while_parsing);
         return Err(Code::PastLimit);
@@ -68,6 +73,12 @@ pub fn parse_or_identify<S>(
         .any(|key| parsed.root.get(key).is_some_and(|node| node.table().is_none_or(|table| !table.is_empty())));
     if !(parsed.parsed_completely && has_our_tables) {
         refuse_other_kinds(file, parsed.parsed_completely, has_our_tables, findings)?;
+    }
+    if !has_our_tables {
+        // We cannot tell which values of an unknown format are secret.
+        let view = Arc::new(SourceFile::clone(file).showing_only(Vec::new()));
+        while_parsing.show_in(file, &view);
+        parsed.root.walk_mut(&mut |node| node.origin = node.origin.in_view(&view));
     }
     findings.absorb(while_parsing);
     Ok(parsed)
@@ -81,7 +92,7 @@ fn refuse_other_kinds(
 ) -> Result<(), Code> {
     let whole = Origin::whole(file);
     // TOML with our tables in it is named only if it is plainly wrapped in something else.
-    let candidates = if has_our_tables { &FORMATS[..3] } else { &FORMATS[..] };
+    let candidates = if has_our_tables { &FORMATS[..4] } else { &FORMATS[..] };
     if let Some((_, format, hint)) = candidates.iter().find(|(sign, ..)| pattern(sign).is_match(file.text())) {
         findings.add(Code::WrongFormat, &whole, format!("this is {format}, not Bottlerocket user data")).hint(hint);
         return Err(Code::WrongFormat);

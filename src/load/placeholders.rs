@@ -72,7 +72,8 @@ fn check_secret(text: &str, origin: &Origin, hint_for: fn(&str) -> &'static str,
         return;
     };
     let message = format!("`{}` looks like {what}, but is taken as it stands", origin.key());
-    findings.add(Code::Placeholder, origin, message).hint(hint);
+    // Another tool may yet fill a placeholder in, but none reads a source.
+    findings.add(Code::Placeholder, origin, message).hint(hint).stops_output(Source::has_scheme(text));
 }
 
 fn report(origin: &Origin, hint: &str, findings: &mut Findings) {

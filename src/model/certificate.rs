@@ -85,9 +85,13 @@ impl Certificate {
     }
 
     /// How the certificate's dates stand in the way, now or within a month.
+    fn has_expired(&self, now: SystemTime) -> bool {
+        self.not_after.0 < unix_seconds(now)
+    }
+
     fn date_problem(&self, now: SystemTime) -> Option<String> {
         const SOON_SECONDS: i64 = 30 * 86_400;
-        let now = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs().cast_signed();
+        let now = unix_seconds(now);
         match self.not_after.0 - now {
             ..0 => Some(format!("expired on {}", self.not_after.1)),
             0..SOON_SECONDS => Some(format!("expires on {}", self.not_after.1)),
@@ -96,18 +100,31 @@ impl Certificate {
     }
 }
 
+fn unix_seconds(time: SystemTime) -> i64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs().cast_signed()
+}
+
 fn pem(label: &str, der: &[u8]) -> String {
     // 48 bytes make a line of 64 characters.
     let lines: String = der.chunks(48).map(|line| base64::encode(line) + "\n").collect();
     format!("{BEGIN}{label}{DASHES}\n{lines}{END}{label}{DASHES}\n")
 }
 
-pub fn check_dates(certificates: &[Certificate], origin: &Origin, now: SystemTime, findings: &mut Findings) {
+/// `is_needed` says that the node cannot do without one of these, as it can with a CA that no server uses any more.
+pub fn check_dates(
+    certificates: &[Certificate],
+    is_needed: bool,
+    origin: &Origin,
+    now: SystemTime,
+    findings: &mut Findings,
+) {
+    let has_all_expired = certificates.iter().all(|certificate| certificate.has_expired(now));
     for certificate in certificates {
         if let Some(problem) = certificate.date_problem(now) {
             findings
                 .add(Code::CertificateExpiry, origin, format!("the certificate `{}` {problem}", certificate.subject))
-                .hint("outside its dates nothing that it signed verifies; replace it, or remove it from the bundle");
+                .hint("outside its dates nothing that it signed verifies; replace it, or remove it from the bundle")
+                .stops_output(is_needed && has_all_expired);
         }
     }
 }

@@ -19,7 +19,7 @@ mod version;
 pub use self::encoding::Encoding;
 pub use self::expr::{Expr, ValueOptions};
 pub use self::form::Form;
-pub use self::os::Os;
+pub use self::os::{OUTPUT_EXTENSIONS, Os};
 pub use self::proxy::Proxy;
 pub use self::target::{Target, Via};
 pub use self::value_role::ValueRole;

@@ -29,6 +29,9 @@ impl Keyword for Os {
     ];
 }
 
+/// What [`Os::extension`] and the encodings add to the name of a file.
+pub const OUTPUT_EXTENSIONS: [&str; 6] = ["toml", "yaml", "mime", "ign", "gz", "b64"];
+
 impl Os {
     /// The table of a spec that holds this OS's own configuration.
     pub fn table(self) -> &'static str {

@@ -75,8 +75,15 @@ impl Target {
         self.variant.as_ref()?.family()
     }
 
+    /// Whether the node is known to have an `aws-*` variant, from the variant or from a delivery that only AWS has.
     pub fn is_aws(&self) -> bool {
-        self.variant.as_ref().is_some_and(Variant::is_aws)
+        let is_aws_delivery = self.via.is_some_and(|via| !matches!(via, Via::Vmware | Via::File));
+        self.variant.as_ref().map_or(is_aws_delivery, Variant::is_aws)
+    }
+
+    /// Whether Docker pulls the images of ECS tasks through containerd's `hosts.toml` files, if the OS writes those.
+    pub fn has_docker_29(&self) -> bool {
+        !self.families().is_some_and(|family| family.intersects(Families::AWS_ECS_1.union(Families::AWS_ECS_2)))
     }
 
     /// Whether containerd reads mirrors and logins from `hosts.toml` files on [`Self::release`].

@@ -185,7 +185,7 @@ impl OsDocuments {
             Self::Bottlerocket(settings) => return Some(bottlerocket::pulls::read(settings, target)),
             Self::CloudInit(setup) => node.add_user_config(setup, findings),
             Self::Al2023(al2023) => {
-                node.add_kubelet_flags(&al2023.node_config);
+                node.add_node_config(&al2023.node_config);
                 node.add_user_config(al2023.cloud_init, findings);
                 node.nodeadm = Some(vec![al2023.containerd]);
             }

@@ -18,8 +18,10 @@ const ECR_TOKEN_START: &str = "eyJwYXlsb2FkIjoi";
 /// Runs the checks that every OS gets.
 pub fn check(plan: &Plan<'_>, now: SystemTime, findings: &mut Findings) {
     let Plan { registries, target, .. } = plan;
-    for bundle in registries.trust.iter().chain(registries.hosts.iter().flat_map(HostSettings::bundles)) {
-        certificate::check_dates(&bundle.certificates, &bundle.origin, now, findings);
+    let cas = registries.trust.iter().chain(registries.hosts.iter().flat_map(|host| &host.ca));
+    let clients = registries.hosts.iter().flat_map(|host| &host.client).map(|client| (&client.chain, true));
+    for (bundle, is_needed) in cas.map(|ca| (ca, false)).chain(clients) {
+        certificate::check_dates(&bundle.certificates, is_needed, &bundle.origin, now, findings);
     }
     for mirror in &registries.mirrors {
         check_capitals(&mirror.registry, &mirror.origin, findings);
@@ -41,12 +43,17 @@ pub fn check_routes(registries: &Registries, routing: &Routing<'_>, target: &Tar
     if findings.passes(false) {
         check_hosts(registries, routing, findings);
     }
-    if let Some(origin) = registries.no_fallback.as_ref()
-        && routing.wildcard().is_none()
-    {
+    if routing.wildcard().is_none() {
+        note_direct_pulls(registries, "to keep every pull away from the upstreams, add a mirror for `\"*\"`", findings);
+    }
+}
+
+/// `fallback = false` under `[target]` does not reach a registry that no mirror covers.
+pub fn note_direct_pulls(registries: &Registries, hint: &str, findings: &mut Findings) {
+    if let Some(origin) = registries.no_fallback() {
         findings
             .add(Code::FallbackKept, origin, "a registry that has no mirror is still pulled from directly")
-            .hint("to keep every pull away from the upstreams, add a mirror for `\"*\"`");
+            .hint(hint);
     }
 }
 
@@ -80,7 +87,9 @@ fn check_ecr_mirrors(routing: &Routing<'_>, target: &Target, findings: &mut Find
             // A token serves every account in its region.
             let region = hop.root.as_ref().ok().and_then(|root| ecr::region(&root.host.name));
             if let Some(region) = region.filter(|_| region != ecr::region(&route.registry)) {
-                node_role::report_no_token(&route.registry, region, &hop.origin, hint, findings);
+                // The image of another OS may bring a credential provider of its own.
+                node_role::report_no_token(&route.registry, region, &hop.origin, hint, findings)
+                    .stops_output(target.os() == Os::Al2023);
             }
         }
     }
@@ -144,7 +153,7 @@ pub fn check_login(host: &str, login: &Login, origin: &Origin, findings: &mut Fi
     for (part, _) in login.parts().into_iter().filter(|(_, text)| text.expose().is_some_and(has_edge_whitespace)) {
         let message = format!("the {part} of this login starts or ends with a space, a tab or a newline");
         let hint = "the node sends that too; remove it unless it is meant, and if `echo` added it, use `printf %s`";
-        findings.add(Code::IncompleteLogin, origin, message).hint(hint);
+        findings.add(Code::IncompleteLogin, origin, message).hint(hint).stops_output(false);
     }
     check_lifetime(host, login, origin, findings);
 }
@@ -175,7 +184,10 @@ pub fn misses_docker_hub(name: &str, origin: &Origin, findings: &mut Findings) {
 pub fn check_capitals(registry: &str, origin: &Origin, findings: &mut Findings) {
     if registry.contains(|c: char| c.is_ascii_uppercase()) {
         let message = "this mirror catches only images that spell the registry with these capitals";
-        findings.add(Code::UnusedMirror, origin, message).hint(format!("name it `{}`", registry.to_ascii_lowercase()));
+        findings
+            .add(Code::UnusedMirror, origin, message)
+            .hint(format!("name it `{}`", registry.to_ascii_lowercase()))
+            .stops_output(false);
     }
 }
 
@@ -190,7 +202,8 @@ impl BareMirrors<'_> {
         let Some(meant) = self.0.get(name).or_else(near) else { return false };
         findings
             .add(Code::UnmatchedLogin, &settings.origin, format!("these settings do not apply to the mirror `{meant}`"))
-            .hint(format!("if they are meant for it, write `{meant}`; name and port must match"));
+            .hint(format!("if they are meant for it, write `{meant}`; name and port must match"))
+            .stops_output(false);
         true
     }
 }

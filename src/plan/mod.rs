@@ -1,9 +1,11 @@
 //! The third stage: works out where each registry's pulls go, and which hosts they reach. It writes nothing.
 
 pub mod advice;
+pub mod ecr_token;
 pub mod node_role;
 pub mod peers;
 pub mod routing;
+pub mod soci;
 
 use self::routing::Routing;
 use crate::base::Keyword;

@@ -10,7 +10,7 @@ use crate::document::Node;
 use crate::model::registry::ecr::{self, Pattern};
 use crate::model::registry::{Endpoint, Host, WILDCARD, is_private_ecr};
 use crate::model::{Os, Target};
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Finding, Findings, Origin, Severity};
 use crate::resolve::Registries;
 
 /// One endpoint of a mirror.
@@ -108,6 +108,10 @@ pub fn obstacle(registry: &str, region: &str) -> Option<(String, &'static str)> 
     if registry == WILDCARD {
         let problem = "no image pattern can stand for `\"*\"`, so these pulls get no ECR token".to_owned();
         Some((problem, "list each registry under its own name, with its own pull-through prefix"))
+    } else if registry.parse().is_ok_and(|host: Host| host.port.is_some()) {
+        let problem =
+            format!("the provider drops the port of `{registry}` from its answer, so the kubelet sends no token");
+        Some((problem, "remove this mirror, and name the cache in the images themselves"))
     } else if ecr::is_public(registry) {
         let problem = format!("for `{registry}` the provider gets a public token, which private ECR refuses");
         Some((problem, "remove this mirror, and name the cache in the images themselves"))
@@ -141,14 +145,14 @@ pub fn require_provider(registries: &Registries, target: &Target, is_ecs: bool, 
     false
 }
 
-/// Says who else is offered the token, and what the role needs. It is called once for a node.
-pub fn note_token(registries: &[&str], origin: &Origin, findings: &mut Findings) {
+/// Says that the upstreams of `registries` are no longer asked, and what the role needs. It is called once for a node.
+pub fn note_no_fallback(registries: &[&str], origin: &Origin, findings: &mut Findings) {
     let mut upstreams = registries.iter().filter(|registry| !is_private_ecr(registry));
     let Some(first) = upstreams.next() else { return };
-    let others = if upstreams.next().is_some() { " and the other upstreams" } else { "" };
-    let message = format!("if the mirror fails or lacks an image, the node offers its ECR token to `{first}`{others}");
+    let others = if upstreams.next().is_some() { " or the other upstreams" } else { "" };
+    let message = format!("pulls do not fall back to `{first}`{others}, which would be offered the node's ECR token");
     let hint = "the role must be able to pull, and needs `ecr:BatchImportUpstreamImage` and `ecr:CreateRepository`";
-    findings.add(Code::EcrTokenOffered, origin, message).hint(hint);
+    findings.add(Code::UpstreamBlocked, origin, message).hint(hint);
 }
 
 /// `login` is that of a host on the route of `registry`, whose pulls get the ECR token.
@@ -159,9 +163,15 @@ pub fn report_overridden_login(registry: &str, login: &Origin, findings: &mut Fi
 }
 
 /// Reports an endpoint in private ECR for whose pulls the node gets no token.
-pub fn report_no_token(registry: &str, region: &str, origin: &Origin, hint: &str, findings: &mut Findings) {
+pub fn report_no_token<'f>(
+    registry: &str,
+    region: &str,
+    origin: &Origin,
+    hint: &str,
+    findings: &'f mut Findings,
+) -> &'f mut Finding {
     let (problem, hint) = obstacle(registry, region).unwrap_or_else(|| {
         ("private ECR wants a token, and the node fetches none for an image that has another name".to_owned(), hint)
     });
-    findings.add(Code::EcrMirror, origin, problem).hint(format!("pulls get 401 and fall back to the upstream; {hint}"));
+    findings.add(Code::EcrMirror, origin, problem).hint(format!("pulls get 401 and fall back to the upstream; {hint}"))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::document::Node;
-use crate::model::registry::{DOCKER_HUB, Endpoint, Host, Scheme, WILDCARD, api_host, login_name};
+use crate::model::registry::{DOCKER_HUB, Endpoint, Host, Scheme, WILDCARD, api_host, is_private_ecr, login_name};
 use crate::report::{Code, Findings, Origin};
 use crate::resolve::{HostSettings, Mirror, Registries};
 use crate::secret::Text;
@@ -194,11 +194,14 @@ impl<'a> Router<'a> {
         Some(Hop { root: Ok(Endpoint { scheme: Some(scheme), host, path: "/v2".to_owned() }), settings, origin })
     }
 
-    fn fallback_switch(&self, mirror: &Mirror) -> Option<Origin> {
-        match &mirror.fallback {
+    /// Where fallback is turned off for `registry`. A route through a `node-role` mirror has none unless the spec says so,
+    /// since the upstream would be offered the node's ECR token.
+    fn fallback_switch(&self, registry: &str, mirrors: &[Hop<'_>]) -> Option<Origin> {
+        match self.registries.fallback_of(registry) {
             Some((true, _)) => None,
             Some((false, origin)) => Some(origin.clone()),
-            None => self.registries.no_fallback.clone(),
+            None if is_private_ecr(registry) || registry == WILDCARD => None,
+            None => mirrors.iter().find_map(|hop| hop.settings?.node_role.clone()),
         }
     }
 
@@ -218,16 +221,15 @@ impl<'a> Router<'a> {
 
     /// An entry that has only options takes the endpoints of `*`, and its `fallback` too.
     fn stated(&self, mirror: &Mirror, findings: &mut Findings) -> Option<Route<'a>> {
-        let (hops, fallback_off) = match (&mirror.endpoints, &self.wildcard) {
-            (Some(endpoints), _) => (self.hops(endpoints, findings), self.fallback_switch(mirror)),
-            (None, Some((wildcard, hops))) => {
-                (hops.clone(), self.fallback_switch(if mirror.fallback.is_some() { mirror } else { wildcard }))
-            }
+        let hops = match (&mirror.endpoints, &self.wildcard) {
+            (Some(endpoints), _) => self.hops(endpoints, findings),
+            (None, Some((_, hops))) => hops.clone(),
             (None, None) => {
                 mirror.report_no_endpoints(findings);
                 return None;
             }
         };
+        let fallback_off = self.fallback_switch(&mirror.registry, &hops);
         Some(self.route(&mirror.registry, hops, fallback_off, &mirror.origin))
     }
 
@@ -245,7 +247,7 @@ impl<'a> Router<'a> {
                 )
             }
             None => {
-                let fallback_off = self.wildcard.as_ref().and_then(|(mirror, _)| self.fallback_switch(mirror));
+                let fallback_off = self.wildcard.as_ref().and_then(|(_, hops)| self.fallback_switch(WILDCARD, hops));
                 let route = self.route(registry, of_wildcard.to_vec(), fallback_off, origin);
                 let is_usual = route.upstream.as_ref().is_none_or(Hop::needs_no_settings);
                 (route, is_usual)

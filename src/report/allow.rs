@@ -55,7 +55,7 @@ impl FromStr for Allowance {
             return Ok(Self { code: Code::UnknownSetting, key: Some(text.to_owned()), names_errors: true });
         }
         let (text, names_errors) = text.strip_prefix("error:").map_or((text, false), |rest| (rest, true));
-        let (name, key) = match text.split_once([':', '=']) {
+        let (name, key) = match text.split_once(':') {
             Some((name, key)) => (name, Some(key.to_owned())),
             None => (text, None),
         };

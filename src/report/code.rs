@@ -58,6 +58,44 @@ impl Code {
         self.page().split("\n\n").nth(1).unwrap_or_default().replace('\n', " ")
     }
 
+    /// Whether its warnings stand for harm that is certain, so that a spec with one gives no output. In finished user
+    /// data they stay warnings, since that may be a fragment which other user data mends.
+    pub fn stops_output(self) -> bool {
+        matches!(
+            self,
+            Self::BadUrl
+                | Self::BlockBypassed
+                | Self::BootRace
+                | Self::CannotJoin
+                | Self::CertificateSkipped
+                | Self::CommandFails
+                | Self::EcrMirror
+                | Self::EcrTokenOffered
+                | Self::EcrTokenToMirror
+                | Self::EcsLogin
+                | Self::HtmlEscaped
+                | Self::IgnoredTable
+                | Self::IncompleteEntry
+                | Self::IncompleteLogin
+                | Self::InvertedLimit
+                | Self::KarpenterDrops
+                | Self::KubeletRefuses
+                | Self::LeftOut
+                | Self::LoginOfferedToMirror
+                | Self::LoginOfferedToUpstream
+                | Self::MirrorsReplaced
+                | Self::MissingHostLogin
+                | Self::Payload
+                | Self::ReadableLogin
+                | Self::ServiceFails
+                | Self::ShortLivedToken
+                | Self::UnescapedPaste
+                | Self::UnmatchedLogin
+                | Self::UnusedMirror
+                | Self::WildcardHidden
+        )
+    }
+
     pub fn by_topic() -> impl Iterator<Item = (&'static str, &'static [Self])> {
         Self::ALL.chunk_by(|first, second| first.topic() == second.topic()).map(|group| (group[0].topic(), group))
     }
@@ -105,8 +143,8 @@ codes! {
         Template "template" Error Blocking;
         UndefinedVariable "undefined-variable" Error Blocking;
         UnusedVariable "unused-variable" Warning Allowable;
-        TextCondition "text-condition" Warning Allowable;
-        RespeltNumber "respelt-number" Warning Allowable;
+        TextCondition "text-condition" Error Allowable;
+        RespeltNumber "respelt-number" Error Allowable;
         InvalidVariables "invalid-variables" Error Blocking;
         Inexpressible "inexpressible" Error Blocking;
         LoginConflict "login-conflict" Error Blocking;
@@ -136,14 +174,16 @@ codes! {
         Publish "publish" Note Allowable;
         NotPublished "not-published" Error Blocking;
         StoreTaken "store-taken" Error Blocking;
-        UnpublishedLayer "unpublished-layer" Warning Allowable;
-        SecretInManifest "secret-in-manifest" Warning Allowable;
+        KeptOnNodes "kept-on-nodes" Warning Allowable;
+        UnpublishedLayer "unpublished-layer" Error Allowable;
+        SecretInManifest "secret-in-manifest" Error Allowable;
+        SecretInGit "secret-in-git" Error Allowable;
         SecretInState "secret-in-state" Error Blocking;
     }
     "Decisions that bootdata made for you" {
         HostLoginCopied "host-login-copied" Note Allowable;
         HostLoginLeftOut "host-login-left-out" Note Allowable;
-        EcrTokenOffered "ecr-token-offered" Note Allowable;
+        UpstreamBlocked "upstream-blocked" Note Allowable;
         WildcardKept "wildcard-kept" Note Allowable;
         CaNodeWide "ca-node-wide" Note Allowable;
         FallbackKept "fallback-kept" Note Allowable;
@@ -175,6 +215,11 @@ codes! {
         IncompleteLogin "incomplete-login" Warning Allowable;
         MissingHostLogin "missing-host-login" Warning Allowable;
         LoginOfferedToMirror "login-offered-to-mirror" Warning Allowable;
+        LoginOfferedToUpstream "login-offered-to-upstream" Warning Allowable;
+        EcrTokenOffered "ecr-token-offered" Warning Allowable;
+        EcrTokenToMirror "ecr-token-to-mirror" Warning Allowable;
+        BlockBypassed "block-bypassed" Warning Allowable;
+        SociBypass "soci-bypass" Warning Allowable;
         WildcardHidden "wildcard-hidden" Warning Allowable;
         PlainHttpLogin "plain-http-login" Warning Allowable;
         ShortLivedToken "short-lived-token" Warning Allowable;
@@ -231,6 +276,7 @@ codes! {
         OutOfDate "out-of-date" Error Blocking;
         CannotCompare "cannot-compare" Error Blocking;
         StaleOutput "stale-output" Warning Allowable;
+        OutputTaken "output-taken" Error Blocking;
         LeftOut "left-out" Warning Allowable;
         Guestinfo "guestinfo" Note Allowable;
     }

@@ -1,24 +1,43 @@
-//! `bootdata: allow CODE[, CODE]` in a comment, which accepts findings on its own line and on the next.
+//! `bootdata: allow VALUE[, VALUE]` in a comment, which accepts findings on its own line and on the next.
 
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::{CodeClass, Finding};
+use super::{Allowance, Finding, SourceFile};
 use crate::base::pattern;
 
-/// The comments of TOML, YAML, shell, HCL, Go templates and Jinja.
-static COMMENT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:#|//|/\*)-?\s*bootdata:\s*allow\s+([a-z0-9-]+(?:[ \t]*,[ \t]*[a-z0-9-]+)*)"));
+/// The comments of TOML, YAML, shell, HCL, Go templates and Jinja. Each value is one that `--allow` takes.
+static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
+    const VALUE: &str = r#"(?:[\w.:=/\[\]-]|"[^"\s]*")+"#;
+    pattern(&format!(r"(?:#|//|/\*)-?[ \t]*bootdata:[ \t]*allow[ \t]+({VALUE}(?:[ \t]*,[ \t]*{VALUE})*)"))
+});
 
 pub fn allow(finding: &Finding) -> bool {
     let origin = finding.origin.outside_built_in().unwrap_or_else(|| finding.origin.clone());
     let Some(offset) = origin.host_offset() else { return false };
-    let host = origin.file().host();
+    let (file, host) = (origin.file(), origin.file().host());
     let (_, line) = host.line_at(offset);
     let (_, above) = host.line_at(line.start.saturating_sub(1));
     let lines = &host.text()[above.start..line.end];
-    finding.code.class() == CodeClass::Allowable
-        && lines.contains("bootdata:")
-        && COMMENT.captures_iter(lines).any(|comment| comment[1].split(',').any(|code| code.trim() == finding.code()))
+    let names_finding = |value: &str| {
+        // A sentence may go on after the value, and Jinja's `-#}` may touch it.
+        let value = value.trim().trim_end_matches(['.', ':', '-']);
+        value.parse().is_ok_and(|allowance: Allowance| allowance.names(finding))
+    };
+    lines.contains("bootdata:")
+        && COMMENT.captures_iter(lines).any(|comment| {
+            let start = above.start + comment.get(0).map_or(0, |whole| whole.start());
+            comment[1].split(',').any(names_finding) && !is_in_string(file, start)
+        })
+}
+
+/// Whether the host file has a string, and so no comment, at `host_offset`.
+fn is_in_string(file: &SourceFile, host_offset: usize) -> bool {
+    file.is_in_toml_string(host_offset).unwrap_or_else(|| {
+        static STRINGS: LazyLock<Regex> = LazyLock::new(|| pattern(r#"#.*|"(?:[^"\\]|\\.)*"|\B'[^']*'"#));
+        let (_, line) = file.host().line_at(host_offset);
+        let mut found = STRINGS.find_iter(&file.host().text()[line.clone()]);
+        found.any(|it| !it.as_str().starts_with('#') && it.range().contains(&(host_offset - line.start)))
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Code, Origin, Severity};
+use super::{Code, Origin, Severity, SourceFile};
 use crate::base::printable::printable;
 
 /// A fault or a remark, tied to the line that caused it. It never holds a secret.
@@ -10,6 +10,8 @@ use crate::base::printable::printable;
 pub struct Finding {
     pub(super) severity: Severity,
     pub(super) code: Code,
+    /// Whether, as a warning, it keeps a spec from giving output.
+    pub(super) stops_output: bool,
     pub(super) message: String,
     pub(super) help: Option<String>,
     pub(super) origin: Origin,
@@ -60,6 +62,7 @@ impl Finding {
         Self {
             severity: code.severity(),
             code,
+            stops_output: code.stops_output(),
             message: printable(&without_secret_text(message.as_ref(), origin)),
             help: None,
             origin: origin.clone(),
@@ -122,6 +125,21 @@ impl Finding {
     pub(crate) fn also(&mut self, origin: &Origin, label: &'static str) -> &mut Self {
         self.related.push((origin.clone(), label));
         self
+    }
+
+    /// Says whether the harm of this warning is certain, where that differs from what is [usual](Code::stops_output).
+    pub(crate) fn stops_output(&mut self, is_certain: bool) -> &mut Self {
+        self.stops_output = is_certain;
+        self
+    }
+
+    /// Shows its lines in `view`, if they are in `file`.
+    pub(super) fn show_in(&mut self, file: &Arc<SourceFile>, view: &Arc<SourceFile>) {
+        for origin in self.related.iter_mut().map(|(origin, _)| origin).chain([&mut self.origin]) {
+            if Arc::ptr_eq(origin.file(), file) {
+                *origin = origin.in_view(view);
+            }
+        }
     }
 
     pub(crate) fn with_severity(&mut self, severity: Severity) -> &mut Self {

@@ -36,6 +36,8 @@ pub struct Findings {
     allowed: Vec<Allowance>,
     allowed_places: HashSet<(Code, Place)>,
     pub concealed: Concealed,
+    /// Whether these are the findings of a spec, in which a warning of certain harm is an error.
+    pub is_about_spec: bool,
     /// How many tokens the documents so far have had.
     tokens: usize,
     /// Moves a finding to the place that caused it, where that is not the place at which it was found.
@@ -74,7 +76,12 @@ impl Findings {
 
     /// Starts a step whose findings may be dropped. Nothing is added to `self` until that step ends.
     pub fn trial(&self) -> Self {
-        Self { tokens: self.tokens, allowed: self.allowed.clone(), ..Self::default() }
+        Self {
+            tokens: self.tokens,
+            allowed: self.allowed.clone(),
+            is_about_spec: self.is_about_spec,
+            ..Self::default()
+        }
     }
 
     /// Keeps what a [`Self::trial`] found.
@@ -117,7 +124,33 @@ impl Findings {
 
     pub fn passes(&self, strict: bool) -> bool {
         let allowed = Allowed::among(&self.found, &self.allowed);
-        !self.found.iter().any(|finding| finding.fails(strict) && self.stands(finding, &allowed))
+        !self
+            .found
+            .iter()
+            .any(|finding| (finding.fails(strict) || self.refuses(finding)) && self.stands(finding, &allowed))
+    }
+
+    /// Whether this warning counts as an error. Allowing comes first, so what accepts the warning accepts the error.
+    fn refuses(&self, finding: &Finding) -> bool {
+        self.is_about_spec && finding.stops_output && finding.severity == Severity::Warning
+    }
+
+    /// Whether an error may keep the node from ever pulling. The harm of a refusal, and of SOCI, shows in its routes instead.
+    pub fn may_stop_node(&self) -> bool {
+        let allowed = Allowed::among(&self.found, &self.allowed);
+        self.found
+            .iter()
+            .any(|finding| finding.fails(false) && !finding.is(Code::SociBypass) && self.stands(finding, &allowed))
+    }
+
+    /// Whether anything with this code was found, allowed or not.
+    pub fn has(&self, code: Code) -> bool {
+        self.found.iter().any(|finding| finding.is(code))
+    }
+
+    /// Shows all findings about `file` in `view`, which has the same text and masks more of it.
+    pub fn show_in(&mut self, file: &Arc<SourceFile>, view: &Arc<SourceFile>) {
+        self.found.iter_mut().for_each(|finding| finding.show_in(file, view));
     }
 
     fn stands(&self, finding: &Finding, allowed: &Allowed<'_>) -> bool {
@@ -141,7 +174,12 @@ impl Findings {
             findings.iter_mut().take(FINDINGS).for_each(&**relocate);
             findings.retain(|finding| !comments::allow(finding));
         }
-        findings.iter_mut().for_each(Finding::leave_built_in);
+        for finding in &mut findings {
+            finding.leave_built_in();
+            if self.refuses(finding) {
+                finding.severity = Severity::Error;
+            }
+        }
         let mut overflow = None;
         if findings.len() > FINDINGS {
             findings.sort_by_key(|finding| Reverse(finding.severity));
@@ -200,6 +238,11 @@ impl Report {
     pub(crate) fn of_member(mut self, member: Option<&Arc<str>>) -> Self {
         self.findings.iter_mut().for_each(|finding| finding.member = member.cloned());
         self
+    }
+
+    /// Changes the message, the help and the key of each finding.
+    pub(crate) fn reword(&mut self, reword: impl Fn(&str) -> String) {
+        self.findings.iter_mut().for_each(|finding| finding.reword(&reword));
     }
 
     /// Drops each finding that an earlier one repeats, as happens when several specs extend one file.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::registries::stated_fallback;
 use super::{PlainHttp, Resolver};
 use crate::base::limits::ENDPOINTS;
 use crate::document::Node;
@@ -50,7 +51,7 @@ impl Mirror {
         Some(Self {
             registry: name.to_owned(),
             endpoints: endpoints.map(|list| distinct_endpoints(list, plain_http, resolver)),
-            fallback: entry.flag("fallback").zip(entry.get("fallback").map(|node| node.origin.on_key())),
+            fallback: stated_fallback(entry),
             host_login: entry.flag("host-login"),
             origin,
         })
@@ -106,6 +107,13 @@ fn endpoint(item: &Node<Expr>, plain_http: &PlainHttp<'_>, resolver: &mut Resolv
         endpoint.path = format!("/{}", endpoint.path.trim_matches('/'));
         resolver.findings.allow_at(Code::EndpointPath, &node.origin);
     } else {
+        if endpoint.may_name_a_repository() {
+            let message =
+                "this path is taken as a project, but Nexus and Artifactory have their `/v2` after such a path";
+            let hint =
+                "write `/v2` where the registry has it, before the path or after it; `bootdata probe` finds the place";
+            resolver.findings.add(Code::EndpointPath, &node.origin, message).hint(hint);
+        }
         endpoint = endpoint.into_api_root();
     }
     Some(Node::new_text(Text::new(endpoint.to_string(), text.is_secret()), &node.origin))

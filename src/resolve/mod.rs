@@ -86,7 +86,7 @@ pub fn resolve(
     let mut resolver = Resolver::new(sources, stores, findings, read_level);
     let target = overrides.over(target::read(root, &mut resolver)?);
     let os_input = os_input(spec, target.os(), &mut resolver);
-    report_tables_of_other_systems(root, target.os(), resolver.findings);
+    report_tables_of_other_systems(root, &target, resolver.findings);
     if !spec.parsed_completely {
         return Err(Stopped::Incomplete(Box::new((os_input.settings, target))));
     }
@@ -123,16 +123,24 @@ fn os_input(spec: &Spec, os: Os, resolver: &mut Resolver<'_, '_>) -> OsInput {
     }
 }
 
-fn report_tables_of_other_systems(root: &Node<Expr>, os: Os, findings: &mut Findings) {
+fn report_tables_of_other_systems(root: &Node<Expr>, target: &Target, findings: &mut Findings) {
+    let os = target.os();
     let others = Os::ALL.iter().filter(|(_, other)| *other != os);
     for (name, table) in others.filter_map(|(name, other)| Some((name, root.get(other.table())?))) {
         let message = format!("`{}` is for `{name}`, so it is left out for `{}`", table.origin.key(), os.word());
         let has_registries = ["container-registry", "pki"].iter().any(|group| table.get(group).is_some());
-        findings.add(Code::IgnoredTable, &table.origin.on_key(), message).hint(match has_registries {
-            true => {
+        let is_chosen = target.os.is_some() || target.variant.is_some() || root.get(os.table()).is_some();
+        let hint = match (has_registries, is_chosen) {
+            (true, _) => {
                 "its mirrors, logins and CAs are lost too; `[mirrors]`, `[registries]` and `[trust]` serve every OS"
+                    .to_owned()
             }
-            false => "if one spec serves both, allow this code",
-        });
+            (false, true) => "if one spec serves both, allow this code".to_owned(),
+            (false, false) => format!("set `os = \"{name}\"` under `[target]`"),
+        };
+        findings
+            .add(Code::IgnoredTable, &table.origin.on_key(), message)
+            .hint(hint)
+            .stops_output(has_registries || !is_chosen);
     }
 }

@@ -16,7 +16,9 @@ pub fn pick(bytes: &[u8], selector: &str, spelling: Spelling, role: ValueRole) -
         };
         Problem::new(Code::SourceContent, fault.to_string(), hint)
     };
-    let (text, _) = charset::decode(bytes).map_err(|_| unreadable(Fault::NotFields))?;
+    let (text, _) = charset::decode(bytes).map_err(|cause| {
+        Problem::new(Code::SourceContent, format!("is not text: {cause}"), "only JSON and YAML have fields")
+    })?;
     let mut fields = Fields::parse(&text, spelling).map_err(unreadable)?;
     let Some(pointer) = selector.strip_prefix('/').filter(|_| fields.get(selector).is_none()) else {
         return value(&fields, selector, "", selector, role);

@@ -2,7 +2,7 @@
 
 use super::{Bundle, HostSettings, Mirror, PlainHttp, ReadLevel, Resolver};
 use crate::document::Node;
-use crate::model::registry::Image;
+use crate::model::registry::{Image, WILDCARD};
 use crate::model::{Expr, ValueRole};
 use crate::report::{Code, Origin};
 
@@ -11,8 +11,8 @@ pub struct Registries {
     pub mirrors: Vec<Mirror>,
     pub hosts: Vec<HostSettings>,
     pub trust: Vec<Bundle>,
-    /// Where `[target]` turns fallback to the upstream off.
-    pub no_fallback: Option<Origin>,
+    /// Whether `[target]` lets pulls fall back to the upstream, and where it says so.
+    fallback: Option<(bool, Origin)>,
     pub pause_image: Option<Node>,
     /// Whether the run reads secrets. If it does not, it treats a literal secret as unread too.
     pub has_secrets_read: bool,
@@ -32,16 +32,24 @@ impl Registries {
         let mirrors =
             sorted("mirrors").filter_map(|(name, entry)| Mirror::read(name, entry, &plain_http, resolver)).collect();
         let trust = sorted("trust").map(|(name, sources)| Bundle::read(name, sources, resolver)).collect();
-        let no_fallback = spec.get("target").and_then(|target| switched(target, "fallback", false));
+        let fallback = spec.get("target").and_then(stated_fallback);
         let pause_image = spec.at("target.pause-image").map(|image| read_image(image, resolver));
-        Self {
-            mirrors,
-            hosts,
-            trust,
-            no_fallback,
-            pause_image,
-            has_secrets_read: resolver.read_level > ReadLevel::Public,
-        }
+        Self { mirrors, hosts, trust, fallback, pause_image, has_secrets_read: resolver.read_level > ReadLevel::Public }
+    }
+
+    /// Where `[target]` turns fallback to the upstream off.
+    pub fn no_fallback(&self) -> Option<&Origin> {
+        self.fallback.as_ref().filter(|(falls_back, _)| !falls_back).map(|(_, origin)| origin)
+    }
+
+    /// What the spec says of fallback for `registry`: in its own entry, in that of `*` whose endpoints it has, or in
+    /// `[target]`.
+    pub fn fallback_of(&self, registry: &str) -> Option<(bool, &Origin)> {
+        let entry = |name: &str| Some(&self.mirrors[self.mirrors.binary_search_by_key(&name, |it| &it.registry).ok()?]);
+        let own = entry(registry);
+        let wildcard = entry(WILDCARD).filter(|_| own.is_none_or(|own| own.endpoints.is_none()));
+        let stated = own.into_iter().chain(wildcard).find_map(|mirror| mirror.fallback.as_ref());
+        stated.or(self.fallback.as_ref()).map(|(falls_back, origin)| (*falls_back, origin))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -61,4 +69,8 @@ fn read_image(node: &Node<Expr>, resolver: &mut Resolver<'_, '_>) -> Node {
 /// Where `key` is set, if it is set to `value`.
 pub fn switched(table: &Node<Expr>, key: &str, value: bool) -> Option<Origin> {
     table.get(key).filter(|_| table.flag(key) == Some(value)).map(|node| node.origin.on_key())
+}
+
+pub fn stated_fallback(table: &Node<Expr>) -> Option<(bool, Origin)> {
+    table.flag("fallback").zip(table.get("fallback").map(|node| node.origin.on_key()))
 }

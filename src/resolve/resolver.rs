@@ -8,11 +8,13 @@ use crate::base::limits::{VALUE_BYTES, in_mib};
 use crate::base::{base64, charset};
 use crate::document::{Node, Value};
 use crate::load::{formats, placeholders};
+use crate::model::fields::Fields;
 use crate::model::source::{Location, Source};
 use crate::model::{Expr, ValueOptions, ValueRole};
 use crate::report::{Code, Findings, Origin, Problem};
 use crate::secret::{
-    Ciphertext, Text, has_edge_whitespace, names_a_secret, without_blank_lines, without_final_newline,
+    Ciphertext, Text, has_edge_whitespace, in_any_encoding, names_a_secret, shows_url_password, without_blank_lines,
+    without_final_newline,
 };
 use crate::stores::StoreOptions;
 
@@ -130,7 +132,10 @@ impl<'a, 's> Resolver<'a, 's> {
             }
             Expr::Faulty => Text::Faulty,
         };
-        if role.is_secret() { text.into_secret() } else { text }
+        let key = origin.key().names().last().copied().unwrap_or_default();
+        let has_password = |text: &str| in_any_encoding(text, |text| shows_url_password(key, text));
+        let is_secret = role.is_secret() || (expr.is_declared_public() && text.public().is_some_and(has_password));
+        if is_secret { text.into_secret() } else { text }
     }
 
     pub fn node(&mut self, node: &Node<Expr>, role: ValueRole) -> Node {
@@ -185,11 +190,13 @@ impl<'a, 's> Resolver<'a, 's> {
         if options.base64 && role != ValueRole::Password {
             return Text::new(base64::encode(bytes), is_secret);
         }
-        let Ok((text, _)) = charset::decode(&bytes) else {
-            let problem =
-                Problem::new(Code::SourceContent, "is not text", "binary content needs `encode = \"base64\"`");
-            self.fail(source, origin, problem);
-            return unknown(source, is_secret);
+        let text = match charset::decode(&bytes) {
+            Ok((text, _)) => text,
+            Err(cause) => {
+                let hint = "binary content needs `encode = \"base64\"`";
+                self.fail(source, origin, Problem::new(Code::SourceContent, format!("is not text: {cause}"), hint));
+                return unknown(source, is_secret);
+            }
         };
         let text = match role {
             _ if !source.ends_lines() => &text,
@@ -205,7 +212,8 @@ impl<'a, 's> Resolver<'a, 's> {
         if role == ValueRole::Key && has_edge_whitespace(text) {
             self.findings
                 .add(Code::IncompleteLogin, origin, format!("`{source}` starts or ends with whitespace"))
-                .hint("the whitespace becomes part of the secret; remove it, unless it is meant");
+                .hint("the whitespace becomes part of the secret; remove it, unless it is meant")
+                .stops_output(false);
         }
         if options.base64 { Text::new(base64::encode(text), is_secret) } else { Text::new(text, is_secret) }
     }
@@ -251,6 +259,12 @@ impl<'a, 's> Resolver<'a, 's> {
         {
             return None;
         }
+        if source.is_sops_dotenv() && picked.as_ref().is_ok_and(|content| has_quoted_value(content, source, role)) {
+            let hint = "write it without quotes in a `.env` file; keep a value that really has them in YAML or JSON";
+            let message = "has quotes around a value, which SOPS keeps as part of that value in a `.env` file";
+            self.fail(source, origin, Problem::new(Code::SourceContent, message, hint));
+            return None;
+        }
         let filled = picked.and_then(|bytes| if bytes.is_empty() { Err(empty()) } else { Ok(bytes) });
         filled.map_err(|failure| self.fail(source, origin, failure)).ok()
     }
@@ -268,6 +282,21 @@ impl<'a, 's> Resolver<'a, 's> {
 
     fn fail(&mut self, source: &Source, origin: &Origin, failure: Problem) {
         failure.report_about(source, origin, self.findings);
+    }
+}
+
+/// Whether the field that `source` picks, or else a field of its login, starts and ends with a quote.
+fn has_quoted_value(content: &[u8], source: &Source, role: ValueRole) -> bool {
+    let is_quoted = |text: &str| {
+        ['"', '\''].iter().any(|quote| text.trim().strip_prefix(*quote).is_some_and(|it| it.ends_with(*quote)))
+    };
+    let text = String::from_utf8_lossy(content);
+    match Fields::parse(&text, source.spelling()) {
+        Ok(fields) if source.field.is_none() && role == ValueRole::Login => {
+            let of_login = fields.names().filter(|name| name.eq_ignore_ascii_case("username") || names_a_secret(name));
+            of_login.filter_map(|name| fields.text(name)).any(is_quoted)
+        }
+        _ => is_quoted(&text),
     }
 }
 

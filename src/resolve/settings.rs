@@ -1,12 +1,13 @@
 //! Turns `[settings]` into text, and marks what is secret in it.
 
-use crate::base::base64;
+use crate::base::limits::TOKENS;
+use crate::document::toml::read::count_tokens;
 use crate::document::{Node, Value};
-use crate::model::settings::{self, Entry};
+use crate::model::settings::{self, Entry, command_words};
 use crate::model::{Expr, ValueRole};
 use crate::report::Origin;
 use crate::secret::{
-    Text, assigns_a_secret, holds_private_key, may_hold_login, names_a_secret, script_holds_a_secret, secret_arguments,
+    Text, holds_a_secret, holds_private_key, in_any_encoding, may_hold_login, names_a_secret, secret_arguments,
 };
 
 /// Settings that hold a document or a command, which may have a secret in it.
@@ -50,7 +51,7 @@ fn convert(
         _ => {
             return node.map(&mut |expr, origin| {
                 let text = read(expr, origin, role(key, entry));
-                if !expr.is_declared_public() && text.public().is_some_and(|text| holds_secret(key, text, origin)) {
+                if !expr.is_declared_public() && text.public().is_some_and(|text| holds_secret(key, text)) {
                     text.into_secret()
                 } else {
                     text
@@ -85,11 +86,36 @@ fn mark_arguments(command: &mut [Node], written: &[Node<Expr>]) {
     }
 }
 
-fn holds_secret(key: &str, text: &str, origin: &Origin) -> bool {
-    // In boot mode, a secret in a bootstrap container is an error, whose fix is a script that reads the secret.
-    let is_bootstrap_script = origin.key().is_beneath(&["settings", "bootstrap-containers"]);
-    let assigns_a_secret = if is_bootstrap_script { script_holds_a_secret } else { assigns_a_secret };
-    let decoded = base64::decode_wrapped(text).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    let holds = |content: &str| holds_private_key(content) || (PAYLOADS.contains(&key) && assigns_a_secret(content));
-    may_hold_login(key, text) || holds(text) || decoded.as_deref().is_some_and(holds)
+fn holds_secret(key: &str, text: &str) -> bool {
+    let is_payload = PAYLOADS.contains(&key);
+    may_hold_login(key, text)
+        || in_any_encoding(text, |text| {
+            holds_private_key(text) || (is_payload && (holds_a_secret(text) || sets_a_secret(text)))
+        })
+}
+
+/// Whether this is a word for `apiclient`, or a script with one, that gives a setting a secret value.
+fn sets_a_secret(text: &str) -> bool {
+    let is_secret = |json: serde_json::Value| {
+        let mut written = Node::from_json(&json, &Origin::named("")).map(&mut |text, _| Expr::from(text.as_str()));
+        written
+            .table_mut()
+            .into_iter()
+            .for_each(|groups| groups.retain(|name, _| settings::root().field(name).is_some()));
+        // A script may take the value from a variable or a command.
+        let is_literal = |text: &str| !text.is_empty() && !text.starts_with(['$', '`']);
+        let mut read = |expr: &Expr, _: &Origin, role: ValueRole| {
+            let text = expr.literal().unwrap_or_default();
+            Text::new(text, role.is_secret() && is_literal(text))
+        };
+        resolve(&written, &mut read).first_secret().is_some()
+    };
+    let of_script = text.lines().filter(|line| line.contains("apiclient")).flat_map(str::split_whitespace);
+    let words = of_script.map(|word| word.replace(['"', '\''], "")).chain([text.to_owned()]);
+    let mut pairs = words.filter(|word| word.contains('=')).filter_map(|word| command_words::from_pair(&word).ok());
+    pairs.any(is_secret)
+        || (count_tokens(text) <= TOKENS
+            && command_words::from_document(text)
+                .or_else(|| command_words::from_json(text).ok())
+                .is_some_and(is_secret))
 }

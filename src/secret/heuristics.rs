@@ -28,22 +28,12 @@ pub fn holds_private_key(text: &str) -> bool {
     text.contains("PRIVATE KEY-----")
 }
 
-/// Whether JSON, YAML, INI or a script gives a literal value to a name such as `password`,
-/// passes one to a command, or has a URL with a login in it.
-pub fn assigns_a_secret(document: &str) -> bool {
-    // Wherever boot mode has stored such a document, moving it back would change the user data.
-    static LOGIN_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\blogin\b.* -p +["']?[^\s$"']"#));
-    let lower = document.to_ascii_lowercase();
-    assigns_to_certain_name(&lower, |_, _| true)
-        || (lower.contains("login") && LOGIN_LINE.is_match(&lower))
-        || script_holds_a_secret(document)
-}
-
-/// Like [`assigns_a_secret`], but it passes over a script that only reads, tests or mentions a secret.
-pub fn script_holds_a_secret(script: &str) -> bool {
+/// Whether JSON, YAML, INI or a script gives a literal value to a name such as `password`, passes one to a command, or
+/// has a URL with a login in it. A script that only reads, tests or mentions a secret has none.
+pub fn holds_a_secret(script: &str) -> bool {
     let lower = script.to_ascii_lowercase();
     let joined = lower.replace("\\\n", " ").replace("|\n", "| ");
-    assigns_to_certain_name(&lower, is_assignment)
+    assigns_to_certain_name(&lower)
         || assigns_to_likely_name(&joined)
         || has_known_form(&joined)
         || pipes_a_literal_variable(&joined)
@@ -82,15 +72,15 @@ fn argument(after_flag: &str) -> Option<&str> {
 /// For each word of a command, whether it must be kept secret. `None` stands for a word that is secret already.
 pub fn secret_arguments(words: &[Option<&str>]) -> Vec<bool> {
     let words: Vec<&str> = words.iter().map(|word| word.unwrap_or("$")).collect();
-    let is_found_by_itself = || words.iter().any(|word| assigns_a_secret(word));
+    let is_found_by_itself = || words.iter().any(|word| holds_a_secret(word));
     let follows_its_flag = |index: usize| {
         let flag = index.checked_sub(1).map(|before| words[before]).filter(|flag| flag.starts_with("--"));
-        flag.is_some_and(|flag| !assigns_a_secret(flag) && assigns_a_secret(&format!("{flag} {}", words[index])))
+        flag.is_some_and(|flag| !holds_a_secret(flag) && holds_a_secret(&format!("{flag} {}", words[index])))
     };
     let found: Vec<bool> = (0..words.len()).map(follows_its_flag).collect();
     // Items with spaces may be the lines of a script, which do not belong together.
     let is_one_command = words.iter().all(|word| !word.contains(' '));
-    if is_one_command && !found.contains(&true) && assigns_a_secret(&words.join(" ")) && !is_found_by_itself() {
+    if is_one_command && !found.contains(&true) && holds_a_secret(&words.join(" ")) && !is_found_by_itself() {
         return vec![true; words.len()];
     }
     found
@@ -102,7 +92,7 @@ fn is_literal(value: &str) -> bool {
 }
 
 /// Under these names, any literal counts.
-fn assigns_to_certain_name(lower: &str, counts: fn(&str, &str) -> bool) -> bool {
+fn assigns_to_certain_name(lower: &str) -> bool {
     const NAMES: [&str; 9] = [
         "password",
         "password-hash",
@@ -119,7 +109,9 @@ fn assigns_to_certain_name(lower: &str, counts: fn(&str, &str) -> bool) -> bool 
         let value = assigned_value(after).or(after.strip_prefix(' ').filter(|_| before.ends_with("--")));
         let is_in_arn = before.ends_with(':');
         // A hash starts with `$`.
-        !is_in_arn && value.is_some_and(|value| name == "password-hash" || is_literal(value)) && counts(before, after)
+        !is_in_arn
+            && value.is_some_and(|value| name == "password-hash" || is_literal(value))
+            && is_assignment(before, after)
     };
     NAMES.iter().any(|name| lower.match_indices(name).any(is_assigned))
 }
@@ -262,7 +254,7 @@ mod tests {
             "mysql -px9",
             "kubeadm join --certificate-key x9",
         ] {
-            assert!(script_holds_a_secret(text), "{text}");
+            assert!(holds_a_secret(text), "{text}");
         }
     }
 
@@ -291,7 +283,7 @@ mod tests {
             "args:\n  - --password\n  - $(PASSWORD)",
             "docker login \\\n  h && mkdir -p /a",
         ] {
-            assert!(!assigns_a_secret(text), "{text}");
+            assert!(!holds_a_secret(text), "{text}");
         }
     }
 
@@ -304,7 +296,7 @@ mod tests {
             "echo \"Failed to get token: retrying\" >&2",
             "TOKEN=/var/run/token",
         ] {
-            assert!(!script_holds_a_secret(text), "{text}");
+            assert!(!holds_a_secret(text), "{text}");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Text that may be secret, and the signs by which a secret is recognised.
 
 mod ciphertext;
+mod encodings;
 mod heuristics;
 mod url;
 
@@ -9,10 +10,9 @@ use std::sync::Arc;
 use secrecy::{ExposeSecret, SecretString};
 
 pub use self::ciphertext::Ciphertext;
-pub use self::heuristics::{
-    assigns_a_secret, holds_private_key, is_login_header, names_a_secret, script_holds_a_secret, secret_arguments,
-};
-pub use self::url::{login_in_url, may_hold_login, names_a_url, without_login};
+pub use self::encodings::in_any_encoding;
+pub use self::heuristics::{holds_a_secret, holds_private_key, is_login_header, names_a_secret, secret_arguments};
+pub use self::url::{login_in_url, may_hold_login, names_a_url, shows_url_password, without_login};
 
 /// A string on its way to the output. It has no `Display`, and its `Debug` masks a secret.
 /// Clones share the text, since one CA or login may serve thousands of routes.

@@ -41,6 +41,12 @@ pub fn may_hold_login(key: &str, text: &str) -> bool {
     (!text.contains(char::is_whitespace) && login_in_url(text).is_some()) || has_url_with_password(text)
 }
 
+/// Whether the value of `key` plainly has the password of a URL in it. That is secret whatever the spec says.
+pub fn shows_url_password(key: &str, text: &str) -> bool {
+    let is_one_url = names_a_url(key) && !text.trim().contains('\n');
+    (is_one_url && login_in_url(text).is_some_and(|login| text[login].contains(':'))) || has_url_with_password(text)
+}
+
 /// No `@`, and nothing but a port after the host's colon. A placeholder for either part is no login.
 fn is_without_login(url: &str) -> bool {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);

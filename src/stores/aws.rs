@@ -100,6 +100,18 @@ impl Session {
         Self { options, stated_region, config: OnceCell::new(), credentials: OnceCell::new() }
     }
 
+    /// The number of the caller's own account. Asking for it needs no permission.
+    pub async fn account(&self, region: Option<&str>) -> Result<String, Problem> {
+        let config = aws_sdk_sts::config::Builder::from(&self.config(self.region(region).await?).await?);
+        let client = aws_sdk_sts::Client::from_conf(config.interceptor(BoundReplies).build());
+        client.get_caller_identity().send().await.ok().and_then(|caller| caller.account).ok_or_else(|| {
+            failure::unreachable(
+                "STS",
+                "STS must confirm that the ARN is in your account; or give the parameter's name instead",
+            )
+        })
+    }
+
     async fn region(&self, of_source: Option<&str>) -> Result<Region, Problem> {
         let configured = self.base_config().await.region().cloned();
         let region = of_source.map(|region| Region::new(region.to_owned())).or(configured);

@@ -1,6 +1,6 @@
 //! Sends each call to its store's client, if this build has one.
 
-use super::{Content, Document, Fetched, Inspection, StoreOptions};
+use super::{Content, Document, Fetched, StoreOptions};
 use crate::model::source::StoreAddress;
 use crate::report::{Code, Problem};
 
@@ -62,12 +62,22 @@ impl Clients {
         }
     }
 
-    pub async fn inspect(&self, address: &StoreAddress) -> Result<Inspection, Problem> {
+    /// Returns `None` if the secret or parameter does not exist.
+    pub async fn inspect(&self, address: &StoreAddress) -> Result<Option<Document>, Problem> {
         match address {
             #[cfg(feature = "secretsmanager")]
             StoreAddress::SecretsManager(address) => self.secrets_manager.inspect(&self.aws, address).await,
             #[cfg(feature = "ssm")]
             StoreAddress::Ssm(address) => self.ssm.inspect(&self.aws, address).await,
+            _ => Err(missing_feature(address)),
+        }
+    }
+
+    /// The number of the account in which a name is looked up.
+    pub async fn account(&self, address: &StoreAddress) -> Result<String, Problem> {
+        match address.aws() {
+            #[cfg(feature = "secretsmanager")]
+            Some(address) => self.aws.account(address.region.as_deref()).await,
             _ => Err(missing_feature(address)),
         }
     }

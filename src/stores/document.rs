@@ -1,12 +1,5 @@
 //! What a store holds at the address of a boot document.
 
-pub struct Inspection {
-    /// A name that is the same for every spelling of one address.
-    pub identity: String,
-    /// `None` if the secret or parameter does not exist.
-    pub document: Option<Document>,
-}
-
 #[derive(Clone)]
 pub struct Document {
     pub content: Content,

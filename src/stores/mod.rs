@@ -21,6 +21,7 @@ mod secrets_manager;
 mod sops;
 #[cfg(feature = "ssm")]
 mod ssm;
+mod store_id;
 mod throttling;
 #[cfg(feature = "vault")]
 mod vault;
@@ -33,9 +34,10 @@ use std::time::{Duration, Instant};
 use futures_util::stream::{self, StreamExt};
 
 use self::clients::Clients;
-pub use self::document::{Content, Document, EncryptionKey, Inspection};
+pub use self::document::{Content, Document, EncryptionKey};
 #[cfg(feature = "controller")]
 pub use self::kubernetes::bounded_client;
+pub use self::store_id::StoreId;
 use self::throttling::ThrottleCount;
 use crate::base::limits::CALLS_AT_ONCE;
 use crate::model::source::StoreAddress;
@@ -82,7 +84,7 @@ pub struct Identity {
 }
 
 impl Access {
-    /// What tells one store from another. Two roles of one account reach the same store.
+    /// The account and the address as they are spelt, for showing them. [`StoreId`] tells one store from another.
     pub fn of_account(self) -> (String, StoreAddress) {
         (self.identity.account().to_owned(), self.address)
     }

@@ -8,7 +8,7 @@ use aws_sdk_secretsmanager::types::Tag;
 
 use super::aws::{self, BoundReplies, DESCRIPTION, OWNER_TAG, Service, Session};
 use super::aws_retries::Retries;
-use super::{Content, Document, EncryptionKey, Fetched, Inspection};
+use super::{Content, Document, EncryptionKey, Fetched};
 use crate::model::source::AwsAddress;
 use crate::report::{Code, Problem};
 
@@ -45,12 +45,12 @@ impl Store {
         }
     }
 
-    pub async fn inspect(&self, session: &Session, secret: &AwsAddress) -> Result<Inspection, Problem> {
+    pub async fn inspect(&self, session: &Session, secret: &AwsAddress) -> Result<Option<Document>, Problem> {
         let (client, region) = self.0.client(session, secret, new_client).await?;
-        let by_name = format!("secretsmanager {region} {}", secret.id);
+
         let described = match client.describe_secret().secret_id(&secret.id).send().await {
             Ok(described) => described,
-            Err(error) if error.code() == NOT_FOUND => return Ok(Inspection { identity: by_name, document: None }),
+            Err(error) if error.code() == NOT_FOUND => return Ok(None),
             Err(error) => return Err(aws::failure(&error, "secretsmanager:DescribeSecret", &region)),
         };
         if described.deleted_date().is_some() {
@@ -63,7 +63,7 @@ impl Store {
             arn: described.arn().unwrap_or_default().to_owned(),
             key: EncryptionKey::named(described.kms_key_id()),
         };
-        Ok(Inspection { identity: described.arn.unwrap_or(by_name), document: Some(document) })
+        Ok(Some(document))
     }
 
     pub async fn write(

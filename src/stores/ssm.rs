@@ -8,7 +8,7 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::aws::{self, BoundReplies, DESCRIPTION, OWNER_TAG, Service, Session};
 use super::aws_retries::Retries;
-use super::{Content, Document, EncryptionKey, Fetched, Inspection, failure};
+use super::{Content, Document, EncryptionKey, Fetched};
 use crate::model::source::AwsAddress;
 use crate::report::{Code, Problem};
 
@@ -41,15 +41,15 @@ impl Store {
         Ok(parameter.and_then(|parameter| parameter.value).map_or(Content::Absent, Content::Text))
     }
 
-    pub async fn inspect(&self, session: &Session, address: &AwsAddress) -> Result<Inspection, Problem> {
+    pub async fn inspect(&self, session: &Session, address: &AwsAddress) -> Result<Option<Document>, Problem> {
         let (client, region) = self.service.client(session, address, new_client).await?;
         let name = name(address);
-        let identity = format!("ssm {region} {}", name.trim_start_matches('/'));
+
         let parameter = get(&client, name, &region).await?;
         if let Some(account) = account_of(&address.id) {
             self.require_own_account(account, parameter.as_ref(), session, &region).await?;
         }
-        let Some(parameter) = parameter else { return Ok(Inspection { identity, document: None }) };
+        let Some(parameter) = parameter else { return Ok(None) };
         let request =
             client.list_tags_for_resource().resource_type(ResourceTypeForTagging::Parameter).resource_id(name);
         let tags = request.send().await.map_err(|error| aws::failure(&error, "ssm:ListTagsForResource", &region))?;
@@ -59,7 +59,7 @@ impl Store {
             key: encryption_key(&client, parameter.name().unwrap_or(name)).await.unwrap_or(EncryptionKey::NotVisible),
             content: parameter.value.map_or(Content::Absent, Content::Text),
         };
-        Ok(Inspection { identity, document: Some(document) })
+        Ok(Some(document))
     }
 
     /// A write takes only a name, so it always goes to the caller's own account. A parameter that
@@ -73,7 +73,7 @@ impl Store {
     ) -> Result<(), Problem> {
         let own = match found_by_name.and_then(Parameter::arn).and_then(account_of) {
             Some(account) => account.to_owned(),
-            None => self.own_account.get_or_init(|| caller_account(session, region)).await.clone()?,
+            None => self.own_account.get_or_init(|| session.account(Some(region.as_ref()))).await.clone()?,
         };
         if own == wanted {
             return Ok(());
@@ -141,17 +141,6 @@ async fn encryption_key(client: &Client, name: &str) -> Option<EncryptionKey> {
             return Some(EncryptionKey::named(parameter.key_id()));
         }
     }
-}
-
-async fn caller_account(session: &Session, region: &Region) -> Result<String, Problem> {
-    let config = aws_sdk_sts::config::Builder::from(&session.config(region.clone()).await?);
-    let client = aws_sdk_sts::Client::from_conf(config.interceptor(BoundReplies).build());
-    client.get_caller_identity().send().await.ok().and_then(|caller| caller.account).ok_or_else(|| {
-        failure::unreachable(
-            "STS",
-            "STS must confirm that the ARN is in your account; or give the parameter's name instead",
-        )
-    })
 }
 
 fn account_of(arn: &str) -> Option<&str> {

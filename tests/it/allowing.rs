@@ -34,3 +34,25 @@ fn blank_user_data_does_not_excuse_user_data_without_settings() {
     run("").ok();
     run("# nothing").finds(&["error[no-settings]"]);
 }
+
+#[test]
+fn a_comment_accepts_only_its_key_and_only_as_a_comment() {
+    let check = |lines: &str| {
+        Sandbox::new().file("a.toml", format!("[settings.kubernetes]\n{lines}\nmaxPods = 1\n")).run("check a.toml")
+    };
+    check("# bootdata: allow unknown-setting:settings.kubernetes.maxPods").ok().finds(&[]);
+    for lines in [
+        "# bootdata: allow unknown-setting:settings.kubernetes.other",
+        "provider-id = 'aws:///a # bootdata: allow unknown-setting'",
+        "provider-id = \"\"\"\n# bootdata: allow unknown-setting\"\"\"",
+    ] {
+        assert_eq!(check(lines).says("error[unknown-setting]").code, 1, "{lines}");
+    }
+}
+
+#[test]
+fn a_code_and_its_key_are_parted_by_a_colon_only() {
+    let sandbox = Sandbox::new().file("a.toml", "settings.kubernetes.maxPods = 1");
+    sandbox.run("render a.toml --allow unknown-setting:settings.kubernetes.maxPods").ok();
+    sandbox.run("render a.toml --allow unknown-setting=settings.kubernetes.maxPods").fails(2);
+}

@@ -9,7 +9,7 @@ pub fn boot(store: &str) -> String {
 }
 
 pub const SPEC: &str = r#"
-mirrors."*" = { endpoints = "h.example", host-login = true }
+mirrors."public.ecr.aws" = { endpoints = "h.example", host-login = true }
 registries."h.example" = { username = "u", password = { from = "env://PASSWORD" } }
 registries."ghcr.io".identity-token = "literal-CANARY-7f3a9"
 
@@ -52,11 +52,11 @@ fn the_user_data_has_no_secret_and_needs_none() {
 
 #[test]
 fn the_halves_add_up_to_the_inline_rendering() {
-    // Here a secret decides which registry needs a login, and so which needs a mirror.
-    let spec = format!("{SPEC}[settings.host-containers.agent]\nenabled = true\nsource = {{ from = \"env://IMAGE\" }}");
+    // Here a secret decides which registry needs a login, and so which is blocked.
+    let spec = SPEC.replace(r#"endpoints = "h.example""#, r#"endpoints = [{ from = "env://MIRROR" }]"#);
     for spec in [SPEC, &spec] {
         let sandbox = with_secrets(Sandbox::new(), CANARY)
-            .env("IMAGE", "quay.io/a:1")
+            .env("MIRROR", "h.example")
             .file("inline.toml", spec)
             .file("boot.toml", boot("ssm://a") + spec);
         let document = sandbox.run("publish boot.toml --print").settings();
@@ -112,7 +112,10 @@ fn the_mode_is_refused_where_it_cannot_work() {
 #[test]
 fn a_document_must_fit_its_store() {
     let print = |store: &str, length: usize| {
-        let sandbox = Sandbox::new().env("S", &"a".repeat(length - "[settings]\nmotd = \"\"\n".len()));
+        let sandbox = Sandbox::new().env(
+            "S",
+            &"a".repeat(length - "[settings]\nmotd = \"\"\n\n[settings.container-registry]\ncredentials = []\n".len()),
+        );
         sandbox
             .file("node.toml", boot(store) + "settings.motd = { from = \"env://S\" }")
             .run("publish node.toml --print")
@@ -129,21 +132,26 @@ fn ssm_gets_no_double_brace() {
         Sandbox::new().env("S", "{{{a}}").file("node.toml", boot("ssm://a") + "settings.motd = { from = \"env://S\" }");
     let document = sandbox.run("publish node.toml --print").ok().stdout();
     assert!(!document.contains("{{"));
-    assert_eq!(serde_json::from_str::<Value>(&document).unwrap(), json!({"settings": {"motd": "{{{a}}"}}));
+    assert_eq!(serde_json::from_str::<Value>(&document).unwrap()["settings"]["motd"], "{{{a}}");
 }
 
 #[test]
-fn the_policy_needs_no_secret_and_names_one_resource() {
+fn the_policy_needs_no_secret_and_takes_any_key_for_one_resource() {
     let arn = "arn:aws:secretsmanager:us-west-2:111122223333:secret:a-AbCdEf";
     for (store, resource) in
         [("secretsmanager://prod/a", "arn:aws:secretsmanager:*:*:secret:prod/a-??????"), (arn, arn)]
     {
         let run = Sandbox::new().file("node.toml", boot(store) + SPEC).run("publish node.toml --iam-policy");
         let policy: Value = serde_json::from_slice(&run.ok().bytes).unwrap();
-        assert_eq!(
-            policy["Statement"],
-            json!([{"Effect": "Allow", "Action": "secretsmanager:GetSecretValue", "Resource": resource}])
-        );
+        let condition = json!({"StringLike": {
+            "kms:ViaService": "secretsmanager.*.amazonaws.com",
+            "kms:EncryptionContext:SecretARN": resource,
+        }});
+        let statements = json!([
+            {"Effect": "Allow", "Action": "secretsmanager:GetSecretValue", "Resource": resource},
+            {"Effect": "Allow", "Action": "kms:Decrypt", "Resource": "*", "Condition": condition},
+        ]);
+        assert_eq!(policy["Statement"], statements);
     }
     let command =
         &render("", &boot(&format!("secretsmanager://{arn}"))).settings()["bootstrap-commands"]["000-bootdata-secrets"];
@@ -151,14 +159,15 @@ fn the_policy_needs_no_secret_and_names_one_resource() {
 }
 
 #[test]
-fn an_ecr_token_is_never_frozen_without_a_warning() {
+fn an_ecr_token_is_frozen_only_if_that_is_allowed() {
     let spec = "registries.\"cache.example\" = { username = \"AWS\", password = { from = \"env://TOKEN\" } }";
     let sandbox = Sandbox::new()
         .env("TOKEN", &encoded(r#"{"payload":"abc"}"#))
         .file("inline.toml", spec)
         .file("boot.toml", boot("ssm://a") + spec);
     for line in ["render inline.toml", "publish boot.toml --print"] {
-        sandbox.run(line).ok().finds(&["warning[short-lived-token]"]);
+        sandbox.run(line).fails(1).finds(&["error[short-lived-token]"]);
+        sandbox.run(&format!("{line} --allow short-lived-token")).ok().finds(&[]);
     }
 }
 

@@ -120,7 +120,7 @@ fn the_login_for_a_bootstrap_image_may_come_too_late() {
         let container = format!("settings.bootstrap-containers.a = {{ mode = 'once', source = '{image}' }}");
         boot("ssm://a") + "registries.'h.example'.login = 'env://L'\n" + &container
     };
-    Sandbox::new().render(&spec("h.example/a:1")).ok().says("warning[boot-race]");
+    Sandbox::new().render(&spec("h.example/a:1")).fails(1).says("error[boot-race]");
     let private_ecr = spec("111122223333.dkr.ecr.us-east-1.amazonaws.com/a:1");
     Sandbox::new().render(&private_ecr).ok().finds(&["note[publish]"]);
 }

@@ -153,9 +153,12 @@ fn mirrors_that_are_not_used_as_meant() {
         "",
         "warning[unused-mirror]",
         name,
-        &["*.example.com", "https://quay.io", "quay.io/team", "registry-1.docker.io", "index.docker.io", ""],
+        &["*.example.com", "https://quay.io", "quay.io/team", "registry-1.docker.io", "index.docker.io"],
         &["*", "r.example:5000"],
     );
+    rule("", "error[incomplete-entry]", name, &["", "a b", "docker.io:x"], &[]);
+    let login = "container-registry.credentials = [{ registry = '?', auth = 'dTpw' }]";
+    rule("", "error[incomplete-entry]", login, &["", "a b"], &["h.example"]);
     rule("--variant aws-ecs-2", "warning[unused-mirror]", name, &["quay.io"], &["docker.io"]);
     rule("--variant aws-ecs-3", "", name, &[], &["quay.io"]);
     rule(
@@ -214,14 +217,16 @@ fn host_ctr_needs_its_own_login() {
     ] {
         check(flags, &spec(container, "")).finds(&[]);
     }
-    check(flags, &spec(stated, "{ registry = 'quay.io', username = 'u', password = 'p' }")).finds(&[]);
+    let copy = "{ registry = 'quay.io', username = 'u', password = 'p' }";
+    check(flags, &spec(stated, copy)).finds(&["warning[login-offered-to-upstream]"]);
+    check(flags, &spec(&format!("{stated}\nnetwork.hosts = [['127.0.0.2', ['quay.io']]]"), copy)).finds(&[]);
     check(flags, &spec(stated, "{ registry = 'quay.io', username = 'u', password = 'other' }"))
         .finds(&["warning[login-offered-to-mirror]"]);
     check("--variant aws-k8s-1.31", &spec("host-containers.admin.enabled = true", ""))
-        .finds(&["note[mirror-bypassed]"]);
+        .finds(&["note[mirror-bypassed]", "warning[ecr-token-to-mirror]"]);
     let private_ecr =
         "container-registry.mirrors.'328549459982.dkr.ecr.us-west-2.amazonaws.com' = ['https://h.example']";
-    check("--variant aws-k8s-1.31", private_ecr).finds(&["warning[mirror-bypassed]"]);
+    check("--variant aws-k8s-1.31", private_ecr).finds(&["warning[mirror-bypassed]", "note[ecr-token-to-mirror]"]);
 }
 
 #[test]
@@ -339,13 +344,9 @@ fn what_the_kubelet_refuses() {
     rule("--allow unknown-provider", "", provider, &[], &["secrets-manager"]);
     let token = "kubernetes = { bootstrap-token = 'abcdef.0123456789abcdef' ? }";
     rule("--variant aws-k8s-1.33", "warning[no-effect]", token, &[""], &[", authentication-mode = 'tls'"]);
-    rule(
-        "",
-        "warning[bad-url]",
-        "kubernetes.api-server = '?'",
-        &["k8s.example:6443", "https://https://k8s.example", "https://k8s.example:99999"],
-        &["https://[fd00::1]:6443"],
-    );
+    let server = "kubernetes.api-server = '?'";
+    rule("", "error[bad-url]", server, &["k8s.example:6443", "k8s.example", "https://k8s.example:99999"], &[]);
+    rule("", "warning[bad-url]", server, &["https://https://k8s.example"], &["https://[fd00::1]:6443"]);
 }
 
 #[test]

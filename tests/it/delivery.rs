@@ -54,9 +54,8 @@ fn the_node_class_patch_holds_the_user_data_and_passes_check() {
         assert!(!patch.contains('\u{2028}'), "YAML 1.1 reads it as a line break");
         check_text("--strict", patch).ok();
     }
-    render("--as ec2nodeclass", "settings.kubernetes.max-pods = 1")
-        .finds(&["warning[karpenter-drops]"])
-        .says("userData: |");
+    render("--as ec2nodeclass", "settings.kubernetes.max-pods = 1").fails(1).finds(&["error[karpenter-drops]"]);
+    render("--as ec2nodeclass", "settings.kubernetes.cluster-name = 'a'").ok().finds(&["warning[karpenter-drops]"]);
     render("--as ec2nodeclass --via ec2", "[settings]").fails(1);
 }
 

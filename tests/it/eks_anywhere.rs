@@ -12,10 +12,11 @@ fn rendered(case: &str) -> Run {
         .run_with(&["render", &spec, "--variant", "vmware-k8s-1.33"], b"")
 }
 
-/// Takes out what may differ: order, bundle names, `https://` and `:443`.
+/// Takes out what may differ: order, bundle names, `https://`, `:443`, and the block that EKS Anywhere lacks.
 pub fn comparable(settings: &Value) -> Value {
     let mut settings: Value =
         serde_json::from_str(&settings.to_string().replace("https://", "").replace(":443", "")).unwrap();
+    settings.as_object_mut().unwrap().remove("network");
     for (_, list) in settings["container-registry"].as_object_mut().unwrap() {
         list.as_array_mut().unwrap().sort_by_key(|entry| entry["registry"].to_string());
     }

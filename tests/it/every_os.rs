@@ -54,6 +54,6 @@ fn a_script_with_carriage_returns_is_reported() {
     ] {
         let spec = line.replace('?', "'''\n#!/bin/sh\necho a\n'''");
         render(Sandbox::new(), os, &spec).ok().finds(&[]);
-        render(Sandbox::new(), os, &spec.replace('\n', "\r\n")).ok().finds(&["warning[payload]"]);
+        render(Sandbox::new(), os, &spec.replace('\n', "\r\n")).fails(1).finds(&["error[payload]"]);
     }
 }

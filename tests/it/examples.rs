@@ -23,10 +23,11 @@ const EXAMPLES: [(&str, &[&str]); 14] = [
 ];
 
 /// Changed bytes replace users' nodes. Accept a new snapshot only for a correction of wrong
-/// output, and list it in `docs/promises.md`.
+/// output, and list it in `CHANGELOG.md`.
 #[test]
 fn every_example_renders_to_its_pinned_bytes() {
-    let sandbox = Sandbox::new().env("HUB_TOKEN", "hub-token").env("GHCR_TOKEN", "ghcr-token");
+    let sandbox =
+        Sandbox::new().env("HUB_TOKEN", "hub-token").env("GHCR_TOKEN", "ghcr-token").env("QUAY_TOKEN", "quay-token");
     let sandbox = sandbox.env("PROXY_PASSWORD", "proxy-password").env("REGISTRY_PASSWORD", "registry-password");
     for (name, flags) in EXAMPLES {
         let in_examples = |word: &&str| {

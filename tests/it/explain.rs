@@ -97,22 +97,20 @@ ca = "ca.pem"
 "#;
 
 #[test]
-fn the_text_and_the_json_name_the_line_the_ca_and_a_stray_password() {
+fn the_text_and_the_json_name_the_line_the_ca_and_a_block() {
     let sandbox = Sandbox::new().file("node.toml", HARBOR).file("ca.pem", ca().pem);
     insta::assert_snapshot!(sandbox.run("explain node.toml nginx:1.27 public.ecr.aws/a/b").ok().finds(&[]).stdout());
     let routes = sandbox.run("explain node.toml nginx:1.27 public.ecr.aws/a/b --format json").json()["routes"].clone();
     let first = json!({
         "url": "https://harbor.example.com/v2/hub/library/nginx/manifests/1.27?ns=docker.io",
-        "login": "harbor.example.com", "upstream": false, "login_meant_for": null, "ecr_token": false, "tls": "verified",
+        "login": "harbor.example.com", "upstream": false, "blocked": false, "login_meant_for": null,
+        "ecr_token": false, "tls": "verified",
         "ca": ["harbor-example-com"], "client_certificate": null, "headers": [],
         "origin": { "file": "node.toml", "line": 2, "column": 15, "key": "mirrors.\"docker.io\"" },
     });
     assert_eq!((&routes[0]["image"], &routes[0]["hops"][0]), (&json!("docker.io/library/nginx:1.27"), &first));
     assert_eq!(routes[3]["puller"], "host-containers");
-    assert_eq!(
-        [0, 1].map(|hop| &routes[3]["hops"][hop]["login_meant_for"]),
-        [&Value::Null, &json!("harbor.example.com")]
-    );
+    assert_eq!([0, 1].map(|hop| &routes[3]["hops"][hop]["blocked"]), [false, true]);
 }
 
 #[test]
@@ -193,7 +191,7 @@ fn every_os_has_the_same_routes_from_the_spec_and_from_its_output() {
         ("cloud-init", "--encode gzip+base64"),
         ("k3s", "--as mime"),
         ("rke2", ""),
-        ("al2023", ""),
+        ("al2023 --allow ecr-token-to-mirror --allow readable-login", ""),
         ("flatcar", ""),
         ("talos", ""),
         ("talos --os-version 1.11", ""),

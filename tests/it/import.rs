@@ -347,3 +347,10 @@ fn ranchers_switch_counts_under_an_empty_selector_too() {
                 machineSelectorConfig: [{config: {disable-default-registry-endpoint: true}}]";
     import(text).1.finds(&[]).says("fallback = false");
 }
+
+#[test]
+fn a_value_that_cannot_be_read_is_not_dropped() {
+    for text in ["[settings]\nmotd = 2026-01-01\nntp.options = ['iburst']", "[plugins.a]\nb = 2026-01-01"] {
+        Sandbox::new().file("a.toml", text).run("import a.toml").fails(1).says("put it in quotes");
+    }
+}

@@ -111,7 +111,8 @@ fn no_text_of_a_secret_source_is_shown() {
 fn a_manifest_with_a_secret_points_to_boot_mode() {
     let login = "registries.'h.example' = { username = 'u', password = 'p' }";
     let run = |spec: &str| Sandbox::new().file("node.toml", spec).run("render node.toml --as ec2nodeclass --name a");
-    run(login).ok().finds(&["warning[secret-in-manifest]"]).says("deliver = \"boot\"");
+    run(login).fails(1).finds(&["error[secret-in-manifest]"]).says("deliver = \"boot\"");
+    run(&format!("allow = ['secret-in-manifest']\n{login}")).ok().finds(&[]);
     run(&(boot("ssm://a") + login)).ok().finds(&["note[publish]"]);
     run("mirrors.'a.io' = 'h.example'").ok().finds(&[]);
 }

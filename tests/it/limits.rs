@@ -37,14 +37,16 @@ fn deep_nesting_is_refused_in_every_format() {
             for line in ["render a.toml", "render a.tera", "check a.toml", "import a.toml"] {
                 let run = sandbox.run(line);
                 let all = run.stdout() + &run.stderr;
-                assert!(all.contains("deep") || all.contains("recurs") || run.code == 0, "{line}: {all}");
+                assert!(run.code == 1 && (all.contains("deep") || all.contains("recurs")), "{line}: {all}");
             }
         }
         for text in [format!("mirrors: {lists}"), tables] {
             let sandbox = capped().file("a", &text).file("t.tera", "");
             is_past(&sandbox.run("import a"), "nested too deep");
             is_past(&sandbox.run("explain a"), "nested too deep");
-            sandbox.run("render t.tera --vars a");
+            if depth > 128 {
+                sandbox.run("render t.tera --vars a").fails(1);
+            }
         }
     }
     let doubling = lines(40, |it| format!("a{}: &a{} [*a{it}, *a{it}]", it + 1, it + 1));

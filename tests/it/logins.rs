@@ -15,9 +15,7 @@ fn public_ecr_gets_a_copy_by_name_and_through_the_wildcard() {
     for mirrors in ["mirrors.\"public.ecr.aws\" = \"h.example/ecr\"", "mirrors.\"*\" = \"h.example\""] {
         for run in [with_login("vmware-k8s-1.33", mirrors), render(&format!("{LOGIN}{mirrors}"))] {
             assert_eq!(run.logins(), ["h.example u:p", "public.ecr.aws u:p"]);
-            run.says("note[host-login-copied]")
-                .says("offers this password to the real `public.ecr.aws`")
-                .says("host-login = false");
+            run.says("note[host-login-copied]").says("must not fall back to that upstream").says("host-login = false");
             assert!(run.mirrors().iter().any(|mirror| mirror.starts_with("public.ecr.aws ")));
         }
     }
@@ -40,7 +38,7 @@ fn on_aws_the_copy_is_left_out_unless_it_is_used_or_asked_for() {
 #[test]
 fn any_registry_that_a_container_pulls_from_gets_a_copy() {
     let run = with_login(
-        "aws-k8s-1.33 --os-version 1.50.0",
+        "aws-k8s-1.33 --os-version 1.50.0 --allow ecr-token-to-mirror",
         r#"
         mirrors."*" = "h.example"
         [settings]
@@ -140,9 +138,33 @@ fn ecs_gets_auth_and_a_filler_on_all_but_the_last() {
         json!({"registry": "h.example", "auth": encoded("u:p"), "password": "unused"}),
         json!({"registry": "i.example", "auth": encoded("v:q")}),
     ];
-    for run in [with_login("aws-ecs-2", spec), render(&format!("{LOGIN}{spec}"))] {
+    assert_eq!(entries(&with_login("aws-ecs-2", spec).finds(&[]).settings(), "credentials"), expected);
+}
+
+#[test]
+fn docker_29_gets_the_real_login_in_place_of_the_filler() {
+    let spec = "registries.'i.example' = { username = 'v', password = 'q' }\nsettings.ecs.cluster = 'c'";
+    let expected = [
+        json!({"registry": "h.example", "auth": encoded("u:p"), "username": "u", "password": "p"}),
+        json!({"registry": "i.example", "auth": encoded("v:q")}),
+    ];
+    for run in [with_login("aws-ecs-3", spec), render(&format!("{LOGIN}{spec}"))] {
         assert_eq!(entries(&run.finds(&[]).settings(), "credentials"), expected);
     }
+    let mirrors = "mirrors = { 'docker.io' = 'h.example', 'quay.io' = 'i.example' }\n";
+    let with_passwords = |first: &str, second: &str| {
+        let login = |host, password| format!("registries.'{host}' = {{ username = 'u', password = {password:?} }}\n");
+        render_for("aws-ecs-3", &format!("{mirrors}{}{}", login("h.example", first), login("i.example", second)))
+    };
+    for awkward in ["it's", "100%", "a\"b"] {
+        let written = entries(&with_passwords(awkward, "p").finds(&[]).settings(), "credentials");
+        assert_eq!(written[1], json!({"registry": "h.example", "auth": encoded(format!("u:{awkward}"))}));
+        with_passwords(awkward, awkward).fails(1).finds(&["error[ecs-login]"]);
+    }
+    let filler = "container-registry.credentials = [{ registry = 'h.example', auth = 'dTpw', password = 'unused' }, \
+                  { registry = 'i.example', auth = 'dTpw' }]";
+    crate::check_rules::check("--variant aws-ecs-3", filler).finds(&["warning[ecs-login]"]);
+    crate::check_rules::check("--variant aws-ecs-2", filler).finds(&[]);
 }
 
 #[test]

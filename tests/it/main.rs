@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod allowing;
+mod blocks;
 mod boot;
 mod boot_order;
 mod capi;
@@ -21,6 +22,8 @@ mod examples;
 mod explain;
 mod faults;
 mod fleet;
+mod fleet_output;
+mod hidden_secrets;
 mod import;
 mod layers;
 mod layout;
@@ -37,6 +40,8 @@ mod passwords;
 mod peers;
 mod pointers;
 mod promises;
+mod random_specs;
+mod refusals;
 mod rules;
 mod sources;
 mod spec_errors;

@@ -11,6 +11,8 @@ fn endpoints_become_api_roots() {
         (r#""h.example:5000""#, "https://h.example:5000/v2"),
         (r#""https://h.example/v2/hub""#, "https://h.example/v2/hub"),
         (r#""h.example/artifactory/api/docker/hub/v2""#, "https://h.example/artifactory/api/docker/hub/v2"),
+        (r#""h.example/artifactory/api/docker/hub""#, "https://h.example/artifactory/api/docker/hub/v2"),
+        (r#""h.example/api/docker/hub/team/""#, "https://h.example/api/docker/hub/v2/team"),
         (r#""h.example/v2cache""#, "https://h.example/v2/v2cache"),
         (r#""http://10.0.0.5:80""#, "http://10.0.0.5/v2"),
         (r#""http://h.example:443""#, "http://h.example:443/v2"),
@@ -65,7 +67,7 @@ fn a_login_does_not_hide_the_wildcard() {
         "docker.io https://cache.example/v2/all",
         "ghcr.io https://cache.example/v2/all",
     ];
-    assert_eq!(render(spec).finds(&["note[wildcard-kept]"; 2]).mirrors(), kept);
+    assert_eq!(render_for("vmware-k8s-1.33", spec).finds(&["note[wildcard-kept]"; 2]).mirrors(), kept);
     assert_eq!(render_for("vmware-k8s-1.33 --os-version 1.56.0", spec).mirrors(), kept);
     for inline in ["vmware-k8s-1.33 --os-version 1.55.0", "vmware-k8s-1.32 --os-version 1.64.0"] {
         assert_eq!(render_for(inline, spec).mirrors(), kept[..1]);
@@ -75,8 +77,8 @@ fn a_login_does_not_hide_the_wildcard() {
 #[test]
 fn what_bottlerocket_cannot_do_is_an_error() {
     for spec in [
-        "mirrors.\"docker.io\" = { endpoints = \"h.example\", fallback = false }",
-        "target.fallback = false",
+        "mirrors.'*' = { endpoints = 'h.example', fallback = false }",
+        "target.fallback = false\nmirrors.'*' = 'h.example'",
         "registries.\"h.example\".skip-verify = true",
     ] {
         render(spec).fails(1).finds(&["error[inexpressible]"]);
@@ -151,4 +153,12 @@ fn mirrors_written_by_hand_join_the_list() {
 fn two_different_mirrors_for_one_registry_stop_the_run() {
     let spec = "mirrors.\"docker.io\" = \"a.example\"\nsettings.container-registry.mirrors.\"docker.io\" = [\"https://b.example\"]";
     render(spec).fails(1).finds(&["error[duplicate-registry]"]).says("1 | mirrors").says("2 | settings");
+}
+
+#[test]
+fn a_path_that_may_be_a_repository_of_nexus_is_pointed_out() {
+    render("mirrors.'docker.io' = 'h.example/repository/hub'").ok().finds(&["warning[endpoint-path]"]);
+    for path in ["repository/hub/v2", "v2/repository/hub", "repository"] {
+        render(&format!("mirrors.'docker.io' = 'h.example/{path}'")).ok().finds(&[]);
+    }
 }

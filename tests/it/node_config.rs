@@ -58,6 +58,6 @@ fn karpenter_overrides_some_keys_in_finished_user_data_and_in_a_spec() {
     let pods = node_config("kubelet:\n  config: { maxPods: 58, registryPullQPS: 10 }");
     check("--via karpenter", &pods).finds(&["warning[karpenter-drops]"]).says("spec.kubelet.maxPods");
     let spec = "target = { os = 'al2023', via = 'karpenter' }\n[al2023.kubelet]\nconfig.maxPods = 58";
-    Sandbox::new().render(spec).ok().finds(&["warning[karpenter-drops]"]);
+    Sandbox::new().render(spec).fails(1).finds(&["error[karpenter-drops]"]);
     Sandbox::new().render("target.os = 'al2023'\nal2023.kubelet.flags = '--v=2'").fails(1);
 }

@@ -57,3 +57,26 @@ fn of_two_owners_that_fill_an_empty_secret_at_once_one_is_refused() {
     assert_eq!(codes, [0, 1]);
     assert_eq!(stub.requests().iter().filter(|request| request.head.contains("tagresource")).count(), 1);
 }
+
+#[test]
+fn a_creation_whose_reply_is_lost_is_a_success() {
+    let stored = Mutex::new(None::<Value>);
+    let stub = Stub::start(move |request| {
+        let mut stored = stored.lock().unwrap();
+        let Some(put) = stored.clone() else {
+            if !request.head.contains("putparameter") {
+                return refusal("ParameterNotFound");
+            }
+            *stored = Some(request.body.clone());
+            return Some((504, String::new()));
+        };
+        if request.head.contains("putparameter") {
+            return refusal("ParameterAlreadyExists");
+        }
+        let arn = "arn:aws:ssm:us-east-1:111122223333:parameter/a";
+        let parameter = json!({ "Name": "a", "ARN": arn, "Type": "SecureString", "Value": put["Value"], "Version": 1 });
+        Some((200, json!({ "Parameter": parameter, "Parameters": [parameter], "TagList": put["Tags"] }).to_string()))
+    });
+    stub.sandbox().file("a", spec("ssm://a", "t")).run("publish a").ok().says("was created");
+    assert_eq!(stub.requests().iter().filter(|request| request.head.contains("putparameter")).count(), 2);
+}

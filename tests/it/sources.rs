@@ -148,10 +148,14 @@ fn a_host_from_a_secret_source_is_kept_out_of_messages() {
 
 #[test]
 fn a_source_or_a_placeholder_given_as_the_password_is_pointed_out() {
-    for password in ["secretsmanager://prod/h#password", "env://P", "${PW}", "{{ pw }}"] {
+    for (password, finding) in [
+        ("secretsmanager://prod/h#password", "error"),
+        ("env://P", "error"),
+        ("${PW}", "warning"),
+        ("{{ pw }}", "warning"),
+    ] {
         render(&format!("registries.\"h.example\" = {{ username = \"u\", password = \"{password}\" }}"))
-            .ok()
-            .finds(&["warning[placeholder]"]);
+            .finds(&[&format!("{finding}[placeholder]")]);
     }
 }
 
@@ -179,7 +183,7 @@ fn text_that_is_meant_as_it_stands_is_no_placeholder() {
         "settings.motd = { from = 'motd' }",
         "registries.'h.example' = { username = 'robot$node', password = '{{ v }}' }",
         "registries.'h.example' = { username = 'u', password = 'a${b}c' }",
-        "settings.host-containers.admin.user-data = { value = 'echo ${HOME}', encode = 'base64' }",
+        "settings.bootstrap-containers.a.mode = 'once'\nsettings.bootstrap-containers.a.user-data = { value = 'echo ${HOME}', encode = 'base64' }",
         "target.os = 'cloud-init'\ncloud-init.runcmd = ['echo ${HOME}']",
     ] {
         let sandbox = Sandbox::new().file("motd", "Hello ${USER}").file("v.toml", "v = '${x}'");
@@ -206,9 +210,15 @@ fn text_that_merely_has_a_colon_is_no_login() {
 #[test]
 fn a_secret_inside_a_command_or_script_is_recognised() {
     let is_redacted = |word: &str| {
-        let spec =
-            format!("settings.bootstrap-commands.a = {{ mode = 'once', commands = [['apiclient', 'set', '{word}']] }}");
-        Sandbox::new().file("node.toml", spec).run("render node.toml --redact").ok().stdout().contains("<redacted>")
+        let spec = format!(
+            "settings.bootstrap-commands.a = {{ mode = 'once', commands = [['apiclient', 'exec', 'admin', '{word}']] }}"
+        );
+        Sandbox::new()
+            .file("node.toml", spec)
+            .run("render node.toml --redact --allow command-fails")
+            .ok()
+            .stdout()
+            .contains("<redacted>")
     };
     assert!(
         [

@@ -61,7 +61,9 @@ fn wrong_types_and_contradictions_are_refused() {
 
 #[test]
 fn a_table_that_is_left_out_is_never_left_out_silently() {
-    render("[settings]\n[kernel.sysctl]\na = \"1\"").ok().finds(&["warning[ignored-table]"]);
+    render("[settings]\n[kernel.sysctl]\na = \"1\"").fails(1).finds(&["error[ignored-table]"]);
+    render("[target]\n[k3s]\na = 1").fails(1).finds(&["error[ignored-table]"]).says("os = \"k3s\"");
+    render("target.os = 'k3s'\nsettings.pki.a.trusted = true").fails(1).finds(&["error[ignored-table]"]);
     render("[settings]\n[target]\n[k3s]\na = 1").ok().finds(&["warning[ignored-table]"]);
     render("[target]\n[kernel.sysctl]\na = \"1\"").fails(1).says("did you mean `settings.kernel`?");
     render("").ok().finds(&["warning[no-settings]"]);

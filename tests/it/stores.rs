@@ -118,7 +118,7 @@ fn a_malformed_address_is_refused_before_any_call() {
 #[test]
 fn vault_gets_the_namespace_and_no_redirect_is_followed() {
     let stub = Stub::start(|_| Some((200, json!({"data": {"data": {"a": "1"}}}).to_string())));
-    let spec = "settings.ntp.options = [{ from = \"vault://kv/x?kv=2#a\" }, { from = \
+    let spec = "settings.network.no-proxy = [{ from = \"vault://kv/x?kv=2#a\" }, { from = \
                 \"vault://kv/y?kv=2&namespace=other#a\" }]";
     stub.sandbox().env("VAULT_NAMESPACE", "team/a").render(spec).ok();
     let has = |path: &str, namespace: &str| {

@@ -81,7 +81,10 @@ fn each_os_has_its_pinned_bytes_and_redacts_every_secret() {
     for (name, flags) in
         [("al2023", "al2023"), ("k3s", "k3s"), ("talos", "talos"), ("talos-1.11", "talos --os-version 1.11")]
     {
-        let text = sandbox.run(&format!("render node.toml --redact --os {flags}")).ok().stdout();
+        let text = sandbox
+            .run(&format!("render node.toml --redact --allow ecr-token-to-mirror --allow readable-login --os {flags}"))
+            .ok()
+            .stdout();
         let mut is_inside = false;
         let kept = text.lines().filter(|line| {
             let was_inside = is_inside;
@@ -216,13 +219,12 @@ fn what_a_target_cannot_do_is_an_error() {
 }
 
 #[test]
-fn slips_that_end_at_the_upstream_are_warnings() {
+fn slips_that_end_at_the_upstream_are_reported() {
     let mirror = "mirrors.\"docker.io\" = \"harbor.example.com:8443\"\n";
     for (spec, finding) in [
         (format!("{mirror}registries.\"harbor.example.com\".ca = \"ca.pem\""), "warning[unmatched-login]"),
         (format!("{mirror}registries.\"harbr.example.com:8443\".ca = \"ca.pem\""), "warning[unmatched-login]"),
         (format!("{mirror}target.fallback = false"), "note[fallback-kept]"),
-        ("mirrors.\"index.docker.io\" = \"m.example\"".to_owned(), "warning[unused-mirror]"),
         (
             "registries.\"a.example\" = { plain-http = true, login = { value = \"a:b\" } }".to_owned(),
             "warning[plain-http-login]",
@@ -239,9 +241,10 @@ fn slips_that_end_at_the_upstream_are_warnings() {
         render("cloud-init", &spec).ok().finds(&[finding]);
     }
     render("talos", "talos.machine.registries.mirrors.a.endpoints = []").ok().finds(&["warning[own-routes]"]);
-    render("al2023", "registries.\"a.example\".login = { value = \"a:b\" }").ok().finds(&["warning[readable-login]"]);
+    render("al2023", "registries.\"a.example\".login = { value = \"a:b\" }").fails(1).finds(&["error[readable-login]"]);
     render("flatcar", "flatcar.passwd.users = [{ name = \"core\", ssh_authorized_keys = [] }]")
-        .finds(&["warning[unknown-setting]"]);
+        .finds(&["error[unknown-setting]"]);
+    render("cloud-init", "mirrors.'index.docker.io' = 'm.example'").fails(1).finds(&["error[unused-mirror]"]);
 }
 
 #[test]
@@ -288,8 +291,9 @@ fn k3s_gets_a_password_with_a_control_character_as_auth() {
 #[test]
 fn registries_yaml_alone_names_what_it_lacks() {
     let run = render("rke2 --as registries-yaml", "registries.\"a.example\".ca = \"ca.pem\"");
-    run.ok().finds(&["warning[left-out]"]).says("/etc/rancher/rke2/pki/a.example/ca.crt");
-    assert!(run.stdout().starts_with("configs:\n"));
+    run.fails(1).finds(&["error[left-out]"]).says("/etc/rancher/rke2/pki/a.example/ca.crt");
+    let run = render("rke2 --as registries-yaml --allow left-out", "registries.\"a.example\".ca = \"ca.pem\"");
+    assert!(run.ok().stdout().starts_with("configs:\n"));
 }
 
 #[test]

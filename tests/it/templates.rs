@@ -26,10 +26,10 @@ proptest! {
         let template = r#"
             # {{ v }}
             [settings.ntp]
-            options = ["{{ v }}", '{{ v }}', """{{ v }}""", '''{{ v }}''', {{ v }}, {{ v | toml }}, "{{ v | safe }}",
+            options = ["{{ v }}", '{{ v }}', """{{ v }}""", '''{{ v }}''', {{ v }}, {{ v | toml }}, "{{ v | str }}",
                 "{% set block %}{{ v }}{% endset %}{{ block }}", "{% filter str %}{{ v }}{% endfilter %}", {{ [v] | first | toml }}]
         "#;
-        let options = Options::default().var("v", &value).allow("html-escaped").unwrap();
+        let options = Options::default().var("v", &value).allow("html-escaped").unwrap().allow("service-fails").unwrap();
         let rendered = bootdata::render(&Input::memory("t.tera", template), &options).unwrap_or_else(|report| panic!("{report}"));
         prop_assert_eq!(settings_of(str::from_utf8(rendered.bytes()).unwrap()), json!({"ntp": {"options": vec![value; 10]}}));
     }
@@ -282,7 +282,7 @@ fn text_that_looks_like_a_boolean_or_a_version_does_not_change_in_silence() {
             .file("v.yaml", variables)
             .run("render t.tera --vars v.yaml")
     };
-    with("k8s: 1.30").finds(&["warning[respelt-number]"]);
+    assert_eq!(with("k8s: 1.30").finds(&[]).settings()["motd"], "1.30");
     with("k8s: '1.30'\nip: 10.0.0.10\nfactor: 1.0").finds(&[]);
 }
 
@@ -320,16 +320,15 @@ fn a_fault_in_a_built_in_is_on_the_line_that_names_it() {
 }
 
 #[test]
-fn safe_leaves_a_block_as_toml_except_in_quotes() {
-    for template in [
-        "{% set x %}max-pods = 3{% endset %}{{ x | safe }}",
-        "{% filter safe %}max-pods = {{ n }}{% endfilter %}",
-        "max-pods = {{ n | safe }}",
-    ] {
-        let run = expand(&format!("[settings.kubernetes]\n{template}"), &json!({"n": 3}));
-        assert_eq!(run.settings()["kubernetes"]["max-pods"], 3, "{template}");
+fn safe_is_refused_and_str_makes_a_block_a_value() {
+    for template in ["{% filter safe %}a = 1{% endfilter %}", "max-pods = {{ n | safe }}", "{% set a = n | safe %}"] {
+        expand(template, &json!({"n": 3}))
+            .fails(1)
+            .finds(&["error[template]"])
+            .says("no filter `safe`")
+            .says("remove it");
     }
-    for printed in ["\"{{ x | safe }}\"", "'{{ x | safe }}'"] {
+    for printed in ["\"{{ x | str }}\"", "'{{ x | str }}'"] {
         assert_eq!(
             motd(&format!("{{% set x %}}it's \"C:\\t\"{{% endset %}}motd = {printed}"), &json!({})),
             "it's \"C:\\t\""
@@ -362,4 +361,20 @@ fn what_is_filled_in_later_cannot_be_taken_apart() {
     ] {
         expand(&format!("settings.motd = \"{template}\""), &json!({})).fails(1).finds(&["error[template]"]);
     }
+}
+
+#[test]
+fn an_argument_that_would_be_ignored_is_an_error() {
+    for (call, said) in [
+        ("secret(from='env://X', bogus=1)", "`secret` has no argument `bogus`"),
+        ("'a' | toml(pretty=true)", "it takes none"),
+        ("'1f' | int(bsae=16)", "did you mean `base`?"),
+        ("range(end=3, step=2) | join", "`range` has no argument `step`"),
+    ] {
+        expand(&format!("settings.motd = \"{{{{ {call} }}}}\""), &json!({}))
+            .fails(1)
+            .finds(&["error[template]"])
+            .says(said);
+    }
+    assert_eq!(motd("motd = \"{{ range(end=5, step_by=2) | join(sep='-' | trim(pat='x')) }}\"", &json!({})), "0-2-4");
 }

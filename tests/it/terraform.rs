@@ -143,7 +143,12 @@ fn boot_mode_needs_no_leave_and_gives_the_policy() {
     let result = answer(&Sandbox::new(), &json!({"spec_text": spec, "region": "cn-north-1"}));
     assert!(!format!("{result:?}").contains(CANARY));
     assert_eq!(result["boot_store"], "ssm:///prod/nodes");
-    let statement = json!([{"Effect": "Allow", "Action": "ssm:GetParameter", "Resource": "arn:aws-cn:ssm:cn-north-1:*:parameter/prod/nodes"}]);
+    let arn = "arn:aws-cn:ssm:cn-north-1:*:parameter/prod/nodes";
+    let condition = json!({"kms:ViaService": "ssm.*.amazonaws.com", "kms:EncryptionContext:PARAMETER_ARN": arn});
+    let statement = json!([
+        {"Effect": "Allow", "Action": "ssm:GetParameter", "Resource": arn},
+        {"Effect": "Allow", "Action": "kms:Decrypt", "Resource": "*", "Condition": {"StringLike": condition}},
+    ]);
     assert_eq!(serde_json::from_str::<Value>(&result["iam_policy"]).unwrap()["Statement"], statement);
 }
 
@@ -154,14 +159,34 @@ fn whatever_hangs_the_run_ends() {
 }
 
 #[test]
-fn a_layer_that_publish_cannot_see_is_pointed_out() {
+fn a_layer_that_publish_cannot_see_is_refused() {
     let spec =
         "secrets = { deliver = \"boot\", store = \"ssm://a\" }\nregistries.\"h.example\".login = \"ssm://login\"";
-    let warns = |layer: Value| {
-        answer(&Sandbox::new(), &json!({"spec_text": spec, "layer": layer.to_string()}))["warnings"]
-            .contains("unpublished-layer")
+    let is_refused = |layer: Value| {
+        let query = json!({"spec_text": spec, "layer": layer.to_string()});
+        let run = Sandbox::new().run_with(&["terraform"], query.to_string().as_bytes());
+        assert_eq!(run.code == 1, run.stderr.contains("error[unpublished-layer]"), "{}", run.stderr);
+        let allowed = json!({"spec_text": format!("allow = ['unpublished-layer']\n{spec}"), "layer": query["layer"]});
+        assert_eq!(answer(&Sandbox::new(), &allowed)["warnings"], "");
+        run.code == 1
     };
-    assert!(warns(json!({"registries": {"i.example": {"login": "ssm://other"}}})));
-    assert!(warns(json!({"mirrors": {"public.ecr.aws": "h.example"}})));
-    assert!(!warns(json!({"mirrors": {"quay.io": "h.example"}, "settings": {"motd": "public"}})));
+    assert!(is_refused(json!({"registries": {"i.example": {"login": "ssm://other"}}})));
+    assert!(is_refused(json!({"mirrors": {"public.ecr.aws": "h.example"}})));
+    assert!(!is_refused(json!({"mirrors": {"quay.io": "h.example"}, "settings": {"motd": "public"}})));
+}
+
+#[test]
+fn a_fleet_is_not_taken_for_a_spec() {
+    let sandbox = crate::fleet::fleet().file("a.toml", "settings.motd = 'a'");
+    for query in [json!({"spec": "fleet.toml"}), json!({"spec": "a.toml", "with": r#"["fleet.toml"]"#})] {
+        sandbox.run_with(&["terraform"], query.to_string().as_bytes()).fails(1).says("this is a fleet");
+    }
+    sandbox.run("capi secret fleet.toml --cluster a").fails(1).finds(&["error[wrong-format]"]);
+}
+
+#[test]
+fn findings_quote_no_part_of_a_sensitive_query() {
+    let layer = json!({"settings": {"kernel": {"lockdown": CANARY}, "kubernetes": {"max-pods": CANARY}}});
+    let query = json!({"layer": layer.to_string(), "sensitive": "true"});
+    Sandbox::new().run_with(&["terraform"], query.to_string().as_bytes()).fails(1).says("settings.kernel.lockdown");
 }

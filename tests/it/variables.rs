@@ -27,7 +27,9 @@ fn the_text_false_is_refused_wherever_it_is_tested() {
     ] {
         with_flags(template, "--var v=false").fails(1).finds(&["error[template]"]).says("the text `false`");
         run(("v.yaml", "v: no"), template, "").fails(1).says("the text `no`");
-        with_flags(template, "--var v=off").ok().finds(&["warning[text-condition]"]);
+        with_flags(template, "--var v=off").fails(1).finds(&["error[text-condition]"]);
+        with_flags(template, "--var v=0").fails(1).finds(&["error[text-condition]"]);
+        run(("v.json", r#"{"v": "no"}"#), template, "").fails(1).finds(&["error[text-condition]"]);
         assert_eq!(with_flags(template, "--var-json v=true").finds(&[]).settings()["motd"], "a", "{template}");
         assert_eq!(run(("v.yaml", "v: 'no'"), template, "").finds(&[]).settings()["motd"], "a", "{template}");
     }
@@ -40,28 +42,60 @@ fn the_text_false_is_refused_wherever_it_is_tested() {
 }
 
 #[test]
-fn a_word_that_is_both_bare_and_quoted_is_only_a_warning() {
-    let run = run(("v.yaml", "debug: no\ncountry: 'no'"), "{% if country %}{{ country }}{% endif %}", "");
-    assert_eq!(run.finds(&["warning[text-condition]"]).settings()["motd"], "no");
+fn a_word_that_is_both_bare_and_quoted_is_refused_unless_that_is_allowed() {
+    let with = |flags| run(("v.yaml", "debug: no\ncountry: 'no'"), "{% if country %}{{ country }}{% endif %}", flags);
+    with("").fails(1).finds(&["error[text-condition]"]);
+    assert_eq!(with("--allow text-condition").settings()["motd"], "no");
 }
 
 #[test]
-fn a_number_that_changes_its_spelling_is_reported() {
-    let used = "{{ v is defined }}";
-    for file in [
-        ("v.yaml", "v: 1234e56"),
-        ("v.yaml", "v: [a, 1.30]"),
-        ("v.yaml", "v: 0x1F"),
-        ("v.json", "{\"v\": {\"a\": [1e3]}}"),
-        ("v.json", "{\"v\": 123456789012345678901234}"),
-        ("v.toml", "v = 1.30"),
+fn a_number_is_printed_as_it_was_typed() {
+    for (file, typed) in [
+        (("v.yaml", "v: 1234e56"), "1234e56"),
+        (("v.yaml", "v: 0x1F"), "0x1F"),
+        (("v.json", "{\"v\": 1e3}"), "1e3"),
+        (("v.json", "{\"v\": 123456789012345678901234}"), "123456789012345678901234"),
+        (("v.toml", "v = 1.30"), "1.30"),
+        (("v.toml", "v = 1_000"), "1000"),
     ] {
-        run(file, used, "").ok().finds(&["warning[respelt-number]"]).says(&format!("{}:1", file.0));
+        assert_eq!(run(file, "{{ v }}", "").finds(&[]).settings()["motd"], typed);
     }
-    with_flags(used, "--var-json v=1.30").ok().finds(&["warning[respelt-number]"]);
-    with_flags(used, "--var-json v=[1.33,2,\"1.30\"]").ok().finds(&[]);
-    for file in [("v.yaml", "v: [1.33, 1.0, -7, '1.30', 0644]\nother: |\n  a: 1.30"), ("v.toml", "v = [1_000, 0.5]")] {
-        run(file, used, "").ok().finds(&[]);
+    assert_eq!(with_flags("{{ v }}", "--var-json v=1.30").settings()["motd"], "1.30");
+    assert_eq!(run(("v.yaml", "v: 1.30"), "{{ v }}", "--var-json v=1.3").settings()["motd"], "1.3");
+    let fleet = "[fleet]\nvars.v = 1.30\n[groups.a]\nspec = 'a.toml'\n[clusters.a]";
+    let sandbox =
+        Sandbox::new().file("fleet.toml", fleet).file("a.toml", "extends = ['t.tera']\nvars = { v = 1, w = 2.50 }");
+    let sandbox = sandbox.file("t.tera", "settings.motd = '{{ v }} {{ w }}'");
+    assert_eq!(sandbox.run("render fleet.toml -o -").settings()["motd"], "1.30 2.50");
+}
+
+#[test]
+fn such_a_number_is_text_where_it_is_printed_and_a_number_where_it_is_computed() {
+    let file = ("v.yaml", "v: 1.30\nsame: 1.3\nall: [1.29, 1.30]\nami: { '1.30': new }\nzero: 0.00");
+    for (template, printed) in [
+        ("{{ v }} {{ same }}", "1.30 1.3"),
+        ("{{ 'v' ~ v }} {{ (absent | default(value=v)) ~ '.0' }}", "v1.30 1.30.0"),
+        ("{{ v | str | replace(from='.', to='-') }}", "1-30"),
+        ("{% set w = v %}{{ w }} {{ w or 1 }} {{ w if true else 1 }}", "1.30 1.30 1.30"),
+        (
+            "{% for it in all %}{{ it }};{% endfor %}{{ all | join(sep=',') }} {{ all | last }}",
+            "1.29;1.30;1.29,1.30 1.30",
+        ),
+        ("{{ ami[v] }} {{ all[1] }}", "new 1.30"),
+        ("{{ v * 10 }} {{ v | round }} {{ -v }}", "13.0 1.0 -1.3"),
+        (
+            "{{ v == 1.3 }} {{ v > 1.29 }} {{ same in all }} {{ same in [v] }} {{ v is number }}",
+            "true true true true true",
+        ),
+        ("{{ all | last == 1.3 }} {{ 'a' if zero else 'b' }} {{ 'v' ~ v == 'v1.30' }}", "true b true"),
+    ] {
+        assert_eq!(run(file, template, "").finds(&[]).settings()["motd"], printed, "{template}");
+    }
+    run(file, "{{ all | sort | last }}", "").fails(1).finds(&["error[respelt-number]"]);
+    for value in ["{{ v }}", "{{ all | toml }}"] {
+        let template = format!("target.os = 'k3s'\nk3s.a = {value}");
+        let sandbox = Sandbox::new().file(file.0, file.1).file("t.tera", template);
+        sandbox.run("render t.tera --vars v.yaml").fails(1).finds(&["error[respelt-number]"]);
     }
 }
 

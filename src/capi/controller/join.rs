@@ -11,6 +11,7 @@ use super::api::call;
 use super::core::{Cluster, Owner};
 use super::status::{NotReady, Reason};
 use super::token::Token;
+use crate::capi::consumer::PROVIDER_ID;
 
 /// The range of Service addresses that kubeadm uses by default.
 const SERVICE_RANGE: &str = "10.96.0.0/12";
@@ -55,9 +56,9 @@ pub fn layer(way: &JoinMethod<'_>, cluster: &Cluster, owner: &Owner) -> Result<S
     if owner.platform().starts_with("VSphere") {
         layer["target"]["via"] = "vmware".into();
     }
-    // Tinkerbell replaces this text with the ID by which the Machine finds its Node.
+
     if owner.platform().starts_with("Tinkerbell") {
-        layer["settings"]["kubernetes"]["provider-id"] = "PROVIDER_ID".into();
+        layer["settings"]["kubernetes"]["provider-id"] = PROVIDER_ID.into();
     }
     Ok(toml::to_string(&layer).unwrap_or_default())
 }

@@ -35,7 +35,8 @@ pub fn run() -> Result<(), CommandError> {
     let text = within(StoreOptions::default().deadline, || read_bounded(io::stdin().lock()))?;
     let text = text.map_err(|error| CommandError::Usage(format!("cannot read the query: {}", reason(&error))))?;
     let query = Query::parse(&text).map_err(CommandError::Usage)?;
-    match within(query.options.stores.deadline + GRACE, move || answer(&query))? {
+    match within(query.options.stores.deadline + GRACE, move || answer(&query).map_err(|report| query.masked(report)))?
+    {
         Ok(result) => to_stdout(format!("{}\n", serde_json::json!(result)).as_bytes()),
         Err(report) => {
             to_stderr(&format!("{}\n", machine::short(&report, |severity| severity > Severity::Note)));
@@ -79,6 +80,7 @@ fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
     if !report.passed() {
         return Err(report);
     }
+    let report = query.masked(report);
     let mut result = BTreeMap::from([
         ("user_data", user_data),
         ("user_data_base64", base64::encode(&payload)),

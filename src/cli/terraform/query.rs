@@ -11,13 +11,16 @@ use crate::base::limits::DEADLINE_SECONDS;
 use crate::base::{Keyword, charset, choices};
 use crate::commands::Options;
 use crate::deliver::OutputOptions;
+use crate::document::Node;
+use crate::load::template::spelling::ParsingLosses;
 use crate::load::template::variables::Variables;
 use crate::load::{Input, LoadOptions};
 use crate::model::{Encoding, Form, Os, Target, Via};
 use crate::report::machine::DATA_LAYER;
+use crate::report::{Origin, Report};
 use crate::stores::StoreOptions;
 
-const KEYS: [&str; 21] = [
+const KEYS: [&str; 22] = [
     "spec",
     "spec_text",
     "base_dir",
@@ -39,6 +42,7 @@ const KEYS: [&str; 21] = [
     "role_arn",
     "timeout",
     "allow_secrets_in_state",
+    "sensitive",
 ];
 
 pub struct Query {
@@ -50,6 +54,8 @@ pub struct Query {
     pub allows_secrets: bool,
     /// Whether the stored document must exist.
     pub verifies_published: bool,
+    /// The texts of the query, if Terraform has marked any of them as sensitive.
+    sensitive: Vec<String>,
 }
 
 impl Query {
@@ -93,6 +99,7 @@ impl Query {
             load: LoadOptions {
                 layers: layers.collect(),
                 variables: fields.json("vars", "an object")?.unwrap_or_default(),
+                spellings: ParsingLosses::of_json(fields.text("vars").unwrap_or_default(), "").spellings,
                 variable_files: variable_files.iter().map(|path| Input::file(base.join(path))).collect(),
                 ..LoadOptions::default()
             },
@@ -124,7 +131,22 @@ impl Query {
             has_layer,
             allows_secrets: fields.flag("allow_secrets_in_state")?,
             verifies_published: fields.flag("verify_published")?,
+            sensitive: if fields.flag("sensitive")? { fields.texts() } else { Vec::new() },
         })
+    }
+
+    /// Masks each quotation that has a sensitive text, or is a part of one. Terraform shows findings as they are.
+    pub fn masked(&self, mut report: Report) -> Report {
+        let is_sensitive =
+            |quoted: &str| self.sensitive.iter().any(|text| text.contains(quoted) || quoted.contains(text));
+        report.reword(|message| {
+            let parts = message.split('`').enumerate();
+            parts
+                .map(|(index, it)| if index % 2 == 1 && is_sensitive(it) { "***" } else { it })
+                .collect::<Vec<_>>()
+                .join("`")
+        });
+        report
     }
 }
 
@@ -138,6 +160,16 @@ impl Fields {
 
     fn parsed<T>(&self, key: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
         self.text(key).map(parse).transpose().map_err(|reason| format!("`{key}` in the query: {reason}"))
+    }
+
+    /// The strings that the user gives as data.
+    fn texts(&self) -> Vec<String> {
+        let mut texts = Vec::from_iter(self.text("spec_text").map(str::to_owned));
+        for json in ["vars", "layer"].into_iter().filter_map(|key| self.text(key)?.parse::<Value>().ok()) {
+            Node::from_json(&json, &Origin::named(""))
+                .walk(&mut |node| texts.extend(node.text().filter(|it| !it.is_empty()).cloned()));
+        }
+        texts
     }
 
     fn flag(&self, key: &str) -> Result<bool, String> {

@@ -33,7 +33,8 @@ impl Consumer for Terraform {
 
 /// Checks the result of a query that has passed.
 pub fn on(query: &Query, rendered: &Rendered, user_data: &str, sources: &mut Sources<'_>) -> Report {
-    let mut findings = query.options.findings();
+    let mut findings = Findings::default();
+    findings.allow(rendered.allowed.iter().cloned());
     if rendered.is_tree() {
         findings
             .add(Code::InvalidSpec, &Origin::named(query.spec.name()), "a tree of files cannot be a result")

@@ -145,10 +145,8 @@ impl<'a> Checker<'a> {
             return (is_named || looks_like_user_data(&start)).then(|| (input.clone(), Err(())));
         };
         let text = charset::decode(&bytes).map(|(text, _)| text).map_err(drop);
-        let is_wanted = match &text {
-            Ok(text) => !text.contains('\0'),
-            Err(()) => looks_like_user_data(&bytes),
-        };
+        let is_binary = || bytes.contains(&0) && Kind::of_path(input.path()).is_none();
+        let is_wanted = text.is_ok() || (looks_like_user_data(&bytes) && !is_binary());
         (is_named || is_wanted).then(|| (input.with_content(bytes), text))
     }
 
@@ -258,6 +256,6 @@ impl Checked {
 
 /// For a file that cannot be read as a whole.
 fn looks_like_user_data(bytes: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(bytes);
+    let text = String::from_utf8_lossy(bytes).replace('\0', "");
     text.contains("\"planned_values\"") || recognise::mentions_settings(&text)
 }

@@ -15,6 +15,8 @@ use self::snapshot::Snapshot;
 use self::values::Change;
 use crate::base::{Keyword, parallel};
 use crate::model::Target;
+use crate::os::OsDocuments;
+use crate::os::bottlerocket::boot;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Verdict {
@@ -44,6 +46,8 @@ pub struct Difference {
     /// Whether the same bytes go to the same place. Nodes may still be replaced, for another image or delivery.
     keeps_user_data: bool,
     pub needs_publish: bool,
+    /// The keys that leave the stored document, and that running nodes keep.
+    kept_on_nodes: Vec<String>,
     changes: Vec<Change>,
     /// The changes of the variant, the release, the delivery, the node class and the store, which are not settings.
     target_changes: Vec<Change>,
@@ -77,6 +81,7 @@ fn difference(old: Option<Snapshot>, new: Option<Snapshot>) -> Difference {
         replaces_nodes: false,
         keeps_user_data: false,
         needs_publish,
+        kept_on_nodes: Vec::new(),
         changes: Vec::new(),
         target_changes,
         pulls: Vec::new(),
@@ -95,9 +100,14 @@ fn difference(old: Option<Snapshot>, new: Option<Snapshot>) -> Difference {
     let keeps_user_data = node_class_changes.is_empty()
         && changes.iter().all(|change| change.is_stored)
         && old.has_same_bytes(&new, !unseen.is_empty());
+    let kept_on_nodes = match (&old.stored_settings, &new.documents) {
+        (Some(earlier), Some(OsDocuments::Bottlerocket(now))) if keeps_user_data => boot::kept_on_nodes(earlier, now),
+        _ => Vec::new(),
+    };
     // A variant or a release that is named on one side only may be the one that the nodes had all along.
-    let replaces_nodes =
-        !keeps_user_data || target_changes.iter().any(|change| change.old.is_some() && change.new.is_some());
+    let replaces_nodes = !keeps_user_data
+        || !kept_on_nodes.is_empty()
+        || target_changes.iter().any(|change| change.old.is_some() && change.new.is_some());
     let needs_publish = new.stored.is_some() && old.stored != new.stored;
     target_changes.extend(node_class_changes);
     target_changes.extend(changed_parts(store_parts(&old), store_parts(&new)));
@@ -117,6 +127,7 @@ fn difference(old: Option<Snapshot>, new: Option<Snapshot>) -> Difference {
         replaces_nodes,
         keeps_user_data,
         needs_publish,
+        kept_on_nodes,
         changes,
         target_changes,
         pulls,

@@ -94,6 +94,9 @@ fn headline(difference: &Difference) -> String {
     let effect = match (difference.verdict, difference.replaces_nodes) {
         (Verdict::Added | Verdict::Removed, _) => "",
         (Verdict::Equivalent, _) => "; the settings are the same, but the bytes differ, so nodes are replaced",
+        (_, true) if !difference.kept_on_nodes.is_empty() => {
+            "; running nodes keep what is removed, so it takes new nodes"
+        }
         (_, true) if difference.keeps_user_data => {
             "; the user data is the same, so nodes are replaced only once you change their image or delivery"
         }
@@ -119,6 +122,9 @@ fn details(difference: &Difference) -> Vec<String> {
             lines.extend(value.as_ref().map(|it| format!("{sign} {key} = {}{place}", describe(it, other.as_ref()))));
         }
     }
+    lines.extend(
+        difference.kept_on_nodes.iter().map(|key| format!("! {key}: running nodes keep this, even after a reboot")),
+    );
     for pull in &difference.pulls {
         lines.push(format!("  Pulls of {} by {} go elsewhere:", pull.registry, pull.puller));
         lines.extend(
@@ -186,6 +192,9 @@ fn summary(members: &Members) -> String {
             "No node is replaced, unless a value that was not read has changed.".to_owned()
         }
         0 => "No node is replaced.".to_owned(),
+        members if number(&|it| !it.kept_on_nodes.is_empty()) > 0 => {
+            format!("The nodes of {} must be replaced.", count(members))
+        }
         members => format!("The nodes of {} are replaced.", count(members)),
     };
     let published = match number(&|it| it.needs_publish) {

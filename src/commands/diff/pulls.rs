@@ -31,7 +31,12 @@ pub fn compare(old: Snapshot, new: Snapshot) -> Vec<Change> {
         let places = |pulls: &PullConfig| -> Vec<(Puller, Vec<String>)> {
             let routes = pulls.routes(&Image::any_on(&registry)).into_iter();
             routes
-                .map(|route| (route.puller, route.hops.iter().map(|hop| mask(hop.root.to_string())).collect()))
+                .map(|route| {
+                    (
+                        route.puller,
+                        route.hops.iter().filter(|hop| !hop.is_blocked).map(|hop| mask(hop.root.to_string())).collect(),
+                    )
+                })
                 .collect()
         };
         for ((puller, old), (_, new)) in places(&old).into_iter().zip(places(&new)) {

@@ -117,13 +117,13 @@ impl Side {
 
 impl Snapshot {
     fn of_spec(rendering: Rendering, job: &Job) -> Self {
-        let Rendering { origin, mut target, form, via, encoding, documents, stored, .. } = rendering;
+        let Rendering { origin, target, form, via, encoding, documents, stored, .. } = rendering;
         let options = WriteOptions { form, via, write_text: Text::exposed_or_named, origin: &origin };
         let text = match documents.write(options, &mut Findings::default()) {
             Serialized::Text(text) => text,
             Serialized::Tree(tree) => tree.files.into_iter().flat_map(|file| [file.path, file.text]).collect(),
         };
-        target.via = Some(via);
+
         let mut snapshot = Self {
             target,
             is_spec: true,
@@ -148,9 +148,11 @@ impl Snapshot {
     fn of_user_data(user_data: UserData, options: &Options) -> Option<Self> {
         let (target, is_compressed, mut findings) =
             (user_data.target.clone(), user_data.compressed.is_some(), Findings::default());
+        // Any key or number of a sensitive value may be the secret, so it is compared as one text.
+        let is_sensitive = user_data.origin().is_in_secret_file();
         let written = if let Content::Text(file) = &user_data.content { Some(file.text().to_owned()) } else { None };
         let settings = match written.as_deref().map(str::trim) {
-            _ if target.os() != Os::Bottlerocket => None,
+            _ if target.os() != Os::Bottlerocket || is_sensitive => None,
             Some("") => Some(Node::new_table([], &user_data.origin())),
             _ => {
                 let checked = ingest::bottlerocket::check(user_data, options.check_options(), &mut findings)?;

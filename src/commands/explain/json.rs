@@ -54,6 +54,7 @@ fn hop(hop: &Hop, route: &Route, pulls: &PullConfig) -> Value {
         "url": hop.url(&route.image),
         "login": hop.credential.as_ref().map(|credential| &credential.name),
         "upstream": hop.is_upstream(&route.image),
+        "blocked": hop.is_blocked,
         "login_meant_for": hop.meant_for,
         "ecr_token": hop.gets_ecr_token,
         "tls": tls,

@@ -73,7 +73,7 @@ impl ExplainedNode {
         let node = pipeline::configure(resolved, job);
         // The routes show what the notes would say.
         job.findings.drop_notes();
-        if !job.findings.passes(false) {
+        if job.findings.may_stop_node() {
             return None;
         }
         let pulls = node.emit_result.documents.into_pull_config(&node.target, containerd, &mut job.findings)?;

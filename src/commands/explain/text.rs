@@ -53,6 +53,7 @@ impl<'a> Page<'a> {
                 [] => (BAD, "cannot start"),
                 _ if !route.reaches_upstream() => (GOOD, "never reaches the upstream"),
                 [first, ..] if first.is_upstream(&route.image) => (DOUBTFUL, "goes straight to the registry"),
+                _ if route.takes_layers_from_upstream => (BAD, "takes its layers from the upstream"),
                 _ => (DOUBTFUL, "falls back to the upstream"),
             };
             self.line(2, &[(Style::new(), &format!("{}: ", route.puller.word())), (style, verdict)]);
@@ -64,8 +65,12 @@ impl<'a> Page<'a> {
             for (position, hop) in route.hops.iter().enumerate() {
                 let url = format!("{}. {}", position + 1, hop.url(&route.image));
                 let cause = hop.origin.as_ref().map(place).unwrap_or_default();
-                let role = if hop.is_upstream(&route.image) { "  upstream" } else { "" };
-                self.line(4, &[(Style::new(), &url), (DOUBTFUL, role), (FAINT, &cause)]);
+                let role = match hop {
+                    _ if hop.is_blocked => (GOOD, "  upstream, blocked"),
+                    _ if hop.is_upstream(&route.image) => (DOUBTFUL, "  upstream"),
+                    _ => (DOUBTFUL, ""),
+                };
+                self.line(4, &[(Style::new(), &url), role, (FAINT, &cause)]);
                 under_hop(self, (index, position));
             }
             route.remarks.iter().for_each(|remark| self.line(4, &[(FAINT, &format!("note: {remark}"))]));
@@ -74,6 +79,10 @@ impl<'a> Page<'a> {
 
     /// The login and the trust at one hop.
     pub fn details(&mut self, hop: &Hop, pulls: &PullConfig) {
+        if hop.is_blocked {
+            return self
+                .line(7, &[(FAINT, "no request leaves the node, since `settings.network.hosts` has this name")]);
+        }
         let login = match (&hop.credential, &pulls.fetched_at_boot) {
             _ if hop.gets_ecr_token => "ECR token of the node's role".to_owned(),
             (Some(credential), _) => format!("login {}", self.concealed.mask(&credential.name)),

@@ -26,7 +26,8 @@ use crate::ingest::{self, Document, Kind, containerd_files};
 use crate::load::Input;
 use crate::model::{Os, Target};
 use crate::os::containerd::pulls::NEWEST;
-use crate::os::pulls::files;
+use crate::secret::Text;
+
 use crate::report::{Code, Findings, Origin, SourceFile};
 
 const FORMATS: &str = "import takes a registries.yaml, a Rancher or EKS Anywhere `Cluster`, a KubeOne manifest, Kubespray's \
@@ -60,20 +61,27 @@ pub fn from_file(input: &Input, findings: &mut Findings) -> Option<SpecDraft> {
     let document = Document::new(input.name(), &input.read_or_report(&LocalSystem, findings)?, findings)?;
     let (origin, text) = (&document.origin, &document.content.text);
     let mut draft = SpecDraft::new(origin);
-    let as_toml = || files::toml(&Node::new_text(text.as_str(), origin));
+    // A value that cannot be read would be missing from the spec.
+    let as_toml = |findings: &mut Findings| {
+        let parsed =
+            parse(&Arc::new(SourceFile::new(input.name(), text)), text, &Literal(|it| Text::from(it)), findings);
+        parsed.parsed_completely.then_some(parsed.root)
+    };
     if document.kind == Kind::BottlerocketSettings {
-        // Unless it is not TOML at all, its faults are left for `check` to report in the spec.
+        // Unless a part of it cannot be read, its faults are left for `check` to report in the spec.
         let mut faults = findings.trial();
         let settings = ingest::bottlerocket::check(
             document.as_user_data(&Target::default()),
             Options::default().check_options(),
             &mut faults,
         );
-        let root = as_toml().map_err(|_| findings.absorb(faults)).ok()?;
+        let Some(root) = as_toml(&mut Findings::default()) else {
+            findings.absorb(faults);
+            return None;
+        };
         bottlerocket::import(settings?.settings, &root, &mut draft);
     } else if document.kind == Kind::ContainerdConfig {
-        let report = |_| parse(&Arc::new(SourceFile::new(input.name(), text)), text, &Literal(|_| ()), findings);
-        containerd::import(&as_toml().map_err(report).ok()?, &mut draft);
+        containerd::import(&as_toml(findings)?, &mut draft);
     } else {
         let documents =
             if document.kind == Kind::Mime { Vec::new() } else { yaml::read::parse(&input.name(), text, findings)? };

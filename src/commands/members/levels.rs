@@ -1,7 +1,7 @@
 //! Makes the members of a fleet. Their options come from the fleet, the group, the cluster and the flags, in that order.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,13 +9,13 @@ use serde_json::json;
 
 use super::overridden::{self, Cluster};
 use super::{Destination, InFleet, Member, selector};
-use crate::base::Keyword;
 use crate::base::limits::MEMBERS;
+use crate::base::{Keyword, RealPath};
 use crate::commands::Options;
 use crate::document::Node;
 use crate::load::template::variables::{self, VariableSet, VariableSource, Variables};
 use crate::load::{Input, LoadOptions, fleet};
-use crate::model::{Encoding, Form, Os, Target, Via};
+use crate::model::{Encoding, Form, OUTPUT_EXTENSIONS, Os, Target, Via};
 use crate::report::{Allowance, Code, Finding, Findings, SourceFile};
 use crate::stores::StoreOptions;
 
@@ -122,18 +122,34 @@ fn options(levels: &[&Level; 3], cluster: &str, group: &str, flags: &Options) ->
     options
 }
 
-/// The extension is left out of the comparison. On macOS, names that differ only in case are one file.
+/// Members that are not selected count too. Their forms are not known yet, so every extension is taken to be theirs.
 fn refuse_shared_paths(members: &[Member], findings: &mut Findings) {
-    let mut taken = HashMap::new();
+    let mut report = |member: &InFleet, other: &InFleet, path: &Path| {
+        let message = format!("`{}` and `{}` would both be written to `{}`", other.name, member.name, path.display());
+        findings.add(Code::InvalidFleet, &member.origin, message).hint("rename one, or give it another `output`");
+    };
+    let (mut taken, mut files) = (HashMap::new(), Vec::new());
     for member in members.iter().filter_map(|member| member.in_fleet.as_ref()) {
-        let path: PathBuf = match &member.destination {
-            Some(Destination::File(path)) => path.components().collect(),
-            Some(Destination::Folder(folder)) => folder.join(&*member.name).components().collect(),
+        let (path, is_file) = match &member.destination {
+            Some(Destination::File(path)) => (path.clone(), true),
+            Some(Destination::Folder(folder)) => (folder.join(&*member.name), false),
             None => continue,
         };
-        if let Some(other) = taken.insert(path.to_string_lossy().to_lowercase(), &member.name) {
-            let message = format!("`{other}` and `{}` would both be written to `{}`", member.name, path.display());
-            findings.add(Code::InvalidFleet, &member.origin, message).hint("rename one, or give it another `output`");
+        let real = RealPath::of(&path).without_case();
+        if let Some((other, _)) = taken.insert(real.clone(), (member, is_file)) {
+            report(member, other, &path);
+        }
+        files.extend(is_file.then_some((member, path, real)));
+    }
+    for (member, path, real) in files {
+        // The file may be in another member's tree, or be its file with the extensions that it gets.
+        let stems = std::iter::successors(Some(real.clone()), |path| {
+            let extension = path.extension()?.to_str()?;
+            OUTPUT_EXTENSIONS.contains(&extension).then(|| path.with_extension(""))
+        });
+        let by_stem = stems.skip(1).filter_map(|stem| taken.get(&stem)).filter(|(_, is_file)| !is_file);
+        if let Some((other, _)) = real.ancestors().skip(1).filter_map(|above| taken.get(above)).chain(by_stem).next() {
+            report(member, other, &path);
         }
     }
 }
@@ -144,7 +160,7 @@ impl Level {
         let options =
             LoadOptions { fleet_variables: self.variables.clone(), variable_files: Vec::new(), ..flags.load.clone() };
         let sets = variables::gather(&options, &mut Findings::default()).unwrap_or_default();
-        variables::combine(&sets, &Variables::new()).0
+        variables::combine(sets.iter().map(Arc::as_ref), &VariableSet::new(Variables::new())).values
     }
 
     fn read(table: &Node<String>, folder: &Path, flags: &Options, findings: &mut Findings) -> Self {
@@ -158,7 +174,7 @@ impl Level {
             table.items_at(key).iter().filter_map(open).collect()
         };
         let (spec, layers, variable_files) = (files("spec").pop(), files("with"), files("vars-files"));
-        let own_variables = table.get("vars").map(|table| Arc::new(VariableSet::of_table(table, findings)));
+        let own_variables = table.get("vars").map(|table| Arc::new(VariableSet::of_table(table)));
         let file = text("output").map(|path| Destination::File(folder.join(path)));
         Self {
             spec,

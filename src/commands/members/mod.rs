@@ -4,7 +4,6 @@ mod levels;
 mod overridden;
 mod unused;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -17,6 +16,7 @@ use crate::deliver::Rendering;
 use crate::load::{Input, fleet};
 use crate::report::{Code, Finding, Findings, Origin, Report};
 use crate::resolve::Sources;
+use crate::stores::StoreId;
 
 pub struct Member {
     pub input: Input,
@@ -117,14 +117,17 @@ pub fn sources(members: &[Member]) -> Option<Sources<'_>> {
 
 /// Reports members of a fleet that would store different documents at one address, as far as that shows without secrets.
 pub fn refuse_shared_stores(members: &[Member], jobs: &mut [Job], renderings: &[Option<Rendering>]) {
-    let mut first = HashMap::new();
+    let mut first: Vec<(StoreId, &Arc<str>, String)> = Vec::new();
     for ((member, job), rendering) in members.iter().zip(jobs).zip(renderings) {
         let Some((name, stored)) = member.name().zip(rendering.as_ref().and_then(|it| it.stored.as_ref())) else {
             continue;
         };
-        let access = member.options.stores.access(&stored.store.store_address());
+        let Some(id) = stored.store.id(&member.options.stores) else { continue };
         let document = stored.outline();
-        let (other, theirs) = first.entry(access.of_account()).or_insert((name, document.clone()));
+        let Some((_, other, theirs)) = first.iter().find(|(other, ..)| other.is(&id)) else {
+            first.push((id, name, document));
+            continue;
+        };
         if *theirs != document {
             let message = format!("`{other}` has other secret settings than this member, but the same store");
             let hint =

@@ -96,7 +96,9 @@ impl<'a> Probe<'a> {
         let (mut attempts, mut known) = (Vec::new(), HashMap::new());
         let mut plan = |route: &'a Route, position: usize, hop: &'a Hop| {
             let is_configured = position == 0 && configured.contains(&route.image.registry);
-            if hop.root.scheme.is_none() || hop.root.host.contains('<') {
+            if hop.is_blocked {
+                return Err("the node blocks this upstream");
+            } else if hop.root.scheme.is_none() || hop.root.host.contains('<') {
                 return Err("it has no name that could be tried");
             } else if hop.is_upstream(&route.image)
                 && !(self.reaches_upstreams || is_configured || mirrors.contains(&hop.root.host))

@@ -1,22 +1,22 @@
 //! Makes the stored half of a spec's settings, and keeps the store in step with it.
 
 mod owner;
+mod selection;
 mod sync;
 
-use std::collections::{HashMap, HashSet};
-
 use self::owner::{Root, owner};
+use self::selection::Selection;
 use super::consumer::{Consumer, check_encoding};
 use super::explain::ExplainedNode;
 use super::members::{self, Member};
 use super::pipeline::{self, Job};
 use crate::deliver::Rendering;
 use crate::document::Node;
-use crate::os::bottlerocket::boot::{self, BootStore, Resource, StoredSettings, split};
+use crate::os::bottlerocket::boot::{self, BootStore, StoredSettings, split};
 use crate::os::bottlerocket::{self};
 use crate::report::{Code, Findings, Report};
 use crate::resolve::{ReadLevel, Sources};
-use crate::stores::{Access, StoreOptions};
+use crate::stores::{Access, StoreId, StoreOptions};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -36,9 +36,14 @@ pub struct Publication {
     /// It holds the secrets. It is empty if the action is `Locate`.
     pub document: String,
     /// This is known only once the document is stored.
-    pub resource: Option<Resource>,
+    pub arn: Option<String>,
     /// How the store is reached.
     pub options: StoreOptions,
+    /// The user data and the document together.
+    settings: Node,
+    /// What its store is, whatever the spelling.
+    store_id: Option<StoreId>,
+    is_selected: bool,
     owner: String,
     /// Its name as an owner if it was published before `git init`.
     former_owner: String,
@@ -52,11 +57,15 @@ pub struct Publication {
 /// Nothing is stored unless every spec passes, and with `probes` unless its logins work.
 /// There are no publications if the report fails.
 pub fn publish(members: Vec<Member>, action: Action, probes: bool) -> (Vec<Publication>, Report) {
-    let (members, mut jobs) = load_those_with_stores(members);
+    let Selection { members, mut jobs, store_ids, unknown_member } = Selection::of(members, action != Action::Locate);
     let read_level = if action == Action::Locate { ReadLevel::Offline } else { ReadLevel::All };
     let mut publications = make_all(&members, &mut jobs, read_level).unwrap_or_default();
+    for (publication, id) in publications.iter_mut().zip(&store_ids) {
+        publication.store_id.clone_from(id);
+    }
     if action != Action::Locate {
         refuse_shared_stores(&publications, &mut jobs);
+        selection::report_failed_sharers(&members, &mut jobs, &store_ids);
     }
     #[cfg(feature = "probe")]
     if probes && sync::all_pass(&jobs) {
@@ -70,7 +79,9 @@ pub fn publish(members: Vec<Member>, action: Action, probes: bool) -> (Vec<Publi
     let slowest = publications.iter().map(|it| &it.options).max_by_key(|options| options.deadline);
     if let Some(deadline) = slowest.filter(|_| sync::all_pass(&jobs)).map(StoreOptions::start) {
         match action {
-            Action::Store { force } => sync::store(&mut publications, &mut jobs, deadline, force),
+            Action::Store { force } => {
+                sync::store(&mut publications, &mut jobs, deadline, force, unknown_member.as_deref())
+            }
             Action::Check => sync::compare(&publications, &mut jobs, deadline),
             Action::Print | Action::Locate => {}
         }
@@ -79,31 +90,6 @@ pub fn publish(members: Vec<Member>, action: Action, probes: bool) -> (Vec<Publi
     members.iter().zip(jobs).for_each(|(member, job)| report.append(job.into_report().of_member(member.name())));
     let selected = publications.into_iter().zip(&members).filter(|(_, member)| report.passed() && member.is_selected());
     (selected.map(|(publication, _)| publication).collect(), report)
-}
-
-/// Leaves out the members of a fleet whose secrets are inline, unless there are no others. A member that is not
-/// selected stays if it has the store of one that is, since its nodes would get that document too.
-fn load_those_with_stores(members: Vec<Member>) -> (Vec<Member>, Vec<Job>) {
-    let jobs = members::load_all(&members);
-    let store_of = |job: &Job| {
-        let address = job.spec.fetch_at_boot().and(job.spec.root.at("secrets.store"))?;
-        let access =
-            job.options.stores.access(&BootStore::parse(address.literal()?, &address.origin).ok()?.store_address());
-        Some(access.of_account())
-    };
-    let all = members.into_iter().zip(jobs).collect::<Vec<_>>();
-    let stores: HashSet<_> =
-        all.iter().filter(|(member, _)| member.is_selected()).filter_map(|(_, job)| store_of(job)).collect();
-    let is_needed = |(member, job): &(Member, Job)| match member.is_selected() {
-        true => {
-            member.in_fleet.is_none()
-                || stores.is_empty()
-                || job.spec.fetch_at_boot().is_some()
-                || !job.findings.passes(false)
-        }
-        false => store_of(job).is_some_and(|store| stores.contains(&store)),
-    };
-    all.into_iter().filter(is_needed).unzip()
 }
 
 /// Checks the user data that goes with the document, since nodes need both.
@@ -137,6 +123,7 @@ fn make(member: &Member, job: &mut Job, rendering: Rendering, sources: &mut Sour
     let (mut user_data, StoredSettings { store, settings: mut stored, mut whole }) =
         (documents.into_settings()?, stored?);
     let node = ExplainedNode::new(bottlerocket::pulls::read(whole.clone(), &target), &job.spec);
+    let settings = whole.clone();
     let is_offline = job.read_level == ReadLevel::Offline;
     if unresolved.has_secret_settings && !is_offline {
         // `render` reads no secret, so here it may write other user data. The document gets all that differs from that.
@@ -145,30 +132,49 @@ fn make(member: &Member, job: &mut Job, rendering: Rendering, sources: &mut Sour
         let differs =
             |unit: &Node, other: Option<&Node>| other.is_none_or(|it| it.expose_as_json() != unit.expose_as_json());
         stored = split::take(&mut whole, Some(&user_data), &differs);
+        if let Some(commands) = stored.get("bootstrap-commands") {
+            let message = "this needs a bootstrap command, which `render` cannot write without reading a secret";
+            let hint =
+                "give the mirrors and the containers' `source` with `secret = false`, or use `deliver = \"inline\"`";
+            job.findings.add(Code::BootDelivery, &commands.origin, message).hint(hint);
+        }
     }
-    let stored = boot::never_empty(stored, &user_data);
+    let stored = boot::with_logins(stored, &user_data);
     store.check_size(&stored, &mut job.findings);
     let document =
         if is_offline { String::new() } else { store.document(&stored, unresolved.require(true, &mut job.findings)?) };
     let [owner, former_owner] = [Root::Repository, Root::FileSystem].map(|root| owner(member, &job.spec, root));
     let subject = member.name().map_or_else(|| owner.clone(), ToString::to_string);
     let options = job.options.stores.clone();
-    Some(Publication { store, document, resource: None, options, owner, former_owner, subject, node })
+    let is_selected = member.is_selected();
+    Some(Publication {
+        store,
+        document,
+        arn: None,
+        settings,
+        store_id: None,
+        is_selected,
+        options,
+        owner,
+        former_owner,
+        subject,
+        node,
+    })
 }
 
 fn refuse_shared_stores(publications: &[Publication], jobs: &mut [Job]) {
-    let mut by_name: HashMap<_, Vec<(&Publication, Option<String>)>> = HashMap::new();
-    for (publication, job) in publications.iter().zip(jobs) {
-        let access = publication.access();
-        let Some(address) = access.address.aws() else { continue };
-        let name = (access.identity.account().to_owned(), std::mem::discriminant(&access.address), address.id.clone());
-        // A region that is not stated may be any.
-        let may_be_same =
-            |region: &Option<String>| region.is_none() || address.region.is_none() || *region == address.region;
-        let earlier = by_name.entry(name).or_default();
-        match earlier.iter().find(|(_, region)| may_be_same(region)) {
-            Some((first, _)) => publication.refuse_unless_same_as(first, &mut job.findings),
-            None => earlier.push((publication, address.region.clone())),
+    for (index, (publication, job)) in publications.iter().zip(jobs).enumerate() {
+        let may_share = |other: &&Publication| {
+            publication.store_id.as_ref().zip(other.store_id.as_ref()).is_some_and(|(ours, it)| ours.may_be(it))
+        };
+        if let Some(other) =
+            publications[..index].iter().filter(may_share).find(|it| it.document != publication.document)
+        {
+            let message = format!(
+                "`{}` and `{}` have different secret settings, but the same store",
+                other.subject, publication.subject
+            );
+            job.findings.add(Code::StoreTaken, &publication.store.origin, message).hint("give each its own `store`");
         }
     }
 }
@@ -176,16 +182,5 @@ fn refuse_shared_stores(publications: &[Publication], jobs: &mut [Job]) {
 impl Publication {
     fn access(&self) -> Access {
         self.options.access(&self.store.store_address())
-    }
-
-    /// Reports two specs that share a store but have different documents.
-    fn refuse_unless_same_as(&self, first: &Publication, findings: &mut Findings) {
-        if self.document != first.document {
-            let message = format!(
-                "`{}` and `{}` have different secret settings, but the same store",
-                first.subject, self.subject
-            );
-            findings.add(Code::StoreTaken, &self.store.origin, message).hint("give each its own `store`");
-        }
     }
 }

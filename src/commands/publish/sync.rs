@@ -4,9 +4,12 @@ use indexmap::IndexMap;
 
 use super::Publication;
 use crate::commands::pipeline::Job;
-use crate::os::bottlerocket::boot::Resource;
+use crate::document::Node;
+use crate::model::settings::command_words;
+use crate::os::bottlerocket::boot;
 use crate::report::{Code, Findings, Problem};
-use crate::stores::{Access, Content, Deadline, Document, EncryptionKey, Inspection, read_documents, run_concurrently};
+use crate::secret::Text;
+use crate::stores::{Access, Content, Deadline, Document, EncryptionKey, read_documents, run_concurrently};
 
 /// The specs that share one store, by their indexes, and what that store holds.
 struct Group {
@@ -64,15 +67,29 @@ pub fn compare(publications: &[Publication], jobs: &mut [Job], deadline: Deadlin
     }
 }
 
-pub fn store(publications: &mut [Publication], jobs: &mut [Job], deadline: Deadline, force: bool) {
+/// `unknown_member` is a member of the fleet whose store is not known.
+pub fn store(
+    publications: &mut [Publication],
+    jobs: &mut [Job],
+    deadline: Deadline,
+    force: bool,
+    unknown_member: Option<&str>,
+) {
     let (mut writes, mut outcomes) = (Vec::new(), Vec::new());
     let groups = inspect(publications, jobs, deadline);
     for group in &groups {
         let (first, findings) = (&publications[group.specs[0]], &mut jobs[group.specs[0]].findings);
         let sharers: Vec<&Publication> = group.specs.iter().map(|index| &publications[*index]).collect();
-        match decide(first, &sharers, group.existing.as_ref(), force) {
+        let decision = decide(first, &sharers, group.existing.as_ref(), force);
+        match decision
+            .and_then(|it| keep_for(unknown_member.filter(|_| !force), group.existing.as_ref(), first).map(|()| it))
+        {
             Ok((outcome, write)) => {
-                group.existing.iter().for_each(|existing| check_key(first, existing, findings));
+                if let Some(existing) = group.existing.as_ref().filter(|existing| !existing.content.is(&first.document))
+                {
+                    check_key(first, existing, findings);
+                    check_removals(first, existing, findings);
+                }
                 outcomes.push((outcome, write.is_some()));
                 writes.extend(write.map(|write| (first.access(), write)));
             }
@@ -83,16 +100,23 @@ pub fn store(publications: &mut [Publication], jobs: &mut [Job], deadline: Deadl
         return;
     }
     let mut written = run_concurrently(writes, deadline, async |clients, address, write: &Write| {
-        clients.write(address, write.existing.as_ref(), &write.text, &write.owner).await
+        let result = clients.write(address, write.existing.as_ref(), &write.text, &write.owner).await;
+        // If the reply to a creation is lost, the repeated request fails on what the first one has stored.
+        if result.is_err()
+            && write.existing.is_none()
+            && let Ok(Some(stored)) = clients.inspect(address).await
+            && stored.content.is(&write.text)
+            && stored.owner.as_ref() == Some(&write.owner)
+        {
+            return Ok(Some(stored.arn));
+        }
+        result
     })
     .into_iter();
     for (group, (outcome, is_written)) in groups.into_iter().zip(outcomes) {
         let result = if is_written { written.next().unwrap_or(Ok(None)) } else { Ok(None) };
-        let resource = match group.existing {
-            Some(existing) => Some(Resource { kms_key: existing.key.custom().map(str::to_owned), arn: existing.arn }),
-            None => result.clone().ok().flatten().map(|arn| Resource { arn, kms_key: None }),
-        };
-        group.specs.iter().for_each(|index| publications[*index].resource.clone_from(&resource));
+        let arn = group.existing.map(|existing| existing.arn).or(result.clone().ok().flatten());
+        group.specs.iter().for_each(|index| publications[*index].arn.clone_from(&arn));
         report(&publications[group.specs[0]], result.map(|_| outcome), &mut jobs[group.specs[0]].findings);
     }
 }
@@ -102,26 +126,37 @@ fn inspect(publications: &[Publication], jobs: &mut [Job], deadline: Deadline) -
     let addresses = by_address(publications);
     let calls = addresses.keys().map(|address| (address.clone(), ())).collect();
     let inspections = run_concurrently(calls, deadline, async |clients, address, ()| clients.inspect(address).await);
-    let mut groups: IndexMap<(String, String), Group> = IndexMap::new();
+    let mut groups: Vec<Group> = Vec::new();
     for (specs, inspection) in addresses.into_values().zip(inspections) {
-        let (publication, findings) = (&publications[specs[0]], &mut jobs[specs[0]].findings);
-        match inspection {
-            Ok(Inspection { identity, document }) => {
-                // A name is a store only within its account.
-                let account = if identity.starts_with("arn:") {
-                    String::new()
-                } else {
-                    publication.access().identity.account().to_owned()
-                };
-                let group =
-                    groups.entry((account, identity)).or_insert(Group { specs: Vec::new(), existing: document });
-                group.specs.extend(specs);
-                publication.refuse_unless_same_as(&publications[group.specs[0]], findings);
-            }
-            Err(failure) => report(publication, Err(failure), findings),
+        let publication = &publications[specs[0]];
+        let is_same = |group: &&mut Group| {
+            let ids = publications[group.specs[0]].store_id.as_ref().zip(publication.store_id.as_ref());
+            ids.is_some_and(|(theirs, ours)| theirs.is(ours))
+        };
+        match (inspection, groups.iter_mut().find(is_same)) {
+            (Ok(_), Some(group)) => group.specs.extend(specs),
+            (Ok(existing), None) => groups.push(Group { specs, existing }),
+            (Err(failure), _) => report(publication, Err(failure), &mut jobs[specs[0]].findings),
         }
     }
-    groups.into_values().collect()
+    groups.retain(|group| group.specs.iter().any(|index| publications[*index].is_selected));
+    groups
+}
+
+/// Refuses to change a document that may be that of `unknown_member`.
+fn keep_for(
+    unknown_member: Option<&str>,
+    existing: Option<&Document>,
+    publication: &Publication,
+) -> Result<(), Problem> {
+    match unknown_member.zip(existing.map(|existing| &existing.content)) {
+        Some((member, Content::Text(text))) if *text != publication.document => Err(Problem::new(
+            Code::StoreTaken,
+            format!("may hold the document of `{member}`, which cannot be loaded"),
+            "correct that member; `bootdata check` names its fault. If its store is another, pass `--force`",
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// What to say of a store, and what to write to it. Any of the specs that share it may be its owner.
@@ -168,23 +203,23 @@ fn decide(
 }
 
 fn check_key(publication: &Publication, existing: &Document, findings: &mut Findings) {
-    let store = &publication.store;
-    match &existing.key {
-        EncryptionKey::Custom(key) => {
-            let message = format!(
-                "`{store}` is encrypted with the KMS key `{key}`, so a node also needs `kms:Decrypt` on that key"
-            );
-            findings.add(Code::KmsKey, &store.origin, message).hint(
-                "attach the policy that `publish` prints, since those of `--iam-policy` and Terraform lack this; then \
-                 allow `kms-key`",
-            );
-        }
-        EncryptionKey::NotVisible if !existing.content.is(&publication.document) => {
-            let message =
-                format!("the KMS key of `{store}` cannot be seen, so its new version may get the default key");
-            let hint = "allow the IAM action `ssm:DescribeParameters`, or allow `kms-key` if the parameter has the default key";
-            findings.add(Code::KmsKey, &store.origin, message).hint(hint);
-        }
-        EncryptionKey::NotVisible | EncryptionKey::Default => {}
+    if matches!(existing.key, EncryptionKey::NotVisible) {
+        let store = &publication.store;
+        let message = format!("the KMS key of `{store}` cannot be seen, so its new version may get the default key");
+        let hint =
+            "allow the IAM action `ssm:DescribeParameters`, or allow `kms-key` if the parameter has the default key";
+        findings.add(Code::KmsKey, &store.origin, message).hint(hint);
+    }
+}
+
+fn check_removals(publication: &Publication, existing: &Document, findings: &mut Findings) {
+    let (store, Content::Text(text)) = (&publication.store, &existing.content) else { return };
+    // The keys of a document that bootdata did not publish may be anything.
+    let Some(earlier) = command_words::from_document(text).filter(|_| existing.owner.is_some()) else { return };
+    let earlier = Node::from_json(&earlier, &store.origin).map(&mut |text, _| Text::new(text, true));
+    for key in boot::kept_on_nodes(&earlier, &publication.settings) {
+        let message = format!("`{key}` is removed from `{store}`, but running nodes keep it, even after a reboot");
+        let hint = "replace the nodes; or keep it in the spec, and turn it off there";
+        findings.add(Code::KeptOnNodes, &store.origin, message).hint(hint);
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::model::settings::{self, KEYS, SETTINGS, Setting};
 use crate::model::{Families, Version};
-use crate::report::{Code, CodeClass};
+use crate::report::{Code, CodeClass, Severity};
 
 const NOTICE: &str = "<!-- Generated from the code by scripts/generate. -->";
 
@@ -12,7 +12,9 @@ pub fn codes() -> String {
          `bootdata rule CODE` prints that page.\nThe names are stable, and the table gives the usual severity.\n\n\
          You can [accept](check.md#accepting-findings) any code that has no mark. A code that is marked † cannot be \
          accepted, because the\noutput would be incomplete. The same holds for ‡, which also means that the cause is \
-         outside the input, and that the exit status is 3.\n"
+         outside the input, and that the exit status is 3.\n\n\
+         A *refusal* is a warning in finished user data. In a spec it is an error wherever the harm is certain, so no \
+         output is written.\n"
     );
     for (topic, codes) in Code::by_topic() {
         page += &format!("\n## {topic}\n\n| Code | Severity | Meaning |\n|---|---|---|\n");
@@ -23,7 +25,9 @@ pub fn codes() -> String {
                 CodeClass::Outside => " ‡",
             };
             let name = code.name();
-            page += &format!("| [`{name}`](rules/{name}.md){mark} | {} | {} |\n", code.severity(), code.summary());
+            let is_refusal = code.stops_output() && code.severity() == Severity::Warning;
+            let severity = if is_refusal { "refusal".to_owned() } else { code.severity().to_string() };
+            page += &format!("| [`{name}`](rules/{name}.md){mark} | {severity} | {} |\n", code.summary());
         }
     }
     page

@@ -99,13 +99,13 @@ const TARGET: &[Key] = &[
         Kind::Choice(Via::words),
         "How the bytes travel. It follows the variant's platform, and is otherwise `ec2`.",
     ),
-    key("fallback", Kind::Flag, "Whether pulls may go on to the upstream. Bottlerocket cannot turn this off."),
+    key("fallback", Kind::Flag, "Whether pulls may go on to the upstream. Bottlerocket cannot turn this off for `*`."),
     key("pause-image", Kind::Text, "The image of a pod's sandbox, if it is not the runtime's own choice."),
 ];
 
 pub const MIRROR: &[Key] = &[
     key("endpoints", Kind::Endpoints, "The mirrors, written as they would stand before an image name."),
-    key("fallback", Kind::Flag, "Whether a pull may go on to the upstream. Bottlerocket cannot turn this off."),
+    key("fallback", Kind::Flag, "Whether a pull may go on to the upstream. Bottlerocket cannot turn this off for `*`."),
     key(
         "host-login",
         Kind::Flag,

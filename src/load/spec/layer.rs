@@ -43,6 +43,16 @@ impl ParsedLayer {
 /// Returns whether the file uses anything that plain user data lacks.
 fn expand(root: &mut Node<Expr>, folder: &Path, findings: &mut Findings) -> bool {
     let mut layer = Layer { references: References { folder, findings } };
+    if let Some(fleet) = root.get("fleet").filter(|fleet| fleet.table().is_some()) {
+        let hint = "name the spec of one of its groups; only a command's own argument may be a fleet";
+        layer
+            .references
+            .findings
+            .add(Code::WrongFormat, &fleet.origin.on_key(), "this is a fleet, and not a spec")
+            .hint(hint);
+        *root = Node::new_table([], &root.origin);
+        return true;
+    }
     let has_our_keys = BOOTDATA.iter().any(|key| root.get(key.name).is_some());
     if !has_our_keys {
         layer.drop_stray_tables(root);

@@ -11,6 +11,7 @@ use crate::base::{CachedSystem, HostSystem, LocalSystem, choices, near_miss};
 use crate::document::Node;
 use crate::load::Input;
 use crate::load::cache::LoadCache;
+use crate::load::template::spelling::Spellings;
 use crate::load::template::variables::{self, VariableSet, VariableSource, Variables};
 use crate::load::template::{Runner, builtin, provenance};
 use crate::model::Expr;
@@ -47,8 +48,8 @@ pub struct LoadOptions {
     pub fleet_variables: Vec<VariableSource>,
     pub variable_files: Vec<Input>,
     pub variables: Variables,
-    /// The variables with a number that is printed in another spelling than it was given in.
-    pub respelt_variables: Vec<String>,
+    /// How the numbers in `variables` were typed.
+    pub spellings: Spellings,
     pub system: Arc<dyn HostSystem>,
     /// It is set only for one run over many specs, during which no file is expected to change.
     pub cache: Option<Arc<LoadCache>>,
@@ -63,26 +64,14 @@ impl LoadOptions {
 
 impl Default for LoadOptions {
     fn default() -> Self {
-        let (layers, fleet_variables, variable_files, variables, respelt_variables, cache) = Default::default();
-        Self {
-            layers,
-            fleet_variables,
-            variable_files,
-            variables,
-            respelt_variables,
-            system: Arc::new(LocalSystem),
-            cache,
-        }
+        let (layers, fleet_variables, variable_files, variables, spellings, cache) = Default::default();
+        Self { layers, fleet_variables, variable_files, variables, spellings, system: Arc::new(LocalSystem), cache }
     }
 }
 
 pub fn load(input: &Input, options: &LoadOptions, findings: &mut Findings) -> Spec {
     let file = Origin::named(input.name());
-    for name in &options.respelt_variables {
-        findings
-            .add(Code::RespeltNumber, &file, format!("a number in `--var-json {name}` is printed in another spelling"))
-            .hint("if it is a version or a name, put it in quotes, or use `--var`");
-    }
+    let flags = VariableSet::new(options.variables.clone()).with_spellings(options.spellings.clone());
     let sets = variables::gather(options, findings);
     let mut loader = Loader {
         spec: Spec {
@@ -94,7 +83,7 @@ pub fn load(input: &Input, options: &LoadOptions, findings: &mut Findings) -> Sp
             used_variables: Vec::new(),
         },
         // Without all its variables, a template would only report what is missing.
-        runner: sets.as_ref().map(|sets| Runner::new(sets, &options.variables, options.cache.clone())),
+        runner: sets.as_ref().map(|sets| Runner::new(sets, &flags, options.cache.clone())),
         sets: sets.unwrap_or_default(),
         cache: options.cache.as_deref(),
         bytes: 0,
@@ -112,7 +101,7 @@ pub fn load(input: &Input, options: &LoadOptions, findings: &mut Findings) -> Sp
     loader.report_unused(if options.fleet_variables.is_empty() { &options.variables } else { &no_flags }, &file);
     let Loader { mut spec, findings, sets, mentions, runner, .. } = loader;
     spec.used_variables = mentions.unwrap_or_default();
-    spec.used_variables.retain(|name| runner.as_ref().is_some_and(|it| it.variables.contains_key(name)));
+    spec.used_variables.retain(|name| runner.as_ref().is_some_and(|it| it.variables.values.contains_key(name)));
     if !sets.is_empty() {
         let flags: Vec<String> = options.variables.keys().cloned().collect();
         findings.relocate = Some(Arc::new(move |finding| provenance::relocate(finding, &sets, &flags)));
@@ -197,14 +186,13 @@ impl Loader<'_> {
     }
 
     /// Puts `[vars]` beneath the variables, and returns those as they were.
-    fn add_defaults(&mut self, table: &Node<Expr>) -> Option<Variables> {
+    fn add_defaults(&mut self, table: &Node<Expr>) -> Option<VariableSet> {
         let table = table.map(&mut |expr, _| expr.literal().unwrap_or_default().to_owned());
-        let defaults = Arc::new(VariableSet::of_table(&table, self.findings));
-        let mut values = defaults.values.clone();
-        self.sets.insert(0, defaults);
+        let defaults = Arc::new(VariableSet::of_table(&table));
+        self.sets.insert(0, Arc::clone(&defaults));
         let runner = self.runner.as_mut()?;
-        variables::merge(&mut values, runner.variables.clone());
-        Some(runner.replace_variables(values))
+        let all = variables::combine([&*defaults, &runner.variables], &VariableSet::new(Variables::new()));
+        Some(runner.replace_variables(all))
     }
 
     fn parse(&mut self, file: SourceFile, folder: &Path) -> ParsedLayer {
@@ -258,7 +246,8 @@ impl Loader<'_> {
 
     /// Only likely typos are reported, since one command may serve specs with different needs.
     fn report_unused(&mut self, flags: &Variables, file: &Origin) {
-        let Some(given) = self.runner.as_ref().map(|it| &it.variables).filter(|_| self.spec.parsed_completely) else {
+        let Some(given) = self.runner.as_ref().map(|it| &it.variables.values).filter(|_| self.spec.parsed_completely)
+        else {
             return;
         };
         for name in given.keys() {

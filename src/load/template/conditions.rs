@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::scan::{Token, closing, component_end};
 
 /// Operators that always give a boolean.
-const COMPARISONS: [&str; 8] = ["==", "!=", "<", ">", "<=", ">=", "is", "in"];
+pub const COMPARISONS: [&str; 8] = ["==", "!=", "<", ">", "<=", ">=", "is", "in"];
 
 /// The span of each tested part in the template, inner ones first. `is_condition` says whether the whole is tested.
 pub fn tested(tokens: &[Token<'_>], is_condition: bool) -> Vec<Range<usize>> {

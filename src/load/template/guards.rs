@@ -9,7 +9,9 @@ use tera::{Error, Kwargs, State, Tera, TeraResult, Value};
 
 use super::budget::{Budget, MULTIPLYING, PICKING};
 use super::markers::{Marked, Markers};
+use super::numbers::NumberUse;
 use super::variables::FalseWords;
+use crate::base::Keyword;
 
 /// Follows every variable and call: notes an undefined one.
 pub const READ: &str = "__read";
@@ -37,28 +39,31 @@ pub struct TemplateState {
     pub undefined: IndexSet<Range<usize>>,
     /// Where it tested a text that may have been meant as false.
     pub doubtful_conditions: IndexSet<Range<usize>>,
+    /// Where a number lost the spelling that it was typed in.
+    pub respelt_numbers: IndexSet<Range<usize>>,
     pub budget: Budget,
     false_words: FalseWords,
+    /// Whether any variable has a marker for a number.
+    has_numbers: bool,
 }
 
 #[derive(Clone, Default)]
 pub struct Guards(Arc<Mutex<TemplateState>>);
 
 impl Guards {
-    pub fn start(&self, markers: Markers, budget: Budget, false_words: FalseWords) {
-        *self.run() = TemplateState { markers, budget, false_words, ..TemplateState::default() };
+    pub fn start(&self, markers: Markers, budget: Budget, false_words: FalseWords, has_numbers: bool) {
+        *self.run() = TemplateState { markers, budget, false_words, has_numbers, ..TemplateState::default() };
     }
 
     pub fn register(&self, tera: &mut Tera) {
         type Filter = fn(&mut TemplateState, Value, &Kwargs) -> TeraResult<Value>;
-        let filters: [(&str, Filter); 7] = [
+        let filters: [(&str, Filter); 6] = [
             (READ, TemplateState::read),
             (PLAIN, TemplateState::plain),
             (PRINT, TemplateState::print),
             (TESTED, TemplateState::tested),
             (TURNS, TemplateState::turns),
             ("toml", TemplateState::toml),
-            ("safe", |_, value, _| Ok(value)),
         ];
         for (name, filter) in filters {
             let guards = self.clone();
@@ -109,13 +114,35 @@ impl TemplateState {
         if value.is_undefined() && !is_set(arguments, "optional") {
             return self.note_undefined(arguments);
         }
+        let value = self.use_numbers(value, arguments, NumberUse::Marker)?;
         if is_set(arguments, "inspected") && value.is_string() {
-            return self.plain(value, arguments);
+            return self.refuse_secret(value, arguments);
         }
         self.as_real_text(value)
     }
 
+    /// Turns the markers of numbers in `value` into what the expression needs. `default` is for a guard that does not say.
+    fn use_numbers(&mut self, value: Value, arguments: &Kwargs, default: NumberUse) -> TeraResult<Value> {
+        let needed = arguments.get::<&str>("numbers")?.and_then(|word| NumberUse::parse(word).ok()).unwrap_or(default);
+        if !self.has_numbers || needed == NumberUse::Marker {
+            return Ok(value);
+        }
+        let Ok(mut json) = serde_json::to_value(&value) else { return Ok(value) };
+        if !self.markers.replace_numbers(&mut json, needed) {
+            return Ok(value);
+        }
+        if needed == NumberUse::Respelt {
+            self.respelt_numbers.insert(span(arguments, "at")?);
+        }
+        Ok(Value::from_serializable(&json))
+    }
+
     fn plain(&mut self, value: Value, arguments: &Kwargs) -> TeraResult<Value> {
+        let value = self.use_numbers(value, arguments, NumberUse::Spelling)?;
+        self.refuse_secret(value, arguments)
+    }
+
+    fn refuse_secret(&mut self, value: Value, arguments: &Kwargs) -> TeraResult<Value> {
         self.pay_unless_picked(&value, arguments)?;
         let value = self.as_real_text(value)?;
         if value.as_str().is_some_and(|text| self.markers.holds(text, |marked| matches!(marked, Marked::Secret(_)))) {
@@ -132,6 +159,7 @@ impl TemplateState {
 
     /// Every text but the empty one counts as true.
     fn tested(&mut self, value: Value, arguments: &Kwargs) -> TeraResult<Value> {
+        let value = self.use_numbers(value, arguments, NumberUse::Value)?;
         let text = value.as_str().unwrap_or_default();
         if text.trim().eq_ignore_ascii_case("false") {
             return Err(Error::message(
@@ -156,7 +184,7 @@ impl TemplateState {
         let is_own_text = |marked: &Marked| matches!(marked, Marked::Literal(_) | Marked::Tag(_));
         let printed = match value.as_str() {
             Some(text) if is_set(arguments, "whole") && self.markers.holds(text, is_own_text) => text.to_owned(),
-            Some(text) if self.markers.is_data(text) => text.to_owned(),
+            Some(text) if self.is_kept_whole(text) => text.to_owned(),
             Some(text) => self.markers.add_weighing(Marked::Text(self.fill(text)?), weight),
             None if value.is_undefined() => return self.note_undefined(arguments),
             None if value.is_none() => {
@@ -195,9 +223,13 @@ impl TemplateState {
     /// A captured block holds markers, which filters and comparisons must not see.
     fn as_real_text(&self, value: Value) -> TeraResult<Value> {
         match value.as_str() {
-            Some(text) if !self.markers.is_data(text) => self.fill(text).map(Value::from),
+            Some(text) if !self.is_kept_whole(text) => self.fill(text).map(Value::from),
             _ => Ok(value),
         }
+    }
+
+    fn is_kept_whole(&self, text: &str) -> bool {
+        self.markers.is_data(text) || self.markers.number(text).is_some()
     }
 
     fn fill(&self, text: &str) -> TeraResult<String> {

@@ -7,12 +7,10 @@ use super::budget::PICKING;
 use super::conditions;
 use super::guards::{PLAIN, PRINT, READ, TESTED, TURNS, WRAPPED, is_wrapped};
 use super::markers::{Marked, Markers};
-use super::scan::{Piece, Token, closing, component_end};
+use super::numbers::NumberUse;
+use super::scan::{KEYWORDS, Piece, Token, closing, component_end};
+use crate::base::Keyword;
 
-const KEYWORDS: [&str; 16] = [
-    "true", "True", "false", "False", "none", "None", "null", "loop", "and", "or", "not", "is", "in", "if", "else",
-    "for",
-];
 /// Operators whose result depends on what a string holds.
 const INSPECTING: [&str; 11] = ["==", "!=", "<", ">", "<=", ">=", "and", "or", "not", "is", "in"];
 
@@ -24,14 +22,11 @@ pub struct Instrumented {
     pub markers: Markers,
     /// Offsets in the original, with what was inserted there.
     insertions: Vec<(usize, String)>,
-    /// The TOML strings in the original.
-    strings: Vec<Range<usize>>,
 }
 
 impl Instrumented {
     pub fn new(source: &str, pieces: &[Piece<'_>]) -> Self {
-        let strings = toml_strings(source, pieces);
-        let mut this = Self { text: String::new(), markers: Markers::new(), insertions: Vec::new(), strings };
+        let mut this = Self { text: String::new(), markers: Markers::new(), insertions: Vec::new() };
         let mut open_blocks = Vec::new();
         for piece in pieces {
             match piece {
@@ -75,12 +70,6 @@ impl Instrumented {
         original(span.start)..original(span.end)
     }
 
-    /// Inside quotes, a block with `| safe` is a value, so that its backslashes and quotes stay as they are.
-    fn is_in_string(&self, tag: &Range<usize>) -> bool {
-        let next = self.strings.partition_point(|string| string.end <= tag.start);
-        self.strings.get(next).is_some_and(|string| string.start <= tag.start)
-    }
-
     fn insert(&mut self, at: usize, text: impl Into<String>) {
         self.insertions.push((at, text.into()));
     }
@@ -96,16 +85,10 @@ impl Instrumented {
     fn print(&mut self, tag: &Range<usize>, tokens: &[Token<'_>]) {
         let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { return };
         self.insert(first.span.start, "(");
-        let mut printed = tokens;
-        while let [rest @ .., Token { text: "|", .. }, Token { text: "safe", .. }] = printed
-            && !self.is_in_string(tag)
-        {
-            printed = rest;
-        }
         // Only these can be text of the template's own: a captured block or a component.
-        let is_whole = printed.len() == 1
+        let is_whole = tokens.len() == 1
             || first.text == "super"
-            || component_end(tokens, 0).is_some_and(|end| end + 1 == printed.len());
+            || component_end(tokens, 0).is_some_and(|end| end + 1 == tokens.len());
         if !is_whole {
             self.expression(tokens);
         } else if first.text == "<" {
@@ -125,10 +108,6 @@ impl Instrumented {
             "if" | "elif" | "for" => self.expression(tokens),
             "set" | "set_global" => self.expression(tokens.get(2..).unwrap_or_default()),
             "<" => self.component_arguments(tokens),
-            // Every `endfilter` is tripled.
-            "filter" if tokens.len() == 2 && last.text == "safe" && !self.is_in_string(tag) => {
-                self.insert(last.span.end, " %}{% filter safe %}{% filter safe");
-            }
             // The filter gets the section's real text, and its result is a value like any other.
             "filter" => {
                 let print = format!(" {PRINT}({}, tag=[{}, {}]) %}}{{% filter", place(tag), tag.start, tag.end);
@@ -197,9 +176,11 @@ impl Instrumented {
             let mut last = index;
             if token.text == "for" {
                 last += tokens[index..].iter().position(|later| later.text == "in").unwrap_or(0);
-            } else if token.text == "|" && !matches!(next, "toml" | "default" | "safe") {
+            } else if token.text == "|" && !matches!(next, "toml" | "default") {
                 let (at, picked, altered) = (place(&token.span), PICKING.contains(&next), !SPACING.contains(&next));
-                self.insert(token.span.start, format!(" | {PLAIN}({at}, picked={picked}, altered={altered}) "));
+                let numbers = NumberUse::by_filter(next).word();
+                let arguments = format!("{at}, picked={picked}, altered={altered}, numbers=\"{numbers}\"");
+                self.insert(token.span.start, format!(" | {PLAIN}({arguments}) "));
             } else if let Some(end) = component_end(tokens, index) {
                 last = end;
                 self.component_arguments(&tokens[index..=last]);
@@ -230,7 +211,16 @@ impl Instrumented {
                             format!(" | {READ}({}, inspected=true, picked={}))", place(&span), !is_slice),
                         );
                     }
+                    let is_key = next.text != "(" && !is_slice && end > last + 2;
+                    if is_key {
+                        self.insert(next.span.end, "(");
+                    }
                     self.expression(&tokens[last + 2..end]);
+                    if is_key {
+                        let (at, numbers) = (place(&next.span), NumberUse::Spelling.word());
+                        let guard = format!(") | {READ}({at}, optional=true, numbers=\"{numbers}\")");
+                        self.insert(tokens[end].span.start, guard);
+                    }
                     last = end;
                 }
                 _ => break,
@@ -252,10 +242,17 @@ impl Instrumented {
         let span = tokens[operand.start].span.start..tokens[operand.end - 1].span.end;
         let picked = matches!(following[..], ["|", filter, ..] if PICKING.contains(&filter));
         let inspected = is_inspected(tokens, operand.start);
-        self.insert(
-            span.end,
-            format!(" | {READ}({}, optional={is_optional}, inspected={inspected}, picked={picked}) ", place(&span)),
-        );
+        let numbers = NumberUse::of_operand(tokens, operand.clone()).word();
+        let arguments =
+            format!("optional={is_optional}, inspected={inspected}, picked={picked}, numbers=\"{numbers}\"");
+        let guard = format!(" | {READ}({}, {arguments}) ", place(&span));
+        // A minus sign binds more tightly than a filter, and would meet the value before its guard does.
+        if tokens[..operand.start].last().is_some_and(|token| token.text == "-") {
+            self.insert(span.start, "(");
+            self.insert(span.end, guard + ")");
+        } else {
+            self.insert(span.end, guard);
+        }
     }
 
     /// In `<name a={…} />`, only what is in braces is an expression.
@@ -271,26 +268,6 @@ impl Instrumented {
             index += 1;
         }
     }
-}
-
-/// Where the template's own text has strings. The text of a `{% set %}` block is not output, so it does not count.
-fn toml_strings(source: &str, pieces: &[Piece<'_>]) -> Vec<Range<usize>> {
-    let (mut text, mut open_blocks) = (String::new(), 0_usize);
-    for piece in pieces {
-        match piece {
-            Piece::Text(span) if open_blocks == 0 => {
-                text.extend([&" ".repeat(span.start - text.len()), &source[span.clone()]])
-            }
-            Piece::Statement(_, tokens) => match tokens.first().map(|keyword| keyword.text) {
-                Some("set" | "set_global") if tokens.get(2).is_none_or(|next| next.text != "=") => open_blocks += 1,
-                Some("endset") => open_blocks = open_blocks.saturating_sub(1),
-                _ => {}
-            },
-            Piece::Text(_) | Piece::Print(..) => {}
-        }
-    }
-    let strings = toml_parser::Source::new(&text).lex().filter(|token| token.kind().encoding().is_some());
-    strings.map(|token| token.span().start()..token.span().end()).collect()
 }
 
 fn place(span: &Range<usize>) -> String {

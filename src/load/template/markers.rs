@@ -7,6 +7,8 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
+use super::numbers::NumberUse;
+
 const PREFIX_DIGITS: usize = 11;
 const INDEX_DIGITS: usize = 7;
 
@@ -20,6 +22,8 @@ pub enum Marked {
     Text(String),
     /// A float, or the result of `| toml`.
     Data(serde_json::Value),
+    /// A number among the variables, and how it was typed.
+    Number(serde_json::Number, String),
     /// The source that `secret(from=…)` names.
     Secret(String),
 }
@@ -95,9 +99,8 @@ impl Markers {
         for part in self.split(text) {
             match part {
                 Part::Text(text) | Part::Marker(Marked::Secret(_), text) => filled.push_str(text),
-                Part::Marker(Marked::Text(text) | Marked::Data(serde_json::Value::String(text)), _) => {
-                    filled.push_str(text)
-                }
+                Part::Marker(Marked::Text(text) | Marked::Number(_, text), _) => filled.push_str(text),
+                Part::Marker(Marked::Data(serde_json::Value::String(text)), _) => filled.push_str(&self.fill(text)?),
                 Part::Marker(Marked::Data(data), _) if data.is_array() || data.is_object() => {
                     return None;
                 }
@@ -111,6 +114,28 @@ impl Markers {
     /// Whether `text` is the result of `| toml` and nothing else.
     pub fn is_data(&self, text: &str) -> bool {
         matches!(self.split(text)[..], [Part::Marker(Marked::Data(_), _)])
+    }
+
+    /// The value and the spelling of the number that `text` stands for.
+    pub fn number(&self, text: &str) -> Option<(serde_json::Number, String)> {
+        match self.split(text)[..] {
+            [Part::Marker(Marked::Number(value, spelling), _)] => Some((value.clone(), spelling.clone())),
+            _ => None,
+        }
+    }
+
+    /// Replaces each marker of a number in `json` by its spelling or its value. Returns whether there was any.
+    pub fn replace_numbers(&self, json: &mut serde_json::Value, needed: NumberUse) -> bool {
+        let inner: Vec<_> = match json {
+            serde_json::Value::Array(items) => items.iter_mut().collect(),
+            serde_json::Value::Object(entries) => entries.values_mut().collect(),
+            _ => {
+                let Some((value, spelling)) = json.as_str().and_then(|text| self.number(text)) else { return false };
+                *json = if needed == NumberUse::Spelling { spelling.into() } else { value.into() };
+                return true;
+            }
+        };
+        inner.into_iter().filter_map(|it| self.replace_numbers(it, needed).then_some(())).count() > 0
     }
 
     pub fn holds(&self, text: &str, wanted: fn(&Marked) -> bool) -> bool {

@@ -3,6 +3,7 @@
 //! Values never enter the text that is parsed. The template is rewritten so that every print
 //! writes a stand-in (see [`markers`]), and the stand-ins are replaced after parsing.
 
+mod arguments;
 mod budget;
 pub mod builtin;
 mod conditions;
@@ -10,6 +11,7 @@ mod guards;
 mod instrument;
 mod markers;
 mod names;
+mod numbers;
 mod output;
 pub mod provenance;
 mod scan;
@@ -28,9 +30,9 @@ use self::guards::{Guards, TemplateState};
 use self::instrument::Instrumented;
 use self::output::Output;
 use self::scan::Piece;
-use self::variables::{FalseWords, VariableSet, Variables};
+use self::variables::{VariableSet, Variables};
 use super::cache::LoadCache;
-use crate::base::limits::{FILE_BYTES, in_mib};
+use crate::base::limits::{FILE_BYTES, FINDINGS, in_mib};
 use crate::base::{near_miss, pattern};
 use crate::document::toml::read::{Parsed, parse};
 use crate::model::Expr;
@@ -49,8 +51,7 @@ pub struct Expanded {
 
 /// Runs the templates of one spec.
 pub struct Runner {
-    pub variables: Variables,
-    false_words: FalseWords,
+    pub variables: VariableSet,
     context: Option<Context>,
     budget: Budget,
     cache: Option<Arc<LoadCache>>,
@@ -74,6 +75,13 @@ impl Compiled {
             report(&error, file, |span| span, findings);
             return None;
         }
+        let faults = arguments::faults(pieces);
+        for fault in faults.iter().take(FINDINGS) {
+            findings.add(Code::Template, &Origin::whole(file).at(fault.span.clone()), &fault.message).hint(&fault.hint);
+        }
+        if !faults.is_empty() {
+            return None;
+        }
         if let Err(error) = tera.add_raw_template(NAME, &instrumented.text) {
             // The user's own text gives the message that fits the user's own line.
             match tera.add_raw_template(NAME, file.text()) {
@@ -90,13 +98,13 @@ impl Compiled {
 }
 
 impl Runner {
-    pub fn new(sets: &[Arc<VariableSet>], flags: &Variables, cache: Option<Arc<LoadCache>>) -> Self {
-        let (variables, false_words) = variables::combine(sets, flags);
-        Self { variables, false_words, context: None, budget: Budget::new(), cache }
+    pub fn new(sets: &[Arc<VariableSet>], flags: &VariableSet, cache: Option<Arc<LoadCache>>) -> Self {
+        let variables = variables::combine(sets.iter().map(Arc::as_ref), flags);
+        Self { variables, context: None, budget: Budget::new(), cache }
     }
 
     /// Returns the variables as they were.
-    pub fn replace_variables(&mut self, variables: Variables) -> Variables {
+    pub fn replace_variables(&mut self, variables: VariableSet) -> VariableSet {
         self.context = None;
         std::mem::replace(&mut self.variables, variables)
     }
@@ -130,17 +138,26 @@ impl Runner {
         findings: &mut Findings,
     ) -> Option<Parsed<Expr>> {
         let (Compiled { instrumented, guards, tera, .. }, root) = (compiled, Origin::whole(file));
-        guards.start(instrumented.markers.clone(), self.budget, self.false_words.clone());
-        let rendered = self.context().and_then(|context| tera.render(NAME, context));
-        let TemplateState { markers, undefined, doubtful_conditions, budget, .. } = guards.finish();
+        let mut markers = instrumented.markers.clone();
+        let marked = self.variables.with_marked_numbers(&mut markers);
+        guards.start(markers, self.budget, self.variables.false_words().clone(), marked.is_some());
+        let rendered = match marked {
+            // Each template has markers of its own, so this context cannot be kept.
+            Some(marked) => Context::from_serialize(&marked).and_then(|context| tera.render(NAME, &context)),
+            None => self.context().and_then(|context| tera.render(NAME, context)),
+        };
+        let TemplateState { markers, undefined, doubtful_conditions, respelt_numbers, budget, .. } = guards.finish();
         self.budget = budget;
         for span in doubtful_conditions {
             findings
                 .add(Code::TextCondition, &root.at(span), "this is a text that reads as false, but it counts as true")
-                .hint("set a boolean with `--var-json`, or compare the text with `==` or `!=`");
+                .hint("set a boolean, as with `--var-json`, or compare the text with `==` or `!=`");
+        }
+        for span in respelt_numbers {
+            numbers::report_respelt(&root.at(span), findings);
         }
         for span in undefined.iter().take(MAX_UNDEFINED) {
-            report_undefined(&root.at(span.clone()), &self.variables, findings);
+            report_undefined(&root.at(span.clone()), &self.variables.values, findings);
         }
         match rendered {
             Ok(text) if undefined.is_empty() => self.parse(file, &Output::new(&text, markers, folder), findings),
@@ -152,7 +169,7 @@ impl Runner {
                         findings.add(Code::PastLimit, &place(&fault.span().range), fault.message());
                     }
                     ErrorKind::RenderingError(fault) if fault.message().contains("is not defined") => {
-                        report_undefined(&place(&fault.span().range), &self.variables, findings);
+                        report_undefined(&place(&fault.span().range), &self.variables.values, findings);
                     }
                     // Any other fault may only follow from the value that was missing.
                     _ if !undefined.is_empty() => {}
@@ -164,7 +181,7 @@ impl Runner {
     }
 
     fn context(&mut self) -> TeraResult<&Context> {
-        let context = self.context.take().map_or_else(|| Context::from_serialize(&self.variables), Ok)?;
+        let context = self.context.take().map_or_else(|| Context::from_serialize(&self.variables.values), Ok)?;
         Ok(self.context.insert(context))
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::markers::{Marked, Markers, Part};
+use super::numbers::{NumberUse, report_respelt};
 use crate::document::toml::read::{Dialect, SyntaxCause};
 use crate::document::{Node, Value};
 use crate::model::source::Source;
@@ -46,6 +47,17 @@ impl<'a> Output<'a> {
             Some((_, Marked::Tag(span))) => span.clone(),
             _ => offset..offset + 1,
         }
+    }
+
+    /// A number that is written as a number has no spelling of its own.
+    fn data(&self, mut data: serde_json::Value, origin: &Origin, findings: &mut Findings) -> Value<Expr> {
+        if self.markers.replace_numbers(&mut data, NumberUse::Value) {
+            report_respelt(origin, findings);
+        }
+        let mut text = |text: &String, origin: &Origin| {
+            self.expression(&self.markers.fill(text).unwrap_or_else(|| text.clone()), origin, findings)
+        };
+        Node::from_json(&data, origin).map(&mut text).value
     }
 
     /// `text` has markers only for secrets.
@@ -104,9 +116,8 @@ impl Dialect for Output<'_> {
     fn number(&self, digits: &str, origin: &Origin, findings: &mut Findings) -> Option<Value<Expr>> {
         match self.markers.split(digits)[..] {
             [Part::Text(_)] => None,
-            [Part::Marker(Marked::Data(data), _)] => Some(
-                Node::from_json(data, origin).map(&mut |text, origin| self.expression(text, origin, findings)).value,
-            ),
+            [Part::Marker(Marked::Data(data), _)] => Some(self.data(data.clone(), origin, findings)),
+            [Part::Marker(Marked::Number(..), _)] => Some(self.data(digits.into(), origin, findings)),
             [Part::Marker(..)] => self.string(digits, origin, findings),
             _ if self.markers.holds(digits, |marked| matches!(marked, Marked::Text(text) if text.trim() == ",")) => {
                 findings.add(Code::Template, origin, PRINTED_SYNTAX.message).hint(PRINTED_SYNTAX.hint);

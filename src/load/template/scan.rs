@@ -6,6 +6,11 @@ use std::ops::Range;
 
 use crate::base::limits::DEPTH;
 
+pub const KEYWORDS: [&str; 16] = [
+    "true", "True", "false", "False", "none", "None", "null", "loop", "and", "or", "not", "is", "in", "if", "else",
+    "for",
+];
+
 pub enum Piece<'a> {
     Text(Range<usize>),
     /// `{{ … }}`

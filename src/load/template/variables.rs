@@ -1,13 +1,14 @@
 //! A template's variables, from files of TOML, JSON or YAML.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::spelling::ParsingLosses;
+use super::markers::{Marked, Markers};
+use super::spelling::{ParsingLosses, Spellings};
 use crate::base::HostSystem;
-use crate::base::limits::FINDINGS;
+
 use crate::document::Node;
 use crate::document::toml::read::{Literal, count_tokens, parse};
 use crate::document::yaml::{self, ParseFault};
@@ -21,10 +22,25 @@ pub type Variables = serde_json::Map<String, Value>;
 pub struct FalseWords {
     /// Without quotes, YAML 1.1 reads these as false. Here they are text.
     pub in_yaml: HashSet<String>,
-    /// The words from `--var`, and those that a YAML file has both with and without quotes.
+    /// The words from flags, TOML and JSON, and those that YAML has both with and without quotes.
     pub doubtful: HashSet<String>,
     /// The words that a YAML file has in quotes.
     quoted: HashSet<String>,
+}
+
+impl FalseWords {
+    fn among(variables: &Variables) -> Self {
+        let (mut words, mut pending) = (Self::default(), Vec::from_iter(variables.values()));
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(text) if text == "0" || is_false_word(text) => drop(words.doubtful.insert(text.clone())),
+                Value::Array(items) => pending.extend(items),
+                Value::Object(entries) => pending.extend(entries.values()),
+                _ => {}
+            }
+        }
+        words
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -37,6 +53,7 @@ enum Format {
 /// The variables of one file, or of one table in a spec or a fleet.
 pub struct VariableSet {
     pub values: Variables,
+    spellings: Spellings,
     false_words: FalseWords,
     /// The place of each value.
     pub places: Option<Node<()>>,
@@ -51,17 +68,20 @@ pub enum VariableSource {
 impl VariableSet {
     /// Variables that stand in no file.
     pub fn new(values: Variables) -> Self {
-        Self { values, false_words: FalseWords::default(), places: None }
+        Self { false_words: FalseWords::among(&values), values, spellings: Spellings::new(), places: None }
     }
 
-    pub fn of_table(table: &Node<String>, findings: &mut Findings) -> Self {
-        let origin = &table.origin;
-        report_respelt_numbers(&ParsingLosses::of_document(table), origin.expose_file(), origin.file_name(), findings);
+    pub fn with_spellings(self, spellings: Spellings) -> Self {
+        Self { spellings, ..self }
+    }
+
+    pub fn of_table(table: &Node<String>) -> Self {
         let values = match table.as_json() {
             Some(Value::Object(values)) => values,
             _ => Variables::new(),
         };
-        Self { places: Some(table.map(&mut |_, _| ())), ..Self::new(values) }
+        let spellings = ParsingLosses::of_document(table).spellings;
+        Self { places: Some(table.map(&mut |_, _| ())), spellings, ..Self::new(values) }
     }
 }
 
@@ -84,19 +104,48 @@ pub fn gather(options: &LoadOptions, findings: &mut Findings) -> Option<Vec<Arc<
     sets.into_iter().collect()
 }
 
-/// Merges `sets`, and puts `flags` on top.
-pub fn combine(sets: &[Arc<VariableSet>], flags: &Variables) -> (Variables, FalseWords) {
-    let (mut merged, mut false_words) = (Variables::new(), FalseWords::default());
+/// Merges `sets`, and puts `flags` on top. A flag replaces a whole variable.
+pub fn combine<'a>(sets: impl IntoIterator<Item = &'a VariableSet>, flags: &VariableSet) -> VariableSet {
+    let mut all = VariableSet::new(Variables::new());
     for set in sets {
-        merge(&mut merged, set.values.clone());
-        false_words.doubtful.extend(false_words.in_yaml.extract_if(|word| set.false_words.quoted.contains(word)));
-        false_words.in_yaml.extend(set.false_words.in_yaml.iter().cloned());
-        false_words.doubtful.extend(set.false_words.doubtful.iter().cloned());
+        all.add(set);
     }
-    merged.extend(flags.clone());
-    let in_flags = flags.values().filter_map(Value::as_str);
-    false_words.doubtful.extend(in_flags.filter(|text| *text == "0" || is_false_word(text)).map(str::to_owned));
-    (merged, false_words)
+    all.values.retain(|name, _| !flags.values.contains_key(name));
+    all.add(flags);
+    all
+}
+
+impl VariableSet {
+    pub fn false_words(&self) -> &FalseWords {
+        &self.false_words
+    }
+
+    /// Puts `upper` on top of these variables.
+    fn add(&mut self, upper: &Self) {
+        let values = Value::Object(upper.values.clone());
+        self.spellings.retain(|pointer, _| values.pointer(pointer).is_none());
+        self.spellings.extend(upper.spellings.clone());
+        if let Value::Object(values) = values {
+            merge(&mut self.values, values);
+        }
+        let (ours, theirs) = (&mut self.false_words, &upper.false_words);
+        ours.doubtful.extend(ours.in_yaml.extract_if(|word| theirs.quoted.contains(word)));
+        ours.in_yaml.extend(theirs.in_yaml.iter().cloned());
+        ours.doubtful.extend(theirs.doubtful.iter().cloned());
+    }
+
+    /// The variables with a marker for each number that has a spelling of its own, or `None` if there is none.
+    pub(super) fn with_marked_numbers(&self, markers: &mut Markers) -> Option<Value> {
+        let mut values = (!self.spellings.is_empty()).then(|| Value::Object(self.values.clone()))?;
+        for (pointer, spelling) in &self.spellings {
+            if let Some(value) = values.pointer_mut(pointer)
+                && let Value::Number(number) = value
+            {
+                *value = markers.add(Marked::Number(number.clone(), spelling.clone())).into();
+            }
+        }
+        Some(values)
+    }
 }
 
 fn is_false_word(text: &str) -> bool {
@@ -124,13 +173,14 @@ fn read(input: &Input, system: &dyn HostSystem, findings: &mut Findings) -> Opti
     };
     let fault = match parsed {
         Ok(Value::Object(variables)) => {
-            let (places, mut false_words) =
-                (places(SourceFile::new(input.name(), &text), format), FalseWords::default());
+            let places = places(SourceFile::new(input.name(), &text), format);
+            let mut false_words =
+                if matches!(format, Format::Yaml) { FalseWords::default() } else { FalseWords::among(&variables) };
             let losses = losses(&text, format, places.as_ref(), &mut false_words);
-            report_respelt_numbers(&losses, &text, &input.name(), findings);
+
             let Some(offset) = losses.repeated_name else {
                 let places = places.map(|places| places.map(&mut |_, _| ()));
-                return Some(VariableSet { values: variables, false_words, places });
+                return Some(VariableSet { values: variables, spellings: losses.spellings, false_words, places });
             };
             ParseFault { line: Some(line_at(&text, offset)), cause: yaml::Cause::RepeatedKey }
         }
@@ -168,7 +218,7 @@ fn places(file: SourceFile, format: Format) -> Option<Node> {
 
 fn losses(text: &str, format: Format, root: Option<&Node>, false_words: &mut FalseWords) -> ParsingLosses {
     let Some(root) = root.filter(|_| !matches!(format, Format::Json)) else {
-        return ParsingLosses::of_json(if matches!(format, Format::Json) { text } else { "{}" });
+        return ParsingLosses::of_json(if matches!(format, Format::Json) { text } else { "{}" }, "");
     };
     if matches!(format, Format::Yaml) {
         root.walk(&mut |node| {
@@ -183,21 +233,12 @@ fn losses(text: &str, format: Format, root: Option<&Node>, false_words: &mut Fal
     ParsingLosses::of_document(root)
 }
 
-fn report_respelt_numbers(losses: &ParsingLosses, text: &str, file: &str, findings: &mut Findings) {
-    let lines: BTreeSet<usize> = losses.respelt_numbers.iter().take(FINDINGS).map(|at| line_at(text, *at)).collect();
-    for line in lines {
-        let message = "a number on this line is printed in another spelling, as `1.30` is printed as `1.3`";
-        let hint = "if it is a version or a name, put it in quotes";
-        findings.add(Code::RespeltNumber, &Origin::masked_line(file, line), message).hint(hint);
-    }
-}
-
 fn line_at(text: &str, offset: usize) -> usize {
     text[..text.floor_char_boundary(offset)].matches('\n').count() + 1
 }
 
 /// Tables merge by key; any other later value wins.
-pub fn merge(lower: &mut Variables, upper: Variables) {
+fn merge(lower: &mut Variables, upper: Variables) {
     for (name, value) in upper {
         match (lower.get_mut(&name), value) {
             (Some(Value::Object(inner)), Value::Object(more)) => merge(inner, more),

@@ -19,7 +19,7 @@ const FIRST_PATTERNS: [&str; 5] = [
 ];
 const ADDED_IN_1_33: [&str; 2] =
     ["*.dkr.ecr.eu-isoe-west-1.cloud.adc-e.uk", "*.dkr.ecr-fips.eu-isoe-west-1.cloud.adc-e.uk"];
-/// The patterns from 1.41.0. They are also written for a spec that states no release, so they must not change.
+const ADDED_IN_1_51: [&str; 2] = ["*.dkr.ecr.*.amazonaws.eu", "*.dkr.ecr-fips.*.amazonaws.eu"];
 const PATTERNS_FROM_1_41: [&str; 14] = [
     "*.dkr.ecr.*.amazonaws.com",
     "*.dkr.ecr.*.amazonaws.com.cn",
@@ -53,7 +53,8 @@ pub const NODEADM_PATTERNS: [&str; 13] = [
     "ecr-public.aws.com",
 ];
 
-/// The default `image-patterns` of Bottlerocket's `aws-k8s` variants.
+/// The default `image-patterns` of Bottlerocket's `aws-k8s` variants. A spec that states no release gets the newest, so
+/// adding to those changes its user data.
 pub fn default_patterns(release: Option<Version>) -> Vec<String> {
     let is_before = |minor| release.is_some_and(|release| release < v(1, minor, 0));
     if is_before(36) {
@@ -62,7 +63,8 @@ pub fn default_patterns(release: Option<Version>) -> Vec<String> {
     }
     // Until 1.41.0, the dual-stack names had a dot for their hyphen.
     let dual_stack = if is_before(41) { "dkr.ecr" } else { "dkr-ecr" };
-    PATTERNS_FROM_1_41.iter().map(|pattern| pattern.replace("dkr-ecr", dual_stack)).collect()
+    let added = ADDED_IN_1_51.iter().filter(|_| !is_before(51));
+    PATTERNS_FROM_1_41.iter().chain(added).map(|pattern| pattern.replace("dkr-ecr", dual_stack)).collect()
 }
 
 pub fn is_public(registry: &str) -> bool {
@@ -102,7 +104,8 @@ impl<'a> Pattern<'a> {
 
     /// Whether it matches private ECR in some account and region.
     pub fn matches_private_ecr(&self) -> bool {
-        let known = PATTERNS_FROM_1_41.iter().chain(&NODEADM_PATTERNS).filter(|known| !is_public(known));
+        let known =
+            PATTERNS_FROM_1_41.iter().chain(&ADDED_IN_1_51).chain(&NODEADM_PATTERNS).filter(|known| !is_public(known));
         known.into_iter().any(|known| labels_match(self.name, known, |ours, it| it == "*" || matches_label(ours, it)))
     }
 

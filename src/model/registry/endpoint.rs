@@ -126,10 +126,25 @@ impl Endpoint {
         self
     }
 
-    /// Reads the path as a project, as in an image name, unless it has a `v2` segment.
+    /// Whether the path may be that of a repository in Nexus or Artifactory, which have their `/v2` after it.
+    pub fn may_name_a_repository(&self) -> bool {
+        ["/repository/", "/artifactory/"].iter().any(|start| self.path.starts_with(start))
+            && !self.has_v2_segment()
+            && self.artifactory_root().is_none()
+    }
+
+    /// The length of `/artifactory/api/docker/REPOSITORY`, whose first part a reverse proxy may leave out.
+    fn artifactory_root(&self) -> Option<usize> {
+        let repository = self.path.strip_prefix("/artifactory").unwrap_or(&self.path).strip_prefix("/api/docker/")?;
+        let name = repository.split('/').next().filter(|name| !name.is_empty())?;
+        Some(self.path.len() - repository.len() + name.len())
+    }
+
+    /// Reads the path as a project, as in an image name, unless it has a `v2` segment or is that of Artifactory's API.
     pub fn into_api_root(mut self) -> Self {
         let path = self.path.trim_end_matches('/');
-        self.path = if self.has_v2_segment() { path.to_owned() } else { format!("/v2{path}") };
+        let (before, after) = path.split_at(self.artifactory_root().unwrap_or(0));
+        self.path = if self.has_v2_segment() { path.to_owned() } else { format!("{before}/v2{after}") };
         self
     }
 }

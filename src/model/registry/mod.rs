@@ -16,6 +16,9 @@ pub const DOCKER_HUB: &str = "docker.io";
 pub const DOCKER_HUB_API: &str = "registry-1.docker.io";
 pub const PUBLIC_ECR: &str = "public.ecr.aws";
 
+/// Registries on the internet that everyone knows.
+pub const PUBLIC_REGISTRIES: [&str; 6] = [DOCKER_HUB, "gcr.io", "ghcr.io", PUBLIC_ECR, "quay.io", "registry.k8s.io"];
+
 /// The one spelling of the names that share a login.
 pub fn login_name(registry: &str) -> &str {
     if registry == DOCKER_HUB_API { DOCKER_HUB } else { registry }

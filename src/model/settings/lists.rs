@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::document::{Node, Value};
-use crate::model::registry::{Endpoint, Login, WILDCARD, login_name};
+use crate::model::registry::{Endpoint, Host, Login, PUBLIC_ECR, Scheme, WILDCARD, login_name};
 use crate::model::{Families, Target};
 use crate::secret::Text;
 
@@ -115,6 +115,34 @@ impl<'a> Lists<'a> {
         self.mirror_hosts(registry).filter_map(|host| self.credential(&host)).collect()
     }
 
+    /// The name of the mirror whose login is filed under `registry` too, so that the upstream would be offered it.
+    pub fn owner_of_copy(&self, registry: &str) -> Option<String> {
+        let own = self.credential(registry)?;
+        let upstream: Host = registry.parse().ok()?;
+        let is_elsewhere = |host: &String| !host.parse().is_ok_and(|host| upstream.reaches(&host, Scheme::Https));
+        let mut hosts = self.mirror_hosts(registry).filter(is_elsewhere);
+        // Public ECR has no lasting login, so one under its name is the mirror's.
+        if registry == PUBLIC_ECR && self.mirror_credentials(registry).is_empty() {
+            return hosts.next();
+        }
+        let is_copy_of = |original: &Node| {
+            let is_equal =
+                login(own).zip(login(original)).is_some_and(|(own, it)| own.is_same_as(&it) && !own.differs_from(&it));
+            let is_generated = own.origin.is_same_place(&original.origin)
+                && own.origin.key().to_string() == original.origin.key().to_string();
+            // A login under `[registries]`, or that of another route's mirror, is meant for its host.
+            let is_meant = || own.origin.key().is_beneath(&["registries"]) || self.is_a_mirror(registry);
+            is_equal && (is_generated || !is_meant())
+        };
+        hosts.find(|host| self.credential(host).is_some_and(is_copy_of))
+    }
+
+    /// Whether `host` is a mirror of any other registry.
+    pub fn is_a_mirror(&self, host: &str) -> bool {
+        let of_others = self.mirrors.iter().filter(|mirror| mirror.expose_at("registry") != Some(host));
+        of_others.flat_map(endpoints).any(|(endpoint, _)| login_name(&endpoint.host.to_string()) == login_name(host))
+    }
+
     /// With `hosts.toml`, a login gets a directory of its own, which hides that of the `*` mirror.
     /// That does no harm to the hosts of the `*` mirror themselves.
     pub fn hiding_wildcard(&self) -> Vec<(&'a str, &'a Node)> {
@@ -122,9 +150,7 @@ impl<'a> Lists<'a> {
         let own_hosts: Vec<String> = endpoints(wildcard).map(|(endpoint, _)| endpoint.host.to_string()).collect();
         let named = self.credentials.iter().filter_map(registry).map(|(name, node)| (login_name(name), node));
         named
-            .filter(|(name, _)| {
-                name.parse::<crate::model::registry::Host>().is_ok() && self.named_mirror(name).is_none()
-            })
+            .filter(|(name, _)| name.parse::<Host>().is_ok() && self.named_mirror(name).is_none())
             .filter(|(name, _)| !own_hosts.iter().any(|host| login_name(host) == *name))
             .collect()
     }

@@ -1,5 +1,6 @@
 //! Bottlerocket's settings model, as a tree built from the table of settings.
 
+pub mod command_words;
 pub mod lists;
 pub mod rules;
 mod setting;

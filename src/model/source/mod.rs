@@ -91,6 +91,10 @@ impl Source {
         matches!(self.location, Location::Store(StoreAddress::Sops(_)))
     }
 
+    pub fn is_sops_dotenv(&self) -> bool {
+        self.is_sops() && self.path().is_some_and(|path| path.to_string_lossy().ends_with(".env"))
+    }
+
     pub fn spelling(&self) -> Spelling {
         if self.is_sops() { Spelling::Lost } else { Spelling::Kept }
     }

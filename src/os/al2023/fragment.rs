@@ -87,7 +87,8 @@ pub fn plugin_for(config: &Node, findings: &mut Findings) -> &'static str {
     for (_, node) in under_old_name.filter(|(key, _)| !is_migrated && !STREAMING_KEYS.contains(key)) {
         findings
             .add(Code::NoEffect, &node.origin.on_key(), "containerd ignores this key in a configuration of version 3")
-            .hint(format!("move it under `{IMAGES}` or `{RUNTIME}`, or write all of the configuration in version 2"));
+            .hint(format!("move it under `{IMAGES}` or `{RUNTIME}`, or write all of the configuration in version 2"))
+            .stops_output(true);
     }
     IMAGES
 }

@@ -11,6 +11,7 @@ use super::{containerd, passthrough};
 use crate::document::toml::write;
 use crate::document::{Node, yaml};
 use crate::plan::Plan;
+use crate::plan::soci::Bypassed;
 use crate::report::{Code, Findings};
 use crate::resolve::passthrough::{PassthroughConfig, PassthroughFile, Syntax, parsed};
 
@@ -28,6 +29,20 @@ impl Al2023 {
             spec.get(key).into_iter().for_each(|value| node_config::check_type(value, expected, findings));
         }
         node_config::check_values(spec, plan.target.via(), None, findings);
+        if let Some(switch) = node_config::soci_switch(spec) {
+            let mut routes = plan.routing.routes.iter();
+            let bypassed = Bypassed {
+                no_fallback: routes.clone().find_map(|route| route.fallback_off.as_ref()),
+                login: plan.logins().map(|(.., origin)| origin).next(),
+                mirror: routes.find(|route| route.is_stated).map(|route| &route.origin),
+            };
+            bypassed.report(
+                &switch.origin,
+                "remove `FastImagePull`, which turns it on for all but small instances",
+                true,
+                findings,
+            );
+        }
         if is_complete {
             node_config::check_complete(&[spec], plan.target.via(), plan.origin, findings);
         }
@@ -69,8 +84,9 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     passthrough::check_keys(&spec, &node_config::SPEC.map(|(key, _)| key), "a NodeConfig's `spec`", findings);
 
     for (_, _, login) in plan.logins() {
-        let message = "nodeadm writes this login into a file that every user on the node can read";
-        let hint = "use a login that can only pull, and keep pods from mounting `/etc/containerd`";
+        let message = "nodeadm logs this login, also to the EC2 console, and writes it into files that every user on the node can read";
+        let hint =
+            "use a login that can only pull, and restrict `ec2:GetConsoleOutput` and host mounts; or use `node-role`";
         findings.add(Code::ReadableLogin, login, message).hint(hint);
     }
     cloud_init.files.extend(node_role::add(plan, &mut spec, findings));

@@ -84,6 +84,11 @@ pub fn check_document(document: &Node, has_hosts_files: bool, findings: &mut Fin
     }
 }
 
+/// The feature gate that makes nodeadm use the SOCI snapshotter, if it is on.
+pub fn soci_switch(spec: &Node) -> Option<&Node> {
+    spec.at("featureGates.FastImagePull").filter(|gate| matches!(gate.value, Value::Bool(true)))
+}
+
 /// EKS Hybrid Nodes have another nodeadm, whose NodeConfig has more keys.
 pub fn is_for_hybrid_node(document: &Node) -> bool {
     document.at("spec.hybrid").is_some()
@@ -110,7 +115,11 @@ pub fn check_values(spec: &Node, via: Via, class_kubelet: Option<&Node>, finding
     for (path, hint) in OVERRIDDEN.map(|(path, hint)| (path.to_owned(), hint)).into_iter().chain(of_class) {
         if let Some(value) = spec.at(&path) {
             let message = format!("Karpenter overrides `{path}` with a NodeConfig of its own");
-            findings.add(Code::KarpenterDrops, &value.origin.on_key(), message).hint(hint);
+            // Karpenter's own values for the cluster are the right ones.
+            findings
+                .add(Code::KarpenterDrops, &value.origin.on_key(), message)
+                .hint(hint)
+                .stops_output(!path.starts_with("cluster."));
         }
     }
 }

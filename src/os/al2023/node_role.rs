@@ -3,10 +3,13 @@
 use serde_json::json;
 
 use crate::document::Node;
-use crate::model::registry::ecr::{NODEADM_PATTERNS, PROVIDER};
+use crate::model::registry::ecr::{NODEADM_PATTERNS, PROVIDER, Pattern};
+use crate::model::registry::{is_private_ecr, login_name};
 use crate::os::files::{Content, File};
 use crate::plan::Plan;
+use crate::plan::ecr_token::{MirrorHost, Provider};
 use crate::plan::node_role::{self, MirrorEndpoint, ProviderNeeds};
+use crate::plan::routing::Route;
 use crate::report::{Code, Findings};
 
 const FILE: &str = "/etc/bootdata/credential-providers.yaml";
@@ -33,14 +36,25 @@ pub fn add(plan: &Plan<'_>, spec: &mut Node, findings: &mut Findings) -> Option<
             .hint("remove that flag; or remove `node-role`, and add the mirrored registries to your file");
         return None;
     }
+    let patterns = NODEADM_PATTERNS.map(Pattern::new);
+    for host in stated().flat_map(mirror_hosts) {
+        host.check(&Provider { patterns: &patterns, is_certain: true }, findings);
+    }
     let needs = needs?;
     let origin = &needs.origin;
+    let mut without_fallback = Vec::new();
     for route in stated().filter(|route| needs.registries.contains_key(&route.registry)) {
+        if !is_private_ecr(&route.registry) {
+            check_token_stays_in_ecr(route, plan, findings);
+        }
+        if route.fallback_off.is_some() {
+            without_fallback.push(route.registry.as_str());
+        }
         for (_, login) in route.hops().filter_map(|hop| hop.settings?.login.as_ref()) {
             node_role::report_overridden_login(&route.registry, login, findings);
         }
     }
-    node_role::note_token(&needs.registries.keys().map(String::as_str).collect::<Vec<_>>(), origin, findings);
+    node_role::note_no_fallback(&without_fallback, origin, findings);
 
     let flag = Node::new_text(format!("{FLAG}={FILE}"), origin);
     spec.combine(Node::new_list([flag], origin).under(&["kubelet", "flags"]), findings);
@@ -56,6 +70,31 @@ pub fn add(plan: &Plan<'_>, spec: &mut Node, findings: &mut Findings) -> Option<
         }],
     });
     Some(File::new(FILE, Content::Yaml, Node::from_json(&config, origin).map(&mut |text, _| text.as_str().into())))
+}
+
+fn mirror_hosts<'a>(route: &'a Route<'_>) -> impl Iterator<Item = MirrorHost<'a>> {
+    route.mirrors.iter().filter_map(|hop| {
+        let login = hop.settings.and_then(|settings| settings.login.as_ref()).map(|(_, origin)| origin);
+        Some(MirrorHost { registry: &route.registry, endpoint: hop.root.as_ref().ok()?, origin: &hop.origin, login })
+    })
+}
+
+fn check_token_stays_in_ecr(route: &Route<'_>, plan: &Plan<'_>, findings: &mut Findings) {
+    let registry = &route.registry;
+    let is_upstream = |host: &MirrorHost<'_>| login_name(&host.endpoint.host.name) == login_name(registry);
+    let (listed, others): (Vec<_>, Vec<_>) = mirror_hosts(route).partition(is_upstream);
+    others.iter().for_each(|host| host.check_beside_ecr(findings));
+    if route.fallback_off.is_none() {
+        let stated = plan.registries.fallback_of(registry).map(|(_, origin)| origin);
+        let origin = listed.first().map(|host| host.origin).or(stated).unwrap_or(&route.origin);
+        findings
+            .add(
+                Code::EcrTokenOffered,
+                origin,
+                format!("with this, the node offers its ECR token to the real `{registry}`"),
+            )
+            .hint("remove it; a pull-through cache fetches a missing image by itself");
+    }
 }
 
 /// The flag in a NodeConfig's `spec` that names a provider file, and that file's path.

@@ -3,8 +3,10 @@
 pub mod apiclient;
 pub mod boot;
 pub mod check;
+mod commands;
 pub mod containers;
 pub mod emit;
 pub mod node;
 pub mod pulls;
+pub mod upstreams;
 pub mod write;

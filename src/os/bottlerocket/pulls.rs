@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::containers;
+use super::{check, containers, upstreams};
 use crate::base::base64;
 use crate::document::Node;
 use crate::model::registry::{
-    DOCKER_HUB, Image, PUBLIC_ECR, Scheme, WILDCARD, api_host, ecr, folder_name, is_private_ecr, login_name,
+    DOCKER_HUB, Image, PUBLIC_ECR, Scheme, WILDCARD, api_host, folder_name, is_private_ecr, login_name,
 };
 use crate::model::settings::lists::{self, Lists};
-use crate::model::{Families, Proxy, Target, v};
+use crate::model::{Proxy, Target, v};
 use crate::os::containerd;
 use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
 use crate::os::pulls::{ApiRoot, Credential, Hop, Pem, PullConfig, Puller, Route, Runtime};
+use crate::plan::peers::Peer;
 use crate::secret::Text;
 
 /// Where the default images come from on AWS. The account depends on the region.
@@ -23,12 +24,15 @@ pub struct Pullers {
     /// The lists as they are given, which host-ctr and Docker read for themselves.
     mirrors: BTreeMap<String, Vec<Node>>,
     logins: BTreeMap<String, Credential>,
+    /// For each login that is a copy of a mirror's, that mirror.
+    copies: BTreeMap<String, String>,
     settings: Node,
     target: Target,
 }
 
 pub fn read(mut settings: Node, target: &Target) -> PullConfig {
     lists::use_current_forms(&mut settings);
+    let settings = check::after_bootstrap_commands(settings, target);
     let given = Lists::of(&settings);
     let mirror = |entry: &Node| Some((lists::registry(entry)?.0.to_owned(), entry.items_at("endpoint").to_vec()));
     let mirrors: BTreeMap<_, _> = given.mirrors.iter().filter_map(mirror).collect();
@@ -39,6 +43,8 @@ pub fn read(mut settings: Node, target: &Target) -> PullConfig {
         Some((api_host(name).to_owned(), credential))
     };
     let logins: BTreeMap<_, _> = given.credentials.iter().filter_map(credential).collect();
+    let copy = |it: &Credential| Some((api_host(&it.name).to_owned(), given.owner_of_copy(login_name(&it.name))?));
+    let copies = logins.values().filter_map(copy).collect();
     let containerd = if target.uses_hosts_toml() {
         with_hosts_toml(&mirrors, &logins, target)
     } else {
@@ -56,13 +62,12 @@ pub fn read(mut settings: Node, target: &Target) -> PullConfig {
         chosen.map(pem).collect()
     };
     let (trusted, distrusted) = (bundles(true), bundles(false));
-    let provider = settings.at(&format!("kubernetes.credential-providers.{}", ecr::PROVIDER));
-    let patterns = provider.into_iter().filter(|it| it.flag("enabled") != Some(false));
-    let patterns = patterns.flat_map(|provider| provider.items_at("image-patterns")).filter_map(Node::expose);
-    let (ecr_patterns, proxy) = (patterns.map(str::to_owned).collect(), Proxy::of(&settings));
-    let pullers = Pullers { containerd, mirrors, logins, settings, target: target.clone() };
+    let has_defaults = target.is_aws() && !lists::is_ecs(&settings, target);
+    let ecr_patterns = upstreams::token_patterns(&settings, has_defaults.then_some(target.release()));
+    let (proxy, has_soci) = (Proxy::of(&settings), settings.expose_at("container-runtime.snapshotter") == Some("soci"));
+    let pullers = Pullers { containerd, mirrors, logins, copies, settings, target: target.clone() };
     let runtime = Runtime::Bottlerocket(Box::new(pullers));
-    PullConfig { runtime, trusted, distrusted, fetched_at_boot: None, ecr_patterns, proxy }
+    PullConfig { runtime, trusted, distrusted, fetched_at_boot: None, ecr_patterns, has_soci, proxy }
 }
 
 fn url(node: &Node) -> String {
@@ -98,15 +103,16 @@ fn with_hosts_toml(
     Containerd { logins, ..Containerd::new(containerd::pulls::NEWEST, Hosts::Folders(folders)) }
 }
 
+/// Whether ECS tasks are pulled by a Docker that reads its own list of mirrors, and not containerd's files.
+pub fn docker_picks_mirrors(settings: &Node, target: &Target) -> bool {
+    lists::is_ecs(settings, target) && !(target.uses_hosts_toml() && target.has_docker_29())
+}
+
 impl Pullers {
     pub fn of_workloads(&self, image: &Image) -> Route {
-        if !lists::is_ecs(&self.settings, &self.target) {
-            return self.containerd.route(image, Puller::Pods);
-        }
-        let has_old_docker =
-            self.target.families().is_some_and(|it| it.intersects(Families::AWS_ECS_1.union(Families::AWS_ECS_2)));
-        if self.target.uses_hosts_toml() && !has_old_docker {
-            return self.containerd.route(image, Puller::Tasks);
+        if !docker_picks_mirrors(&self.settings, &self.target) {
+            let puller = if lists::is_ecs(&self.settings, &self.target) { Puller::Tasks } else { Puller::Pods };
+            return self.with_upstream_marked(self.containerd.route(image, puller));
         }
         // Docker mirrors only Docker Hub, and adds `/v2` to whatever it is given.
         let endpoints = self.mirrors.get(DOCKER_HUB).filter(|_| image.registry == DOCKER_HUB);
@@ -145,21 +151,19 @@ impl Pullers {
         let mirrors = endpoints.into_iter().flatten().map(|node| Hop::new(root(&url(node)), image, Some(&node.origin)));
         route.hops = mirrors.chain([Hop::new(ApiRoot::upstream(&image.registry), image, None)]).collect();
         let offered = self.logins.get(api_host(&image.registry));
-        let mut of_mirrors = Vec::new();
+        let owner = offered.map(|login| self.copies.get(api_host(&image.registry)).unwrap_or(&login.name));
         for hop in &mut route.hops {
             hop.credential = offered.cloned();
             if hop.is_upstream(image) {
                 continue;
             }
+            let is_peer = hop.root.to_string().parse().is_ok_and(|endpoint| Peer::at(&endpoint).is_some());
+            let is_for_all = image.registry == PUBLIC_ECR
+                && owner.is_some_and(|owner| *owner != PUBLIC_ECR && !self.logins.contains_key(owner));
             match (offered, self.logins.get(&hop.root.host)) {
-                (Some(offered), Some(own)) if own.login.is_same_as(&offered.login) => {
-                    of_mirrors.push(own.clone());
-                }
-                // Public ECR has no lasting login, so one under its name is the mirror's.
-                (Some(offered), None) if image.registry == PUBLIC_ECR => {
-                    of_mirrors.push(Credential { name: hop.root.host.clone(), ..offered.clone() });
-                }
-                (Some(offered), _) => hop.meant_for = Some(offered.name.clone()),
+                (Some(offered), Some(own)) if own.login.is_same_as(&offered.login) => {}
+                (Some(_), None) if is_peer || is_for_all => {}
+                (Some(_), _) => hop.meant_for = owner.cloned(),
                 (None, Some(own)) => route.remarks.push(format!(
                     "the login of `{}` is not offered: this puller looks only under `{}`",
                     own.name, image.registry
@@ -167,7 +171,18 @@ impl Pullers {
                 (None, None) => {}
             }
         }
-        route.mark_password_of_mirror(&of_mirrors);
+        self.with_upstream_marked(route)
+    }
+
+    /// Marks the upstream if it is blocked, or else if it is offered a mirror's login.
+    fn with_upstream_marked(&self, mut route: Route) -> Route {
+        let is_blocked = upstreams::is_blocked(&self.settings, &route.image.registry);
+        for hop in route.hops.iter_mut().filter(|hop| hop.root.serves(&route.image.registry)) {
+            if is_blocked {
+                (hop.is_blocked, hop.credential) = (true, None);
+            }
+            hop.meant_for = hop.credential.as_ref().and_then(|login| self.copies.get(api_host(&login.name))).cloned();
+        }
         route
     }
 

@@ -101,6 +101,7 @@ fn check_spelling(user_config: &Node, findings: &mut Findings) {
             findings
                 .add(Code::UnknownSetting, &entry.origin.on_key(), format!("Ignition ignores `{key}`"))
                 .with_severity(Severity::Warning)
+                .stops_output(true)
                 .hint("its keys are in camel case, unlike Butane's; a local file is `inline = { from = PATH }`");
         }
     });

@@ -11,7 +11,7 @@ use crate::base::Keyword;
 use crate::document::Node;
 use crate::model::Proxy;
 use crate::model::registry::ecr::{self, Pattern};
-use crate::model::registry::{Image, Login, api_host};
+use crate::model::registry::{Image, Login, WILDCARD, api_host};
 use crate::report::Origin;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +77,8 @@ pub struct Hop {
     pub credential: Option<Credential>,
     /// Whether the kubelet passes the token of the node's IAM role, which takes the place of any login.
     pub gets_ecr_token: bool,
+    /// Whether the node resolves the host's name to an address at which nothing answers.
+    pub is_blocked: bool,
     /// The host whose password this is, if it is another.
     pub meant_for: Option<String>,
     /// The names of the headers that go with every request.
@@ -99,6 +101,7 @@ impl Hop {
             tries_https_first: false,
             credential: None,
             gets_ecr_token: false,
+            is_blocked: false,
             meant_for: None,
             headers: Vec::new(),
             is_by_docker: false,
@@ -133,6 +136,8 @@ pub struct Route {
     pub discarded: Option<Discarded>,
     /// Why the pull fails before its first request.
     pub cannot_start: Option<String>,
+    /// Whether the SOCI snapshotter asks the upstream for the layers, whichever hop has the manifest.
+    pub takes_layers_from_upstream: bool,
     pub remarks: Vec<String>,
 }
 
@@ -144,12 +149,14 @@ impl Route {
             hops: Vec::new(),
             discarded: None,
             cannot_start: None,
+            takes_layers_from_upstream: false,
             remarks: Vec::new(),
         }
     }
 
     pub fn reaches_upstream(&self) -> bool {
-        self.hops.iter().any(|hop| hop.is_upstream(&self.image))
+        let mut upstream = self.hops.iter().filter(|hop| hop.is_upstream(&self.image)).peekable();
+        if upstream.peek().is_none() { self.takes_layers_from_upstream } else { upstream.any(|hop| !hop.is_blocked) }
     }
 
     /// Marks the upstream if it is offered the password of one of `mirrors`, unless a spec gave it that one itself.
@@ -177,8 +184,9 @@ pub struct PullConfig {
     pub distrusted: Vec<Pem>,
     /// The store from which the node gets further settings, if their content is not known here.
     pub fetched_at_boot: Option<String>,
-    /// The image patterns that the user data gives the kubelet's ECR credential provider.
+    /// The image patterns of the kubelet's ECR credential provider, as far as the node is known to have one.
     pub ecr_patterns: Vec<String>,
+    pub has_soci: bool,
     #[cfg_attr(not(feature = "probe"), expect(dead_code))]
     pub proxy: Option<Proxy>,
 }
@@ -196,6 +204,7 @@ impl PullConfig {
             distrusted: Vec::new(),
             fetched_at_boot: None,
             ecr_patterns: Vec::new(),
+            has_soci: false,
             proxy: None,
         }
     }
@@ -212,14 +221,35 @@ impl PullConfig {
             Runtime::Containerd(containerd) => vec![containerd.route(image, Puller::Pods)],
             Runtime::Bottlerocket(pullers) => vec![pullers.of_workloads(image), pullers.of_host_ctr(image)],
         };
-        if self.ecr_patterns.iter().any(|pattern| Pattern::new(pattern).matches(image))
-            && !ecr::is_public(&image.registry)
-        {
-            for hop in routes.iter_mut().filter(|route| route.puller == Puller::Pods).flat_map(|it| &mut it.hops) {
-                (hop.gets_ecr_token, hop.credential, hop.meant_for) = (true, None, None);
+        for route in routes.iter_mut().filter(|route| route.puller == Puller::Pods) {
+            self.add_ecr_token(route);
+            if self.has_soci {
+                route.takes_layers_from_upstream = true;
+                let remark = "the SOCI snapshotter asks only the upstream for layers, with none of the node's logins";
+                route.remarks.push(remark.to_owned());
             }
         }
         routes
+    }
+
+    fn add_ecr_token(&self, route: &mut Route) {
+        let mut patterns = self.ecr_patterns.iter().map(|pattern| Pattern::new(pattern));
+        let has_mirror = route.hops.iter().any(|hop| !hop.is_upstream(&route.image));
+        let remark = if route.image == Image::any_on(WILDCARD) && patterns.clone().any(|it| it.matches_private_ecr()) {
+            "for an image in private ECR, each of these hosts is offered the node's ECR token in place of its login"
+        } else if !patterns.any(|pattern| pattern.matches(&route.image)) {
+            return;
+        } else if ecr::is_public(&route.image.registry) {
+            "if the node's role can get a token for public ECR, that takes the place of each login"
+        } else {
+            for hop in route.hops.iter_mut().filter(|hop| !hop.is_blocked) {
+                (hop.gets_ecr_token, hop.credential, hop.meant_for) = (true, None, None);
+            }
+            return;
+        };
+        if has_mirror {
+            route.remarks.push(remark.to_owned());
+        }
     }
 
     /// The registries that have an entry of any kind, `*` included.

@@ -9,6 +9,7 @@ use crate::base::{base64, read_bounded};
 use crate::document::{Node, yaml};
 use crate::model::registry::ecr;
 use crate::model::{Os, Target, Version};
+use crate::os::al2023::node_config::soci_switch;
 use crate::os::al2023::node_role::provider_flag;
 use crate::os::cloud_init::{self, CloudInit};
 use crate::os::containerd::pulls::config::Config;
@@ -34,6 +35,7 @@ pub struct NodeFiles {
     pub nodeadm: Option<Vec<Node>>,
     /// The path that the kubelet is given for the file of its credential providers.
     provider_file: Option<String>,
+    has_soci: bool,
     pub talos: Vec<Node>,
 }
 
@@ -54,7 +56,7 @@ impl NodeFiles {
         if document.expose_at("kind") == Some("NodeConfig") {
             let fragment = document.at("spec.containerd.config").map(|text| embedded(text, "spec.containerd.config"));
             self.nodeadm.get_or_insert_default().extend(fragment);
-            self.add_kubelet_flags(document);
+            self.add_node_config(document);
         } else if is_cloud_config || document.get("write_files").is_some() {
             self.add_cloud_config(document);
         } else if document.get("ignition").is_some() {
@@ -69,13 +71,17 @@ impl NodeFiles {
         true
     }
 
-    pub fn add_kubelet_flags(&mut self, node_config: &Node) {
+    pub fn add_node_config(&mut self, node_config: &Node) {
+        self.has_soci |= node_config.get("spec").and_then(soci_switch).is_some();
         if let Some((_, path)) = node_config.get("spec").and_then(provider_flag) {
             self.provider_file = Some(path.to_owned());
         }
     }
 
     fn ecr_patterns(&self, findings: &mut Findings) -> Vec<String> {
+        if self.nodeadm.is_some() && self.provider_file.is_none() {
+            return ecr::NODEADM_PATTERNS.map(str::to_owned).into();
+        }
         let config = self.provider_file.as_ref().and_then(|path| yaml(self.files.read(path)?, findings));
         let providers = config.iter().flat_map(|config| config.items_at("providers"));
         let of_ecr = providers.filter(|provider| provider.expose_at("name") == Some(ecr::PROVIDER));
@@ -161,7 +167,11 @@ impl NodeFiles {
             let version = containerd.or(stated).unwrap_or(containerd::pulls::NEWEST);
             self.config(version).into_containerd(&self.files, version)
         };
-        Some(PullConfig { ecr_patterns: self.ecr_patterns(findings), ..PullConfig::of(runtime, self.trusted) })
+        Some(PullConfig {
+            ecr_patterns: self.ecr_patterns(findings),
+            has_soci: self.has_soci,
+            ..PullConfig::of(runtime, self.trusted)
+        })
     }
 
     fn config(&self, version: Version) -> Config {

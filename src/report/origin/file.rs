@@ -20,6 +20,9 @@ pub struct SourceFile {
     pub(super) named_at: Option<Origin>,
     line_starts: OnceLock<Vec<usize>>,
     hidden: OnceLock<Vec<Range<usize>>>,
+    toml_strings: OnceLock<Vec<Range<usize>>>,
+    /// If this is set, only the values of these keys are shown.
+    shown_keys: Option<Vec<&'static str>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +43,8 @@ impl SourceFile {
             named_at: None,
             line_starts: OnceLock::new(),
             hidden: OnceLock::new(),
+            toml_strings: OnceLock::new(),
+            shown_keys: None,
         }
     }
 
@@ -50,6 +55,11 @@ impl SourceFile {
     /// Marks the file as YAML or JSON, of which only the keys are ever shown.
     pub fn yaml(self) -> Self {
         Self { syntax: Syntax::Yaml, hidden: OnceLock::new(), ..self }
+    }
+
+    /// Masks every value of this TOML file but those of `keys`, since any other may be secret.
+    pub fn showing_only(self, keys: Vec<&'static str>) -> Self {
+        Self { shown_keys: Some(keys), hidden: OnceLock::new(), ..self }
     }
 
     pub fn secret(self, is_secret: bool) -> Self {
@@ -96,9 +106,27 @@ impl SourceFile {
     pub(super) fn hidden_from(&self, offset: usize) -> &[Range<usize>] {
         let hidden = self.hidden.get_or_init(|| match self.syntax {
             Syntax::Yaml => mask::all_but_yaml_keys(&self.text),
-            syntax => mask::hidden_ranges(&self.text, syntax == Syntax::Template),
+            syntax => mask::hidden_ranges(&self.text, syntax == Syntax::Template, self.shown_keys.as_deref()),
         });
         &hidden[hidden.partition_point(|range| range.end <= offset)..]
+    }
+
+    /// Whether the host file's byte at `host_offset` is in a string of this text. It is `None` if this text is not TOML
+    /// or does not have that byte.
+    pub fn is_in_toml_string(&self, host_offset: usize) -> Option<bool> {
+        let offset = match &self.embedding {
+            _ if self.syntax == Syntax::Yaml => return None,
+            None => host_offset,
+            Some(embedding) => {
+                let piece = embedding.pieces_in(&(host_offset..host_offset + 1)).find(|piece| piece.is_copy)?;
+                piece.text.start + host_offset - piece.host.start
+            }
+        };
+        let strings = self.toml_strings.get_or_init(|| {
+            let tokens = toml_parser::Source::new(&self.text).lex().filter(|token| token.kind().encoding().is_some());
+            tokens.map(|token| token.span().start()..token.span().end()).collect()
+        });
+        Some(strings.get(strings.partition_point(|string| string.end <= offset)).is_some_and(|it| it.start <= offset))
     }
 
     /// The index and the extent, without its line end, of the line that holds `offset`.

@@ -51,7 +51,12 @@ impl Origin {
 
     /// The same place, in a view of its file that shows only keys.
     pub fn with_values_masked(&self) -> Self {
-        Self { file: Arc::new(SourceFile::clone(&self.file).yaml()), ..self.clone() }
+        self.in_view(&Arc::new(SourceFile::clone(&self.file).yaml()))
+    }
+
+    /// The same place in `view`, which has the text of its file.
+    pub fn in_view(&self, view: &Arc<SourceFile>) -> Self {
+        Self { file: Arc::clone(view), ..self.clone() }
     }
 
     pub fn of_file(&self) -> Self {

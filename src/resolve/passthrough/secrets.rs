@@ -1,11 +1,10 @@
 //! Finds the secrets in content whose keys bootdata does not know.
 
-use crate::base::base64;
 use crate::document::{Node, Value};
 use crate::report::Origin;
 use crate::secret::{
-    Text, assigns_a_secret, holds_private_key, is_login_header, may_hold_login, names_a_secret, names_a_url,
-    secret_arguments,
+    Text, holds_a_secret, holds_private_key, in_any_encoding, is_login_header, may_hold_login, names_a_secret,
+    names_a_url, secret_arguments,
 };
 
 /// Marks what has a telling key or looks like a secret, except at the places in `public`.
@@ -43,11 +42,5 @@ fn holds_secret(key: &str, text: &str) -> bool {
     if names_a_url(key) && address.is_none() && !text.starts_with("git@") && may_hold_login(key, text) {
         return true;
     }
-    let data = text.strip_prefix("data:").and_then(|url| url.split_once(',')).map_or(text, |(_, data)| data);
-    let unescaped = percent_encoding::percent_decode_str(data).decode_utf8_lossy();
-    let decoded = base64::decode_wrapped(&unescaped).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    [text, &unescaped]
-        .into_iter()
-        .chain(decoded.as_deref())
-        .any(|text| holds_private_key(text) || assigns_a_secret(text))
+    in_any_encoding(text, |text| holds_private_key(text) || holds_a_secret(text))
 }

@@ -212,7 +212,7 @@ fn mime_parts_add_up_with_ours_first() {
 #[ignore = "needs containerd"]
 fn al2023_routes_alike() {
     let (registries, sandbox) = fleet();
-    let run = sandbox.run("render node.toml --os al2023");
+    let run = sandbox.run("render node.toml --os al2023 --allow readable-login --allow ecr-token-to-mirror");
     let node = Node::new(&registries);
     let node_config = crate::systems::yaml(&super::validators::mime_parts(&run.ok().stdout())[0].1).remove(0);
     let fragment = node_config["spec"]["containerd"]["config"].as_str().unwrap();
@@ -265,7 +265,23 @@ pub fn as_bottlerocket_does(settings: &Value, node: &Node) {
     }
     let cas: String = settings["pki"].as_object().into_iter().flatten().map(|(_, it)| decoded(&it["data"])).collect();
     node.write("/etc/ssl/certs/ca-certificates.crt", &cas).write("/etc/containerd/config.toml", &config);
+    apply_network(&settings["network"], node);
     node.run("systemctl restart containerd");
+}
+
+/// The rig's own hosts file stands for DNS, so a name in `hosts` takes the place of its line there.
+fn apply_network(network: &Value, node: &Node) {
+    let texts =
+        |list: &Value| Vec::from_iter(list.as_array().into_iter().flatten().map(|it| it.as_str().unwrap().to_owned()));
+    for entry in network["hosts"].as_array().into_iter().flatten() {
+        let (address, names, file) = (entry[0].as_str().unwrap(), texts(&entry[1]), node.read("/etc/hosts"));
+        let kept = file.lines().filter(|line| !names.iter().any(|name| line.ends_with(&format!(" {name}"))));
+        node.write("/etc/hosts", &format!("{}\n{address} {}\n", Vec::from_iter(kept).join("\n"), names.join(" ")));
+    }
+    if let Some(proxy) = network["https-proxy"].as_str() {
+        let excluded = [texts(&network["no-proxy"]), vec!["localhost,127.0.0.1".to_owned()]].concat().join(",");
+        node.write("/etc/network/proxy.env", &format!("HTTPS_PROXY={proxy}\nNO_PROXY={excluded}\n"));
+    }
 }
 
 #[test]
@@ -273,7 +289,10 @@ pub fn as_bottlerocket_does(settings: &Value, node: &Node) {
 fn bottlerocket_routes_alike_with_a_quote_and_a_backslash_in_the_password() {
     let (registries, sandbox) = fleet();
     let node = Node::new(&registries);
-    as_bottlerocket_does(&sandbox.run("render node.toml --variant aws-k8s-1.31").settings(), &node);
+    as_bottlerocket_does(
+        &sandbox.run("render node.toml --variant aws-k8s-1.31 --allow ecr-token-to-mirror").settings(),
+        &node,
+    );
     assert_routes(&node, &registries);
 }
 

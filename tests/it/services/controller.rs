@@ -310,7 +310,7 @@ fn a_pools_token_rotates_and_outlives_a_missing_login() {
     management.owned("MachinePool", "a", json!({ "spec": MIRROR }));
     management.reaches("a", "Ready");
     let first = management.data("a");
-    assert!(settings_of(&first).get("network").is_none());
+    assert!(settings_of(&first)["network"].get("hostname").is_none());
     let second =
         eventually("a rotation", || Some(token_in(&management.data("a"))).filter(|it| *it != token_in(&first)));
     assert!(management.tokens().iter().any(|(token, _)| *token == second));

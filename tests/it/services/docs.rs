@@ -180,7 +180,7 @@ fn each_command_has_an_example_that_works() {
             let boot = "\nsecrets = { deliver = 'boot', store = 'ssm://help' }";
             sandbox = sandbox.file("node.toml", ORDINARY_FILES[0].1.to_owned() + boot);
         }
-        sandbox.shell("bootdata render fleet.toml && git init && git add . && git -c user.name=a -c user.email=a@example.com commit -m a").ok();
+        sandbox.shell("bootdata render fleet.toml && printf '/out/\\n/user-data*' > .gitignore && git init && git add . && git -c user.name=a -c user.email=a@example.com commit -m a").ok();
         let help = sandbox.run(&format!("{command} --help")).ok().stdout();
         let examples = help.split_once("Examples:\n").unwrap_or_else(|| panic!("`{command}` has no example")).1;
         // The controller does not end by itself, and has its own tests.

@@ -110,7 +110,8 @@ fn it_predicts_the_requests_for_hosts_files() {
 #[test]
 #[ignore = "needs containerd"]
 fn it_predicts_the_requests_for_bottlerockets_inline_form() {
-    agrees_with_containerd("--variant aws-k8s-1.31", |sandbox, node| {
-        as_bottlerocket_does(&sandbox.run("render node.toml --variant aws-k8s-1.31").settings(), node);
+    let target = "--variant aws-k8s-1.31 --allow ecr-token-to-mirror";
+    agrees_with_containerd(target, |sandbox, node| {
+        as_bottlerocket_does(&sandbox.run(&format!("render node.toml {target}")).settings(), node);
     });
 }

@@ -85,3 +85,45 @@ fn nothing_is_stored_unless_the_logins_work() {
     };
     assert_eq!([publish(registry(401)), publish(registry(200))], [(false, false), (true, true)]);
 }
+
+#[test]
+#[ignore = "needs moto"]
+fn what_a_release_published_for_a_fleet_is_still_its_own() {
+    let (sandbox, documents) = crate::fleet_output::released(sandbox());
+    documents.as_array().unwrap().iter().for_each(super::publish::restore);
+    sandbox.run("publish nodes/fleet.toml --check").ok();
+    let rotated = sandbox.read("nodes/general.toml.tera").replace("sample", "rotated");
+    let sandbox = sandbox.file("nodes/general.toml.tera", rotated);
+    sandbox.run("publish nodes/fleet.toml --check").fails(1).says("is stale");
+    sandbox.run("publish nodes/fleet.toml").ok().says("new version");
+    sandbox.run("publish nodes/fleet.toml --check").ok();
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn a_store_is_one_store_however_each_member_names_it() {
+    let spec = "secrets = { deliver = 'boot', store = 'secretsmanager://{{ store }}' }\n\
+                registries.'h.example' = { username = '{{ user }}', password = 'p' }";
+    let name = "fleet/spelt";
+    let with = |members: &str| {
+        let fleet = format!("[fleet]\nspec = 'g.tera'\nvars = {{ store = '{name}' }}\n[groups.g]\n{members}");
+        sandbox().file("fleet.toml", fleet).file("g.tera", spec).file(".git/HEAD", "")
+    };
+    let (first, second) = ("[clusters.a]\nvars.user = 'a'\n", "[clusters.b]\nvars.user = 'b'\n");
+    with(first).run("publish fleet.toml").ok();
+    let stored = || call("us-east-1", "secretsmanager.GetSecretValue", &json!({ "SecretId": name }));
+    let before = stored();
+    let arn = before["ARN"].as_str().unwrap();
+    for members in [
+        format!("{first}{second}region = 'us-east-1'"),
+        format!("{first}{second}role-arn = 'arn:aws:iam::123456789012:role/publisher'"),
+        format!("{first}{second}vars.store = '{arn}'"),
+        format!("{first}{second}vars.store = '{}'", &arn[..arn.len() - "-AbCdEf".len()]),
+        // The first member lacks its variable, so it cannot be loaded.
+        format!("[clusters.a]\n{second}"),
+    ] {
+        with(&members).run("publish fleet.toml --only b").fails(1).says("error[store-taken]");
+        assert_eq!(stored()["VersionId"], before["VersionId"], "{members}");
+    }
+    with(&format!("{first}{second}region = 'eu-west-1'")).run("publish fleet.toml --only b").ok().says("was created");
+}

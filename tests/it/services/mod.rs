@@ -1,6 +1,7 @@
 //! Tests against real programs, which `scripts/test-services` installs and starts.
 
 mod action;
+mod blocks;
 mod chrony;
 mod containerd;
 mod controller;

@@ -14,7 +14,8 @@ use crate::systems::yaml;
 /// What the stand-in provider answers in the mirror's region.
 const TOKEN: &str = "token-for-eu-west-1";
 
-/// The upstream also takes the token, so that its log shows when it is offered one.
+/// The upstream has what the cache lacks, and its log shows whether it is asked.
+
 fn registries() -> Registries {
     let mut registries = Registries::new();
     registries.serve(ECR, Setup::login(TOKEN)).hold(ECR, "quay/team/app", "cached").hold(ECR, "own/app", "own");
@@ -73,9 +74,10 @@ fn assert_the_token_is_used(node: &Node, flag: &str, registries: &Registries) {
     let at_mirror = |tag: &str| format!("{ECR}/v2/quay/team/app/manifests/{tag}?ns=quay.io as node");
     assert_lookups(registries, "own", &[format!("{ECR}/v2/own/app/manifests/own as node")]);
     assert_lookups(registries, "cached", &[at_mirror("cached")]);
-    // This is the price that the note `ecr-token-offered` names.
-    let at_upstream = "quay.io/v2/team/app/manifests/uncached as node".to_owned();
-    assert_lookups(registries, "uncached", &[at_mirror("uncached"), at_upstream]);
+    assert_lookups(registries, "uncached", &[at_mirror("uncached")]);
+    // The kubelet logs a failed pull only when containerd has tried every host.
+    eventually("the pull to fail", || node.read("/run/kubelet.log").contains("ErrImagePull").then_some(()));
+    assert!(!registries.was_contacted("quay.io"));
     assert_eq!(registries.lookups("cached"), [at_mirror("cached")]);
 }
 
@@ -101,8 +103,10 @@ fn without_the_upstreams_pattern_the_pull_goes_to_the_upstream() {
         "mirrors.'quay.io' = '{ECR}/quay'\n[settings.kubernetes.credential-providers.ecr-credential-provider]\n\
          enabled = true\nimage-patterns = ['*.dkr.ecr.*.amazonaws.com']\nenvironment.AWS_REGION = 'eu-west-1'"
     );
-    let run = sandbox(&registries, &spec).run("render node.toml");
-    let (settings, node) = (run.finds(&["warning[ecr-mirror]"]).settings(), node_that_runs_pods(&registries));
+    let sandbox = sandbox(&registries, &spec);
+    sandbox.run("render node.toml").fails(1).finds(&["error[ecr-mirror]"]);
+    let (settings, node) =
+        (sandbox.run("render node.toml --allow ecr-mirror").settings(), node_that_runs_pods(&registries));
     as_bottlerocket_does(&settings, &node);
     start_pods(&node, provider_file(&settings, &node), &["quay.io/team/app:cached"]);
     let refused = format!("{ECR}/v2/quay/team/app/manifests/cached?ns=quay.io");
@@ -122,4 +126,19 @@ fn al2023s_kubelet_takes_the_provider_file_that_cloud_init_writes() {
     node.boot(&run.bytes).write("/etc/containerd/config.toml", &format!("version = 2\n{config}"));
     node.run("systemctl restart containerd");
     assert_the_token_is_used(&node, spec["kubelet"]["flags"][0].as_str().unwrap(), &registries);
+}
+
+#[test]
+#[ignore = "needs the kubelet and containerd"]
+fn the_kubelet_sends_no_token_for_a_registry_with_a_port_which_is_why_that_is_refused() {
+    let registries = registries();
+    sandbox(&registries, &recipe("quay.io:5000")).run("render node.toml").fails(1).says("drops the port");
+    let rendered = sandbox(&registries, &recipe("quay.io")).run("render node.toml").ok().stdout();
+    let settings = crate::support::settings_of(&rendered.replacen("\"quay.io\"", "\"quay.io:5000\"", 2));
+    let node = node_that_runs_pods(&registries);
+    as_bottlerocket_does(&settings, &node);
+    start_pods(&node, provider_file(&settings, &node), &["quay.io:5000/team/app:cached"]);
+    eventually("the pull to fail", || node.read("/run/kubelet.log").contains("ErrImagePull").then_some(()));
+    let lookups = registries.lookups("cached");
+    assert!(!lookups.is_empty() && lookups.iter().all(|it| !it.ends_with(" as node")), "{lookups:?}");
 }

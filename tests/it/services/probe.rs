@@ -263,17 +263,18 @@ fn a_proxys_page_is_not_taken_for_a_wrong_password() {
 
 #[test]
 #[ignore = "needs docker-registry"]
-fn an_artifactory_or_nexus_path_that_lacks_its_v2() {
-    for (prefix, path) in
-        [("/artifactory/api/docker/quay/", "/artifactory/api/docker/quay"), ("/repository/quay/", "/repository/quay")]
-    {
+fn artifactorys_path_gets_its_v2_and_one_of_nexus_that_lacks_it_is_found() {
+    let serving = |prefix| {
         let mut registries = Registries::new();
         registries.serve("m.example", Setup { prefix, ..Setup::login(CANARY) }).hold("m.example", "a/b", "1");
-        for image in ["", "quay.io/a/b:1"] {
-            let run = probe(&registries, &format!("m.example{path}"), LOGIN, image);
-            fails_with(&run, "missing-v2", &format!("`https://m.example{path}/v2`"));
-            probe(&registries, &format!("m.example{path}/v2"), LOGIN, image).ok().finds(&[]);
-        }
+        registries
+    };
+    let (artifactory, nexus) = (serving("/artifactory/api/docker/quay/"), serving("/repository/quay/"));
+    for image in ["", "quay.io/a/b:1"] {
+        probe(&artifactory, "m.example/artifactory/api/docker/quay", LOGIN, image).ok().finds(&[]);
+        let run = probe(&nexus, "m.example/repository/quay", LOGIN, &format!("{image} --allow endpoint-path"));
+        fails_with(&run, "missing-v2", "`https://m.example/repository/quay/v2`");
+        probe(&nexus, "m.example/repository/quay/v2", LOGIN, image).ok().finds(&[]);
     }
 }
 
@@ -310,8 +311,10 @@ fn the_mirrors_password_is_kept_from_the_upstream() {
     let upstream =
         web::serve(&mut registries, "public.ecr.aws", 443, |_| "401 No\nwww-authenticate: Basic realm=a".to_owned());
     let spec = format!("mirrors.\"public.ecr.aws\" = \"m.example\"\nregistries.\"m.example\" = {{ {LOGIN} }}");
-    sandbox(&registries)
-        .file("node.toml", spec)
+    let sandbox = sandbox(&registries).file("node.toml", spec);
+    let without_block = sandbox.run("render node.toml").ok().stdout().replace("127.0.0.2", "192.0.2.1");
+    sandbox
+        .file("node.toml", without_block)
         .run("probe node.toml public.ecr.aws/a/b:1 --upstream")
         .says("tried with no login");
     let requests = upstream.lock().unwrap();

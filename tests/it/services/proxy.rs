@@ -11,14 +11,14 @@ use super::probe::{LOGIN, fails_with, sandbox};
 use super::registries::{Registries, Setup};
 use crate::support::{CANARY, Run, Sandbox};
 
-struct Proxy {
+pub struct Proxy {
     process: Child,
     sandbox: Sandbox,
 }
 
 impl Proxy {
     /// It listens on `proxy.example:3128`, wants a login, and connects only to port 443.
-    fn start(registries: &mut Registries) -> Self {
+    pub fn start(registries: &mut Registries) -> Self {
         let address = registries.address("proxy.example");
         let config = format!("Listen {address}\nPort 3128\nBasicAuth node {CANARY}\nConnectPort 443\nLogLevel Info\n");
         let sandbox = sandbox(registries).file("config", config);
@@ -30,7 +30,7 @@ impl Proxy {
         proxy
     }
 
-    fn was_asked_for(&self, host: &str) -> bool {
+    pub fn was_asked_for(&self, host: &str) -> bool {
         self.sandbox.read("log").contains(&format!("CONNECT {host}"))
     }
 }

@@ -35,6 +35,18 @@ fn put(store: &str, text: &str) {
     };
 }
 
+/// Stores a document of a fixture, with its tags.
+pub fn restore(document: &Value) {
+    let (store, text, tags) = (document["store"].as_str().unwrap(), &document["stored"], &document["tags"]);
+    let (action, request) = match store.split_once("://").unwrap() {
+        ("ssm", name) => {
+            ("AmazonSSM.PutParameter", json!({"Name": name, "Value": text, "Type": "SecureString", "Tags": tags}))
+        }
+        (_, name) => ("secretsmanager.CreateSecret", json!({"Name": name, "SecretString": text, "Tags": tags})),
+    };
+    call("us-east-1", action, &request);
+}
+
 /// A fresh clone of one repository.
 fn checkout(store: &str, password: &str) -> Sandbox {
     with_secrets(sandbox(), password).file(".git", "").file("inline.toml", SPEC).file("a/node.toml", boot(store) + SPEC)
@@ -165,15 +177,8 @@ fn links_to_one_spec_and_specs_on_standard_input_are_told_apart() {
 #[ignore = "needs moto"]
 fn what_a_release_published_is_still_its_owners() {
     for case in serde_json::from_str::<Vec<Value>>(include_str!("../../released/published-08f0deb.json")).unwrap() {
-        let [path, spec, command, store] = ["path", "spec", "command", "store"].map(|key| case[key].as_str().unwrap());
-        let (name, text, tags) = (store.split_once("://").unwrap().1, &case["stored"], &case["tags"]);
-        let (action, request) = match store.starts_with("ssm") {
-            true => {
-                ("AmazonSSM.PutParameter", json!({"Name": name, "Value": text, "Type": "SecureString", "Tags": tags}))
-            }
-            false => ("secretsmanager.CreateSecret", json!({"Name": name, "SecretString": text, "Tags": tags})),
-        };
-        call("us-east-1", action, &request);
+        let [path, spec, command] = ["path", "spec", "command"].map(|key| case[key].as_str().unwrap());
+        restore(&case);
         let sandbox = sandbox().file(".git", "").file(path, spec);
         let (checked, published) = (sandbox.run(&format!("{command} --check")), sandbox.run(command));
         if case["faulty"] == true {
@@ -200,7 +205,7 @@ fn the_order_of_specs_that_share_a_store_does_not_matter() {
 
 #[test]
 #[ignore = "needs moto"]
-fn a_key_of_its_own_is_kept_and_gets_into_the_policy() {
+fn the_policy_allows_any_key_but_only_through_the_store_and_for_the_document() {
     let key = "arn:aws:kms:us-east-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab";
     call("us-east-1", "secretsmanager.CreateSecret", &json!({"Name": "keyed", "KmsKeyId": key}));
     call(
@@ -211,10 +216,22 @@ fn a_key_of_its_own_is_kept_and_gets_into_the_policy() {
     for store in ["secretsmanager://keyed", "ssm://keyed"] {
         for password in ["first", "second"] {
             let run = checkout(store, password).run("publish a/node.toml --force");
-            let statement = &run.ok().says("warning[kms-key]").json()["Statement"][1];
-            assert_eq!(*statement, json!({"Effect": "Allow", "Action": "kms:Decrypt", "Resource": key}));
+            let statements = run.ok().json()["Statement"].take();
+            let (service, context) =
+                if store.starts_with("ssm") { ("ssm", "PARAMETER_ARN") } else { ("secretsmanager", "SecretARN") };
+            let condition = json!({
+                "kms:ViaService": format!("{service}.*.amazonaws.com"),
+                format!("kms:EncryptionContext:{context}"): statements[0]["Resource"],
+            });
+            assert_eq!(
+                statements[1],
+                json!({"Effect": "Allow", "Action": "kms:Decrypt", "Resource": "*", "Condition": {"StringLike": condition}})
+            );
+            assert!(!run.stderr.contains("warning["), "{}", run.stderr);
         }
     }
+    let described = call("us-east-1", "secretsmanager.DescribeSecret", &json!({"SecretId": "keyed"}));
+    assert_eq!(described["KmsKeyId"], key);
 }
 
 #[test]
@@ -238,4 +255,23 @@ fn a_parameter_of_another_account_is_refused_before_any_write() {
     let names = json!({"Names": ["by-arn", "/by-arn", "beside-foreign"]});
     assert_eq!(call("us-east-1", "AmazonSSM.GetParameters", &names)["Parameters"], json!([]));
     checkout(&arn("123456789012"), "p").run("publish a/node.toml").ok().says("was created");
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn a_removed_login_leaves_the_node_and_other_removals_are_named() {
+    let store = "secretsmanager://publish/removals";
+    let login = "registries.'h.example' = { username = 'u', password = 'p' }\n";
+    let container = "settings.host-containers.a = { enabled = true, source = 'a.example/b:1', user-data = { value = \
+                     'text', encode = 'base64', secret = true } }\n";
+    let with = |spec: &str| sandbox().file(".git", "").file("node.toml", boot(store) + spec);
+    with(&format!("{login}{container}")).run("publish node.toml").ok();
+    let mut on_node = settings_of(&stored(store).0);
+    assert!(!with(container).run("publish node.toml").ok().stderr.contains("kept-on-nodes"));
+    crate::boot::merge(&mut on_node, &settings_of(&stored(store).0));
+    assert_eq!(on_node["container-registry"]["credentials"], json!([]));
+
+    let (before, after) = (boot(store) + login + container, with(login));
+    after.run("publish node.toml").ok().says("warning[kept-on-nodes]").says("host-containers.a");
+    after.file("old.toml", before).run("diff old.toml node.toml").says("host-containers.a").says("keep");
 }

@@ -113,3 +113,15 @@ fn the_vsphere_example_works() {
     assert_eq!(kubernetes["bootstrap-token"], "sample.0000000000000000");
     assert_eq!(decoded(&kubernetes["cluster-certificate"]), read("ca.pem"));
 }
+
+#[test]
+#[ignore = "needs sops and age"]
+fn quotes_in_an_env_file_do_not_become_part_of_a_password() {
+    for quote in ['"', '\''] {
+        let content = format!("username=u\npassword={quote}{CANARY}{quote}\n");
+        let run = encrypted(with_key(Sandbox::new()), "s.env", &content).render(&login("s.env"));
+        run.fails(1).says("quotes");
+    }
+    let run = encrypted(with_key(Sandbox::new()), "s.env", "username=u\npassword=a #\"b\n").render(&login("s.env"));
+    assert_eq!(run.logins(), ["h.example u:a #\"b"]);
+}

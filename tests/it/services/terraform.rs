@@ -128,9 +128,10 @@ fn the_route_is_asked_for_and_findings_are_shown() {
         let plan = |arguments: &str, code| Root::new(program, Sandbox::new(), arguments).run("plan", code);
         assert!(plan("via = \"ssh\"", 1).contains("Use ec2, eks-managed"));
         assert!(plan("via = \"ec2\"\nregistries = { a = { logn = \"x\" } }", 1).contains("A host takes only"));
-        let warned = plan("via = \"karpenter\"\nsettings = sensitive({ kubernetes = { max-pods = 1 } })", 0);
+        let warned = plan("via = \"karpenter\"\nsettings = sensitive({ kubernetes = { cluster-name = \"a\" } })", 0);
         assert!(
-            warned.contains("Check block assertion failed") && warned.contains("Karpenter overwrites `max-pods`"),
+            warned.contains("Check block assertion failed")
+                && warned.contains("cluster-name: warning[karpenter-drops]"),
             "{warned}"
         );
         assert!(
@@ -259,4 +260,26 @@ fn the_parts_for_al2023_make_a_message_that_cloud_init_reads() {
     assert_eq!(node.boot(message.as_bytes()).read("/etc/greeting"), "grüße\n");
     assert!(node.read("/etc/containerd/certs.d/quay.io/hosts.toml").contains(ECR));
     assert!(node.read("/etc/bootdata/credential-providers.yaml").contains("- quay.io"));
+}
+
+#[test]
+#[ignore = "needs terraform and tofu"]
+fn a_sensitive_variable_stays_sensitive_in_the_review() {
+    for program in PROGRAMS {
+        let with = |argument: &str, output: &str| {
+            let main = format!(
+                "variable \"a\" {{\ndefault = \"{CANARY}\"\nsensitive = true\n}}\n\
+                 output \"review\" {{\nvalue = module.node.review\n{output}\n}}"
+            );
+            let sandbox =
+                sandbox().file("more.tf", main).file("t.tera", "settings.motd = '{{ a | default(value=1) }}'");
+            Root::new(program, sandbox, &format!("via = \"ec2\"\nspec = \"t.tera\"\n{argument}"))
+        };
+        for argument in ["vars = { a = var.a }", "settings = { kernel = { sysctl = { \"a.b\" = var.a } } }"] {
+            let refused = with(argument, "").run("plan", 1);
+            assert!(refused.contains("Output refers to sensitive values") && !refused.contains(CANARY), "{refused}");
+            assert!(!with(argument, "sensitive = true").run("apply -auto-approve", 0).contains(CANARY));
+        }
+        assert!(with("vars = { a = \"public\" }", "").run("plan", 0).contains("motd = \"public\""));
+    }
 }

@@ -5,13 +5,13 @@ mod policy;
 pub mod split;
 mod store;
 
-pub use self::policy::Resource;
 pub use self::store::BootStore;
+use super::commands;
 use super::node::NodeSettings;
 use crate::document::Node;
 use crate::model::settings::lists::{CREDENTIALS, GROUP};
 use crate::model::{Os, Target, Version, Via};
-use crate::report::{Code, Findings};
+use crate::report::{Code, Findings, quote_key};
 use crate::resolve::FetchAtBoot;
 use crate::secret::Text;
 
@@ -63,22 +63,10 @@ fn obstacle(target: &Target) -> Option<String> {
 
 /// It is essential, so that a node without its logins stops rather than pulls from the internet.
 pub fn add_command(settings: &mut Node, store: &BootStore, findings: &mut Findings) {
-    let origin = &store.origin;
-    let list = |items: Vec<Node>| Node::new_list(items, origin);
-    let words = ["apiclient", "apply", &store.to_string()].map(|word| Node::new_text(word, origin));
-    let entries = [
-        ("commands", list(vec![list(words.into())])),
-        ("mode", Node::new_text("always", origin)),
-        ("essential", Node::new_flag(true, origin)),
-    ];
-    match settings.open("bootstrap-commands", origin).filter(|commands| commands.get(COMMAND).is_none()) {
-        Some(commands) => commands.set(COMMAND, Node::new_table(entries, origin)),
-        None => {
-            let message = format!(
-                "the bootstrap command `{COMMAND}` cannot be added: its name is taken, or its group is malformed"
-            );
-            findings.add(Code::BootDelivery, origin, message);
-        }
+    if !commands::add_essential(settings, COMMAND, ["apply".into(), store.to_string().into()], &store.origin) {
+        let message =
+            format!("the bootstrap command `{COMMAND}` cannot be added: its name is taken, or its group is malformed");
+        findings.add(Code::BootDelivery, &store.origin, message);
     }
 }
 
@@ -114,14 +102,33 @@ pub fn withhold_secrets(user_data: &mut Node, store: BootStore, findings: &mut F
     StoredSettings { store, settings, whole }
 }
 
-/// The API refuses a document that sets nothing, and that stops the boot. So such a document
-/// repeats the user data's list of logins, which is almost always empty.
-pub fn never_empty(document: Node, user_data: &Node) -> Node {
-    let mut sets_something = false;
-    document.walk(&mut |node| sets_something |= node.table().is_none());
-    if sets_something {
-        return document;
+/// Every document sets the list of logins, if only to that of the user data, which is almost always empty. The node merges
+/// the document into its settings, so it would keep a login that is left out. It also refuses one that sets nothing.
+pub fn with_logins(mut document: Node, user_data: &Node) -> Node {
+    if document.at(CREDENTIALS).is_none() {
+        let logins = user_data.at(CREDENTIALS).cloned().unwrap_or_else(|| Node::new_list([], &document.origin));
+        document.merge(logins.under(&[GROUP, "credentials"]));
     }
-    let logins = user_data.at(CREDENTIALS).cloned().unwrap_or_else(|| Node::new_list([], &document.origin));
-    logins.under(&[GROUP, "credentials"])
+    document
+}
+
+/// The keys of the stored document `earlier` that the settings `now` no longer have. Running nodes keep those, even
+/// after a reboot. The logins are not among them, since [every document sets those](with_logins).
+pub fn kept_on_nodes(earlier: &Node, now: &Node) -> Vec<String> {
+    let now = with_logins(now.clone(), now);
+    let (mut kept, mut pending) = (Vec::new(), vec![("settings".to_owned(), earlier, &now)]);
+    while let Some((path, earlier, now)) = pending.pop() {
+        for (name, value) in earlier.entries() {
+            let (is_group, path) = (path == "settings", format!("{path}.{}", quote_key(name)));
+            match now.get(name) {
+                Some(now) => pending.push((path, value, now)),
+                None if is_group && value.has_entries() => {
+                    kept.extend(value.entries().map(|(name, _)| format!("{path}.{}", quote_key(name))));
+                }
+                None => kept.push(path),
+            }
+        }
+    }
+    kept.sort();
+    kept
 }

@@ -19,24 +19,23 @@ const PARTITIONS: [(&str, &str); 7] = [
 /// Matches the random suffix that Secrets Manager gives a secret's ARN.
 const ANY_SUFFIX: &str = "-??????";
 
-/// A stored document as AWS describes it.
-#[derive(Clone)]
-pub struct Resource {
-    pub arn: String,
-    /// An ID, alias or ARN, unless the key is the one that AWS manages.
-    pub kms_key: Option<String>,
-}
-
 impl BootStore {
-    /// The least that the node's role needs. Without the `resource`, account and region may be left open.
-    pub fn iam_policy(&self, resource: Option<&Resource>, options: &StoreOptions) -> String {
-        let action = match self.service {
-            Service::SecretsManager => "secretsmanager:GetSecretValue",
-            Service::Ssm => "ssm:GetParameter",
+    /// The least that the node's role needs, with any KMS key. Without the document's `arn`, account and region may be left open.
+    pub fn iam_policy(&self, arn: Option<&str>, options: &StoreOptions) -> String {
+        let (service, action, context) = match self.service {
+            Service::SecretsManager => ("secretsmanager", "GetSecretValue", "SecretARN"),
+            Service::Ssm => ("ssm", "GetParameter", "PARAMETER_ARN"),
         };
-        let arns = resource.map_or_else(|| self.arn_patterns(options), |resource| json!(resource.arn));
-        let mut statements = vec![json!({ "Effect": "Allow", "Action": action, "Resource": arns })];
-        statements.extend(resource.and_then(decrypt_statement));
+        let arns = arn.map_or_else(|| self.arn_patterns(options), |arn| json!(arn));
+        // Only the store can make this call, and only for this document.
+        let only_for_document = json!({ "StringLike": {
+            "kms:ViaService": format!("{service}.*.amazonaws.com"),
+            format!("kms:EncryptionContext:{context}"): arns,
+        } });
+        let statements = json!([
+            { "Effect": "Allow", "Action": format!("{service}:{action}"), "Resource": arns },
+            { "Effect": "Allow", "Action": "kms:Decrypt", "Resource": "*", "Condition": only_for_document },
+        ]);
         format!("{:#}\n", json!({ "Version": "2012-10-17", "Statement": statements }))
     }
 
@@ -70,21 +69,4 @@ fn secret_arn_patterns(arn: &str) -> Value {
     }
     let is_random = ending.iter().any(u8::is_ascii_lowercase) && ending[1..].iter().any(u8::is_ascii_uppercase);
     if is_random { json!(arn) } else { json!([arn, with_suffix]) }
-}
-
-/// IAM takes only a key's own ARN as a resource, so an alias becomes a condition.
-fn decrypt_statement(resource: &Resource) -> Option<Value> {
-    let key = resource.kms_key.as_deref()?;
-    let arn = if key.starts_with("arn:") { key } else { &resource.arn };
-    let ["arn", partition, _, region, account, name] = arn.splitn(6, ':').collect::<Vec<_>>()[..] else { return None };
-    let name = if key.starts_with("arn:") { name } else { key };
-    let keys = format!("arn:{partition}:kms:{region}:{account}:key/");
-    let mut statement = json!({ "Effect": "Allow", "Action": "kms:Decrypt" });
-    if name.starts_with("alias/") {
-        statement["Resource"] = json!(format!("{keys}*"));
-        statement["Condition"] = json!({ "ForAnyValue:StringEquals": { "kms:ResourceAliases": name } });
-    } else {
-        statement["Resource"] = json!(format!("{keys}{}", name.trim_start_matches("key/")));
-    }
-    Some(statement)
 }

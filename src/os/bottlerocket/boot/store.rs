@@ -9,6 +9,7 @@ use crate::document::toml::write;
 use crate::model::source::{AwsAddress, Location, Source, StoreAddress};
 use crate::report::{Code, Findings, Origin};
 use crate::resolve::FullyResolved;
+use crate::stores::{StoreId, StoreOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Service {
@@ -50,13 +51,14 @@ impl BootStore {
         }
     }
 
-    /// Whether `other` is this place, or is so in the default region.
+    pub fn id(&self, options: &StoreOptions) -> Option<StoreId> {
+        StoreId::of(&options.access(&self.store_address()))
+    }
+
+    /// Whether `other` is this place, or is so in the default region and account.
     pub fn may_be(&self, other: &StoreAddress) -> bool {
-        let is_same_service = std::mem::discriminant(&self.store_address()) == std::mem::discriminant(other);
-        other.aws().filter(|_| is_same_service).is_some_and(|other| {
-            let regions = self.address.region.as_ref().zip(other.region.as_ref());
-            self.address.id == other.id && regions.is_none_or(|(ours, theirs)| ours == theirs)
-        })
+        let options = StoreOptions::default();
+        self.id(&options).zip(StoreId::of(&options.access(other))).is_some_and(|(ours, theirs)| ours.may_be(&theirs))
     }
 
     /// Secrets Manager picks the end of an ARN itself, so a secret cannot be made under one.

@@ -21,7 +21,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         check_switch(name, pod, "enabled", findings);
         if pod.flag("enabled") == Some(true) && pod.get("manifest").is_none() {
             let message = format!("the static pod `{name}` has no `manifest`");
-            findings.add(Code::NoEffect, &pod.origin.child("manifest"), message);
+            findings.add(Code::NoEffect, &pod.origin.child("manifest"), message).stops_output(true);
         }
     }
     for (name, command) in
@@ -41,7 +41,7 @@ fn check_switch(name: &str, node: &Node, switch: &str, findings: &mut Findings) 
             "set `enabled`"
         };
         let message = format!("`{name}` never runs, because it has no `{switch}`");
-        findings.add(Code::NoEffect, &node.origin.child(switch), message).hint(hint);
+        findings.add(Code::NoEffect, &node.origin.child(switch), message).hint(hint).stops_output(true);
     }
 }
 
@@ -61,6 +61,7 @@ fn check_source(container: &Container<'_>, release: Version, findings: &mut Find
             findings
                 .add(Code::IncompleteEntry, &container.node.origin.child("source"), message)
                 .with_severity(if container.is_on() == Some(true) { Severity::Error } else { Severity::Warning })
+                .stops_output(false)
                 .hint(hint);
         }
     }

@@ -9,7 +9,7 @@ use crate::document::Node;
 use crate::model::registry::{
     DOCKER_HUB, Endpoint, Host, Login, PUBLIC_ECR, Scheme, WILDCARD, login_name, means_docker_hub,
 };
-use crate::model::settings::lists::{self, field, registry};
+use crate::model::settings::lists::{self, Lists, field, registry};
 use crate::os::bottlerocket::containers;
 use crate::plan::advice;
 use crate::report::{Code, Findings, Severity};
@@ -49,6 +49,9 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     }
     if lists::is_ecs(accepted.settings, accepted.target) {
         check_for_ecs_agent(lists.credentials, findings);
+        if accepted.target.has_docker_29() && accepted.target.may_use_hosts_toml() {
+            check_fillers(lists, findings);
+        }
     }
 }
 
@@ -101,6 +104,9 @@ fn check_names(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         without_login.map(|host| (host.name.to_ascii_lowercase(), host)).collect();
 
     for (name, node) in lists.credentials.iter().filter_map(registry).filter(|(name, _)| !breaks_toml(name)) {
+        if mirrors::refuse_unparsable(name, node, accepted, findings) {
+            continue;
+        }
         let (problem, hint) = match name.parse::<Host>() {
             Err(_) if name == WILDCARD => {
                 ("a login has no wildcard".to_owned(), "file it under the host of the mirror".to_owned())
@@ -137,7 +143,12 @@ fn check_names(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
                 (format!("the endpoint spells it `{spelt}`"), hint)
             }
         };
-        findings.add(Code::UnmatchedLogin, &node.origin, format!("this login matches no host: {problem}")).hint(hint);
+        // A name that only resembles a mirror's may be that of another registry.
+        let is_certain = name.parse::<Host>().is_err() || means_docker_hub(name);
+        findings
+            .add(Code::UnmatchedLogin, &node.origin, format!("this login matches no host: {problem}"))
+            .hint(hint)
+            .stops_output(is_certain);
     }
 }
 
@@ -148,6 +159,7 @@ fn check_upstream_only(name: &str, node: &Node, accepted: &AcceptedSettings<'_>,
         findings
             .add(Code::UnmatchedLogin, &node.origin, message)
             .with_severity(if name == PUBLIC_ECR { Severity::Warning } else { Severity::Note })
+            .stops_output(false)
             .hint(
                 "if it is the mirror's login, file it under the mirror's host too; if it is the upstream's own, know \
                  that host-ctr offers it to the mirror",
@@ -157,7 +169,7 @@ fn check_upstream_only(name: &str, node: &Node, accepted: &AcceptedSettings<'_>,
 
 /// The OS's template for the agent misplaces a brace, and the agent reads only `auth`.
 fn check_for_ecs_agent(credentials: &[Node], findings: &mut Findings) {
-    let hint = "give each login as `auth`, with a filler `password` and no `username` on all but the last; `bootdata \
+    let hint = "give each login as `auth`, with its `username` and `password` too on all but the last; `bootdata \
         render` does so";
     let spoils_json = |(index, credential): &(usize, &Node)| {
         field(credential, "password").is_some() == (index + 1 == credentials.len())
@@ -169,6 +181,28 @@ fn check_for_ecs_agent(credentials: &[Node], findings: &mut Findings) {
         findings.add(Code::EcsLogin, origin, message).hint(hint);
     } else if let Some(credential) = credentials.iter().find(|credential| field(credential, "auth").is_none()) {
         let message = "ECS tasks cannot use this login, because the agent reads only `auth`";
-        findings.add(Code::EcsLogin, &credential.origin, message).hint(hint);
+        // The login may be for a host container.
+        findings.add(Code::EcsLogin, &credential.origin, message).hint(hint).stops_output(false);
+    }
+}
+
+/// Docker 29 pulls through containerd, which takes a `password` without a `username` for a token.
+fn check_fillers(lists: &Lists<'_>, findings: &mut Findings) {
+    for credential in
+        lists.credentials.iter().filter(|it| field(it, "auth").is_some() && field(it, "username").is_none())
+    {
+        // A copy is only for host-ctr, which prefers `auth`.
+        let name = credential.expose_at("registry").unwrap_or_default();
+        if let Some(password) = credential.get("password")
+            && field(credential, "password").is_some()
+            && lists.owner_of_copy(login_name(name)).is_none()
+        {
+            let message =
+                "from `aws-ecs-3` on, containerd sends a `password` that has no `username` in place of `auth`";
+            let hint = "write the real `username` and `password`; only the last login can do without them, so all others need plain \
+                        ASCII without quotes, `\\` and `%`";
+            // For the image's own registry, the agent passes `auth` too. Which of the two Docker takes is not known.
+            findings.add(Code::EcsLogin, &password.origin, message).hint(hint).stops_output(lists.is_a_mirror(name));
+        }
     }
 }

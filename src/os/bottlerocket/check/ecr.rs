@@ -42,7 +42,7 @@ impl<'a> Provider<'a> {
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let provider = Provider::of(accepted);
     check_private_ecr_is_kept(&provider, accepted, findings);
-    let mut served: Vec<(&str, &Origin)> = Vec::new();
+
     for (mirror, (name, _)) in accepted.lists.mirrors.iter().filter_map(|mirror| Some((mirror, registry(mirror)?))) {
         for (endpoint, node) in lists::endpoints(mirror) {
             // The images of private ECR get a token anyway, and it serves every account in its region.
@@ -54,11 +54,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             }
             check_region(region, &node.origin, &provider, accepted, findings);
             check_other_pulls(name, &node.origin, accepted, findings);
-            served.push((name, &node.origin));
         }
-    }
-    if let Some((_, origin)) = served.first() {
-        node_role::note_token(&served.iter().map(|(name, _)| *name).collect::<Vec<_>>(), origin, findings);
     }
 }
 
@@ -109,7 +105,8 @@ fn check_region(
     if !accepted.node.variant.is_aws() && accepted.settings.get("aws").is_none() {
         let message = "this variant has no instance role with which to get an ECR token";
         let hint = "give the node credentials in `settings.aws.config`, as IAM Roles Anywhere does";
-        findings.add(Code::EcrMirror, endpoint, message).hint(hint);
+        // A bootstrap container may give it those, as on EKS Hybrid Nodes.
+        findings.add(Code::EcrMirror, endpoint, message).hint(hint).stops_output(false);
     }
 }
 

@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 
 use super::AcceptedSettings;
-use crate::document::Node;
+
 use crate::model::registry::{PUBLIC_ECR, is_private_ecr};
-use crate::model::settings::lists::{self, CREDENTIALS, logins_differ};
+use crate::model::settings::lists::{self, CREDENTIALS};
 use crate::os::bottlerocket::containers;
 use crate::report::{Code, Findings, Origin, Severity};
 
@@ -47,34 +47,20 @@ fn check_login(name: &str, puller: &Origin, accepted: &AcceptedSettings<'_>, fin
     else {
         return;
     };
-    let of_mirrors = accepted.lists.mirror_credentials(name);
-    match accepted.lists.credential(name) {
-        None if of_mirrors.is_empty() => {}
-        None => {
-            let list = accepted.settings.at(CREDENTIALS).map_or(&mirror.origin, |list| &list.origin);
-            let message = format!(
-                "host-ctr cannot log in to this mirror: it looks for a login named `{name}`, not for the mirror's host"
-            );
-            findings
-                .add(Code::MissingHostLogin, &mirror_name.origin.with_key_of(list), message)
-                .also(puller, "this container needs it")
-                .hint(format!(
-                    "add the mirror's login a second time with `registry = \"{name}\"`, as `bootdata render` does, or \
-                     {POINT_AT_MIRROR}"
-                ));
-        }
-        Some(own) => {
-            let is_real_login = of_mirrors.is_empty() && accepted.lists.has_known_mirror(name) && name != PUBLIC_ECR;
-            if is_real_login || of_mirrors.iter().any(|other: &&Node| logins_differ(own, other)) {
-                let message =
-                    format!("host-ctr offers the login for `{name}` to its mirrors too, in place of their own");
-                findings
-                    .add(Code::LoginOfferedToMirror, &own.origin, message)
-                    .also(puller, "when it pulls this")
-                    .hint(format!("to keep it from them, {POINT_AT_MIRROR}"));
-            }
-        }
+    if accepted.lists.credential(name).is_some() || accepted.lists.mirror_credentials(name).is_empty() {
+        return;
     }
+    let list = accepted.settings.at(CREDENTIALS).map_or(&mirror.origin, |list| &list.origin);
+    let message = format!(
+        "host-ctr cannot log in to this mirror: it looks for a login named `{name}`, not for the mirror's host"
+    );
+    findings
+        .add(Code::MissingHostLogin, &mirror_name.origin.with_key_of(list), message)
+        .also(puller, "this container needs it")
+        .hint(format!(
+            "add the mirror's login a second time with `registry = \"{name}\"` and block that upstream, as \
+             `bootdata render` does, or {POINT_AT_MIRROR}"
+        ));
 }
 
 /// Mirroring private ECR shows that it is meant to be avoided. Mirroring public ECR only hints at it.

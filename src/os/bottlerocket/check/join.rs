@@ -25,6 +25,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         findings
             .add(Code::CannotJoin, &origin, format!("`settings.{key}` is not set, so {consequence}"))
             .with_severity(severity)
+            .stops_output(node.unknown_sources.is_empty() && group != "ecs")
             .hint(hint);
     };
     if node.variant.is_in(Families::ECS) {

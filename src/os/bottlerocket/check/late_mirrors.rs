@@ -7,7 +7,7 @@ use crate::model::registry::WILDCARD;
 use crate::model::settings::lists::{self, MIRRORS};
 use crate::os::bottlerocket::containers;
 use crate::plan::peers;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Finding, Findings, Origin};
 
 /// Looks into the scripts of bootstrap containers, which cannot be run here.
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
@@ -27,7 +27,10 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         if !pattern(r"apiclient\s+get\s+\S*container-registry").is_match(&script) {
             let has_wildcard = pattern(r#"["']\*\\?["']"#).is_match(&script);
             let is_kept = |name: &str| if name == WILDCARD { has_wildcard } else { script.contains(name) };
-            report_lost(accepted.settings, is_kept, "this script", &node.origin, findings);
+            // The script is only searched, so it may do something else.
+            if let Some(finding) = report_lost(accepted.settings, is_kept, "this script", &node.origin, findings) {
+                finding.stops_output(false);
+            }
         }
     }
 }
@@ -40,15 +43,21 @@ pub fn check_command(before: &Node, applied: &Node, findings: &mut Findings) {
     }
 }
 
-fn report_lost(before: &Node, is_kept: impl Fn(&str) -> bool, step: &str, origin: &Origin, findings: &mut Findings) {
+fn report_lost<'f>(
+    before: &Node,
+    is_kept: impl Fn(&str) -> bool,
+    step: &str,
+    origin: &Origin,
+    findings: &'f mut Findings,
+) -> Option<&'f mut Finding> {
     let mut lost = before.items_at(MIRRORS).iter().filter_map(lists::registry).filter(|(name, _)| !is_kept(name));
-    let Some((_, first)) = lost.next() else { return };
+    let (_, first) = lost.next()?;
     let others = match lost.count() {
         0 => String::new(),
         count => format!(" and {count} more"),
     };
     let message = format!("{step} replaces the whole list of mirrors, so pods lose that for {}{others}", first.shown());
-    findings.add(Code::MirrorsReplaced, origin, message).also(&first.origin, "this mirror is lost").hint(
+    Some(findings.add(Code::MirrorsReplaced, origin, message).also(&first.origin, "this mirror is lost").hint(
         "repeat every mirror in the new list, or keep them all in the user data; Spegel is at `http://127.0.0.1:30020`",
-    );
+    ))
 }

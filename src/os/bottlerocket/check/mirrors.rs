@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::AcceptedSettings;
 use super::pastes::breaks_toml;
 use crate::document::Node;
-use crate::model::Families;
+
 use crate::model::registry::{DOCKER_HUB, Endpoint, Host, WILDCARD, means_docker_hub};
 use crate::model::settings::lists::{self, registry};
 use crate::os::bottlerocket::containers;
@@ -63,11 +63,25 @@ pub fn entries(list: &[Node], noun: &str, required: &[&str], key: fn(&str) -> &s
     }
 }
 
+/// `thar-be-registries` parses each name as a URL. Returns whether it fails on this one, which is then reported.
+pub fn refuse_unparsable(name: &str, node: &Node, accepted: &AcceptedSettings<'_>, findings: &mut Findings) -> bool {
+    let url = if name.contains("://") { name.to_owned() } else { format!("https://{name}") };
+
+    let fails =
+        accepted.target.uses_hosts_toml() && name != WILDCARD && !breaks_toml(name) && url::Url::parse(&url).is_err();
+    if fails {
+        let message = "this `registry` is not a host, so the program that writes containerd's registry files fails and the boot stops";
+        findings
+            .add(Code::IncompleteEntry, &node.origin, message)
+            .hint("write the registry as it stands in an image name; a variable that is not set often gives this");
+    }
+    fails
+}
+
 fn check_name(name: &str, node: &Node, accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
-    let has_docker_without_hosts_toml = accepted
-        .target
-        .families()
-        .is_some_and(|family| family.intersects(Families::AWS_ECS_1.union(Families::AWS_ECS_2)));
+    if refuse_unparsable(name, node, accepted, findings) {
+        return;
+    }
     let is_for_host_containers =
         || containers::stated_pulls(accepted.settings).any(|(pulled, _)| pulled == name || name == WILDCARD);
     if let Some(fault) = name.parse::<Host>().err()
@@ -79,7 +93,7 @@ fn check_name(name: &str, node: &Node, accepted: &AcceptedSettings<'_>, findings
         findings.add(Code::UnusedMirror, &node.origin, message).hint(hint);
     } else if means_docker_hub(name) && accepted.lists.named_mirror(DOCKER_HUB).is_none() {
         advice::misses_docker_hub(name, &node.origin, findings);
-    } else if has_docker_without_hosts_toml && name != DOCKER_HUB && !is_for_host_containers() {
+    } else if !accepted.target.has_docker_29() && name != DOCKER_HUB && !is_for_host_containers() {
         let message =
             format!("ECS tasks do not use the mirror for `{name}`: on this variant Docker mirrors only `docker.io`");
         let hint = "name the mirror in the task's image, or use `aws-ecs-3` or later";

@@ -9,6 +9,7 @@ mod host_pulls;
 mod join;
 mod keys;
 mod late_mirrors;
+mod leaks;
 mod mirrors;
 mod pastes;
 mod payloads;
@@ -25,7 +26,7 @@ use super::node::{NodeClass, NodeSettings};
 use crate::document::Node;
 use crate::model::registry::{Endpoint, registry_of};
 use crate::model::settings::lists::{self, Lists};
-use crate::model::{Target, Version};
+use crate::model::{Target, Version, Via};
 use crate::report::{Code, Findings, Severity};
 use crate::secret::Text;
 
@@ -60,8 +61,11 @@ struct AcceptedSettings<'a> {
 impl AcceptedSettings<'_> {
     /// The severity of a failure that depends on a default, which other user data or another variant could change.
     fn severity_with_defaults(&self) -> Severity {
-        let is_known = self.is_complete && self.target.variant.is_some() && self.node.unknown_sources.is_empty();
-        if is_known { Severity::Error } else { Severity::Warning }
+        if self.is_complete && self.knows_defaults() { Severity::Error } else { Severity::Warning }
+    }
+
+    fn knows_defaults(&self) -> bool {
+        self.target.variant.is_some() && self.node.unknown_sources.is_empty()
     }
 
     /// The severity of a fault that was last seen in `release`, and may have been fixed since.
@@ -83,7 +87,10 @@ pub fn check(settings: &Node, context: &Context<'_>, findings: &mut Findings) ->
     lists::use_current_forms(&mut settings);
     let mut node = NodeSettings::new(settings, target, context.node_class);
     for dropped in &node.dropped {
-        findings.add(Code::KarpenterDrops, &dropped.origin, &dropped.reason).hint(dropped.hint);
+        findings
+            .add(Code::KarpenterDrops, &dropped.origin, &dropped.reason)
+            .hint(dropped.hint)
+            .stops_output(dropped.is_lost);
     }
     services::bootstrap_commands::run(&mut node, context, findings);
     let (settings, CheckOptions { now, is_complete }) = (&node.stated, context.options);
@@ -96,6 +103,7 @@ pub fn check(settings: &Node, context: &Context<'_>, findings: &mut Findings) ->
         ecr::check,
         credentials::check,
         host_pulls::check,
+        leaks::check,
         proxy::check,
         pki::check,
         containers::check,
@@ -108,6 +116,21 @@ pub fn check(settings: &Node, context: &Context<'_>, findings: &mut Findings) ->
         check(&accepted, findings);
     }
     node
+}
+
+/// The settings once the bootstrap commands have run. The delivery and the defaults play no part.
+pub fn after_bootstrap_commands(settings: Node, target: &Target) -> Node {
+    if settings.get("bootstrap-commands").is_none() {
+        return settings;
+    }
+    let target = &Target { via: Some(Via::File), ..target.clone() };
+    let options = CheckOptions { now: SystemTime::UNIX_EPOCH, is_complete: false };
+    let (mut node, context) = (
+        NodeSettings::new(settings, target, None),
+        Context { target, options, node_class: None, has_stored_settings: false },
+    );
+    services::bootstrap_commands::run(&mut node, &context, &mut Findings::default());
+    node.stated
 }
 
 /// Messages name hosts freely, so one that came from a secret source is masked in all of them.

@@ -62,7 +62,11 @@ fn into_toml(node: &Node, hint: &str, findings: &mut Findings) {
         findings.add(Code::UnescapedPaste, &node.origin, message).hint(hint);
     } else if text.contains(char::is_control) && !key.names().iter().any(|name| name.contains("sysctl")) {
         let message = format!("`{key}` has a tab or another control character, which newer releases refuse");
-        findings.add(Code::UnescapedPaste, &node.origin, message).with_severity(Severity::Warning).hint(hint);
+        findings
+            .add(Code::UnescapedPaste, &node.origin, message)
+            .with_severity(Severity::Warning)
+            .hint(hint)
+            .stops_output(false);
     }
 }
 

@@ -89,7 +89,7 @@ fn certificates(content: &str, node: &Node, now: SystemTime, findings: &mut Find
         return Ok(());
     }
     let certificates = certificate::read_as_node(content).ok_or("is not a certificate in PEM")?;
-    certificate::check_dates(&certificates, &node.origin, now, findings);
+    certificate::check_dates(&certificates, true, &node.origin, now, findings);
     Ok(())
 }
 

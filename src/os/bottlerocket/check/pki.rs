@@ -34,10 +34,11 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             Some(true) if pem.is_empty() => {
                 findings
                     .add(Code::NoEffect, &data.origin, format!("the bundle `{name}` is trusted but empty"))
-                    .hint("a look-up that found nothing often gives this");
+                    .hint("a look-up that found nothing often gives this")
+                    .stops_output(true);
             }
             Some(true) => {
-                certificate::check_dates(&certificates, &data.origin, accepted.now, findings);
+                certificate::check_dates(&certificates, false, &data.origin, accepted.now, findings);
                 trusted.extend(certificates.into_iter().map(|certificate| (certificate, data)));
             }
             Some(false) => distrusted.extend(certificates.into_iter().map(|certificate| (certificate, bundle))),
@@ -48,7 +49,10 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         if let Some(data) = trusted.get(&certificate) {
             let message =
                 format!("`{}` is not trusted, because a bundle with `trusted = false` has it too", certificate.subject);
-            findings.add(Code::NoEffect, &data.origin, message).also(&bundle.origin, "this one wins");
+            findings
+                .add(Code::NoEffect, &data.origin, message)
+                .also(&bundle.origin, "this one wins")
+                .stops_output(true);
         }
     }
 }

@@ -4,17 +4,15 @@ use std::collections::HashSet;
 
 use super::{AcceptedSettings, mirrors};
 use crate::model::proxy::{Proxy, excludes};
-use crate::model::registry::is_private_ecr;
+use crate::model::registry::{PUBLIC_REGISTRIES, is_private_ecr};
 use crate::report::{Code, Findings};
-
-/// These are on the internet, so the proxy is the way to them.
-const PUBLIC_REGISTRIES: [&str; 6] = ["docker.io", "gcr.io", "ghcr.io", "public.ecr.aws", "quay.io", "registry.k8s.io"];
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let Some(proxy) = Proxy::of(accepted.settings) else { return };
     let mut seen = HashSet::new();
     for (endpoint, node) in mirrors::all_endpoints(accepted) {
         let host = &endpoint.host;
+        // These are on the internet, so the proxy is the way to them.
         let is_public = is_private_ecr(&host.name) || PUBLIC_REGISTRIES.iter().any(|public| excludes(public, host));
         if !is_public && proxy.carries(endpoint.effective_scheme(), host) && seen.insert(host.clone()) {
             let message = format!("`{host}` is not in `no-proxy`, so pulls from this mirror go through `https-proxy`");

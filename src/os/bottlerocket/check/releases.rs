@@ -13,6 +13,8 @@ struct KnownFault {
     end: End,
     problem: &'static str,
     workaround: &'static str,
+    /// Whether the node then fails or loses its routes, whatever else it runs.
+    is_certain: bool,
     /// The values that run into it.
     hits: for<'a> fn(&AcceptedSettings<'a>) -> Vec<&'a Node>,
 }
@@ -27,12 +29,13 @@ fn soci<'a>(accepted: &AcceptedSettings<'a>) -> Option<&'a Node> {
     accepted.settings.at("container-runtime.snapshotter").filter(|name| name.expose() == Some("soci"))
 }
 
-const KNOWN_FAULTS: [KnownFault; 11] = [
+const KNOWN_FAULTS: [KnownFault; 10] = [
     KnownFault {
         from: v(1, 0, 8),
         end: End::FixedIn(v(1, 43, 0)),
         problem: "bootstrap containers do not get the proxy settings",
         workaround: ", or set the proxy in the container's script, and allow this code",
+        is_certain: false,
         hits: |accepted| {
             let has_proxy = accepted.settings.at("network.https-proxy").is_some();
             let running = containers::all(accepted.settings)
@@ -45,6 +48,7 @@ const KNOWN_FAULTS: [KnownFault; 11] = [
         end: End::SeenIn(v(1, 55, 0)),
         problem: "the OS always tells the ECS agent that Spot draining is off",
         workaround: "",
+        is_certain: false,
         hits: |accepted| {
             let ecs =
                 accepted.settings.get("ecs").filter(|ecs| ecs.flag("enable-spot-instance-draining") == Some(true));
@@ -56,6 +60,7 @@ const KNOWN_FAULTS: [KnownFault; 11] = [
         end: End::FixedIn(v(1, 21, 1)),
         problem: "a `no-proxy` list stops the program that generates the Kubernetes settings, and the boot with it",
         workaround: "",
+        is_certain: true,
         hits: |accepted| {
             let is_affected = accepted.node.variant.is_aws() && accepted.node.variant.kubernetes().is_some();
             accepted
@@ -71,6 +76,7 @@ const KNOWN_FAULTS: [KnownFault; 11] = [
         end: End::FixedIn(v(1, 45, 0)),
         problem: "containerd ignores `max-concurrent-downloads` on Kubernetes 1.33",
         workaround: "",
+        is_certain: false,
         hits: |accepted| {
             let is_affected = accepted.target.variant.as_ref().is_some_and(|variant| variant.kubernetes() == Some(33));
             is_affected
@@ -82,16 +88,10 @@ const KNOWN_FAULTS: [KnownFault; 11] = [
     },
     KnownFault {
         from: v(1, 44, 0),
-        end: End::SeenIn(v(1, 60, 0)),
-        problem: "the OS writes the mirrors where SOCI does not read them, so it takes layers from the upstream",
-        workaround: ", or use the `overlayfs` snapshotter",
-        hits: |accepted| soci(accepted).into_iter().filter(|_| !accepted.lists.mirrors.is_empty()).collect(),
-    },
-    KnownFault {
-        from: v(1, 44, 0),
         end: End::SeenIn(v(1, 61, 0)),
         problem: "SOCI cannot run pods that have a user namespace",
         workaround: ", or use the `overlayfs` snapshotter",
+        is_certain: false,
         hits: |accepted| {
             let allowed =
                 accepted.settings.at("kernel.sysctl").and_then(|sysctls| sysctls.get("user.max_user_namespaces"));
@@ -103,6 +103,7 @@ const KNOWN_FAULTS: [KnownFault; 11] = [
         end: End::FixedIn(v(1, 12, 0)),
         problem: "host-ctr ignores a login for `public.ecr.aws` whenever it can get an AWS token",
         workaround: ", or point the containers' `source` at the mirror",
+        is_certain: false,
         hits: |accepted| {
             accepted.lists.credential(PUBLIC_ECR).and_then(|login| login.get("registry")).into_iter().collect()
         },
@@ -112,6 +113,7 @@ const KNOWN_FAULTS: [KnownFault; 11] = [
         end: End::FixedIn(v(1, 21, 1)),
         problem: "user data with a registry login is reported to fail with status 500",
         workaround: "",
+        is_certain: false,
         hits: |accepted| accepted.lists.credentials.first().into_iter().collect(),
     },
     KnownFault {
@@ -119,6 +121,7 @@ const KNOWN_FAULTS: [KnownFault; 11] = [
         end: End::FixedIn(v(1, 39, 1)),
         problem: "containerd ignores mirrors and logins on Kubernetes 1.33",
         workaround: "",
+        is_certain: true,
         hits: |accepted| {
             let is_affected = accepted.target.variant.as_ref().is_none_or(|variant| variant.kubernetes() == Some(33));
             accepted
@@ -136,6 +139,7 @@ const KNOWN_FAULTS: [KnownFault; 11] = [
         end: End::FixedIn(v(1, 64, 0)),
         problem: "an entry for a host with `:443` or `:80` is never found",
         workaround: ", or leave the port off both here and in the endpoint",
+        is_certain: true,
         hits: |accepted| {
             let names = accepted.lists.credentials.iter().chain(accepted.lists.mirrors).filter_map(registry);
             let has_default_port =
@@ -151,6 +155,7 @@ const KNOWN_FAULTS: [KnownFault; 11] = [
         end: End::FixedIn(v(1, 64, 0)),
         problem: "an endpoint with a path but no scheme gets a second `/v2`",
         workaround: ", or write `https://`",
+        is_certain: true,
         hits: |accepted| {
             let endpoints =
                 accepted.lists.mirrors.iter().flat_map(lists::endpoints).filter(|_| accepted.target.uses_hosts_toml());
@@ -178,6 +183,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             findings
                 .add(Code::KnownBadRelease, &node.origin, format!("on {last_seen}, {}", fault.problem))
                 .with_severity(severity)
+                .stops_output(fault.is_certain)
                 .hint(format!("{instead}{}", fault.workaround));
         }
     }

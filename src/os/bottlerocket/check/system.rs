@@ -28,7 +28,10 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         let is_usable = url.is_ok_and(|url| schemes.contains(&url.scheme()) && !url.path().starts_with("//"));
         if !is_usable || text.contains(char::is_whitespace) || has_unencoded_login(text) {
             let message = format!("`{}` passes the API's loose check but is not a usable URL", node.origin.key());
-            findings.add(Code::BadUrl, &node.origin, message).hint(format!(
+            // Without the API server's host, the OS writes no `proxy.env`, which containerd and the kubelet need.
+            let has_no_host = key == "kubernetes.api-server" && !url::Url::parse(text).is_ok_and(|url| url.has_host());
+            let severity = if has_no_host { Severity::Error } else { Severity::Warning };
+            findings.add(Code::BadUrl, &node.origin, message).with_severity(severity).hint(format!(
                 "write `{}://HOST[:PORT]`, with no space or newline, and percent-encode a password in it",
                 schemes[0]
             ));

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use super::drop_repeats;
 use crate::base::base64;
 use crate::document::Node;
+use crate::model::Target;
 use crate::model::registry::{Host, Login, login_name};
-use crate::model::settings::lists::{self, logins_differ, registry};
+use crate::model::settings::lists::{self, Lists, logins_differ, registry};
 use crate::os::bottlerocket::containers;
 use crate::report::{Code, Findings, Origin};
 use crate::resolve::Registries;
@@ -39,16 +40,40 @@ pub fn gather(
 }
 
 /// The agent's JSON is well-formed only if every entry but the last has a `password`.
-pub fn adapt_to_ecs_agent(credentials: &mut [Node]) {
+///
+/// Docker 29 pulls through containerd, which prefers that `password` to `auth`. So there it is the real one, and a login
+/// that cannot be pasted goes last. A second such login keeps the filler, which the checks report.
+pub fn adapt_to_ecs_agent(credentials: &mut [Node], mirrors: &[Node], target: &Target) {
+    let needs_real_login = target.has_docker_29() && target.may_use_hosts_toml();
+    let lists = Lists::new(mirrors, &[]);
+    let cannot_be_pasted =
+        credentials.iter().enumerate().filter(|(_, it)| it.get("auth").is_some() && pasted_login(it).is_none());
+    let needs_it_most =
+        cannot_be_pasted.max_by_key(|(_, it)| registry(it).is_some_and(|(name, _)| lists.is_a_mirror(name)));
+    if needs_real_login && let Some((index, _)) = needs_it_most {
+        credentials[index..].rotate_left(1);
+    }
     let last = credentials.len().saturating_sub(1);
-    for (index, credential) in
-        credentials.iter_mut().enumerate().filter(|(_, credential)| credential.get("username").is_none())
-    {
+    for (index, credential) in credentials.iter_mut().enumerate().filter(|(_, it)| it.get("username").is_none()) {
         credential.take("password");
-        if index < last {
-            credential.set("password", Node::new_text(ECS_FILLER, &credential.origin.clone()));
+        let fields = match pasted_login(credential) {
+            _ if index == last => Vec::new(),
+            Some([username, password]) if needs_real_login => vec![("username", username), ("password", password)],
+            _ => vec![("password", ECS_FILLER.into())],
+        };
+        for (key, text) in fields {
+            credential.set(key, Node::new_text(text, &credential.origin.clone()));
         }
     }
+}
+
+/// The user name and the password in `auth`, if they survive the agent's systemd unit too.
+fn pasted_login(credential: &Node) -> Option<[Text; 2]> {
+    let Login::Password { username, password } = Login::from_auth(lists::field(credential, "auth")?)? else {
+        return None;
+    };
+    let is_safe = |text: &Text| is_safe_to_paste(text) && text.expose().is_none_or(|text| !text.contains(['\'', '%']));
+    (is_safe(&username) && is_safe(&password)).then_some([username, password])
 }
 
 pub fn renamed(credential: &Node, name: Text, origin: &Origin) -> Node {

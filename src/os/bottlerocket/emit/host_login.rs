@@ -50,7 +50,7 @@ pub fn add_copies(
                 if let Some(other) = logins.iter().copied().chain(existing).find(|other| logins_differ(login, other)) {
                     report_conflict(name, login, other, findings);
                     findings.allow_at(Code::MissingHostLogin, &mirror.origin);
-                    findings.allow_at(Code::LoginOfferedToMirror, &other.origin);
+                    existing.into_iter().for_each(|own| findings.allow_at(Code::LoginOfferedToMirror, &own.origin));
                     continue;
                 }
                 note_copy(name, &mirror.origin, findings);
@@ -66,13 +66,12 @@ pub fn add_copies(
 
 fn note_copy(name: &str, origin: &Origin, findings: &mut Findings) {
     let message = format!(
-        "the mirror's login is also written under `{name}` for host-ctr, so on fallback the node offers this password \
-         to the real `{name}`"
+        "the mirror's login is also written under `{name}` for host-ctr, so the node must not fall back to that upstream"
     );
     findings.add(Code::HostLoginCopied, origin, message).hint(format!(
-        "to avoid that, point each host and bootstrap container's `source` at the mirror and set `host-login = false` \
-         for `{name}` under `[mirrors]`"
-    ));
+"it is blocked in the node's `/etc/hosts`; to keep the fallback, point each host and bootstrap container's `source` at \
+         the mirror and set `host-login = false` for `{name}` under `[mirrors]`"
+));
 }
 
 fn note_left_out(origin: &Origin, findings: &mut Findings) {

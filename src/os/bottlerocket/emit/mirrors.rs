@@ -1,11 +1,12 @@
 //! Builds the `mirrors` list.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::drop_repeats;
 use crate::document::{Node, Value};
-use crate::model::registry::{Endpoint, Host, Scheme, WILDCARD};
+use crate::model::registry::{Endpoint, Host, Scheme, WILDCARD, api_host, is_private_ecr};
 use crate::model::settings::lists::{self, Lists, registry};
+use crate::os::bottlerocket::{containers, upstreams};
 use crate::plan::advice::BareMirrors;
 use crate::report::{Code, Findings, Origin};
 use crate::resolve::{PlainHttp, Registries};
@@ -47,6 +48,39 @@ pub fn keep_wildcard_in_force(mirrors: &mut Vec<Node>, credentials: &[Node], fin
     }
     added.dedup_by(|next, kept| next.expose_at("registry") == kept.expose_at("registry"));
     mirrors.append(&mut added);
+}
+
+/// host-ctr offers the login of an image's registry to all its mirrors. A registry that is its own endpoint has none.
+pub fn keep_logins_from_wildcard(
+    mirrors: &mut Vec<Node>,
+    credentials: &[Node],
+    settings: &Node,
+    is_ecs: bool,
+    findings: &mut Findings,
+) {
+    let lists = Lists::new(mirrors, credentials);
+    let mut added = BTreeMap::new();
+    for (name, source) in containers::stated_pulls(settings).filter(|(name, _)| !is_private_ecr(name)) {
+        // If the `*` mirror has a login too, the two conflict, and that is reported with the copy for host-ctr.
+        let is_exposed = lists.named_mirror(name).is_none()
+            && lists.mirror_credentials(name).is_empty()
+            && !upstreams::mirrors_offered_login(&lists, name).is_empty();
+        if !is_exposed || added.contains_key(name) {
+            continue;
+        }
+        let message =
+            format!("`{name}` is pulled from directly, because host-ctr would offer its login to the `\"*\"` mirror");
+        findings
+            .add(Code::Repaired, &source.origin, message)
+            .hint("this holds for pods too; to keep the mirror, point this `source` at it");
+        let text = |text: String| Node::new_text(Text::new(text, source.first_secret().is_some()), &source.origin);
+        let mut endpoint = text(format!("https://{}/v2", api_host(name)));
+        if is_ecs {
+            leave_v2_to_docker(&mut endpoint);
+        }
+        added.insert(name, lists::mirror(text(name.to_owned()), Node::new_list([endpoint], &source.origin)));
+    }
+    mirrors.extend(added.into_values());
 }
 
 fn entry(name: &str, endpoints: Vec<Node>, origin: &Origin) -> Node {

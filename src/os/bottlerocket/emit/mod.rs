@@ -1,5 +1,6 @@
 //! Writes a plan into Bottlerocket's settings, beside what the user wrote there by hand.
 
+mod blocks;
 mod credentials;
 mod host_login;
 mod mirrors;
@@ -16,6 +17,7 @@ use crate::resolve::Registries;
 
 pub fn emit(plan: &Plan<'_>, mut settings: Node, boot_store: Option<&BootStore>, findings: &mut Findings) -> Node {
     add_registries(&mut settings, plan.registries, plan.target, findings);
+    blocks::write(&mut settings, plan, boot_store.is_some(), findings);
     if let Some(store) = boot_store {
         boot::add_command(&mut settings, store, findings);
     }
@@ -33,6 +35,7 @@ fn add_registries(settings: &mut Node, registries: &Registries, target: &Target,
     let mut mirrors = mirrors::gather(take_list(settings, "mirrors"), registries, is_ecs, findings);
     let mut credentials =
         credentials::gather(take_list(settings, "credentials"), registries, &mirrors, settings, is_ecs, findings);
+    mirrors::keep_logins_from_wildcard(&mut mirrors, &credentials, settings, is_ecs, findings);
     host_login::add_copies(&mut credentials, &mirrors, settings, registries, target, findings);
     node_role::write(settings, &mirrors, registries, target, is_ecs, findings);
     if target.may_use_hosts_toml() {
@@ -42,7 +45,7 @@ fn add_registries(settings: &mut Node, registries: &Registries, target: &Target,
         list.sort_by(|first, second| first.expose_at("registry").cmp(&second.expose_at("registry")));
     }
     if is_ecs {
-        credentials::adapt_to_ecs_agent(&mut credentials);
+        credentials::adapt_to_ecs_agent(&mut credentials, &mirrors, target);
     }
     put_list(settings, "mirrors", mirrors, findings);
     put_list(settings, "credentials", credentials, findings);
@@ -52,15 +55,6 @@ fn refuse_unsupported(registries: &Registries, findings: &mut Findings) {
     let mut refuse = |origin: &Origin, what: &str, instead: &str| {
         findings.add(Code::Inexpressible, origin, format!("Bottlerocket cannot {what}")).hint(instead);
     };
-    let fallback_off =
-        registries.mirrors.iter().flat_map(|mirror| &mirror.fallback).filter(|(falls_back, _)| !falls_back);
-    for origin in fallback_off.map(|(_, origin)| origin).chain(&registries.no_fallback) {
-        refuse(
-            origin,
-            "express `fallback = false`: it always tries the upstream after the mirrors",
-            "remove this, and block the upstream in your network",
-        );
-    }
     for host in &registries.hosts {
         if let Some(origin) = &host.skip_verify {
             refuse(
@@ -90,11 +84,11 @@ fn put_list(settings: &mut Node, key: &str, entries: Vec<Node>, findings: &mut F
     let group = settings.open(GROUP, &origin).and_then(Node::table_mut);
     match group.and_then(|group| group.entry(key.to_owned()).or_insert(Node::new_list([], &origin)).list_mut()) {
         Some(list) => *list = entries,
-        None => blocked(&origin, &format!("{GROUP}.{key}"), findings),
+        None => report_malformed(&origin, &format!("{GROUP}.{key}"), findings),
     }
 }
 
-fn blocked(origin: &Origin, key: &str, findings: &mut Findings) {
+fn report_malformed(origin: &Origin, key: &str, findings: &mut Findings) {
     findings.add(Code::InvalidSpec, origin, format!("this cannot be written while `settings.{key}` is malformed"));
 }
 

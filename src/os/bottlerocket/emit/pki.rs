@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::blocked;
+use super::report_malformed;
 use crate::base::base64;
 use crate::document::Node;
 use crate::model::certificate::{self, Certificate};
@@ -33,7 +33,7 @@ pub fn write(settings: &mut Node, registries: &Registries, findings: &mut Findin
         let data = bundle.unknown.clone().unwrap_or_else(|| Text::from(base64::encode(pem)));
         let origin = &bundle.origin;
         let Some(pki) = settings.open("pki", origin) else {
-            return blocked(origin, "pki", findings);
+            return report_malformed(origin, "pki", findings);
         };
         let entries = [("data", Node::new_text(data, origin)), ("trusted", Node::new_flag(true, origin))];
         pki.set(&free_name(&bundle.name, pki), Node::new_table(entries, origin));

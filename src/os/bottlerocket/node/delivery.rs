@@ -11,6 +11,7 @@ use crate::secret::Text;
 
 /// EKS and the Terraform EKS module add these. EKS does so only for a node group that names no AMI of its own.
 const ADDED_FOR_EKS: [&str; 4] = ["cluster-name", "api-server", "cluster-certificate", "cluster-dns-ip"];
+const NAMES_CLUSTER: [&str; 3] = ["cluster-name", "api-server", "cluster-certificate"];
 /// The bootstrap command that Karpenter adds for `instanceStorePolicy: RAID0`.
 const RAID0_COMMAND: &str = "000-mount-instance-storage";
 
@@ -73,6 +74,8 @@ pub struct Dropped {
     pub origin: Origin,
     pub reason: String,
     pub hint: &'static str,
+    /// This is false where the delivery puts the cluster's own value in its place.
+    pub is_lost: bool,
 }
 
 /// Changes `settings` as the target's delivery does, and returns what is lost.
@@ -122,7 +125,12 @@ fn drop_for_karpenter(kubernetes: &mut Node, dropped: &mut Vec<Dropped>) {
                 "set it from a bootstrap command, with `apiclient set`",
             ),
         };
-        dropped.push(Dropped { origin: node.origin.on_key(), reason, hint });
+        dropped.push(Dropped {
+            origin: node.origin.on_key(),
+            reason,
+            hint,
+            is_lost: !NAMES_CLUSTER.contains(&key.as_str()),
+        });
     }
 }
 
@@ -133,7 +141,12 @@ fn overwrite_from_kubelet(kubernetes: &mut Node, kubelet: &Node, dropped: &mut V
         };
         if let Some(stated) = kubernetes.get(key) {
             let reason = format!("Karpenter overwrites `{key}` with `spec.kubelet.{field}`");
-            dropped.push(Dropped { origin: stated.origin.on_key(), reason, hint: "keep one of the two" });
+            dropped.push(Dropped {
+                origin: stated.origin.on_key(),
+                reason,
+                hint: "keep one of the two",
+                is_lost: true,
+            });
         }
         for entry in value.children_mut() {
             // A reservation may be an expression, which Karpenter evaluates for each instance type.
@@ -149,7 +162,7 @@ fn overwrite_from_kubelet(kubernetes: &mut Node, kubelet: &Node, dropped: &mut V
 fn add_raid0_command(settings: &mut Node, target: &Target, dropped: &mut Vec<Dropped>) {
     if let Some(replaced) = settings.get_mut("bootstrap-commands").and_then(|commands| commands.take(RAID0_COMMAND)) {
         let reason = format!("Karpenter overwrites `{RAID0_COMMAND}` for `instanceStorePolicy: RAID0`");
-        dropped.push(Dropped { origin: replaced.origin.on_key(), reason, hint: "keep one of the two" });
+        dropped.push(Dropped { origin: replaced.origin.on_key(), reason, hint: "keep one of the two", is_lost: true });
     }
     let mut bind = vec!["apiclient", "ephemeral-storage", "bind"];
     if target.is_before(v(1, 46, 0)) {

@@ -21,9 +21,9 @@ static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\{\{.*?\}\}|\{%.*?%
 static TAG_STRING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(from\s*=\s*)?("(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?|`[^`]*`?)"#));
 
-/// Returns the parts to hide, as sorted ranges that do not overlap.
-pub fn hidden_ranges(text: &str, is_template: bool) -> Vec<Range<usize>> {
-    let mut hidden = if is_template { in_template(text) } else { in_toml(text) };
+/// Returns the parts to hide, as sorted ranges that do not overlap. With `shown_keys`, all other values are among them.
+pub fn hidden_ranges(text: &str, is_template: bool, shown_keys: Option<&[&str]>) -> Vec<Range<usize>> {
+    let mut hidden = if is_template { in_template(text) } else { in_toml(text, shown_keys) };
     hidden.extend(private_keys(text));
     hidden.extend(base64_runs(text));
     merged(hidden)
@@ -72,7 +72,7 @@ fn in_template(text: &str) -> Vec<Range<usize>> {
         let filler = if tag[0].starts_with("{{") { "_" } else { " " };
         filler.repeat(tag[0].len())
     });
-    let around_tags = merged(in_toml(&blanked));
+    let around_tags = merged(in_toml(&blanked, None));
     let mut hidden = Vec::new();
     for range in &around_tags {
         let mut start = range.start;
@@ -108,7 +108,7 @@ mod tests {
 
     fn masked(text: &str, is_template: bool) -> String {
         let mut shown = text.to_owned();
-        for range in hidden_ranges(text, is_template).into_iter().rev() {
+        for range in hidden_ranges(text, is_template, None).into_iter().rev() {
             shown.replace_range(range, "***");
         }
         shown
@@ -180,7 +180,7 @@ mod tests {
 
         #[test]
         fn ranges_lie_on_character_boundaries(text in r#"(password|login|[a\n"'\\=\[\]{}%#,.: é@]|\{\{|\}\})*"#, template: bool) {
-            for range in hidden_ranges(&text, template) {
+            for range in hidden_ranges(&text, template, None) {
                 proptest::prop_assert!(text.get(range).is_some());
             }
         }

@@ -7,7 +7,7 @@ use regex_lite::Regex;
 use toml_parser::lexer::TokenKind;
 
 use crate::base::pattern;
-use crate::secret::{assigns_a_secret, is_login_header, login_in_url, may_hold_login, names_a_secret, names_a_url};
+use crate::secret::{holds_a_secret, is_login_header, login_in_url, may_hold_login, names_a_secret, names_a_url};
 
 /// Keys whose values may be shown even in a table that holds logins.
 const PUBLIC_KEYS: [&str; 8] =
@@ -50,15 +50,18 @@ impl Sensitivity {
     }
 }
 
-pub fn in_toml(text: &str) -> Vec<Range<usize>> {
+pub fn in_toml(text: &str, shown_keys: Option<&[&str]>) -> Vec<Range<usize>> {
     // People continue a string with a backslash, as in a shell. Its next line is then part of the same value.
     let joined = text.replace("\\\n", "\\ ").replace("\\\r\n", "\\  ");
     let mut scanner = Scanner {
         text,
         joined: &joined,
+        shown_keys,
+        in_variables: false,
         at: 0,
         hidden: Vec::new(),
         in_secret_table: false,
+        in_variables_table: false,
         in_secret_key: false,
         brackets: Vec::new(),
         key: None,
@@ -74,9 +77,14 @@ struct Scanner<'a> {
     text: &'a str,
     /// The same text, with spaces for each line end that follows a backslash.
     joined: &'a str,
+    /// If this is set, the values of all other keys are hidden.
+    shown_keys: Option<&'a [&'a str]>,
+    /// Whether the table or the line that is being read holds template variables, of which any may be secret.
+    in_variables: bool,
     at: usize,
     hidden: Vec<Range<usize>>,
     in_secret_table: bool,
+    in_variables_table: bool,
     /// Whether a part of the dotted key that is being read says that its value is secret.
     in_secret_key: bool,
     /// For each open bracket, whether it holds secrets.
@@ -111,6 +119,8 @@ impl<'a> Scanner<'a> {
             && !is_list_item
         {
             self.in_secret_table = header.as_str().split(['[', ']', '.', '"', ' ']).any(opens_secrets);
+            self.in_variables_table = header.as_str().split(['[', ']', '.', '"', ' ']).any(names_variables);
+            self.in_variables = self.in_variables_table;
             self.brackets.clear();
             self.key = None;
             self.hide_login(self.at..self.at + header.end());
@@ -123,6 +133,9 @@ impl<'a> Scanner<'a> {
             '\n' => {
                 self.at += 1;
                 self.key = self.key.filter(|key| key.is_guarded());
+                if self.brackets.is_empty() {
+                    self.in_variables = self.in_variables_table;
+                }
                 self.header();
             }
             '#' => {
@@ -158,6 +171,7 @@ impl<'a> Scanner<'a> {
             self.hide_login(token.content.clone());
             self.at = self.text.len() - after.len() + usize::from(ends_key || token.is_quoted);
             self.in_secret_key |= content.split('.').any(opens_secrets);
+            self.in_variables |= content.split('.').any(names_variables);
             self.key = ends_key.then(|| self.sensitivity(content));
             self.in_secret_key &= goes_on;
             return;
@@ -173,7 +187,7 @@ impl<'a> Scanner<'a> {
             }
             Some(Sensitivity::Url) if login_in_url(content).is_none() && may_hold_login("url", content) => true,
             // A URL alone keeps all but its login.
-            _ if assigns_a_secret(content) && (login_in_url(content).is_none() || content.contains([' ', '"'])) => true,
+            _ if holds_a_secret(content) && (login_in_url(content).is_none() || content.contains([' ', '"'])) => true,
             Some(Sensitivity::Public | Sensitivity::Url) => false,
             None => self.among_secrets(),
         } && (token.is_quoted || !matches!(content, "true" | "false"));
@@ -235,7 +249,10 @@ impl<'a> Scanner<'a> {
 
     fn sensitivity(&self, dotted_key: &str) -> Sensitivity {
         let name = dotted_key.rsplit('.').next().unwrap_or_default();
-        if SOURCE_KEYS.contains(&name) {
+        let is_unlisted = self.shown_keys.is_some_and(|keys| !keys.contains(&name) || self.among_secrets());
+        if self.in_variables || is_unlisted {
+            Sensitivity::Secret
+        } else if SOURCE_KEYS.contains(&name) {
             Sensitivity::Source
         } else if PUBLIC_KEYS.contains(&name) {
             Sensitivity::Public
@@ -251,6 +268,11 @@ impl<'a> Scanner<'a> {
 
 fn opens_secrets(key: &str) -> bool {
     names_a_secret(key) || is_login_header(key) || PAYLOAD_KEYS.iter().any(|payload| key.eq_ignore_ascii_case(payload))
+}
+
+/// Whether this is `vars`, or may be meant as that.
+fn names_variables(key: &str) -> bool {
+    ["vars", "var", "variables"].iter().any(|name| key.eq_ignore_ascii_case(name))
 }
 
 fn looks_like_source(text: &str) -> bool {

@@ -6,7 +6,7 @@ use crate::document::Node;
 use crate::model::{Target, Version};
 use crate::os::bottlerocket::apiclient::{self, Command};
 use crate::os::bottlerocket::boot;
-use crate::os::bottlerocket::check::{Context, late_mirrors};
+use crate::os::bottlerocket::check::{Context, late_mirrors, leaks};
 use crate::os::bottlerocket::node::NodeSettings;
 use crate::report::{Code, Finding, Findings, Origin, Severity};
 
@@ -29,12 +29,17 @@ impl Entry<'_> {
     /// Reports a failure that depends on more than the input, such as the node's disks.
     pub fn may_fail<'f>(&self, origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f mut Finding {
         let message = format!("{problem}, so {}", self.consequence());
-        findings.add(Code::CommandFails, origin, message).with_severity(Severity::Warning)
+        findings.add(Code::CommandFails, origin, message).with_severity(Severity::Warning).stops_output(false)
+    }
+
+    /// Reports a failure that follows from the input, by a rule that was read from the source.
+    fn likely_fails<'f>(&self, origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f mut Finding {
+        self.may_fail(origin, problem, findings).stops_output(!self.target.release().is_past(Version::NEWEST))
     }
 
     pub fn fails<'f>(&self, origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f mut Finding {
         let is_certain = self.is_essential && !self.target.release().is_past(Version::NEWEST);
-        self.may_fail(origin, problem, findings).with_severity(if is_certain {
+        self.likely_fails(origin, problem, findings).with_severity(if is_certain {
             Severity::Error
         } else {
             Severity::Warning
@@ -57,7 +62,7 @@ pub fn run(node: &mut NodeSettings, context: &Context<'_>, findings: &mut Findin
             let problem = format!("`{name}` cannot turn itself off after `apiclient lockdown`");
             let origin = &table.get("mode").unwrap_or(table).origin;
             entry
-                .may_fail(origin, &problem, runner.findings)
+                .likely_fails(origin, &problem, runner.findings)
                 .also(lockdown, "locked here")
                 .hint("use `mode = \"always\"`");
         }
@@ -88,12 +93,14 @@ impl Runner<'_> {
         let release = entry.target.release();
         for (word, first) in parsed.later_words.into_iter().filter(|(_, first)| release < *first) {
             let problem = format!("`apiclient` has no {} in {release}", word.shown());
-            entry.may_fail(&word.origin, &problem, self.findings).hint(format!("use Bottlerocket {first} or later"));
+            entry
+                .likely_fails(&word.origin, &problem, self.findings)
+                .hint(format!("use Bottlerocket {first} or later"));
         }
         let changes_settings = matches!(parsed.command, Command::SetPairs(_) | Command::SetJson(_) | Command::Apply(_));
         if changes_settings && let Some(lockdown) = &self.lockdown {
             entry
-                .may_fail(&command.origin, "no setting can be changed after `apiclient lockdown`", self.findings)
+                .likely_fails(&command.origin, "no setting can be changed after `apiclient lockdown`", self.findings)
                 .also(lockdown, "locked here")
                 .hint("run `lockdown` last; entries run in the order of their names");
         }
@@ -129,6 +136,7 @@ impl Runner<'_> {
         let Some(settings) = command_settings::read(words, source, entry, self.findings) else { return };
         words.iter().for_each(|word| self.node.note_command(entry.name, &word.origin));
         late_mirrors::check_command(&self.node.stated, &settings, self.findings);
+        leaks::check_command(entry.name, &self.node.stated, &settings, self.findings);
         self.node.set(settings);
     }
 

@@ -1,9 +1,8 @@
 //! Reads the settings that `apiclient set` and `apiclient apply base64:…` send, and checks them as the API does.
 
-use serde_json::Value as Json;
-
 use super::bootstrap_commands::Entry;
-use crate::base::{base64, pattern};
+use crate::model::settings::command_words::{decoded, from_base64, from_json, from_pair};
+
 use crate::document::toml::read::count_tokens;
 use crate::document::{Node, Value};
 use crate::model::settings::lists;
@@ -90,7 +89,9 @@ fn is_accepted(
     for mut finding in found.into_findings() {
         if finding.severity() == Severity::Error {
             finding.append(&format!("; the API refuses this command, so {}", entry.consequence()));
-            finding.with_severity(if entry.is_essential { Severity::Error } else { Severity::Warning });
+            finding
+                .with_severity(if entry.is_essential { Severity::Error } else { Severity::Warning })
+                .stops_output(true);
         }
         if source == Source::Pairs && finding.code() == Code::WrongType.name() {
             let has_dotted_name = finding.message().contains("a dot in a key");
@@ -103,57 +104,4 @@ fn is_accepted(
         findings.push(finding);
     }
     is_accepted
-}
-
-/// A problem, and its hint.
-type Unreadable = (&'static str, &'static str);
-
-fn from_pair(word: &str) -> Result<Json, Unreadable> {
-    const NAME: &str = r#"[\w/-]+|"[\w/.-]+""#;
-    let (key, value) = word.split_once('=').unwrap_or((word, ""));
-    if key.len() > 255 || !pattern(&format!(r"^({NAME})(\.({NAME}))*$")).is_match(key) {
-        return Err((
-            "the API cannot read this key",
-            "a key has only letters, digits and `_-/`, and dots between its parts",
-        ));
-    }
-    let mut names: Vec<&str> = pattern(NAME).find_iter(key).map(|name| name.as_str().trim_matches('"')).collect();
-    if names.first() == Some(&"settings") {
-        names.remove(0);
-    }
-    // The API reads a negative number as a float.
-    let value = match serde_json::from_str::<Json>(value) {
-        Ok(Json::Number(number)) if !number.is_u64() => number.as_f64().into(),
-        Ok(typed @ (Json::Bool(_) | Json::Number(_))) => typed,
-        _ => value.into(),
-    };
-    Ok(names.into_iter().rfold(value, |inner, name| serde_json::json!({ name: inner })))
-}
-
-fn from_json(word: &str) -> Result<Json, Unreadable> {
-    let not_an_object = (
-        "`apiclient set --json` needs a JSON object",
-        "give the object as one item, with no quotes for a shell around it",
-    );
-    let mut object: serde_json::Map<String, Json> = serde_json::from_str(word).map_err(|_| not_an_object)?;
-    match object.remove("settings") {
-        Some(Json::Object(settings)) => object.extend(settings),
-        Some(_) => return Err(not_an_object),
-        None => {}
-    }
-    Ok(object.into())
-}
-
-fn decoded(word: &str) -> Option<String> {
-    base64::decode_text(word.strip_prefix("base64:")?)
-}
-
-fn from_base64(word: &str) -> Result<Json, Unreadable> {
-    let text = decoded(word).ok_or(("`apiclient apply` cannot decode this", "encode the text with `base64 -w0`"))?;
-    let document = toml::from_str::<Json>(&text).ok().or_else(|| serde_json::from_str(&text).ok());
-    let settings = document.as_ref().and_then(|document| document.get("settings")).cloned();
-    settings.ok_or((
-        "`apiclient apply` needs TOML or JSON with a `settings` table",
-        "check the decoded text with `bootdata check`",
-    ))
 }

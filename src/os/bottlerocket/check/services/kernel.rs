@@ -10,7 +10,10 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         let is_blocked = module.get("allowed").is_none() || module.flag("allowed") == Some(false);
         if let (Some(autoload), Some(true), true) = (module.get("autoload"), module.flag("autoload"), is_blocked) {
             let message = format!("`{name}` is blocked instead of loaded, because it does not have `allowed = true`");
-            findings.add(Code::NoEffect, &autoload.origin.on_key(), message).hint("add `allowed = true`");
+            findings
+                .add(Code::NoEffect, &autoload.origin.on_key(), message)
+                .hint("add `allowed = true`")
+                .stops_output(true);
         }
     }
     let lockdown = accepted.settings.at("kernel.lockdown").filter(|mode| mode.expose().is_some_and(|it| it != "none"));
@@ -26,6 +29,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
                 "lockdown is reported to refuse NVIDIA's unsigned modules, which leaves the node without GPUs",
             )
             .with_severity(severity)
+            .stops_output(false)
             .hint("keep the variant's default, `none`, or try this on one node first");
     }
 }

@@ -21,7 +21,8 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             let message = format!("these settings are not used, because `{switch}` is not `{table}`");
             findings
                 .add(Code::NoEffect, &unused.origin.on_key(), message)
-                .hint(format!("set `{switch} = \"{table}\"`"));
+                .hint(format!("set `{switch} = \"{table}\"`"))
+                .stops_output(true);
         }
     }
     if let (Some(sharing), Some(partitioning)) = (plugin.get(SHARING), plugin.get(PARTITIONING))
@@ -49,6 +50,6 @@ fn check_list_strategy(strategy: &Node, accepted: &AcceptedSettings<'_>, finding
             "unprivileged pods get no GPU, because the runtime ignores this strategy while `{switch}` is false"
         );
         let hint = format!("set `settings.nvidia-container-runtime.{switch} = true`, or use another strategy");
-        findings.add(Code::ServiceFails, &strategy.origin, message).hint(hint);
+        findings.add(Code::ServiceFails, &strategy.origin, message).hint(hint).stops_output(false);
     }
 }

@@ -1,13 +1,42 @@
 //! The SOCI snapshotter. These rules are read from its source and from the OS's template.
 
 use crate::document::Node;
-use crate::os::bottlerocket::check::AcceptedSettings;
+use crate::model::{Version, v};
+use crate::os::bottlerocket::check::{AcceptedSettings, leaks};
+use crate::plan::soci::Bypassed;
 use crate::report::{Code, Findings};
 
 /// Each limit for the whole node, with the default of its twin for one image.
 const LIMITS: [(&str, i64); 2] = [("max-concurrent-downloads", 3), ("max-concurrent-unpacks", 1)];
 
+/// The last release that is known to write its mirrors and logins where SOCI does not read them.
+const BYPASS_SEEN_IN: Version = v(1, 70, 0);
+
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
+    check_bypass(accepted, findings);
+    check_own_settings(accepted, findings);
+}
+
+fn check_bypass(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
+    let Some(switch) = accepted.settings.at("container-runtime.snapshotter").filter(|it| it.expose() == Some("soci"))
+    else {
+        return;
+    };
+    let bypassed = Bypassed {
+        no_fallback: leaks::blocks(accepted.settings).first().map(|(_, address)| *address),
+        login: accepted.lists.credentials.first().map(|login| &login.origin),
+        mirror: accepted.lists.mirrors.first().map(|mirror| &mirror.origin),
+    };
+    let is_seen = !accepted.target.release().is_past(BYPASS_SEEN_IN);
+    bypassed.report(
+        &switch.origin,
+        "use the `overlayfs` snapshotter, or name the mirror in the images and give pods a pull secret",
+        is_seen,
+        findings,
+    );
+}
+
+fn check_own_settings(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let Some(soci) = accepted.settings.at("container-runtime-plugins.soci-snapshotter") else { return };
     let snapshotter = accepted.settings.at("container-runtime.snapshotter");
     if soci.has_entries() && snapshotter.is_none_or(|name| name.expose() == Some("overlayfs")) {

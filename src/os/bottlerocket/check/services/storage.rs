@@ -98,7 +98,8 @@ impl Storage {
         for origin in self.skipped.iter().filter(|_| !may_be_karpenters || self.filesystem.is_some()) {
             findings
                 .add(Code::NoEffect, origin, "`bind` is skipped without an error, because no `init` has run before it")
-                .hint("run `apiclient ephemeral-storage init` first; entries run in the order of their names");
+                .hint("run `apiclient ephemeral-storage init` first; entries run in the order of their names")
+                .stops_output(true);
         }
         let snapshotter = node.stated.at("container-runtime.snapshotter").filter(|it| it.expose() == Some("soci"));
         if let (Some(snapshotter), Some((_, true)), false) = (snapshotter, &self.first_bind, self.binds_soci) {

@@ -89,7 +89,9 @@ fn refuse_pair(kubelet: &Kubelet<'_>, values: [Option<&Node>; 2], problem: &str,
     let finding = refuse(&first.origin, problem, findings).hint(hint);
     match second {
         Some(second) => finding.also(&second.origin, "the other value"),
-        None => finding.with_severity(kubelet.accepted.severity_with_defaults()),
+        None => finding
+            .with_severity(kubelet.accepted.severity_with_defaults())
+            .stops_output(kubelet.accepted.knows_defaults()),
     };
 }
 

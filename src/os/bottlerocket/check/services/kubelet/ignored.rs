@@ -60,16 +60,12 @@ pub fn check(kubelet: &Kubelet<'_>, findings: &mut Findings) {
         (kubelet.stated("server-certificate"), kubelet.stated("server-key"))
     {
         let message = "the kubelet is given `server-certificate` and `server-key` only if both are set";
-        report(only, Severity::Warning, message, "set the other one too");
+        findings.add(Code::NoEffect, &only.origin.on_key(), message).hint("set the other one too").stops_output(true);
     }
     if kubelet.get("static-pods-enabled").is_some_and(|switch| matches!(switch.value, Value::Bool(false))) {
         for (name, pod) in kubelet.entries("static-pods").filter(|(_, pod)| pod.flag("enabled") == Some(true)) {
-            report(
-                pod,
-                Severity::Warning,
-                &format!("`{name}` never runs, because `static-pods-enabled` is false"),
-                "remove that key",
-            );
+            let message = format!("`{name}` never runs, because `static-pods-enabled` is false");
+            findings.add(Code::NoEffect, &pod.origin.on_key(), message).hint("remove that key").stops_output(true);
         }
     }
     memory_manager(kubelet, findings);
@@ -91,7 +87,8 @@ fn memory_manager(kubelet: &Kubelet<'_>, findings: &mut Findings) {
             let message = format!("the OS gives the kubelet this policy only if an entry of `{RESERVED}` is enabled");
             findings
                 .add(Code::NoEffect, &policy.origin, message)
-                .hint("add one for each NUMA node, with `enabled = true` and `memory`");
+                .hint("add one for each NUMA node, with `enabled = true` and `memory`")
+                .stops_output(true);
         }
         (_, Some(false), Some((_, reservation))) => {
             findings

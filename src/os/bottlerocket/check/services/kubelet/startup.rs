@@ -93,7 +93,10 @@ fn credential_provider(name: &str, provider: &Node, findings: &mut Findings) {
             .is_some_and(|(_, port)| !port.ends_with(']') && !port.bytes().all(|it| it.is_ascii_digit()));
         if text.contains("://") {
             let message = "a pattern with a scheme matches no image, so the provider is not asked";
-            findings.add(Code::NoEffect, &item.origin, message).hint("start it with the registry's host");
+            findings
+                .add(Code::NoEffect, &item.origin, message)
+                .hint("start it with the registry's host")
+                .stops_output(true);
         } else if has_bad_port || host.contains([' ', '\\', '^', '|', '{', '}']) {
             warn(&item.origin, &format!("{} is not an image pattern", item.shown()), findings)
                 .hint("write `HOST[:PORT][/PATH]`, with `*` only in the host");

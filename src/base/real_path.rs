@@ -1,0 +1,56 @@
+//! A path as the place that it leads to, so that two spellings of one file are equal.
+
+use std::path::{Component, Path, PathBuf};
+
+/// Linux follows this many symbolic links in one path.
+pub const MAX_LINKS: usize = 40;
+
+/// An absolute path with no `.`, `..` or symbolic link in it. The file and its folders need not exist.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RealPath(PathBuf);
+
+impl RealPath {
+    pub fn of(path: &Path) -> Self {
+        let mut real = Self(std::env::current_dir().unwrap_or_default());
+        real.follow(path, &mut 0);
+        real
+    }
+
+    fn follow(&mut self, path: &Path, links: &mut usize) {
+        for part in path.components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir => drop(self.0.pop()),
+                Component::Prefix(_) | Component::RootDir => self.0.push(part),
+                Component::Normal(name) => match self.0.join(name).read_link() {
+                    Ok(target) if *links < MAX_LINKS => {
+                        *links += 1;
+                        self.follow(&target, links);
+                    }
+                    _ => self.0.push(name),
+                },
+            }
+        }
+    }
+
+    /// The same for two paths that are one file on macOS, which ignores case.
+    pub fn without_case(&self) -> PathBuf {
+        self.0.to_string_lossy().to_lowercase().into()
+    }
+
+    /// The relative path from this folder to `other`, with forward slashes. It is the same in every clone.
+    pub fn path_to(&self, other: &Self) -> String {
+        let common = self.components().zip(other.components()).take_while(|(ours, theirs)| ours == theirs).count();
+        let up = self.components().skip(common).map(|_| Component::ParentDir);
+        let path: PathBuf = up.chain(other.components().skip(common)).collect();
+        path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    }
+}
+
+impl std::ops::Deref for RealPath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.0
+    }
+}

@@ -1,0 +1,88 @@
+//! Keeps secrets out of files that git would commit.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::Rendered;
+use crate::base::{RealPath, reason};
+use crate::report::{Code, Findings, Report};
+
+/// Which files count as being in git.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// A file that the user names is often a scratch file, until it is added.
+    Tracked,
+    /// A folder of output is usually added as a whole.
+    NotIgnored,
+}
+
+/// Reports each output with a secret that has a file in git. `outputs` has the files that each is written to.
+pub fn check_secrets(outputs: &[(&Rendered, Vec<PathBuf>)], scope: Scope) -> Vec<Report> {
+    let mut by_tree: BTreeMap<PathBuf, Vec<(usize, &Path, String)>> = BTreeMap::new();
+    for (index, (_, paths)) in outputs.iter().enumerate().filter(|(_, (rendered, _))| rendered.secret().is_some()) {
+        for path in paths {
+            let real = RealPath::of(path);
+            if let Some(root) = real.ancestors().skip(1).find(|above| above.join(".git").exists()) {
+                by_tree.entry(root.to_owned()).or_default().push((index, path, RealPath::of(root).path_to(&real)));
+            }
+        }
+    }
+    let mut problems = BTreeMap::new();
+    for (root, files) in &by_tree {
+        let names: Vec<&str> = files.iter().map(|(.., name)| name.as_str()).collect();
+        let answer = in_git(root, &names, scope);
+        for (index, path, name) in files {
+            let why = match (&answer, scope) {
+                (Ok(found), _) if !found.contains(name) => continue,
+                (Err(_), Scope::Tracked) if !path.exists() => continue,
+                (Ok(_), Scope::Tracked) => "which git tracks".to_owned(),
+                (Ok(_), Scope::NotIgnored) => "which git does not ignore".to_owned(),
+                (Err(cause), _) => format!("and git cannot tell whether that is ignored: {cause}"),
+            };
+            problems.entry(*index).or_insert(format!("this secret would be written to `{}`, {why}", path.display()));
+        }
+    }
+    let report = |(index, (rendered, _)): (usize, &(&Rendered, _))| {
+        let mut findings = Findings::default();
+        findings.allow(rendered.allowed.iter().cloned());
+        if let Some((message, origin)) = problems.get(&index).zip(rendered.secret()) {
+            findings.add(Code::SecretInGit, origin, message).hint(
+                "keep the secret out with `deliver = \"boot\"` under `[secrets]`, write the output elsewhere, or have git \
+                 ignore it; if git encrypts it, allow `secret-in-git`",
+            );
+        }
+        findings.into_report(false)
+    };
+    outputs.iter().enumerate().map(report).collect()
+}
+
+/// Those of `names` that are in git. The names start from `root`, which is that of a work tree.
+fn in_git(root: &Path, names: &[&str], scope: Scope) -> Result<HashSet<String>, String> {
+    if scope == Scope::Tracked {
+        return run(root, &[&["--literal-pathspecs", "ls-files", "-z", "--"], names].concat(), "");
+    }
+    // A tracked file does not count as ignored. With `./`, no name is taken for a pathspec's magic.
+    let input: String = names.iter().map(|name| format!("./{name}\0")).collect();
+    let ignored = run(root, &["check-ignore", "-z", "--stdin"], &input)?;
+    Ok(names.iter().filter(|name| !ignored.contains(&format!("./{name}"))).map(|name| (*name).to_owned()).collect())
+}
+
+/// Returns the names that git prints. An error is the first line of its own message.
+fn run(root: &Path, arguments: &[&str], input: &str) -> Result<HashSet<String>, String> {
+    let mut git = Command::new("git");
+    git.current_dir(root).args(["-c", "core.fsmonitor=false"]).args(arguments);
+    // In a hook, these name the repository of that hook.
+    git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+    // With a file for its input, git never waits for us while we wait for it.
+    let output = tempfile::tempfile()
+        .and_then(|mut file| file.write_all(input.as_bytes()).and_then(|()| file.rewind()).map(|()| file))
+        .and_then(|file| git.stdin(file).output())
+        .map_err(|error| format!("it cannot be run: {}", reason(&error)))?;
+    // `check-ignore` exits with 1 if nothing is ignored.
+    if !matches!(output.status.code(), Some(0 | 1)) {
+        return Err(String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or("it failed").to_owned());
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).split_terminator('\0').map(str::to_owned).collect())
+}

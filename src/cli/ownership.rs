@@ -1,0 +1,226 @@
+//! Compares what a fleet is about to write with the lists of its output folders: which files are another fleet's, which
+//! of its own are stale, and what the lists become.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::CommandError;
+use super::file_list::{self, FileList, Owner};
+use super::files::folder_of;
+use crate::base::RealPath;
+use crate::model::OUTPUT_EXTENSIONS;
+use crate::report::{Code, Findings, Origin, Severity};
+
+/// How far beneath the fleet's folder a list is looked for that no other list points to.
+const SEARCH_DEPTH: usize = 4;
+
+/// A fleet, with all its members whether they are selected or not.
+pub struct Fleet {
+    pub file: PathBuf,
+    /// For each member, the folder whose list has its files. A member that goes to a device has none.
+    pub homes: HashMap<String, Option<Home>>,
+    pub is_selected: Box<dyn Fn(&str) -> bool>,
+    /// Whether `--out-dir` sends the output elsewhere than the fleet says, so that its own folders are left alone.
+    pub is_redirected: bool,
+}
+
+#[derive(Clone)]
+pub struct Home {
+    pub folder: PathBuf,
+    /// Whether it is an `out-dir`, and not only the folder of an `output`.
+    pub is_out_dir: bool,
+}
+
+pub struct Update {
+    /// Each list as it will be. One that is empty is removed.
+    pub lists: Vec<FileList>,
+    /// The files to remove, each with the folder of its list.
+    pub stale: Vec<(PathBuf, PathBuf)>,
+}
+
+/// How a folder is known to have a fleet's output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Relation {
+    Current,
+    /// A current list names it.
+    Former,
+    /// It was found by searching, and may be a copy that was made with `--out-dir`.
+    Found,
+}
+
+impl Fleet {
+    /// `written` has the member and the path of each file. With `only_checks`, what `render` leaves stale is an error.
+    pub fn update(
+        &self,
+        written: &[(&str, PathBuf)],
+        only_checks: bool,
+        findings: &mut Findings,
+    ) -> Result<Update, CommandError> {
+        let fleet = RealPath::of(&self.file);
+        let (mut lists, names) = self.lists(&fleet)?;
+        let real: HashSet<RealPath> = written.iter().map(|(_, path)| RealPath::of(path)).collect();
+        refuse_files_of_others(written, &names, findings);
+        let mut by_home: HashMap<RealPath, Vec<(PathBuf, Owner, bool)>> = HashMap::new();
+        for (member, path) in written {
+            let Some(Some(home)) = self.homes.get(*member) else { continue };
+            let inside =
+                path.strip_prefix(&home.folder).unwrap_or(path).components().filter(|it| it.as_os_str() != ".");
+            let owner = Owner { member: (*member).to_owned(), fleet: fleet.clone() };
+            by_home.entry(RealPath::of(&home.folder)).or_default().push((inside.collect(), owner, home.is_out_dir));
+        }
+        let mut stale = Vec::new();
+        for (folder, (list, relation)) in &mut lists {
+            let new = by_home.remove(folder).unwrap_or_default();
+            check_is_listed(list, &new, only_checks, &real, findings);
+            for (path, owner) in std::mem::take(&mut list.files) {
+                let (file, is_ours) = (list.folder.join(&path), names.contains(&owner.fleet));
+                let is_kept = match relation {
+                    _ if !is_ours || !(self.is_selected)(&owner.member) => true,
+                    Relation::Found => self.homes.contains_key(&owner.member),
+                    Relation::Current | Relation::Former => false,
+                };
+                if real.contains(&RealPath::of(&file)) || !(is_kept || file.is_file()) {
+                    continue;
+                } else if !is_kept && list.may_remove(&path, &owner.member) {
+                    stale.push((list.folder.clone(), path));
+                    continue;
+                } else if !is_kept {
+                    report_left(
+                        &file,
+                        &format!("`{}` is no longer written to it", owner.member),
+                        only_checks,
+                        findings,
+                    );
+                } else if !is_ours && *relation == Relation::Current && !owner.fleet.exists() && file.is_file() {
+                    report_left(&file, &format!("its fleet `{}` is gone", shown(&owner.fleet)), only_checks, findings);
+                }
+                list.files.insert(path, if is_ours { Owner { fleet: fleet.clone(), ..owner } } else { owner });
+            }
+            list.files.extend(new.into_iter().map(|(path, owner, _)| (path, owner)));
+        }
+        let has_our_files = |list: &FileList| list.files.values().any(|owner| owner.fleet == fleet);
+        let in_use = lists.iter().filter(|(_, (list, relation))| *relation != Relation::Found && has_our_files(list));
+        let in_use: BTreeSet<RealPath> = in_use.map(|(folder, _)| folder.clone()).collect();
+        for (folder, (list, relation)) in &mut lists {
+            if *relation != Relation::Found && !self.is_redirected {
+                list.other_folders.retain(|(_, owner)| !names.contains(owner));
+                let others = in_use.iter().filter(|other| *other != folder && in_use.contains(folder));
+                list.other_folders.extend(others.map(|other| (other.clone(), fleet.clone())));
+            }
+        }
+        Ok(Update { lists: lists.into_values().map(|(list, _)| list).collect(), stale })
+    }
+
+    /// Returns every list that may have files of this fleet, and the paths under which those know the fleet.
+    fn lists(
+        &self,
+        fleet: &RealPath,
+    ) -> Result<(BTreeMap<RealPath, (FileList, Relation)>, HashSet<RealPath>), CommandError> {
+        let mut lists = BTreeMap::new();
+        for folder in self.homes.values().flatten().map(|home| &home.folder).collect::<BTreeSet<_>>() {
+            lists.insert(RealPath::of(folder), (FileList::read(folder)?, Relation::Current));
+        }
+        // A fleet that is gone, and had one of these members, is this fleet under an earlier name.
+        let owners = lists.values().flat_map(|(list, _)| list.files.values());
+        let with_our_member: HashSet<&RealPath> =
+            owners.filter(|it| self.homes.contains_key(&it.member)).map(|it| &it.fleet).collect();
+        let names: HashSet<RealPath> =
+            with_our_member.into_iter().filter(|it| !it.exists()).chain([fleet]).cloned().collect();
+        if self.is_redirected {
+            return Ok((lists, names));
+        }
+        let named = lists.values().flat_map(|(list, _)| &list.other_folders).filter(|(_, owner)| names.contains(owner));
+        for folder in named.map(|(folder, _)| folder.clone()).collect::<BTreeSet<_>>() {
+            if !lists.contains_key(&folder) && folder.is_dir() {
+                lists.insert(folder.clone(), (FileList::read(Path::new(&shown(&folder)))?, Relation::Former));
+            }
+        }
+        let mut search = ignore::WalkBuilder::new(folder_of(&self.file));
+        search.standard_filters(false).hidden(true).max_depth(Some(SEARCH_DEPTH));
+        for folder in search.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir())) {
+            let is_of_removed_member =
+                |owner: &Owner| names.contains(&owner.fleet) && !self.homes.contains_key(&owner.member);
+            let folder =
+                folder.path().strip_prefix(".").ok().filter(|it| *it != Path::new("")).unwrap_or(folder.path());
+            if let Some(list) = FileList::read(folder).ok().filter(|list| list.files.values().any(is_of_removed_member))
+            {
+                lists.entry(RealPath::of(folder)).or_insert((list, Relation::Found));
+            }
+        }
+        Ok((lists, names))
+    }
+}
+
+/// A list in any folder above a file may claim it.
+fn refuse_files_of_others(written: &[(&str, PathBuf)], names: &HashSet<RealPath>, findings: &mut Findings) {
+    let mut lists: HashMap<PathBuf, Option<FileList>> = HashMap::new();
+    let mut reported = HashSet::new();
+    for (member, path) in written {
+        let real = RealPath::of(path);
+        for folder in real.ancestors().skip(1) {
+            let list = lists.entry(folder.to_owned()).or_insert_with(|| FileList::read(folder).ok());
+            let owner = list.as_ref().zip(real.strip_prefix(folder).ok()).and_then(|(list, it)| list.files.get(it));
+            let Some(owner) = owner.filter(|owner| !names.contains(&owner.fleet) && owner.fleet.exists()) else {
+                continue;
+            };
+            if reported.insert(*member) {
+                let (path, other) = (path.display().to_string(), shown(&owner.fleet));
+                let message = format!("`{member}` would overwrite `{path}`, which the fleet `{other}` has written");
+                findings.add(Code::OutputTaken, &Origin::named(path), message).hint(format!(
+                        "give each fleet its own `out-dir`; to move a member, remove it from `{other}` and render that first"
+                    ));
+            }
+        }
+    }
+}
+
+/// Without its entries in the list of an `out-dir`, the stale files of a fleet cannot be told from the user's own.
+fn check_is_listed(
+    list: &FileList,
+    new: &[(PathBuf, Owner, bool)],
+    only_checks: bool,
+    written: &HashSet<RealPath>,
+    findings: &mut Findings,
+) {
+    let is_unlisted = |(path, owner, is_in_out_dir): &(PathBuf, Owner, bool)| {
+        *is_in_out_dir && list.files.get(path) != Some(owner) && list.folder.join(path).is_file()
+    };
+    if !new.iter().any(is_unlisted) {
+        return;
+    }
+    if only_checks {
+        let path = list.path().display().to_string();
+        let problem = if list.exists { "does not list this fleet's files as its own" } else { "is missing" };
+        let message = format!("`{path}` {problem}, so stale output cannot be found");
+        findings
+            .add(Code::OutOfDate, &Origin::named(path), message)
+            .hint("run `render`, and commit this list with the output");
+    } else if !list.exists {
+        let inside =
+            |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let is_output =
+            |path: &PathBuf| path.extension().is_some_and(|it| OUTPUT_EXTENSIONS.iter().any(|known| it == *known));
+        let files: BTreeSet<PathBuf> =
+            inside(&list.folder).flat_map(|cluster| inside(&cluster)).filter(is_output).collect();
+        for file in files.iter().filter(|file| !written.contains(&RealPath::of(file))) {
+            let message =
+                format!("`{}` may be stale, and without `{}` that cannot be told", file.display(), file_list::NAME);
+            findings
+                .add(Code::StaleOutput, &Origin::named(file.display().to_string()), message)
+                .hint("remove it if no member has it");
+        }
+    }
+}
+
+/// Reports a stale file that `render` does not remove.
+fn report_left(file: &Path, why: &str, only_checks: bool, findings: &mut Findings) {
+    let path = file.display().to_string();
+    findings
+        .add(Code::StaleOutput, &Origin::named(&path), format!("`{path}` is stale: {why}"))
+        .with_severity(if only_checks { Severity::Error } else { Severity::Warning })
+        .hint("remove it if it is no longer used");
+}
+
+fn shown(path: &RealPath) -> String {
+    Some(RealPath::of(Path::new(".")).path_to(path)).filter(|path| !path.is_empty()).unwrap_or_else(|| ".".to_owned())
+}

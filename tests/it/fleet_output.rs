@@ -1,0 +1,166 @@
+//! Who owns each file of a fleet's output, and which files may hold a secret.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::support::{CANARY, Sandbox};
+
+const FLEET: &str = "[fleet]\nout-dir = 'out'\n[groups.g]\nspec = 'g.tera'\n[clusters.a]\n[clusters.b]\n";
+const LOGIN: &str = "registries.'h.example' = { username = 'u', password = 'CANARY-7f3a9' }\n";
+
+fn fleet(text: &str) -> Sandbox {
+    Sandbox::new().file("fleet.toml", text).file("g.tera", "settings.motd = 'for {{ fleet.cluster }}'\n")
+}
+
+fn in_git(sandbox: Sandbox) -> Sandbox {
+    let sandbox = sandbox.env("PATH", "/usr/bin:/bin");
+    sandbox.shell("git init --quiet").ok();
+    sandbox
+}
+
+/// A fleet and its output as the release of commit c1f93c6 left them, and the documents that it published.
+pub fn released(sandbox: Sandbox) -> (Sandbox, Value) {
+    let mut fixture: Value = serde_json::from_str(include_str!("../released/fleet-c1f93c6.json")).unwrap();
+    let files = ["inputs", "output"].into_iter().flat_map(|part| fixture[part].as_object().unwrap());
+    let sandbox = files.fold(sandbox.file(".git", ""), |it, (path, text)| it.file(path, text.as_str().unwrap()));
+    (sandbox, fixture["documents"].take())
+}
+
+#[test]
+fn the_output_of_a_release_is_still_its_fleets() {
+    let (sandbox, _) = released(Sandbox::new());
+    sandbox.run("render nodes/fleet.toml --check").ok().says("4 members is up to date");
+    let without_edge = sandbox.read("nodes/fleet.toml").replace("[groups.edge]\nspec = \"edge.toml\"\n", "");
+    let sandbox = sandbox.file("nodes/fleet.toml", without_edge);
+    sandbox.run("render nodes/fleet.toml --check").fails(1).says("hosts.toml` is stale");
+    sandbox.run("render nodes/fleet.toml").ok();
+    assert!(
+        !sandbox.path("nodes/rendered/prod/edge").exists() && sandbox.path("nodes/rendered/prod/general.toml").exists()
+    );
+    sandbox.run("render nodes/fleet.toml --check").ok();
+}
+
+#[test]
+fn a_secret_is_not_written_where_git_would_commit_it() {
+    let sandbox = in_git(fleet(FLEET).file("g.tera", LOGIN));
+    sandbox.run("render fleet.toml").fails(1).finds(&["error[secret-in-git]"; 2]);
+    assert!(!sandbox.path("out").exists());
+    sandbox.run("render fleet.toml --allow secret-in-git").ok();
+    let sandbox = sandbox.file(".gitignore", "/out/\n");
+    sandbox.run("render fleet.toml").ok().finds(&[]);
+    sandbox.shell("git add --force out/a").ok();
+    sandbox.run("render fleet.toml").fails(1).says("out/a/g.toml");
+    in_git(fleet(FLEET)).run("render fleet.toml").ok().finds(&[]);
+}
+
+#[test]
+fn a_tracked_file_is_not_overwritten_with_a_secret_under_any_name() {
+    let sandbox = in_git(Sandbox::new().file("a.toml", LOGIN).file("data/tracked.toml", "old"));
+    sandbox.shell("git add data && ln -s data link").ok();
+    for path in ["data/tracked.toml", "./data/../data/tracked.toml", "link/tracked.toml"] {
+        sandbox.run(&format!("render a.toml -o {path}")).fails(1).finds(&["error[secret-in-git]"]);
+    }
+    assert_eq!(sandbox.read("data/tracked.toml"), "old");
+    sandbox.run("render a.toml -o scratch.toml").ok().finds(&[]);
+    sandbox.run("render a.toml -o data/tracked.toml --redact").ok();
+}
+
+fn temporary_files(sandbox: &Sandbox) -> usize {
+    let found = sandbox.command("/usr/bin/find").args(["out", "-name", ".bootdata-tree-*"]).output().unwrap();
+    String::from_utf8(found.stdout).unwrap().lines().count()
+}
+
+/// Sends `signal` to a run that has temporary files. A run that ends before they are seen is repeated.
+fn interrupt(sandbox: &Sandbox, signal: &str) {
+    let is_interrupted = |round: u32| {
+        let mut command = sandbox.command(env!("CARGO_BIN_EXE_bootdata"));
+        command.args(["render", "fleet.toml", "--var", &format!("round={signal}{round}")]).stderr(Stdio::null());
+        let mut child = command.spawn().unwrap();
+        let is_temporary =
+            |entry: std::fs::DirEntry| entry.file_name().to_string_lossy().starts_with(".bootdata-tree-");
+        while child.try_wait().unwrap().is_none() {
+            if std::fs::read_dir(sandbox.path("out/c1")).unwrap().flatten().any(is_temporary) {
+                sandbox.shell(&format!("kill -{signal} {}", child.id()));
+                break;
+            }
+        }
+        !child.wait().unwrap().success()
+    };
+    assert!((0..20).any(is_interrupted));
+}
+
+#[test]
+fn temporary_files_are_removed_on_a_signal_and_by_the_next_run() {
+    let clusters: String = (0..400).map(|number| format!("[clusters.c{number}]\n")).collect();
+    let sandbox =
+        fleet(&format!("{FLEET}{clusters}")).file("g.tera", format!("{LOGIN}settings.motd = '{{{{ round }}}}'"));
+    sandbox.run("render fleet.toml --var round=first").ok();
+    interrupt(&sandbox, "TERM");
+    assert_eq!(temporary_files(&sandbox), 0);
+
+    // This is what a run leaves that is killed.
+    let sandbox = sandbox.file("out/c7/.bootdata-tree-Ab12Cd", CANARY);
+    sandbox.run("render fleet.toml --var round=last").ok();
+    assert_eq!(temporary_files(&sandbox), 0);
+}
+
+#[test]
+fn two_members_never_share_a_file_however_it_is_spelt() {
+    for other in ["./x.toml", "data/../x.toml", "link/x.toml"] {
+        let sandbox = fleet(&format!("{}output = '{other}'", FLEET.replace("a]", "a]\noutput = 'x.toml'")));
+        let sandbox = sandbox.file("data/keep", "");
+        std::os::unix::fs::symlink(".", sandbox.path("link")).unwrap();
+        for flags in ["", "--only b"] {
+            sandbox.run(&format!("render fleet.toml {flags}")).fails(1).says("would both be written to");
+        }
+        assert!(!sandbox.path("x.toml").exists());
+    }
+}
+
+#[test]
+fn one_fleet_does_not_overwrite_or_remove_anothers_file() {
+    let other = FLEET.replace("g.tera", "other.toml");
+    let sandbox = fleet(FLEET).file("second.toml", &other).file("other.toml", "settings.motd = 'other'");
+    sandbox.run("render fleet.toml").ok();
+    sandbox.run("render second.toml").fails(1).finds(&["error[output-taken]"; 2]);
+    let sandbox = sandbox.file("second.toml", other.replace("[clusters.a]\n[clusters.b]", "[clusters.c]"));
+    sandbox.run("render second.toml").ok();
+    sandbox.run("render fleet.toml --check").ok();
+}
+
+#[test]
+fn the_file_of_a_removed_member_is_stale_wherever_it_is() {
+    let without_b = FLEET.replace("[clusters.b]\n", "");
+    let own_folder = fleet(&format!("{FLEET}out-dir = 'own'"));
+    own_folder.run("render fleet.toml").ok();
+    let own_folder = own_folder.file("fleet.toml", &without_b);
+    own_folder.run("render fleet.toml --check").fails(1).says("own/b/g.toml` is stale");
+    own_folder.run("render fleet.toml").ok();
+    assert!(!own_folder.path("own/b").exists());
+
+    let renamed = fleet(FLEET);
+    renamed.run("render fleet.toml").ok();
+    std::fs::remove_file(renamed.path("fleet.toml")).unwrap();
+    renamed.file("prod.toml", &without_b).run("render prod.toml --check").fails(1).says("out/b/g.toml` is stale");
+
+    let unlisted = fleet(FLEET);
+    unlisted.run("render fleet.toml").ok();
+    std::fs::remove_file(unlisted.path("out/.bootdata-files")).unwrap();
+    unlisted.file("fleet.toml", &without_b).run("render fleet.toml --check").fails(1).says(".bootdata-files");
+}
+
+#[test]
+fn a_list_that_cannot_be_read_is_an_error_that_changes_nothing() {
+    let sandbox = fleet(FLEET);
+    sandbox.run("render fleet.toml").ok();
+    let list = sandbox.path("out/.bootdata-files");
+    assert_eq!(list.metadata().unwrap().permissions().mode() & 0o777, 0o644);
+    // Unlike a mode, a link to itself also stops root.
+    std::fs::remove_file(&list).unwrap();
+    std::os::unix::fs::symlink(&list, &list).unwrap();
+    let sandbox = sandbox.file("g.tera", "settings.motd = 'new'");
+    sandbox.run("render fleet.toml --only a").fails(3).says(".bootdata-files");
+    assert!(list.is_symlink() && sandbox.read("out/a/g.toml").contains("for a"));
+}
