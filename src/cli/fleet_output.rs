@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::changes::{self, Change};
 use super::files::{file_behind, folder_of};
 use super::git::{self, Scope};
-use super::ownership::{Fleet, Home, Update};
+use super::ownership::{Fleet, Home, Update, Written};
 use super::render::{Run, file_name, files_at};
 use super::shared::Format;
 use super::tree::Tree;
@@ -102,20 +102,22 @@ impl FleetOutput {
         placed: &[Placed<'a>],
         only_checks: bool,
     ) -> Result<(Vec<Change<'a>>, Vec<Tree<'a>>, Update, Findings), CommandError> {
-        let (mut files, mut trees, mut written) = (Vec::new(), Vec::new(), Vec::new());
-        let mut findings = Findings::default();
+        let (mut files, mut trees, mut findings) = (Vec::new(), Vec::new(), Findings::default());
         for Placed { member, path, rendered } in placed {
             findings.allow(rendered.allowed.iter().cloned());
             if rendered.is_tree() {
-                let tree = trees.push_mut(Tree::new(path.clone(), rendered)?);
-                written.extend(tree.changes().filter(|it| it.content.is_some()).map(|it| (*member, it.path)));
+                trees.push((*member, Tree::new(path.clone(), rendered)?));
             } else {
-                files.push(Change::write(path.clone(), rendered.bytes()));
-                written.push((*member, path.clone()));
+                files.push((*member, Change::write(path.clone(), rendered.bytes())));
             }
         }
+        let of_trees = trees.iter().flat_map(|(member, tree)| tree.changes().map(move |change| (*member, change)));
+        let of_trees: Vec<_> = of_trees.collect();
+        let written = (files.iter().chain(&of_trees))
+            .filter_map(|(member, it)| Some(Written { member, path: it.path.clone(), content: it.content? }));
+        let written: Vec<_> = written.collect();
         let update = self.0.update(&written, only_checks, &mut findings)?;
-        Ok((files, trees, update, findings))
+        Ok((files.into_iter().map(|it| it.1).collect(), trees.into_iter().map(|it| it.1).collect(), update, findings))
     }
 }
 

@@ -31,6 +31,13 @@ pub struct Home {
     pub is_out_dir: bool,
 }
 
+/// A file that the run is about to write.
+pub struct Written<'a> {
+    pub member: &'a str,
+    pub path: PathBuf,
+    pub content: &'a [u8],
+}
+
 pub struct Update {
     /// Each list as it will be. One that is empty is removed.
     pub lists: Vec<FileList>,
@@ -49,19 +56,19 @@ enum Relation {
 }
 
 impl Fleet {
-    /// `written` has the member and the path of each file. With `only_checks`, what `render` leaves stale is an error.
+    /// With `only_checks`, what `render` leaves stale is an error.
     pub fn update(
         &self,
-        written: &[(&str, PathBuf)],
+        written: &[Written<'_>],
         only_checks: bool,
         findings: &mut Findings,
     ) -> Result<Update, CommandError> {
         let fleet = RealPath::of(&self.file);
-        let (mut lists, names) = self.lists(&fleet)?;
-        let real: HashSet<RealPath> = written.iter().map(|(_, path)| RealPath::of(path)).collect();
-        refuse_files_of_others(written, &names, findings);
+        let mut lists = self.lists(&fleet)?;
+        let real: HashSet<RealPath> = written.iter().map(|it| RealPath::of(&it.path)).collect();
+        refuse_files_of_others(written, &fleet, findings);
         let mut by_home: HashMap<RealPath, Vec<(PathBuf, Owner, bool)>> = HashMap::new();
-        for (member, path) in written {
+        for Written { member, path, .. } in written {
             let Some(Some(home)) = self.homes.get(*member) else { continue };
             let inside =
                 path.strip_prefix(&home.folder).unwrap_or(path).components().filter(|it| it.as_os_str() != ".");
@@ -73,7 +80,7 @@ impl Fleet {
             let new = by_home.remove(folder).unwrap_or_default();
             check_is_listed(list, &new, only_checks, &real, findings);
             for (path, owner) in std::mem::take(&mut list.files) {
-                let (file, is_ours) = (list.folder.join(&path), names.contains(&owner.fleet));
+                let (file, is_ours) = (list.folder.join(&path), owner.fleet == fleet);
                 let is_kept = match relation {
                     _ if !is_ours || !(self.is_selected)(&owner.member) => true,
                     Relation::Found => self.homes.contains_key(&owner.member),
@@ -91,19 +98,23 @@ impl Fleet {
                         only_checks,
                         findings,
                     );
-                } else if !is_ours && *relation == Relation::Current && !owner.fleet.exists() && file.is_file() {
+                } else if *relation != Relation::Found && self.is_orphan(&file, &owner) {
                     report_left(&file, &format!("its fleet `{}` is gone", shown(&owner.fleet)), only_checks, findings);
                 }
-                list.files.insert(path, if is_ours { Owner { fleet: fleet.clone(), ..owner } } else { owner });
+                list.files.insert(path, owner);
             }
             list.files.extend(new.into_iter().map(|(path, owner, _)| (path, owner)));
         }
         let has_our_files = |list: &FileList| list.files.values().any(|owner| owner.fleet == fleet);
         let in_use = lists.iter().filter(|(_, (list, relation))| *relation != Relation::Found && has_our_files(list));
         let in_use: BTreeSet<RealPath> = in_use.map(|(folder, _)| folder.clone()).collect();
+        let owners = |(folder, (list, _)): (&RealPath, &(FileList, _))| {
+            Vec::from_iter(list.files.values().map(|owner| (folder.clone(), owner.fleet.clone())))
+        };
+        let claimed: HashSet<(RealPath, RealPath)> = lists.iter().flat_map(owners).collect();
         for (folder, (list, relation)) in &mut lists {
             if *relation != Relation::Found && !self.is_redirected {
-                list.other_folders.retain(|(_, owner)| !names.contains(owner));
+                list.other_folders.retain(|link| link.1 != fleet && (link.1.exists() || claimed.contains(link)));
                 let others = in_use.iter().filter(|other| *other != folder && in_use.contains(folder));
                 list.other_folders.extend(others.map(|other| (other.clone(), fleet.clone())));
             }
@@ -111,25 +122,24 @@ impl Fleet {
         Ok(Update { lists: lists.into_values().map(|(list, _)| list).collect(), stale })
     }
 
-    /// Returns every list that may have files of this fleet, and the paths under which those know the fleet.
-    fn lists(
-        &self,
-        fleet: &RealPath,
-    ) -> Result<(BTreeMap<RealPath, (FileList, Relation)>, HashSet<RealPath>), CommandError> {
+    /// Whether the fleet that wrote `file` is gone. It may have been renamed to this fleet or to any other, so the file is
+    /// never removed. If this fleet has that member, a run that selects it decides.
+    fn is_orphan(&self, file: &Path, owner: &Owner) -> bool {
+        let is_unselected = self.homes.contains_key(&owner.member) && !(self.is_selected)(&owner.member);
+        !is_unselected && !owner.fleet.exists() && file.is_file()
+    }
+
+    /// Returns every list that may have files of this fleet, by its folder.
+    fn lists(&self, fleet: &RealPath) -> Result<BTreeMap<RealPath, (FileList, Relation)>, CommandError> {
         let mut lists = BTreeMap::new();
         for folder in self.homes.values().flatten().map(|home| &home.folder).collect::<BTreeSet<_>>() {
             lists.insert(RealPath::of(folder), (FileList::read(folder)?, Relation::Current));
         }
-        // A fleet that is gone, and had one of these members, is this fleet under an earlier name.
-        let owners = lists.values().flat_map(|(list, _)| list.files.values());
-        let with_our_member: HashSet<&RealPath> =
-            owners.filter(|it| self.homes.contains_key(&it.member)).map(|it| &it.fleet).collect();
-        let names: HashSet<RealPath> =
-            with_our_member.into_iter().filter(|it| !it.exists()).chain([fleet]).cloned().collect();
         if self.is_redirected {
-            return Ok((lists, names));
+            return Ok(lists);
         }
-        let named = lists.values().flat_map(|(list, _)| &list.other_folders).filter(|(_, owner)| names.contains(owner));
+        let links = lists.values().flat_map(|(list, _)| &list.other_folders);
+        let named = links.filter(|(_, owner)| owner == fleet || !owner.exists());
         for folder in named.map(|(folder, _)| folder.clone()).collect::<BTreeSet<_>>() {
             if !lists.contains_key(&folder) && folder.is_dir() {
                 lists.insert(folder.clone(), (FileList::read(Path::new(&shown(&folder)))?, Relation::Former));
@@ -138,8 +148,7 @@ impl Fleet {
         let mut search = ignore::WalkBuilder::new(folder_of(&self.file));
         search.standard_filters(false).hidden(true).max_depth(Some(SEARCH_DEPTH));
         for folder in search.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir())) {
-            let is_of_removed_member =
-                |owner: &Owner| names.contains(&owner.fleet) && !self.homes.contains_key(&owner.member);
+            let is_of_removed_member = |owner: &Owner| owner.fleet == *fleet && !self.homes.contains_key(&owner.member);
             let folder =
                 folder.path().strip_prefix(".").ok().filter(|it| *it != Path::new("")).unwrap_or(folder.path());
             if let Some(list) = FileList::read(folder).ok().filter(|list| list.files.values().any(is_of_removed_member))
@@ -147,28 +156,37 @@ impl Fleet {
                 lists.entry(RealPath::of(folder)).or_insert((list, Relation::Found));
             }
         }
-        Ok((lists, names))
+        Ok(lists)
     }
 }
 
 /// A list in any folder above a file may claim it.
-fn refuse_files_of_others(written: &[(&str, PathBuf)], names: &HashSet<RealPath>, findings: &mut Findings) {
+fn refuse_files_of_others(written: &[Written<'_>], fleet: &RealPath, findings: &mut Findings) {
     let mut lists: HashMap<PathBuf, Option<FileList>> = HashMap::new();
     let mut reported = HashSet::new();
-    for (member, path) in written {
+    for Written { member, path, content } in written {
+        // A fleet that is gone may be this one. That is taken as so if it was only moved, or if nothing would be lost.
+        let may_take_from = |other: &RealPath| {
+            !other.exists()
+                && (other.file_name() == fleet.file_name()
+                    || std::fs::read(path).ok().is_none_or(|old| old == *content))
+        };
         let real = RealPath::of(path);
         for folder in real.ancestors().skip(1) {
             let list = lists.entry(folder.to_owned()).or_insert_with(|| FileList::read(folder).ok());
             let owner = list.as_ref().zip(real.strip_prefix(folder).ok()).and_then(|(list, it)| list.files.get(it));
-            let Some(owner) = owner.filter(|owner| !names.contains(&owner.fleet) && owner.fleet.exists()) else {
+            let Some(owner) = owner.filter(|owner| owner.fleet != *fleet && !may_take_from(&owner.fleet)) else {
                 continue;
             };
             if reported.insert(*member) {
                 let (path, other) = (path.display().to_string(), shown(&owner.fleet));
                 let message = format!("`{member}` would overwrite `{path}`, which the fleet `{other}` has written");
-                findings.add(Code::OutputTaken, &Origin::named(path), message).hint(format!(
-                        "give each fleet its own `out-dir`; to move a member, remove it from `{other}` and render that first"
-                    ));
+                let way_out = match owner.fleet.exists() {
+                    true => format!("to move a member, remove it from `{other}` and render that first"),
+                    false => format!("if `{other}` was renamed to this fleet, remove that file"),
+                };
+                let hint = format!("give each fleet its own `out-dir`; {way_out}");
+                findings.add(Code::OutputTaken, &Origin::named(path), message).hint(hint);
             }
         }
     }

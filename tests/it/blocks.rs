@@ -139,6 +139,18 @@ fn check_finds_a_block_that_is_missing_or_undone() {
         mode = "always"
         commands = [["apiclient", "set", "--json", '{"network": {"hosts": [["10.0.0.1", ["a.example"]]]}}']]"#;
     render_for(METAL, &(with_copy() + replacing)).fails(1).says("error[block-bypassed]");
+
+    let with_script = |call: &str| {
+        let script = crate::support::encoded(format!("#!/bin/sh\napiclient set {call}\n"));
+        render(&format!(
+            "{}settings.bootstrap-containers.a = {{ mode = 'once', user-data = '{script}' }}",
+            without_fallback("quay.io")
+        ))
+    };
+    let call = r#"--json '{"network": {"hosts": [["10.0.0.1", ["a.example"]]]}}'"#;
+    with_script(call).fails(1).finds(&["error[block-bypassed]"]);
+    with_script(&call.replace("]]]", r#"]], ["127.0.0.2", ["quay.io"]]]"#)).ok().finds(&[]);
+    with_script("network.hostname=a\ncat /etc/hosts").ok().finds(&[]);
 }
 
 #[test]

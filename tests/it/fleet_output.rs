@@ -164,3 +164,20 @@ fn a_list_that_cannot_be_read_is_an_error_that_changes_nothing() {
     sandbox.run("render fleet.toml --only a").fails(3).says(".bootdata-files");
     assert!(list.is_symlink() && sandbox.read("out/a/g.toml").contains("for a"));
 }
+
+#[test]
+fn the_files_of_a_fleet_that_is_gone_are_neither_changed_nor_removed() {
+    let other = FLEET.replace("g.tera", "other.toml").replace("clusters.b", "clusters.c");
+    let sandbox = fleet(FLEET).file("second.toml", other).file("other.toml", "settings.motd = 'other'");
+    sandbox.run("render fleet.toml").ok();
+    std::fs::rename(sandbox.path("fleet.toml"), sandbox.path("renamed.toml")).unwrap();
+    sandbox.run("render second.toml").fails(1).says("error[output-taken]").says("was renamed to this fleet");
+    sandbox.run("render renamed.toml --only a").ok().finds(&[]);
+    sandbox.run("render renamed.toml").ok().finds(&[]);
+    sandbox.run("render renamed.toml --check").ok();
+
+    std::fs::remove_file(sandbox.path("renamed.toml")).unwrap();
+    std::fs::remove_file(sandbox.path("out/a/g.toml")).unwrap();
+    sandbox.run("render second.toml").ok().finds(&["warning[stale-output]"]);
+    assert!(sandbox.read("out/b/g.toml").contains("for b"));
+}

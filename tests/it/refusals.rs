@@ -70,3 +70,12 @@ fn text_with_nul_bytes_is_an_error_that_names_the_cause() {
         assert_eq!(sandbox.run(line).says("UTF-16 without a byte-order mark").code, 1, "{line}");
     }
 }
+
+#[test]
+fn a_node_that_joins_eks_is_known_to_get_an_ecr_token() {
+    let joining = |server: &str| {
+        render(&format!("mirrors.'*' = 'h.example'\n{LOGIN}settings.kubernetes.api-server = 'https://{server}'"))
+    };
+    joining("a1.gr7.eu-west-1.eks.amazonaws.com").fails(1).says("error[ecr-token-to-mirror]");
+    joining("k8s.example.com").ok().says("note[ecr-token-to-mirror]");
+}

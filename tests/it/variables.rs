@@ -112,3 +112,36 @@ fn a_name_that_is_set_twice_is_an_error() {
     }
     with_flags("a", "--var-json v={\"a\":1,\"a\":2}").fails(2).says("twice");
 }
+
+#[test]
+fn a_comparison_that_could_never_hold_is_an_error() {
+    let test = |condition: &str, flags: &str| {
+        let template = format!("settings.motd = \"{{% if {condition} %}}yes{{% else %}}no{{% endif %}}\"");
+        let sandbox = Sandbox::new().file("t.tera", template).file("v.yaml", "word: yes\nnew: 1.30\nold: 1.29");
+        sandbox.run(&format!("render t.tera --vars v.yaml {flags}"))
+    };
+    for (condition, flags) in [
+        ("a == true", "--var a=true"),
+        ("false != a", "--var a=false"),
+        ("word == true", ""),
+        ("a == 3", "--var a=3"),
+        ("a == 1.29", "--var a=1.29"),
+        ("a == 'true'", "--var-json a=true"),
+        ("new == '1.30'", ""),
+        ("old != '1.29'", ""),
+    ] {
+        test(condition, flags).fails(1).finds(&["error[text-condition]"]);
+    }
+    for (condition, flags) in [
+        ("a == true", "--var-json a=true"),
+        ("a == 'true'", "--var a=true"),
+        ("a == true or a == 'true'", "--var a=true"),
+        ("a | int == 3", "--var a=3"),
+        ("a != 3", "--var a=auto"),
+        ("old != 'auto'", ""),
+        ("new | str == '1.30'", ""),
+        ("'v' ~ old != '1.29'", ""),
+    ] {
+        assert_eq!(test(condition, flags).finds(&[]).settings()["motd"], "yes", "{condition}");
+    }
+}

@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 use tera::{Error, Kwargs, State, Tera, TeraResult, Value};
 
 use super::budget::{Budget, MULTIPLYING, PICKING};
+use super::comparisons::Literal;
 use super::markers::{Marked, Markers};
 use super::numbers::NumberUse;
 use super::variables::FalseWords;
@@ -39,6 +40,8 @@ pub struct TemplateState {
     pub undefined: IndexSet<Range<usize>>,
     /// Where it tested a text that may have been meant as false.
     pub doubtful_conditions: IndexSet<Range<usize>>,
+    /// Where it compared a text with a boolean or a number.
+    pub mixed_comparisons: IndexSet<Range<usize>>,
     /// Where a number lost the spelling that it was typed in.
     pub respelt_numbers: IndexSet<Range<usize>>,
     pub budget: Budget,
@@ -115,6 +118,10 @@ impl TemplateState {
             return self.note_undefined(arguments);
         }
         let value = self.use_numbers(value, arguments, NumberUse::Marker)?;
+        let literal = arguments.get::<&str>("beside")?.and_then(|word| Literal::parse(word).ok());
+        if literal.is_some_and(|literal| literal.is_missed_by(&value)) {
+            self.mixed_comparisons.insert(span(arguments, "at")?);
+        }
         if is_set(arguments, "inspected") && value.is_string() {
             return self.refuse_secret(value, arguments);
         }

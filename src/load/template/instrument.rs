@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::budget::PICKING;
+use super::comparisons::Literal;
 use super::conditions;
 use super::guards::{PLAIN, PRINT, READ, TESTED, TURNS, WRAPPED, is_wrapped};
 use super::markers::{Marked, Markers};
@@ -243,8 +244,10 @@ impl Instrumented {
         let picked = matches!(following[..], ["|", filter, ..] if PICKING.contains(&filter));
         let inspected = is_inspected(tokens, operand.start);
         let numbers = NumberUse::of_operand(tokens, operand.clone()).word();
-        let arguments =
-            format!("optional={is_optional}, inspected={inspected}, picked={picked}, numbers=\"{numbers}\"");
+        let beside = Literal::beside(tokens, &operand).word();
+        let arguments = format!(
+            "optional={is_optional}, inspected={inspected}, picked={picked}, numbers=\"{numbers}\", beside=\"{beside}\""
+        );
         let guard = format!(" | {READ}({}, {arguments}) ", place(&span));
         // A minus sign binds more tightly than a filter, and would meet the value before its guard does.
         if tokens[..operand.start].last().is_some_and(|token| token.text == "-") {

@@ -6,6 +6,7 @@
 mod arguments;
 mod budget;
 pub mod builtin;
+mod comparisons;
 mod conditions;
 mod guards;
 mod instrument;
@@ -146,12 +147,23 @@ impl Runner {
             Some(marked) => Context::from_serialize(&marked).and_then(|context| tera.render(NAME, &context)),
             None => self.context().and_then(|context| tera.render(NAME, context)),
         };
-        let TemplateState { markers, undefined, doubtful_conditions, respelt_numbers, budget, .. } = guards.finish();
+        let TemplateState {
+            markers, undefined, doubtful_conditions, mixed_comparisons, respelt_numbers, budget, ..
+        } = guards.finish();
         self.budget = budget;
         for span in doubtful_conditions {
             findings
                 .add(Code::TextCondition, &root.at(span), "this is a text that reads as false, but it counts as true")
-                .hint("set a boolean, as with `--var-json`, or compare the text with `==` or `!=`");
+                .hint("set a boolean, as with `--var-json`, or compare it with a text in quotes");
+        }
+        for span in mixed_comparisons {
+            findings
+                .add(
+                    Code::TextCondition,
+                    &root.at(span),
+                    "a text never equals a boolean or a number, so this test has one result",
+                )
+                .hint("`--var` and quotes give text, and `--var-json` does not; write both sides in the same way");
         }
         for span in respelt_numbers {
             numbers::report_respelt(&root.at(span), findings);

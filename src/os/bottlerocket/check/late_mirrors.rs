@@ -1,6 +1,6 @@
 //! Bootstrap steps that set the list of mirrors again, as Spegel's guide does. A list is always replaced whole.
 
-use super::AcceptedSettings;
+use super::{AcceptedSettings, leaks};
 use crate::base::{base64, pattern};
 use crate::document::Node;
 use crate::model::registry::WILDCARD;
@@ -15,9 +15,11 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     for node in running.filter_map(|container| container.node.get("user-data")) {
         let Some(script) = node.expose().and_then(base64::decode_text) else { continue };
         let script: String = script.split_inclusive('\n').filter(|line| !line.trim_start().starts_with('#')).collect();
-        if !pattern(r"apiclient\s+(set|apply)").is_match(&script)
-            || !pattern(r"container-registry\W+mirrors").is_match(&script)
-        {
+        if !pattern(r"apiclient\s+(set|apply)").is_match(&script) {
+            continue;
+        }
+        leaks::check_script(accepted.settings, &script, &node.origin, findings);
+        if !pattern(r"container-registry\W+mirrors").is_match(&script) {
             continue;
         }
         if pattern(r"\b3002[01]\b").is_match(&script) {

@@ -1,6 +1,7 @@
 //! Logins and ECR tokens that the node offers to a host that they are not meant for, and blocks that do not hold.
 
 use super::AcceptedSettings;
+use crate::base::pattern;
 use crate::document::Node;
 use crate::model::Families;
 use crate::model::registry::ecr::Pattern;
@@ -70,9 +71,11 @@ fn check_token_at_mirrors(accepted: &AcceptedSettings<'_>, findings: &mut Findin
     let (settings, lists, variant) = (accepted.settings, &accepted.lists, &accepted.node.variant);
     let has_defaults = variant.is_aws() && variant.is_in(Families::K8S);
     let patterns = upstreams::token_patterns(settings, has_defaults.then(|| accepted.target.release()));
+    let api_server = settings.at("kubernetes.api-server").and_then(Node::expose);
+    let joins_eks = api_server.is_some_and(|url| url.contains(".eks.amazonaws.com"));
     let provider = Provider {
         patterns: &patterns.iter().map(|pattern| Pattern::new(pattern)).collect::<Vec<_>>(),
-        is_certain: accepted.target.is_aws() || !upstreams::token_patterns(settings, None).is_empty(),
+        is_certain: accepted.target.is_aws() || joins_eks || !upstreams::token_patterns(settings, None).is_empty(),
     };
     for mirror in lists.mirrors {
         for_each_host(mirror, lists, |host| host.check(&provider, findings));
@@ -107,11 +110,16 @@ fn check_proxy(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     for (name, address) in blocks(accepted.settings) {
         let Some(host) = upstreams::host_of(name) else { continue };
         if let Some(proxy) = upstreams::proxy_for(accepted.settings, &host) {
-            let message = format!("the proxy resolves `{}` by itself, so this does not block that upstream", host.name);
+            let message = format!("the proxy resolves `{}` by itself, so that upstream is not blocked", host.name);
+            // A bootstrap command may have replaced the list.
+            let (origin, list) = match accepted.settings.at("network.no-proxy") {
+                Some(list) => (&list.origin, "this `no-proxy` list"),
+                None => (address, "`settings.network.no-proxy`"),
+            };
             findings
-                .add(Code::BlockBypassed, address, message)
+                .add(Code::BlockBypassed, origin, message)
                 .also(&proxy.url.origin.on_key(), "the proxy is set here")
-                .hint(format!("add `{}` to `settings.network.no-proxy`", host.name));
+                .hint(format!("add `{}` to {list}", host.name));
         }
     }
 }
@@ -132,6 +140,31 @@ pub fn check_command(name: &str, before: &Node, applied: &Node, findings: &mut F
                 .add(Code::BlockBypassed, &list.origin, message)
                 .also(address, "it is blocked here")
                 .hint(format!("add `[\"{BLOCK_ADDRESS}\", [\"{}\"]]` to the new list", host.name));
+        }
+    }
+}
+
+/// Looks for a call in a bootstrap container's script that replaces a list which a block needs.
+pub fn check_script(settings: &Node, script: &str, origin: &Origin, findings: &mut Findings) {
+    let sets = |key: &str| {
+        pattern(&format!(r#"(?s)\bapiclient\s.*\bnetwork\b.*[\s"'.{{,]{key}\\?["']?\s*[:=]"#)).is_match(script)
+    };
+    // A script that reads a list first may add to it.
+    if pattern(r"apiclient\s+get\s+\S*network").is_match(script) {
+        return;
+    }
+    let has_proxy = settings.at("network.https-proxy").is_some();
+    let Some(key) = ["hosts", "no-proxy"].into_iter().find(|key| sets(key) && (*key == "hosts" || has_proxy)) else {
+        return;
+    };
+    for (registry, address) in blocks(settings) {
+        if let Some(host) = upstreams::host_of(registry).filter(|host| !script.contains(&host.name)) {
+            let message =
+                format!("this script replaces the whole of `network.{key}`, so `{registry}` is no longer blocked");
+            findings.add(Code::BlockBypassed, origin, message).also(address, "it is blocked here").hint(format!(
+                "repeat the entry for `{}` in the new list, or keep the list in the user data",
+                host.name
+            ));
         }
     }
 }
