@@ -43,8 +43,11 @@ pub fn resolves_to_nothing(settings: &Node, host: &Host) -> bool {
 
 /// The proxy, if requests for `host` may go to it.
 pub fn proxy_for(settings: &Node, host: &Host) -> Option<Proxy> {
+    settings.at("network.https-proxy")?;
     let listed = settings.items_at("network.no-proxy").iter().filter_map(Node::expose);
-    let is_excluded = listed.flat_map(|entry| entry.split(',')).any(|entry| excludes(entry.trim(), host));
+    // A block adds the name itself, which is much quicker to find.
+    let is_excluded = listed.clone().any(|entry| entry == host.name)
+        || listed.flat_map(|entry| entry.split(',')).any(|entry| excludes(entry.trim(), host));
     if is_excluded { None } else { Proxy::of(settings) }
 }
 

@@ -15,7 +15,6 @@ use crate::systems::yaml;
 const TOKEN: &str = "token-for-eu-west-1";
 
 /// The upstream has what the cache lacks, and its log shows whether it is asked.
-
 fn registries() -> Registries {
     let mut registries = Registries::new();
     registries.serve(ECR, Setup::login(TOKEN)).hold(ECR, "quay/team/app", "cached").hold(ECR, "own/app", "own");

@@ -1,13 +1,13 @@
 //! Blocks each upstream that the node must not fall back to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::report_malformed;
 use crate::document::Node;
-use crate::model::proxy::excludes;
+
+use crate::model::Via;
 use crate::model::registry::{Endpoint, Host, Scheme, WILDCARD, is_private_ecr, login_name};
 use crate::model::settings::lists::{self, Lists};
-use crate::model::{Proxy, Via};
 use crate::os::bottlerocket::upstreams::{self, BLOCK_ADDRESS, COMMAND};
 use crate::os::bottlerocket::{commands, containers};
 use crate::plan::{Plan, advice, node_role};
@@ -48,13 +48,14 @@ struct Obstacle {
 pub fn write(settings: &mut Node, plan: &Plan<'_>, is_fetched_at_boot: bool, findings: &mut Findings) {
     let (lists, by_command) = (Lists::of(settings), plan.target.via() == Via::EksManaged);
     let wanted = wanted(settings, &lists, plan.registries, findings);
+    let needed = NeededHosts::of(settings, &lists, &wanted);
     let (mut hosts, mut for_token) = (BTreeMap::new(), Vec::new());
     for (registry, block) in &wanted {
         let Some(host) = upstreams::host_of(registry) else { continue };
         let is_early = by_command && !(is_fetched_at_boot && block.reason == Reason::CopiedLogin);
         let obstacle = stated_fallback(registry, block, plan.registries)
             .or_else(|| in_the_name(&host, settings, block))
-            .or_else(|| other_use(registry, &host, settings, &lists, &wanted))
+            .or_else(|| needed.obstacle_to(&host, settings))
             .or_else(|| is_early.then(|| early_pull(registry, settings, plan.registries)).flatten());
         match obstacle {
             Some(obstacle) => refuse(registry, block, &obstacle, findings),
@@ -151,38 +152,52 @@ fn in_the_name(host: &Host, settings: &Node, block: &Block<'_>) -> Option<Obstac
     Some(Obstacle { problem: problem.to_owned(), origin: origin.clone() })
 }
 
-/// A block holds for every port of a name, and an entry of `no-proxy` for every name beneath it too.
-fn other_use(
-    registry: &str,
-    host: &Host,
-    settings: &Node,
-    lists: &Lists<'_>,
-    wanted: &BTreeMap<&str, Block<'_>>,
-) -> Option<Obstacle> {
-    let endpoints = lists.mirrors.iter().flat_map(lists::endpoints).filter(|(_, node)| is_stated(node));
-    let named = lists.mirrors.iter().chain(lists.credentials).filter_map(lists::registry);
-    let registries = named
-        .chain(containers::stated_pulls(settings))
-        .filter(|(name, _)| login_name(name) != login_name(registry) && !wanted.contains_key(name));
-    let url = |node: &Node| node.expose()?.rsplit('@').next()?.parse::<Endpoint>().ok().map(|url| url.host);
-    let urls = URLS.iter().flat_map(|key| settings.items_at(key)).filter_map(|node| Some((url(node)?, node)));
-    let pulled = endpoints
-        .map(|(endpoint, node)| (endpoint.host, node))
-        .chain(registries.filter_map(|(name, node)| Some((upstreams::host_of(name)?, node))));
-    let proxy = upstreams::proxy_for(settings, host);
-    let loses_proxy = |other: &Host| {
-        excludes(&host.name, other) && proxy.as_ref().is_some_and(|it: &Proxy| it.carries(Scheme::Https, other))
-    };
-    pulled.map(|used| (used, true)).chain(urls.map(|used| (used, false))).find_map(|((other, node), is_pulled)| {
-        let problem = if other.name.eq_ignore_ascii_case(&host.name) {
-            "the node needs that host here"
-        } else if is_pulled && loses_proxy(&other) {
-            "its entry in `no-proxy` would take this host off the proxy too"
-        } else {
-            return None;
+/// The hosts that the node must still reach, each with the first place that names it.
+struct NeededHosts<'a> {
+    by_name: BTreeMap<String, &'a Origin>,
+    /// Those from which images come, under each domain above them.
+    pulled_beneath: BTreeMap<String, Vec<(Host, &'a Origin)>>,
+}
+
+impl<'a> NeededHosts<'a> {
+    fn of(settings: &'a Node, lists: &Lists<'a>, wanted: &BTreeMap<&str, Block<'_>>) -> Self {
+        let blocked: BTreeSet<&str> = wanted.keys().map(|name| login_name(name)).collect();
+        let endpoints = lists.mirrors.iter().flat_map(lists::endpoints).filter(|(_, node)| is_stated(node));
+        let named = lists.mirrors.iter().chain(lists.credentials).filter_map(lists::registry);
+        let registries =
+            named.chain(containers::stated_pulls(settings)).filter(|(name, _)| !blocked.contains(login_name(name)));
+        let pulled = endpoints
+            .map(|(endpoint, node)| (endpoint.host, node))
+            .chain(registries.filter_map(|(name, node)| Some((upstreams::host_of(name)?, node))));
+        let mut needed = Self { by_name: BTreeMap::new(), pulled_beneath: BTreeMap::new() };
+        for (host, node) in pulled {
+            let name = host.name.to_ascii_lowercase();
+            for (dot, _) in name.match_indices('.') {
+                needed.pulled_beneath.entry(name[dot + 1..].to_owned()).or_default().push((host.clone(), &node.origin));
+            }
+            needed.by_name.entry(name).or_insert(&node.origin);
+        }
+        for node in URLS.iter().flat_map(|key| settings.items_at(key)) {
+            if let Some(url) = node.expose().and_then(|url| url.rsplit('@').next()?.parse::<Endpoint>().ok()) {
+                needed.by_name.entry(url.host.name.to_ascii_lowercase()).or_insert(&node.origin);
+            }
+        }
+        needed
+    }
+
+    /// A block holds for every port of a name, and an entry of `no-proxy` for every name beneath it too.
+    fn obstacle_to(&self, host: &Host, settings: &Node) -> Option<Obstacle> {
+        let name = host.name.to_ascii_lowercase();
+        let (problem, origin) = match self.by_name.get(&name) {
+            Some(origin) => ("the node needs that host here", origin),
+            None => {
+                let (beneath, proxy) = (self.pulled_beneath.get(&name)?, upstreams::proxy_for(settings, host)?);
+                let (_, origin) = beneath.iter().find(|(other, _)| proxy.carries(Scheme::Https, other))?;
+                ("its entry in `no-proxy` would take this host off the proxy too", origin)
+            }
         };
-        Some(Obstacle { problem: problem.to_owned(), origin: node.origin.clone() })
-    })
+        Some(Obstacle { problem: problem.to_owned(), origin: (*origin).clone() })
+    }
 }
 
 /// A bootstrap command returns before its settings take effect, and host-ctr may pull in that moment.

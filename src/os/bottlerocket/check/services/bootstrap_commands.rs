@@ -33,7 +33,7 @@ impl Entry<'_> {
     }
 
     /// Reports a failure that follows from the input, by a rule that was read from the source.
-    fn likely_fails<'f>(&self, origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f mut Finding {
+    pub fn likely_fails<'f>(&self, origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f mut Finding {
         self.may_fail(origin, problem, findings).stops_output(!self.target.release().is_past(Version::NEWEST))
     }
 

@@ -73,7 +73,7 @@ impl Storage {
         let release = entry.target.release();
         if folders.is_empty() && release < BINDS_BY_DEFAULT {
             let hint = format!("name the directories with `--dirs`, or use Bottlerocket {BINDS_BY_DEFAULT} or later");
-            entry.may_fail(&command.origin, &format!("`bind` needs `--dirs` in {release}"), findings).hint(hint);
+            entry.likely_fails(&command.origin, &format!("`bind` needs `--dirs` in {release}"), findings).hint(hint);
         }
         folders.iter().for_each(|folder| check_folder(folder, entry, findings));
         if self.filesystem.is_none() {
