@@ -21,5 +21,5 @@ pub use self::keyword::Keyword;
 pub use self::lines::line_spans;
 pub use self::memo::Memo;
 pub use self::pattern::pattern;
-pub use self::real_path::{MAX_LINKS, RealPath};
+pub use self::real_path::{MAX_LINKS, RealPath, with_slashes, work_tree_of};
 pub use self::suggest::{choices, counted, first_of, is_typo_of, near_miss, one_of, squeeze};

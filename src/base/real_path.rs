@@ -42,8 +42,7 @@ impl RealPath {
     pub fn path_to(&self, other: &Self) -> String {
         let common = self.components().zip(other.components()).take_while(|(ours, theirs)| ours == theirs).count();
         let up = self.components().skip(common).map(|_| Component::ParentDir);
-        let path: PathBuf = up.chain(other.components().skip(common)).collect();
-        path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+        with_slashes(&up.chain(other.components().skip(common)).collect::<PathBuf>())
     }
 }
 
@@ -53,4 +52,14 @@ impl std::ops::Deref for RealPath {
     fn deref(&self) -> &Path {
         &self.0
     }
+}
+
+/// The path as text that is the same on every platform.
+pub fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// The root of the git work tree that `folder` is in.
+pub fn work_tree_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|above| above.join(".git").exists())
 }

@@ -4,11 +4,11 @@
 //! A line of two fields has the path to another folder of a fleet's output, and the path to that fleet.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::CommandError;
-use super::files::{read_list, unreadable_list};
-use crate::base::RealPath;
+use super::files::{is_inside, read_list, unreadable_list};
+use crate::base::{RealPath, with_slashes};
 
 pub const NAME: &str = ".bootdata-files";
 
@@ -65,8 +65,7 @@ impl FileList {
     pub fn text(&self) -> String {
         let folder = RealPath::of(&self.folder);
         let files = self.files.iter().map(|(path, Owner { member, fleet })| {
-            let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
-            format!("{path}\t{member}\t{}\n", folder.path_to(fleet))
+            format!("{}\t{member}\t{}\n", with_slashes(path), folder.path_to(fleet))
         });
         let others = self
             .other_folders
@@ -79,11 +78,7 @@ impl FileList {
     pub fn may_remove(&self, path: &Path, member: &str) -> bool {
         let mut above = path.ancestors().skip(1).filter(|it| *it != Path::new(""));
         member.contains('/')
-            && path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/").starts_with(member)
+            && with_slashes(path).starts_with(member)
             && !above.any(|it| self.folder.join(it).is_symlink())
     }
-}
-
-fn is_inside(path: &Path) -> bool {
-    path.components().all(|part| matches!(part, Component::Normal(_)))
 }

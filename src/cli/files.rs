@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use tempfile::TempPath;
 
@@ -109,4 +109,9 @@ pub fn unreadable_list(path: &Path, cause: &str) -> CommandError {
         "cannot read `{}`, which lists the earlier output, so nothing is changed: {cause}",
         path.display()
     )))
+}
+
+/// Whether a path from a list of files stays beneath that list's folder.
+pub fn is_inside(path: &Path) -> bool {
+    path.components().all(|part| matches!(part, Component::Normal(_)))
 }

@@ -28,6 +28,14 @@ struct Placed<'a> {
     rendered: &'a Rendered,
 }
 
+/// The single files, the trees, and what follows from them for the lists.
+struct Prepared<'a> {
+    files: Vec<Change<'a>>,
+    trees: Vec<Tree<'a>>,
+    update: Update,
+    findings: Findings,
+}
+
 impl FleetOutput {
     /// Returns `None` unless these are members of a fleet that says where they go.
     pub fn new(members: &[Member], options: &Options) -> Option<Self> {
@@ -56,17 +64,19 @@ impl FleetOutput {
         let strict = members.iter().any(|member| member.options.strict);
 
         // Locking makes the folders, so the first look at the lists comes before it.
-        let (_, _, update, findings) = self.prepare(&placed, only_checks)?;
-        if !only_checks && !findings.passes(strict) {
-            run.report.append(findings.into_report(strict));
+        let first = self.prepare(&placed, only_checks)?;
+        if !only_checks && !first.findings.passes(strict) {
+            run.report.append(first.findings.into_report(strict));
             return report_to_stderr(&run.report, style);
         }
         // Every run takes its locks in one order, so no two wait for each other.
-        let folders = update.lists.iter().map(|list| list.folder.as_path()).chain([folder_of(&self.0.file)]);
+        let folders = first.update.lists.iter().map(|list| list.folder.as_path()).chain([folder_of(&self.0.file)]);
         let folders: BTreeMap<RealPath, &Path> = folders.map(|folder| (RealPath::of(folder), folder)).collect();
         let locks: Vec<_> =
             folders.values().filter_map(|folder| run.lock(folder).transpose()).collect::<Result<_, _>>()?;
-        let (mut changes, trees, update, findings) = self.prepare(&placed, only_checks)?;
+        // Another run may have changed the lists while this one waited for a lock.
+        let Prepared { files: mut changes, trees, update, findings } =
+            if locks.is_empty() { first } else { self.prepare(&placed, only_checks)? };
         run.report.append(findings.into_report(strict));
 
         let texts: Vec<String> = update.lists.iter().map(|list| list.text()).collect();
@@ -96,12 +106,7 @@ impl FleetOutput {
         Ok(())
     }
 
-    /// Returns the single files, the trees, and what follows from them for the lists.
-    fn prepare<'a>(
-        &self,
-        placed: &[Placed<'a>],
-        only_checks: bool,
-    ) -> Result<(Vec<Change<'a>>, Vec<Tree<'a>>, Update, Findings), CommandError> {
+    fn prepare<'a>(&self, placed: &[Placed<'a>], only_checks: bool) -> Result<Prepared<'a>, CommandError> {
         let (mut files, mut trees, mut findings) = (Vec::new(), Vec::new(), Findings::default());
         for Placed { member, path, rendered } in placed {
             findings.allow(rendered.allowed.iter().cloned());
@@ -113,11 +118,12 @@ impl FleetOutput {
         }
         let of_trees = trees.iter().flat_map(|(member, tree)| tree.changes().map(move |change| (*member, change)));
         let of_trees: Vec<_> = of_trees.collect();
-        let written = (files.iter().chain(&of_trees))
-            .filter_map(|(member, it)| Some(Written { member, path: it.path.clone(), content: it.content? }));
-        let written: Vec<_> = written.collect();
+        let all = files.iter().chain(&of_trees);
+        let written: Vec<_> =
+            all.filter_map(|(member, it)| Some(Written::new(member, &it.path, it.content?))).collect();
         let update = self.0.update(&written, only_checks, &mut findings)?;
-        Ok((files.into_iter().map(|it| it.1).collect(), trees.into_iter().map(|it| it.1).collect(), update, findings))
+        let (files, trees) = (files.into_iter().map(|(_, it)| it), trees.into_iter().map(|(_, it)| it));
+        Ok(Prepared { files: files.collect(), trees: trees.collect(), update, findings })
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::Rendered;
-use crate::base::{RealPath, reason};
+use crate::base::{RealPath, reason, work_tree_of};
 use crate::report::{Code, Findings, Report};
 
 /// Which files count as being in git.
@@ -24,7 +24,7 @@ pub fn check_secrets(outputs: &[(&Rendered, Vec<PathBuf>)], scope: Scope) -> Vec
     for (index, (_, paths)) in outputs.iter().enumerate().filter(|(_, (rendered, _))| rendered.secret().is_some()) {
         for path in paths {
             let real = RealPath::of(path);
-            if let Some(root) = real.ancestors().skip(1).find(|above| above.join(".git").exists()) {
+            if let Some(root) = real.parent().and_then(work_tree_of) {
                 by_tree.entry(root.to_owned()).or_default().push((index, path, RealPath::of(root).path_to(&real)));
             }
         }

@@ -33,9 +33,16 @@ pub struct Home {
 
 /// A file that the run is about to write.
 pub struct Written<'a> {
-    pub member: &'a str,
-    pub path: PathBuf,
-    pub content: &'a [u8],
+    member: &'a str,
+    path: &'a Path,
+    real: RealPath,
+    content: &'a [u8],
+}
+
+impl<'a> Written<'a> {
+    pub fn new(member: &'a str, path: &'a Path, content: &'a [u8]) -> Self {
+        Self { member, path, real: RealPath::of(path), content }
+    }
 }
 
 pub struct Update {
@@ -65,7 +72,7 @@ impl Fleet {
     ) -> Result<Update, CommandError> {
         let fleet = RealPath::of(&self.file);
         let mut lists = self.lists(&fleet)?;
-        let real: HashSet<RealPath> = written.iter().map(|it| RealPath::of(&it.path)).collect();
+        let real: HashSet<RealPath> = written.iter().map(|it| it.real.clone()).collect();
         refuse_files_of_others(written, &fleet, findings);
         let mut by_home: HashMap<RealPath, Vec<(PathBuf, Owner, bool)>> = HashMap::new();
         for Written { member, path, .. } in written {
@@ -164,14 +171,14 @@ impl Fleet {
 fn refuse_files_of_others(written: &[Written<'_>], fleet: &RealPath, findings: &mut Findings) {
     let mut lists: HashMap<PathBuf, Option<FileList>> = HashMap::new();
     let mut reported = HashSet::new();
-    for Written { member, path, content } in written {
+    for Written { member, path, real, content } in written {
         // A fleet that is gone may be this one. That is taken as so if it was only moved, or if nothing would be lost.
         let may_take_from = |other: &RealPath| {
             !other.exists()
                 && (other.file_name() == fleet.file_name()
                     || std::fs::read(path).ok().is_none_or(|old| old == *content))
         };
-        let real = RealPath::of(path);
+
         for folder in real.ancestors().skip(1) {
             let list = lists.entry(folder.to_owned()).or_insert_with(|| FileList::read(folder).ok());
             let owner = list.as_ref().zip(real.strip_prefix(folder).ok()).and_then(|(list, it)| list.files.get(it));

@@ -3,11 +3,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::CommandError;
 use super::changes::{Change, remove_leftovers};
-use super::files::read_list;
+use super::files::{is_inside, read_list};
 
 use crate::commands::render::Rendered;
 use crate::os::containerd::HOSTS_FOLDER;
@@ -27,9 +27,8 @@ impl<'a> Tree<'a> {
     pub fn new(root: PathBuf, rendered: &'a Rendered) -> Result<Self, CommandError> {
         let earlier_list = read_list(&root.join(LIST))?.unwrap_or_default();
         let current: HashSet<&Path> = rendered.files().map(|(path, _)| path).chain([Path::new(LIST)]).collect();
-        let is_inside =
-            |path: &&Path| path.starts_with("etc") && path.components().all(|it| matches!(it, Component::Normal(_)));
-        let stale = earlier_list.lines().map(Path::new).filter(is_inside).filter(|path| !current.contains(path));
+        let is_in_tree = |path: &&Path| path.starts_with("etc") && is_inside(path);
+        let stale = earlier_list.lines().map(Path::new).filter(is_in_tree).filter(|path| !current.contains(path));
         let line = |path: &Path| format!("{}\n", path.display());
         let list: String = rendered.files().map(|(path, _)| line(path)).collect();
         let list_with_stale = list.clone() + &stale.clone().map(line).collect::<String>();

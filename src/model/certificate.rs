@@ -84,11 +84,11 @@ impl Certificate {
         }
     }
 
-    /// How the certificate's dates stand in the way, now or within a month.
     fn has_expired(&self, now: SystemTime) -> bool {
         self.not_after.0 < unix_seconds(now)
     }
 
+    /// How the certificate's dates stand in the way, now or within a month.
     fn date_problem(&self, now: SystemTime) -> Option<String> {
         const SOON_SECONDS: i64 = 30 * 86_400;
         let now = unix_seconds(now);

@@ -8,6 +8,7 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::aws::{self, BoundReplies, DESCRIPTION, OWNER_TAG, Service, Session};
 use super::aws_retries::Retries;
+use super::store_id::account_of;
 use super::{Content, Document, EncryptionKey, Fetched};
 use crate::model::source::AwsAddress;
 use crate::report::{Code, Problem};
@@ -141,10 +142,6 @@ async fn encryption_key(client: &Client, name: &str) -> Option<EncryptionKey> {
             return Some(EncryptionKey::named(parameter.key_id()));
         }
     }
-}
-
-fn account_of(arn: &str) -> Option<&str> {
-    arn.strip_prefix("arn:")?.split(':').nth(3)
 }
 
 /// Only reading takes an ARN. In one, a name with no slash gains a leading one.

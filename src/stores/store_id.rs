@@ -29,8 +29,8 @@ impl StoreId {
     /// All that is known without asking AWS. It is `None` for a store that is not in AWS.
     pub fn of(access: &Access) -> Option<Self> {
         let address = access.address.aws()?;
-        let account_in = |arn: &str| Some(arn.strip_prefix("arn:")?.split(':').nth(3)?.to_owned());
-        let number = account_in(&address.id).or_else(|| account_in(access.identity.role_arn.as_deref()?));
+        let number =
+            account_of(&address.id).or_else(|| account_of(access.identity.role_arn.as_deref()?)).map(str::to_owned);
         let (name, stem) = match (&access.address, address.id.split_once(":secret:").filter(|_| address.is_arn())) {
             (StoreAddress::Ssm(_), _) => {
                 let path = address.id.split_once(":parameter/").map_or(&*address.id, |(_, path)| path);
@@ -92,4 +92,8 @@ impl StoreId {
         let has_other_account = matches!((&self.account, &other.account), (Account::Number(ours), Account::Number(theirs)) if ours != theirs);
         self.has_name_of(other) && !has_other_region && !has_other_account
     }
+}
+
+pub(super) fn account_of(arn: &str) -> Option<&str> {
+    arn.strip_prefix("arn:")?.split(':').nth(3)
 }

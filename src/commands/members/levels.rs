@@ -160,7 +160,7 @@ impl Level {
         let options =
             LoadOptions { fleet_variables: self.variables.clone(), variable_files: Vec::new(), ..flags.load.clone() };
         let sets = variables::gather(&options, &mut Findings::default()).unwrap_or_default();
-        variables::combine(sets.iter().map(Arc::as_ref), &VariableSet::new(Variables::new())).values
+        variables::combine(sets.iter().map(Arc::as_ref)).values
     }
 
     fn read(table: &Node<String>, folder: &Path, flags: &Options, findings: &mut Findings) -> Self {

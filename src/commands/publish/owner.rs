@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::base::digest::sha256;
+use crate::base::work_tree_of;
 use crate::commands::Options;
 use crate::commands::members::{InFleet, Member};
 use crate::document::Node;
@@ -80,7 +81,7 @@ fn place_of_file(path: &Path, root: Root) -> Option<String> {
 fn place(folder: &Path, root: Root) -> Option<String> {
     let folder = folder.canonicalize().ok()?;
     let repository = match root {
-        Root::Repository => folder.ancestors().find(|above| above.join(".git").exists()),
+        Root::Repository => work_tree_of(&folder),
         Root::FileSystem => None,
     };
     let relative = repository.and_then(|repository| folder.strip_prefix(repository).ok()).unwrap_or(&folder);

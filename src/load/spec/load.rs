@@ -191,7 +191,7 @@ impl Loader<'_> {
         let defaults = Arc::new(VariableSet::of_table(&table));
         self.sets.insert(0, Arc::clone(&defaults));
         let runner = self.runner.as_mut()?;
-        let all = variables::combine([&*defaults, &runner.variables], &VariableSet::new(Variables::new()));
+        let all = variables::combine([&*defaults, &runner.variables]);
         Some(runner.replace_variables(all))
     }
 

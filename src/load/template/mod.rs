@@ -100,7 +100,7 @@ impl Compiled {
 
 impl Runner {
     pub fn new(sets: &[Arc<VariableSet>], flags: &VariableSet, cache: Option<Arc<LoadCache>>) -> Self {
-        let variables = variables::combine(sets.iter().map(Arc::as_ref), flags);
+        let variables = variables::combine(sets.iter().map(Arc::as_ref)).with_flags(flags);
         Self { variables, context: None, budget: Budget::new(), cache }
     }
 

@@ -104,18 +104,21 @@ pub fn gather(options: &LoadOptions, findings: &mut Findings) -> Option<Vec<Arc<
     sets.into_iter().collect()
 }
 
-/// Merges `sets`, and puts `flags` on top. A flag replaces a whole variable.
-pub fn combine<'a>(sets: impl IntoIterator<Item = &'a VariableSet>, flags: &VariableSet) -> VariableSet {
+/// Merges `sets`, of which the last is on top.
+pub fn combine<'a>(sets: impl IntoIterator<Item = &'a VariableSet>) -> VariableSet {
     let mut all = VariableSet::new(Variables::new());
-    for set in sets {
-        all.add(set);
-    }
-    all.values.retain(|name, _| !flags.values.contains_key(name));
-    all.add(flags);
+    sets.into_iter().for_each(|set| all.add(set));
     all
 }
 
 impl VariableSet {
+    /// A flag replaces a whole variable.
+    pub fn with_flags(mut self, flags: &Self) -> Self {
+        self.values.retain(|name, _| !flags.values.contains_key(name));
+        self.add(flags);
+        self
+    }
+
     pub fn false_words(&self) -> &FalseWords {
         &self.false_words
     }

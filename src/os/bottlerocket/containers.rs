@@ -3,6 +3,8 @@
 use crate::document::Node;
 use crate::model::registry::registry_of;
 
+pub const POINT_AT_MIRROR: &str = "point the `source` of each host and bootstrap container at the mirror";
+
 pub struct Container<'a> {
     pub name: &'a str,
     pub is_bootstrap: bool,

@@ -64,7 +64,7 @@ pub fn read(mut settings: Node, target: &Target) -> PullConfig {
     let (trusted, distrusted) = (bundles(true), bundles(false));
     let has_defaults = target.is_aws() && !lists::is_ecs(&settings, target);
     let ecr_patterns = upstreams::token_patterns(&settings, has_defaults.then_some(target.release()));
-    let (proxy, has_soci) = (Proxy::of(&settings), settings.expose_at("container-runtime.snapshotter") == Some("soci"));
+    let (proxy, has_soci) = (Proxy::of(&settings), soci_switch(&settings).is_some());
     let pullers = Pullers { containerd, mirrors, logins, copies, settings, target: target.clone() };
     let runtime = Runtime::Bottlerocket(Box::new(pullers));
     PullConfig { runtime, trusted, distrusted, fetched_at_boot: None, ecr_patterns, has_soci, proxy }
@@ -101,6 +101,11 @@ fn with_hosts_toml(
     }
     let logins = logins.iter().map(|(host, credential)| (filed(host), credential.clone())).collect();
     Containerd { logins, ..Containerd::new(containerd::pulls::NEWEST, Hosts::Folders(folders)) }
+}
+
+/// The setting that selects the SOCI snapshotter, if it does.
+pub fn soci_switch(settings: &Node) -> Option<&Node> {
+    settings.at("container-runtime.snapshotter").filter(|name| name.expose() == Some("soci"))
 }
 
 /// Whether ECS tasks are pulled by a Docker that reads its own list of mirrors, and not containerd's files.

@@ -22,8 +22,9 @@ pub fn check(user_data: &Node, stored: &Node, findings: &mut Findings) {
             "this secret cannot be fetched at boot: the node needs `settings.{group}` first, in order to reach the store"
         );
         findings.add(Code::BootDelivery, origin, message).hint(
-"use `deliver = \"inline\"`; or, if the value has no password or other secret in it, mark it with `secret = false`",
-);
+            "use `deliver = \"inline\"`; or, if the value has no password or other secret in it, mark it with \
+             `secret = false`",
+        );
     }
     refuse_bootstrap_containers(stored, findings);
     check_bootstrap_images(user_data, stored, findings);

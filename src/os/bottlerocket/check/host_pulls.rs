@@ -6,10 +6,8 @@ use super::AcceptedSettings;
 
 use crate::model::registry::{PUBLIC_ECR, is_private_ecr};
 use crate::model::settings::lists::{self, CREDENTIALS};
-use crate::os::bottlerocket::containers;
+use crate::os::bottlerocket::containers::{self, POINT_AT_MIRROR};
 use crate::report::{Code, Findings, Origin, Severity};
-
-const POINT_AT_MIRROR: &str = "point the `source` of each host and bootstrap container at the mirror";
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let mut pulls: IndexMap<&str, Origin> =

@@ -45,8 +45,7 @@ fn check_upstreams(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
 
 /// host-ctr, and Docker before 29, look one login up by the image's registry and offer it to every host.
 fn check_logins_at_mirrors(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
-    let point_at_mirror =
-        "point the `source` of each host and bootstrap container at the mirror, and set `host-login = false`";
+    let point_at_mirror = &*format!("{}, and set `host-login = false`", containers::POINT_AT_MIRROR);
     let stated = containers::stated_pulls(accepted.settings).map(|(name, _)| name).filter(|name| !is_private_ecr(name));
     let by_host_ctr =
         stated.chain((!accepted.target.is_aws()).then_some(PUBLIC_ECR)).map(|name| (name, "host-ctr", point_at_mirror));

@@ -6,6 +6,7 @@ use crate::model::registry::{Host, PUBLIC_ECR};
 use crate::model::settings::lists::{self, registry};
 use crate::model::{Version, lifetime, v};
 use crate::os::bottlerocket::containers;
+use crate::os::bottlerocket::pulls::soci_switch;
 use crate::report::{Code, Findings, Severity};
 
 struct KnownFault {
@@ -23,10 +24,6 @@ enum End {
     FixedIn(Version),
     /// It was still there in this release, and the release that fixes it is not known.
     SeenIn(Version),
-}
-
-fn soci<'a>(accepted: &AcceptedSettings<'a>) -> Option<&'a Node> {
-    accepted.settings.at("container-runtime.snapshotter").filter(|name| name.expose() == Some("soci"))
 }
 
 const KNOWN_FAULTS: [KnownFault; 10] = [
@@ -95,7 +92,11 @@ const KNOWN_FAULTS: [KnownFault; 10] = [
         hits: |accepted| {
             let allowed =
                 accepted.settings.at("kernel.sysctl").and_then(|sysctls| sysctls.get("user.max_user_namespaces"));
-            soci(accepted).and(allowed).into_iter().filter(|count| count.expose().is_some_and(|it| it != "0")).collect()
+            soci_switch(accepted.settings)
+                .and(allowed)
+                .into_iter()
+                .filter(|count| count.expose().is_some_and(|it| it != "0"))
+                .collect()
         },
     },
     KnownFault {

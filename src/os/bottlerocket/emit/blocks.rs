@@ -48,6 +48,9 @@ struct Obstacle {
 pub fn write(settings: &mut Node, plan: &Plan<'_>, is_fetched_at_boot: bool, findings: &mut Findings) {
     let (lists, by_command) = (Lists::of(settings), plan.target.via() == Via::EksManaged);
     let wanted = wanted(settings, &lists, plan.registries, findings);
+    if wanted.is_empty() {
+        return;
+    }
     let needed = NeededHosts::of(settings, &lists, &wanted);
     let (mut hosts, mut for_token) = (BTreeMap::new(), Vec::new());
     for (registry, block) in &wanted {
@@ -96,8 +99,7 @@ fn wanted<'a>(
             let message = "Bottlerocket cannot turn fallback off for `\"*\"`, since an upstream is blocked by its name";
             let hint = "list the registries in place of `\"*\"`, or block the upstreams in your network";
             findings.add(Code::Inexpressible, origin, message).hint(hint);
-        } else if own_endpoint(registry, lists).is_none() && lists.mirror_for(registry).is_some_and(has_stated_endpoint)
-        {
+        } else if !is_its_own_mirror(registry, lists) && lists.mirror_for(registry).is_some_and(has_stated_endpoint) {
             wanted.insert(registry, Block { name, reason: Reason::NoFallback, origin: origin.clone() });
         }
     }
@@ -126,11 +128,10 @@ fn has_stated_endpoint(mirror: &Node) -> bool {
     mirror.items_at("endpoint").iter().any(is_stated)
 }
 
-/// Where the spec lists `registry` among its own mirrors.
-fn own_endpoint<'a>(registry: &str, lists: &Lists<'a>) -> Option<&'a Node> {
-    let host = upstreams::host_of(registry)?;
-    let mut endpoints = lists::endpoints(lists.mirror_for(registry)?);
-    endpoints.find(|(it, node)| is_stated(node) && it.host.reaches(&host, it.effective_scheme())).map(|(_, node)| node)
+/// Whether the spec lists `registry` among its own mirrors.
+fn is_its_own_mirror(registry: &str, lists: &Lists<'_>) -> bool {
+    let Some((host, mirror)) = upstreams::host_of(registry).zip(lists.mirror_for(registry)) else { return false };
+    lists::endpoints(mirror).any(|(it, node)| is_stated(node) && it.host.reaches(&host, it.effective_scheme()))
 }
 
 fn stated_fallback(registry: &str, block: &Block<'_>, registries: &Registries) -> Option<Obstacle> {
@@ -219,10 +220,7 @@ fn refuse(registry: &str, block: &Block<'_>, obstacle: &Obstacle, findings: &mut
         Reason::CopiedLogin => (
             Code::LoginOfferedToUpstream,
             "would be offered its mirror's login",
-            format!(
-                "point the `source` of each host and bootstrap container at the mirror, and set `host-login = false` for \
-                 `{registry}` under `[mirrors]`"
-            ),
+            format!("{}, and set `host-login = false` for `{registry}` under `[mirrors]`", containers::POINT_AT_MIRROR),
         ),
         Reason::EcrToken => (
             Code::EcrTokenOffered,

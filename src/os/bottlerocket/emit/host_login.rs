@@ -69,9 +69,9 @@ fn note_copy(name: &str, origin: &Origin, findings: &mut Findings) {
         "the mirror's login is also written under `{name}` for host-ctr, so the node must not fall back to that upstream"
     );
     findings.add(Code::HostLoginCopied, origin, message).hint(format!(
-"it is blocked in the node's `/etc/hosts`; to keep the fallback, point each host and bootstrap container's `source` at \
-         the mirror and set `host-login = false` for `{name}` under `[mirrors]`"
-));
+        "it is blocked in the node's `/etc/hosts`; to keep the fallback, point each host and bootstrap container's \
+         `source` at the mirror and set `host-login = false` for `{name}` under `[mirrors]`"
+    ));
 }
 
 fn note_left_out(origin: &Origin, findings: &mut Findings) {

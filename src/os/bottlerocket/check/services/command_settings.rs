@@ -1,10 +1,9 @@
 //! Reads the settings that `apiclient set` and `apiclient apply base64:…` send, and checks them as the API does.
 
 use super::bootstrap_commands::Entry;
-use crate::model::settings::command_words::{decoded, from_base64, from_json, from_pair};
-
 use crate::document::toml::read::count_tokens;
 use crate::document::{Node, Value};
+use crate::model::settings::command_words::{decoded, from_base64, from_json, from_pair};
 use crate::model::settings::lists;
 use crate::model::{Expr, ValueRole};
 use crate::os::bottlerocket::check::{datastore, keys};

@@ -3,6 +3,7 @@
 use crate::document::Node;
 use crate::model::{Version, v};
 use crate::os::bottlerocket::check::{AcceptedSettings, leaks};
+use crate::os::bottlerocket::pulls::soci_switch;
 use crate::plan::soci::Bypassed;
 use crate::report::{Code, Findings};
 
@@ -18,8 +19,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
 }
 
 fn check_bypass(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
-    let Some(switch) = accepted.settings.at("container-runtime.snapshotter").filter(|it| it.expose() == Some("soci"))
-    else {
+    let Some(switch) = soci_switch(accepted.settings) else {
         return;
     };
     let bypassed = Bypassed {

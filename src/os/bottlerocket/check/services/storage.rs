@@ -5,6 +5,7 @@ use crate::document::Node;
 use crate::model::{Families, Version, v};
 use crate::os::bottlerocket::check::Context;
 use crate::os::bottlerocket::node::NodeSettings;
+use crate::os::bottlerocket::pulls::soci_switch;
 use crate::report::{Code, Findings, Origin};
 
 const SOCI_FOLDER: &str = "/var/lib/soci-snapshotter";
@@ -101,7 +102,7 @@ impl Storage {
                 .hint("run `apiclient ephemeral-storage init` first; entries run in the order of their names")
                 .stops_output(true);
         }
-        let snapshotter = node.stated.at("container-runtime.snapshotter").filter(|it| it.expose() == Some("soci"));
+        let snapshotter = soci_switch(&node.stated);
         if let (Some(snapshotter), Some((_, true)), false) = (snapshotter, &self.first_bind, self.binds_soci) {
             let message = "SOCI keeps images on the data volume, because Karpenter does not bind its directory to the local disks";
             let hint =
