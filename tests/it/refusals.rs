@@ -78,4 +78,10 @@ fn a_node_that_joins_eks_is_known_to_get_an_ecr_token() {
     };
     joining("a1.gr7.eu-west-1.eks.amazonaws.com").fails(1).says("error[ecr-token-to-mirror]");
     joining("k8s.example.com").ok().says("note[ecr-token-to-mirror]");
+
+    let spec =
+        format!("mirrors.'*' = 'h.example'\n{LOGIN}settings.kubernetes.api-server = 'https://a.eks.amazonaws.com'");
+    let line = format!("explain node.toml {}/app:1 --format json", crate::node_role::ECR);
+    let explained = Sandbox::new().file("node.toml", spec).run(&line).json();
+    assert_eq!(explained["routes"][0]["hops"][0]["ecr_token"], true);
 }

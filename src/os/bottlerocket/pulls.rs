@@ -62,7 +62,7 @@ pub fn read(mut settings: Node, target: &Target) -> PullConfig {
         chosen.map(pem).collect()
     };
     let (trusted, distrusted) = (bundles(true), bundles(false));
-    let has_defaults = target.is_aws() && !lists::is_ecs(&settings, target);
+    let has_defaults = upstreams::is_on_aws(&settings, target) && !lists::is_ecs(&settings, target);
     let ecr_patterns = upstreams::token_patterns(&settings, has_defaults.then_some(target.release()));
     let (proxy, has_soci) = (Proxy::of(&settings), soci_switch(&settings).is_some());
     let pullers = Pullers { containerd, mirrors, logins, copies, settings, target: target.clone() };

@@ -10,7 +10,7 @@ use crate::model::proxy::excludes;
 use crate::model::registry::ecr::{self, PROVIDER, Pattern};
 use crate::model::registry::{Endpoint, Host, PUBLIC_ECR, PUBLIC_REGISTRIES, api_host, is_private_ecr, login_name};
 use crate::model::settings::lists::{self, Lists, logins_differ};
-use crate::model::{Proxy, Version};
+use crate::model::{Proxy, Target, Version};
 use crate::plan::peers::Peer;
 
 /// A loopback address that is not an alias of `localhost`. A request to it never leaves the node.
@@ -53,6 +53,12 @@ pub fn proxy_for(settings: &Node, host: &Host) -> Option<Proxy> {
 
 pub fn is_blocked(settings: &Node, registry: &str) -> bool {
     host_of(registry).is_some_and(|host| resolves_to_nothing(settings, &host) && proxy_for(settings, &host).is_none())
+}
+
+/// Whether the node is known to be on AWS: from its target, or else from the cluster that it joins.
+pub fn is_on_aws(settings: &Node, target: &Target) -> bool {
+    let joins_eks = settings.expose_at("kubernetes.api-server").is_some_and(|url| url.contains(".eks.amazonaws.com"));
+    target.is_aws() || (joins_eks && target.variant.is_none() && target.via.is_none())
 }
 
 /// The image patterns for which the kubelet gets an ECR token. `defaults_of` is the release, if the node has the defaults.

@@ -70,11 +70,10 @@ fn check_token_at_mirrors(accepted: &AcceptedSettings<'_>, findings: &mut Findin
     let (settings, lists, variant) = (accepted.settings, &accepted.lists, &accepted.node.variant);
     let has_defaults = variant.is_aws() && variant.is_in(Families::K8S);
     let patterns = upstreams::token_patterns(settings, has_defaults.then(|| accepted.target.release()));
-    let api_server = settings.at("kubernetes.api-server").and_then(Node::expose);
-    let joins_eks = api_server.is_some_and(|url| url.contains(".eks.amazonaws.com"));
     let provider = Provider {
         patterns: &patterns.iter().map(|pattern| Pattern::new(pattern)).collect::<Vec<_>>(),
-        is_certain: accepted.target.is_aws() || joins_eks || !upstreams::token_patterns(settings, None).is_empty(),
+        is_certain: upstreams::is_on_aws(settings, accepted.target)
+            || !upstreams::token_patterns(settings, None).is_empty(),
     };
     for mirror in lists.mirrors {
         for_each_host(mirror, lists, |host| host.check(&provider, findings));
