@@ -38,7 +38,16 @@ locals {
         skip-verify    = tobool(lookup(registry, "skip_verify", null))
         client-cert    = lookup(registry, "client_cert", null)
         client-key     = lookup(registry, "client_key", null)
+        proxy          = tobool(lookup(registry, "proxy", null))
       }
+    }
+    proxy = var.proxy == null ? null : {
+      url      = try(var.proxy.url, null)
+      login    = try(var.proxy.login, null)
+      username = try(var.proxy.username, null)
+      password = try(var.proxy.password_from, null) == null ? null : { from = var.proxy.password_from }
+      ca       = try(var.proxy.ca, null)
+      no-proxy = try(var.proxy.no_proxy, null)
     }
     trust             = var.trust
     secrets           = var.secrets

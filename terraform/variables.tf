@@ -82,7 +82,7 @@ variable "host_login" {
 
 # Not an object type, which would drop a misspelt attribute without a word.
 variable "registries" {
-  description = "For each host: ca, login, password_from, identity_token_from, client_cert and client_key, which name sources, and username, node_role, plain_http and skip_verify."
+  description = "For each host: ca, login, password_from, identity_token_from, client_cert and client_key, which name sources, and username, node_role, plain_http, skip_verify and proxy."
   type        = map(map(string))
   default     = {}
   nullable    = false
@@ -90,9 +90,9 @@ variable "registries" {
   validation {
     condition = length(setsubtract(
       flatten([for registry in values(var.registries) : keys(registry)]),
-      ["ca", "login", "username", "password_from", "identity_token_from", "node_role", "plain_http", "skip_verify", "client_cert", "client_key"],
+      ["ca", "login", "username", "password_from", "identity_token_from", "node_role", "plain_http", "skip_verify", "client_cert", "client_key", "proxy"],
     )) == 0
-    error_message = "A host takes only ca, login, username, password_from, identity_token_from, node_role, plain_http, skip_verify, client_cert and client_key."
+    error_message = "A host takes only ca, login, username, password_from, identity_token_from, node_role, plain_http, skip_verify, client_cert, client_key and proxy."
   }
 }
 
@@ -103,6 +103,19 @@ variable "trust" {
   nullable    = false
 }
 
+variable "proxy" {
+  description = "The nodes' HTTP proxy: url, username and the list no_proxy, and login, password_from and ca, which name sources."
+  type        = any
+  default     = null
+
+  validation {
+    condition = var.proxy == null || try(length(setsubtract(
+      keys(var.proxy), ["url", "login", "username", "password_from", "ca", "no_proxy"],
+    )) == 0, false)
+    error_message = "The proxy takes only url, login, username, password_from, ca and no_proxy."
+  }
+}
+
 variable "settings" {
   description = "Bottlerocket's own settings, or the table of the OS that `os` names, as an object: { kubernetes = { max-pods = 58 } }."
   type        = any
@@ -110,8 +123,8 @@ variable "settings" {
 }
 
 variable "secrets" {
-  description = "The spec's [secrets]: deliver and store. Prefer to set it in the spec, where `bootdata publish` sees it too."
-  type        = map(string)
+  description = "The spec's [secrets]: deliver, store and inline. Prefer to set it in the spec, where `bootdata publish` sees it too."
+  type        = any
   default     = null
 }
 

@@ -69,7 +69,7 @@ impl Secret<'_> {
 
     /// What refers to this Secret: keys of a KubeadmConfig's `spec`, or of a Machine's.
     pub fn fragment(&self) -> Value {
-        let Output::Tree(Tree { files, commands }) = &self.rendering.output else {
+        let Output::Tree(Tree { files, commands, proxy_command }) = &self.rendering.output else {
             return json!({ "bootstrap": { "dataSecretName": self.name } });
         };
         let files = files.iter().zip(1..).map(|(file, number)| {
@@ -78,6 +78,8 @@ impl Secret<'_> {
                 "contentFrom": { "secret": { "name": self.name, "key": key(number, &file.path) } },
             })
         });
+        // kubeadm runs in the same script as these commands.
+        let commands: Vec<&String> = commands.iter().chain(proxy_command).collect();
         json!({ "files": files.collect::<Vec<_>>(), "preKubeadmCommands": commands })
     }
 }

@@ -33,7 +33,7 @@ pub fn run(jobs: &mut [Job], sources: &mut Sources<'_>, consumer: &impl Consumer
         let rendering = deliver::deliver(checked, &OutputOptions { form, ..output.clone() }, &mut job.findings);
         consumer.check(&rendering, &mut job.findings);
         if job.read_level > ReadLevel::Offline {
-            rendering.unresolved.require(rendering.first_secret.is_some(), &mut job.findings);
+            rendering.unresolved.require(rendering.needs_all_secrets(), &mut job.findings);
         }
         Some(rendering)
     })

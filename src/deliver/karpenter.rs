@@ -75,8 +75,9 @@ pub fn patch(user_data: &str, name: Option<&str>, file: &Origin, findings: &mut 
     })
 }
 
-pub fn report_secret_in_manifest(origin: &Origin, os: Os, findings: &mut Findings) {
+pub fn report_secret_in_manifest(origin: &Origin, os: Os, is_fetched_at_boot: bool, findings: &mut Findings) {
     let keep_out = match os {
+        Os::Bottlerocket if is_fetched_at_boot => "keep it out, with a proxy that needs no login",
         Os::Bottlerocket => "keep it out, with `deliver = \"boot\"` under `[secrets]` and `bootdata publish`",
         _ => "only Bottlerocket has `deliver = \"boot\"`, so have a script fetch it",
     };

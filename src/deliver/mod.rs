@@ -49,6 +49,13 @@ pub struct Rendering {
     pub output: Output,
 }
 
+impl Rendering {
+    /// Whether the output has secrets, and none are withheld from it.
+    pub fn needs_all_secrets(&self) -> bool {
+        self.first_secret.is_some() && self.stored.is_none()
+    }
+}
+
 pub enum Output {
     Bytes(Vec<u8>),
     Tree(Tree),
@@ -75,7 +82,7 @@ pub fn deliver(spec: CheckedSpec, options: &OutputOptions, findings: &mut Findin
         && !options.redact
         && let Some(secret) = &first_secret
     {
-        karpenter::report_secret_in_manifest(secret, os, findings);
+        karpenter::report_secret_in_manifest(secret, os, stored.is_some(), findings);
     }
 
     let write_options = WriteOptions { form, via, write_text: Text::exposed_or_named, origin: &origin };
@@ -85,7 +92,7 @@ pub fn deliver(spec: CheckedSpec, options: &OutputOptions, findings: &mut Findin
     {
         check(&documents, &Payload { text, compressed: encoding.compressed_size(text) }, via, &origin, findings);
     }
-    if options.redact || unresolved.verify(first_secret.is_some()).is_err() {
+    if options.redact || unresolved.verify(first_secret.is_some() && stored.is_none()).is_err() {
         written = documents.write(WriteOptions { write_text: Text::redacted, ..write_options }, findings);
     }
     let output = match written {

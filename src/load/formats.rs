@@ -68,7 +68,7 @@ pub fn parse_or_identify<S>(
         findings.absorb(while_parsing);
         return Err(Code::PastLimit);
     }
-    let has_our_tables = ["settings", "mirrors", "registries", "trust", "target", "extends"]
+    let has_our_tables = ["settings", "mirrors", "registries", "trust", "proxy", "target", "extends"]
         .into_iter()
         .any(|key| parsed.root.get(key).is_some_and(|node| node.table().is_none_or(|table| !table.is_empty())));
     if !(parsed.parsed_completely && has_our_tables) {

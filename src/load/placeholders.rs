@@ -48,7 +48,7 @@ pub fn check_spec(root: &Node<Expr>, settings: &Node, findings: &mut Findings) {
         }
     };
     let hosts = root.get("registries").into_iter().flat_map(Node::entries);
-    let usernames = hosts.filter_map(|(_, host)| host.get("username"));
+    let usernames = hosts.filter_map(|(_, host)| host.get("username")).chain(root.at("proxy.username"));
     for written in usernames.chain(root.get("mirrors")).chain(root.at("target.pause-image")) {
         written.walk(&mut |node| check(node.text().and_then(Expr::literal), &node.origin));
     }

@@ -43,7 +43,9 @@ impl Os {
         match self {
             Self::Bottlerocket => "Bottlerocket's own settings.",
             Self::CloudInit => "For `cloud-init`: your own cloud-config.",
-            Self::Containerd => "For `containerd`: further keys of its configuration, in version 2.",
+            Self::Containerd => {
+                "For `cloud-init` and `containerd`: further keys of containerd's configuration, in version 2."
+            }
             Self::Al2023 => "For `al2023`: the `spec` of the NodeConfig, and `cloud-init` for your own cloud-config.",
             Self::K3s => "For `k3s`: keys of its `config.yaml`, and `cloud-init` for your own cloud-config.",
             Self::Rke2 => "For `rke2`: keys of its `config.yaml`, and `cloud-init` for your own cloud-config.",
@@ -59,6 +61,11 @@ impl Os {
             Self::Flatcar => Some("containerd"),
             Self::Bottlerocket | Self::CloudInit | Self::Containerd | Self::Talos => None,
         }
+    }
+
+    /// The table of another OS that this one reads too.
+    pub fn borrowed_table(self) -> Option<&'static str> {
+        (self == Self::CloudInit).then(|| Self::Containerd.table())
     }
 
     /// The forms that its output can take. The first is the default.

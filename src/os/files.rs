@@ -1,8 +1,10 @@
 //! Files on the node, and how their content becomes text.
 
+use std::collections::{BTreeMap, HashMap};
+
 use crate::document::toml::write::{self, Plain};
 use crate::document::{Node, yaml};
-use crate::model::registry::{Login, folder_name};
+use crate::model::registry::{Host, Login, folder_name};
 use crate::model::{Form, Via};
 use crate::plan::Plan;
 use crate::report::Origin;
@@ -32,6 +34,8 @@ pub struct Tree {
     pub files: Vec<TreeFile>,
     /// What puts them to use on the node.
     pub commands: Vec<String>,
+    /// The command that gives the proxy to the rest of a script, if the node has one.
+    pub proxy_command: Option<String>,
 }
 
 pub struct TreeFile {
@@ -46,6 +50,8 @@ pub enum Content {
     Text,
     Toml,
     Yaml,
+    /// Variables, in the form that both systemd and a shell read. No value has a quote in it.
+    Environment,
 }
 
 #[derive(Clone)]
@@ -81,6 +87,9 @@ impl File {
             Content::Text => plain.text().cloned().unwrap_or_default(),
             Content::Toml => write::for_containerd(&plain),
             Content::Yaml => yaml::write::document(&plain),
+            Content::Environment => {
+                plain.entries().filter_map(|(name, value)| Some(format!("{name}='{}'\n", value.text()?))).collect()
+            }
         }
     }
 }
@@ -89,39 +98,50 @@ pub fn plain(node: &Node, write_text: TextWriter) -> Plain {
     node.map(&mut |text, _| write_text(text))
 }
 
-/// The files that a host's TLS settings need.
+/// The files that the TLS settings of all hosts need. What several hosts share is in the folder of the first.
 pub struct TlsFiles {
-    pub ca: Option<File>,
+    by_host: HashMap<Host, HostFiles>,
+    files: BTreeMap<String, File>,
+}
+
+/// The paths of one host's files, each as a value that stems from that host's setting.
+#[derive(Clone, Default)]
+pub struct HostFiles {
+    pub ca: Option<Node>,
     /// The certificate and the key.
-    pub client: Option<[File; 2]>,
+    pub client: Option<[Node; 2]>,
 }
 
 impl TlsFiles {
-    pub fn new(root: &str, settings: &HostSettings) -> Self {
-        let folder = folder_name(&settings.host.to_string());
-        let file = |name: &str, data: Node| File::new(format!("{root}/{folder}/{name}"), Content::Text, data);
-        let client = settings.client.as_ref();
-        Self {
-            ca: settings.ca.as_ref().map(|bundle| file("ca.crt", bundle.pem())),
-            client: client.map(|it| [file("client.crt", it.chain.pem()), file("client.key", it.key.clone()).private()]),
+    pub fn new(root: &str, plan: &Plan<'_>) -> Self {
+        let (mut by_host, mut files, mut path_by_content) = (HashMap::new(), BTreeMap::new(), HashMap::new());
+        for contact in plan.routing.contacts.values().filter(|contact| contact.uses_tls_settings) {
+            let HostSettings { host, ca, client, .. } = contact.settings;
+            let mut add = |name: &'static str, data: Node, is_private: bool| {
+                let content = (name, data.text().map(Text::exposed_or_named));
+                let own_path = || format!("{root}/{}/{name}", folder_name(&host.to_string()));
+                let path: &String = path_by_content.entry(content).or_insert_with(own_path);
+                let reference = Node::new_text(path.as_str(), &data.origin);
+                files.entry(path.clone()).or_insert(File { is_private, ..File::new(path, Content::Text, data) });
+                reference
+            };
+            let ca = ca.as_ref().map(|bundle| add("ca.crt", bundle.pem(), false));
+            let client = client
+                .as_ref()
+                .map(|it| [add("client.crt", it.chain.pem(), false), add("client.key", it.key.clone(), true)]);
+            by_host.insert(host.clone(), HostFiles { ca, client });
         }
+        Self { by_host, files }
     }
 
-    /// Returns the files of all hosts that are reached over TLS, each once.
-    pub fn of_all(root: &str, plan: &Plan<'_>) -> Vec<File> {
-        let contacts = plan.routing.contacts.values().filter(|contact| contact.uses_tls_settings);
-        let each = contacts.map(|contact| Self::new(root, contact.settings));
-        let mut files: Vec<File> =
-            each.flat_map(|it| it.ca.into_iter().chain(it.client.into_iter().flatten())).collect();
-        files.sort_by(|first, second| first.path.cmp(&second.path));
-        files.dedup_by(|next, kept| next.path == kept.path);
-        files
+    pub fn of(&self, settings: &HostSettings) -> HostFiles {
+        self.by_host.get(&settings.host).cloned().unwrap_or_default()
     }
-}
 
-/// The path of `file` as a value that stems from its content.
-pub fn path_of(file: &File) -> Node {
-    Node::new_text(file.path.as_str(), &file.data.origin)
+    /// Each file once, sorted by path.
+    pub fn into_files(self) -> impl Iterator<Item = File> {
+        self.files.into_values()
+    }
 }
 
 /// A login's fields. Each OS has its own name for the token.

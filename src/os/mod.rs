@@ -13,6 +13,7 @@ mod passthrough;
 pub mod pulls;
 pub mod rancher;
 mod scripts;
+mod systemd;
 mod talos;
 
 use self::al2023::Al2023;
@@ -64,7 +65,7 @@ pub enum OsDocuments {
 }
 
 pub fn emit(plan: &Plan<'_>, config: OsInput, findings: &mut Findings) -> EmitResult {
-    let OsInput { settings, passthrough, is_stated, fetch_at_boot } = config;
+    let OsInput { settings, mut passthrough, is_stated, fetch_at_boot } = config;
     let boot_store = fetch_at_boot.and_then(|request| boot::store_of(&request, plan.target, findings));
     let mut first_secret = plan.first_secret().or(passthrough.first_secret()).cloned();
     let mut is_empty = plan.registries.is_empty();
@@ -75,7 +76,9 @@ pub fn emit(plan: &Plan<'_>, config: OsInput, findings: &mut Findings) -> EmitRe
             (first_secret, is_empty) = (settings.first_secret().cloned(), !settings.has_entries());
             OsDocuments::Bottlerocket(settings)
         }
-        Os::CloudInit => OsDocuments::CloudInit(containerd::on_any_linux(plan, none(), passthrough, findings)),
+        Os::CloudInit => {
+            OsDocuments::CloudInit(containerd::on_any_linux(plan, passthrough.take_inner(), passthrough, findings))
+        }
         Os::Containerd => OsDocuments::CloudInit(containerd::on_any_linux(plan, passthrough, none(), findings)),
         Os::Al2023 => OsDocuments::Al2023(Box::new(al2023::emit(plan, passthrough, findings))),
         Os::K3s | Os::Rke2 => OsDocuments::CloudInit(rancher::emit(plan, passthrough, findings)),

@@ -3,6 +3,7 @@
 use super::scripts;
 use crate::base::{base64, choices};
 use crate::document::Node;
+use crate::plan::proxy::PlannedProxy;
 use crate::report::{Code, Findings, Origin};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax, parsed};
 
@@ -27,6 +28,17 @@ pub fn report_own_routes(origin: &Origin, findings: &mut Findings) {
     findings
         .add(Code::OwnRoutes, origin, "this sets up a registry beside the spec's own tables, and may undo their routes")
         .hint("move it to `[mirrors]` or `[registries]`; `bootdata explain` shows what it does");
+}
+
+/// Reports the proxy's variables in the user's own table of `variables`, where they would undo those of `[proxy]`.
+pub fn refuse_own_proxy(variables: &Node, proxy: &PlannedProxy<'_>, findings: &mut Findings) {
+    let names = proxy.variables().map(|(name, _)| name);
+    for (name, value) in variables.entries().filter(|(name, _)| names.iter().any(|it| it.eq_ignore_ascii_case(name))) {
+        findings
+            .add(Code::InvalidSpec, &value.origin.on_key(), format!("`{name}` is set both here and by `[proxy]`"))
+            .also(&proxy.settings.origin, "the table is here")
+            .hint("remove this variable, and put its value into the table");
+    }
 }
 
 /// Even a lone certificate in a registry's folder takes that registry off the `*` mirror.

@@ -23,6 +23,9 @@ pub fn check(plan: &Plan<'_>, now: SystemTime, findings: &mut Findings) {
     for (bundle, is_needed) in cas.map(|ca| (ca, false)).chain(clients) {
         certificate::check_dates(&bundle.certificates, is_needed, &bundle.origin, now, findings);
     }
+    if let Some((login, origin)) = registries.proxy.as_ref().and_then(|proxy| proxy.login.as_ref()) {
+        check_whitespace(login, origin, findings);
+    }
     for mirror in &registries.mirrors {
         check_capitals(&mirror.registry, &mirror.origin, findings);
     }
@@ -150,12 +153,16 @@ fn check_hosts(registries: &Registries, routing: &Routing<'_>, findings: &mut Fi
 }
 
 pub fn check_login(host: &str, login: &Login, origin: &Origin, findings: &mut Findings) {
+    check_whitespace(login, origin, findings);
+    check_lifetime(host, login, origin, findings);
+}
+
+fn check_whitespace(login: &Login, origin: &Origin, findings: &mut Findings) {
     for (part, _) in login.parts().into_iter().filter(|(_, text)| text.expose().is_some_and(has_edge_whitespace)) {
         let message = format!("the {part} of this login starts or ends with a space, a tab or a newline");
         let hint = "the node sends that too; remove it unless it is meant, and if `echo` added it, use `printf %s`";
         findings.add(Code::IncompleteLogin, origin, message).hint(hint).stops_output(false);
     }
-    check_lifetime(host, login, origin, findings);
 }
 
 fn check_lifetime(host: &str, login: &Login, origin: &Origin, findings: &mut Findings) {

@@ -4,16 +4,18 @@ pub mod advice;
 pub mod ecr_token;
 pub mod node_role;
 pub mod peers;
+pub mod proxy;
 pub mod routing;
 pub mod soci;
 
+use self::proxy::{Cluster, PlannedProxy};
 use self::routing::Routing;
 use crate::base::Keyword;
 use crate::document::Node;
 use crate::model::registry::Login;
 use crate::model::{Os, Target, Version};
 use crate::report::{Code, Findings, Origin};
-use crate::resolve::{Bundle, Registries};
+use crate::resolve::{Bundle, ProxySettings, Registries};
 use crate::secret::Text;
 
 /// What every OS's configuration is written from.
@@ -39,14 +41,24 @@ impl<'a> Plan<'a> {
 
     /// Returns where the first secret that the routes need comes from.
     pub fn first_secret(&self) -> Option<&Origin> {
-        let endpoints = self.registries.mirrors.iter().flat_map(|mirror| mirror.endpoints.iter().flatten());
         let keys = self.routing.contacts.values().flat_map(|contact| &contact.settings.client).map(|it| &it.key);
         let logins = self.logins().map(|(.., origin)| origin);
         let of_hosts = self.routing.contacts.values().flat_map(|contact| contact.settings.bundles());
         let is_secret = |bundle: &&Bundle| bundle.unknown.as_ref().is_some_and(Text::is_secret);
         let bundles = self.registries.trust.iter().chain(of_hosts).filter(is_secret).map(|bundle| &bundle.origin);
-        let others = endpoints.chain(keys).chain(&self.registries.pause_image).filter_map(Node::first_secret);
-        logins.chain(others).chain(bundles).next()
+        let no_proxy = self.registries.proxy.iter().flat_map(|proxy| &proxy.no_proxy);
+        let others = self.endpoints().chain(keys).chain(&self.registries.pause_image).chain(no_proxy);
+        let of_proxy = self.registries.proxy.as_ref().and_then(ProxySettings::secret);
+        logins.chain(of_proxy).chain(others.filter_map(Node::first_secret)).chain(bundles).next()
+    }
+
+    fn endpoints(&self) -> impl Iterator<Item = &'a Node> {
+        self.registries.mirrors.iter().flat_map(|mirror| mirror.endpoints.iter().flatten())
+    }
+
+    /// The proxy, on an OS that has no mirrors but those of `[mirrors]`.
+    pub fn proxy(&self, cluster: Cluster<'_>, findings: &mut Findings) -> Option<PlannedProxy<'a>> {
+        PlannedProxy::new(self.registries, self.target, self.endpoints(), cluster, findings)
     }
 
     /// Each contacted host's login, with the origin of its secret.

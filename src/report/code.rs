@@ -210,6 +210,8 @@ codes! {
         MirrorsReplaced "mirrors-replaced" Warning Allowable;
         PeerMirror "peer-mirror" Warning Allowable;
         MirrorBehindProxy "mirror-behind-proxy" Warning Allowable;
+        BadNoProxy "bad-no-proxy" Error Allowable;
+        ProxyCaTooLate "proxy-ca-too-late" Warning Allowable;
         MirrorBypassed "mirror-bypassed" Warning Allowable;
         UnmatchedLogin "unmatched-login" Warning Allowable;
         IncompleteLogin "incomplete-login" Warning Allowable;

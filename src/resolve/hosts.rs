@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::registries::switched;
+use super::registries::{stated_flag, switched};
 use super::{Bundle, ClientIdentity, Resolver};
 use crate::document::Node;
 use crate::load::formats;
@@ -20,6 +20,8 @@ pub struct HostSettings {
     pub plain_http: Option<Origin>,
     pub skip_verify: Option<Origin>,
     pub client: Option<ClientIdentity>,
+    /// Whether it is reached through the proxy, and where the spec says so.
+    pub proxy: Option<(bool, Origin)>,
     pub origin: Origin,
 }
 
@@ -44,6 +46,7 @@ impl HostSettings {
             plain_http: switched(entry, "plain-http", true),
             skip_verify: switched(entry, "skip-verify", true),
             client: ClientIdentity::read(name, entry, resolver),
+            proxy: stated_flag(entry, "proxy"),
             origin: entry.origin.on_key(),
             host,
         })
@@ -59,7 +62,8 @@ impl HostSettings {
     }
 }
 
-fn login(entry: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_, '_>) -> Option<(Login, Origin)> {
+/// Reads the login of a host, or that of the proxy.
+pub(super) fn login(entry: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_, '_>) -> Option<(Login, Origin)> {
     let (node, message) = match ["login", "username", "password", "identity-token"].map(|key| entry.get(key)) {
         [None, None, None, None] => return None,
         [Some(node), ..] | [_, Some(node), ..] | [.., Some(node), _] | [.., Some(node)]
@@ -82,12 +86,13 @@ fn login(entry: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_, '_>) -> Op
         }
         [None, Some(username), None, None] => (username, "`username` has no `password` beside it"),
         [None, None, Some(password), None] => (password, "`password` has no `username` beside it"),
-        [Some(node), ..] | [.., Some(node)] => (node, "this host has more than one kind of login"),
+        [Some(node), ..] | [.., Some(node)] => (node, "this table has more than one kind of login"),
     };
-    resolver.findings.add(Code::InvalidSpec, &node.origin.on_key(), message).hint(
-        "give `login`, or `username` with `password`, or `identity-token`, or `node-role`; a layer that sets any of \
-         them replaces the whole login",
-    );
+    let others =
+        if entry.origin.key().is_beneath(&["registries"]) { ", or `identity-token`, or `node-role`" } else { "" };
+    resolver.findings.add(Code::InvalidSpec, &node.origin.on_key(), message).hint(format!(
+        "give `login`, or `username` with `password`{others}; a layer that sets any of them replaces the whole login"
+    ));
     None
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::registries::stated_fallback;
+use super::registries::stated_flag;
 use super::{PlainHttp, Resolver};
 use crate::base::limits::ENDPOINTS;
 use crate::document::Node;
@@ -51,7 +51,7 @@ impl Mirror {
         Some(Self {
             registry: name.to_owned(),
             endpoints: endpoints.map(|list| distinct_endpoints(list, plain_http, resolver)),
-            fallback: stated_fallback(entry),
+            fallback: stated_flag(entry, "fallback"),
             host_login: entry.flag("host-login"),
             origin,
         })

@@ -5,6 +5,7 @@ mod hosts;
 mod mirrors;
 pub mod passthrough;
 mod pick;
+mod proxy;
 mod registries;
 mod resolver;
 pub mod settings;
@@ -18,6 +19,7 @@ pub use self::client::ClientIdentity;
 pub use self::hosts::{HostSettings, PlainHttp};
 pub use self::mirrors::Mirror;
 use self::passthrough::PassthroughConfig;
+pub use self::proxy::ProxySettings;
 pub use self::registries::Registries;
 pub use self::resolver::{ReadLevel, Resolver};
 pub use self::size::RouteTotals;
@@ -61,6 +63,27 @@ pub struct FetchAtBoot {
     pub store: Option<Node<Expr>>,
     /// The stored values that the spec itself reads.
     pub sources: Vec<StoreAddress>,
+    pub inline: InlineSecrets,
+}
+
+/// The secrets that stay in the user data, though the others are fetched at boot.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct InlineSecrets {
+    has_proxy: bool,
+}
+
+impl InlineSecrets {
+    fn of(spec: &Spec) -> Self {
+        let names = spec.root.items_at("secrets.inline").iter().filter_map(Node::literal);
+        Self { has_proxy: spec.fetch_at_boot().is_some() && names.into_iter().any(|name| name == "proxy") }
+    }
+
+    /// Whether the value that is written at `origin` is one of them.
+    pub fn includes(self, origin: &Origin) -> bool {
+        const OF_PROXY: [&[&str]; 3] =
+            [&["proxy"], &["settings", "network", "https-proxy"], &["settings", "network", "no-proxy"]];
+        self.has_proxy && OF_PROXY.iter().any(|keys| origin.key().names().starts_with(keys))
+    }
 }
 
 /// Why a spec goes no further.
@@ -84,6 +107,7 @@ pub fn resolve(
     let (root, origin) = (&spec.root, spec.root.origin.clone());
     let read_level = if spec.parsed_completely { read_level } else { ReadLevel::Offline };
     let mut resolver = Resolver::new(sources, stores, findings, read_level);
+    resolver.inline = InlineSecrets::of(spec);
     let target = overrides.over(target::read(root, &mut resolver)?);
     let os_input = os_input(spec, target.os(), &mut resolver);
     report_tables_of_other_systems(root, &target, resolver.findings);
@@ -111,21 +135,26 @@ fn os_input(spec: &Spec, os: Os, resolver: &mut Resolver<'_, '_>) -> OsInput {
         Location::Store(address) => Some(address.clone()),
         Location::File(_) | Location::Environment(_) => None,
     };
+    let mut passthrough = PassthroughConfig::read(other, os.inner_document(), &root.origin, resolver);
+    if let Some(table) = os.borrowed_table().and_then(|name| root.get(name)) {
+        passthrough.set_inner(PassthroughConfig::read(Some(table), None, &root.origin, resolver));
+    }
     OsInput {
         settings: Node { origin, ..settings },
-        passthrough: PassthroughConfig::read(other, os.inner_document(), &root.origin, resolver),
-        is_stated: root.get(os.table()).is_some(),
+        passthrough,
+        is_stated: [os.table()].into_iter().chain(os.borrowed_table()).any(|name| root.get(name).is_some()),
         fetch_at_boot: spec.fetch_at_boot().map(|origin| FetchAtBoot {
             origin: origin.clone(),
             store: root.at("secrets.store").cloned(),
             sources: root.sources().into_iter().filter_map(in_store).collect(),
+            inline: resolver.inline,
         }),
     }
 }
 
 fn report_tables_of_other_systems(root: &Node<Expr>, target: &Target, findings: &mut Findings) {
     let os = target.os();
-    let others = Os::ALL.iter().filter(|(_, other)| *other != os);
+    let others = Os::ALL.iter().filter(|(_, other)| *other != os && os.borrowed_table() != Some(other.table()));
     for (name, table) in others.filter_map(|(name, other)| Some((name, root.get(other.table())?))) {
         let message = format!("`{}` is for `{name}`, so it is left out for `{}`", table.origin.key(), os.word());
         let has_registries = ["container-registry", "pki"].iter().any(|group| table.get(group).is_some());

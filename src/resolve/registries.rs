@@ -1,16 +1,18 @@
 //! The mirrors, hosts and CAs that a spec asks for, with their sources read. They are the same for every OS.
 
-use super::{Bundle, HostSettings, Mirror, PlainHttp, ReadLevel, Resolver};
+use super::{Bundle, HostSettings, Mirror, PlainHttp, ProxySettings, ReadLevel, Resolver};
 use crate::document::Node;
 use crate::model::registry::{Image, WILDCARD};
 use crate::model::{Expr, ValueRole};
 use crate::report::{Code, Origin};
 
-/// What `[mirrors]`, `[registries]`, `[trust]` and `[target]` say about pulling images.
+/// What `[mirrors]`, `[registries]`, `[trust]`, `[proxy]` and `[target]` say about pulling images.
 pub struct Registries {
     pub mirrors: Vec<Mirror>,
     pub hosts: Vec<HostSettings>,
+    /// The CAs of `[trust]`, and then that of the proxy.
     pub trust: Vec<Bundle>,
+    pub proxy: Option<ProxySettings>,
     /// Whether `[target]` lets pulls fall back to the upstream, and where it says so.
     fallback: Option<(bool, Origin)>,
     pub pause_image: Option<Node>,
@@ -31,10 +33,20 @@ impl Registries {
         let plain_http = PlainHttp::among(&hosts);
         let mirrors =
             sorted("mirrors").filter_map(|(name, entry)| Mirror::read(name, entry, &plain_http, resolver)).collect();
-        let trust = sorted("trust").map(|(name, sources)| Bundle::read(name, sources, resolver)).collect();
-        let fallback = spec.get("target").and_then(stated_fallback);
+        let cas = sorted("trust").chain(spec.at("proxy.ca").map(|sources| ("proxy", sources)));
+        let trust = cas.map(|(name, sources)| Bundle::read(name, sources, resolver)).collect();
+        let proxy = spec.get("proxy").and_then(|table| ProxySettings::read(table, resolver));
+        let fallback = spec.get("target").and_then(|target| stated_flag(target, "fallback"));
         let pause_image = spec.at("target.pause-image").map(|image| read_image(image, resolver));
-        Self { mirrors, hosts, trust, fallback, pause_image, has_secrets_read: resolver.read_level > ReadLevel::Public }
+        Self {
+            mirrors,
+            hosts,
+            trust,
+            proxy,
+            fallback,
+            pause_image,
+            has_secrets_read: resolver.read_level > ReadLevel::Public,
+        }
     }
 
     /// Where `[target]` turns fallback to the upstream off.
@@ -53,7 +65,11 @@ impl Registries {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.mirrors.is_empty() && self.hosts.is_empty() && self.trust.is_empty() && self.pause_image.is_none()
+        self.mirrors.is_empty()
+            && self.hosts.is_empty()
+            && self.trust.is_empty()
+            && self.proxy.is_none()
+            && self.pause_image.is_none()
     }
 }
 
@@ -71,6 +87,7 @@ pub fn switched(table: &Node<Expr>, key: &str, value: bool) -> Option<Origin> {
     table.get(key).filter(|_| table.flag(key) == Some(value)).map(|node| node.origin.on_key())
 }
 
-pub fn stated_fallback(table: &Node<Expr>) -> Option<(bool, Origin)> {
-    table.flag("fallback").zip(table.get("fallback").map(|node| node.origin.on_key()))
+/// The value of `key`, and where it is set.
+pub fn stated_flag(table: &Node<Expr>, key: &str) -> Option<(bool, Origin)> {
+    table.flag(key).zip(table.get(key).map(|node| node.origin.on_key()))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::pick::pick;
-use super::{SourceReader, Stopped, Unresolved};
+use super::{InlineSecrets, SourceReader, Stopped, Unresolved};
 use crate::base::limits::{VALUE_BYTES, in_mib};
 use crate::base::{base64, charset};
 use crate::document::{Node, Value};
@@ -33,10 +33,11 @@ pub enum ReadLevel {
 
 impl ReadLevel {
     fn reads_secret_at(self, origin: &Origin) -> bool {
-        const OF_PULLS: [&[&str]; 7] = [
+        const OF_PULLS: [&[&str]; 8] = [
             &["mirrors"],
             &["registries"],
             &["trust"],
+            &["proxy"],
             &["settings", "container-registry"],
             &["settings", "pki"],
             &["settings", "network", "https-proxy"],
@@ -53,6 +54,8 @@ pub struct Resolver<'a, 's> {
     pub findings: &'a mut Findings,
     pub unresolved: Unresolved,
     pub read_level: ReadLevel,
+    /// The secrets that are read whenever public values in a store are.
+    pub inline: InlineSecrets,
     /// The bytes of the values so far.
     used: usize,
     is_waiting: bool,
@@ -66,8 +69,18 @@ impl<'a, 's> Resolver<'a, 's> {
         findings: &'a mut Findings,
         read_level: ReadLevel,
     ) -> Self {
-        let unresolved = Unresolved::default();
-        Self { sources, stores, findings, unresolved, read_level, used: 0, is_waiting: false, is_past_limit: false }
+        let (unresolved, inline) = (Unresolved::default(), InlineSecrets::default());
+        Self {
+            sources,
+            stores,
+            findings,
+            unresolved,
+            read_level,
+            inline,
+            used: 0,
+            is_waiting: false,
+            is_past_limit: false,
+        }
     }
 
     /// Whether a value is in a store and has yet to be fetched.
@@ -221,7 +234,7 @@ impl<'a, 's> Resolver<'a, 's> {
     fn bytes(&mut self, source: &Source, role: ValueRole, is_secret: bool, origin: &Origin) -> Option<Arc<[u8]>> {
         let bytes = self.read(source, role, is_secret, origin);
         if bytes.is_none() {
-            self.unresolved.add(origin, is_secret);
+            self.unresolved.add(origin, is_secret && !self.inline.includes(origin));
         }
         bytes
     }
@@ -230,7 +243,8 @@ impl<'a, 's> Resolver<'a, 's> {
         self.has_room(0, origin).then_some(())?;
         let is_secret_file =
             is_secret && self.sources.reads_secret_files && matches!(source.location, Location::File(_));
-        let may_read = !is_secret || is_secret_file || self.read_level.reads_secret_at(origin);
+        let is_inline = self.read_level > ReadLevel::Offline && self.inline.includes(origin);
+        let may_read = !is_secret || is_secret_file || is_inline || self.read_level.reads_secret_at(origin);
         let fetched = if may_read { self.sources.read(&source.location, self.stores) } else { None };
         let is_offline = self.read_level == ReadLevel::Offline;
         // Where secrets are not read, as in CI, the environment is not expected to be complete.

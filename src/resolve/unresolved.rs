@@ -5,7 +5,9 @@ use crate::report::{Code, Findings, Origin};
 /// The values that a run did not read.
 #[derive(Default)]
 pub struct Unresolved {
-    first_public: Option<Origin>,
+    /// The first that is in the user data however secrets are delivered.
+    first_inline: Option<Origin>,
+    /// The first of the other secrets.
     first_secret: Option<Origin>,
     /// The sources that an offline run leaves unchecked, each with its place.
     pub(super) unchecked: Vec<(String, Origin)>,
@@ -19,8 +21,8 @@ pub struct Unresolved {
 pub struct FullyResolved(());
 
 impl Unresolved {
-    pub fn add(&mut self, origin: &Origin, is_secret: bool) {
-        let first = if is_secret { &mut self.first_secret } else { &mut self.first_public };
+    pub fn add(&mut self, origin: &Origin, may_be_withheld: bool) {
+        let first = if may_be_withheld { &mut self.first_secret } else { &mut self.first_inline };
         first.get_or_insert_with(|| origin.clone());
     }
 
@@ -32,8 +34,8 @@ impl Unresolved {
     }
 
     /// Reports a value that the output needs and that was not read, unless an earlier error has already said why.
-    pub fn require(&self, output_has_secret: bool, findings: &mut Findings) -> Option<FullyResolved> {
-        let verdict = self.verify(output_has_secret);
+    pub fn require(&self, needs_all_secrets: bool, findings: &mut Findings) -> Option<FullyResolved> {
+        let verdict = self.verify(needs_all_secrets);
         if let Err(origin) = verdict
             && findings.passes(false)
         {
@@ -44,11 +46,11 @@ impl Unresolved {
         verdict.ok()
     }
 
-    /// A secret may stay unread if the output has no secret at all, as in boot mode.
-    pub fn verify(&self, output_has_secret: bool) -> Result<FullyResolved, &Origin> {
-        match (&self.first_public, &self.first_secret) {
+    /// A secret may stay unread if the output does not need it, as in boot mode.
+    pub fn verify(&self, needs_all_secrets: bool) -> Result<FullyResolved, &Origin> {
+        match (&self.first_inline, &self.first_secret) {
             (Some(origin), _) => Err(origin),
-            (None, Some(origin)) if output_has_secret => Err(origin),
+            (None, Some(origin)) if needs_all_secrets => Err(origin),
             (None, _) => Ok(FullyResolved(())),
         }
     }

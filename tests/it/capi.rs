@@ -69,8 +69,7 @@ fn kubeadm_nodes_get_the_files_and_the_fragment_that_names_them() {
     }
     assert_eq!(files.len(), sandbox.read("tree/etc/bootdata/files").lines().count());
     assert!(
-        text.contains("# preKubeadmCommands:")
-            && fragment["preKubeadmCommands"].to_string().contains("restart containerd")
+        text.contains("# preKubeadmCommands:") && fragment["preKubeadmCommands"].to_string().contains("try-restart")
     );
 }
 

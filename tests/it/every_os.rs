@@ -6,7 +6,7 @@ const SYSTEMS: [&str; 8] = ["bottlerocket", "cloud-init", "containerd", "al2023"
 
 fn render(sandbox: Sandbox, os: &str, spec: &str) -> Run {
     let form = if os == "containerd" { "--out-dir out --allow left-out" } else { "" };
-    sandbox.file("node.toml", spec).run(&format!("render node.toml --os {os} {form} --allow readable-login"))
+    sandbox.file("node.toml", spec).run(&format!("render node.toml --os {os} {form}"))
 }
 
 #[test]

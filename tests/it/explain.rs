@@ -104,7 +104,7 @@ fn the_text_and_the_json_name_the_line_the_ca_and_a_block() {
     let first = json!({
         "url": "https://harbor.example.com/v2/hub/library/nginx/manifests/1.27?ns=docker.io",
         "login": "harbor.example.com", "upstream": false, "blocked": false, "login_meant_for": null,
-        "ecr_token": false, "tls": "verified",
+        "proxied": false, "ecr_token": false, "tls": "verified",
         "ca": ["harbor-example-com"], "client_certificate": null, "headers": [],
         "origin": { "file": "node.toml", "line": 2, "column": 15, "key": "mirrors.\"docker.io\"" },
     });
@@ -191,7 +191,7 @@ fn every_os_has_the_same_routes_from_the_spec_and_from_its_output() {
         ("cloud-init", "--encode gzip+base64"),
         ("k3s", "--as mime"),
         ("rke2", ""),
-        ("al2023 --allow ecr-token-to-mirror --allow readable-login", ""),
+        ("al2023 --allow ecr-token-to-mirror", ""),
         ("flatcar", ""),
         ("talos", ""),
         ("talos --os-version 1.11", ""),

@@ -31,7 +31,11 @@ pub fn released(sandbox: Sandbox) -> (Sandbox, Value) {
 #[test]
 fn the_output_of_a_release_is_still_its_fleets() {
     let (sandbox, _) = released(Sandbox::new());
-    sandbox.run("render nodes/fleet.toml --check").ok().says("4 members is up to date");
+    // Only the tree has changed since, as the changelog says.
+    let run = sandbox.run("render nodes/fleet.toml --check");
+    let faults =
+        run.fails(1).says("configure-containerd.sh` is stale").stderr.lines().filter(|it| it.starts_with("error["));
+    assert!(faults.into_iter().all(|fault| fault.contains("/prod/edge/etc/")), "{}", run.stderr);
     let without_edge = sandbox.read("nodes/fleet.toml").replace("[groups.edge]\nspec = \"edge.toml\"\n", "");
     let sandbox = sandbox.file("nodes/fleet.toml", without_edge);
     sandbox.run("render nodes/fleet.toml --check").fails(1).says("hosts.toml` is stale");

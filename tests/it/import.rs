@@ -257,16 +257,16 @@ fn bottlerocket_user_data_comes_back_the_same() {
         "trust.corp = \"ca.pem\"\nmirrors = {{ \"*\" = \"m.example/all\", \"quay.io\".api-root = \"n.example/cache\" }}\n\
          registries = {{ \"m.example\".login.value = \"u:example-password\", \"ghcr.io\".login.value = \"g:example-password\" }}\n\
          settings.kubernetes = {{ max-pods = 58, bootstrap-token = \"abcdef.0123456789abcdef\", node-labels.\"a.b/c\" = \"d\" }}\n\
-         settings.network.https-proxy = \"http://u:{CANARY}@proxy.example\""
+         target.via = \"vmware\"\nsettings.network.https-proxy = \"http://u:{CANARY}@proxy.example\""
     );
     let sandbox = Sandbox::new().file("node.toml", spec).file("ca.pem", ca().pem);
-    let before = sandbox.run("render node.toml --encode gzip -o input");
+    let before = sandbox.run("render node.toml --encode gzip --via file -o input");
     let run = sandbox.run("import input");
     let sandbox = sandbox.file("spec.toml", &run.ok().bytes).env("GHCR_IO_PASSWORD", "example-password");
     let sandbox = sandbox.env("KUBERNETES_BOOTSTRAP_TOKEN", "abcdef.0123456789abcdef");
-    let sandbox = sandbox.env("NETWORK_HTTPS_PROXY", &format!("http://u:{CANARY}@proxy.example"));
+    let sandbox = sandbox.env("PROXY_PASSWORD", CANARY);
     assert!(before.code == 0 && !run.stdout().contains("container-registry"));
-    assert_eq!(sandbox.run("render spec.toml").settings(), sandbox.run("render node.toml").settings());
+    assert_eq!(sandbox.run("render spec.toml --via vmware").settings(), sandbox.run("render node.toml").settings());
     assert_same_routes(&sandbox, "input");
 
     let without_copy = "[settings.container-registry]\nmirrors.\"public.ecr.aws\" = [\"m.example:443/v2\"]\n\

@@ -40,6 +40,7 @@ mod passwords;
 mod peers;
 mod pointers;
 mod promises;
+mod proxy;
 mod random_specs;
 mod refusals;
 mod rules;

@@ -180,7 +180,7 @@ fn the_token_goes_to_no_host_outside_ecr() {
 fn a_mirror_with_a_login_is_not_given_the_token_for_images_in_ecr() {
     let spec =
         |registry: &str| format!("mirrors.'{registry}' = 'h.example'\nregistries.'h.example'.login.value = 'u:p'\n");
-    for target in ["--variant aws-k8s-1.33", "--via karpenter", "--via ec2", "--os al2023 --allow readable-login"] {
+    for target in ["--variant aws-k8s-1.33", "--via karpenter", "--via ec2", "--os al2023"] {
         let render = |registry: &str| {
             run(&spec(registry), &format!("render node.toml --quiet --allow mirror-bypassed {target}"))
         };

@@ -69,22 +69,21 @@ fn case() -> impl Strategy<Value = (&'static str, Value)> {
     let mirrors = proptest::collection::btree_map(select(&REGISTRIES[..]), mirror(), 1..3);
     let logins = proptest::collection::btree_set(select([&MIRRORS[..], &MIRRORS, &REGISTRIES[..4]].concat()), 1..4);
     let source = proptest::option::weighted(0.4, select([&REGISTRIES[..4], &MIRRORS[..2]].concat()));
-    (select(&TARGETS[..]), mirrors, logins, source, any::<bool>()).prop_map(
-        |(target, mirrors, logins, source, proxy)| {
-            // AL2023 refuses every login but the node's role.
-            let logins = logins.into_iter().filter(|host| *host == ECR || !target.ends_with("al2023"));
-            let registries = BTreeMap::from_iter(logins.map(|host| (host, login(host))));
-            let mut spec = json!({ "mirrors": mirrors, "registries": registries });
-            if let Some(registry) = source.filter(|_| is_bottlerocket(target)) {
-                spec["settings"]["host-containers"]["a"] =
-                    json!({ "enabled": true, "source": format!("{registry}/a/b:1") });
-            }
-            if proxy && is_bottlerocket(target) {
-                spec["settings"]["network"]["https-proxy"] = json!("http://proxy.example:3128");
-            }
-            (target, spec)
-        },
-    )
+    (select(&TARGETS[..]), mirrors, logins, source, 0..3).prop_map(|(target, mirrors, logins, source, proxy)| {
+        let registries = BTreeMap::from_iter(logins.into_iter().map(|host| (host, login(host))));
+        let mut spec = json!({ "mirrors": mirrors, "registries": registries });
+        if let Some(registry) = source.filter(|_| is_bottlerocket(target)) {
+            spec["settings"]["host-containers"]["a"] =
+                json!({ "enabled": true, "source": format!("{registry}/a/b:1") });
+        }
+        let url = "http://proxy.example:3128";
+        match proxy {
+            1 if is_bottlerocket(target) => spec["settings"]["network"]["https-proxy"] = json!(url),
+            2 => spec["proxy"] = json!({ "url": url, "username": "node", "password": CANARY }),
+            _ => {}
+        }
+        (target, spec)
+    })
 }
 
 fn host_in(url: &Value) -> &str {

@@ -81,10 +81,8 @@ fn each_os_has_its_pinned_bytes_and_redacts_every_secret() {
     for (name, flags) in
         [("al2023", "al2023"), ("k3s", "k3s"), ("talos", "talos"), ("talos-1.11", "talos --os-version 1.11")]
     {
-        let text = sandbox
-            .run(&format!("render node.toml --redact --allow ecr-token-to-mirror --allow readable-login --os {flags}"))
-            .ok()
-            .stdout();
+        let text =
+            sandbox.run(&format!("render node.toml --redact --allow ecr-token-to-mirror --os {flags}")).ok().stdout();
         let mut is_inside = false;
         let kept = text.lines().filter(|line| {
             let was_inside = is_inside;
@@ -241,7 +239,6 @@ fn slips_that_end_at_the_upstream_are_reported() {
         render("cloud-init", &spec).ok().finds(&[finding]);
     }
     render("talos", "talos.machine.registries.mirrors.a.endpoints = []").ok().finds(&["warning[own-routes]"]);
-    render("al2023", "registries.\"a.example\".login = { value = \"a:b\" }").fails(1).finds(&["error[readable-login]"]);
     render("flatcar", "flatcar.passwd.users = [{ name = \"core\", ssh_authorized_keys = [] }]")
         .finds(&["error[unknown-setting]"]);
     render("cloud-init", "mirrors.'index.docker.io' = 'm.example'").fails(1).finds(&["error[unused-mirror]"]);
@@ -304,7 +301,7 @@ fn a_users_cloud_config_is_joined_as_data() {
     let spec = "[cloud-init]\nfrom = \"theirs.yaml\"\nruncmd = [\"last\"]";
     let sandbox = with_certificates(spec).file("theirs.yaml", theirs);
     let config = yaml(&sandbox.run("render node.toml --os cloud-init").ok().stdout()).remove(0);
-    assert_eq!(config["runcmd"].as_array().unwrap()[1..], [json!(["join", "y"]), json!("last")]);
+    assert_eq!(config["runcmd"].as_array().unwrap()[2..], [json!(["join", "y"]), json!("last")]);
     assert_eq!((&config["ssh_pwauth"], config.get("growpart")), (&json!(false), Some(&Value::Null)));
     for form in ["user-data", "mime"] {
         sandbox.run(&format!("render node.toml --os cloud-init --redact --as {form}")).ok().says("<redacted>");
@@ -454,4 +451,36 @@ fn al2023_files_its_keys_under_the_plugin_that_the_stated_version_reads() {
         run(config).ok().finds(&[]).says(&format!("{plugin}\".registry]"));
     }
     run("version = 1").fails(1).finds(&["error[invalid-spec]"]);
+}
+
+#[test]
+fn no_secret_stands_in_a_node_config() {
+    let spec = format!(
+        "registries.'a.example' = {{ username = 'node', password = '{CANARY}' }}\n\
+         al2023.containerd.config.plugins.'io.containerd.cri.v1.images'.registry.configs.'b.example'.auth = \
+         {{ username = 'other', password = '{CANARY}' }}"
+    );
+    let output = render("al2023", &spec).ok().finds(&[]).stdout();
+    let (node_config, cloud_config) = output.split_once("#cloud-config").unwrap();
+    assert!(node_config.contains("cri.v1.images\".registry]") && !node_config.contains("auth"), "{node_config}");
+    assert_eq!([CANARY, "username"].map(|text| cloud_config.matches(text).count()), [2, 2]);
+
+    let flag = |options: &str| render("al2023", &format!("al2023.kubelet.flags = [{{ value = '--a=b', {options} }}]"));
+    flag("secret = true").fails(1).finds(&["error[readable-login]"]);
+    flag("secret = false").ok().finds(&[]);
+}
+
+#[test]
+fn a_certificate_that_several_hosts_share_is_written_once() {
+    let (shared, other) = (crate::support::ca().pem, crate::support::ca().pem);
+    let hosts: String =
+        ["a", "b", "c", "d"].map(|name| format!("registries.'{name}.example'.ca = 'shared.pem'\n")).concat();
+    let sandbox = Sandbox::new().file("shared.pem", &shared).file("other.pem", &other);
+    let sandbox = sandbox.file("node.toml", hosts + "registries.'e.example'.ca = 'other.pem'");
+    for os in ["cloud-init", "al2023", "k3s"] {
+        let output = sandbox.run(&format!("render node.toml --os {os}")).ok().stdout();
+        assert_eq!([&shared, &other].map(|pem| output.matches(pem.lines().nth(5).unwrap()).count()), [1, 1], "{os}");
+        let routes = sandbox.run(&format!("explain node.toml d.example/a --os {os}"));
+        routes.ok().says("/pki/a.example/ca.crt or public");
+    }
 }

@@ -61,7 +61,7 @@ fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
     let (options, encoding) = (&query.options, query.options.output.encoding);
     let deadline = options.stores.start();
     let (mut job, mut sources) = (Job::load(&query.spec, options), options.sources());
-    let consumer = Terraform { forbids_secrets: !query.allows_secrets && job.spec.fetch_at_boot().is_none() };
+    let consumer = Terraform { forbids_secrets: !query.allows_secrets };
     if consumer.forbids_secrets {
         job.read_level = ReadLevel::Public;
     }

@@ -21,6 +21,7 @@ impl Consumer for Terraform {
         Operator.check(rendering, findings);
         let (true, Some(origin)) = (self.forbids_secrets, &rendering.first_secret) else { return };
         let keep_out = match rendering.os {
+            Os::Bottlerocket if rendering.stored.is_some() => "with a proxy that needs no login",
             Os::Bottlerocket => "with `deliver = \"boot\"` under `[secrets]` and `bootdata publish`",
             _ => "or mark it with `secret = false` if it is not a secret",
         };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use super::pulls::{self, Place};
 use super::values::Change;
 use super::{Difference, Verdict};
 use crate::base::digest::sha256;
@@ -26,10 +27,7 @@ pub fn json(members: &Members) -> String {
         all.iter().map(|it| if it.is_secret || it.is_stored { change(it) } else { short(it) }).collect()
     };
     let member = |(name, it): &(Arc<str>, Difference)| {
-        let pulls = it
-            .pulls
-            .iter()
-            .map(|it| json!({ "registry": it.registry, "puller": it.puller, "old": it.old, "new": it.new }));
+        let pulls = it.pulls.iter().map(pull_as_json);
         json!({
             "name": **name,
             "verdict": it.verdict.word(),
@@ -110,6 +108,23 @@ fn headline(difference: &Difference) -> String {
     )
 }
 
+fn pull_as_json(pull: &pulls::Change) -> Value {
+    let urls = |places: &[Place], is_wanted: fn(&&Place) -> bool| -> Vec<String> {
+        places.iter().filter(is_wanted).map(|place| place.url.clone()).collect()
+    };
+    let mut json = json!({ "registry": pull.registry, "puller": pull.puller, "old": urls(&pull.old, |_| true), "new": urls(&pull.new, |_| true) });
+    if pull.old.iter().chain(&pull.new).any(|place| place.is_proxied) {
+        json["proxied"] =
+            json!({ "old": urls(&pull.old, |it| it.is_proxied), "new": urls(&pull.new, |it| it.is_proxied) });
+    }
+    json
+}
+
+fn places_as_text(places: &[Place]) -> String {
+    let text = |place: &Place| format!("{}{}", place.url, if place.is_proxied { " through the proxy" } else { "" });
+    places.iter().map(text).collect::<Vec<_>>().join(", then ")
+}
+
 fn details(difference: &Difference) -> Vec<String> {
     let mut lines = Vec::new();
     for Change { key, old, new, is_secret, is_stored } in difference.target_changes.iter().chain(&difference.changes) {
@@ -128,7 +143,7 @@ fn details(difference: &Difference) -> Vec<String> {
     for pull in &difference.pulls {
         lines.push(format!("  Pulls of {} by {} go elsewhere:", pull.registry, pull.puller));
         lines.extend(
-            [('-', &pull.old), ('+', &pull.new)].map(|(sign, places)| format!("{sign}   {}", places.join(", then "))),
+            [('-', &pull.old), ('+', &pull.new)].map(|(sign, places)| format!("{sign}   {}", places_as_text(places))),
         );
     }
     lines.iter().map(|line| printable(line)).collect()

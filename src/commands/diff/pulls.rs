@@ -1,11 +1,11 @@
-//! Finds the pulls that go to other hosts than before.
+//! Finds the pulls that go to other hosts than before, or by another way.
 
 use std::collections::BTreeSet;
 
 use super::snapshot::Snapshot;
 use crate::base::Keyword;
 use crate::model::registry::Image;
-use crate::os::pulls::{PullConfig, Puller};
+use crate::os::pulls::{Hop, PullConfig, Puller};
 use crate::report::Findings;
 
 #[derive(PartialEq, Eq, Hash)]
@@ -13,8 +13,15 @@ pub struct Change {
     pub registry: String,
     pub puller: &'static str,
     /// The places that are asked, in order.
-    pub old: Vec<String>,
-    pub new: Vec<String>,
+    pub old: Vec<Place>,
+    pub new: Vec<Place>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub struct Place {
+    pub url: String,
+    /// Whether it is known to be reached through the proxy.
+    pub is_proxied: bool,
 }
 
 pub fn compare(old: Snapshot, new: Snapshot) -> Vec<Change> {
@@ -28,15 +35,12 @@ pub fn compare(old: Snapshot, new: Snapshot) -> Vec<Change> {
         old.registries().into_iter().chain(new.registries()).chain(of_the_node.clone()).collect();
     let mut changes = Vec::new();
     for registry in registries {
-        let places = |pulls: &PullConfig| -> Vec<(Puller, Vec<String>)> {
+        let places = |pulls: &PullConfig| -> Vec<(Puller, Vec<Place>)> {
+            let place =
+                |hop: &Hop| Place { url: mask(hop.root.to_string()), is_proxied: pulls.is_proxied(hop) == Some(true) };
             let routes = pulls.routes(&Image::any_on(&registry)).into_iter();
             routes
-                .map(|route| {
-                    (
-                        route.puller,
-                        route.hops.iter().filter(|hop| !hop.is_blocked).map(|hop| mask(hop.root.to_string())).collect(),
-                    )
-                })
+                .map(|route| (route.puller, route.hops.iter().filter(|hop| !hop.is_blocked).map(place).collect()))
                 .collect()
         };
         for ((puller, old), (_, new)) in places(&old).into_iter().zip(places(&new)) {

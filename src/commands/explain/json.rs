@@ -55,6 +55,7 @@ fn hop(hop: &Hop, route: &Route, pulls: &PullConfig) -> Value {
         "login": hop.credential.as_ref().map(|credential| &credential.name),
         "upstream": hop.is_upstream(&route.image),
         "blocked": hop.is_blocked,
+        "proxied": pulls.is_proxied(hop),
         "login_meant_for": hop.meant_for,
         "ecr_token": hop.gets_ecr_token,
         "tls": tls,

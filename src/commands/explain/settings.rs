@@ -78,9 +78,9 @@ fn of_spec(job: &mut Job, resolved: ResolvedSpec) -> Option<ExplainedSettings> {
     require_bottlerocket(&resolved.target, &resolved.origin, &mut job.findings)?;
     let checked = pipeline::configure(resolved, job);
     let mut stored = HashSet::new();
-    if checked.emit_result.boot_store.is_some() {
+    if let Some(store) = &checked.emit_result.boot_store {
         let mut settings = checked.emit_result.documents.into_settings()?;
-        split::take_secrets(&mut settings).walk(&mut |value| {
+        split::take_secrets(&mut settings, store.inline).walk(&mut |value| {
             stored.insert(value.origin.place());
         });
     }

@@ -99,7 +99,12 @@ impl<'a> Page<'a> {
         };
         let client = hop.tls.client.iter().map(|[certificate, _]| format!("client certificate {}", certificate.name));
         let headers = hop.headers.iter().map(|name| format!("header {name}"));
-        let facts: Vec<String> = [login, trust].into_iter().chain(client).chain(headers).collect();
+        let way = pulls.proxy.as_ref().map(|_| match pulls.is_proxied(hop) {
+            Some(true) => "through the proxy".to_owned(),
+            Some(false) => "not through the proxy".to_owned(),
+            None => "through the proxy or not, by a value that was not read".to_owned(),
+        });
+        let facts: Vec<String> = [login, trust].into_iter().chain(client).chain(headers).chain(way).collect();
         self.line(7, &[(FAINT, &facts.join("; "))]);
         if hop.gets_ecr_token && !is_private_ecr(&hop.root.host) {
             self.line(7, &[(BAD, "! this host is offered the node's ECR token")]);

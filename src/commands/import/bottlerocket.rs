@@ -1,6 +1,6 @@
-//! Bottlerocket user data: its mirrors, logins and CAs move into the tables that serve every OS.
+//! Bottlerocket user data: its mirrors, logins, CAs and proxy move into the tables that serve every OS.
 
-use super::SpecDraft;
+use super::{SpecDraft, proxy};
 use crate::base::base64;
 use crate::document::{Node, Value};
 use crate::model::Os;
@@ -16,6 +16,7 @@ pub fn import(mut settings: Node, document: &Node, draft: &mut SpecDraft) {
     draft.report_unknown_keys(Some(document), &["settings"]);
     lists::use_current_forms(&mut settings);
     add_registries(&settings, draft);
+    proxy::take_from_settings(&mut settings, draft);
     if let Some(group) = settings.take(GROUP) {
         draft.report_unknown_keys(Some(&group), &["mirrors", "credentials"]);
         let malformed =

@@ -179,27 +179,36 @@ impl SpecDraft {
                 self.report_not_imported(origin, format!("the login for `{host}` has an empty password"), hint);
             }
             Login::Password { username, password } => {
-                let is_token = password.expose().is_some_and(|it| BESIDE_A_TOKEN.contains(&it));
-                let is_plain_name = |name: &&str| !is_token && name.len() <= LONGEST_USER_NAME && !name.contains("{{");
-                let username = match username.expose().filter(is_plain_name) {
-                    Some(name) => Node::new_text(name, origin),
-                    None => self.variable(
-                        &format!("{host}_username"),
-                        Some(username),
-                        &format!("the user name for `{host}`"),
-                        origin,
-                    ),
-                };
-                self.set_for_host(host, "username", username);
-                let password = self.variable(
-                    &format!("{host}_password"),
-                    Some(password),
-                    &format!("the password for `{host}`"),
-                    origin,
-                );
-                self.set_for_host(host, "password", password);
+                for (key, value) in self.password_login(host, &format!("`{host}`"), username, password, origin) {
+                    self.set_for_host(host, key, value);
+                }
             }
         }
+    }
+
+    /// The keys of a login for `owner`, with variables whose names start with `name`.
+    pub(super) fn password_login(
+        &mut self,
+        name: &str,
+        owner: &str,
+        username: &Text,
+        password: &Text,
+        origin: &Origin,
+    ) -> [(&'static str, Node); 2] {
+        let is_token = password.expose().is_some_and(|it| BESIDE_A_TOKEN.contains(&it));
+        let is_plain_name = |name: &&str| !is_token && name.len() <= LONGEST_USER_NAME && !name.contains("{{");
+        let username = match username.expose().filter(is_plain_name) {
+            Some(name) => Node::new_text(name, origin),
+            None => self.variable(
+                &format!("{name}_username"),
+                Some(username),
+                &format!("the user name for {owner}"),
+                origin,
+            ),
+        };
+        let password =
+            self.variable(&format!("{name}_password"), Some(password), &format!("the password for {owner}"), origin);
+        [("username", username), ("password", password)]
     }
 
     /// Certificates as PEM text for the spec. What is something else is reported.
@@ -255,7 +264,7 @@ impl SpecDraft {
         }
         if let Some(root) = self.root.table_mut() {
             root.sort_by_key(|key, _| {
-                ["target", "mirrors", "registries", "trust", "settings"].iter().position(|it| it == key)
+                ["target", "mirrors", "registries", "trust", "proxy", "settings"].iter().position(|it| it == key)
             });
         }
         let (spec, file) = (write::spec(&self.root.map(&mut |text, _| text.redacted())), self.origin.clone());

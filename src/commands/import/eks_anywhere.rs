@@ -1,8 +1,9 @@
-//! The `registryMirrorConfiguration` of an EKS Anywhere `Cluster`.
+//! The `registryMirrorConfiguration` and the `proxyConfiguration` of an EKS Anywhere `Cluster`.
 
 use indexmap::IndexMap;
 
 use super::SpecDraft;
+use super::proxy::{self, Variables};
 use crate::document::Node;
 use crate::model::Os;
 use crate::model::registry::{PUBLIC_ECR, Scheme};
@@ -10,28 +11,51 @@ use crate::os::pulls::ApiRoot;
 
 const KEYS: [&str; 6] = ["endpoint", "port", "ociNamespaces", "caCertContent", "authenticate", "insecure_skip_verify"];
 
+const PROXY_KEYS: [&str; 3] = ["httpsProxy", "httpProxy", "noProxy"];
+
 pub fn import(document: &Node, all: &[Node], draft: &mut SpecDraft) -> bool {
-    let Some(mirror) = document.at("spec.registryMirrorConfiguration").or(document.get("registryMirrorConfiguration"))
-    else {
+    let part = |key: &str| document.get("spec").and_then(|spec| spec.get(key)).or(document.get(key));
+    let (mirror, proxy) = (part("registryMirrorConfiguration"), part("proxyConfiguration"));
+    if mirror.is_none() && proxy.is_none() {
         return false;
-    };
+    }
+    let is_other_os =
+        all.iter().filter_map(|it| it.expose_at("spec.osFamily")).any(|it| !it.eq_ignore_ascii_case("bottlerocket"));
+    let is_unverified = mirror.is_some_and(|mirror| mirror.flag("insecure_skip_verify") == Some(true));
+    draft.os = Some(if is_other_os || is_unverified { Os::CloudInit } else { Os::Bottlerocket });
+    if let Some(mirror) = mirror {
+        add_mirror(mirror, all, draft);
+    }
+    if let Some(table) = proxy {
+        draft.report_unknown_keys(proxy, &PROXY_KEYS);
+        // Bottlerocket is given only the proxy for HTTPS.
+        let variables = Variables::at(table, PROXY_KEYS);
+        proxy::add(
+            &Variables { http: variables.http.filter(|_| draft.os != Some(Os::Bottlerocket)), ..variables },
+            draft,
+        );
+    }
+    true
+}
+
+fn add_mirror(mirror: &Node, all: &[Node], draft: &mut SpecDraft) {
     let origin = mirror.origin.on_key();
     draft.report_unknown_keys(Some(mirror), &KEYS);
     let text = |node: &Node, key: &str| node.filled(key).map(|text| text.redacted());
     let Some(name) = text(mirror, "endpoint") else {
         draft.report_not_imported(&origin, "this mirror has no `endpoint`", "correct it, and import again");
-        return true;
+        return;
     };
     if name.contains('/') {
         let hint = "give the host alone, and each project under `ociNamespaces`";
         let message = "this mirror's `endpoint` has a scheme or a path, which EKS Anywhere does not take";
         draft.report_not_imported(&origin, message, hint);
-        return true;
+        return;
     }
     let name = if name.parse::<std::net::Ipv6Addr>().is_ok() { format!("[{name}]") } else { name };
     let host = text(mirror, "port").filter(|port| port != "443").map_or(name.clone(), |port| format!("{name}:{port}"));
     if !draft.accepts(&host, &origin) {
-        return true;
+        return;
     }
     // The last entry for a registry wins.
     let mut projects: IndexMap<String, (String, &Node)> = IndexMap::new();
@@ -63,14 +87,9 @@ pub fn import(document: &Node, all: &[Node], draft: &mut SpecDraft) -> bool {
     if mirror.flag("authenticate") == Some(true) {
         add_login(&host, all, mirror, draft);
     }
-    let is_unverified = mirror.flag("insecure_skip_verify") == Some(true);
-    if is_unverified {
+    if mirror.flag("insecure_skip_verify") == Some(true) {
         draft.set_for_host(&host, "skip-verify", Node::new_flag(true, &origin));
     }
-    let is_other_os =
-        all.iter().filter_map(|it| it.expose_at("spec.osFamily")).any(|it| !it.eq_ignore_ascii_case("bottlerocket"));
-    draft.os = Some(if is_other_os || is_unverified { Os::CloudInit } else { Os::Bottlerocket });
-    true
 }
 
 /// The variables have the names that EKS Anywhere's own command reads.

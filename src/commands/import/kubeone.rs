@@ -1,7 +1,8 @@
-//! The registries of a KubeOne manifest.
+//! The registries and the proxy of a KubeOne manifest.
 
 use std::collections::BTreeMap;
 
+use super::proxy::{self, Variables};
 use super::{SpecDraft, routes};
 use crate::document::Node;
 use crate::model::Os;
@@ -45,6 +46,9 @@ pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
     }
     draft.report_unknown_keys(document.get("certificateAuthority"), &["bundle"]);
     overwrite_registry(document, draft);
+    if let Some(table) = document.get("proxy") {
+        proxy::add(&Variables::at(table, ["https", "http", "noProxy"]), draft);
+    }
     true
 }
 

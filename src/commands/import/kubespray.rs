@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::proxy::{self, Variables};
 use super::{SpecDraft, keys, routes};
 use crate::base::pattern;
 use crate::document::Node;
@@ -59,6 +60,9 @@ pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
         }
     }
     routes::add(&Containerd { logins, ..Containerd::new(NEWEST, Hosts::Folders(folders)) }, draft);
+    let mut of_proxy = Variables::at(&filled, ["https_proxy", "http_proxy", "no_proxy"]);
+    of_proxy.no_proxy.extend(filled.items_at("additional_no_proxy"));
+    proxy::add(&of_proxy, draft);
     report_unread(variables, draft);
     true
 }

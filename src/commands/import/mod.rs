@@ -11,6 +11,7 @@ mod eks_anywhere;
 mod keys;
 mod kubeone;
 mod kubespray;
+mod proxy;
 mod rancher;
 mod routes;
 

@@ -1,5 +1,6 @@
 //! `registries.yaml` of k3s and RKE2, and the `registries` of a Rancher cluster.
 
+use super::proxy::{self, Variables};
 use super::{SpecDraft, routes};
 use crate::base::base64;
 use crate::document::Node;
@@ -46,6 +47,10 @@ pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
         draft.note(&origin, "pulls may fall back to the upstreams, since this file does not say otherwise", hint);
     }
     routes::add(&rancher::pulls::read(&registries, &flags, &files, None), draft);
+    let of_agent = document.items_at("spec.agentEnvVars").iter();
+    let of_agent = of_agent.filter_map(|variable| Some((variable.expose_at("name")?, variable.get("value")?.clone())));
+    let environment = Node::new_table(of_agent, &document.origin);
+    proxy::add(&Variables::at(&environment, ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"]), draft);
     true
 }
 

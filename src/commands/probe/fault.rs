@@ -38,7 +38,7 @@ pub fn of_proxy(host: &str, error: &reqwest::Error) -> Option<Problem> {
     let causes = format!("{:?}", std::error::Error::source(error));
     let is = |signs: &[&str]| signs.iter().any(|sign| causes.contains(sign));
     let (problem, hint) = if is(&["ProxyAuthRequired"]) {
-        ("wants a login, or refuses the one in its URL".to_owned(), "check the login, and that it is percent-encoded")
+        ("wants a login, or refuses the node's".to_owned(), "check the login; one in a URL must be percent-encoded")
     } else if is(&["TunnelUnsuccessful", "TunnelUnexpectedEof"]) {
         (format!("does not connect to `{host}`"), "check its login and its rules, or add the host to `no-proxy`")
     } else if is(&["ConnectFailed"]) {
@@ -46,7 +46,7 @@ pub fn of_proxy(host: &str, error: &reqwest::Error) -> Option<Problem> {
     } else {
         return None;
     };
-    Some(Problem::new(Code::ProxyFailure, format!("the proxy in `https-proxy` {problem}"), hint))
+    Some(Problem::new(Code::ProxyFailure, format!("the proxy {problem}"), hint))
 }
 
 pub fn login_needed(host: &str) -> Problem {

@@ -136,7 +136,10 @@ impl<'a> Probe<'a> {
         let files = hops.flat_map(|hop| hop.tls.files()).chain(&pulls.trusted).chain(&pulls.distrusted);
         let contents = logins.chain(files.filter_map(|pem| Some((&pem.name, pem.content.as_ref()?.text()?))));
         let contents: IndexSet<_> = contents.map(|(name, text)| (name, text.expose())).collect();
-        let proxy = pulls.proxy.as_ref().map(|proxy| (proxy.url.expose(), &proxy.exclusions));
+        let proxy = pulls
+            .proxy
+            .as_ref()
+            .map(|proxy| ([&proxy.https, &proxy.http].map(|url| url.as_ref()?.expose()), &proxy.exclusions));
         let attempts: Vec<String> = attempts.iter().map(Attempt::identity).collect();
         sha256(format!("{:?}", (attempts, contents, proxy, &pulls.fetched_at_boot)))
     }
@@ -182,7 +185,9 @@ impl<'a> Probe<'a> {
                 let of_ca = hop.tls.cas.first().map(|pem| &pem.origin);
                 let origin = match code {
                     Code::WrongLogin => of_login,
-                    Code::ProxyFailure => self.node.pulls.proxy.as_ref().map(|proxy| &proxy.url.origin),
+                    Code::ProxyFailure => {
+                        self.node.pulls.proxy.as_ref().and_then(|proxy| Some(&proxy.url(hop.root.scheme?)?.origin))
+                    }
                     _ => hop.origin.as_ref().or(of_ca).or(of_login),
                 };
                 let finding = problem.report(origin.unwrap_or(file), findings);

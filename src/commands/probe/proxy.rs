@@ -26,17 +26,18 @@ impl Router {
 
     /// The proxy variables of this machine are never used.
     pub fn configure(&self, builder: ClientBuilder) -> ClientBuilder {
-        let Some(address) = self.address() else { return builder.no_proxy() };
         let router = self.clone();
-        builder.no_proxy().proxy(reqwest::Proxy::custom(move |url| router.is_proxied(url).then(|| address.clone())))
+        builder
+            .no_proxy()
+            .proxy(reqwest::Proxy::custom(move |url| router.address_for(url).filter(|_| router.is_proxied(url))))
     }
 
     /// Records a request, and returns whether it goes through the proxy. It fails if that proxy cannot be used.
     pub fn record(&self, url: &Url) -> Result<bool, Problem> {
         let is_proxied = self.is_proxied(url);
-        if is_proxied && self.address().is_none() {
+        if is_proxied && self.address_for(url).is_none() {
             let hint = "write it as `http://HOST:PORT`, and percent-encode any user name and password in it";
-            return Err(Problem::new(Code::ProxyFailure, "`https-proxy` is not the URL of an HTTP proxy", hint));
+            return Err(Problem::new(Code::ProxyFailure, "the proxy's address is not the URL of an HTTP proxy", hint));
         }
         self.requests.lock().unwrap_or_else(PoisonError::into_inner).insert(host_of(url), is_proxied);
         Ok(is_proxied)
@@ -47,14 +48,20 @@ impl Router {
     }
 
     fn is_proxied(&self, url: &Url) -> bool {
-        let scheme = if url.scheme() == "https" { Scheme::Https } else { Scheme::Http };
-        self.proxy.as_ref().zip(host_of(url).parse().ok()).is_some_and(|(proxy, host)| proxy.carries(scheme, &host))
+        self.proxy
+            .as_ref()
+            .zip(host_of(url).parse().ok())
+            .is_some_and(|(proxy, host)| proxy.carries(scheme_of(url), &host))
     }
 
     /// Go takes a proxy without a scheme for a plain HTTP one.
-    fn address(&self) -> Option<Url> {
-        let text = self.proxy.as_ref()?.url.expose()?;
+    fn address_for(&self, request: &Url) -> Option<Url> {
+        let text = self.proxy.as_ref()?.url(scheme_of(request))?.expose()?;
         let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) };
         url.ok().filter(|url| ["http", "https"].contains(&url.scheme()))
     }
+}
+
+fn scheme_of(url: &Url) -> Scheme {
+    if url.scheme() == "https" { Scheme::Https } else { Scheme::Http }
 }

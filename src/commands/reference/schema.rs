@@ -85,6 +85,8 @@ fn kind(of: Kind) -> Value {
         Kind::Word(words) => json!({ "enum": words }),
         Kind::Name => json!({ "type": "string" }),
         Kind::Names => one_or_list(&kind(Kind::Name)),
+        Kind::Words(words) => one_or_list(&kind(Kind::Word(words))),
+        Kind::Texts => one_or_list(&kind(Kind::Text)),
         Kind::Certificates => one_or_list(&kind(Kind::Source)),
         Kind::Endpoints => one_or_list(&json!({ "anyOf": [kind(Kind::Text), table(API_ROOT)] })),
         Kind::Mirror => json!({ "anyOf": [kind(Kind::Endpoints), table(MIRROR)] }),

@@ -164,6 +164,7 @@ pub fn is_spec(text: &str) -> bool {
             || has("target", &|key, value| ["variant", "via", "os"].contains(&key) && value.is_str())
             || has("secrets", &|key, _| key == "deliver")
             || has("trust", &|_, value| value.is_str())
+            || (has("proxy", &|key, _| key == "no-proxy") && ours == document.len())
             || (document.contains_key("extends") && ours == document.len()))
 }
 

@@ -27,6 +27,10 @@ pub enum Kind {
     Name,
     /// A list of plain strings.
     Names,
+    /// A list of these words.
+    Words(&'static [&'static str]),
+    /// One `Text` or a list of them.
+    Texts,
     /// Like `Text`, but a string names a source.
     Source,
     /// Like `Source`, but a string may be PEM text, and there may be a list of them.
@@ -49,7 +53,7 @@ pub enum Kind {
 
 pub const FORMAT: i64 = 1;
 
-/// The keys of a `[registries]` entry that make up its login. A layer replaces them together.
+/// The keys of a `[registries]` entry, or of `[proxy]`, that make up its login. A layer replaces them together.
 pub const LOGIN_KEYS: [&str; 5] = ["login", "username", "password", "identity-token", "node-role"];
 
 pub const fn key(name: &'static str, kind: Kind, about: &'static str) -> Key {
@@ -83,6 +87,7 @@ pub const BOOTDATA: &[Key] = &[
     key("mirrors", Kind::Map(&Kind::Mirror), "Where pulls for a registry go; `*` is every other registry."),
     key("registries", Kind::Map(&Kind::Table(REGISTRY)), "How to talk to one host, mirror or not."),
     key("trust", Kind::Map(&Kind::Certificates), "Further CAs for the whole node, by name: a source, or PEM text."),
+    key("proxy", Kind::Table(PROXY), "The HTTP proxy through which the node reaches the outside."),
     key("secrets", Kind::Table(SECRETS), "How secrets reach the node."),
 ];
 
@@ -135,6 +140,29 @@ const REGISTRY: &[Key] = &[
     key("skip-verify", Kind::Flag, "Do not verify this host's certificate. Not possible on Bottlerocket."),
     key("client-cert", Kind::Certificates, "A source with a client certificate. Not possible on Bottlerocket."),
     key("client-key", Kind::Source, "A source with that certificate's key. Not possible on Bottlerocket."),
+    key(
+        "proxy",
+        Kind::Flag,
+        "Whether this host is reached through `[proxy]`. By default a mirror is not, unless it is private ECR or a \
+         well-known public registry.",
+    ),
+];
+
+const PROXY: &[Key] = &[
+    key("url", Kind::Text, "The proxy's address, such as `http://proxy.example.com:3128`, with no login in it."),
+    key("login", Kind::Source, "A source that holds JSON or YAML with `username` and `password`, or `user:password`."),
+    key("username", Kind::Text, "The user name, with `password`."),
+    key("password", Kind::Text, "The password, best as `{ from = SOURCE }`. bootdata percent-encodes it."),
+    key(
+        "ca",
+        Kind::Certificates,
+        "The CA of a proxy that intercepts TLS: a source, or PEM text. The whole node trusts it.",
+    ),
+    key(
+        "no-proxy",
+        Kind::Texts,
+        "Names, `.domains`, addresses and ranges that are reached directly, beside loopback, the cluster and the mirrors.",
+    ),
 ];
 
 const SECRETS: &[Key] = &[
@@ -147,6 +175,11 @@ const SECRETS: &[Key] = &[
         "store",
         Kind::Name,
         "With `boot`: the `secretsmanager://` or `ssm://` address that `bootdata publish` writes and the node reads.",
+    ),
+    key(
+        "inline",
+        Kind::Words(&["proxy"]),
+        "With `boot`: the secrets that stay in the user data, because the node needs them before it can fetch any.",
     ),
 ];
 

@@ -133,6 +133,8 @@ impl Layer<'_> {
             }
             (Kind::Name | Kind::Word(_), _) => self.wrong_type(node, "a plain string"),
             (Kind::Names, _) => self.each(node, |layer, item| layer.value(item, Kind::Name)),
+            (Kind::Words(words), _) => self.each(node, |layer, item| layer.value(item, Kind::Word(words))),
+            (Kind::Texts, _) => self.each(node, Self::text),
             (Kind::Source, _) => self.source(node),
             (Kind::Certificates, _) => self.each(node, |layer, item| {
                 if !item.literal().is_some_and(|text| text.contains("-----BEGIN")) {

@@ -48,10 +48,13 @@ fn drop_release_of_other_os(lower: &mut Node<Expr>, upper: &Node<Expr>) {
     }
 }
 
-/// A later login replaces an earlier one whole, under `[registries]` or written by hand.
+/// A later login replaces an earlier one whole, under `[proxy]`, under `[registries]` or written by hand.
 fn drop_replaced_logins(lower: &mut Node<Expr>, upper: &Node<Expr>) {
     let has_login =
         |host: &Node<Expr>| LOGIN_KEYS.iter().any(|key| host.get(key).is_some() && host.flag(key) != Some(false));
+    if let Some(proxy) = lower.get_mut("proxy").filter(|_| upper.get("proxy").is_some_and(has_login)) {
+        LOGIN_KEYS.iter().for_each(|key| drop(proxy.take(key)));
+    }
     let declared = upper.entries_at("registries").filter(|(_, host)| has_login(host));
     let replaced: HashSet<&str> =
         declared.map(|(name, _)| name).chain(listed(upper, CREDENTIALS)).map(login_host).collect();

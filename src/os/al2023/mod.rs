@@ -1,9 +1,11 @@
-//! Amazon Linux 2023 for EKS. nodeadm writes containerd's configuration, and cloud-init all other files.
+//! Amazon Linux 2023 for EKS. nodeadm writes containerd's configuration, and cloud-init all other files and the secrets.
 
 mod fragment;
 mod kubelet_keys;
 pub mod node_config;
 pub mod node_role;
+mod proxy;
+mod secrets;
 
 use super::cloud_init::CloudInit;
 use super::files::{WriteOptions, plain};
@@ -12,7 +14,7 @@ use crate::document::toml::write;
 use crate::document::{Node, yaml};
 use crate::plan::Plan;
 use crate::plan::soci::Bypassed;
-use crate::report::{Code, Findings};
+use crate::report::Findings;
 use crate::resolve::passthrough::{PassthroughConfig, PassthroughFile, Syntax, parsed};
 
 pub struct Al2023 {
@@ -83,20 +85,16 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     }
     passthrough::check_keys(&spec, &node_config::SPEC.map(|(key, _)| key), "a NodeConfig's `spec`", findings);
 
-    for (_, _, login) in plan.logins() {
-        let message = "nodeadm logs this login, also to the EC2 console, and writes it into files that every user on the node can read";
-        let hint =
-            "use a login that can only pull, and restrict `ec2:GetConsoleOutput` and host mounts; or use `node-role`";
-        findings.add(Code::ReadableLogin, login, message).hint(hint);
-    }
+    secrets::refuse_in(&spec, findings);
     cloud_init.files.extend(node_role::add(plan, &mut spec, findings));
     let plugin = fragment::plugin_for(&containerd_config, findings);
     fragment::check_layers_are_kept(plan, &containerd_config, plugin, findings);
+    let mut containerd = containerd::configuration(plan, plugin, containerd_config, findings);
+    let proxy = proxy::add(plan, &mut spec, findings);
+    let snapshotter = node_config::soci_switch(&spec).map(|_| "soci-snapshotter");
+    let overlay = secrets::take_from_containerd(&mut containerd);
+    containerd::set_up_services(&mut cloud_init, overlay, proxy.as_ref(), snapshotter);
     let head = [("apiVersion", node_config::API_VERSION), ("kind", node_config::KIND)];
     let head = head.map(|(key, text)| (key, Node::new_text(text, origin)));
-    Al2023 {
-        node_config: Node::new_table(head.into_iter().chain([("spec", spec)]), origin),
-        containerd: containerd::configuration(plan, plugin, containerd_config, findings),
-        cloud_init,
-    }
+    Al2023 { node_config: Node::new_table(head.into_iter().chain([("spec", spec)]), origin), containerd, cloud_init }
 }

@@ -1,6 +1,7 @@
 //! Files and commands as a cloud-config, joined with the user's own.
 
 pub mod mime;
+mod services;
 
 use super::files::{Content, File, TextWriter, Tree, TreeFile, WriteOptions, plain};
 use super::passthrough;
@@ -27,15 +28,27 @@ const COMMON_KEYS: [&str; 14] = [
 pub struct CloudInit {
     pub files: Vec<File>,
     /// Lines for a shell. Nothing from a spec is ever part of one.
-    pub commands: Vec<String>,
+    commands: Vec<String>,
+    /// Lines that run before any file is written. A tree does without them.
+    boot_commands: Vec<String>,
+    /// The line that gives the proxy to the commands after it.
+    proxy_command: Option<String>,
     pub user_config: PassthroughConfig,
-    origin: Origin,
+    /// The spec as a whole.
+    pub origin: Origin,
 }
 
 impl CloudInit {
     /// Starts with the trust store. cloud-init's own `ca_certs` is skipped on many distributions.
     pub fn new(plan: &Plan<'_>, user_config: PassthroughConfig) -> Self {
-        let mut setup = Self { files: Vec::new(), commands: Vec::new(), user_config, origin: plan.origin.clone() };
+        let mut setup = Self {
+            files: Vec::new(),
+            commands: Vec::new(),
+            boot_commands: Vec::new(),
+            proxy_command: None,
+            user_config,
+            origin: plan.origin.clone(),
+        };
         if let Some(pem) = plan.trusted_pem() {
             let script = include_str!("../../../templates/node/install-cas.sh");
             setup.files = vec![File::new(TRUST, Content::Text, pem), File::fixed(TRUST_SCRIPT, script, plan.origin)];
@@ -93,7 +106,11 @@ impl CloudInit {
             text: file.text(write_text),
             mode: file.mode(),
         };
-        Tree { files: self.files.iter().map(file).collect(), commands: self.commands.clone() }
+        Tree {
+            files: self.files.iter().map(file).collect(),
+            commands: self.commands.clone(),
+            proxy_command: self.proxy_command.clone(),
+        }
     }
 
     /// The cloud-config for a MIME message in which the user's files are parts of their own.
@@ -117,9 +134,11 @@ impl CloudInit {
             ];
             Node::new_table(fields.map(|(key, text)| (key, Node::new_text(text, &file.data.origin))), &file.data.origin)
         };
+        let line = |line: &String| Node::new_text(line.as_str(), origin);
         let lists = [
+            ("bootcmd", Node::new_list(self.boot_commands.iter().map(line), origin)),
             ("write_files", Node::new_list(self.files.iter().map(entry), origin)),
-            ("runcmd", Node::new_list(self.commands.iter().map(|line| Node::new_text(line.as_str(), origin)), origin)),
+            ("runcmd", Node::new_list(self.commands.iter().chain(&self.proxy_command).map(line), origin)),
         ];
         let merge_how = ["merge_how", "merge_type"].iter().all(|key| user_config.get(key).is_none());
         let merge_how = merge_how.then(|| ("merge_how", Node::new_text(MERGE_HOW, origin)));

@@ -3,11 +3,13 @@
 pub mod pulls;
 
 use super::cloud_init::CloudInit;
-use super::files::{Content, File, TlsFiles, login_table, path_of};
+use super::files::{Content, File, TlsFiles, login_table};
+use super::systemd::{DropIn, PROXY_FILE};
 use crate::document::{Node, Value};
 use crate::model::registry::folder_name;
 use crate::model::{Os, v};
 use crate::plan::Plan;
+use crate::plan::proxy::{Cluster, PlannedProxy};
 use crate::plan::routing::{Hop, Route};
 use crate::report::{Code, Findings, Origin, Severity};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
@@ -21,10 +23,8 @@ pub const IMAGES: &str = "io.containerd.cri.v1.images";
 pub const RUNTIME: &str = "io.containerd.cri.v1.runtime";
 
 const TLS_FOLDER: &str = "/etc/containerd/pki";
-const SCRIPT: &str = "/etc/bootdata/configure-containerd.sh";
-const DROP_IN: &str = "/etc/systemd/system/containerd.service.d/50-bootdata.conf";
+const SCRIPT: &str = "/etc/bootdata/start-containerd.sh";
 
-/// The drop-in runs the script at each start, so it does not matter when containerd is installed or configured.
 pub fn on_any_linux(
     plan: &Plan<'_>,
     containerd_config: PassthroughConfig,
@@ -33,32 +33,66 @@ pub fn on_any_linux(
 ) -> CloudInit {
     let mut setup = CloudInit::new(plan, cloud_config);
     setup.files.extend(registry_files(plan, findings));
-    setup.files.extend([
-        File::new(OVERLAY, Content::Toml, version_2(plan, containerd_config, findings)).private(),
-        File::fixed(SCRIPT, include_str!("../../../templates/node/configure-containerd.sh"), plan.origin),
-        File::fixed(DROP_IN, &format!("[Service]\nExecStartPre=/bin/sh {SCRIPT}\n"), plan.origin),
-    ]);
-    setup.commands.push(format!(
-        "if command -v containerd > /dev/null; then sh {SCRIPT}; systemctl daemon-reload; systemctl restart containerd; fi"
-    ));
+    let (overlay, proxy) = (version_2(plan, containerd_config, findings), plan.proxy(Cluster::default(), findings));
+    set_up_services(&mut setup, Some(overlay), proxy.as_ref(), None);
     setup
+}
+
+/// Gives containerd the keys of `overlay`, and gives the proxy to it, the kubelet and any `snapshotter`. All other files
+/// must be in `setup` already.
+///
+/// The script runs at each start and changes no file of the node's, so containerd may be installed or configured later.
+pub fn set_up_services(
+    setup: &mut CloudInit,
+    overlay: Option<Node>,
+    proxy: Option<&PlannedProxy<'_>>,
+    snapshotter: Option<&'static str>,
+) {
+    proxy.into_iter().for_each(|proxy| setup.add_proxy(proxy));
+    let containerd = match overlay {
+        Some(overlay) => {
+            let script =
+                File::fixed(SCRIPT, include_str!("../../../templates/node/start-containerd.sh"), &setup.origin);
+            setup.files.extend([File::new(OVERLAY, Content::Toml, overlay).private(), script]);
+            starts_through_script(proxy.is_some())
+        }
+        None if proxy.is_some() => DropIn::for_proxy("containerd"),
+        None => return,
+    };
+    let others = ["kubelet"].into_iter().chain(snapshotter).filter(|_| proxy.is_some()).map(DropIn::for_proxy);
+    let drop_ins: Vec<DropIn> = [containerd].into_iter().chain(others).collect();
+    setup.add_services(&Vec::from_iter(drop_ins.iter().map(|drop_in| drop_in.service)), &drop_ins);
+}
+
+/// On some distributions containerd starts while cloud-init writes the files, so it waits for the last of them. That
+/// wait must be able to start without the proxy's file.
+fn starts_through_script(has_proxy: bool) -> DropIn {
+    let lines = [
+        "SyslogIdentifier=containerd".to_owned(),
+        format!("ExecStartPre=/bin/sh -c \"until [ -s {SCRIPT} ]; do sleep 1; done\""),
+        "ExecStart=".to_owned(),
+        format!("ExecStart=/bin/sh {SCRIPT}"),
+    ];
+    let proxy = has_proxy.then(|| format!("EnvironmentFile=-{PROXY_FILE}"));
+    DropIn { service: "containerd", lines: lines.into_iter().chain(proxy).collect() }
 }
 
 /// The `hosts.toml` files, and the certificates and keys that they name.
 pub fn registry_files(plan: &Plan<'_>, findings: &mut Findings) -> Vec<File> {
+    let tls_files = TlsFiles::new(TLS_FOLDER, plan);
     let routes = plan.routing.routes.iter().filter(|route| !route.is_implied);
-    let mut files: Vec<File> = routes.map(|route| hosts_file(route, plan, findings)).collect();
-    files.extend(TlsFiles::of_all(TLS_FOLDER, plan));
+    let mut files: Vec<File> = routes.map(|route| hosts_file(route, plan, &tls_files, findings)).collect();
+    files.extend(tls_files.into_files());
     files
 }
 
 /// Only a host in `server` ends a route: without that key the upstream comes last, whatever else the file says.
-fn hosts_file(route: &Route<'_>, plan: &Plan<'_>, findings: &mut Findings) -> File {
+fn hosts_file(route: &Route<'_>, plan: &Plan<'_>, tls_files: &TlsFiles, findings: &mut Findings) -> File {
     let (mut hops, goes_on) = route.explicit_hops();
     let last = if goes_on { None } else { hops.pop() };
     let mut root = Node::new_table(last.map(|hop| ("server", Node::new_text(hop.url(), &hop.origin))), &route.origin);
     if let Some(hop) = last {
-        root.combine(host_table(hop, route), findings);
+        root.combine(host_table(hop, route, tls_files), findings);
     }
     // Even an empty `[host]` is written: without one, containerd before 1.7.32 discards the file.
     let mut hosts = Node::new_table([], &route.origin);
@@ -68,7 +102,7 @@ fn hosts_file(route: &Route<'_>, plan: &Plan<'_>, findings: &mut Findings) -> Fi
         if !is_version_2 {
             check_for_version_1(hop, findings);
         }
-        hosts.set(&hop.url(), host_table(hop, route));
+        hosts.set(&hop.url(), host_table(hop, route, tls_files));
     }
     root.set("host", hosts);
     File::new(format!("{HOSTS_FOLDER}/{}/hosts.toml", folder_name(&route.registry)), Content::Toml, root)
@@ -84,7 +118,7 @@ pub fn check_for_version_1(hop: &Hop<'_>, findings: &mut Findings) {
     }
 }
 
-fn host_table(hop: &Hop<'_>, route: &Route<'_>) -> Node {
+fn host_table(hop: &Hop<'_>, route: &Route<'_>, tls_files: &TlsFiles) -> Node {
     let origin = &hop.origin;
     let mut table = Node::new_table([], origin);
     if hop.has_own_path() || !hop.root.as_ref().is_ok_and(|root| root.host.to_string() == route.registry) {
@@ -94,13 +128,13 @@ fn host_table(hop: &Hop<'_>, route: &Route<'_>) -> Node {
         table.set("override_path", Node::new_flag(true, origin));
     }
     let Some(settings) = hop.tls() else { return table };
-    let files = TlsFiles::new(TLS_FOLDER, settings);
-    if let Some(ca) = &files.ca {
-        table.set("ca", path_of(ca));
+    let files = tls_files.of(settings);
+    if let Some(ca) = files.ca {
+        table.set("ca", ca);
     }
-    if let Some(pair) = &files.client {
-        let origin = &pair[0].data.origin;
-        table.set("client", Node::new_list([Node::new_list(pair.iter().map(path_of), origin)], origin));
+    if let Some(pair) = files.client {
+        let origin = pair[0].origin.clone();
+        table.set("client", Node::new_list([Node::new_list(pair, &origin)], &origin));
     }
     if let Some(origin) = &settings.skip_verify {
         table.set("skip_verify", Node::new_flag(true, origin));

@@ -1,12 +1,15 @@
 //! Flatcar: an Ignition config.
 
+mod proxy;
+
 use super::containerd::{self, CRI};
 use super::files::{Content, File, TextWriter, plain};
-use super::passthrough;
+use super::{passthrough, systemd};
 use crate::base::base64;
 use crate::document::{Node, Value};
 use crate::model::{Version, v};
 use crate::plan::Plan;
+use crate::plan::proxy::Cluster;
 use crate::report::{Code, Findings, Origin, Severity};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 use crate::secret::Text;
@@ -16,6 +19,7 @@ pub const TRUST_FOLDER: &str = "/etc/ssl/certs";
 const IGNITION: Version = v(3, 3, 0);
 const KEYS: [&str; 5] = ["ignition", "kernelArguments", "passwd", "storage", "systemd"];
 
+const TRUST_SERVICE: &str = "bootdata-trust.service";
 const TRUST_UNIT: &str = "[Unit]\nDescription=Add bootdata's CAs to the trust store\nBefore=containerd.service\n\n\
                           [Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/usr/sbin/update-ca-certificates\n\n\
                           [Install]\nWantedBy=multi-user.target\n";
@@ -44,7 +48,7 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
         Node::new_list([texts(&[("name", "50-bootdata.conf"), ("contents", &selects_config)])], origin),
     );
     if !trusted.is_empty() {
-        let unit = units.push_mut(texts(&[("name", "bootdata-trust.service"), ("contents", TRUST_UNIT)]));
+        let unit = units.push_mut(texts(&[("name", TRUST_SERVICE), ("contents", TRUST_UNIT)]));
         unit.set("enabled", Node::new_flag(true, origin));
     }
     let trust_file = |(pem, number)| File::new(format!("{TRUST_FOLDER}/bootdata-{number}.pem"), Content::Text, pem);
@@ -58,6 +62,11 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     let mut ignition = newer_version(version, origin, findings).under(&["ignition", "version"]);
     ignition.combine(Node::new_list(units, origin).under(&["systemd", "units"]), findings);
     ignition.combine(user_config, findings);
+    if let Some(proxy) = plan.proxy(Cluster::default(), findings) {
+        files.push(systemd::proxy_file(&proxy));
+        proxy::add(&mut ignition, &proxy, findings);
+        proxy::add_for_downloads(&mut ignition, &proxy, plan.trusted_pem(), findings);
+    }
     Flatcar { ignition, files }
 }
 

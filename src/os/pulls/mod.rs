@@ -1,5 +1,6 @@
 //! How each program on a node routes a pull. The models read what the node is given, never a spec.
 
+mod environment;
 pub mod files;
 pub mod node_files;
 mod root;
@@ -187,7 +188,6 @@ pub struct PullConfig {
     /// The image patterns of the kubelet's ECR credential provider, as far as the node is known to have one.
     pub ecr_patterns: Vec<String>,
     pub has_soci: bool,
-    #[cfg_attr(not(feature = "probe"), expect(dead_code))]
     pub proxy: Option<Proxy>,
 }
 
@@ -213,6 +213,14 @@ impl PullConfig {
     pub fn cas_of<'a>(&'a self, hop: &'a Hop) -> impl Iterator<Item = &'a Pem> {
         let is_verified = !hop.tls.skips_verification && (!hop.root.is_plain_http() || hop.tries_https_first);
         hop.tls.cas.iter().chain(&self.trusted).filter(move |_| is_verified)
+    }
+
+    /// Whether the requests to this hop go through the proxy, if that is known.
+    pub fn is_proxied(&self, hop: &Hop) -> Option<bool> {
+        let Some(proxy) = self.proxy.as_ref().filter(|_| !hop.is_blocked) else { return Some(false) };
+        // Any registry that has no entry of its own is taken to be outside.
+        let name = if hop.root.host == WILDCARD { "registry.invalid" } else { &hop.root.host };
+        proxy.is_used_for(hop.root.scheme?, &name.parse().ok()?)
     }
 
     /// Returns a route for each puller that the node has.

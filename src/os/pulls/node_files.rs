@@ -4,11 +4,11 @@ use flate2::read::MultiGzDecoder;
 use percent_encoding::percent_decode_str;
 
 use super::files::{self, Files, InMemoryFiles};
-use super::{Pem, PullConfig};
+use super::{Pem, PullConfig, environment};
 use crate::base::{base64, read_bounded};
 use crate::document::{Node, yaml};
 use crate::model::registry::ecr;
-use crate::model::{Os, Target, Version};
+use crate::model::{Os, Proxy, Target, Version};
 use crate::os::al2023::node_config::soci_switch;
 use crate::os::al2023::node_role::provider_flag;
 use crate::os::cloud_init::{self, CloudInit};
@@ -16,6 +16,7 @@ use crate::os::containerd::pulls::config::Config;
 use crate::os::containerd::{self, CRI, IMAGES, OVERLAY};
 use crate::os::files::File;
 use crate::os::rancher::{self, REGISTRIES};
+use crate::os::systemd::UNIT_FOLDER;
 use crate::os::{flatcar, talos};
 use crate::report::{Code, Findings, Origin};
 use crate::resolve::passthrough::Syntax;
@@ -36,6 +37,8 @@ pub struct NodeFiles {
     /// The path that the kubelet is given for the file of its credential providers.
     provider_file: Option<String>,
     has_soci: bool,
+    /// The tables of variables that nodeadm gives to containerd.
+    environment: Vec<Node>,
     pub talos: Vec<Node>,
 }
 
@@ -73,6 +76,8 @@ impl NodeFiles {
 
     pub fn add_node_config(&mut self, node_config: &Node) {
         self.has_soci |= node_config.get("spec").and_then(soci_switch).is_some();
+        let tables = ["spec.instance.environment.default", "spec.instance.environment.containerd"];
+        self.environment.extend(tables.iter().filter_map(|path| node_config.at(path)).cloned());
         if let Some((_, path)) = node_config.get("spec").and_then(provider_flag) {
             self.provider_file = Some(path.to_owned());
         }
@@ -109,6 +114,15 @@ impl NodeFiles {
     }
 
     pub fn add_ignition(&mut self, config: &Node) {
+        for (unit, name) in config.items_at("systemd.units").iter().filter_map(|it| Some((it, it.expose_at("name")?))) {
+            let drop_ins = unit.items_at("dropins").iter();
+            let drop_ins = drop_ins.filter_map(|it| Some((it, format!("{name}.d/{}", it.expose_at("name")?))));
+            for (file, path) in drop_ins.chain([(unit, name.to_owned())]) {
+                if let Some(contents) = file.get("contents") {
+                    self.add_file(&format!("{UNIT_FOLDER}/{path}"), contents.clone());
+                }
+            }
+        }
         for file in config.items_at("storage.files") {
             let from_url = |source: &Node| {
                 let (head, data) = source.expose()?.strip_prefix("data:")?.split_once(',')?;
@@ -147,6 +161,8 @@ impl NodeFiles {
         let rancher = ["/etc/rancher/k3s", "/etc/rancher/rke2"]
             .into_iter()
             .find_map(|root| Some((root, self.files.read(&format!("{root}/{REGISTRIES}"))?)));
+        let proxy =
+            self.proxy(rancher.as_ref().map(|(root, _)| if root.ends_with("k3s") { Os::K3s } else { Os::Rke2 }));
         let runtime = if let Some((root, registries)) = rancher {
             let drop_ins = self
                 .files
@@ -170,7 +186,24 @@ impl NodeFiles {
         Some(PullConfig {
             ecr_patterns: self.ecr_patterns(findings),
             has_soci: self.has_soci,
+            proxy,
             ..PullConfig::of(runtime, self.trusted)
+        })
+    }
+
+    /// The proxy of containerd, which runs within the service of `rancher` if the node has that.
+    fn proxy(&self, rancher: Option<Os>) -> Option<Proxy> {
+        let Some(os) = rancher else {
+            return Proxy::of_environment(&environment::of_service("containerd", &self.environment, &[], &self.files));
+        };
+        rancher::services(os).into_iter().find_map(|service| {
+            let folders = ["/etc/default", "/etc/sysconfig"].map(|folder| format!("{folder}/{service}"));
+            let unit_files = [&folders[..], &[format!("{UNIT_FOLDER}/{service}.service.env")]].concat();
+            let mut variables = environment::of_service(service, &[], &unit_files, &self.files);
+            for (name, value) in variables.clone().entries() {
+                name.strip_prefix("CONTAINERD_").into_iter().for_each(|name| variables.set(name, value.clone()));
+            }
+            Proxy::of_environment(&variables)
         })
     }
 
@@ -185,7 +218,7 @@ impl NodeFiles {
                 Config { remarks: vec![remark], ..Config::with_hosts_folder() }
             }
         };
-        if overlay.is_some() {
+        if overlay.is_some() && self.nodeadm.is_none() {
             // Our script takes these out.
             config = Config { logins: config.logins, pause_image: config.pause_image, ..Config::default() };
         }

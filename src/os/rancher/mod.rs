@@ -7,12 +7,15 @@ pub mod pulls;
 
 use super::cloud_init::CloudInit;
 use super::containerd;
-use super::files::{Content, File, TextWriter, TlsFiles, login_table, path_of};
+use super::files::{Content, File, TextWriter, TlsFiles, login_table};
+use super::systemd::DropIn;
 use crate::base::{Keyword, base64};
 use crate::document::Node;
+use crate::model::proxy::DEFAULT_CLUSTER_DOMAIN;
 use crate::model::registry::{Login, WILDCARD, api_host};
-use crate::model::{Version, v};
+use crate::model::{Os, Version, v};
 use crate::plan::Plan;
+use crate::plan::proxy::Cluster;
 use crate::plan::routing::{ContactedHost, Hop, Route};
 use crate::report::{Code, Findings, Origin, Severity};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
@@ -43,12 +46,12 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
             registries.combine(endpoints.under(&["mirrors", &route.registry, "endpoint"]), findings);
         }
     }
-    let tls_folder = format!("{root}/pki");
+    let tls_files = TlsFiles::new(&format!("{root}/pki"), plan);
     for (host, contact) in plan.routing.contacts.iter().filter(|(_, contact)| has_config(contact)) {
-        registries.combine(config(contact, &tls_folder, findings).under(&["configs", host]), findings);
+        registries.combine(config(contact, &tls_files, findings).under(&["configs", host]), findings);
     }
     setup.files.push(File::new(format!("{root}/{REGISTRIES}"), Content::Yaml, registries).private());
-    setup.files.extend(TlsFiles::of_all(&tls_folder, plan));
+    setup.files.extend(tls_files.into_files());
 
     let switch = any_fallback_off.map(|origin| (NO_FALLBACK, Node::new_flag(true, origin)));
     let pause_image = plan.registries.pause_image.clone().map(|image| ("pause-image", image));
@@ -65,12 +68,34 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
             .hint("remove it; `[mirrors]` and `fallback` say where pulls go");
     }
     flags.combine(user_config, findings);
+    let services = services(plan.target.os());
+    let drop_ins =
+        if add_proxy(&mut setup, plan, &flags, findings) { &services.map(DropIn::for_proxy)[..] } else { &[] };
     if flags.has_entries() {
         setup.files.push(File::new(format!("{root}/config.yaml.d/50-bootdata.yaml"), Content::Yaml, flags).private());
     }
-    // A pattern matches only units that are loaded, so this passes before the installation too.
-    setup.commands.push(format!("systemctl try-restart '{program}*.service'"));
+    setup.add_services(&services, drop_ins);
     setup
+}
+
+/// The services that the installer makes, for a server and for an agent.
+pub fn services(os: Os) -> [&'static str; 2] {
+    if os == Os::Rke2 { ["rke2-server", "rke2-agent"] } else { ["k3s", "k3s-agent"] }
+}
+
+/// Returns whether there is a proxy. The whole service gets it, and not only its containerd, since RKE2 pulls its
+/// runtime by itself. Both programs add the ranges of pods and services to `NO_PROXY`.
+fn add_proxy(setup: &mut CloudInit, plan: &Plan<'_>, flags: &Node, findings: &mut Findings) -> bool {
+    let domain = flags.get("cluster-domain").cloned().unwrap_or(Node::new_text(DEFAULT_CLUSTER_DOMAIN, plan.origin));
+    let cluster = Cluster { api_server: flags.get("server"), domain: Some(domain), ranges: Vec::new() };
+    let Some(proxy) = plan.proxy(cluster, findings) else { return false };
+    if let Some(secret) = proxy.settings.secret().filter(|_| plan.target.os() == Os::Rke2) {
+        let message = "RKE2 copies the proxy's login into its static pods, for all who may read pods in `kube-system`";
+        let hint = "restrict that right and allow this code, or have the proxy admit the nodes by their addresses";
+        findings.add(Code::ReadableLogin, secret, message).hint(hint).stops_output(false);
+    }
+    setup.add_proxy(&proxy);
+    true
 }
 
 fn has_config(contact: &ContactedHost<'_>) -> bool {
@@ -110,16 +135,16 @@ fn endpoints(plan: &Plan<'_>, route: &Route<'_>, has_switch: bool) -> Option<Nod
     Some(Node::new_list(urls, &route.origin))
 }
 
-fn config(contact: &ContactedHost<'_>, tls_folder: &str, findings: &mut Findings) -> Node {
+fn config(contact: &ContactedHost<'_>, tls_files: &TlsFiles, findings: &mut Findings) -> Node {
     let settings = contact.settings;
     let mut entry = Node::new_table([], &settings.origin);
     if let Some((login, origin)) = &settings.login {
         entry.set("auth", auth(login, origin, findings));
     }
     if contact.uses_tls_settings {
-        let files = TlsFiles::new(tls_folder, settings);
-        let client = ["cert_file", "key_file"].into_iter().zip(files.client.iter().flatten());
-        let paths = files.ca.iter().map(|ca| ("ca_file", ca)).chain(client).map(|(key, file)| (key, path_of(file)));
+        let files = tls_files.of(settings);
+        let client = ["cert_file", "key_file"].into_iter().zip(files.client.into_iter().flatten());
+        let paths = files.ca.into_iter().map(|ca| ("ca_file", ca)).chain(client);
         let skip = settings.skip_verify.iter().map(|origin| ("insecure_skip_verify", Node::new_flag(true, origin)));
         entry.set("tls", Node::new_table(paths.chain(skip), &settings.origin));
     }

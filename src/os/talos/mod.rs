@@ -11,8 +11,10 @@ use super::passthrough;
 use crate::base::base64;
 use crate::document::toml::write;
 use crate::document::{Node, Value, yaml};
+use crate::model::proxy::DEFAULT_CLUSTER_DOMAIN;
 use crate::model::{Version, v};
 use crate::plan::Plan;
+use crate::plan::proxy::Cluster;
 use crate::plan::routing::{Hop, Route};
 use crate::report::{Code, Findings, Origin};
 use crate::resolve::HostSettings;
@@ -59,7 +61,30 @@ pub fn emit(plan: &Plan<'_>, user_config: PassthroughConfig, findings: &mut Find
     if let Some(image) = &plan.registries.pause_image {
         patch.main.combine(pause_image(image, plan), patch.findings);
     }
-    patch.with(user_config)
+    let mut documents = patch.with(user_config);
+    add_proxy(&mut documents, plan, findings);
+    documents
+}
+
+fn add_proxy(documents: &mut Vec<Node>, plan: &Plan<'_>, findings: &mut Findings) {
+    let main = documents.first().filter(|first| first.get("kind").is_none());
+    let at = |path: &str| main?.at(path);
+    let default_domain = Node::new_text(DEFAULT_CLUSTER_DOMAIN, plan.origin);
+    let subnets = ["cluster.network.podSubnets", "cluster.network.serviceSubnets"].into_iter().filter_map(at);
+    let cluster = Cluster {
+        api_server: at("cluster.controlPlane.endpoint"),
+        domain: Some(at("cluster.network.dnsDomain").cloned().unwrap_or(default_domain)),
+        ranges: subnets.flat_map(Node::items).collect(),
+    };
+    let Some(proxy) = plan.proxy(cluster, findings) else { return };
+    let of_documents = documents.iter().filter_map(|it| it.at("machine.env").or(it.get("variables")));
+    of_documents.for_each(|variables| passthrough::refuse_own_proxy(variables, &proxy, findings));
+    let mut variables = Node::new_table([], &proxy.settings.origin);
+    proxy.variables().into_iter().for_each(|(name, value)| variables.set(&name.to_ascii_lowercase(), value));
+    if main.is_none() {
+        documents.insert(0, Node::new_table([], plan.origin));
+    }
+    documents[0].merge(variables.under(&["machine", "env"]));
 }
 
 pub fn write(documents: &[Node], write_text: TextWriter) -> String {

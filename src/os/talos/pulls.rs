@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::CONTAINERD_2;
 use crate::base::base64;
 use crate::document::Node;
-use crate::model::Version;
 use crate::model::registry::{Login, Scheme, WILDCARD, api_host, folder_name};
+use crate::model::{Proxy, Version};
 use crate::os::containerd;
 use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
 use crate::os::pulls::{ApiRoot, Credential, Pem, PullConfig, Tls};
@@ -85,7 +85,8 @@ pub fn read(documents: &[Node], release: Option<Version>, findings: &mut Finding
     }
     let roots = documents.iter().filter(|document| document.expose_at("kind") == Some("TrustedRootsConfig"));
     let trusted = roots.filter_map(|it| Some(pem(it.expose_at("name")?.to_owned(), it.get("certificates")?)));
-    PullConfig::of(runtime, trusted.collect())
+    let mut environments = documents.iter().filter_map(|it| it.at("machine.env").or(it.get("variables")));
+    PullConfig { proxy: environments.find_map(Proxy::of_environment), ..PullConfig::of(runtime, trusted.collect()) }
 }
 
 fn read_tls(host: &str, table: &Node) -> Tls {

@@ -77,7 +77,7 @@ impl PassthroughConfig {
         let mut config = Self::none(&node.origin);
         for (key, entry) in node.entries() {
             if inner_key == Some(key) {
-                config.inner = Some(Box::new(Self::read(Some(entry), None, spec, resolver)));
+                config.set_inner(Self::read(Some(entry), None, spec, resolver));
             } else if key == "from" {
                 config.files = entry.items().iter().map(|item| PassthroughFile::read(item, resolver)).collect();
             } else {
@@ -85,6 +85,10 @@ impl PassthroughConfig {
             }
         }
         config
+    }
+
+    pub fn set_inner(&mut self, inner: Self) {
+        self.inner = Some(Box::new(inner));
     }
 
     pub fn take_inner(&mut self) -> Self {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use serde_json::Value;
 
 use super::containerd::as_bottlerocket_does;
-use super::node::Node;
+use super::image::Image;
 use super::proxy::Proxy;
 use super::registries::{Registries, Setup};
 use super::web::{self, Requests};
@@ -55,7 +55,7 @@ impl Network {
 
     /// Pulls an image of each upstream, and returns how many of the pulls succeed.
     fn pull_with(&self, settings: &Value) -> usize {
-        let node = Node::new(&self.registries);
+        let node = Image::new(&self.registries).boot_without_user_data();
         as_bottlerocket_does(settings, &node);
         UPSTREAMS.iter().filter(|(registry, _)| node.pull(&format!("{registry}/team/app:1")).is_ok()).count()
     }

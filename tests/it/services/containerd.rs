@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::debian;
+use super::image::Image;
 use super::node::Node;
 use super::registries::{Registries, Setup};
 use crate::support::{Authority, CANARY, Sandbox, decoded, entries};
@@ -71,42 +72,54 @@ fn assert_routes(node: &Node, registries: &Registries) {
     );
 }
 
-/// Boots twice on top of the node's own files, and returns what containerd then reads.
-fn boots_on(own_files: &[(&str, &str)]) -> (Node, String) {
-    let (registries, sandbox) = fleet();
-    let node = Node::new(&registries);
-    for (path, text) in own_files {
-        node.write(&format!("/etc/containerd/{path}"), text);
+/// Boots on top of the node's own files, with each containerd, and passes the node and its settings to `check`.
+fn boots_on(own_files: &[(&str, &str)], check: impl Fn(&Node, &str)) {
+    for prepare in [std::convert::identity, Image::with_containerd_2] {
+        let (registries, sandbox) = fleet();
+        let mut image = prepare(Image::new(&registries)).run("rm /etc/containerd/config.toml");
+        for (path, text) in own_files {
+            image = image.write(&format!("/etc/containerd/{path}"), text);
+        }
+        let node = image.boot(&sandbox.run("render node.toml --os cloud-init --strict").ok().bytes);
+        assert_routes(&node, &registries);
+        for (path, text) in own_files {
+            assert_eq!(node.read(&format!("/etc/containerd/{path}")), *text);
+        }
+        check(&node, &node.containerd_settings());
     }
-    let run = sandbox.run("render node.toml --os cloud-init --strict");
-    let first = node.boot(&run.ok().bytes).read("/etc/containerd/config.toml");
-    assert_eq!(node.boot(&run.bytes).read("/etc/containerd/config.toml"), first);
-    assert_eq!(node.mode("/etc/containerd/config.toml"), 0o600);
-    assert_routes(&node, &registries);
-    let settings = node.containerd_settings();
-    (node, settings)
 }
 
 #[test]
-#[ignore = "needs containerd"]
+#[ignore = "needs a node"]
 fn cloud_init_keeps_debians_configuration() {
     let stock = std::fs::read_to_string(debian("etc/containerd/config.toml")).unwrap();
-    let (node, settings) = boots_on(&[("config.toml", &stock)]);
-    assert!(settings.contains("\"/usr/lib/cni\"") && settings.contains("/var/lib/containerd/opt"), "{settings}");
-    assert_eq!(node.read("/etc/containerd/config.own"), stock);
+    boots_on(&[("config.toml", &stock)], |node, settings| {
+        assert!(settings.contains("\"/usr/lib/cni\"") && settings.contains("/var/lib/containerd/opt"), "{settings}");
+        node.assert_keeps_its_secrets();
+    });
 }
 
 #[test]
-#[ignore = "needs containerd"]
+#[ignore = "needs a node"]
 fn cloud_init_needs_no_configuration_and_survives_a_later_one() {
-    let (node, _) = boots_on(&[]);
-    node.run(
-        "containerd config default | sed 's/SystemdCgroup = false/SystemdCgroup = true/; s/^oom_score = 0/oom_score = 7/' \
-         > /etc/containerd/config.toml; systemctl restart containerd",
-    );
-    let settings = node.containerd_settings();
-    assert!(settings.contains("oom_score = 7") && !settings.contains("SystemdCgroup = false"), "{settings}");
-    assert!(settings.contains("config_path = \"/etc/containerd/certs.d\"") && settings.contains(CANARY), "{settings}");
+    boots_on(&[], |node, _| {
+        node.run(
+            "containerd config default | sed 's/SystemdCgroup = false/SystemdCgroup = true/; s/^oom_score = 0/oom_score = 7/' \
+             > /etc/containerd/config.toml; systemctl restart containerd",
+        );
+        let settings = node.containerd_settings();
+        assert!(settings.contains("oom_score = 7") && !settings.contains("SystemdCgroup = false"), "{settings}");
+        assert!(
+            settings.contains("config_path = \"/etc/containerd/certs.d\"") && settings.contains(CANARY),
+            "{settings}"
+        );
+    });
+}
+
+#[test]
+#[ignore = "needs a node"]
+fn cloud_init_takes_an_empty_configuration() {
+    boots_on(&[("config.toml", "")], |_, settings| assert!(settings.contains(CANARY), "{settings}"));
 }
 
 const CUSTOMISED: &str = r#"
@@ -129,46 +142,45 @@ containerd.runtimes.runc = { runtime_type = "io.containerd.runc.v2", options = {
 "#;
 
 #[test]
-#[ignore = "needs containerd"]
+#[ignore = "needs a node"]
 fn cloud_init_keeps_a_customised_configuration() {
-    let (_, settings) = boots_on(&[("config.toml", CUSTOMISED)]);
-    for kept in ["SystemdCgroup = true", "oom_score = 7", "kept-user"] {
-        assert!(settings.contains(kept), "{kept}: {settings}");
-    }
-    assert!(!settings.contains("stale") && !settings.contains("https://old.example"), "{settings}");
+    boots_on(&[("config.toml", CUSTOMISED)], |_, settings| {
+        for kept in ["SystemdCgroup = true", "oom_score = 7", "kept-user"] {
+            assert!(settings.contains(kept), "{kept}: {settings}");
+        }
+        assert!(!settings.contains("stale") && !settings.contains("https://old.example"), "{settings}");
+    });
 }
 
 #[test]
-#[ignore = "needs containerd"]
+#[ignore = "needs a node"]
 fn cloud_init_keeps_imports_alive() {
-    let main = "version = 2\nimports = [\"/etc/containerd/conf.d/*.toml\"]\n";
-    let (node, settings) = boots_on(&[("config.toml", main), ("conf.d/a.toml", CUSTOMISED)]);
-    assert!(settings.contains("SystemdCgroup = true"), "{settings}");
-    node.run("sed -i 's/^temp = .*/temp = \"\\/run\"/' /etc/containerd/config.toml; systemctl restart containerd");
-    assert!(
-        !node.read("/etc/containerd/config.own").contains(CANARY)
-            && node.containerd_settings().contains("temp = \"/run\"")
-    );
-    node.write("/etc/containerd/conf.d/b.toml", "version = 2\noom_score = 9\n").run("systemctl restart containerd");
-    let settings = node.containerd_settings();
-    assert!(settings.contains("oom_score = 9") && settings.contains(CANARY), "{settings}");
+    let main = "version = 2\nimports = [\n  \"conf.d/a.toml\",\n  \"/etc/containerd/conf.d/b*.toml\",\n]\n";
+    boots_on(&[("config.toml", main), ("conf.d/a.toml", CUSTOMISED)], |node, settings| {
+        assert!(settings.contains("SystemdCgroup = true"), "{settings}");
+        node.write("/etc/containerd/conf.d/b.toml", "version = 2\noom_score = 9\n").run("systemctl restart containerd");
+        let settings = node.containerd_settings();
+        assert!(settings.contains("oom_score = 9") && settings.contains(CANARY), "{settings}");
+    });
 }
 
 #[test]
-#[ignore = "needs containerd"]
+#[ignore = "needs a node"]
 fn cloud_init_turns_on_the_cri_that_dockers_package_turns_off() {
-    let (_, settings) = boots_on(&[("config.toml", "disabled_plugins = [\"cri\"]\n")]);
-    assert!(settings.contains("disabled_plugins = []"), "{settings}");
+    boots_on(&[("config.toml", "disabled_plugins = [\"cri\"]\n")], |node, settings| {
+        assert!(settings.contains("disabled_plugins = []"), "{settings}");
+        assert!(node.journal("containerd").contains("bootdata: CRI turned on"));
+    });
 }
 
 #[test]
-#[ignore = "needs containerd"]
+#[ignore = "needs a node"]
 fn containerd_stays_down_on_a_configuration_that_cannot_be_merged() {
-    let (node, _) = boots_on(&[]);
-    node.write("/etc/containerd/config.toml", "version = [\n");
-    assert!(!node.attempt("systemctl restart containerd").status.success());
-    assert_eq!(node.read("/etc/containerd/config.toml"), "version = [\n");
-    assert!(!node.path("/run/containerd.pid").exists());
+    boots_on(&[], |node, _| {
+        node.write("/etc/containerd/config.toml", "version = [\n");
+        assert!(!node.attempt("systemctl restart containerd").status.success());
+        assert!(node.journal("containerd").contains("failed to load TOML"));
+    });
 }
 
 #[test]
@@ -182,7 +194,7 @@ fn the_tree_routes_alike_and_takes_further_keys() {
                    [registries.\"[fd00::5]:5000\"]\nlogin = { value = \"six:six\" }\n";
     let sandbox = sandbox.file("further.toml", further);
     let run = sandbox.run("render node.toml --with further.toml --os containerd --out-dir tree --strict");
-    let node = Node::new(&registries);
+    let node = Image::new(&registries).boot_without_user_data();
     assert_routes(node.install(&sandbox.path("tree"), &run.ok().stderr), &registries);
     let settings = node.containerd_settings();
     for set in ["SystemdCgroup = true", "oom_score = 5", "discard_unpacked_layers = true", "a.b.v2", "[fd00::5]:5000"] {
@@ -194,50 +206,67 @@ fn the_tree_routes_alike_and_takes_further_keys() {
 #[ignore = "needs containerd"]
 fn mime_parts_add_up_with_ours_first() {
     let (registries, sandbox) = fleet();
-    let theirs = "#cloud-config\nwrite_files: [{path: /etc/theirs, content: \"grüß\"}]\nruncmd: [cp /run/systemctl.log /run/seen]\n";
+    let theirs = "#cloud-config\nwrite_files: [{path: /etc/theirs, content: \"grüß\"}]\n\
+                  runcmd: [ls /usr/local/share/ca-certificates > /run/seen]\n";
     let sandbox = sandbox
         .file("theirs.yaml", theirs)
         .file("script.sh", "#!/bin/sh\n# --==BOOTDATA==--\ncp /run/seen /run/script\n")
         .file("own.toml", "cloud-init.from = [\"theirs.yaml\", \"script.sh\"]");
-    let node = Node::new(&registries);
-    node.boot(&sandbox.run("render node.toml --with own.toml --os cloud-init --as mime --encode gzip").ok().bytes);
+    let run = sandbox.run("render node.toml --with own.toml --os cloud-init --as mime --encode gzip");
+    let node = Image::new(&registries).boot(&run.ok().bytes);
     assert_routes(&node, &registries);
-    assert_eq!(node.read("/etc/theirs"), "grüß");
-    assert_eq!(node.read("/run/seen"), "daemon-reload\nrestart containerd\n");
-    assert_eq!(node.read("/run/script"), node.read("/run/seen"));
+    assert_eq!(["/etc/theirs", "/run/script"].map(|path| node.read(path)), ["grüß", "bootdata-1.crt\n"]);
 }
 
-/// nodeadm cannot be run here. The fragment alone stands in for its merge into nodeadm's template.
-#[test]
-#[ignore = "needs containerd"]
-fn al2023_routes_alike() {
-    let (registries, sandbox) = fleet();
-    let run = sandbox.run("render node.toml --os al2023 --allow readable-login --allow ecr-token-to-mirror");
-    let node = Node::new(&registries);
-    let node_config = crate::systems::yaml(&super::validators::mime_parts(&run.ok().stdout())[0].1).remove(0);
-    let fragment = node_config["spec"]["containerd"]["config"].as_str().unwrap();
-    node.write("/etc/containerd/config.toml", &format!("version = 2\n{fragment}"));
-    node.boot(&run.bytes).run("systemctl restart containerd");
-    assert_routes(&node, &registries);
+pub fn node_config(user_data: &str) -> Value {
+    crate::systems::yaml(&super::validators::mime_parts(user_data)[0].1).remove(0)
 }
 
-/// Ignition cannot be run here, so the test writes its files and drop-ins.
+/// nodeadm is not to be had. As it does, this prints the NodeConfig, saves it, writes containerd's configuration and
+/// the default environment where all can read them, and restarts containerd once cloud-init is done.
+pub fn with_nodeadm(image: Image, user_data: &str) -> Image {
+    let config = node_config(user_data);
+    let fragment = config["spec"]["containerd"]["config"].as_str().unwrap();
+    let variables = config["spec"]["instance"]["environment"]["default"].as_object().into_iter().flatten();
+    let environment: String = variables
+        .map(|(name, value)| format!("DefaultEnvironment=\"{name}={}\"\n", value.as_str().unwrap().replace('%', "%%")))
+        .collect();
+    image
+        .write("/etc/eks/config.json", &config.to_string())
+        .write("/etc/containerd/config.toml", &format!("version = 2\n{fragment}"))
+        .write("/etc/systemd/system.conf.d/environment.conf", &format!("[Manager]\n{environment}"))
+        .write(
+            "/etc/systemd/system/nodeadm-run.service",
+            "[Unit]\nAfter=cloud-final.service\n[Service]\nType=oneshot\nExecStart=cat /etc/eks/config.json\n\
+             ExecStart=systemctl restart containerd\n[Install]\nWantedBy=cloud-init.target\n",
+        )
+        .run("systemctl enable nodeadm-run")
+}
+
 #[test]
-#[ignore = "needs containerd"]
+#[ignore = "needs a node"]
+fn al2023_routes_alike_with_no_login_in_the_node_config() {
+    for prepare in [std::convert::identity, Image::with_containerd_2] {
+        let (registries, sandbox) = fleet();
+        let run = sandbox.run("render node.toml --os al2023 --allow ecr-token-to-mirror --strict");
+        let node = with_nodeadm(prepare(Image::new(&registries)), &run.ok().stdout()).boot(&run.bytes);
+        assert_routes(&node, &registries);
+        assert!(node.run("journalctl").contains("NodeConfig"));
+        node.assert_keeps_its_secrets();
+    }
+}
+
+#[test]
+#[ignore = "needs a node"]
 fn flatcar_routes_alike() {
     let (registries, sandbox) = fleet();
-    let config: Value =
-        serde_json::from_slice(&sandbox.run("render node.toml --os flatcar --strict").ok().bytes).unwrap();
-    let node = Node::new(&registries);
-    for file in config["storage"]["files"].as_array().unwrap() {
-        let encoded = file["contents"]["source"].as_str().unwrap().strip_prefix("data:;base64,").unwrap();
-        node.write(file["path"].as_str().unwrap(), &decoded(&encoded.into()));
-    }
-    let drop_in = config["systemd"]["units"][0]["dropins"][0]["contents"].as_str().unwrap();
-    node.write("/etc/systemd/system/containerd.service.d/a.conf", drop_in).run("systemctl restart containerd");
+    let run = sandbox.run("render node.toml --os flatcar --strict");
+    let node = Image::new(&registries).boot_with_ignition(&run.ok().bytes);
     assert_routes(&node, &registries);
+    assert_eq!(node.run("systemctl is-active bootdata-trust"), "active\n");
     let settings = node.containerd_settings();
     assert!(settings.contains("SystemdCgroup = true") && settings.contains("enable_selinux = true"), "{settings}");
+    node.assert_keeps_its_secrets();
 }
 
 /// The OS pastes each value between quotes, unescaped, and puts all CAs into the one trust store.
@@ -266,7 +295,7 @@ pub fn as_bottlerocket_does(settings: &Value, node: &Node) {
     let cas: String = settings["pki"].as_object().into_iter().flatten().map(|(_, it)| decoded(&it["data"])).collect();
     node.write("/etc/ssl/certs/ca-certificates.crt", &cas).write("/etc/containerd/config.toml", &config);
     apply_network(&settings["network"], node);
-    node.run("systemctl restart containerd");
+    node.run("systemctl daemon-reload; systemctl reset-failed containerd; systemctl restart containerd");
 }
 
 /// The rig's own hosts file stands for DNS, so a name in `hosts` takes the place of its line there.
@@ -281,6 +310,8 @@ fn apply_network(network: &Value, node: &Node) {
     if let Some(proxy) = network["https-proxy"].as_str() {
         let excluded = [texts(&network["no-proxy"]), vec!["localhost,127.0.0.1".to_owned()]].concat().join(",");
         node.write("/etc/network/proxy.env", &format!("HTTPS_PROXY={proxy}\nNO_PROXY={excluded}\n"));
+        let drop_in = "[Service]\nEnvironmentFile=/etc/network/proxy.env\n";
+        node.write("/etc/systemd/system/containerd.service.d/proxy.conf", drop_in);
     }
 }
 
@@ -288,7 +319,7 @@ fn apply_network(network: &Value, node: &Node) {
 #[ignore = "needs containerd"]
 fn bottlerocket_routes_alike_with_a_quote_and_a_backslash_in_the_password() {
     let (registries, sandbox) = fleet();
-    let node = Node::new(&registries);
+    let node = Image::new(&registries).boot_without_user_data();
     as_bottlerocket_does(
         &sandbox.run("render node.toml --variant aws-k8s-1.31 --allow ecr-token-to-mirror").settings(),
         &node,
@@ -310,8 +341,7 @@ fn a_client_certificate_reaches_its_mirror_and_a_barred_upstream_stays_unasked()
         registries."strict.example" = { ca = "ca.pem", client-cert = "client.pem", client-key = "client.key" }"#;
     let sandbox = Sandbox::new().file("node.toml", spec).file("ca.pem", &registries.authority.pem);
     let sandbox = sandbox.file("client.pem", client.pem).file("client.key", client.key_pem);
-    let node = Node::new(&registries);
-    node.boot(&sandbox.run("render node.toml --os cloud-init --strict").ok().bytes);
+    let node = Image::new(&registries).boot(&sandbox.run("render node.toml --os cloud-init --strict").ok().bytes);
 
     node.pull("quay.io/team/app:1").unwrap();
     node.pull("quay.io/team/app:2").unwrap_err();
@@ -353,7 +383,6 @@ fn through_karpenter_scripts_keep_their_text_and_run_after_the_cas_are_installed
         .file("d.yaml", "#cloud-config\nwrite_files: [{path: /etc/d, content: ü}]\n");
     let spec = "target = { os = 'al2023', via = 'karpenter' }\ntrust.a = 'ca.pem'\n\
                 al2023.cloud-init.from = ['a.sh', 'b.sh', 'c.sh', 'd.yaml']";
-    let node = Node::new(&registries);
-    node.boot(as_karpenter_passes_it(&sandbox.render(spec).ok().stdout()).as_bytes());
+    let node = Image::new(&registries).boot(as_karpenter_passes_it(&sandbox.render(spec).ok().stdout()).as_bytes());
     assert_eq!([node.read("/etc/seen"), node.read("/etc/d")], ["first 1\ngrüß 1\nlast 1\n", "ü"]);
 }

@@ -8,6 +8,7 @@ use proptest::test_runner::{Config, TestRunner};
 use serde_json::{Map, Value, json};
 
 use super::containerd::as_bottlerocket_does;
+use super::image::Image;
 use super::node::Node;
 use super::registries::{Registries, Setup};
 use crate::explain::hops;
@@ -65,7 +66,7 @@ fn agrees_with_containerd(target: &str, install: impl Fn(&Sandbox, &Node)) {
             if host == PLAIN { Setup { is_plain_http: true, ..Setup::default() } } else { Setup::login("secret") },
         );
     }
-    let (node, tag) = (Node::new(&registries), Cell::new(0));
+    let (node, tag) = (Image::new(&registries).boot_without_user_data(), Cell::new(0));
     let version =
         node.run("containerd --version").split(' ').nth(2).unwrap().split(['~', '+']).next().unwrap().to_owned();
     let one = |spec: Value| {

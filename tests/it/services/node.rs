@@ -1,34 +1,49 @@
-//! A stand-in for a node: namespaces with a private `/etc`, in which real cloud-init and containerd run.
+//! A node that is booted under systemd-nspawn, in the network namespace of the tests.
 
-use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, Command, Output};
+use std::time::Duration;
 
-use super::registries::Registries;
-use super::{debian, tool};
-use crate::support::in_repository;
+use super::image::{Image, PATH, succeed};
+use crate::support::CANARY;
 
 pub struct Node {
-    holder: Child,
+    /// The process id of the node's systemd.
+    init: String,
+    container: Child,
+    image: Image,
 }
 
 impl Node {
-    /// `BOOTDATA_TEST_CONTAINERD` may name another containerd than Debian's.
-    pub fn new(registries: &Registries) -> Self {
-        let containerd = std::env::var("BOOTDATA_TEST_CONTAINERD").unwrap_or_else(|_| debian("usr/bin/containerd"));
-        let mut unshare = Command::new("unshare");
-        unshare.args(["--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]);
-        let holder = unshare.args([&in_repository("tests/rig/enter-node"), &containerd]).stdout(Stdio::piped()).spawn();
-        let mut node = Self { holder: holder.unwrap() };
-        let first_line = BufReader::new(node.holder.stdout.take().unwrap()).lines().next();
-        assert_eq!(first_line.unwrap().unwrap(), "ready");
-        node.write("/etc/hosts", &registries.hosts_file());
+    #[track_caller]
+    pub fn start(image: Image) -> Self {
+        let (init, container) = boot(&image);
+        let node = Self { init, container, image };
+        node.wait_until_booted();
         node
     }
 
+    #[track_caller]
+    pub fn reboot(&mut self) {
+        self.attempt("systemctl poweroff");
+        self.container.wait().unwrap();
+        (self.init, self.container) = boot(&self.image);
+        self.wait_until_booted();
+    }
+
+    /// Fails on a boot that hangs, on a unit that failed, and on a module of cloud-init that failed.
+    #[track_caller]
+    fn wait_until_booted(&self) {
+        let state = self.attempt("timeout 240 systemctl is-system-running --wait");
+        if !state.status.success() {
+            let report = self.run("systemctl list-jobs; systemctl --failed; journalctl --lines 80");
+            panic!("the node is {}\n{report}", String::from_utf8_lossy(&state.stdout));
+        }
+    }
+
     pub fn path(&self, path: &str) -> PathBuf {
-        PathBuf::from(format!("/proc/{}/root{path}", self.holder.id()))
+        PathBuf::from(format!("/proc/{}/root{path}", self.init))
     }
 
     pub fn write(&self, path: &str, text: &str) -> &Self {
@@ -37,89 +52,118 @@ impl Node {
         self
     }
 
+    #[track_caller]
     pub fn read(&self, path: &str) -> String {
-        std::fs::read_to_string(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+        self.run(&format!("cat '{path}'"))
     }
 
     pub fn mode(&self, path: &str) -> u32 {
         self.path(path).metadata().unwrap().permissions().mode() & 0o777
     }
 
-    pub fn attempt(&self, script: &str) -> Output {
-        let namespaces = [("mount", "mnt"), ("uts", "uts"), ("pid", "pid_for_children")];
+    fn shell(&self, script: &str) -> Command {
         let mut nsenter = Command::new("nsenter");
-        nsenter.args(namespaces.map(|(flag, file)| format!("--{flag}=/proc/{}/ns/{file}", self.holder.id())));
-        nsenter.env_clear().env("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
-        nsenter.env("PYTHONPATH", debian("usr/lib/python3/dist-packages")).env("PYTHONDONTWRITEBYTECODE", "1");
-        nsenter.args(["sh", "-ec", script]).output().unwrap()
+        nsenter.args(["--all", "--target", &self.init, "sh", "-ec", script]).env_clear().env("PATH", PATH);
+        nsenter
+    }
+
+    pub fn attempt(&self, script: &str) -> Output {
+        self.shell(script).output().unwrap()
     }
 
     #[track_caller]
     pub fn run(&self, script: &str) -> String {
-        let Output { status, stdout, stderr } = self.attempt(script);
-        let stdout = String::from_utf8(stdout).unwrap();
-        assert!(status.success(), "{script}\n{stdout}{}", String::from_utf8_lossy(&stderr));
-        stdout
+        succeed(&mut self.shell(script))
     }
 
-    /// Runs cloud-init's stages as for a new instance, so that a second call does all of it again.
-    #[track_caller]
-    pub fn boot(&self, user_data: &[u8]) -> &Self {
-        self.write("/etc/cloud/cloud.cfg", &std::fs::read_to_string(in_repository("tests/rig/cloud.cfg")).unwrap());
-        self.run("rm -rf /var/lib/cloud /run/cloud-init");
-        self.write("/var/lib/cloud/seed/nocloud/meta-data", "instance-id: test\n");
-        std::fs::write(self.path("/var/lib/cloud/seed/nocloud/user-data"), user_data).unwrap();
-        let program = debian("usr/bin/cloud-init");
-        self.run(&format!("{program} init; {program} modules --mode config; {program} modules --mode final"));
-        self
+    pub fn journal(&self, unit: &str) -> String {
+        self.run(&format!("journalctl --sync; journalctl --output cat --unit {unit}"))
     }
 
     /// Copies a tree onto the node, and runs the commands that `render` named.
     #[track_caller]
     pub fn install(&self, tree: &Path, findings: &str) -> &Self {
+        succeed(Command::new("cp").arg("-R").arg(tree.join(".")).arg(self.path("/")));
         let commands = findings.split_once("on the node, run `").unwrap().1.split('`').next().unwrap();
-        self.run(&format!("cp -R {}/. /; {commands}", tree.display()));
+        self.run(&format!("systemctl reset-failed containerd; {commands}"));
         self
     }
 
-    /// The settings that containerd reads, imports and defaults included.
+    /// The settings of the containerd that is running, with imports and defaults.
     pub fn containerd_settings(&self) -> String {
-        self.run("containerd config dump").replace('\'', "\"")
+        let command = "$(ps -ww -o args= -p $(systemctl show --property MainPID --value containerd))";
+        self.run(&format!("{command} config dump")).replace('\'', "\"")
     }
 
     /// Pulls through CRI with no login in the request, as for a static pod.
     #[track_caller]
     pub fn pull(&self, image: &str) -> Result<(), String> {
-        self.call("ImageService/PullImage", &format!(r#"{{"image": {{"image": "{image}"}}}}"#))
+        self.call(&pull_command(image))
     }
 
-    /// A pod on the host network makes containerd pull the pause image. It then fails, for want of runc.
+    /// A pod on the host network makes containerd pull the pause image. It then fails, since runc cannot run here.
     pub fn start_pod(&self) {
         let pod = r#"{"config": {"metadata": {"name": "a", "uid": "a", "namespace": "a"},
             "linux": {"security_context": {"namespace_options": {"network": 2}}}}}"#;
-        self.call("RuntimeService/RunPodSandbox", pod).unwrap_err();
+        self.call(&format!("/rig/cri RuntimeService/RunPodSandbox '{pod}'")).unwrap_err();
     }
 
     #[track_caller]
-    fn call(&self, method: &str, request: &str) -> Result<(), String> {
-        let (grpcurl, folder) = (tool("grpcurl"), in_repository("tests/rig"));
-        let script = format!(
-            "{grpcurl} -plaintext -import-path {folder} -proto cri.proto -d '{request}' \
-             unix:///run/containerd/containerd.sock runtime.v1.{method}"
-        );
-        let mut answers = std::iter::repeat_with(|| self.attempt(&script)).take(200);
-        let answer =
-            answers.find(|answer| !String::from_utf8_lossy(&answer.stderr).contains("not initialized")).unwrap();
-        let (log, error) = (self.read("/run/containerd.log"), String::from_utf8(answer.stderr).unwrap());
+    fn call(&self, command: &str) -> Result<(), String> {
+        let answer = self.attempt(command);
+        let (log, error) = (self.journal("containerd"), String::from_utf8(answer.stderr).unwrap());
         assert!(!log.contains("failed to decode"), "containerd discarded a file:\n{log}");
         assert!(!error.contains("Unimplemented") && !error.contains("Failed to dial"), "CRI is down: {error}\n{log}");
         if answer.status.success() { Ok(()) } else { Err(error) }
     }
+
+    /// Looks for the canary on the console, in the logs, and in all that a user other than root can read.
+    #[track_caller]
+    pub fn assert_keeps_its_secrets(&self) {
+        let search = format!("grep -rlsF --devices=skip {CANARY} /etc /run /tmp /var/lib /var/log || true");
+        assert_ne!(self.run(&search), "", "the node has no secret to keep");
+        let as_another_user = "setpriv --reuid nobody --regid nogroup --clear-groups";
+        assert_eq!(self.run(&format!("{as_another_user} {search}")), "");
+        let seen = self.run(&format!(
+            "{as_another_user} systemctl show '*'; {as_another_user} systemctl show-environment; ps -eww -o args
+             journalctl --sync; journalctl --all; find /var/log -name '*.log' -exec cat {{}} +"
+        )) + &self.image.console();
+        assert_eq!(Vec::from_iter(seen.lines().filter(|line| line.contains(CANARY))), [""; 0]);
+    }
 }
 
-/// The end of the namespace's first process is the end of all in it.
+pub fn pull_command(image: &str) -> String {
+    format!(r#"/rig/cri ImageService/PullImage '{{"image": {{"image": "{image}"}}}}'"#)
+}
+
+/// Returns once systemd answers, with its process id.
+#[track_caller]
+fn boot(image: &Image) -> (String, Child) {
+    let _ = std::fs::remove_file(image.beside("nspawn.pid"));
+    let mut container = image.start("boot-container");
+    let init = || {
+        let nspawn = std::fs::read_to_string(image.beside("nspawn.pid")).ok()?.trim().to_owned();
+        let children = Command::new("pgrep").args(["--parent", &nspawn, "--exact", "systemd"]).output().ok()?;
+        let init: u32 = String::from_utf8(children.stdout).ok()?.trim().parse().ok()?;
+        Path::new(&format!("/proc/{init}/root/run/systemd/private")).exists().then(|| init.to_string())
+    };
+    for _ in 0..2400 {
+        if let Some(init) = init() {
+            return (init, container);
+        } else if container.try_wait().unwrap().is_some() {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    let _ = container.kill().and_then(|()| container.wait());
+    panic!("the node did not boot:\n{}", image.console());
+}
+
+/// The end of the node's first process is the end of all in it.
 impl Drop for Node {
     fn drop(&mut self) {
-        let _ = self.holder.kill().and_then(|()| self.holder.wait());
+        if self.container.try_wait().is_ok_and(|status| status.is_none()) {
+            let _ = Command::new("kill").args(["-KILL", &self.init]).status().and_then(|_| self.container.wait());
+        }
     }
 }

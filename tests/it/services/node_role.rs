@@ -2,14 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::containerd::as_bottlerocket_does;
+use super::containerd::{as_bottlerocket_does, node_config, with_nodeadm};
+use super::image::Image;
 use super::management::eventually;
 use super::node::Node;
 use super::registries::{Registries, Setup};
-use super::{debian, tool};
 use crate::node_role::{ECR, recipe};
 use crate::support::{Sandbox, in_repository};
-use crate::systems::yaml;
 
 /// What the stand-in provider answers in the mirror's region.
 const TOKEN: &str = "token-for-eu-west-1";
@@ -26,11 +25,12 @@ fn registries() -> Registries {
     registries
 }
 
+fn image_that_runs_pods(registries: &Registries) -> Image {
+    Image::new(registries).copy(&in_repository("tests/rig/runc"), "/usr/local/sbin")
+}
+
 fn node_that_runs_pods(registries: &Registries) -> Node {
-    let node = Node::new(registries);
-    let programs = [in_repository("tests/rig/runc"), debian("usr/bin/containerd-shim-runc-v2")];
-    node.run(&format!("ln -s {} /usr/local/bin/", programs.join(" ")));
-    node
+    image_that_runs_pods(registries).boot_without_user_data()
 }
 
 /// Starts the kubelet with a static pod for each image.
@@ -42,7 +42,7 @@ fn start_pods(node: &Node, flag: &str, images: &[&str]) {
         });
         node.write(&format!("/etc/kubernetes/manifests/{number}.json"), &pod.to_string());
     }
-    node.run(&format!("{} {} {flag}", in_repository("tests/rig/start-kubelet"), tool("kubelet")));
+    node.run(&format!("/rig/start-kubelet {flag}"));
 }
 
 /// Writes the provider's file as Bottlerocket's template does, and returns the kubelet's flag for it.
@@ -75,7 +75,7 @@ fn assert_the_token_is_used(node: &Node, flag: &str, registries: &Registries) {
     assert_lookups(registries, "cached", &[at_mirror("cached")]);
     assert_lookups(registries, "uncached", &[at_mirror("uncached")]);
     // The kubelet logs a failed pull only when containerd has tried every host.
-    eventually("the pull to fail", || node.read("/run/kubelet.log").contains("ErrImagePull").then_some(()));
+    eventually("the pull to fail", || node.journal("kubelet").contains("ErrImagePull").then_some(()));
     assert!(!registries.was_contacted("quay.io"));
     assert_eq!(registries.lookups("cached"), [at_mirror("cached")]);
 }
@@ -117,13 +117,9 @@ fn without_the_upstreams_pattern_the_pull_goes_to_the_upstream() {
 fn al2023s_kubelet_takes_the_provider_file_that_cloud_init_writes() {
     let registries = registries();
     let run = sandbox(&registries, &recipe("quay.io")).run("render node.toml --os al2023 --strict");
-    let parts = super::validators::mime_parts(&run.ok().stdout());
-    let spec = &yaml(&parts[0].1)[0]["spec"];
-    let node = node_that_runs_pods(&registries);
-    // nodeadm would write this file, and pass the flag.
-    let config = spec["containerd"]["config"].as_str().unwrap();
-    node.boot(&run.bytes).write("/etc/containerd/config.toml", &format!("version = 2\n{config}"));
-    node.run("systemctl restart containerd");
+    let node = with_nodeadm(image_that_runs_pods(&registries), &run.ok().stdout()).boot(&run.bytes);
+    // nodeadm would pass this flag.
+    let spec = &node_config(&run.stdout())["spec"];
     assert_the_token_is_used(&node, spec["kubelet"]["flags"][0].as_str().unwrap(), &registries);
 }
 
@@ -137,7 +133,7 @@ fn the_kubelet_sends_no_token_for_a_registry_with_a_port_which_is_why_that_is_re
     let node = node_that_runs_pods(&registries);
     as_bottlerocket_does(&settings, &node);
     start_pods(&node, provider_file(&settings, &node), &["quay.io:5000/team/app:cached"]);
-    eventually("the pull to fail", || node.read("/run/kubelet.log").contains("ErrImagePull").then_some(()));
+    eventually("the pull to fail", || node.journal("kubelet").contains("ErrImagePull").then_some(()));
     let lookups = registries.lookups("cached");
     assert!(!lookups.is_empty() && lookups.iter().all(|it| !it.ends_with(" as node")), "{lookups:?}");
 }

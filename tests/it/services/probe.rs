@@ -3,7 +3,7 @@
 use rcgen::CertificateParams;
 use serde_json::{Value, json};
 
-use super::node::Node;
+use super::image::Image;
 use super::registries::{Registries, Setup};
 use super::web;
 use crate::support::{Authority, CANARY, Identity, Run, Sandbox};
@@ -367,8 +367,7 @@ fn it_agrees_with_containerd_on_each_answer_to_post() {
              registries.'m.example' = {{ {LOGIN} }}\ntrust.a = 'ca.pem'"
         );
         let sandbox = sandbox(&registries).file("node.toml", spec);
-        let node = Node::new(&registries);
-        let pulled = node.boot(&sandbox.run("render node.toml").ok().bytes).pull("quay.io/app:1");
+        let pulled = Image::new(&registries).boot(&sandbox.run("render node.toml").ok().bytes).pull("quay.io/app:1");
         let probed = sandbox.run("probe node.toml quay.io/app:1");
         assert_eq!((pulled.is_ok(), probed.code == 0), (works, works), "{status}: {pulled:?}\n{}", probed.stderr);
     }

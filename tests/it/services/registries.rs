@@ -69,6 +69,11 @@ impl Registries {
         })
     }
 
+    /// Gives a further name to an address.
+    pub fn alias(&mut self, name: &str, address: &str) {
+        self.addresses.push((name.to_owned(), address.to_owned()));
+    }
+
     fn home(&self, host: &str) -> PathBuf {
         self.folder.path().join(host)
     }
@@ -119,6 +124,11 @@ impl Registries {
 
     /// Puts an image whose bytes depend on its name into the storage of `host`.
     pub fn hold(&mut self, host: &str, repository: &str, tag: &str) -> &mut Self {
+        self.hold_layer(host, repository, tag, &[0; 1024])
+    }
+
+    /// The same with this tar file as its layer. A container of it runs `/busybox sleep`.
+    pub fn hold_layer(&mut self, host: &str, repository: &str, tag: &str, layer: &[u8]) -> &mut Self {
         let save = |path: String, content: &[u8]| drop(self.save(host, &format!("docker/registry/v2/{path}"), content));
         let blob = |kind: &str, linked_in: &str, bytes: &[u8]| {
             let hex: String = Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect();
@@ -129,10 +139,10 @@ impl Registries {
             );
             json!({"mediaType": format!("application/vnd.oci.image.{kind}"), "digest": format!("sha256:{hex}"), "size": bytes.len()})
         };
-        let layer = blob("layer.v1.tar", "_layers", &[0; 1024]);
-        let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+        let layer = blob("layer.v1.tar", "_layers", layer);
         let config = json!({
-            "architecture": architecture, "os": "linux", "config": {"Cmd": ["/run"]}, "author": format!("{host}/{repository}:{tag}"),
+            "architecture": "amd64", "os": "linux", "config": {"Cmd": ["/busybox", "sleep", "9999"]},
+            "author": format!("{host}/{repository}:{tag}"),
             "rootfs": {"type": "layers", "diff_ids": [layer["digest"]]},
         });
         let config = blob("config.v1+json", "_layers", config.to_string().as_bytes());

@@ -1,6 +1,7 @@
 //! Four public reports, each as its example, pulled through real containerd.
 
-use super::node::Node;
+use super::image::Image;
+use super::node::pull_command;
 use super::registries::{Registries, Setup};
 use crate::support::{CANARY, Sandbox, in_repository};
 
@@ -22,8 +23,7 @@ fn a_registry_without_a_mirror_keeps_its_tls_settings() {
         registries.serve(host, Setup::default()).hold(host, "team/app", "1");
     }
     let run = example("registry-without-mirror", &registries).run("render node.toml --os cloud-init --strict");
-    let node = Node::new(&registries);
-    node.boot(&run.ok().bytes);
+    let node = Image::new(&registries).boot(&run.ok().bytes);
 
     node.pull("registry.example.com/team/app:1").unwrap();
     node.pull("192.168.2.74:31443/team/app:1").unwrap();
@@ -49,13 +49,11 @@ fn every_pull_goes_to_the_proxy_and_none_to_an_upstream() {
     let sandbox =
         example("proxy-for-everything", &registries).file("quay.toml", "registries.\"quay.io\".ca = \"ca.pem\"");
     let run = sandbox.run("render node.toml --with quay.toml");
-    let node = Node::new(&registries);
-    node.write("/usr/local/bin/kubeadm", "#!/bin/sh\ncp /run/systemctl.log /run/before-join\n")
-        .run("chmod +x /usr/local/bin/kubeadm");
-    node.boot(&run.ok().finds(&["warning[no-effect]"]).bytes);
-    assert_eq!(node.read("/run/before-join"), "daemon-reload\nrestart containerd\n");
-
-    node.pull("registry.k8s.io/coredns/coredns:v1.12").unwrap();
+    // The example's `kubeadm join` makes the first pull.
+    let kubeadm = format!("#!/bin/sh\n{}\n", pull_command("registry.k8s.io/coredns/coredns:v1.12"));
+    let image =
+        Image::new(&registries).write("/usr/local/bin/kubeadm", &kubeadm).run("chmod +x /usr/local/bin/kubeadm");
+    let node = image.boot(&run.ok().finds(&["warning[no-effect]"]).bytes);
     assert_eq!(
         registries.lookups("v1.12"),
         ["proxy.example.com/v2/all/coredns/coredns/manifests/v1.12?ns=registry.k8s.io as node"]
@@ -86,7 +84,7 @@ fn nodes_pull_straight_from_a_registry_in_the_cluster() {
     }
     let sandbox = example("in-cluster-registry", &registries);
     let run = sandbox.run("render node.toml.tera --out-dir files --strict");
-    let node = Node::new(&registries);
+    let node = Image::new(&registries).boot_without_user_data();
     node.install(&sandbox.path("files"), &run.ok().stderr);
 
     for host in hosts {
@@ -106,16 +104,11 @@ fn nodes_pull_straight_from_a_registry_in_the_cluster() {
 fn a_static_pods_image_is_pulled_with_the_runtimes_own_login() {
     let mut registries = Registries::new();
     registries.serve("registry.example.com", Setup::login(CANARY)).hold("registry.example.com", "edge/hub", "1.7");
-    let node = Node::new(&registries);
-    node.boot(&example("static-pod-login", &registries).run("render node.toml --strict").ok().bytes);
+    let node = Image::new(&registries)
+        .boot(&example("static-pod-login", &registries).run("render node.toml --strict").ok().bytes);
 
     let pod = node.read("/etc/kubernetes/manifests/edge-hub.yaml");
     node.pull(pod.split_once("image: ").unwrap().1.trim()).unwrap();
     assert_eq!(registries.lookups("1.7"), ["registry.example.com/v2/edge/hub/manifests/1.7 as node"]);
-
-    let commands =
-        node.run("cat /var/lib/cloud/instance/scripts/runcmd /etc/bootdata/*.sh /proc/[0-9]*/cmdline || true");
-    assert!(commands.contains("systemctl restart containerd") && !commands.contains(CANARY));
-    let holders = node.run(&format!("grep -rl {CANARY} /run/upper/etc"));
-    assert!(holders.contains("containerd.toml") && holders.lines().all(|path| node.mode(path) == 0o600), "{holders}");
+    node.assert_keeps_its_secrets();
 }

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::json;
 
+use super::image::Image;
 use super::moto::{call, create, sandbox};
-use super::node::Node;
 use super::registries::Registries;
 use super::{provided, tool};
 use crate::boot::boot;
@@ -256,8 +256,8 @@ fn the_parts_for_al2023_make_a_message_that_cloud_init_reads() {
     assert!(!root.run("apply -auto-approve", 0).contains("Warning"));
     let message = root.run("output -raw message", 0);
     root.sandbox.run_with(&["check", "-", "--strict"], message.as_bytes()).ok();
-    let node = Node::new(&Registries::new());
-    assert_eq!(node.boot(message.as_bytes()).read("/etc/greeting"), "grüße\n");
+    let node = Image::new(&Registries::new()).boot(message.as_bytes());
+    assert_eq!(node.read("/etc/greeting"), "grüße\n");
     assert!(node.read("/etc/containerd/certs.d/quay.io/hosts.toml").contains(ECR));
     assert!(node.read("/etc/bootdata/credential-providers.yaml").contains("- quay.io"));
 }
@@ -281,5 +281,27 @@ fn a_sensitive_variable_stays_sensitive_in_the_review() {
             assert!(!with(argument, "sensitive = true").run("apply -auto-approve", 0).contains(CANARY));
         }
         assert!(with("vars = { a = \"public\" }", "").run("plan", 0).contains("motd = \"public\""));
+    }
+}
+
+#[test]
+#[ignore = "needs terraform and tofu"]
+fn the_proxy_is_a_variable_and_its_login_needs_consent() {
+    let arguments = |more: &str| {
+        format!(
+            "via = \"vmware\"\nmirrors = {{ \"a.io\" = [\"near.example\"], \"b.io\" = [\"far.example\"] }}\n\
+             registries = {{ \"far.example\" = {{ proxy = true }} }}\n\
+             proxy = {{ url = \"http://proxy.example\", no_proxy = [\".corp.example\"], {more} }}"
+        )
+    };
+    let output = "output \"text\" {\nvalue = module.node.review\n}";
+    for program in PROGRAMS {
+        let root =
+            |arguments: &str| Root::new(program, sandbox().env("PASSWORD", "p@ss").file("more.tf", output), arguments);
+        let login = arguments("username = \"node\", password_from = \"env://PASSWORD\"");
+        assert!(root(&login).run("plan", 1).contains("secret-in-state"));
+        assert!(root(&arguments("noproxy = []")).run("plan", 1).contains("The proxy takes only"));
+        let plan = root(&format!("{login}\nallow_secrets_in_state = true")).run("plan", 0);
+        assert!(plan.contains(r#"no-proxy = [".corp.example", "near.example"]"#) && !plan.contains("p%40ss"), "{plan}");
     }
 }

@@ -26,8 +26,7 @@ fn output(sandbox: &Sandbox, program: &str, arguments: &[&str]) -> String {
 fn cloud_init_accepts_every_cloud_config() {
     for os in ["cloud-init", "k3s", "rke2", "al2023"] {
         let sandbox = everything();
-        let text =
-            sandbox.run(&format!("render node.toml --os {os} --allow readable-login --allow ecr-token-to-mirror"));
+        let text = sandbox.run(&format!("render node.toml --os {os} --allow ecr-token-to-mirror"));
         let text = text.ok().stdout();
         let sandbox = sandbox.file("out.yaml", if os == "al2023" { mime_parts(&text).remove(1).1 } else { text });
         let verdict = output(&sandbox, &debian("usr/bin/cloud-init"), &["schema", "--config-file", "out.yaml"]);

@@ -40,7 +40,7 @@ pub fn store_of(request: &FetchAtBoot, target: &Target, findings: &mut Findings)
         findings.add(Code::BootDelivery, &store.origin, message).hint("give the document a name of its own");
         return None;
     }
-    Some(parsed)
+    Some(BootStore { inline: request.inline, ..parsed })
 }
 
 fn obstacle(target: &Target) -> Option<String> {
@@ -92,10 +92,10 @@ impl StoredSettings {
     }
 }
 
-/// Leaves in `user_data` what is safe to commit, and returns the rest.
+/// Leaves in `user_data` no secret but those that the spec keeps inline, and returns the rest.
 pub fn withhold_secrets(user_data: &mut Node, store: BootStore, findings: &mut Findings) -> StoredSettings {
     let whole = user_data.clone();
-    let settings = split::take_secrets(user_data);
+    let settings = split::take_secrets(user_data, store.inline);
     order::check(user_data, &settings, findings);
     // Secrets that were not read count as empty, so `publish` has the last word on the size.
     store.check_size(&settings, findings);

@@ -21,10 +21,11 @@ pub fn check(user_data: &Node, stored: &Node, findings: &mut Findings) {
         let message = format!(
             "this secret cannot be fetched at boot: the node needs `settings.{group}` first, in order to reach the store"
         );
-        findings.add(Code::BootDelivery, origin, message).hint(
-            "use `deliver = \"inline\"`; or, if the value has no password or other secret in it, mark it with \
-             `secret = false`",
-        );
+        let is_proxy = stored.at("network.https-proxy").is_some_and(|url| url.origin.is_same_place(origin));
+        let way = if is_proxy { "add `inline = [\"proxy\"]` under `[secrets]`" } else { "use `deliver = \"inline\"`" };
+        findings.add(Code::BootDelivery, origin, message).hint(format!(
+            "{way}; or, if the value has no password or other secret in it, mark it with `secret = false`"
+        ));
     }
     refuse_bootstrap_containers(stored, findings);
     check_bootstrap_images(user_data, stored, findings);

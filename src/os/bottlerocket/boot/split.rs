@@ -2,6 +2,8 @@
 
 use crate::document::Node;
 use crate::model::settings::{self, Entry};
+use crate::resolve::InlineSecrets;
+use crate::secret::Text;
 
 /// Moves the units that `is_wanted` picks out of `settings` into a document of their own. It is
 /// shown each unit, and the same one in `other` if that has it.
@@ -12,9 +14,15 @@ pub fn take(settings: &mut Node, other: Option<&Node>, is_wanted: &impl Fn(&Node
     take_from(settings, Some(settings::root()), other, is_wanted)
 }
 
-/// Moves the units that hold a secret.
-pub fn take_secrets(settings: &mut Node) -> Node {
-    take(settings, None, &|unit, _| unit.first_secret().is_some())
+/// Moves the units that hold a secret which does not stay `inline`.
+pub fn take_secrets(settings: &mut Node, inline: InlineSecrets) -> Node {
+    take(settings, None, &|unit, _| {
+        let mut is_withheld = false;
+        unit.walk(&mut |node| {
+            is_withheld |= node.text().is_some_and(Text::is_secret) && !inline.includes(&node.origin)
+        });
+        is_withheld
+    })
 }
 
 fn take_from(

@@ -8,7 +8,7 @@ use crate::document::Node;
 use crate::document::toml::write;
 use crate::model::source::{AwsAddress, Location, Source, StoreAddress};
 use crate::report::{Code, Findings, Origin};
-use crate::resolve::FullyResolved;
+use crate::resolve::{FullyResolved, InlineSecrets};
 use crate::stores::{StoreId, StoreOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub(super) enum Service {
 pub struct BootStore {
     pub(super) service: Service,
     pub(super) address: AwsAddress,
+    /// The secrets that are not kept in it.
+    pub inline: InlineSecrets,
     pub origin: Origin,
 }
 
@@ -41,7 +43,7 @@ impl BootStore {
                 "the node fetches the current version whole, so `store` takes no version and no `#field`".to_owned()
             );
         }
-        Ok(Self { service, address, origin: origin.clone() })
+        Ok(Self { service, address, inline: InlineSecrets::default(), origin: origin.clone() })
     }
 
     pub fn store_address(&self) -> StoreAddress {

@@ -107,7 +107,7 @@ pub fn blocks(settings: &Node) -> Vec<(&str, &Origin)> {
 fn check_proxy(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     for (name, address) in blocks(accepted.settings) {
         let Some(host) = upstreams::host_of(name) else { continue };
-        if let Some(proxy) = upstreams::proxy_for(accepted.settings, &host) {
+        if let Some(url) = upstreams::proxy_for(accepted.settings, &host).and_then(|proxy| proxy.https) {
             let message = format!("the proxy resolves `{}` by itself, so that upstream is not blocked", host.name);
             // A bootstrap command may have replaced the list.
             let (origin, list) = match accepted.settings.at("network.no-proxy") {
@@ -116,7 +116,7 @@ fn check_proxy(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             };
             findings
                 .add(Code::BlockBypassed, origin, message)
-                .also(&proxy.url.origin.on_key(), "the proxy is set here")
+                .also(&url.origin.on_key(), "the proxy is set here")
                 .hint(format!("add `{}` to {list}", host.name));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::report_malformed;
+use super::{append_to_network, report_malformed};
 use crate::document::Node;
 
 use crate::model::Via;
@@ -78,11 +78,15 @@ pub fn write(settings: &mut Node, plan: &Plan<'_>, is_fetched_at_boot: bool, fin
     };
     let unresolved = names(&|host| !upstreams::resolves_to_nothing(settings, host));
     let proxied = names(&|host| upstreams::proxy_for(settings, host).is_some());
-    append(settings, "no-proxy", proxied, findings);
+    append_to_network(settings, "no-proxy", proxied, findings);
     let Some(origin) = unresolved.first().map(|name| name.origin.clone()) else { return };
     let entry = [Node::new_text(BLOCK_ADDRESS.to_string(), &origin), Node::new_list(unresolved, &origin)];
     let entry = Node::new_list(entry, &origin);
-    if by_command { add_command(settings, entry, findings) } else { append(settings, "hosts", vec![entry], findings) }
+    if by_command {
+        add_command(settings, entry, findings)
+    } else {
+        append_to_network(settings, "hosts", vec![entry], findings)
+    }
 }
 
 /// The registries whose upstreams must be blocked. A leak is the reason that counts, if there are several.
@@ -120,7 +124,7 @@ fn wanted<'a>(
 }
 
 /// A host with `plain-http` is given itself as an endpoint, which the user has not asked for.
-fn is_stated(endpoint: &Node) -> bool {
+pub(super) fn is_stated(endpoint: &Node) -> bool {
     !endpoint.origin.key().is_beneath(&["registries"])
 }
 
@@ -237,16 +241,6 @@ fn refuse(registry: &str, block: &Block<'_>, obstacle: &Obstacle, findings: &mut
     let finding = findings.add(code, &obstacle.origin, message).hint(hint);
     if !obstacle.origin.is_same_place(&block.origin) {
         finding.also(&block.origin, "this needs the block");
-    }
-}
-
-/// The user's own entries stay first.
-fn append(settings: &mut Node, key: &str, mut entries: Vec<Node>, findings: &mut Findings) {
-    let Some(origin) = entries.first().map(|first| first.origin.clone()) else { return };
-    let network = settings.open("network", &origin).and_then(Node::table_mut);
-    match network.and_then(|it| it.entry(key.to_owned()).or_insert(Node::new_list([], &origin)).list_mut()) {
-        Some(list) => list.append(&mut entries),
-        None => report_malformed(&origin, &format!("network.{key}"), findings),
     }
 }
 

@@ -6,6 +6,7 @@ mod host_login;
 mod mirrors;
 mod node_role;
 mod pki;
+mod proxy;
 
 use super::boot::{self, BootStore};
 use crate::document::Node;
@@ -17,6 +18,7 @@ use crate::resolve::Registries;
 
 pub fn emit(plan: &Plan<'_>, mut settings: Node, boot_store: Option<&BootStore>, findings: &mut Findings) -> Node {
     add_registries(&mut settings, plan.registries, plan.target, findings);
+    proxy::write(&mut settings, plan, findings);
     blocks::write(&mut settings, plan, boot_store.is_some(), findings);
     if let Some(store) = boot_store {
         boot::add_command(&mut settings, store, findings);
@@ -85,6 +87,16 @@ fn put_list(settings: &mut Node, key: &str, entries: Vec<Node>, findings: &mut F
     match group.and_then(|group| group.entry(key.to_owned()).or_insert(Node::new_list([], &origin)).list_mut()) {
         Some(list) => *list = entries,
         None => report_malformed(&origin, &format!("{GROUP}.{key}"), findings),
+    }
+}
+
+/// Adds to a list in `settings.network`. The user's own entries stay first.
+fn append_to_network(settings: &mut Node, key: &str, mut entries: Vec<Node>, findings: &mut Findings) {
+    let Some(origin) = entries.first().map(|first| first.origin.clone()) else { return };
+    let network = settings.open("network", &origin).and_then(Node::table_mut);
+    match network.and_then(|it| it.entry(key.to_owned()).or_insert(Node::new_list([], &origin)).list_mut()) {
+        Some(list) => list.append(&mut entries),
+        None => report_malformed(&origin, &format!("network.{key}"), findings),
     }
 }
 

@@ -10,12 +10,12 @@ use crate::base::pattern;
 use crate::secret::{holds_a_secret, is_login_header, login_in_url, may_hold_login, names_a_secret, names_a_url};
 
 /// Keys whose values may be shown even in a table that holds logins.
-const PUBLIC_KEYS: [&str; 8] =
-    ["registry", "username", "encode", "deliver", "store", "image-patterns", "cache-duration", "ca"];
+const PUBLIC_KEYS: [&str; 9] =
+    ["registry", "username", "encode", "deliver", "store", "image-patterns", "cache-duration", "ca", "no-proxy"];
 /// Keys that name a source, unless the user put the secret itself there.
 const SOURCE_KEYS: [&str; 3] = ["from", "login", "client-key"];
 /// Keys whose content is a document that often has a secret in it.
-const PAYLOAD_KEYS: [&str; 17] = [
+const PAYLOAD_KEYS: [&str; 18] = [
     "header",
     "headers",
     "runcmd",
@@ -33,6 +33,7 @@ const PAYLOAD_KEYS: [&str; 17] = [
     "config",
     "environment",
     "registries",
+    "proxy",
 ];
 static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[ \t]*\[\[?[ \t]*["']?[a-z][^=,#]*"#));
 

@@ -1,22 +1,14 @@
 #!/bin/sh
-# Rewrites config.toml as the node's own settings, which stay in config.own, with ours on top.
+# Runs the unit's own command, on a copy of the node's settings that has ours on top.
 # An import would not do: containerd before 2.3 lets it replace whole tables.
-set -eu
-umask 077
-PATH=$PATH:/usr/local/bin:/opt/bin
-mkdir -p /etc/containerd
-cd /etc/containerd
-trap 'rm -f config.dump config.new' EXIT
-[ -s config.toml ] || echo 'version = 2' > config.toml
-if [ "$(cksum < config.toml)" != "$(cat config.sum 2> /dev/null)" ]; then
-  # An edit of our result keeps the imports of the file before it, and none of our keys.
-  {
-    ! grep -q '# bootdata$' config.toml || grep -q '^ *imports' config.toml || grep '^ *imports *=.*]' config.own || true
-    sed '/# bootdata$/d' config.toml
-  } > config.new
-  mv config.new config.own
-fi
-containerd --config config.own config dump > config.dump
+set -ef
+eval "set -- $(systemctl cat containerd 2> /dev/null | sed -e :a -e '/\\$/{N;s/\\\n/ /;ba' -e '}' |
+  sed -n '\|/etc/bootdata/start|d; s/ -c\([ =]\)/ --config\1/; s/^ *ExecStart *= *[-+!]*\(.\)/\1/p' | tail -n 1)"
+case " $* " in *[/\ ]containerd\ *) ;; *) echo 'bootdata: the unit does not run containerd itself' >&2; exit 1; esac
+case $* in *--config*) ;; *) [ -e /etc/containerd/config.toml ] || set -- "$@" --config /dev/null; esac
+run=/run/bootdata
+install -dm700 $run
+"$@" config dump > $run/own.toml
 # Pass 1 learns where this containerd keeps each key, pass 2 reads ours, and pass 3 writes.
 awk '
 function bare(s) { gsub(/[][ "\047]/, "", s); return s }
@@ -34,7 +26,7 @@ pass == 2 && key != "" && id key != "version" {
   else if (v3) sub(/grpc.v1.cri/, table ~ /^cri.registry/ ? "cri.v1.images" : "cri.v1.runtime", to)
   id = bare(to)
   if (!(id in body)) { order[++n] = id; head[id] = to }
-  body[id] = body[id] $0 " # bootdata\n"
+  body[id] = body[id] $0 "\n"
   ours[id, key] = 1
 }
 pass < 3 { next }
@@ -45,7 +37,5 @@ id ~ /[.]auth$/ && id in body || (id, key) in ours || id key == "imports" { next
 { print }
 /^ *\[/ && id in body { printf "%s", body[id]; done[id] = 1 }
 END { for (i = 1; i <= n; i++) if (!(order[i] in done)) printf "\n%s\n%s", head[order[i]], body[order[i]] }
-' config.dump /etc/bootdata/containerd.toml config.dump > config.new
-containerd --config config.new config dump > /dev/null
-mv config.new config.toml
-cksum < config.toml > config.sum
+' $run/own.toml /etc/bootdata/containerd.toml $run/own.toml > $run/containerd.toml
+exec "$@" --config $run/containerd.toml

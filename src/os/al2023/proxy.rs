@@ -1,0 +1,62 @@
+//! Gives the proxy to nodeadm, which calls EC2 before cloud-init runs, and so can get it only from the NodeConfig.
+
+use super::secrets;
+use crate::base::pattern;
+use crate::document::Node;
+use crate::model::proxy::{DEFAULT_CLUSTER_DOMAIN, excludes};
+use crate::model::registry::Host;
+use crate::os::passthrough;
+use crate::plan::Plan;
+use crate::plan::proxy::{Cluster, PlannedProxy};
+use crate::report::{Code, Findings};
+
+const WITHOUT_THE_CALL: &str = "add `ec2.REGION.amazonaws.com` to `no-proxy` and give the VPC an endpoint for EC2, or \
+                                turn on the feature gate `InstanceIdNodeName`, which spares nodeadm that call";
+
+/// Adds what nodeadm needs to `spec`, and returns the proxy for the services.
+pub fn add<'a>(plan: &Plan<'a>, spec: &mut Node, findings: &mut Findings) -> Option<PlannedProxy<'a>> {
+    let default_domain = Node::new_text(DEFAULT_CLUSTER_DOMAIN, plan.origin);
+    let cluster = Cluster {
+        api_server: spec.at("cluster.apiServerEndpoint"),
+        domain: Some(spec.at("kubelet.config.clusterDomain").cloned().unwrap_or(default_domain)),
+        ranges: spec.at("cluster.cidr").into_iter().collect(),
+    };
+    let proxy = plan.proxy(cluster, findings)?;
+    for service in ["default", "containerd", "kubelet"] {
+        let variables = spec.at("instance.environment").and_then(|environment| environment.get(service));
+        variables.into_iter().for_each(|variables| passthrough::refuse_own_proxy(variables, &proxy, findings));
+    }
+    let is_needed = calls_ec2_through(&proxy, spec);
+    match proxy.settings.secret() {
+        Some(_) if !is_needed => return Some(proxy),
+        Some(secret) => {
+            secrets::report("nodeadm needs the proxy to call EC2, so its login", secret, WITHOUT_THE_CALL, findings);
+        }
+        None => {}
+    }
+    if let Some(ca) = proxy.settings.ca.as_ref().filter(|_| is_needed) {
+        let message = "nodeadm calls EC2 before this CA is installed, so the node joins only if the proxy does not \
+                       intercept that call";
+        findings
+            .add(Code::ProxyCaTooLate, ca, message)
+            .hint(format!("exempt EC2's API at the proxy; or {WITHOUT_THE_CALL}"));
+    }
+    // nodeadm reaches no mirror, so it can do without one whose name is secret.
+    let no_proxy = proxy.no_proxy.iter().filter(|entry| entry.first_secret().is_none()).cloned().collect();
+    let variables = Node::new_table(PlannedProxy { no_proxy, ..proxy }.variables(), &proxy.settings.origin);
+    spec.merge(variables.under(&["instance", "environment", "default"]));
+    Some(proxy)
+}
+
+/// The region is not known, so an entry for that of any one counts.
+fn calls_ec2_through(proxy: &PlannedProxy<'_>, spec: &Node) -> bool {
+    let is_named_by_id = spec.get("featureGates").and_then(|gates| gates.flag("InstanceIdNodeName")) == Some(true);
+    let names_ec2 = |entry: &str| {
+        let region = pattern(r"(^|\.)([a-z]{2,4}(-[a-z]+)+-\d+)\.").captures(entry);
+        let region = region.as_ref().map_or("us-east-1", |found| &found[2]);
+        let domain =
+            if region.starts_with("cn-") || entry.ends_with(".cn") { "amazonaws.com.cn" } else { "amazonaws.com" };
+        excludes(entry, &Host { name: format!("ec2.{region}.{domain}"), port: None })
+    };
+    !is_named_by_id && !proxy.no_proxy.iter().filter_map(Node::expose).any(names_ec2)
+}

@@ -1,0 +1,158 @@
+//! Works out which hosts the node reaches without its proxy.
+
+use std::collections::HashSet;
+
+use crate::document::Node;
+use crate::model::proxy::{excludes, is_on_the_internet};
+use crate::model::registry::{Endpoint, Host, Scheme, api_host};
+use crate::model::{Os, Target, Via};
+use crate::report::{Code, Findings, Origin};
+use crate::resolve::{HostSettings, ProxySettings, Registries};
+use crate::secret::Text;
+
+const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+const INSTANCE_METADATA: [&str; 2] = ["169.254.169.254", "fd00:ec2::254"];
+
+/// What an OS's own configuration says of the cluster. Any of it may be missing.
+#[derive(Default)]
+pub struct Cluster<'a> {
+    pub api_server: Option<&'a Node>,
+    pub domain: Option<Node>,
+    /// The ranges of the addresses of its services and pods.
+    pub ranges: Vec<&'a Node>,
+}
+
+/// The proxy, with every host that is reached without it.
+pub struct PlannedProxy<'a> {
+    pub settings: &'a ProxySettings,
+    pub no_proxy: Vec<Node>,
+}
+
+impl<'a> PlannedProxy<'a> {
+    /// `mirrors` are the endpoints of all mirrors. Returns `None` if the spec has no proxy.
+    pub fn new<'n>(
+        registries: &'a Registries,
+        target: &Target,
+        mirrors: impl Iterator<Item = &'n Node>,
+        cluster: Cluster<'_>,
+        findings: &mut Findings,
+    ) -> Option<Self> {
+        let settings = registries.proxy.as_ref()?;
+        let fixed = built_in(target).map(|entry| Node::new_text(entry, &settings.origin));
+        let mut no_proxy: Vec<Node> = settings.no_proxy.iter().cloned().chain(fixed).chain(cluster.entries()).collect();
+        let proxied: Vec<ProxiedHost<'_>> = registries.hosts.iter().filter_map(ProxiedHost::of).collect();
+        for settings in registries.hosts.iter().filter(|host| matches!(host.proxy, Some((false, _)))) {
+            let entry = entry_for(&contacted_host(settings), settings.scheme(), &proxied);
+            no_proxy.push(Node::new_text(entry, &settings.origin));
+        }
+        no_proxy.extend(mirrors.filter_map(|mirror| entry_for_mirror(mirror, &settings.no_proxy, &proxied, findings)));
+        let mut seen = HashSet::new();
+        no_proxy.retain(|entry| entry.text().is_some_and(|text| seen.insert(text.exposed_or_named())));
+        proxied.iter().for_each(|host| host.refuse_exclusion(&no_proxy, findings));
+        Some(Self { settings, no_proxy })
+    }
+
+    /// The variables that Go's programs read, under their names in upper case.
+    pub fn variables(&self) -> [(&'static str, Node); 3] {
+        let entries: Vec<&Text> = self.no_proxy.iter().filter_map(Node::text).collect();
+        let no_proxy = Node::new_text(Text::derive(&entries, |entries| entries.join(",")), &self.settings.origin);
+        [("HTTP_PROXY", self.settings.url.clone()), ("HTTPS_PROXY", self.settings.url.clone()), ("NO_PROXY", no_proxy)]
+    }
+
+    /// A table of the variables in both cases, since curl and apt read some only in lower case.
+    pub fn environment(&self) -> Node {
+        let mut table = Node::new_table(self.variables(), &self.settings.origin);
+        self.variables().into_iter().for_each(|(name, value)| table.set(&name.to_ascii_lowercase(), value));
+        table
+    }
+}
+
+/// Bottlerocket adds loopback by itself.
+fn built_in(target: &Target) -> impl Iterator<Item = &'static str> {
+    let is_off_aws = matches!(target.via(), Via::Vmware | Via::File) && !target.is_aws();
+    let loopback = (target.os() != Os::Bottlerocket).then_some(LOOPBACK).into_iter().flatten();
+    loopback.chain((!is_off_aws).then_some(INSTANCE_METADATA).into_iter().flatten())
+}
+
+impl Cluster<'_> {
+    fn entries(self) -> Vec<Node> {
+        let derive = |node: &Node, entry: &dyn Fn(&str) -> Option<String>| {
+            let text = node.text()?;
+            let entry = text.expose().map_or(Some(String::new()), entry)?;
+            Some(Node::new_text(Text::derive(&[text], |_| entry), &node.origin))
+        };
+        let host_of = |url: &str| Some(bare_name(&url.trim().parse::<Endpoint>().ok()?.host));
+        let beneath = |domain: &str| Some(format!(".{}", domain.trim_matches('.').parse::<Host>().ok()?));
+        let range = |range: &str| Some(range.parse::<ipnet::IpNet>().ok()?.to_string());
+        let of_cluster = [
+            self.api_server.and_then(|url| derive(url, &host_of)),
+            self.domain.as_ref().map(|domain| Node::new_text(".svc", &domain.origin)),
+            self.domain.as_ref().and_then(|domain| derive(domain, &beneath)),
+        ];
+        of_cluster.into_iter().flatten().chain(self.ranges.iter().filter_map(|it| derive(it, &range))).collect()
+    }
+}
+
+/// A host that has `proxy = true`.
+struct ProxiedHost<'a> {
+    /// It has a port only if the spec gives one.
+    host: Host,
+    switch: &'a Origin,
+}
+
+impl<'a> ProxiedHost<'a> {
+    fn of(settings: &'a HostSettings) -> Option<Self> {
+        let (_, switch) = settings.proxy.as_ref().filter(|(is_proxied, _)| *is_proxied)?;
+        Some(Self { host: contacted_host(settings), switch })
+    }
+
+    fn refuse_exclusion(&self, no_proxy: &[Node], findings: &mut Findings) {
+        let Some(entry) = no_proxy.iter().find(|it| it.expose().is_some_and(|entry| excludes(entry, &self.host)))
+        else {
+            return;
+        };
+        let message = format!("this host has `proxy = true`, but {} takes it off the proxy", entry.shown());
+        findings
+            .add(Code::InvalidSpec, self.switch, message)
+            .also(&entry.origin, "that entry of `no-proxy` follows from this")
+            .hint("an entry also covers every name beneath it, and nothing can make an exception; narrow it");
+    }
+}
+
+fn contacted_host(settings: &HostSettings) -> Host {
+    Host { name: api_host(&settings.host.name).to_owned(), port: settings.host.port }
+}
+
+fn with_port(host: &Host, scheme: Scheme) -> Host {
+    Host { port: host.port.or(Some(scheme.default_port())), ..host.clone().canonical() }
+}
+
+fn bare_name(host: &Host) -> String {
+    host.name.trim_matches(['[', ']']).to_ascii_lowercase()
+}
+
+/// An entry has no port, since a token service may be on another one, unless it would then cover a proxied host.
+fn entry_for(host: &Host, scheme: Scheme, proxied: &[ProxiedHost<'_>]) -> String {
+    let name = bare_name(host);
+    if proxied.iter().any(|it| excludes(&name, &it.host)) { with_port(host, scheme).to_string() } else { name }
+}
+
+/// Returns `None` for a mirror that is reached through the proxy, is on the node itself, or is among the `stated` entries.
+fn entry_for_mirror(
+    mirror: &Node,
+    stated: &[Node],
+    proxied: &[ProxiedHost<'_>],
+    findings: &mut Findings,
+) -> Option<Node> {
+    let text = mirror.text()?;
+    let Some(url) = text.expose() else { return Some(mirror.clone()) };
+    let endpoint: Endpoint = url.parse().ok()?;
+    let (host, scheme) = (&endpoint.host, endpoint.effective_scheme());
+    if proxied.iter().any(|it| it.host.reaches(&host.clone().canonical(), scheme)) {
+        findings.allow_at(Code::MirrorBehindProxy, &mirror.origin);
+        return None;
+    }
+    let entry = Text::derive(&[text], |_| entry_for(host, scheme, proxied));
+    let is_stated = stated.iter().filter_map(Node::expose).any(|entry| excludes(entry, &with_port(host, scheme)));
+    (!host.is_loopback() && !is_on_the_internet(host) && !is_stated).then(|| Node::new_text(entry, &mirror.origin))
+}
