@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::registry::{Endpoint, Host, PUBLIC_REGISTRIES, Scheme, is_private_ecr};
+use super::source::Source;
 use crate::document::Node;
 use crate::report::{Code, Findings};
 use crate::secret::Text;
@@ -126,6 +127,7 @@ fn exclusion_fault(entry: &str) -> Option<(&'static str, &'static str)> {
         _ if entry.contains(|c: char| c.is_whitespace() || c == ';') => {
             Some(("has a space or a semicolon", "give each entry as an item of its own, or put commas between them"))
         }
+        _ if Source::has_scheme(entry) => Some(("names a source", "in a spec, write `{ from = SOURCE }`")),
         _ if name.contains('*') => Some(("has a `*` that is not a leading `*.`", FORMS)),
         Err(_) if name.split_once('/').is_some_and(|(address, _)| is_numeric(address)) => {
             Some(("is not a valid range of addresses", FORMS))

@@ -34,11 +34,15 @@ pub fn report_own_routes(origin: &Origin, findings: &mut Findings) {
 pub fn refuse_own_proxy(variables: &Node, proxy: &PlannedProxy<'_>, findings: &mut Findings) {
     let names = proxy.variables().map(|(name, _)| name);
     for (name, value) in variables.entries().filter(|(name, _)| names.iter().any(|it| it.eq_ignore_ascii_case(name))) {
-        findings
-            .add(Code::InvalidSpec, &value.origin.on_key(), format!("`{name}` is set both here and by `[proxy]`"))
-            .also(&proxy.settings.origin, "the table is here")
-            .hint("remove this variable, and put its value into the table");
+        report_own_proxy(&format!("`{name}`"), &value.origin.on_key(), proxy, findings);
     }
+}
+
+pub fn report_own_proxy(what: &str, origin: &Origin, proxy: &PlannedProxy<'_>, findings: &mut Findings) {
+    findings
+        .add(Code::InvalidSpec, origin, format!("{what} is set both here and by `[proxy]`"))
+        .also(&proxy.settings.origin, "the table is here")
+        .hint("remove it here, and put its value into the table");
 }
 
 /// Even a lone certificate in a registry's folder takes that registry off the `*` mirror.

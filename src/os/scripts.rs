@@ -1,4 +1,6 @@
-//! Faults that keep a script from running on any OS.
+//! What bootdata looks for in a user's scripts, on any OS.
+
+use crate::base::pattern;
 
 /// Completes the sentence "this …". Commands that a shell is given directly have no `#!` line.
 pub fn fault(content: &str, is_run_by_shell: bool) -> Option<&'static str> {
@@ -9,4 +11,23 @@ pub fn fault(content: &str, is_run_by_shell: bool) -> Option<&'static str> {
     } else {
         None
     }
+}
+
+/// The commands that run `kubeadm join` or `init`, each on one line. Those print the proxy's URL to standard error.
+pub fn kubeadm_commands(script: &str) -> Vec<String> {
+    if !script.contains("kubeadm") {
+        return Vec::new();
+    }
+    let command = pattern(r"\bkubeadm\s+(\S+\s+)*?(join|init)\b");
+    script.replace("\\\n", " ").lines().filter(|line| command.is_match(line)).map(str::to_owned).collect()
+}
+
+/// Whether a command sends its standard error to a file or a pipe.
+pub fn redirects_errors(command: &str) -> bool {
+    !command.contains("/dev/null") && pattern(r"2>[^&]|&>|\|&|>.*2>&1|2>&1\s*\|").is_match(command)
+}
+
+/// Whether a unit or an environment file sets one of the proxy's variables.
+pub fn sets_proxy(text: &str) -> bool {
+    pattern(r"(?im)^[^#\n]*\b(https?|no)_proxy=").is_match(text)
 }

@@ -47,13 +47,20 @@ impl<'a> Plan<'a> {
         let is_secret = |bundle: &&Bundle| bundle.unknown.as_ref().is_some_and(Text::is_secret);
         let bundles = self.registries.trust.iter().chain(of_hosts).filter(is_secret).map(|bundle| &bundle.origin);
         let no_proxy = self.registries.proxy.iter().flat_map(|proxy| &proxy.no_proxy);
-        let others = self.endpoints().chain(keys).chain(&self.registries.pause_image).chain(no_proxy);
+        let others = self
+            .endpoints()
+            .map(|(_, endpoint)| endpoint)
+            .chain(keys)
+            .chain(&self.registries.pause_image)
+            .chain(no_proxy);
         let of_proxy = self.registries.proxy.as_ref().and_then(ProxySettings::secret);
         logins.chain(of_proxy).chain(others.filter_map(Node::first_secret)).chain(bundles).next()
     }
 
-    fn endpoints(&self) -> impl Iterator<Item = &'a Node> {
-        self.registries.mirrors.iter().flat_map(|mirror| mirror.endpoints.iter().flatten())
+    /// Each endpoint, with the registry that it serves.
+    fn endpoints(&self) -> impl Iterator<Item = (&'a str, &'a Node)> {
+        let mirrors = self.registries.mirrors.iter();
+        mirrors.flat_map(|mirror| mirror.endpoints.iter().flatten().map(|endpoint| (&*mirror.registry, endpoint)))
     }
 
     /// The proxy, on an OS that has no mirrors but those of `[mirrors]`.

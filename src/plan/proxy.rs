@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::document::Node;
-use crate::model::proxy::{excludes, is_on_the_internet};
+use crate::model::proxy::{entries, excludes, is_on_the_internet};
 use crate::model::registry::{Endpoint, Host, Scheme, api_host};
 use crate::model::{Os, Target, Via};
 use crate::report::{Code, Findings, Origin};
@@ -29,11 +29,11 @@ pub struct PlannedProxy<'a> {
 }
 
 impl<'a> PlannedProxy<'a> {
-    /// `mirrors` are the endpoints of all mirrors. Returns `None` if the spec has no proxy.
+    /// `mirrors` are all endpoints, each with the registry that it serves. Returns `None` if the spec has no proxy.
     pub fn new<'n>(
         registries: &'a Registries,
         target: &Target,
-        mirrors: impl Iterator<Item = &'n Node>,
+        mirrors: impl Iterator<Item = (&'n str, &'n Node)>,
         cluster: Cluster<'_>,
         findings: &mut Findings,
     ) -> Option<Self> {
@@ -45,17 +45,21 @@ impl<'a> PlannedProxy<'a> {
             let entry = entry_for(&contacted_host(settings), settings.scheme(), &proxied);
             no_proxy.push(Node::new_text(entry, &settings.origin));
         }
-        no_proxy.extend(mirrors.filter_map(|mirror| entry_for_mirror(mirror, &settings.no_proxy, &proxied, findings)));
+        for (registry, endpoint) in mirrors {
+            no_proxy.extend(entry_for_mirror(registry, endpoint, &settings.no_proxy, &proxied, findings));
+        }
         let mut seen = HashSet::new();
         no_proxy.retain(|entry| entry.text().is_some_and(|text| seen.insert(text.exposed_or_named())));
-        proxied.iter().for_each(|host| host.refuse_exclusion(&no_proxy, findings));
+        refuse_excluded_hosts(registries, &no_proxy, findings);
         Some(Self { settings, no_proxy })
     }
 
     /// The variables that Go's programs read, under their names in upper case.
     pub fn variables(&self) -> [(&'static str, Node); 3] {
         let entries: Vec<&Text> = self.no_proxy.iter().filter_map(Node::text).collect();
-        let no_proxy = Node::new_text(Text::derive(&entries, |entries| entries.join(",")), &self.settings.origin);
+        let outline = |_: &str| Vec::from_iter(entries.iter().map(|entry| entry.redacted())).join(",");
+        let no_proxy = Text::derive(&entries, |entries| entries.join(",")).described(outline);
+        let no_proxy = Node::new_text(no_proxy, &self.settings.origin);
         [("HTTP_PROXY", self.settings.url.clone()), ("HTTPS_PROXY", self.settings.url.clone()), ("NO_PROXY", no_proxy)]
     }
 
@@ -67,6 +71,23 @@ impl<'a> PlannedProxy<'a> {
     }
 }
 
+/// Reports each host that has `proxy = true`, and that one of the items of `no_proxy` covers.
+pub fn refuse_excluded_hosts(registries: &Registries, no_proxy: &[Node], findings: &mut Findings) {
+    for ProxiedHost { host, switch } in registries.hosts.iter().filter_map(ProxiedHost::of) {
+        let covers = |item: &&Node| item.expose().into_iter().flat_map(entries).any(|entry| excludes(entry, &host));
+        if let Some(item) = no_proxy.iter().find(covers) {
+            findings
+                .add(
+                    Code::InvalidSpec,
+                    switch,
+                    format!("this host has `proxy = true`, but {} takes it off the proxy", item.shown()),
+                )
+                .also(&item.origin, "that entry of `no-proxy` follows from this")
+                .hint("an entry also covers every name beneath it, and nothing can make an exception; narrow it");
+        }
+    }
+}
+
 /// Bottlerocket adds loopback by itself.
 fn built_in(target: &Target) -> impl Iterator<Item = &'static str> {
     let is_off_aws = matches!(target.via(), Via::Vmware | Via::File) && !target.is_aws();
@@ -75,7 +96,7 @@ fn built_in(target: &Target) -> impl Iterator<Item = &'static str> {
 }
 
 impl Cluster<'_> {
-    fn entries(self) -> Vec<Node> {
+    pub fn entries(self) -> Vec<Node> {
         let derive = |node: &Node, entry: &dyn Fn(&str) -> Option<String>| {
             let text = node.text()?;
             let entry = text.expose().map_or(Some(String::new()), entry)?;
@@ -105,18 +126,6 @@ impl<'a> ProxiedHost<'a> {
         let (_, switch) = settings.proxy.as_ref().filter(|(is_proxied, _)| *is_proxied)?;
         Some(Self { host: contacted_host(settings), switch })
     }
-
-    fn refuse_exclusion(&self, no_proxy: &[Node], findings: &mut Findings) {
-        let Some(entry) = no_proxy.iter().find(|it| it.expose().is_some_and(|entry| excludes(entry, &self.host)))
-        else {
-            return;
-        };
-        let message = format!("this host has `proxy = true`, but {} takes it off the proxy", entry.shown());
-        findings
-            .add(Code::InvalidSpec, self.switch, message)
-            .also(&entry.origin, "that entry of `no-proxy` follows from this")
-            .hint("an entry also covers every name beneath it, and nothing can make an exception; narrow it");
-    }
 }
 
 fn contacted_host(settings: &HostSettings) -> Host {
@@ -137,8 +146,10 @@ fn entry_for(host: &Host, scheme: Scheme, proxied: &[ProxiedHost<'_>]) -> String
     if proxied.iter().any(|it| excludes(&name, &it.host)) { with_port(host, scheme).to_string() } else { name }
 }
 
-/// Returns `None` for a mirror that is reached through the proxy, is on the node itself, or is among the `stated` entries.
+/// Returns `None` for an endpoint that is the registry itself, is reached through the proxy, is on the node, or is among
+/// the `stated` entries.
 fn entry_for_mirror(
+    registry: &str,
     mirror: &Node,
     stated: &[Node],
     proxied: &[ProxiedHost<'_>],
@@ -148,7 +159,8 @@ fn entry_for_mirror(
     let Some(url) = text.expose() else { return Some(mirror.clone()) };
     let endpoint: Endpoint = url.parse().ok()?;
     let (host, scheme) = (&endpoint.host, endpoint.effective_scheme());
-    if proxied.iter().any(|it| it.host.reaches(&host.clone().canonical(), scheme)) {
+    let is_upstream = api_host(registry).parse().is_ok_and(|upstream| host.reaches(&upstream, scheme));
+    if is_upstream || proxied.iter().any(|it| it.host.reaches(&host.clone().canonical(), scheme)) {
         findings.allow_at(Code::MirrorBehindProxy, &mirror.origin);
         return None;
     }

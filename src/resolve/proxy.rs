@@ -6,6 +6,7 @@ use super::{Resolver, hosts};
 use crate::document::Node;
 use crate::model::proxy::valid_exclusions;
 use crate::model::registry::{Endpoint, Host, Login};
+use crate::model::source::Source;
 use crate::model::{Expr, ValueRole};
 use crate::report::{Code, Findings, Origin};
 use crate::secret::Text;
@@ -62,6 +63,7 @@ fn read_address(url: &Node, findings: &mut Findings) -> Option<Text> {
         _ if written.contains('@') => {
             ("has a login in it", "give that as `login`, or as `username` and `password`, which bootdata encodes")
         }
+        _ if Source::has_scheme(written) => ("names a source", "write `url = { from = SOURCE }`"),
         Err(fault) => (fault, FORM),
         Ok(Endpoint { scheme: None, .. }) => ("has no scheme", FORM),
         Ok(Endpoint { path, .. }) if path.len() > 1 => {
@@ -82,10 +84,13 @@ fn with_login(address: &Text, login: &Login, origin: &Origin, findings: &mut Fin
             "has a colon in its user name, where the proxy would take the password to start"
         }
         Login::Password { username, password } => {
-            return Some(Text::derive(&[address, username, password], |parts| {
+            let url = Text::derive(&[address, username, password], |parts| {
                 let [username, password] = [parts[1], parts[2]].map(|part| utf8_percent_encode(part, ESCAPED));
                 parts[0].replacen("://", &format!("://{username}:{password}@"), 1)
-            }));
+            });
+            let user = username.public().map(|name| format!(" for {}", utf8_percent_encode(name, ESCAPED)));
+            let (user, address) = (user.unwrap_or_default(), address.public().unwrap_or("the proxy"));
+            return Some(url.described(|sources| format!("{sources}{user} at {address}")));
         }
     };
     findings.add(Code::InvalidSpec, origin, format!("the proxy's login {fault}"));
@@ -93,7 +98,9 @@ fn with_login(address: &Text, login: &Login, origin: &Origin, findings: &mut Fin
 }
 
 fn read_exclusions(item: &Node<Expr>, resolver: &mut Resolver<'_, '_>) -> Vec<Node> {
-    let item = resolver.node(item, ValueRole::Public);
+    // A file may have one entry on each line.
+    let with_commas = |text: &Text| Text::derive(&[text], |text| text[0].replace('\n', ","));
+    let item = resolver.node(item, ValueRole::Public).map(&mut |text, _| with_commas(text));
     let Some(text) = item.text().filter(|text| text.expose().is_some()) else { return vec![item] };
     let entries = valid_exclusions(&item, resolver.findings).into_iter();
     entries.map(|entry| Node::new_text(Text::new(entry, text.is_secret()), &item.origin)).collect()

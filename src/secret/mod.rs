@@ -68,6 +68,15 @@ impl Text {
         }
     }
 
+    /// If this text is unknown, `describe` says what it is made of, given its sources. So a change to one of its public
+    /// parts can be seen, and compared.
+    pub fn described(self, describe: impl FnOnce(&str) -> String) -> Self {
+        match self {
+            Self::Unknown { sources, is_secret } => Self::Unknown { sources: describe(&sources).into(), is_secret },
+            known => known,
+        }
+    }
+
     pub fn into_secret(self) -> Self {
         match self {
             Self::Public(text) => Self::new(&*text, true),

@@ -28,6 +28,7 @@ pass == 2 && key != "" && id key != "version" {
   if (!(id in body)) { order[++n] = id; head[id] = to }
   body[id] = body[id] $0 "\n"
   ours[id, key] = 1
+  if (key == "bin_dir") ours[id, "bin_dirs"] = 1
 }
 pass < 3 { next }
 FNR == 1 { printf "%s", body[""]; done[""] = 1 }

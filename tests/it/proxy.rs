@@ -72,7 +72,9 @@ fn the_login_is_percent_encoded_and_only_in_what_root_can_read() {
         assert!(!config.to_string().contains(CANARY));
     }
     for os in SYSTEMS.into_iter().filter(|os| !["containerd", "flatcar"].contains(os)) {
-        render(&spec, &format!("--os {os} --redact --allow readable-login")).ok().says("<redacted: env://PASSWORD>");
+        render(&spec, &format!("--os {os} --redact --allow readable-login"))
+            .ok()
+            .says("<redacted: env://PASSWORD for corp%5Cnode at http://proxy.example:3128>");
     }
 }
 
@@ -122,6 +124,19 @@ fn no_proxy_gets_each_mirror_inside_once() {
         "m.example:443"
     );
     assert_eq!(with("mirrors.'a.io' = { endpoints = 'm.example', fallback = false }"), "m.example,a.io");
+    assert_eq!(with("proxy.no-proxy = \"a.example\\r\\nb.example\\n\""), "a.example,b.example");
+    for os in ["bottlerocket", "k3s"] {
+        let spec = format!(
+            "{URL}\nmirrors = {{ '*' = 'm.example', 'nvcr.io' = ['m.example', 'nvcr.io'], 'own.io' = 'own.io' }}"
+        );
+        let entries = render(&spec, &format!("--os {os} --via vmware --strict")).ok().stdout();
+        assert!(
+            entries
+                .lines()
+                .filter(|it| it.to_lowercase().contains("no_proxy") || it.contains("no-proxy"))
+                .all(|it| !it.contains(".io"))
+        );
+    }
     assert_eq!(
         no_proxy(
             "mirrors.'a.io' = 'http://m.example'\nregistries.'m.example'.proxy = true",
@@ -223,6 +238,34 @@ fn slips_in_the_table_are_refused() {
             "cloud-init",
             format!("{URL}\nproxy.no-proxy = '.example'\nregistries.'m.example'.proxy = true"),
             "takes it off the proxy",
+        ),
+        (
+            "bottlerocket",
+            format!("{URL}\nsettings.network.no-proxy = ['a, m.example']\nregistries.'m.example'.proxy = true"),
+            "takes it off",
+        ),
+        ("bottlerocket", "proxy.url = 'env://URL'".to_owned(), "{ from = SOURCE }"),
+        ("bottlerocket", format!("{URL}\nproxy.no-proxy = 'env://LIST'"), "{ from = SOURCE }"),
+        (
+            "cloud-init",
+            format!(
+                "{URL}\ncloud-init.write_files = [{{ path = '/etc/systemd/system/containerd.service.d/a.conf', content = 'Environment=NO_PROXY=a' }}]"
+            ),
+            "set both here",
+        ),
+        (
+            "rke2",
+            format!(
+                "{URL}\nrke2.cloud-init.write_files = [{{ path = '/etc/default/rke2-agent', content = 'https_proxy=a' }}]"
+            ),
+            "set both here",
+        ),
+        (
+            "flatcar",
+            format!(
+                "{URL}\nflatcar.systemd.units = [{{ name = 'kubelet.service', dropins = [{{ name = 'a.conf', contents = 'Environment=NO_PROXY=a' }}] }}]"
+            ),
+            "set both here",
         ),
         ("talos", format!("{URL}\ntalos.machine.env.HTTPS_PROXY = 'http://a.example'"), "set both here"),
         ("al2023", format!("{URL}\nal2023.instance.environment.kubelet.no_proxy = 'a'"), "set both here"),
@@ -406,4 +449,55 @@ fn kubeadm_gets_the_proxy_from_the_fragment_for_cluster_api() {
     let run = sandbox(&format!("{URL}\ntarget.os = 'cloud-init'")).run("capi secret node.toml --cluster a --fragment");
     let commands = yaml(&run.ok().stdout())[0]["preKubeadmCommands"].clone();
     assert_eq!(commands.as_array().unwrap().last().unwrap(), ". /etc/bootdata/use-proxy.sh");
+}
+
+#[test]
+fn kubeadm_is_found_in_each_form_in_which_it_would_show_the_login() {
+    let with_login = |os: &str, more: &str| render(&format!("{URL}\n{LOGIN}\n{more}"), &format!("--os {os}"));
+    for config in [
+        r#"systemd.units = [{ name = 'a.service', contents = "ExecStart=kubeadm \\\n  join" }]"#,
+        "storage.files = [{ path = '/opt/a', contents.source = 'data:,kubeadm%20--v%3D2%20join' }]",
+    ] {
+        with_login("flatcar", &format!("flatcar.{config}")).fails(1).finds(&["error[readable-login]"]);
+    }
+    let unit = "flatcar.systemd.units = [{ name = 'a.service', contents = 'a', dropins = [{ name = 'b.conf', contents = 'User=core' }] }]";
+    let config = with_login("flatcar", unit).ok().json();
+    let own = config["systemd"]["units"].as_array().unwrap().iter().find(|unit| unit["name"] == "a.service").unwrap();
+    assert!(!own.to_string().contains("proxy.env"));
+
+    for (commands, is_unmasked) in [
+        ("'kubeadm join a > /var/log/join 2>&1'", true),
+        ("'kubeadm join a 2>&1 | tee log'", true),
+        ("'exec > log 2>&1', 'kubeadm join a'", true),
+        ("'kubeadm join a && echo done > /run/done'", false),
+        ("'kubeadm join a 2>&1', 'other 2> log'", false),
+        ("'kubeadm join a > /dev/null 2>&1'", false),
+    ] {
+        let expected: &[&str] = if is_unmasked { &["warning[readable-login]"] } else { &[] };
+        with_login("cloud-init", &format!("cloud-init.runcmd = [{commands}]")).ok().finds(expected);
+    }
+}
+
+#[test]
+fn ignition_gets_the_proxy_beside_the_users_own_entries() {
+    let own = "flatcar = { ignition.proxy.noProxy = ['a.example'], storage.files = [{ path = '/a', contents.source = 'https://b.example' }] }";
+    let proxy = render(&format!("{URL}\n{own}"), "--os flatcar --strict").ok().json()["ignition"]["proxy"].clone();
+    assert_eq!(
+        [&proxy["httpsProxy"], &proxy["noProxy"][0], &proxy["noProxy"][1]],
+        ["http://proxy.example:3128", "a.example", "localhost"]
+    );
+}
+
+#[test]
+fn diff_sees_a_change_beside_a_secret_that_it_does_not_read() {
+    let old = format!("{URL}\n{LOGIN}\nproxy.no-proxy = 'a.example'\nmirrors.'a.io' = {{ from = 'env://MIRROR' }}");
+    for os in SYSTEMS {
+        for (before, after, code) in
+            [("proxy.example", "other.example", 4), ("corp", "other", 4), ("a.example", "b.example", 4), ("", "", 0)]
+        {
+            let sandbox = sandbox(&old.replace(before, after)).file("old.toml", &old);
+            let run = sandbox.run(&format!("diff old.toml node.toml --exit-code --os {os} --allow readable-login"));
+            assert_eq!(run.code, code, "{os}, {after}: {}{}", run.stdout(), run.stderr);
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! Files and commands as a cloud-config, joined with the user's own.
 
 pub mod mime;
+mod proxy_conflicts;
 mod services;
 
 use super::files::{Content, File, TextWriter, Tree, TreeFile, WriteOptions, plain};

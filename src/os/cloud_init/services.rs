@@ -3,10 +3,11 @@
 //! systemd has loaded its units before cloud-init writes a file, and may start them before cloud-init runs `runcmd`.
 //! Only `bootcmd` runs before both, so it writes the drop-ins too, and has systemd read them.
 
-use super::{CloudInit, TRUST};
+use super::{CloudInit, TRUST, proxy_conflicts};
 use crate::os::files::File;
 use crate::os::systemd::{self, DropIn};
 use crate::plan::proxy::PlannedProxy;
+use crate::report::Findings;
 
 const PROXY_SCRIPT: &str = "/etc/bootdata/use-proxy.sh";
 /// These install `packages`, unless cloud-init runs all its stages in one process.
@@ -14,7 +15,8 @@ const CLOUD_INIT_SERVICES: [&str; 2] = ["cloud-config", "cloud-final"];
 
 impl CloudInit {
     /// Writes the proxy's variables, and gives them to the user's commands and scripts.
-    pub fn add_proxy(&mut self, proxy: &PlannedProxy<'_>) {
+    pub fn add_proxy(&mut self, proxy: &PlannedProxy<'_>, findings: &mut Findings) {
+        proxy_conflicts::check(&self.user_config, proxy, findings);
         let script = include_str!("../../../templates/node/use-proxy.sh");
         self.files.extend([systemd::proxy_file(proxy), File::fixed(PROXY_SCRIPT, script, &self.origin)]);
         self.proxy_command = Some(format!(". {PROXY_SCRIPT}"));

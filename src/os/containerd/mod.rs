@@ -34,7 +34,7 @@ pub fn on_any_linux(
     let mut setup = CloudInit::new(plan, cloud_config);
     setup.files.extend(registry_files(plan, findings));
     let (overlay, proxy) = (version_2(plan, containerd_config, findings), plan.proxy(Cluster::default(), findings));
-    set_up_services(&mut setup, Some(overlay), proxy.as_ref(), None);
+    set_up_services(&mut setup, Some(overlay), proxy.as_ref(), None, findings);
     setup
 }
 
@@ -47,8 +47,9 @@ pub fn set_up_services(
     overlay: Option<Node>,
     proxy: Option<&PlannedProxy<'_>>,
     snapshotter: Option<&'static str>,
+    findings: &mut Findings,
 ) {
-    proxy.into_iter().for_each(|proxy| setup.add_proxy(proxy));
+    proxy.into_iter().for_each(|proxy| setup.add_proxy(proxy, findings));
     let containerd = match overlay {
         Some(overlay) => {
             let script =

@@ -1,8 +1,10 @@
 //! Gives the proxy to Flatcar's services, to the user's own, and to Ignition.
 
-use crate::base::pattern;
+use indexmap::IndexSet;
+
 use crate::document::Node;
-use crate::os::systemd;
+use crate::os::pulls::node_files::data_url;
+use crate::os::{passthrough, scripts, systemd};
 use crate::plan::proxy::PlannedProxy;
 use crate::report::{Code, Findings, Origin};
 
@@ -15,15 +17,19 @@ pub fn add(ignition: &mut Node, proxy: &PlannedProxy<'_>, findings: &mut Finding
     if let Some(secret) = secret {
         refuse_kubeadm(ignition, secret, findings);
     }
-    let of_user = ignition.items_at("systemd.units").iter().filter_map(|unit| {
-        let (name, contents) = unit.expose_at("name").zip(unit.expose_at("contents"))?;
+    let mut names = IndexSet::from(SERVICES);
+    for (unit, name) in ignition.items_at("systemd.units").iter().filter_map(|it| Some((it, it.expose_at("name")?))) {
+        let files = || [unit].into_iter().chain(unit.items_at("dropins")).filter_map(|file| file.get("contents"));
+        let is_users_service =
+            name.ends_with(".service") && name != super::TRUST_SERVICE && unit.get("contents").is_some();
         // Another user could read the variables of a process that runs as that user.
-        let mut settings =
-            contents.lines().filter_map(|line| line.split_once('=')).map(|(key, it)| (key.trim(), it.trim()));
-        let is_root = !settings.any(|(key, value)| key == "DynamicUser" || (key == "User" && value != "root"));
-        (name.ends_with(".service") && name != super::TRUST_SERVICE && (is_root || secret.is_none())).then_some(name)
-    });
-    let names: indexmap::IndexSet<&str> = SERVICES.into_iter().chain(of_user).collect();
+        if is_users_service && (secret.is_none() || !files().filter_map(Node::expose).any(names_another_user)) {
+            names.insert(name);
+        }
+        for file in files().filter(|file| names.contains(name) && file.expose().is_some_and(scripts::sets_proxy)) {
+            passthrough::report_own_proxy("this service's proxy", &file.origin, proxy, findings);
+        }
+    }
     let unit = |name: &str| {
         let fields =
             [("name", "50-bootdata-proxy.conf"), ("contents", &format!("[Service]\n{}\n", systemd::proxy_line()))];
@@ -43,7 +49,7 @@ pub fn add_for_downloads(ignition: &mut Node, proxy: &PlannedProxy<'_>, cas: Opt
     ignition.walk(&mut |node| {
         has_download |= node.get("source").is_some_and(|url| url.expose().is_none_or(|url| !url.starts_with("data:")));
     });
-    if !has_download || ignition.at("ignition.proxy").is_some() {
+    if !has_download {
         return;
     }
     let (url, origin) = (&proxy.settings.url, &proxy.settings.origin);
@@ -56,10 +62,16 @@ pub fn add_for_downloads(ignition: &mut Node, proxy: &PlannedProxy<'_>, cas: Opt
     }
 }
 
+fn names_another_user(unit: &str) -> bool {
+    let mut settings =
+        unit.lines().filter_map(|line| line.split_once('=')).map(|(key, value)| (key.trim(), value.trim()));
+    settings.any(|(key, value)| key == "DynamicUser" || (key == "User" && value != "root"))
+}
+
 fn refuse_kubeadm(ignition: &Node, secret: &Origin, findings: &mut Findings) {
-    let command = pattern(r"\bkubeadm\s+(\S+\s+)*?(join|init)\b");
+    let runs_kubeadm = |text: &str| !scripts::kubeadm_commands(text).is_empty();
     ignition.walk(&mut |node| {
-        if node.expose().is_some_and(|text| text.lines().any(|line| command.is_match(line))) {
+        if data_url(node).as_ref().unwrap_or(node).expose().is_some_and(runs_kubeadm) {
             let message = "kubeadm prints the proxy's login into the journal, unless the API server is in `no-proxy`";
             findings
                 .add(Code::ReadableLogin, secret, message)

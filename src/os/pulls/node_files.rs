@@ -124,14 +124,7 @@ impl NodeFiles {
             }
         }
         for file in config.items_at("storage.files") {
-            let from_url = |source: &Node| {
-                let (head, data) = source.expose()?.strip_prefix("data:")?.split_once(',')?;
-                let bytes: Vec<u8> = percent_decode_str(data).collect();
-                let bytes =
-                    if head.ends_with("base64") { base64::decode(str::from_utf8(&bytes).ok()?)? } else { bytes };
-                Some(as_text(&bytes, &source.origin))
-            };
-            let content = file.at("contents.inline").cloned().or_else(|| from_url(file.at("contents.source")?));
+            let content = file.at("contents.inline").cloned().or_else(|| data_url(file.at("contents.source")?));
             if let Some((path, content)) = file.expose_at("path").zip(content) {
                 self.add_file(path, content);
             }
@@ -237,6 +230,14 @@ impl NodeFiles {
 /// A text whose lines are counted from its own start, under a name that says where it is.
 fn embedded(content: &Node, name: &str) -> Node {
     Node { value: content.value.clone(), origin: Origin::named(format!("{} ({name})", content.origin.file_name())) }
+}
+
+/// The content of one of Ignition's `data:` URLs.
+pub fn data_url(source: &Node) -> Option<Node> {
+    let (head, data) = source.expose()?.strip_prefix("data:")?.split_once(',')?;
+    let bytes: Vec<u8> = percent_decode_str(data).collect();
+    let bytes = if head.ends_with("base64") { base64::decode(str::from_utf8(&bytes).ok()?)? } else { bytes };
+    Some(as_text(&bytes, &source.origin))
 }
 
 fn as_text(bytes: &[u8], origin: &Origin) -> Node {

@@ -94,7 +94,7 @@ fn add_proxy(setup: &mut CloudInit, plan: &Plan<'_>, flags: &Node, findings: &mu
         let hint = "restrict that right and allow this code, or have the proxy admit the nodes by their addresses";
         findings.add(Code::ReadableLogin, secret, message).hint(hint).stops_output(false);
     }
-    setup.add_proxy(&proxy);
+    setup.add_proxy(&proxy, findings);
     true
 }
 

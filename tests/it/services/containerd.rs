@@ -179,7 +179,8 @@ fn containerd_stays_down_on_a_configuration_that_cannot_be_merged() {
     boots_on(&[], |node, _| {
         node.write("/etc/containerd/config.toml", "version = [\n");
         assert!(!node.attempt("systemctl restart containerd").status.success());
-        assert!(node.journal("containerd").contains("failed to load TOML"));
+        assert!(node.journal("containerd").to_lowercase().contains("toml"));
+        assert!(!node.path("/run/containerd/containerd.sock").exists());
     });
 }
 

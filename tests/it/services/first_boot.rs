@@ -211,10 +211,16 @@ fn a_table_may_be_appended_to_the_configuration() {
 #[test]
 #[ignore = "needs a node"]
 fn the_spec_can_set_containerds_keys() {
-    let case = Case::new();
-    let node = case.boot(case.image(), &format!("containerd.{RUNC}.options.SystemdCgroup = true"));
-    case.assert_pulls_from_the_mirror(&node, "late");
-    assert!(node.containerd_settings().contains("SystemdCgroup = true"));
+    for prepare in [std::convert::identity, Image::with_containerd_2] {
+        let case = Case::new();
+        let keys = format!(
+            "containerd.{RUNC}.options.SystemdCgroup = true\ncontainerd.plugins.'io.containerd.grpc.v1.cri'.cni.bin_dir = '/opt/own'"
+        );
+        let node = case.boot(prepare(case.image()), &keys);
+        case.assert_pulls_from_the_mirror(&node, "late");
+        let settings = node.containerd_settings();
+        assert!(settings.contains("SystemdCgroup = true") && settings.contains("/opt/own"), "{settings}");
+    }
 }
 
 #[test]

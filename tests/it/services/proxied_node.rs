@@ -130,8 +130,9 @@ fn scripts_in_mime_parts_have_the_proxy_and_cannot_print_its_login() {
             .sandbox
             .file("a.sh", format!("#!/bin/bash -ex\n{DOWNLOAD}\nsleep 9999 &\n"))
             .file("b.py", "#!/usr/bin/python3\nimport os\nprint('python has', os.environ['https_proxy'])\n")
-            .file("c.sh", format!("## template: jinja\n#!/bin/sh\n{DOWNLOAD}\n"));
-        let run = network.render("cloud-init.from = ['a.sh', 'b.py', 'c.sh']", "--os cloud-init --as mime");
+            .file("c.sh", format!("## template: jinja\n#!/bin/sh\n{DOWNLOAD}\n"))
+            .file("d.sh", "#!/bin/bash\nset -euxv\n. /etc/bootdata/use-proxy.sh\n");
+        let run = network.render("cloud-init.from = ['a.sh', 'b.py', 'c.sh', 'd.sh']", "--os cloud-init --as mime");
         let node = with_early_pull(network.image_of(release), "app:early").boot(&run.bytes);
         network.assert_routes(&node);
         assert_eq!(node.read("/run/downloads"), "fetched\nfetched\n");

@@ -124,7 +124,7 @@ fn wanted<'a>(
 }
 
 /// A host with `plain-http` is given itself as an endpoint, which the user has not asked for.
-pub(super) fn is_stated(endpoint: &Node) -> bool {
+fn is_stated(endpoint: &Node) -> bool {
     !endpoint.origin.key().is_beneath(&["registries"])
 }
 

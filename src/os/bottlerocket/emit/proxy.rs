@@ -2,18 +2,19 @@
 
 use std::collections::HashSet;
 
-use super::{append_to_network, blocks};
+use super::append_to_network;
 use crate::document::Node;
 use crate::model::registry::{Host, Scheme};
 use crate::model::settings::lists::{self, Lists};
 use crate::plan::Plan;
-use crate::plan::proxy::{Cluster, PlannedProxy};
+use crate::plan::proxy::{Cluster, PlannedProxy, refuse_excluded_hosts};
 use crate::report::{Code, Findings};
 
 /// The mirrors must be in `settings` already.
 pub fn write(settings: &mut Node, plan: &Plan<'_>, findings: &mut Findings) {
-    let endpoints = Lists::of(settings).mirrors.iter().flat_map(|mirror| mirror.items_at("endpoint"));
-    let mirrors = endpoints.filter(|endpoint| blocks::is_stated(endpoint));
+    let mirrors = Lists::of(settings).mirrors.iter().flat_map(|mirror| {
+        mirror.items_at("endpoint").iter().map(|endpoint| (mirror.expose_at("registry").unwrap_or_default(), endpoint))
+    });
     let Some(mut proxy) = PlannedProxy::new(plan.registries, plan.target, mirrors, Cluster::default(), findings) else {
         return;
     };
@@ -26,6 +27,9 @@ pub fn write(settings: &mut Node, plan: &Plan<'_>, findings: &mut Findings) {
     }
     refuse_plain_http(settings, plan, findings);
     let by_hand = settings.items_at("network.no-proxy");
+    let domain = settings.at("kubernetes.cluster-domain").cloned();
+    let of_os = Cluster { api_server: settings.at("kubernetes.api-server"), domain, ranges: Vec::new() }.entries();
+    refuse_excluded_hosts(plan.registries, &[by_hand, &of_os].concat(), findings);
     proxy.no_proxy.retain(|entry| !by_hand.iter().any(|it| it.expose().is_some() && it.expose() == entry.expose()));
     settings.combine(proxy.settings.url.clone().under(&["network", "https-proxy"]), findings);
     append_to_network(settings, "no-proxy", proxy.no_proxy, findings);

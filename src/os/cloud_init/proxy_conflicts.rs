@@ -1,0 +1,46 @@
+//! What in the user's own cloud-config and scripts contradicts `[proxy]`, or would show its login.
+
+use crate::base::pattern;
+use crate::document::Node;
+use crate::os::{passthrough, scripts};
+use crate::plan::proxy::PlannedProxy;
+use crate::report::{Code, Findings, Origin};
+use crate::resolve::passthrough::{PassthroughConfig, Syntax};
+
+pub fn check(user_config: &PassthroughConfig, proxy: &PlannedProxy<'_>, findings: &mut Findings) {
+    // The faults of these documents are reported when they are written.
+    let documents = user_config.clone().cloud_configs().documents(Syntax::CloudConfig, &mut Findings::default());
+    let of_services = pattern(r"/(containerd|kubelet|k3s(-agent)?|rke2-(server|agent))(\.service\.(d/|env$)|$)");
+    for file in documents.iter().flat_map(|document| document.items_at("write_files")) {
+        let path = file.get("path").filter(|path| path.expose().is_some_and(|path| of_services.is_match(path)));
+        if let Some(path) = path.filter(|_| file.expose_at("content").is_some_and(scripts::sets_proxy)) {
+            passthrough::report_own_proxy("this service's proxy", &path.origin, proxy, findings);
+        }
+    }
+    let Some(secret) = proxy.settings.secret() else { return };
+    let commands: Vec<&Node> = documents.iter().flat_map(|document| document.items_at("runcmd")).collect();
+    let of_files = documents.iter().flat_map(|it| it.items_at("write_files")).filter_map(|file| file.get("content"));
+    let files = of_files.chain(user_config.files.iter().map(|file| &file.content));
+    for script in [commands].into_iter().chain(files.map(|file| vec![file])) {
+        if let Some(origin) = unmasked_kubeadm(&script) {
+            let message = "kubeadm prints the proxy's login unless the API server is in `no-proxy`, and its errors are \
+                               sent where bootdata cannot mask that";
+            findings
+                    .add(Code::ReadableLogin, secret, message)
+                    .also(origin, "this runs kubeadm")
+                    .hint("remove the redirection, since cloud-init keeps a log; or put the API server into `no-proxy`, and allow this code")
+                    .stops_output(false);
+            return;
+        }
+    }
+}
+
+/// Where a script, which is given in parts, runs kubeadm with its errors redirected.
+fn unmasked_kubeadm<'a>(script: &[&'a Node]) -> Option<&'a Origin> {
+    let mut lines = script.iter().filter_map(|part| part.expose()).flat_map(str::lines);
+    let is_all_redirected = lines.any(|line| line.trim_start().starts_with("exec ") && scripts::redirects_errors(line));
+    let is_unmasked = |command: &String| is_all_redirected || scripts::redirects_errors(command);
+    let part =
+        script.iter().find(|part| scripts::kubeadm_commands(part.expose().unwrap_or_default()).iter().any(is_unmasked));
+    part.map(|part| &part.origin)
+}
