@@ -99,7 +99,7 @@ fn with_login(address: &Text, login: &Login, origin: &Origin, findings: &mut Fin
 
 fn read_exclusions(item: &Node<Expr>, resolver: &mut Resolver<'_, '_>) -> Vec<Node> {
     // A file may have one entry on each line.
-    let with_commas = |text: &Text| Text::derive(&[text], |text| text[0].replace('\n', ","));
+    let with_commas = |text: &Text| Text::derive(&[text], |text| text[0].replace(['\r', '\n'], ","));
     let item = resolver.node(item, ValueRole::Public).map(&mut |text, _| with_commas(text));
     let Some(text) = item.text().filter(|text| text.expose().is_some()) else { return vec![item] };
     let entries = valid_exclusions(&item, resolver.findings).into_iter();

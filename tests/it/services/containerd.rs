@@ -257,6 +257,20 @@ fn al2023_routes_alike_with_no_login_in_the_node_config() {
     }
 }
 
+/// With a name of version 3 in the fragment, nodeadm starts from its template of that version.
+#[test]
+#[ignore = "needs a node"]
+fn al2023_routes_alike_with_a_configuration_of_version_3() {
+    let (registries, sandbox) = fleet();
+    let own = "al2023.containerd.config.plugins.'io.containerd.cri.v1.runtime'.cni.bin_dir = '/opt/own'";
+    let run =
+        sandbox.file("own.toml", own).run("render node.toml --with own.toml --os al2023 --allow ecr-token-to-mirror");
+    let image = with_nodeadm(Image::new(&registries).with_containerd_2(), &run.ok().stdout());
+    let node = image.run("sed -i 's/^version = 2/version = 3/' /etc/containerd/config.toml").boot(&run.bytes);
+    assert_routes(&node, &registries);
+    assert!(node.containerd_settings().contains("/opt/own"));
+}
+
 #[test]
 #[ignore = "needs a node"]
 fn flatcar_routes_alike() {

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::{Child, Command};
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ pub const USER: &str = "node";
 pub struct Registries {
     pub authority: Authority,
     folder: TempDir,
-    subnet: u8,
+    subnet: u16,
     /// Each name with its address, for a hosts file.
     addresses: Vec<(String, String)>,
     servers: Vec<(String, Child)>,
@@ -46,7 +46,7 @@ impl Setup {
 
 impl Registries {
     pub fn new() -> Self {
-        static NEXT_SUBNET: AtomicU8 = AtomicU8::new(1);
+        static NEXT_SUBNET: AtomicU16 = AtomicU16::new(256);
         let subnet = NEXT_SUBNET.fetch_add(1, Ordering::Relaxed);
         let addresses = vec![("localhost".to_owned(), "127.0.0.1".to_owned())];
         Self { authority: Authority::new(), folder: TempDir::new().unwrap(), subnet, addresses, servers: Vec::new() }
@@ -64,7 +64,7 @@ impl Registries {
         }
         let known = self.addresses.iter().find(|(known, _)| known == name).map(|(_, address)| address.clone());
         known.unwrap_or_else(|| {
-            let address = format!("127.{}.0.{}", self.subnet, self.addresses.len());
+            let address = format!("127.{}.{}.{}", self.subnet / 256, self.subnet % 256, self.addresses.len());
             self.addresses.push_mut((name.to_owned(), address)).1.clone()
         })
     }
