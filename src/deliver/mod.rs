@@ -50,10 +50,14 @@ pub struct Rendering {
 }
 
 impl Rendering {
-    /// Whether the output has secrets, and none are withheld from it.
     pub fn needs_all_secrets(&self) -> bool {
-        self.first_secret.is_some() && self.stored.is_none()
+        needs_all_secrets(self.first_secret.as_ref(), self.stored.as_ref())
     }
+}
+
+/// Whether the output has secrets, and none are withheld from it.
+fn needs_all_secrets(first_secret: Option<&Origin>, stored: Option<&StoredSettings>) -> bool {
+    first_secret.is_some() && stored.is_none()
 }
 
 pub enum Output {
@@ -92,7 +96,7 @@ pub fn deliver(spec: CheckedSpec, options: &OutputOptions, findings: &mut Findin
     {
         check(&documents, &Payload { text, compressed: encoding.compressed_size(text) }, via, &origin, findings);
     }
-    if options.redact || unresolved.verify(first_secret.is_some() && stored.is_none()).is_err() {
+    if options.redact || unresolved.verify(needs_all_secrets(first_secret.as_ref(), stored.as_ref())).is_err() {
         written = documents.write(WriteOptions { write_text: Text::redacted, ..write_options }, findings);
     }
     let output = match written {

@@ -16,7 +16,7 @@ use crate::base::reason;
 const SKIPPED: [&str; 4] = [".git", ".terraform", ".terragrunt-cache", "node_modules"];
 
 static SPEC_KEYS: LazyLock<[Finder<'static>; 8]> = LazyLock::new(|| {
-    ["mirrors", "registries", "trust", "proxy", "target", "secrets", "extends", "fleet"].map(Finder::new)
+    ["mirrors", "registries", "trust", "no-proxy", "target", "secrets", "extends", "fleet"].map(Finder::new)
 });
 /// A call of `file` or `templatefile` may lead to user data.
 static FILE_CALL: LazyLock<[Finder<'static>; 2]> = LazyLock::new(|| ["file(", "filebase64("].map(Finder::new));

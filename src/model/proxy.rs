@@ -59,7 +59,7 @@ impl Proxy {
         if self.url(scheme).is_none() || host.is_loopback() {
             return Some(false);
         }
-        let host = Host { port: host.port.or(Some(scheme.default_port())), ..host.clone() };
+        let host = host.with_port(scheme);
         Some(!self.exclusions.as_ref()?.iter().any(|exclusion| excludes(exclusion, &host)))
     }
 

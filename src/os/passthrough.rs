@@ -3,7 +3,7 @@
 use super::scripts;
 use crate::base::{base64, choices};
 use crate::document::Node;
-use crate::plan::proxy::PlannedProxy;
+use crate::plan::proxy::{PlannedProxy, VARIABLES};
 use crate::report::{Code, Findings, Origin};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax, parsed};
 
@@ -32,8 +32,9 @@ pub fn report_own_routes(origin: &Origin, findings: &mut Findings) {
 
 /// Reports the proxy's variables in the user's own table of `variables`, where they would undo those of `[proxy]`.
 pub fn refuse_own_proxy(variables: &Node, proxy: &PlannedProxy<'_>, findings: &mut Findings) {
-    let names = proxy.variables().map(|(name, _)| name);
-    for (name, value) in variables.entries().filter(|(name, _)| names.iter().any(|it| it.eq_ignore_ascii_case(name))) {
+    for (name, value) in
+        variables.entries().filter(|(name, _)| VARIABLES.iter().any(|it| it.eq_ignore_ascii_case(name)))
+    {
         report_own_proxy(&format!("`{name}`"), &value.origin.on_key(), proxy, findings);
     }
 }

@@ -1,14 +1,17 @@
 //! Drop-ins for systemd's services, and the file from which those get the proxy.
 
 use super::files::{Content, File};
-use crate::plan::proxy::PlannedProxy;
+use crate::plan::proxy::{PlannedProxy, in_lower_case};
 
 /// Only root may read it. `Environment=` would not do, since `systemctl show` gives that to every user.
 pub const PROXY_FILE: &str = "/etc/bootdata/proxy.env";
 pub const UNIT_FOLDER: &str = "/etc/systemd/system";
 
+/// It has the variables in both cases, since curl and apt read some only in lower case.
 pub fn proxy_file(proxy: &PlannedProxy<'_>) -> File {
-    File::new(PROXY_FILE, Content::Environment, proxy.environment()).private()
+    let mut variables = proxy.variables();
+    variables.merge(in_lower_case(&variables));
+    File::new(PROXY_FILE, Content::Environment, variables).private()
 }
 
 /// Lines for the `[Service]` section of one service.

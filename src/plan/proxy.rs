@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 
 use crate::document::Node;
-use crate::model::proxy::{entries, excludes, is_on_the_internet};
+use crate::model::proxy::{DEFAULT_CLUSTER_DOMAIN, entries, excludes, is_on_the_internet};
 use crate::model::registry::{Endpoint, Host, Scheme, api_host};
 use crate::model::{Os, Target, Via};
 use crate::report::{Code, Findings, Origin};
 use crate::resolve::{HostSettings, ProxySettings, Registries};
 use crate::secret::Text;
 
+/// The variables that Go's programs read, in upper or in lower case.
+pub const VARIABLES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 const INSTANCE_METADATA: [&str; 2] = ["169.254.169.254", "fd00:ec2::254"];
 
@@ -54,21 +56,21 @@ impl<'a> PlannedProxy<'a> {
         Some(Self { settings, no_proxy })
     }
 
-    /// The variables that Go's programs read, under their names in upper case.
-    pub fn variables(&self) -> [(&'static str, Node); 3] {
+    /// A table of [`VARIABLES`].
+    pub fn variables(&self) -> Node {
         let entries: Vec<&Text> = self.no_proxy.iter().filter_map(Node::text).collect();
         let outline = |_: &str| Vec::from_iter(entries.iter().map(|entry| entry.redacted())).join(",");
         let no_proxy = Text::derive(&entries, |entries| entries.join(",")).described(outline);
-        let no_proxy = Node::new_text(no_proxy, &self.settings.origin);
-        [("HTTP_PROXY", self.settings.url.clone()), ("HTTPS_PROXY", self.settings.url.clone()), ("NO_PROXY", no_proxy)]
+        let (url, origin) = (&self.settings.url, &self.settings.origin);
+        Node::new_table(VARIABLES.into_iter().zip([url.clone(), url.clone(), Node::new_text(no_proxy, origin)]), origin)
     }
+}
 
-    /// A table of the variables in both cases, since curl and apt read some only in lower case.
-    pub fn environment(&self) -> Node {
-        let mut table = Node::new_table(self.variables(), &self.settings.origin);
-        self.variables().into_iter().for_each(|(name, value)| table.set(&name.to_ascii_lowercase(), value));
-        table
-    }
+/// The same table of variables with their names in lower case.
+pub fn in_lower_case(variables: &Node) -> Node {
+    let mut table = Node::new_table([], &variables.origin);
+    variables.entries().for_each(|(name, value)| table.set(&name.to_ascii_lowercase(), value.clone()));
+    table
 }
 
 /// Reports each host that has `proxy = true`, and that one of the items of `no_proxy` covers.
@@ -95,7 +97,13 @@ fn built_in(target: &Target) -> impl Iterator<Item = &'static str> {
     loopback.chain((!is_off_aws).then_some(INSTANCE_METADATA).into_iter().flatten())
 }
 
-impl Cluster<'_> {
+impl<'a> Cluster<'a> {
+    /// A cluster that has the default domain unless it states one. `spec` is the spec as a whole.
+    pub fn new(api_server: Option<&'a Node>, domain: Option<&Node>, ranges: Vec<&'a Node>, spec: &Origin) -> Self {
+        let domain = domain.cloned().unwrap_or_else(|| Node::new_text(DEFAULT_CLUSTER_DOMAIN, spec));
+        Self { api_server, domain: Some(domain), ranges }
+    }
+
     pub fn entries(self) -> Vec<Node> {
         let derive = |node: &Node, entry: &dyn Fn(&str) -> Option<String>| {
             let text = node.text()?;
@@ -132,10 +140,6 @@ fn contacted_host(settings: &HostSettings) -> Host {
     Host { name: api_host(&settings.host.name).to_owned(), port: settings.host.port }
 }
 
-fn with_port(host: &Host, scheme: Scheme) -> Host {
-    Host { port: host.port.or(Some(scheme.default_port())), ..host.clone().canonical() }
-}
-
 fn bare_name(host: &Host) -> String {
     host.name.trim_matches(['[', ']']).to_ascii_lowercase()
 }
@@ -143,7 +147,11 @@ fn bare_name(host: &Host) -> String {
 /// An entry has no port, since a token service may be on another one, unless it would then cover a proxied host.
 fn entry_for(host: &Host, scheme: Scheme, proxied: &[ProxiedHost<'_>]) -> String {
     let name = bare_name(host);
-    if proxied.iter().any(|it| excludes(&name, &it.host)) { with_port(host, scheme).to_string() } else { name }
+    if proxied.iter().any(|it| excludes(&name, &it.host)) {
+        host.with_port(scheme).canonical().to_string()
+    } else {
+        name
+    }
 }
 
 /// Returns `None` for an endpoint that is the registry itself, is reached through the proxy, is on the node, or is among
@@ -160,11 +168,12 @@ fn entry_for_mirror(
     let endpoint: Endpoint = url.parse().ok()?;
     let (host, scheme) = (&endpoint.host, endpoint.effective_scheme());
     let is_upstream = api_host(registry).parse().is_ok_and(|upstream| host.reaches(&upstream, scheme));
-    if is_upstream || proxied.iter().any(|it| it.host.reaches(&host.clone().canonical(), scheme)) {
+    let canonical = host.with_port(scheme).canonical();
+    if is_upstream || proxied.iter().any(|it| it.host.reaches(&canonical, scheme)) {
         findings.allow_at(Code::MirrorBehindProxy, &mirror.origin);
         return None;
     }
     let entry = Text::derive(&[text], |_| entry_for(host, scheme, proxied));
-    let is_stated = stated.iter().filter_map(Node::expose).any(|entry| excludes(entry, &with_port(host, scheme)));
+    let is_stated = stated.iter().filter_map(Node::expose).any(|entry| excludes(entry, &canonical));
     (!host.is_loopback() && !is_on_the_internet(host) && !is_stated).then(|| Node::new_text(entry, &mirror.origin))
 }

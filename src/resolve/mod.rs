@@ -74,15 +74,13 @@ pub struct InlineSecrets {
 
 impl InlineSecrets {
     fn of(spec: &Spec) -> Self {
-        let names = spec.root.items_at("secrets.inline").iter().filter_map(Node::literal);
-        Self { has_proxy: spec.fetch_at_boot().is_some() && names.into_iter().any(|name| name == "proxy") }
+        let mut names = spec.root.items_at("secrets.inline").iter().filter_map(Node::literal);
+        Self { has_proxy: spec.fetch_at_boot().is_some() && names.any(|name| name == "proxy") }
     }
 
     /// Whether the value that is written at `origin` is one of them.
     pub fn includes(self, origin: &Origin) -> bool {
-        const OF_PROXY: [&[&str]; 3] =
-            [&["proxy"], &["settings", "network", "https-proxy"], &["settings", "network", "no-proxy"]];
-        self.has_proxy && OF_PROXY.iter().any(|keys| origin.key().names().starts_with(keys))
+        self.has_proxy && proxy::is_set_at(origin)
     }
 }
 

@@ -54,6 +54,13 @@ impl ProxySettings {
     }
 }
 
+/// Whether `origin` is in `[proxy]`, or in Bottlerocket's own settings for a proxy.
+pub fn is_set_at(origin: &Origin) -> bool {
+    const KEYS: [&[&str]; 3] =
+        [&["proxy"], &["settings", "network", "https-proxy"], &["settings", "network", "no-proxy"]];
+    KEYS.iter().any(|keys| origin.key().names().starts_with(keys))
+}
+
 /// Returns the URL as `SCHEME://HOST[:PORT]`. No message quotes it, since it may have a password.
 fn read_address(url: &Node, findings: &mut Findings) -> Option<Text> {
     const FORM: &str = "write it as `http://HOST:PORT`";

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::pick::pick;
-use super::{InlineSecrets, SourceReader, Stopped, Unresolved};
+use super::{InlineSecrets, SourceReader, Stopped, Unresolved, proxy};
 use crate::base::limits::{VALUE_BYTES, in_mib};
 use crate::base::{base64, charset};
 use crate::document::{Node, Value};
@@ -33,17 +33,11 @@ pub enum ReadLevel {
 
 impl ReadLevel {
     fn reads_secret_at(self, origin: &Origin) -> bool {
-        const OF_PULLS: [&[&str]; 8] = [
-            &["mirrors"],
-            &["registries"],
-            &["trust"],
-            &["proxy"],
-            &["settings", "container-registry"],
-            &["settings", "pki"],
-            &["settings", "network", "https-proxy"],
-            &["settings", "network", "no-proxy"],
-        ];
-        self == Self::All || (self > Self::Public && OF_PULLS.iter().any(|keys| origin.key().names().starts_with(keys)))
+        const OF_PULLS: [&[&str]; 5] =
+            [&["mirrors"], &["registries"], &["trust"], &["settings", "container-registry"], &["settings", "pki"]];
+        let is_of_pulls =
+            || OF_PULLS.iter().any(|keys| origin.key().names().starts_with(keys)) || proxy::is_set_at(origin);
+        self == Self::All || (self > Self::Public && is_of_pulls())
     }
 }
 

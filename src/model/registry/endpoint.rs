@@ -50,6 +50,11 @@ impl Host {
         Self { name, ..self }
     }
 
+    /// The same host with the port written out that `scheme` gives it.
+    pub fn with_port(&self, scheme: Scheme) -> Self {
+        Self { port: self.port.or(Some(scheme.default_port())), ..self.clone() }
+    }
+
     pub fn is_loopback(&self) -> bool {
         self.name == "localhost" || self.address().is_some_and(|address| address.is_loopback())
     }

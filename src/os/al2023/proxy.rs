@@ -3,7 +3,7 @@
 use super::secrets;
 use crate::base::pattern;
 use crate::document::Node;
-use crate::model::proxy::{DEFAULT_CLUSTER_DOMAIN, excludes};
+use crate::model::proxy::excludes;
 use crate::model::registry::Host;
 use crate::os::passthrough;
 use crate::plan::Plan;
@@ -15,12 +15,8 @@ const WITHOUT_THE_CALL: &str = "add `ec2.REGION.amazonaws.com` to `no-proxy` and
 
 /// Adds what nodeadm needs to `spec`, and returns the proxy for the services.
 pub fn add<'a>(plan: &Plan<'a>, spec: &mut Node, findings: &mut Findings) -> Option<PlannedProxy<'a>> {
-    let default_domain = Node::new_text(DEFAULT_CLUSTER_DOMAIN, plan.origin);
-    let cluster = Cluster {
-        api_server: spec.at("cluster.apiServerEndpoint"),
-        domain: Some(spec.at("kubelet.config.clusterDomain").cloned().unwrap_or(default_domain)),
-        ranges: spec.at("cluster.cidr").into_iter().collect(),
-    };
+    let (api_server, domain) = (spec.at("cluster.apiServerEndpoint"), spec.at("kubelet.config.clusterDomain"));
+    let cluster = Cluster::new(api_server, domain, Vec::from_iter(spec.at("cluster.cidr")), plan.origin);
     let proxy = plan.proxy(cluster, findings)?;
     for service in ["default", "containerd", "kubelet"] {
         let variables = spec.at("instance.environment").and_then(|environment| environment.get(service));
@@ -43,7 +39,7 @@ pub fn add<'a>(plan: &Plan<'a>, spec: &mut Node, findings: &mut Findings) -> Opt
     }
     // nodeadm reaches no mirror, so it can do without one whose name is secret.
     let no_proxy = proxy.no_proxy.iter().filter(|entry| entry.first_secret().is_none()).cloned().collect();
-    let variables = Node::new_table(PlannedProxy { no_proxy, ..proxy }.variables(), &proxy.settings.origin);
+    let variables = PlannedProxy { no_proxy, ..proxy }.variables();
     spec.merge(variables.under(&["instance", "environment", "default"]));
     Some(proxy)
 }

@@ -11,27 +11,27 @@ pub fn check(user_config: &PassthroughConfig, proxy: &PlannedProxy<'_>, findings
     // The faults of these documents are reported when they are written.
     let documents = user_config.clone().cloud_configs().documents(Syntax::CloudConfig, &mut Findings::default());
     let of_services = pattern(r"/(containerd|kubelet|k3s(-agent)?|rke2-(server|agent))(\.service\.(d/|env$)|$)");
-    for file in documents.iter().flat_map(|document| document.items_at("write_files")) {
+    let items_at = |key: &'static str| documents.iter().flat_map(move |document| document.items_at(key));
+    for file in items_at("write_files") {
         let path = file.get("path").filter(|path| path.expose().is_some_and(|path| of_services.is_match(path)));
         if let Some(path) = path.filter(|_| file.expose_at("content").is_some_and(scripts::sets_proxy)) {
             passthrough::report_own_proxy("this service's proxy", &path.origin, proxy, findings);
         }
     }
     let Some(secret) = proxy.settings.secret() else { return };
-    let commands: Vec<&Node> = documents.iter().flat_map(|document| document.items_at("runcmd")).collect();
-    let of_files = documents.iter().flat_map(|it| it.items_at("write_files")).filter_map(|file| file.get("content"));
-    let files = of_files.chain(user_config.files.iter().map(|file| &file.content));
-    for script in [commands].into_iter().chain(files.map(|file| vec![file])) {
-        if let Some(origin) = unmasked_kubeadm(&script) {
-            let message = "kubeadm prints the proxy's login unless the API server is in `no-proxy`, and its errors are \
-                               sent where bootdata cannot mask that";
-            findings
-                    .add(Code::ReadableLogin, secret, message)
-                    .also(origin, "this runs kubeadm")
-                    .hint("remove the redirection, since cloud-init keeps a log; or put the API server into `no-proxy`, and allow this code")
-                    .stops_output(false);
-            return;
-        }
+    let commands: Vec<&Node> = items_at("runcmd").collect();
+    let written = items_at("write_files").filter_map(|file| file.get("content"));
+    let mut files = written.chain(user_config.files.iter().map(|file| &file.content));
+    if let Some(origin) = unmasked_kubeadm(&commands).or_else(|| files.find_map(|file| unmasked_kubeadm(&[file]))) {
+        let message = "kubeadm prints the proxy's login unless the API server is in `no-proxy`, and its errors are sent \
+                       where bootdata cannot mask that";
+        let hint = "remove the redirection, since cloud-init keeps a log; or put the API server into `no-proxy`, and \
+                    allow this code";
+        findings
+            .add(Code::ReadableLogin, secret, message)
+            .also(origin, "this runs kubeadm")
+            .hint(hint)
+            .stops_output(false);
     }
 }
 

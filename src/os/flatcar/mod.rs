@@ -38,17 +38,10 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     files.push(File::new(CONFIG, Content::Toml, config).private());
     let trusted = plan.trusted();
 
-    let texts = |fields: &[(&str, &str)]| {
-        Node::new_table(fields.iter().map(|(key, text)| (*key, Node::new_text(*text, origin))), origin)
-    };
     let selects_config = format!("[Service]\nEnvironment=CONTAINERD_CONFIG={CONFIG}\n");
-    let mut units = vec![texts(&[("name", "containerd.service")])];
-    units[0].set(
-        "dropins",
-        Node::new_list([texts(&[("name", "50-bootdata.conf"), ("contents", &selects_config)])], origin),
-    );
+    let mut units = vec![with_drop_in("containerd.service", "50-bootdata.conf", &selects_config, origin)];
     if !trusted.is_empty() {
-        let unit = units.push_mut(texts(&[("name", TRUST_SERVICE), ("contents", TRUST_UNIT)]));
+        let unit = units.push_mut(unit_file(TRUST_SERVICE, TRUST_UNIT, origin));
         unit.set("enabled", Node::new_flag(true, origin));
     }
     let trust_file = |(pem, number)| File::new(format!("{TRUST_FOLDER}/bootdata-{number}.pem"), Content::Text, pem);
@@ -68,6 +61,20 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
         proxy::add_for_downloads(&mut ignition, &proxy, plan.trusted_pem(), findings);
     }
     Flatcar { ignition, files }
+}
+
+/// A unit or a drop-in, as Ignition takes it.
+fn unit_file(name: &str, contents: &str, origin: &Origin) -> Node {
+    Node::new_table(
+        [("name", name), ("contents", contents)].map(|(key, text)| (key, Node::new_text(text, origin))),
+        origin,
+    )
+}
+
+/// An entry that adds one drop-in to `unit`.
+fn with_drop_in(unit: &str, name: &str, contents: &str, origin: &Origin) -> Node {
+    let drop_ins = Node::new_list([unit_file(name, contents, origin)], origin);
+    Node::new_table([("name", Node::new_text(unit, origin)), ("dropins", drop_ins)], origin)
 }
 
 /// Our file replaces the read-only one of the OS, so it must say what that one says, unless the user does otherwise.

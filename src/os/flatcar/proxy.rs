@@ -30,15 +30,8 @@ pub fn add(ignition: &mut Node, proxy: &PlannedProxy<'_>, findings: &mut Finding
             passthrough::report_own_proxy("this service's proxy", &file.origin, proxy, findings);
         }
     }
-    let unit = |name: &str| {
-        let fields =
-            [("name", "50-bootdata-proxy.conf"), ("contents", &format!("[Service]\n{}\n", systemd::proxy_line()))];
-        let drop_in = Node::new_table(fields.map(|(key, text)| (key, Node::new_text(text, origin))), origin);
-        Node::new_table(
-            [("name", Node::new_text(name, origin)), ("dropins", Node::new_list([drop_in], origin))],
-            origin,
-        )
-    };
+    let drop_in = format!("[Service]\n{}\n", systemd::proxy_line());
+    let unit = |name: &str| super::with_drop_in(name, "50-bootdata-proxy.conf", &drop_in, origin);
     let units = Node::new_list(names.into_iter().map(unit), origin);
     ignition.combine(units.under(&["systemd", "units"]), findings);
 }

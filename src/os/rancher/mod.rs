@@ -11,7 +11,6 @@ use super::files::{Content, File, TextWriter, TlsFiles, login_table};
 use super::systemd::DropIn;
 use crate::base::{Keyword, base64};
 use crate::document::Node;
-use crate::model::proxy::DEFAULT_CLUSTER_DOMAIN;
 use crate::model::registry::{Login, WILDCARD, api_host};
 use crate::model::{Os, Version, v};
 use crate::plan::Plan;
@@ -86,8 +85,7 @@ pub fn services(os: Os) -> [&'static str; 2] {
 /// Returns whether there is a proxy. The whole service gets it, and not only its containerd, since RKE2 pulls its
 /// runtime by itself. Both programs add the ranges of pods and services to `NO_PROXY`.
 fn add_proxy(setup: &mut CloudInit, plan: &Plan<'_>, flags: &Node, findings: &mut Findings) -> bool {
-    let domain = flags.get("cluster-domain").cloned().unwrap_or(Node::new_text(DEFAULT_CLUSTER_DOMAIN, plan.origin));
-    let cluster = Cluster { api_server: flags.get("server"), domain: Some(domain), ranges: Vec::new() };
+    let cluster = Cluster::new(flags.get("server"), flags.get("cluster-domain"), Vec::new(), plan.origin);
     let Some(proxy) = plan.proxy(cluster, findings) else { return false };
     if let Some(secret) = proxy.settings.secret().filter(|_| plan.target.os() == Os::Rke2) {
         let message = "RKE2 copies the proxy's login into its static pods, for all who may read pods in `kube-system`";

@@ -11,10 +11,9 @@ use super::passthrough;
 use crate::base::base64;
 use crate::document::toml::write;
 use crate::document::{Node, Value, yaml};
-use crate::model::proxy::DEFAULT_CLUSTER_DOMAIN;
 use crate::model::{Version, v};
 use crate::plan::Plan;
-use crate::plan::proxy::Cluster;
+use crate::plan::proxy::{Cluster, in_lower_case};
 use crate::plan::routing::{Hop, Route};
 use crate::report::{Code, Findings, Origin};
 use crate::resolve::HostSettings;
@@ -69,22 +68,20 @@ pub fn emit(plan: &Plan<'_>, user_config: PassthroughConfig, findings: &mut Find
 fn add_proxy(documents: &mut Vec<Node>, plan: &Plan<'_>, findings: &mut Findings) {
     let main = documents.first().filter(|first| first.get("kind").is_none());
     let at = |path: &str| main?.at(path);
-    let default_domain = Node::new_text(DEFAULT_CLUSTER_DOMAIN, plan.origin);
     let subnets = ["cluster.network.podSubnets", "cluster.network.serviceSubnets"].into_iter().filter_map(at);
-    let cluster = Cluster {
-        api_server: at("cluster.controlPlane.endpoint"),
-        domain: Some(at("cluster.network.dnsDomain").cloned().unwrap_or(default_domain)),
-        ranges: subnets.flat_map(Node::items).collect(),
-    };
+    let (api_server, domain) = (at("cluster.controlPlane.endpoint"), at("cluster.network.dnsDomain"));
+    let cluster = Cluster::new(api_server, domain, subnets.flat_map(Node::items).collect(), plan.origin);
     let Some(proxy) = plan.proxy(cluster, findings) else { return };
-    let of_documents = documents.iter().filter_map(|it| it.at("machine.env").or(it.get("variables")));
-    of_documents.for_each(|variables| passthrough::refuse_own_proxy(variables, &proxy, findings));
-    let mut variables = Node::new_table([], &proxy.settings.origin);
-    proxy.variables().into_iter().for_each(|(name, value)| variables.set(&name.to_ascii_lowercase(), value));
+    environments(documents).for_each(|variables| passthrough::refuse_own_proxy(variables, &proxy, findings));
     if main.is_none() {
         documents.insert(0, Node::new_table([], plan.origin));
     }
-    documents[0].merge(variables.under(&["machine", "env"]));
+    documents[0].merge(in_lower_case(&proxy.variables()).under(&["machine", "env"]));
+}
+
+/// The tables of environment variables, in either of their forms.
+fn environments(documents: &[Node]) -> impl Iterator<Item = &Node> {
+    documents.iter().filter_map(|document| document.at("machine.env").or(document.get("variables")))
 }
 
 pub fn write(documents: &[Node], write_text: TextWriter) -> String {

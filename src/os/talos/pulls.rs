@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::CONTAINERD_2;
+use super::{CONTAINERD_2, environments};
 use crate::base::base64;
 use crate::document::Node;
 use crate::model::registry::{Login, Scheme, WILDCARD, api_host, folder_name};
@@ -85,8 +85,10 @@ pub fn read(documents: &[Node], release: Option<Version>, findings: &mut Finding
     }
     let roots = documents.iter().filter(|document| document.expose_at("kind") == Some("TrustedRootsConfig"));
     let trusted = roots.filter_map(|it| Some(pem(it.expose_at("name")?.to_owned(), it.get("certificates")?)));
-    let mut environments = documents.iter().filter_map(|it| it.at("machine.env").or(it.get("variables")));
-    PullConfig { proxy: environments.find_map(Proxy::of_environment), ..PullConfig::of(runtime, trusted.collect()) }
+    PullConfig {
+        proxy: environments(documents).find_map(Proxy::of_environment),
+        ..PullConfig::of(runtime, trusted.collect())
+    }
 }
 
 fn read_tls(host: &str, table: &Node) -> Tls {

@@ -5,17 +5,19 @@ use std::collections::HashSet;
 use super::append_to_network;
 use crate::document::Node;
 use crate::model::registry::{Host, Scheme};
-use crate::model::settings::lists::{self, Lists};
+use crate::model::settings::lists::{self, MIRRORS};
 use crate::plan::Plan;
 use crate::plan::proxy::{Cluster, PlannedProxy, refuse_excluded_hosts};
 use crate::report::{Code, Findings};
 
 /// The mirrors must be in `settings` already.
 pub fn write(settings: &mut Node, plan: &Plan<'_>, findings: &mut Findings) {
-    let mirrors = Lists::of(settings).mirrors.iter().flat_map(|mirror| {
+    let mirrors = settings.at(MIRRORS).and_then(Node::list).unwrap_or_default();
+    let endpoints = mirrors.iter().flat_map(|mirror| {
         mirror.items_at("endpoint").iter().map(|endpoint| (mirror.expose_at("registry").unwrap_or_default(), endpoint))
     });
-    let Some(mut proxy) = PlannedProxy::new(plan.registries, plan.target, mirrors, Cluster::default(), findings) else {
+    let Some(mut proxy) = PlannedProxy::new(plan.registries, plan.target, endpoints, Cluster::default(), findings)
+    else {
         return;
     };
     if let Some(by_hand) = settings.at("network.https-proxy") {
@@ -25,7 +27,7 @@ pub fn write(settings: &mut Node, plan: &Plan<'_>, findings: &mut Findings) {
             .hint("remove this setting; a layer does so with `remove = [\"settings.network.https-proxy\"]`");
         return;
     }
-    refuse_plain_http(settings, plan, findings);
+    refuse_plain_http(mirrors, plan, findings);
     let by_hand = settings.items_at("network.no-proxy");
     let domain = settings.at("kubernetes.cluster-domain").cloned();
     let of_os = Cluster { api_server: settings.at("kubernetes.api-server"), domain, ranges: Vec::new() }.entries();
@@ -35,8 +37,8 @@ pub fn write(settings: &mut Node, plan: &Plan<'_>, findings: &mut Findings) {
     append_to_network(settings, "no-proxy", proxy.no_proxy, findings);
 }
 
-fn refuse_plain_http(settings: &Node, plan: &Plan<'_>, findings: &mut Findings) {
-    let endpoints = Lists::of(settings).mirrors.iter().flat_map(lists::endpoints).map(|(endpoint, _)| endpoint);
+fn refuse_plain_http(mirrors: &[Node], plan: &Plan<'_>, findings: &mut Findings) {
+    let endpoints = mirrors.iter().flat_map(lists::endpoints).map(|(endpoint, _)| endpoint);
     let without_tls: HashSet<Host> = endpoints.filter(|it| it.scheme == Some(Scheme::Http)).map(|it| it.host).collect();
     for host in &plan.registries.hosts {
         if let Some((true, switch)) = &host.proxy
