@@ -56,6 +56,20 @@ fn a_machine_gets_its_data_and_a_token_that_authenticates() {
 
 #[test]
 #[ignore = "needs kube-apiserver"]
+fn a_machine_gets_the_proxy_with_a_login_from_a_secret() {
+    let management = Management::new("proxy");
+    let _controller = management.controller("");
+    management.add_login();
+    let proxy = "proxy = { url = 'http://proxy.example:3128', login = 'k8s://./registry-credentials' }";
+    management.machine("a", &format!("{MIRROR}{proxy}"));
+    management.reaches("a", "Ready");
+    let network = &settings_of(&management.data("a"))["network"];
+    assert_eq!(network["https-proxy"], format!("http://robot:a%22b%5Ct{CANARY}@proxy.example:3128"));
+    assert_eq!(network["no-proxy"], json!(["harbor.example.com", "public.ecr.aws"]));
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
 fn it_waits_in_the_contracts_order_and_pauses() {
     let management = Management::new("waits");
     management.patch("cluster/prod", json!({ "status": null }));

@@ -44,3 +44,13 @@ fn slips_are_marked() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs taplo"]
+fn the_schema_knows_the_proxy() {
+    let spec = "proxy = { url = 'http://p.example', password.from = 'env://A', no-proxy = ['.a.example'] }\n\
+                registries.'m.example'.proxy = true\nsecrets.inline = ['proxy']";
+    assert_eq!(lint(&Sandbox::new().file("node.toml", spec), "spec"), None);
+    let complaint = lint(&Sandbox::new().file("node.toml", spec.replace("no-proxy", "noproxy")), "spec").unwrap();
+    assert!(complaint.contains("noproxy"), "{complaint}");
+}

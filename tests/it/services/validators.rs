@@ -44,6 +44,23 @@ fn ignition_accepts_the_config() {
 }
 
 #[test]
+#[ignore = "needs cloud-init, ignition-validate and talosctl"]
+fn each_accepts_a_proxy() {
+    let proxy = "proxy = { url = 'http://proxy.example:3128', login.value = 'u:p@ss', no-proxy = ['.corp.example'] }";
+    let sandbox = Sandbox::new().file("node.toml", proxy);
+    for os in ["cloud-init", "flatcar", "talos"] {
+        sandbox.run(&format!("render node.toml --os {os} -o {os}")).ok();
+    }
+    let verdict = output(&sandbox, &debian("usr/bin/cloud-init"), &["schema", "--config-file", "cloud-init"]);
+    assert_eq!(verdict.trim(), "Valid cloud-config: cloud-init");
+    assert_eq!(output(&sandbox, &debian("usr/bin/ignition-validate"), &["flatcar"]), "");
+    let talosctl = |line: &str| output(&sandbox, &tool("talosctl"), &line.split(' ').collect::<Vec<_>>());
+    talosctl("gen config test https://127.0.0.1:6443 -t worker -o worker.yaml --config-patch @talos");
+    assert!(sandbox.read("worker.yaml").contains("https_proxy: http://u:p%40ss@proxy.example:3128"));
+    assert_eq!(talosctl("validate --strict -m cloud -c worker.yaml").trim(), "worker.yaml is valid for cloud mode");
+}
+
+#[test]
 #[ignore = "needs talosctl"]
 fn talosctl_accepts_both_forms_of_the_patch() {
     let (sandbox, talosctl) = (everything(), tool("talosctl"));
