@@ -10,17 +10,15 @@ use crate::plan::proxy::PlannedProxy;
 use crate::report::Findings;
 
 const PROXY_SCRIPT: &str = "/etc/bootdata/use-proxy.sh";
-/// These install `packages`, unless cloud-init runs all its stages in one process.
-const CLOUD_INIT_SERVICES: [&str; 2] = ["cloud-config", "cloud-final"];
 
 impl CloudInit {
-    /// Writes the proxy's variables, and gives them to the user's commands and scripts.
+    /// Writes the proxy's variables, and gives them to the user's packages, commands and scripts.
     pub fn add_proxy(&mut self, proxy: &PlannedProxy<'_>, findings: &mut Findings) {
         proxy_conflicts::check(&self.user_config, proxy, findings);
         let script = include_str!("../../../templates/node/use-proxy.sh");
         self.files.extend([systemd::proxy_file(proxy), File::fixed(PROXY_SCRIPT, script, &self.origin)]);
         self.proxy_command = Some(format!(". {PROXY_SCRIPT}"));
-        self.boot_commands.push(include_str!("../../../templates/node/wrap-scripts.sh").to_owned());
+        self.boot_commands.push(include_str!("../../../templates/node/wrap-programs.sh").to_owned());
     }
 
     /// Adds the drop-ins, and restarts those of `services` that are running.
@@ -31,9 +29,7 @@ impl CloudInit {
         }
         let restart = systemd::restart_if_active(services);
         if let Some(first) = drop_ins.first() {
-            let of_cloud_init = self.proxy_command.iter().flat_map(|_| CLOUD_INIT_SERVICES.map(DropIn::for_proxy));
-            let writes: String =
-                drop_ins.iter().map(write_command).chain(of_cloud_init.map(|it| write_command(&it))).collect();
+            let writes: String = drop_ins.iter().map(write_command).collect();
             // Waiting for a restart here would be waiting for cloud-init itself.
             self.boot_commands.push(format!(
                 "if [ ! -e {} ]; then\n{writes}  systemctl daemon-reload\n  {restart} --no-block\nfi\n",

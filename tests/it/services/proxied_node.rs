@@ -1,5 +1,7 @@
 //! Booted nodes behind a real proxy, which alone can resolve the hosts outside.
 
+use serde_json::json;
+
 use super::containerd::{as_bottlerocket_does, with_nodeadm};
 use super::first_boot::{with_containerd_before_cloud_init, with_early_pull};
 use super::image::Image;
@@ -7,7 +9,8 @@ use super::node::Node;
 use super::proxy::{Proxy, awkward_password};
 use super::registries::{Registries, Setup};
 use super::web;
-use crate::support::{CANARY, Run, Sandbox};
+use crate::support::{CANARY, Run, Sandbox, decoded};
+use crate::systems::yaml;
 
 const SPEC: &str = "\
     mirrors = { 'docker.io' = 'far.example', 'ghcr.io' = 'near.example' }
@@ -202,4 +205,39 @@ fn bottlerockets_settings_take_containerd_through_it() {
     as_bottlerocket_does(&network.render("proxy.ca = 'proxy.pem'", "--variant vmware-k8s-1.33").settings(), &node);
     node.pull("app:early").unwrap();
     network.assert_routes(&node);
+}
+
+/// kubeadm's provider makes `write_files` of the fragment's files, and runs kubeadm after its commands.
+#[test]
+#[ignore = "needs a node and tinyproxy"]
+fn the_fragment_for_cluster_api_gives_the_proxy_to_containerd_and_to_kubeadm() {
+    let mut network = Network::with_tinyproxy();
+    network.sandbox = network.sandbox.file("node.toml", SPEC);
+    let capi = |flag: &str| {
+        yaml(&network.sandbox.run(&format!("capi secret node.toml --os cloud-init --cluster a {flag}")).ok().stdout())
+    };
+    let (secret, fragment) = (capi("").remove(0), capi("--fragment").remove(0));
+    let files = fragment["files"].as_array().unwrap().iter().map(|file| {
+        let content = decoded(&secret["data"][file["contentFrom"]["secret"]["key"].as_str().unwrap()]);
+        json!({ "path": file["path"], "permissions": file["permissions"], "encoding": file["encoding"], "content": content })
+    });
+    let commands = [fragment["preKubeadmCommands"].as_array().unwrap().clone(), vec![DOWNLOAD.into()]].concat();
+    let config = json!({ "write_files": Vec::from_iter(files), "runcmd": commands });
+    let node = network.image_of("bookworm").boot(format!("#cloud-config\n{config}").as_bytes());
+    node.pull("app:early").unwrap();
+    network.assert_routes(&node);
+    assert_eq!(node.read("/run/downloads"), "fetched\n");
+    node.assert_keeps_its_secrets();
+}
+
+#[test]
+#[ignore = "needs a node and tinyproxy"]
+fn packages_have_the_proxy_where_cloud_init_is_one_process() {
+    let network = Network::with_tinyproxy();
+    let own = "cloud-init = { package_update = true, apt.preserve_sources_list = true }";
+    let image =
+        network.image_of("trixie").write("/etc/apt/sources.list", "deb [trusted=yes] http://packages.example/ ./\n");
+    let node = image.boot(&network.render(own, "--os cloud-init").bytes);
+    assert!(network.proxy.was_asked_for("packages.example"));
+    node.assert_keeps_its_secrets();
 }
