@@ -1,8 +1,13 @@
 //! Parses and checks the table of a spec that holds an OS's own configuration, such as `[cloud-init]`.
 
+use std::collections::HashSet;
+
+use super::containerd::HOSTS_FOLDER;
+use super::files::File;
 use super::scripts;
 use crate::base::{base64, choices};
 use crate::document::Node;
+use crate::model::registry::{WILDCARD, registry_of_folder};
 use crate::plan::proxy::{PlannedProxy, VARIABLES};
 use crate::report::{Code, Findings, Origin};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax, parsed};
@@ -46,12 +51,40 @@ pub fn report_own_proxy(what: &str, origin: &Origin, proxy: &PlannedProxy<'_>, f
         .hint("remove it here, and put its value into the table");
 }
 
-/// Even a lone certificate in a registry's folder takes that registry off the `*` mirror.
-pub fn check_paths(files: &[Node], findings: &mut Findings) {
-    let is_in_a_folder = |path: &&Node| path.expose().is_some_and(|path| path.contains("/containerd/certs.d/"));
-    for path in files.iter().filter_map(|file| file.get("path")).filter(is_in_a_folder) {
-        report_own_routes(&path.origin, findings);
+/// Reports the user's files in containerd's folders for registries, beside the files that bootdata writes.
+pub fn check_paths(user_files: &[Node], own_files: &[File], findings: &mut Findings) {
+    let paths = || user_files.iter().filter_map(|file| file.get("path")).filter_map(|it| Some((it.expose()?, it)));
+    let users_routes: HashSet<String> = paths().filter_map(|(path, _)| registry_with_hosts_file(path)).collect();
+    let own_routes: HashSet<String> = own_files.iter().filter_map(|it| registry_with_hosts_file(&it.path)).collect();
+    for (path, node) in paths().filter(|(path, _)| path.contains("/containerd/certs.d/")) {
+        let registry = registry_and_name(path).map(|(registry, _)| registry).filter(|it| !users_routes.contains(it));
+        let message = match registry {
+            Some(registry) if own_routes.contains(&registry) => {
+                "containerd does not read this file, because the spec gives its registry a `hosts.toml`"
+            }
+            Some(_) if own_routes.contains(WILDCARD) => {
+                "this file takes its registry off the `\"*\"` mirror, so pulls go directly to the upstream"
+            }
+            _ => {
+                report_own_routes(&node.origin, findings);
+                continue;
+            }
+        };
+        findings
+            .add(Code::OwnRoutes, &node.origin, message)
+            .hint("give it as `ca`, `client-cert` or `client-key` under `[registries]`")
+            .stops_output(true);
     }
+}
+
+/// Splits the path of a file in a registry's folder.
+fn registry_and_name(path: &str) -> Option<(String, &str)> {
+    let (folder, name) = path.strip_prefix(HOSTS_FOLDER)?.strip_prefix('/')?.split_once('/')?;
+    Some((registry_of_folder(folder), name))
+}
+
+fn registry_with_hosts_file(path: &str) -> Option<String> {
+    registry_and_name(path).filter(|(_, name)| *name == "hosts.toml").map(|(registry, _)| registry)
 }
 
 /// Finds scripts by their `#!`, also in base64, by a path that ends in `.sh`, and in cloud-init's lists of commands.

@@ -85,3 +85,98 @@ fn a_node_that_joins_eks_is_known_to_get_an_ecr_token() {
     let explained = Sandbox::new().file("node.toml", spec).run(&line).json();
     assert_eq!(explained["routes"][0]["hops"][0]["ecr_token"], true);
 }
+
+#[track_caller]
+fn assert_refused_until_allowed(spec: &str, code: &str) {
+    render(spec).fails(1).finds(&[&format!("error[{code}]")]);
+    render(&format!("allow = ['{code}']\n{spec}")).ok().finds(&[]);
+}
+
+#[test]
+fn a_value_that_the_node_is_known_to_drop_is_refused() {
+    let on = |variant: &str, release: &str, setting: &str| {
+        format!("target = {{ variant = '{variant}', version = '{release}' }}\nsettings.{setting}")
+    };
+    let hardening = "container-runtime.enable-unprivileged-ports = false";
+    let provider = |key: &str| {
+        let patterns = "image-patterns = ['*.dkr.ecr.*.amazonaws.com']";
+        format!("kubernetes.credential-providers.ecr-credential-provider = {{ enabled = true, {patterns}, {key} }}")
+    };
+    for spec in [
+        on("aws-k8s-1.33", "1.50.0", hardening),
+        on("aws-k8s-1.33", "1.60.0", "kubernetes.ids-per-pod = 131072"),
+        on("aws-k8s-1.31", "1.50.0", "kubernetes.single-process-oom-kill = true"),
+        on("aws-k8s-1.33", "1.50.0", &provider("environment.HOME = '/tmp'")),
+        on("aws-ecs-2", "1.50.0", "ecs.image-cleanup-wait = '1m'"),
+    ] {
+        assert_refused_until_allowed(&spec, "no-effect");
+    }
+    // A later release may have fixed it.
+    render(&on("aws-k8s-1.33", "1.56.0", hardening)).ok().finds(&["note[no-effect]"]);
+
+    let ignored = |release: &str, key: &str| on("aws-k8s-1.33", release, &provider(&format!("{key} = '1h'")));
+    for spec in [ignored("1.50.0", "lifetime"), ignored("1.99.0", "cache_duration")] {
+        assert_refused_until_allowed(&spec, "unknown-setting");
+    }
+    render(&ignored("1.99.0", "lifetime")).ok().finds(&["warning[unknown-setting]"]);
+}
+
+#[test]
+fn a_misspelt_key_that_the_node_would_ignore_is_refused() {
+    for (spec, code) in [
+        ("target.os = 'al2023'\nal2023.kubelet.config.maxpods = 58", "unknown-setting"),
+        ("target.os = 'al2023'\nal2023.instance.localstorage.strategy = 'RAID0'", "unknown-setting"),
+        ("target.os = 'al2023'\nal2023.instance.localStorage.strategy = 'raid0'", "invalid-value"),
+        ("target.os = 'cloud-init'\ncloud-init.runcmds = ['kubeadm join']", "unknown-setting"),
+        ("target.os = 'k3s'\nk3s.cloud-init.write-files = []", "unknown-setting"),
+    ] {
+        assert_refused_until_allowed(spec, code);
+    }
+    // A newer nodeadm may know these.
+    render("target.os = 'al2023'\nal2023.featureGates.NewGate = true").ok().finds(&["warning[unknown-setting]"]);
+    render("target.os = 'al2023'\nal2023.instance.localStorage.strategy = 'Striped'")
+        .ok()
+        .finds(&["warning[invalid-value]"]);
+    render("target.os = 'cloud-init'\ncloud-init.user.name = 'ops'").ok().finds(&[]);
+}
+
+#[test]
+fn a_lone_certificate_that_hides_a_route_or_is_never_read_is_refused() {
+    let spec = |os: &str, registry: &str, paths: &[&str]| {
+        let list = if os == "flatcar" { "flatcar.storage.files".to_owned() } else { format!("{os}.write_files") };
+        let list = list.replace("al2023", "al2023.cloud-init");
+        let files = paths.iter().map(|path| format!("[[{list}]]\npath = '/etc/containerd/certs.d/{path}'\n"));
+        format!("target.os = '{os}'\nmirrors.'{registry}' = 'h.example'\n{}", String::from_iter(files))
+    };
+    for os in ["cloud-init", "al2023", "flatcar"] {
+        for (registry, path) in
+            [("*", "quay.io/ca.crt"), ("quay.io", "quay.io/ca.crt"), ("a.example:5000", "a.example:5000/ca.crt")]
+        {
+            let run = render(&spec(os, registry, &[path]));
+            assert!(run.fails(1).findings().contains(&"error[own-routes]".to_owned()), "{os} {registry}");
+        }
+        // The user has asked for a route of their own, or the spec has none that the file could undo.
+        for spec in [spec(os, "*", &["quay.io/ca.crt", "quay.io/hosts.toml"]), spec(os, "gcr.io", &["quay.io/ca.crt"])]
+        {
+            render(&spec).ok().says("warning[own-routes]");
+        }
+    }
+    assert_refused_until_allowed(&spec("cloud-init", "*", &["quay.io/ca.crt"]), "own-routes");
+
+    let in_two_parts =
+        spec("cloud-init", "*", &["quay.io/ca.crt"]).replace("[[cloud-init", "cloud-init.from = 'a'\n[[cloud-init");
+    let sandbox = Sandbox::new()
+        .file("a", "#cloud-config\nwrite_files: [{ path: /etc/containerd/certs.d/quay.io/hosts.toml }]\n")
+        .file("node.toml", in_two_parts);
+    sandbox.run("render node.toml --as mime").ok();
+}
+
+#[test]
+fn a_static_pod_with_a_pull_secret_is_refused_where_the_kubelet_refuses_it() {
+    let pod = crate::support::encoded("kind: Pod\nspec: { imagePullSecrets: [{ name: a }] }");
+    let spec = format!("settings.kubernetes.static-pods.a = {{ enabled = true, manifest = '{pod}' }}\n");
+    assert_refused_until_allowed(&format!("{spec}target.variant = 'aws-k8s-1.34'"), "static-pod-pull-secret");
+    for run in [render(&spec), render_for("aws-k8s-1.33", &spec)] {
+        run.ok().finds(&["warning[static-pod-pull-secret]"]);
+    }
+}

@@ -233,14 +233,13 @@ fn slips_that_end_at_the_upstream_are_reported() {
             "cloud-init.write_files = [{ path = \"/etc/containerd/certs.d/a/ca.crt\" }]".to_owned(),
             "warning[own-routes]",
         ),
-        ("cloud-init.from = { value = \"runcmds: []\" }".to_owned(), "warning[unknown-setting]"),
-        ("cloud-init.write-files = []".to_owned(), "warning[unknown-setting]"),
     ] {
         render("cloud-init", &spec).ok().finds(&[finding]);
     }
     render("talos", "talos.machine.registries.mirrors.a.endpoints = []").ok().finds(&["warning[own-routes]"]);
     render("flatcar", "flatcar.passwd.users = [{ name = \"core\", ssh_authorized_keys = [] }]")
         .finds(&["error[unknown-setting]"]);
+    render("cloud-init", "cloud-init.from = { value = 'runcmds: []' }").fails(1).finds(&["error[unknown-setting]"]);
     render("cloud-init", "mirrors.'index.docker.io' = 'm.example'").fails(1).finds(&["error[unused-mirror]"]);
 }
 

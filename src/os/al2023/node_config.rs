@@ -159,6 +159,7 @@ fn check_type_for(reader: &str, node: &Node, expected: Type, findings: &mut Find
                 findings
                     .add(Code::InvalidValue, &node.origin, message)
                     .with_severity(Severity::Warning)
+                    .stops_output(is_misspelt(word, known))
                     .hint(choices(word, known));
             }
         }
@@ -169,7 +170,7 @@ fn check_type_for(reader: &str, node: &Node, expected: Type, findings: &mut Find
             for (key, inner) in table {
                 match fields.iter().find(|(name, _)| name == key) {
                     Some((_, expected)) => check_type_for(reader, inner, *expected, findings),
-                    None => report_ignored(reader, inner, &choices(key, &names), findings),
+                    None => report_ignored(reader, key, inner, &names, findings),
                 }
             }
         }
@@ -178,9 +179,7 @@ fn check_type_for(reader: &str, node: &Node, expected: Type, findings: &mut Find
                 // A newer kubelet may have keys that are not listed, so only a near miss is reported.
                 match (kubelet_keys::type_of(key), near_miss(key, kubelet_keys::names())) {
                     (Some(expected), _) => check_type_for("the kubelet", inner, expected, findings),
-                    (None, Some(meant)) => {
-                        report_ignored("the kubelet", inner, &format!("did you mean `{meant}`?"), findings)
-                    }
+                    (None, Some(meant)) => report_ignored("the kubelet", key, inner, &[meant], findings),
                     (None, None) => {}
                 }
             }
@@ -189,9 +188,18 @@ fn check_type_for(reader: &str, node: &Node, expected: Type, findings: &mut Find
     }
 }
 
-fn report_ignored(reader: &str, node: &Node, hint: &str, findings: &mut Findings) {
+/// The node's release cannot be seen, and a newer one may know any word but a misspelling.
+fn is_misspelt(word: &str, known: &[&str]) -> bool {
+    near_miss(word, known.iter().copied()).is_some()
+}
+
+fn report_ignored(reader: &str, key: &str, node: &Node, known: &[&str], findings: &mut Findings) {
     let message = format!("{reader} ignores `{}` without an error", node.origin.key());
-    findings.add(Code::UnknownSetting, &node.origin.on_key(), message).with_severity(Severity::Warning).hint(hint);
+    findings
+        .add(Code::UnknownSetting, &node.origin.on_key(), message)
+        .with_severity(Severity::Warning)
+        .stops_output(is_misspelt(key, known))
+        .hint(choices(key, known));
 }
 
 fn report_wrong_type(reader: &str, node: &Node, expected: Type, findings: &mut Findings) {

@@ -25,6 +25,8 @@ const COMMON_KEYS: [&str; 14] = [
     "write_files", "runcmd", "bootcmd", "packages", "package_update", "package_upgrade", "ssh_authorized_keys",
     "ssh_pwauth", "users", "hostname", "timezone", "ca_certs", "manage_etc_hosts", "final_message",
 ];
+/// These are keys of cloud-init too, although each resembles a common one.
+const SIMILAR_KEYS: [&str; 2] = ["user", "ca-certs"];
 
 pub struct CloudInit {
     pub files: Vec<File>,
@@ -122,7 +124,8 @@ impl CloudInit {
             write_text,
             findings,
         );
-        self.with(self.user_config.table.clone(), write_text, findings)
+        // The table has just been checked, together with the files.
+        self.with(self.user_config.table.clone(), write_text, &mut Findings::default())
     }
 
     fn with(&self, user_config: Node, write_text: TextWriter, findings: &mut Findings) -> String {
@@ -146,18 +149,21 @@ impl CloudInit {
         let filled = lists.into_iter().filter(|(_, list)| !list.items().is_empty());
         let mut config = Node::new_table(merge_how.into_iter().chain(filled), origin);
         check_keys(&user_config, findings);
-        passthrough::check_paths(user_config.items_at("write_files"), findings);
+        passthrough::check_paths(user_config.items_at("write_files"), &self.files, findings);
         config.combine(user_config, findings);
         format!("{CLOUD_CONFIG}\n{}", yaml::write::document(&plain(&config, write_text)))
     }
 }
 
 fn check_keys(user_config: &Node, findings: &mut Findings) {
-    for (key, node) in user_config.entries().filter(|(key, _)| !COMMON_KEYS.contains(key)) {
+    for (key, node) in
+        user_config.entries().filter(|(key, _)| !COMMON_KEYS.contains(key) && !SIMILAR_KEYS.contains(key))
+    {
         if let Some(meant) = near_miss(key, COMMON_KEYS) {
             findings
-                .add(Code::UnknownSetting, &node.origin.on_key(), format!("cloud-init may ignore `{key}`"))
+                .add(Code::UnknownSetting, &node.origin.on_key(), format!("cloud-init ignores `{key}`"))
                 .with_severity(Severity::Warning)
+                .stops_output(true)
                 .hint(format!("did you mean `{meant}`?"));
         }
     }

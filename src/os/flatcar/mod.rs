@@ -50,7 +50,7 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     let mut user_config = user_config.document(Syntax::Yaml, findings);
     passthrough::check_keys(&user_config, &KEYS, "Ignition", findings);
     check_spelling(&user_config, findings);
-    passthrough::check_paths(user_config.items_at("storage.files"), findings);
+    passthrough::check_paths(user_config.items_at("storage.files"), &files, findings);
     let version = user_config.get_mut("ignition").and_then(|table| table.take("version"));
     let mut ignition = newer_version(version, origin, findings).under(&["ignition", "version"]);
     ignition.combine(Node::new_list(units, origin).under(&["systemd", "units"]), findings);

@@ -137,3 +137,17 @@ fn the_kubelet_sends_no_token_for_a_registry_with_a_port_which_is_why_that_is_re
     let lookups = registries.lookups("cached");
     assert!(!lookups.is_empty() && lookups.iter().all(|it| !it.ends_with(" as node")), "{lookups:?}");
 }
+
+#[test]
+#[ignore = "needs the kubelet and containerd"]
+fn the_kubelet_refuses_a_static_pod_with_a_pull_secret() {
+    let registries = registries();
+    let node = node_that_runs_pods(&registries);
+    let pod = json!({
+        "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "a" },
+        "spec": { "containers": [{ "name": "a", "image": "quay.io/team/app:1" }], "imagePullSecrets": [{ "name": "a" }] },
+    });
+    node.write("/etc/kubernetes/manifests/a.json", &pod.to_string());
+    start_pods(&node, "", &[]);
+    eventually("the refusal", || node.journal("kubelet").contains("may not reference secrets").then_some(()));
+}

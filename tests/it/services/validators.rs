@@ -34,6 +34,20 @@ fn cloud_init_accepts_every_cloud_config() {
     }
 }
 
+#[test]
+#[ignore = "needs cloud-init"]
+fn no_key_of_cloud_inits_schema_is_taken_for_a_misspelling() {
+    let path = debian("usr/lib/python3/dist-packages/cloudinit/config/schemas/schema-cloud-config-v1.json");
+    let schema: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    let modules = schema["allOf"].as_array().unwrap().iter();
+    let modules = modules.map(|module| schema.pointer(&module["$ref"].as_str().unwrap()[1..]).unwrap());
+    let keys = modules.filter_map(|module| module["properties"].as_object()).flat_map(|properties| properties.keys());
+    let table: BTreeMap<_, _> = keys.map(|key| (key, json!([]))).collect();
+    assert!(table.len() > 50);
+    let spec = toml::to_string(&json!({ "target": { "os": "cloud-init" }, "cloud-init": table })).unwrap();
+    Sandbox::new().file("node.toml", spec).run("check node.toml --strict").ok().finds(&[]);
+}
+
 /// It only warns of an unknown key, so it must say nothing.
 #[test]
 #[ignore = "needs ignition-validate"]

@@ -149,13 +149,15 @@ impl KeyChecker<'_> {
             0..=6 => format!("this table takes {}", one_of(&known)),
             _ => format!("if a newer release has it, state that `version`, or pass `--allow {}`", origin.key()),
         };
+        let may_be_new = hint.is_none() && self.target.release().is_past(Version::NEWEST);
         if entry.ignores_unknown_keys {
             let message = format!("`{}` is not a setting, and this table ignores it", origin.key());
             self.findings
                 .add(Code::UnknownSetting, &origin, message)
                 .with_severity(Severity::Warning)
+                .stops_output(!may_be_new)
                 .hint(hint.unwrap_or_else(fallback));
-        } else if hint.is_none() && self.target.release().is_past(Version::NEWEST) {
+        } else if may_be_new {
             let message =
                 format!("`{}` is not a setting in {}, the newest release known here", origin.key(), Version::NEWEST);
             let hint =

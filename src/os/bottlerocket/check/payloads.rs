@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::AcceptedSettings;
 use crate::base::{base64, near_miss};
 use crate::document::{Node, yaml};
-use crate::model::certificate;
+use crate::model::{Variant, certificate};
 use crate::os::bottlerocket::containers::{self, Container};
 use crate::os::scripts;
 use crate::report::{Code, Findings};
@@ -16,6 +16,8 @@ use crate::secret::holds_private_key;
 const SSH_LISTS: [&str; 5] = ["authorized-keys", "trusted-user-ca-keys", "ciphers", "key-exchange-algorithms", "macs"];
 const SSH_STRINGS: [&str; 2] = ["authorized-keys-command", "authorized-keys-command-user"];
 const SSM_STRINGS: [&str; 3] = ["activation-id", "activation-code", "region"];
+/// From this minor version of Kubernetes, the kubelet refuses a static pod that refers to a Secret.
+const REFUSES_SECRETS_FROM: u32 = 34;
 
 /// Completes the sentence "the content of KEY …". It names only our own words, never the content's.
 type Verdict = Result<(), String>;
@@ -27,8 +29,11 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             user_data(&container, content, node, findings)
         });
     }
+    let kubernetes = accepted.target.variant.as_ref().and_then(Variant::kubernetes);
     for (_, pod) in settings.entries_at("kubernetes.static-pods") {
-        check_content(pod.get("manifest"), findings, static_pod);
+        check_content(pod.get("manifest"), findings, |content, node, findings| {
+            static_pod(content, node, kubernetes, findings)
+        });
     }
     for key in ["kubernetes.cluster-certificate", "kubernetes.server-certificate"] {
         check_content(settings.at(key), findings, |content, node, findings| {
@@ -187,12 +192,15 @@ fn control(document: &Value) -> Verdict {
     })
 }
 
-fn static_pod(content: &str, node: &Node, findings: &mut Findings) -> Verdict {
+/// `kubernetes` is the minor version of the stated variant.
+fn static_pod(content: &str, node: &Node, kubernetes: Option<u32>, findings: &mut Findings) -> Verdict {
     let documents = yaml::documents::<Value>(content).map_err(|_| "is not YAML or JSON")?;
     let pod = documents.first().filter(|pod| pod["kind"] == "Pod").ok_or("is not a manifest with `kind: Pod`")?;
     if pod["spec"]["imagePullSecrets"].as_array().is_some_and(|secrets| !secrets.is_empty()) {
-        let message = "a static pod cannot use `imagePullSecrets`, so its image is pulled without that login";
-        findings.add(Code::StaticPodPullSecret, &node.origin, message).hint(
+        let is_refused = kubernetes >= Some(REFUSES_SECRETS_FROM);
+        let effect = if is_refused { "the kubelet does not run it" } else { "its image is pulled without that login" };
+        let message = format!("a static pod cannot use `imagePullSecrets`, so {effect}");
+        findings.add(Code::StaticPodPullSecret, &node.origin, message).stops_output(is_refused).hint(
             "remove them, and declare the login under `[registries]` (`settings.container-registry.credentials` \
                  in plain user data)",
         );

@@ -18,6 +18,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             findings
                 .add(Code::NoEffect, &node.origin, message)
                 .with_severity(accepted.severity_if_seen_until(v(1, 55, 0)))
+                .stops_output(true)
                 .hint(
                     "restrict this in each pod's sysctls; the fault was seen in 1.55.0, and a later release may fix it",
                 );

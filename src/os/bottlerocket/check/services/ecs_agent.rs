@@ -32,7 +32,10 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let too_small = POSITIVE.iter().filter(|key| ecs.get(key).and_then(|it| it.integer()).is_some_and(|it| it < 1));
     for (key, least) in too_short.map(|(key, _, least)| (key, *least)).chain(too_small.map(|key| (key, "1"))) {
         let message = format!("the ECS agent ignores a `{key}` below {least}, and takes its default");
-        findings.add(Code::NoEffect, &ecs.get(key).unwrap_or(ecs).origin, message).hint(format!("use {least} or more"));
+        findings
+            .add(Code::NoEffect, &ecs.get(key).unwrap_or(ecs).origin, message)
+            .hint(format!("use {least} or more"))
+            .stops_output(true);
     }
     for (_, value) in
         ecs.entries_at("instance-attributes").filter(|(_, it)| it.expose().is_some_and(|it| it.contains('\\')))

@@ -20,7 +20,11 @@ const DEFAULT_IDS_PER_POD: i64 = 65_536;
 
 pub fn check(kubelet: &Kubelet<'_>, findings: &mut Findings) {
     let mut report = |value: &Node, severity, message: &str, hint: &str| {
-        findings.add(Code::NoEffect, &value.origin.on_key(), message).with_severity(severity).hint(hint);
+        findings
+            .add(Code::NoEffect, &value.origin.on_key(), message)
+            .with_severity(severity)
+            .hint(hint)
+            .stops_output(true);
     };
     for (key, first) in FROM_MINOR.into_iter().filter(|(_, first)| kubelet.minor < *first) {
         if let Some(value) = kubelet.stated(key) {
@@ -54,7 +58,8 @@ pub fn check(kubelet: &Kubelet<'_>, findings: &mut Findings) {
     let uses_iam = mode.map_or(kubelet.accepted.target.is_aws(), |mode| mode.expose() == Some("aws"));
     if uses_iam && let Some(token) = kubelet.stated("bootstrap-token") {
         let message = "`bootstrap-token` is not used, because this node authenticates with IAM";
-        report(token, Severity::Warning, message, "set `authentication-mode = \"tls\"`");
+        // The node still joins if its role may, so this does not stop the output.
+        findings.add(Code::NoEffect, &token.origin.on_key(), message).hint("set `authentication-mode = \"tls\"`");
     }
     if let (Some(only), None) | (None, Some(only)) =
         (kubelet.stated("server-certificate"), kubelet.stated("server-key"))
@@ -115,7 +120,7 @@ fn provider_environment(kubelet: &Kubelet<'_>, findings: &mut Findings) {
         };
         if added.zip(value.expose()).is_some_and(|(added, stated)| added != stated) {
             let message = format!("the OS sets `{name}` again after this, so the provider does not get this value");
-            findings.add(Code::NoEffect, &value.origin.on_key(), message).hint(hint);
+            findings.add(Code::NoEffect, &value.origin.on_key(), message).hint(hint).stops_output(true);
         }
     }
 }
