@@ -1,5 +1,6 @@
 //! The SOCI snapshotter, which fetches layers by itself: from the upstream, and with none of the node's logins.
 
+use super::Plan;
 use crate::report::{Code, Findings, Origin, Severity};
 
 /// What a node has that SOCI passes over. Each is the first place that sets it up.
@@ -9,7 +10,17 @@ pub struct Bypassed<'a> {
     pub no_fallback: Option<&'a Origin>,
 }
 
-impl Bypassed<'_> {
+impl<'a> Bypassed<'a> {
+    /// What the plan of an OS other than Bottlerocket has.
+    pub fn in_plan(plan: &'a Plan<'_>) -> Self {
+        let mut routes = plan.routing.routes.iter();
+        Self {
+            no_fallback: routes.clone().find_map(|route| route.fallback_off.as_ref()),
+            login: plan.logins().map(|(.., origin)| origin).next(),
+            mirror: routes.find(|route| route.is_stated).map(|route| &route.origin),
+        }
+    }
+
     /// `switch` turns SOCI on, and `way_out` says how to turn it off. `is_seen` is false for a release that may have
     /// the fault fixed.
     pub fn report(&self, switch: &Origin, way_out: &str, is_seen: bool, findings: &mut Findings) {

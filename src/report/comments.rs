@@ -10,7 +10,9 @@ use crate::base::pattern;
 /// The comments of TOML, YAML, shell, HCL, Go templates and Jinja. Each value is one that `--allow` takes.
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
     const VALUE: &str = r#"(?:[\w.:=/\[\]-]|"[^"\s]*")+"#;
-    pattern(&format!(r"(?:#|//|/\*)-?[ \t]*bootdata:[ \t]*allow[ \t]+({VALUE}(?:[ \t]*,[ \t]*{VALUE})*)"))
+    pattern(&format!(
+        r"(?:#|//|/\*)-?[ \t]*bootdata:[ \t]*allow[ \t]+({VALUE}(?:[ \t]*,[ \t]*{VALUE})*)(?:[ \t]+({VALUE}))?"
+    ))
 });
 
 pub fn allow(finding: &Finding) -> bool {
@@ -25,10 +27,17 @@ pub fn allow(finding: &Finding) -> bool {
         let value = value.trim().trim_end_matches(['.', ':', '-']);
         value.parse().is_ok_and(|allowance: Allowance| allowance.names(finding))
     };
+    // A word after the last code is its key if it starts as that of the finding does, and is prose otherwise.
+    let table = finding.origin.key().names().first().map(|name| format!("{name}."));
+    let is_key = |word: &&str| table.as_ref().is_some_and(|table| word.starts_with(table));
     lines.contains("bootdata:")
         && COMMENT.captures_iter(lines).any(|comment| {
             let start = above.start + comment.get(0).map_or(0, |whole| whole.start());
-            comment[1].split(',').any(names_finding) && !is_in_string(file, start)
+            let values = match comment.get(2).map(|word| word.as_str()).filter(is_key) {
+                Some(key) if !comment[1].ends_with('.') => format!("{}:{key}", comment[1].trim_end_matches(':')),
+                _ => comment[1].to_owned(),
+            };
+            values.split(',').any(names_finding) && !is_in_string(file, start)
         })
 }
 

@@ -1,12 +1,14 @@
 //! The second stage: turns a spec into plain values, by reading the sources that it names.
 
 mod client;
+mod dotenv;
 mod hosts;
 mod mirrors;
 pub mod passthrough;
 mod pick;
 mod proxy;
 mod registries;
+mod repeats;
 mod resolver;
 pub mod settings;
 mod size;
@@ -21,6 +23,7 @@ pub use self::mirrors::Mirror;
 use self::passthrough::PassthroughConfig;
 pub use self::proxy::ProxySettings;
 pub use self::registries::Registries;
+use self::repeats::LiteralPasswords;
 pub use self::resolver::{ReadLevel, Resolver};
 pub use self::size::RouteTotals;
 #[cfg(feature = "controller")]
@@ -106,6 +109,7 @@ pub fn resolve(
     let read_level = if spec.parsed_completely { read_level } else { ReadLevel::Offline };
     let mut resolver = Resolver::new(sources, stores, findings, read_level);
     resolver.inline = InlineSecrets::of(spec);
+    resolver.literal_passwords = LiteralPasswords::of(root);
     let target = overrides.over(target::read(root, &mut resolver)?);
     let os_input = os_input(spec, target.os(), &mut resolver);
     report_tables_of_other_systems(root, &target, resolver.findings);

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use super::dotenv;
 use super::pick::pick;
+use super::repeats::LiteralPasswords;
 use super::{InlineSecrets, SourceReader, Stopped, Unresolved, proxy};
 use crate::base::limits::{VALUE_BYTES, in_mib};
 use crate::base::{base64, charset};
 use crate::document::{Node, Value};
 use crate::load::{formats, placeholders};
-use crate::model::fields::Fields;
 use crate::model::source::{Location, Source};
 use crate::model::{Expr, ValueOptions, ValueRole};
 use crate::report::{Code, Findings, Origin, Problem};
@@ -50,6 +51,7 @@ pub struct Resolver<'a, 's> {
     pub read_level: ReadLevel,
     /// The secrets that are read whenever public values in a store are.
     pub inline: InlineSecrets,
+    pub(super) literal_passwords: LiteralPasswords,
     /// The bytes of the values so far.
     used: usize,
     is_waiting: bool,
@@ -71,6 +73,7 @@ impl<'a, 's> Resolver<'a, 's> {
             unresolved,
             read_level,
             inline,
+            literal_passwords: LiteralPasswords::default(),
             used: 0,
             is_waiting: false,
             is_past_limit: false,
@@ -106,6 +109,15 @@ impl<'a, 's> Resolver<'a, 's> {
 
     /// What cannot be read is reported, and gives an unknown text.
     pub fn text(&mut self, expr: &Expr, origin: &Origin, role: ValueRole) -> Text {
+        let text = self.evaluate(expr, origin, role);
+        let may_be_secret = !matches!(role, ValueRole::Public | ValueRole::Username) && !expr.is_declared_public();
+        if may_be_secret && text.public().is_some_and(|text| self.literal_passwords.occur_in(text)) {
+            return text.into_secret();
+        }
+        text
+    }
+
+    fn evaluate(&mut self, expr: &Expr, origin: &Origin, role: ValueRole) -> Text {
         let text = match expr {
             Expr::Literal(text) if formats::refuse_literal_ciphertext(text, origin, self.findings) => Text::Faulty,
             Expr::Literal(text) => {
@@ -122,8 +134,10 @@ impl<'a, 's> Resolver<'a, 's> {
             Expr::From(source, options) => self.from(source, *options, origin, role),
             Expr::Value(content, options) => {
                 let text = match content.text() {
-                    Some(inner) => self.text(inner, &content.origin, role),
-                    None if options.secret == Some(false) => as_json(&self.node(content, role)),
+                    Some(inner) => self.evaluate(inner, &content.origin, role),
+                    None if options.secret == Some(false) => {
+                        as_json(&content.map(&mut |expr, origin| self.evaluate(expr, origin, role)))
+                    }
                     None => as_json(&self.json_node(content, role)),
                 };
                 let text = if options.base64 { Text::derive(&[&text], |parts| base64::encode(parts[0])) } else { text };
@@ -134,7 +148,7 @@ impl<'a, 's> Resolver<'a, 's> {
             }
             Expr::Joined(parts) => {
                 let part_role = if role == ValueRole::Verbatim { ValueRole::Plain } else { role };
-                let parts: Vec<Text> = parts.iter().map(|part| self.text(part, origin, part_role)).collect();
+                let parts: Vec<Text> = parts.iter().map(|part| self.evaluate(part, origin, part_role)).collect();
                 Text::derive(&parts.iter().collect::<Vec<_>>(), |parts| parts.concat())
             }
             Expr::Faulty => Text::Faulty,
@@ -267,10 +281,10 @@ impl<'a, 's> Resolver<'a, 's> {
         {
             return None;
         }
-        if source.is_sops_dotenv() && picked.as_ref().is_ok_and(|content| has_quoted_value(content, source, role)) {
-            let hint = "write it without quotes in a `.env` file; keep a value that really has them in YAML or JSON";
-            let message = "has quotes around a value, which SOPS keeps as part of that value in a `.env` file";
-            self.fail(source, origin, Problem::new(Code::SourceContent, message, hint));
+        if source.is_sops_dotenv()
+            && let Some(problem) = picked.as_ref().ok().and_then(|content| dotenv::problem_in(content, source, role))
+        {
+            self.fail(source, origin, problem);
             return None;
         }
         let filled = picked.and_then(|bytes| if bytes.is_empty() { Err(empty()) } else { Ok(bytes) });
@@ -290,21 +304,6 @@ impl<'a, 's> Resolver<'a, 's> {
 
     fn fail(&mut self, source: &Source, origin: &Origin, failure: Problem) {
         failure.report_about(source, origin, self.findings);
-    }
-}
-
-/// Whether the field that `source` picks, or else a field of its login, starts and ends with a quote.
-fn has_quoted_value(content: &[u8], source: &Source, role: ValueRole) -> bool {
-    let is_quoted = |text: &str| {
-        ['"', '\''].iter().any(|quote| text.trim().strip_prefix(*quote).is_some_and(|it| it.ends_with(*quote)))
-    };
-    let text = String::from_utf8_lossy(content);
-    match Fields::parse(&text, source.spelling()) {
-        Ok(fields) if source.field.is_none() && role == ValueRole::Login => {
-            let of_login = fields.names().filter(|name| name.eq_ignore_ascii_case("username") || names_a_secret(name));
-            of_login.filter_map(|name| fields.text(name)).any(is_quoted)
-        }
-        _ => is_quoted(&text),
     }
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 /// How far after the start of a URL its login is looked for.
 const LONGEST_LOGIN: usize = 512;
+const SHORTEST_TOKEN: usize = 20;
 
 /// Where the `user:password` of a URL lies, with or without a scheme before it.
 pub fn login_in_url(text: &str) -> Option<Range<usize>> {
@@ -58,11 +59,14 @@ fn is_without_login(url: &str) -> bool {
     names_a_store(url) || (has_only_port && !authority.contains('@') && login_in_url(url).is_none())
 }
 
-/// Whether a document has a URL with a literal password, or sets a proxy to an address with one.
+/// Whether a document has a URL with a literal password or token, or sets a proxy to an address with one.
 pub(super) fn has_url_with_password(document: &str) -> bool {
     let in_one_word = |word: &str| {
         let login = login_in_url(word).filter(|_| word.contains("://"));
-        login.and_then(|login| word[login].split_once(':')).is_some_and(|(_, password)| !password.starts_with('$'))
+        login.map(|login| &word[login]).is_some_and(|login| match login.split_once(':') {
+            Some((_, password)) => !password.starts_with('$'),
+            None => is_token(login),
+        })
     };
     if !document.contains('@') {
         return false;
@@ -71,6 +75,13 @@ pub(super) fn has_url_with_password(document: &str) -> bool {
     let after = |sign: &'static str| lower.match_indices(sign).map(|(at, sign)| &lower[at + sign.len()..]);
     let of_proxies = after("proxy").filter_map(|rest| rest.trim_start_matches(['"', ' ']).strip_prefix(['=', ':']));
     document.split_whitespace().any(in_one_word) || after("://").chain(of_proxies).any(starts_with_login)
+}
+
+/// Git hosts take a token in place of the whole login. It is longer than a user's name, and has digits.
+fn is_token(login: &str) -> bool {
+    login.len() >= SHORTEST_TOKEN
+        && login.contains(|c: char| c.is_ascii_digit())
+        && login.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
 }
 
 /// The password may have spaces in it, so it reaches to the end of the line or of the quotes.

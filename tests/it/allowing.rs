@@ -40,9 +40,13 @@ fn a_comment_accepts_only_its_key_and_only_as_a_comment() {
     let check = |lines: &str| {
         Sandbox::new().file("a.toml", format!("[settings.kubernetes]\n{lines}\nmaxPods = 1\n")).run("check a.toml")
     };
-    check("# bootdata: allow unknown-setting:settings.kubernetes.maxPods").ok().finds(&[]);
+    for end in [":settings.kubernetes.maxPods", ": settings.kubernetes.maxPods", ": example.com needs it", ". Why."] {
+        check(&format!("# bootdata: allow unknown-setting{end}")).ok().finds(&[]);
+    }
     for lines in [
         "# bootdata: allow unknown-setting:settings.kubernetes.other",
+        "# bootdata: allow unknown-setting: settings.kubernetes.other",
+        "# bootdata: allow no-effect, unknown-setting settings.kubernetes.other",
         "provider-id = 'aws:///a # bootdata: allow unknown-setting'",
         "provider-id = \"\"\"\n# bootdata: allow unknown-setting\"\"\"",
     ] {

@@ -162,3 +162,10 @@ fn a_containers_own_registry_is_not_sent_through_the_mirror_for_all() {
     let explained = run(spec, &format!("explain node.toml --variant {METAL} own.example/team/agent:1"));
     assert!(!explained.ok().stdout().contains("cache.example"), "{}", explained.stdout());
 }
+
+#[test]
+fn a_login_under_public_ecr_alone_is_the_mirrors_and_its_block_is_named() {
+    let spec = "mirrors.'*' = 'h.example'\nregistries.'public.ecr.aws' = { username = 'u', password = 'p' }";
+    let run = render_for(METAL, spec);
+    assert_eq!(network(run.says("`public.ecr.aws` is blocked"))["hosts"], blocking(&["public.ecr.aws"]));
+}

@@ -83,3 +83,58 @@ fn diff_shows_no_part_of_a_sensitive_plan_value() {
         }
     }
 }
+
+fn container_with(script: &str, options: &str) -> String {
+    format!(
+        "[settings.host-containers.a]\nenabled = true\nsource = 'a.example/a:1'\n\
+         user-data = {{ value = '{script}', encode = 'base64'{options} }}\n"
+    )
+}
+
+#[test]
+fn a_password_is_secret_wherever_the_spec_repeats_it() {
+    let login = LOGIN.replace(CANARY, "{{ p }}");
+    let (script, hidden) = ("/opt/register u {{ p }}", encoded(format!("/opt/register u {CANARY}")));
+    let sandbox = Sandbox::new()
+        .file("v.yaml", format!("p: {CANARY}"))
+        .file("old.toml", "settings.motd = 'a'")
+        .file("inline.tera", login.clone() + &container_with(script, ""))
+        .file("boot.tera", boot("secretsmanager://a") + &login + &container_with(script, ""))
+        .file("other.tera", format!("{login}target.os = 'cloud-init'\ncloud-init.runcmd = ['{script}']"));
+    assert!(sandbox.run("render inline.tera --vars v.yaml").ok().stdout().contains(&hidden));
+    for line in [
+        "render inline.tera --redact",
+        "render other.tera --redact",
+        "render boot.tera --as ec2nodeclass --name a",
+        "explain inline.tera --settings",
+        "diff old.toml inline.tera",
+    ] {
+        let shown = sandbox.run(&format!("{line} --vars v.yaml")).ok().stdout();
+        assert!(!shown.contains(CANARY) && !shown.contains(&hidden), "{line}\n{shown}");
+    }
+}
+
+#[test]
+fn a_password_that_is_an_ordinary_word_makes_no_other_text_secret() {
+    let redacted = |password: &str, options: &str| {
+        let spec = LOGIN.replace(CANARY, password) + &container_with(&format!("echo {password}"), options);
+        Sandbox::new().file("a.toml", spec).run("render a.toml --redact").ok().stdout()
+    };
+    for (password, options) in [("p", ""), ("kubernetes", ""), ("Example-2027", ", secret = false")] {
+        assert!(redacted(password, options).contains(&encoded(format!("echo {password}"))), "{password}");
+    }
+}
+
+#[test]
+fn a_token_that_is_the_whole_login_of_a_url_is_secret() {
+    let token = "0f3a9c1d7e5b2a4c6d8e0f1a";
+    let redacted = |login: &str| {
+        let spec = format!("target.os = 'cloud-init'\ncloud-init.runcmd = ['git clone https://{login}@git.example/a']");
+        Sandbox::new().file("a.toml", spec).run("render a.toml --redact").ok().stdout()
+    };
+    assert!(!redacted(token).contains(token));
+    assert!(redacted("platform-team").contains("platform-team") && redacted("$TOKEN").contains("$TOKEN"));
+    let sandbox = Sandbox::new().env("PROXY", &format!("http://{token}@proxy.example:3128"));
+    let sandbox = sandbox.file("a.toml", "settings.network.https-proxy = { from = 'env://PROXY', secret = false }");
+    sandbox.run("render a.toml --as ec2nodeclass --name a").fails(1).finds(&["error[secret-in-manifest]"]);
+}

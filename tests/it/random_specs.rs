@@ -72,6 +72,10 @@ fn case() -> impl Strategy<Value = (&'static str, Value)> {
     (select(&TARGETS[..]), mirrors, logins, source, 0..3).prop_map(|(target, mirrors, logins, source, proxy)| {
         let registries = BTreeMap::from_iter(logins.into_iter().map(|host| (host, login(host))));
         let mut spec = json!({ "mirrors": mirrors, "registries": registries });
+        if target.ends_with("aws-ecs-2") {
+            // Its Docker can use only a mirror at the root of a host.
+            spec = serde_json::from_str(&spec.to_string().replace("/cache", "")).unwrap();
+        }
         if let Some(registry) = source.filter(|_| is_bottlerocket(target)) {
             spec["settings"]["host-containers"]["a"] =
                 json!({ "enabled": true, "source": format!("{registry}/a/b:1") });

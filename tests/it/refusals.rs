@@ -180,3 +180,46 @@ fn a_static_pod_with_a_pull_secret_is_refused_where_the_kubelet_refuses_it() {
         run.ok().finds(&["warning[static-pod-pull-secret]"]);
     }
 }
+
+#[test]
+fn a_url_that_lacks_a_slash_after_its_scheme_is_refused() {
+    for setting in [
+        "network.https-proxy = 'http:/proxy.example:3128'",
+        "kubernetes.api-server = 'https:/api.example'",
+        "kubernetes.api-server = 'https:api.example'",
+    ] {
+        render(&format!("settings.{setting}")).fails(1).finds(&["error[bad-url]"]);
+    }
+    render("settings.network.https-proxy = 'proxy.example:3128'").ok().finds(&[]);
+}
+
+#[test]
+fn soci_is_also_found_in_containerds_own_configuration() {
+    let old_name = "plugins.'io.containerd.grpc.v1.cri'.containerd.snapshotter = 'soci'";
+    let new_name = "plugins.'io.containerd.cri.v1.images'.snapshotter = 'soci'";
+    for (os, table, key) in [
+        ("al2023", "al2023.containerd.config", old_name),
+        ("al2023", "al2023.containerd.config", new_name),
+        ("cloud-init", "containerd", old_name),
+        ("flatcar", "flatcar.containerd", old_name),
+    ] {
+        let spec = format!("target.os = '{os}'\n{MIRROR}{table}.{key}\n");
+        render(&spec).ok().finds(&["warning[soci-bypass]"]);
+        render(&format!("{spec}target.fallback = false")).fails(1).says("error[soci-bypass]");
+        render(&spec.replace("'soci'", "'overlayfs'")).ok().finds(&[]);
+        Sandbox::new().file("a", spec).run("explain a nginx").says("pods: takes its layers from the upstream");
+    }
+}
+
+#[test]
+fn a_mirror_that_docker_cannot_use_is_reported() {
+    for endpoint in ["h.example/hub", "art.example/artifactory/api/docker/hub"] {
+        let spec = format!("mirrors.'docker.io' = '{endpoint}'\n");
+        assert_refused_until_allowed(&format!("{spec}target.variant = 'aws-ecs-2'"), "unused-mirror");
+        render_for("aws-ecs-3", &spec).ok().finds(&[]);
+    }
+    let at_root = "mirrors.'docker.io' = 'h.example'\n";
+    render_for("aws-ecs-2", at_root).ok().finds(&[]);
+    render_for("aws-ecs-2", &format!("{at_root}{LOGIN}")).ok().says("warning[ecs-login]");
+    render_for("aws-ecs-3", &format!("{at_root}{LOGIN}")).ok().finds(&[]);
+}

@@ -189,4 +189,11 @@ fn findings_quote_no_part_of_a_sensitive_query() {
     let layer = json!({"settings": {"kernel": {"lockdown": CANARY}, "kubernetes": {"max-pods": CANARY}}});
     let query = json!({"layer": layer.to_string(), "sensitive": "true"});
     Sandbox::new().run_with(&["terraform"], query.to_string().as_bytes()).fails(1).says("settings.kernel.lockdown");
+
+    // A message names a host in lower case.
+    let proxy = json!({"network": {"https-proxy": "http://proxy.example:3128"}});
+    let layer = json!({"mirrors": {"docker.io": "Hidden-Host.example"}, "settings": proxy});
+    let query = json!({"layer": layer.to_string(), "sensitive": "true"});
+    let warnings = Sandbox::new().run_with(&["terraform"], query.to_string().as_bytes()).json()["warnings"].to_string();
+    assert!(warnings.contains("mirror-behind-proxy") && !warnings.contains("hidden-host"), "{warnings}");
 }

@@ -3,7 +3,7 @@
 mod query;
 mod remarks;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -17,8 +17,10 @@ use crate::base::{base64, read_bounded, reason};
 use crate::commands::pipeline::Job;
 use crate::commands::render::conclude;
 use crate::deliver::Rendering;
+use crate::document::Node;
+use crate::model::settings::command_words;
+use crate::model::settings::lists::{self, CREDENTIALS};
 use crate::os::OsDocuments;
-use crate::os::bottlerocket::boot::BootStore;
 use crate::os::bottlerocket::boot::StoredSettings;
 use crate::os::cloud_init::mime;
 use crate::os::files::{Serialized, WriteOptions};
@@ -75,7 +77,7 @@ fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
     let mut report = rendered.report().clone();
     report.append(remarks::on(query, &rendered, &user_data, &mut sources));
     if let Some(stored) = rendered.rendering.stored.as_ref().filter(|_| query.verifies_published) {
-        report.append(verify_published(&stored.store, &options.stores, deadline));
+        report.append(verify_published(stored, &options.stores, deadline));
     }
     if !report.passed() {
         return Err(report);
@@ -98,11 +100,15 @@ fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
 }
 
 /// The document is read as a node reads it, and is then dropped.
-fn verify_published(store: &BootStore, options: &StoreOptions, deadline: Deadline) -> Report {
-    let mut findings = Findings::default();
+fn verify_published(stored: &StoredSettings, options: &StoreOptions, deadline: Deadline) -> Report {
+    let (store, mut findings) = (&stored.store, Findings::default());
     for content in read_documents([options.access(&store.store_address())].iter(), deadline) {
         let problem = match content {
-            Ok(Content::Text(_)) => continue,
+            Ok(Content::Text(document)) => {
+                let Some(registry) = login_missing_from(&document, stored) else { continue };
+                let hint = "run `bootdata publish`, with the same variables and layers as here";
+                Problem::new(Code::NotPublished, format!("is stale: it has no login for {}", registry.shown()), hint)
+            }
             Ok(Content::Absent | Content::Binary) => Problem::new(
                 Code::NotPublished,
                 "has no document, so a node that launches now stops booting",
@@ -113,6 +119,15 @@ fn verify_published(store: &BootStore, options: &StoreOptions, deadline: Deadlin
         problem.report_about(store, &store.origin, &mut findings);
     }
     findings.into_report(false)
+}
+
+/// No secret is read here, so only the names of the registries can be compared.
+fn login_missing_from<'a>(document: &str, stored: &'a StoredSettings) -> Option<&'a Node> {
+    let published = Node::from_json(&command_words::from_document(document)?, &stored.store.origin);
+    let names = published.items_at(CREDENTIALS).iter().filter_map(|entry| entry.get("registry")?.text());
+    let names: HashSet<&str> = names.map(String::as_str).collect();
+    let needed = stored.settings.items_at(CREDENTIALS).iter().filter_map(lists::registry);
+    needed.filter(|(name, _)| !names.contains(name)).map(|(_, node)| node).next()
 }
 
 /// The user data with a placeholder for each secret, and not encoded.

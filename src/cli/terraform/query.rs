@@ -54,7 +54,7 @@ pub struct Query {
     pub allows_secrets: bool,
     /// Whether the stored document must exist.
     pub verifies_published: bool,
-    /// The texts of the query, if Terraform has marked any of them as sensitive.
+    /// The texts of the query in lower case, as hosts are named, if Terraform has marked any of them as sensitive.
     sensitive: Vec<String>,
 }
 
@@ -137,8 +137,10 @@ impl Query {
 
     /// Masks each quotation that has a sensitive text, or is a part of one. Terraform shows findings as they are.
     pub fn masked(&self, mut report: Report) -> Report {
-        let is_sensitive =
-            |quoted: &str| self.sensitive.iter().any(|text| text.contains(quoted) || quoted.contains(text));
+        let is_sensitive = |quoted: &str| {
+            let quoted = quoted.to_lowercase();
+            self.sensitive.iter().any(|text| text.contains(&quoted) || quoted.contains(text))
+        };
         report.reword(|message| {
             let parts = message.split('`').enumerate();
             parts
@@ -162,14 +164,14 @@ impl Fields {
         self.text(key).map(parse).transpose().map_err(|reason| format!("`{key}` in the query: {reason}"))
     }
 
-    /// The strings that the user gives as data.
+    /// The strings that the user gives as data, in lower case.
     fn texts(&self) -> Vec<String> {
         let mut texts = Vec::from_iter(self.text("spec_text").map(str::to_owned));
         for json in ["vars", "layer"].into_iter().filter_map(|key| self.text(key)?.parse::<Value>().ok()) {
             Node::from_json(&json, &Origin::named(""))
                 .walk(&mut |node| texts.extend(node.text().filter(|it| !it.is_empty()).cloned()));
         }
-        texts
+        texts.iter().map(|text| text.to_lowercase()).collect()
     }
 
     fn flag(&self, key: &str) -> Result<bool, String> {

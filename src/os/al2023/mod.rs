@@ -32,13 +32,7 @@ impl Al2023 {
         }
         node_config::check_values(spec, plan.target.via(), None, findings);
         if let Some(switch) = node_config::soci_switch(spec) {
-            let mut routes = plan.routing.routes.iter();
-            let bypassed = Bypassed {
-                no_fallback: routes.clone().find_map(|route| route.fallback_off.as_ref()),
-                login: plan.logins().map(|(.., origin)| origin).next(),
-                mirror: routes.find(|route| route.is_stated).map(|route| &route.origin),
-            };
-            bypassed.report(
+            Bypassed::in_plan(plan).report(
                 &switch.origin,
                 "remove `FastImagePull`, which turns it on for all but small instances",
                 true,

@@ -11,6 +11,7 @@ use crate::model::{Os, v};
 use crate::plan::Plan;
 use crate::plan::proxy::{Cluster, PlannedProxy};
 use crate::plan::routing::{Hop, Route};
+use crate::plan::soci::Bypassed;
 use crate::report::{Code, Findings, Origin, Severity};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 
@@ -174,9 +175,18 @@ pub fn configuration(plan: &Plan<'_>, plugin: &str, user_config: Node, findings:
         table.combine(image.clone().under(pause_image_key(plugin)), findings);
     }
     refuse_legacy_keys(&user_config, findings);
+    for switch in user_config.entries_at("plugins").filter_map(|(_, plugin)| soci_switch(plugin)) {
+        let way_out = "use `overlayfs`; if SOCI's own configuration has these routes and logins, allow this code";
+        Bypassed::in_plan(plan).report(&switch.origin, way_out, true, findings);
+    }
     let mut config = table.under(&["plugins", plugin]);
     config.combine(user_config, findings);
     config
+}
+
+/// The key of a plugin's table that selects the SOCI snapshotter, if it does.
+pub fn soci_switch(plugin: &Node) -> Option<&Node> {
+    plugin.get("snapshotter").or(plugin.at("containerd.snapshotter")).filter(|name| name.expose() == Some("soci"))
 }
 
 pub fn pause_image_key(plugin: &str) -> &'static [&'static str] {

@@ -199,12 +199,12 @@ pub enum Runtime {
 impl PullConfig {
     pub fn of(containerd: Containerd, trusted: Vec<Pem>) -> Self {
         Self {
+            has_soci: containerd.has_soci,
             runtime: Runtime::Containerd(Box::new(containerd)),
             trusted,
             distrusted: Vec::new(),
             fetched_at_boot: None,
             ecr_patterns: Vec::new(),
-            has_soci: false,
             proxy: None,
         }
     }

@@ -178,7 +178,7 @@ impl NodeFiles {
         };
         Some(PullConfig {
             ecr_patterns: self.ecr_patterns(findings),
-            has_soci: self.has_soci,
+            has_soci: self.has_soci || runtime.has_soci,
             proxy,
             ..PullConfig::of(runtime, self.trusted)
         })
@@ -213,7 +213,8 @@ impl NodeFiles {
         };
         if overlay.is_some() && self.nodeadm.is_none() {
             // Our script takes these out.
-            config = Config { logins: config.logins, pause_image: config.pause_image, ..Config::default() };
+            let Config { logins, pause_image, has_soci, .. } = config;
+            config = Config { logins, pause_image, has_soci, ..Config::default() };
         }
         for fragment in self.nodeadm.iter().flatten().chain(&overlay) {
             let Ok(root) = files::toml(fragment) else {

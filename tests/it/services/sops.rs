@@ -122,6 +122,12 @@ fn quotes_in_an_env_file_do_not_become_part_of_a_password() {
         let run = encrypted(with_key(Sandbox::new()), "s.env", &content).render(&login("s.env"));
         run.fails(1).says("quotes");
     }
+    for (line, cause) in [(format!("\"{CANARY}\" # prod"), "quotes"), (format!("{CANARY}\r"), "Windows line ends")] {
+        for spec in [&login("s.env"), "registries.'h.example'.identity-token.from = 'sops://s.env#password'"] {
+            let sandbox = encrypted(with_key(Sandbox::new()), "s.env", &format!("username=u\npassword={line}\n"));
+            sandbox.render(spec).fails(1).says(cause);
+        }
+    }
     let run = encrypted(with_key(Sandbox::new()), "s.env", "username=u\npassword=a #\"b\n").render(&login("s.env"));
     assert_eq!(run.logins(), ["h.example u:a #\"b"]);
 }

@@ -305,3 +305,18 @@ fn the_proxy_is_a_variable_and_its_login_needs_consent() {
         assert!(plan.contains(r#"no-proxy = [".corp.example", "near.example"]"#) && !plan.contains("p%40ss"), "{plan}");
     }
 }
+
+#[test]
+#[ignore = "needs moto"]
+fn a_published_document_that_lacks_a_login_of_the_plan_is_not_verified() {
+    let spec = boot("secretsmanager://verified/hosts") + "registries.'{{ host }}'.identity-token = 't'";
+    let sandbox = sandbox().file("node.toml.tera", spec);
+    sandbox.run("publish node.toml.tera --var host=a.example").ok();
+    let verify = |host: &str| {
+        let vars = serde_json::json!({ "host": host }).to_string();
+        let query = serde_json::json!({ "spec": "node.toml.tera", "vars": vars, "verify_published": "true" });
+        sandbox.run_with(&["terraform"], query.to_string().as_bytes())
+    };
+    verify("a.example").ok();
+    verify("b.example").fails(1).says("error[not-published]").says("no login for `b.example`");
+}

@@ -10,7 +10,7 @@ use crate::model::registry::{
     DOCKER_HUB, Endpoint, Host, Login, PUBLIC_ECR, Scheme, WILDCARD, login_name, means_docker_hub,
 };
 use crate::model::settings::lists::{self, Lists, field, registry};
-use crate::os::bottlerocket::containers;
+use crate::os::bottlerocket::{containers, upstreams};
 use crate::plan::advice;
 use crate::report::{Code, Findings, Severity};
 
@@ -155,7 +155,11 @@ fn check_names(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
 /// An open mirror beside a real login is valid, but public ECR has no lasting login of its own.
 fn check_upstream_only(name: &str, node: &Node, accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     if accepted.lists.has_known_mirror(name) && accepted.lists.mirror_credentials(name).is_empty() {
-        let message = format!("pods offer this login only to `{name}` itself, and none to its mirror");
+        let message = if upstreams::is_blocked(accepted.settings, name) {
+            format!("`{name}` is blocked, and pods do not offer this login to its mirror")
+        } else {
+            format!("pods offer this login only to `{name}` itself, and none to its mirror")
+        };
         findings
             .add(Code::UnmatchedLogin, &node.origin, message)
             .with_severity(if name == PUBLIC_ECR { Severity::Warning } else { Severity::Note })

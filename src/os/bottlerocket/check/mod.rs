@@ -4,6 +4,7 @@ mod availability;
 mod containers;
 mod credentials;
 mod datastore;
+mod docker;
 mod ecr;
 mod host_pulls;
 mod join;
@@ -102,6 +103,7 @@ pub fn check(settings: &Node, context: &Context<'_>, findings: &mut Findings) ->
         late_mirrors::check,
         ecr::check,
         credentials::check,
+        docker::check,
         host_pulls::check,
         leaks::check,
         proxy::check,

@@ -26,7 +26,8 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             url::Url::parse(text)
         };
         let is_usable = url.is_ok_and(|url| schemes.contains(&url.scheme()) && !url.path().starts_with("//"));
-        if !is_usable || text.contains(char::is_whitespace) || has_unencoded_login(text) {
+        if !is_usable || lacks_slashes(text, schemes) || text.contains(char::is_whitespace) || has_unencoded_login(text)
+        {
             let message = format!("`{}` passes the API's loose check but is not a usable URL", node.origin.key());
             // Without the API server's host, the OS writes no `proxy.env`, which containerd and the kubelet need.
             let has_no_host = key == "kubernetes.api-server" && !url::Url::parse(text).is_ok_and(|url| url.has_host());
@@ -65,6 +66,12 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             findings.add(Code::InvertedLimit, &soft.origin, message).hint("-1 and `unlimited` are above every number");
         }
     }
+}
+
+/// Browsers and the `url` crate mend `https:/HOST`, but Go reads it as a path.
+fn lacks_slashes(url: &str, schemes: &[&str]) -> bool {
+    url.split_once(':')
+        .is_some_and(|(scheme, rest)| scheme != "file" && schemes.contains(&scheme) && !rest.starts_with("//"))
 }
 
 /// Such characters end the login early, so that a part of the password is taken for the host.

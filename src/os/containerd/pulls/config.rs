@@ -7,7 +7,7 @@ use super::{Containerd, Hosts};
 use crate::document::{Node, Value};
 use crate::model::registry::Login;
 use crate::model::{Version, v};
-use crate::os::containerd::{CRI, HOSTS_FOLDER, IMAGES};
+use crate::os::containerd::{CRI, HOSTS_FOLDER, IMAGES, soci_switch};
 use crate::os::pulls::files::{self, Files};
 use crate::os::pulls::{ApiRoot, Credential, Tls};
 
@@ -20,6 +20,7 @@ pub struct Config {
     pub pause_image: Option<Node>,
     /// On 2.x, whether CRI pulls by itself rather than through the transfer service.
     pub pulls_locally: bool,
+    pub has_soci: bool,
     pub is_down: Option<String>,
     pub remarks: Vec<String>,
 }
@@ -126,6 +127,7 @@ impl Config {
         for (name, _) in plugin.entries_at("registry.headers") {
             self.remarks.push(format!("the header `{name}` goes to every registry"));
         }
+        self.has_soci |= soci_switch(plugin).is_some();
         let is_on = |path: &str| plugin.at(path).is_some_and(|node| matches!(node.value, Value::Bool(true)));
         self.pulls_locally |= plugin.at("registry.configs").is_some_and(Node::has_entries)
             || ["use_local_image_pull", "discard_unpacked_layers", "containerd.discard_unpacked_layers"]
@@ -172,6 +174,7 @@ impl Config {
     pub fn into_inline(self, version: Version) -> Containerd {
         Containerd {
             logins: self.logins,
+            has_soci: self.has_soci,
             remarks: self.remarks,
             pause_image: self.pause_image.and_then(|image| image.expose()?.parse().ok()),
             ..Containerd::new(version, Hosts::Inline { mirrors: self.mirrors, tls: self.tls })

@@ -68,6 +68,8 @@ pub struct Containerd {
     pub hosts: Hosts,
     /// The logins, by the host that is contacted.
     pub logins: BTreeMap<String, Credential>,
+    /// Whether its own configuration selects the SOCI snapshotter.
+    pub has_soci: bool,
     pub pause_image: Option<Image>,
     /// Why no pull can start at all.
     pub is_down: Option<String>,
@@ -77,7 +79,15 @@ pub struct Containerd {
 
 impl Containerd {
     pub fn new(version: Version, hosts: Hosts) -> Self {
-        Self { version, hosts, logins: BTreeMap::new(), pause_image: None, is_down: None, remarks: Vec::new() }
+        Self {
+            version,
+            hosts,
+            logins: BTreeMap::new(),
+            has_soci: false,
+            pause_image: None,
+            is_down: None,
+            remarks: Vec::new(),
+        }
     }
 
     pub fn registries(&self) -> Vec<String> {
