@@ -57,8 +57,10 @@ pub fn lock(folder: &Path) -> Result<Lock, CommandError> {
 
 /// Reports each file that `changes` would make, alter or remove.
 pub fn pending(changes: &[Change<'_>]) -> Report {
-    let results: IndexMap<&Path, Option<&[u8]>> =
-        changes.iter().map(|change| (&*change.path, change.content)).collect();
+    let folders: BTreeSet<&Path> = changes.iter().map(|change| folder_of(&change.path)).collect();
+    let leftovers: Vec<PathBuf> = folders.into_iter().flat_map(|it| temporary_files(it, LOCKED_PREFIX)).collect();
+    let results = changes.iter().map(|change| (&*change.path, change.content));
+    let results: IndexMap<&Path, Option<&[u8]>> = results.chain(leftovers.iter().map(|it| (&**it, None))).collect();
     let problems = parallel::map(results.into_iter().collect(), |(path, content)| {
         // A pipe in its place would block.
         let found = fs::metadata(path).ok().filter(fs::Metadata::is_file);
@@ -91,18 +93,17 @@ pub fn apply(changes: &[Change<'_>], lock: Option<&Lock>) -> Result<(), CommandE
         Some(_) => remove_leftovers(folders),
         None => in_use.extend(folders.into_iter().filter_map(share)),
     }
-    let mut names = Builder::new();
-    names.prefix(if lock.is_some() { LOCKED_PREFIX } else { UNLOCKED_PREFIX });
+    let prefix = if lock.is_some() { LOCKED_PREFIX } else { UNLOCKED_PREFIX };
     // It is dropped last, and so after the temporary files.
     let signals = HeldSignals::start();
     let mut staged = Vec::new();
     for (file, change) in &files {
-        let content = signals.check().and_then(|()| stage(file, change, lock.is_some(), &names));
+        let content = signals.check().and_then(|()| stage(file, change, lock.is_some(), prefix));
         staged.push((file, content.map_err(|error| cannot_write(&change.path, &error))?));
     }
     let mut journal = Vec::new();
     for (path, content) in staged {
-        if let Err(error) = signals.check().and_then(|()| commit(path, content, &names, &mut journal)) {
+        if let Err(error) = signals.check().and_then(|()| commit(path, content, prefix, &mut journal)) {
             journal.into_iter().rev().for_each(Undo::run);
             return Err(cannot_write(path, &error));
         }
@@ -149,27 +150,29 @@ fn share(folder: &Path) -> Option<File> {
 }
 
 fn remove_files(folder: &Path, prefix: &str) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if entry.file_name().to_string_lossy().starts_with(prefix) {
-            let _ = fs::remove_file(entry.path());
-        }
-    }
+    temporary_files(folder, prefix).for_each(|file| drop(fs::remove_file(file)));
+}
+
+fn temporary_files<'a>(folder: &Path, prefix: &'a str) -> impl Iterator<Item = PathBuf> + use<'a> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix)).map(|entry| entry.path())
+}
+
+/// A temporary file ends as `file` does, so that a pattern by which git ignores that file also covers what a killed run leaves.
+fn suffix_of(file: &Path) -> String {
+    file.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default()
 }
 
 /// The new content of `file`. No folder is made yet, since even an empty one routes pulls.
-fn stage(
-    file: &Path,
-    change: &Change<'_>,
-    makes_folders: bool,
-    names: &Builder<'_, '_>,
-) -> io::Result<Option<TempPath>> {
+fn stage(file: &Path, change: &Change<'_>, makes_folders: bool, prefix: &str) -> io::Result<Option<TempPath>> {
     let Some(bytes) = change.content else { return Ok(None) };
     let existing = folder_of(file).ancestors().find(|folder| !makes_folders || folder.exists());
-    let names = if change.is_public { &readable_by_all(names.clone()) } else { names };
-    write_temporary(existing.unwrap_or(Path::new(".")), bytes, names).map(Some)
+    let (mut names, suffix) =
+        (if change.is_public { readable_by_all(Builder::new()) } else { Builder::new() }, suffix_of(file));
+    write_temporary(existing.unwrap_or(Path::new(".")), bytes, names.prefix(prefix).suffix(&suffix)).map(Some)
 }
 
-fn commit(path: &Path, content: Option<TempPath>, names: &Builder<'_, '_>, journal: &mut Vec<Undo>) -> io::Result<()> {
+fn commit(path: &Path, content: Option<TempPath>, prefix: &str, journal: &mut Vec<Undo>) -> io::Result<()> {
     let folder = folder_of(path);
     let existed = path.symlink_metadata().is_ok();
     if existed {
@@ -178,7 +181,7 @@ fn commit(path: &Path, content: Option<TempPath>, names: &Builder<'_, '_>, journ
             linked => linked,
         };
         // A file that may be replaced but not read has no copy to go back to.
-        let earlier = names.make_in(folder, keep).ok();
+        let earlier = Builder::new().prefix(prefix).suffix(&suffix_of(path)).make_in(folder, keep).ok();
         journal.extend(earlier.map(|earlier| Undo::Restore(earlier.into_temp_path(), path.to_owned())));
     }
     let Some(content) = content else { return if existed { fs::remove_file(path) } else { Ok(()) } };

@@ -1,7 +1,8 @@
 //! `.bootdata-files`: the files that fleets have written to a folder.
 //!
 //! A line has a file's path in the folder, its member, and the path from the folder to the fleet, with tabs between.
-//! A line of two fields has the path to another folder of a fleet's output, and the path to that fleet.
+//! A line of two fields has the path to another folder of a fleet's output, and the path to that fleet. If the
+//! first is `.`, the folder itself has a copy of that fleet's output, which was made with `--out-dir`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -62,15 +63,20 @@ impl FileList {
         self.folder.join(NAME)
     }
 
+    /// The entry of `other_folders` that marks the files of `fleet` as a copy.
+    pub fn copy_mark(&self, fleet: &RealPath) -> (RealPath, RealPath) {
+        (RealPath::of(&self.folder), fleet.clone())
+    }
+
     pub fn text(&self) -> String {
         let folder = RealPath::of(&self.folder);
         let files = self.files.iter().map(|(path, Owner { member, fleet })| {
             format!("{}\t{member}\t{}\n", with_slashes(path), folder.path_to(fleet))
         });
-        let others = self
-            .other_folders
-            .iter()
-            .map(|(other, fleet)| format!("{}\t{}\n", folder.path_to(other), folder.path_to(fleet)));
+        let others = self.other_folders.iter().map(|(other, fleet)| {
+            let other = if *other == folder { ".".to_owned() } else { folder.path_to(other) };
+            format!("{other}\t{}\n", folder.path_to(fleet))
+        });
         files.chain(others).collect()
     }
 

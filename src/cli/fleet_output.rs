@@ -53,8 +53,7 @@ impl FleetOutput {
         }))
     }
 
-    pub fn finish(&self, members: &[Member], mut outputs: Vec<Rendered>, mut run: Run) -> Result<(), CommandError> {
-        outputs.iter_mut().take(1).for_each(|first| first.inputs.push(self.0.file.clone()));
+    pub fn finish(&self, members: &[Member], outputs: Vec<Rendered>, mut run: Run) -> Result<(), CommandError> {
         let placed: Vec<Placed<'_>> = members.iter().zip(&outputs).filter_map(place).collect();
         let files: Vec<_> = placed.iter().map(|it| (it.rendered, files_at(&it.path, it.rendered))).collect();
         for (member, report) in members.iter().zip(git::check_secrets(&files, Scope::NotIgnored)) {
@@ -75,13 +74,13 @@ impl FleetOutput {
         let locks: Vec<_> =
             folders.values().filter_map(|folder| run.lock(folder).transpose()).collect::<Result<_, _>>()?;
         // Another run may have changed the lists while this one waited for a lock.
-        let Prepared { files: mut changes, trees, update, findings } =
+        let Prepared { files, trees, update, findings } =
             if locks.is_empty() { first } else { self.prepare(&placed, only_checks)? };
         run.report.append(findings.into_report(strict));
 
         let texts: Vec<String> = update.lists.iter().map(|list| list.text()).collect();
-        changes.extend(trees.iter().flat_map(Tree::changes));
-        changes.extend(update.stale.iter().map(|(folder, path)| Change::remove(folder.join(path))));
+        // In this order, a run that is killed leaves no file that its list lacks.
+        let mut changes: Vec<_> = update.stale.iter().map(|(folder, path)| Change::remove(folder.join(path))).collect();
         for (list, text) in update.lists.iter().zip(&texts).filter(|_| !only_checks) {
             let is_empty = list.files.is_empty();
             changes.push(if is_empty {
@@ -90,6 +89,7 @@ impl FleetOutput {
                 Change::write(list.path(), text.as_bytes()).public()
             });
         }
+        changes.extend(files.into_iter().chain(trees.iter().flat_map(Tree::changes)));
         run.finish(&changes, &outputs, locks.first())?;
         if !only_checks {
             trees.iter().for_each(Tree::tidy);

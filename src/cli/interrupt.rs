@@ -17,13 +17,21 @@ static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
     let signals = consts::TERM_SIGNALS.iter();
     #[cfg(unix)]
     let signals = signals.chain(&[consts::SIGHUP]);
-    for &signal in signals {
+    let ignored = ignored_signals();
+    for &signal in signals.filter(|signal| ignored & (1 << (**signal - 1)) == 0) {
         // Without a handler, the next run removes the files.
         let _ = flag::register_conditional_default(signal, Arc::clone(&flags.is_idle))
             .and_then(|_| flag::register_usize(signal, Arc::clone(&flags.pending), signal.unsigned_abs() as usize));
     }
     flags
 });
+
+/// The signals that the parent has told this process to ignore, as `nohup` does, with a bit for each. Only Linux shows them.
+fn ignored_signals() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or_default()
+}
 
 /// When this is dropped, a signal that came meanwhile ends the process.
 pub struct HeldSignals(());

@@ -58,7 +58,7 @@ enum Relation {
     Current,
     /// A current list names it.
     Former,
-    /// It was found by searching, and may be a copy that was made with `--out-dir`.
+    /// It was found by searching. It is a former `out-dir`, or a copy whose list does not say so.
     Found,
 }
 
@@ -70,6 +70,11 @@ impl Fleet {
         only_checks: bool,
         findings: &mut Findings,
     ) -> Result<Update, CommandError> {
+        if let Some(Written { member, .. }) = written.iter().find(|it| it.real.ends_with(file_list::NAME)) {
+            let message =
+                format!("`{}` is the name of the list of files, so `{member}` needs another `output`", file_list::NAME);
+            return Err(CommandError::Usage(message));
+        }
         let fleet = RealPath::of(&self.file);
         let mut lists = self.lists(&fleet)?;
         let real: HashSet<RealPath> = written.iter().map(|it| it.real.clone()).collect();
@@ -85,17 +90,14 @@ impl Fleet {
         let mut stale = Vec::new();
         for (folder, (list, relation)) in &mut lists {
             let new = by_home.remove(folder).unwrap_or_default();
-            check_is_listed(list, &new, only_checks, &real, findings);
+            check_is_listed(list, *relation, &new, only_checks, &real, findings);
             for (path, owner) in std::mem::take(&mut list.files) {
                 let (file, is_ours) = (list.folder.join(&path), owner.fleet == fleet);
-                let is_kept = match relation {
-                    _ if !is_ours || !(self.is_selected)(&owner.member) => true,
-                    Relation::Found => self.homes.contains_key(&owner.member),
-                    Relation::Current | Relation::Former => false,
-                };
+                let is_kept = !is_ours || !(self.is_selected)(&owner.member);
+                let may_be_a_copy = *relation == Relation::Found && self.homes.contains_key(&owner.member);
                 if real.contains(&RealPath::of(&file)) || !(is_kept || file.is_file()) {
                     continue;
-                } else if !is_kept && list.may_remove(&path, &owner.member) {
+                } else if !is_kept && !may_be_a_copy && list.may_remove(&path, &owner.member) {
                     stale.push((list.folder.clone(), path));
                     continue;
                 } else if !is_kept {
@@ -112,21 +114,30 @@ impl Fleet {
             }
             list.files.extend(new.into_iter().map(|(path, owner, _)| (path, owner)));
         }
-        let has_our_files = |list: &FileList| list.files.values().any(|owner| owner.fleet == fleet);
+        self.link_folders(&mut lists, &fleet);
+        Ok(Update { lists: lists.into_values().map(|(list, _)| list).collect(), stale })
+    }
+
+    /// Makes each list name the other folders of the fleet, or else say that its folder has a copy.
+    fn link_folders(&self, lists: &mut BTreeMap<RealPath, (FileList, Relation)>, fleet: &RealPath) {
+        if self.is_redirected {
+            for (list, _) in lists.values_mut() {
+                list.other_folders.insert(list.copy_mark(fleet));
+            }
+            return;
+        }
+        let has_our_files = |list: &FileList| list.files.values().any(|owner| owner.fleet == *fleet);
         let in_use = lists.iter().filter(|(_, (list, relation))| *relation != Relation::Found && has_our_files(list));
         let in_use: BTreeSet<RealPath> = in_use.map(|(folder, _)| folder.clone()).collect();
         let owners = |(folder, (list, _)): (&RealPath, &(FileList, _))| {
             Vec::from_iter(list.files.values().map(|owner| (folder.clone(), owner.fleet.clone())))
         };
         let claimed: HashSet<(RealPath, RealPath)> = lists.iter().flat_map(owners).collect();
-        for (folder, (list, relation)) in &mut lists {
-            if *relation != Relation::Found && !self.is_redirected {
-                list.other_folders.retain(|link| link.1 != fleet && (link.1.exists() || claimed.contains(link)));
-                let others = in_use.iter().filter(|other| *other != folder && in_use.contains(folder));
-                list.other_folders.extend(others.map(|other| (other.clone(), fleet.clone())));
-            }
+        for (folder, (list, _)) in lists.iter_mut().filter(|(_, (_, relation))| *relation != Relation::Found) {
+            list.other_folders.retain(|link| link.1 != *fleet && (link.1.exists() || claimed.contains(link)));
+            let others = in_use.iter().filter(|other| *other != folder && in_use.contains(folder));
+            list.other_folders.extend(others.map(|other| (other.clone(), fleet.clone())));
         }
-        Ok(Update { lists: lists.into_values().map(|(list, _)| list).collect(), stale })
     }
 
     /// Whether the fleet that wrote `file` is gone. It may have been renamed to this fleet or to any other, so the file is
@@ -155,10 +166,11 @@ impl Fleet {
         let mut search = ignore::WalkBuilder::new(folder_of(&self.file));
         search.standard_filters(false).hidden(true).max_depth(Some(SEARCH_DEPTH));
         for folder in search.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir())) {
-            let is_of_removed_member = |owner: &Owner| owner.fleet == *fleet && !self.homes.contains_key(&owner.member);
             let folder =
                 folder.path().strip_prefix(".").ok().filter(|it| *it != Path::new("")).unwrap_or(folder.path());
-            if let Some(list) = FileList::read(folder).ok().filter(|list| list.files.values().any(is_of_removed_member))
+            if let Ok(list) = FileList::read(folder)
+                && list.files.values().any(|owner| owner.fleet == *fleet)
+                && !list.other_folders.contains(&list.copy_mark(fleet))
             {
                 lists.entry(RealPath::of(folder)).or_insert((list, Relation::Found));
             }
@@ -202,6 +214,7 @@ fn refuse_files_of_others(written: &[Written<'_>], fleet: &RealPath, findings: &
 /// Without its entries in the list of an `out-dir`, the stale files of a fleet cannot be told from the user's own.
 fn check_is_listed(
     list: &FileList,
+    relation: Relation,
     new: &[(PathBuf, Owner, bool)],
     only_checks: bool,
     written: &HashSet<RealPath>,
@@ -210,17 +223,15 @@ fn check_is_listed(
     let is_unlisted = |(path, owner, is_in_out_dir): &(PathBuf, Owner, bool)| {
         *is_in_out_dir && list.files.get(path) != Some(owner) && list.folder.join(path).is_file()
     };
-    if !new.iter().any(is_unlisted) {
-        return;
-    }
-    if only_checks {
+    let has_unlisted_files = new.iter().any(is_unlisted);
+    if has_unlisted_files && only_checks {
         let path = list.path().display().to_string();
         let problem = if list.exists { "does not list this fleet's files as its own" } else { "is missing" };
         let message = format!("`{path}` {problem}, so stale output cannot be found");
         findings
             .add(Code::OutOfDate, &Origin::named(path), message)
             .hint("run `render`, and commit this list with the output");
-    } else if !list.exists {
+    } else if list.files.is_empty() && (has_unlisted_files || relation == Relation::Former) {
         let inside =
             |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let is_output =
@@ -232,6 +243,7 @@ fn check_is_listed(
                 format!("`{}` may be stale, and without `{}` that cannot be told", file.display(), file_list::NAME);
             findings
                 .add(Code::StaleOutput, &Origin::named(file.display().to_string()), message)
+                .with_severity(if only_checks { Severity::Error } else { Severity::Warning })
                 .hint("remove it if no member has it");
         }
     }

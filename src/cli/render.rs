@@ -13,8 +13,8 @@ use super::shared::{Inputs, Style};
 use super::tree::{self, Tree};
 use super::{CommandError, members, report_to_stderr, to_stdout};
 use crate::commands::Options;
-use crate::commands::members::Member;
-use crate::commands::render::{Rendered, render_all};
+use crate::commands::members::{Member, load_all};
+use crate::commands::render::{Rendered, files_of, render_all};
 use crate::deliver::{OutputOptions, Rendering};
 use crate::model::{Encoding, Form};
 use crate::report::{Code, Origin, Report};
@@ -33,6 +33,7 @@ pub fn run(arguments: &Render) -> Result<(), CommandError> {
     check_usage(arguments, file, options.output.encoding)?;
     let mut members = members::open(&inputs.open_all(&arguments.specs)?, &options, style)?;
     let fleet_output = FleetOutput::new(&members, &options).filter(|_| arguments.output.is_none());
+    let other_inputs = if arguments.check { Vec::new() } else { inputs_beside_selection(&members) };
     members.retain(Member::is_selected);
     let is_placed =
         |member: &Member| fleet_output.is_some() && member.in_fleet.iter().any(|it| it.destination.is_some());
@@ -56,7 +57,7 @@ pub fn run(arguments: &Render) -> Result<(), CommandError> {
     if !report.passed() {
         return report_to_stderr(&report, style);
     }
-    let mut run = Run { report, style, only_checks: arguments.check };
+    let mut run = Run { report, style, only_checks: arguments.check, other_inputs };
     if let Some(fleet_output) = fleet_output {
         return fleet_output.finish(&members, outputs, run);
     }
@@ -82,12 +83,21 @@ pub fn run(arguments: &Render) -> Result<(), CommandError> {
     }
 }
 
+/// The fleet's own file, and the files of the members that `--only` leaves out.
+fn inputs_beside_selection(members: &[Member]) -> Vec<PathBuf> {
+    let fleet = members.iter().find_map(|member| member.in_fleet.as_ref()).map(|it| it.fleet.path().to_owned());
+    let jobs = load_all(members.iter().filter(|member| !member.is_selected()));
+    jobs.iter().flat_map(|job| files_of(&job.spec, &job.options)).chain(fleet).collect()
+}
+
 /// The findings of a run whose output is ready.
 pub struct Run {
     pub report: Report,
     pub style: Style,
     /// Whether the files are only compared.
     pub only_checks: bool,
+    /// The files that must not be overwritten, beside those that the outputs were made from.
+    other_inputs: Vec<PathBuf>,
 }
 
 impl Run {
@@ -108,7 +118,7 @@ impl Run {
             return report_to_stderr(&self.report, self.style);
         }
         report_to_stderr(&self.report, self.style)?;
-        let inputs = outputs.iter().flat_map(|rendered| &rendered.inputs);
+        let inputs = outputs.iter().flat_map(|rendered| &rendered.inputs).chain(&self.other_inputs);
         files::refuse_to_replace_inputs(changes.iter().map(|change| &change.path), inputs)?;
         changes::apply(changes, lock)
     }

@@ -76,38 +76,61 @@ fn temporary_files(sandbox: &Sandbox) -> usize {
     String::from_utf8(found.stdout).unwrap().lines().count()
 }
 
-/// Sends `signal` to a run that has temporary files. A run that ends before they are seen is repeated.
-fn interrupt(sandbox: &Sandbox, signal: &str) {
-    let is_interrupted = |round: u32| {
-        let mut command = sandbox.command(env!("CARGO_BIN_EXE_bootdata"));
-        command.args(["render", "fleet.toml", "--var", &format!("round={signal}{round}")]).stderr(Stdio::null());
-        let mut child = command.spawn().unwrap();
-        let is_temporary =
-            |entry: std::fs::DirEntry| entry.file_name().to_string_lossy().starts_with(".bootdata-tree-");
-        while child.try_wait().unwrap().is_none() {
-            if std::fs::read_dir(sandbox.path("out/c1")).unwrap().flatten().any(is_temporary) {
-                sandbox.shell(&format!("kill -{signal} {}", child.id()));
-                break;
-            }
+/// Runs `render` through `launcher`, and sends it `signal` once it has temporary files. Returns whether it succeeds, or
+/// `None` if it ends before they are seen.
+fn signalled(sandbox: &Sandbox, launcher: &str, signal: &str, round: u32) -> Option<bool> {
+    let mut command = sandbox.command(launcher);
+    command.args([env!("CARGO_BIN_EXE_bootdata"), "render", "fleet.toml", "--var", &format!("round={signal}{round}")]);
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let is_temporary = |entry: std::fs::DirEntry| entry.file_name().to_string_lossy().starts_with(".bootdata-tree-");
+    while child.try_wait().unwrap().is_none() {
+        if std::fs::read_dir(sandbox.path("out/c1")).unwrap().flatten().any(is_temporary) {
+            sandbox.shell(&format!("kill -{signal} {}", child.id()));
+            return Some(child.wait().unwrap().success());
         }
-        !child.wait().unwrap().success()
-    };
-    assert!((0..20).any(is_interrupted));
+    }
+    None
 }
 
-#[test]
-fn temporary_files_are_removed_on_a_signal_and_by_the_next_run() {
+fn interrupt(sandbox: &Sandbox, signal: &str) {
+    assert!((0..20).any(|round| signalled(sandbox, "/usr/bin/env", signal, round) == Some(false)));
+}
+
+/// A fleet with a secret that takes long enough to write for a signal to arrive.
+fn large_rendered_fleet() -> Sandbox {
     let clusters: String = (0..400).map(|number| format!("[clusters.c{number}]\n")).collect();
     let sandbox =
         fleet(&format!("{FLEET}{clusters}")).file("g.tera", format!("{LOGIN}settings.motd = '{{{{ round }}}}'"));
     sandbox.run("render fleet.toml --var round=first").ok();
+    sandbox
+}
+
+#[test]
+fn temporary_files_are_removed_on_a_signal_and_by_the_next_run() {
+    let sandbox = large_rendered_fleet();
     interrupt(&sandbox, "TERM");
     assert_eq!(temporary_files(&sandbox), 0);
 
     // This is what a run leaves that is killed.
     let sandbox = sandbox.file("out/c7/.bootdata-tree-Ab12Cd", CANARY);
+    sandbox.run("render fleet.toml --var round=first --check").fails(1).says("tree-Ab12Cd` is stale");
     sandbox.run("render fleet.toml --var round=last").ok();
     assert_eq!(temporary_files(&sandbox), 0);
+}
+
+#[test]
+fn git_ignores_what_a_killed_run_leaves_if_it_ignores_the_output() {
+    let sandbox = in_git(large_rendered_fleet().file(".gitignore", "/out/**/*.toml\n"));
+    interrupt(&sandbox, "KILL");
+    assert!(temporary_files(&sandbox) > 0);
+    assert!(!sandbox.shell("git add --all --dry-run out/c*").stdout().contains(".bootdata-tree-"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_signal_that_nohup_ignores_stays_ignored() {
+    let sandbox = large_rendered_fleet();
+    assert_eq!((0..20).find_map(|round| signalled(&sandbox, "/usr/bin/nohup", "HUP", round)), Some(true));
 }
 
 #[test]
@@ -184,4 +207,53 @@ fn the_files_of_a_fleet_that_is_gone_are_neither_changed_nor_removed() {
     std::fs::remove_file(sandbox.path("out/a/g.toml")).unwrap();
     sandbox.run("render second.toml").ok().finds(&["warning[stale-output]"]);
     assert!(sandbox.read("out/b/g.toml").contains("for b"));
+}
+
+#[test]
+fn a_selection_does_not_overwrite_an_input_of_another_member() {
+    for input in ["own.toml", "base.toml", "motd.txt"] {
+        let sandbox = fleet(&format!("{}output = '{input}'", FLEET.replace("a]", "a]\nspec = 'own.toml'")))
+            .file("own.toml", "extends = ['base.toml']")
+            .file("base.toml", "settings.motd.from = 'motd.txt'")
+            .file("motd.txt", "hello");
+        let before = sandbox.read(input);
+        for flags in [String::new(), "--only b".to_owned(), format!("--only b -o {input}")] {
+            sandbox.run(&format!("render fleet.toml {flags}")).fails(2).says("is an input");
+        }
+        assert_eq!(sandbox.read(input), before);
+    }
+}
+
+#[test]
+fn no_member_is_written_to_a_list_of_files() {
+    let sandbox = fleet(&format!("{FLEET}output = 'out/.bootdata-files'"));
+    sandbox.run("render fleet.toml").fails(2).says("is the name of the list");
+}
+
+#[test]
+fn the_output_in_a_former_out_dir_is_stale_but_a_copy_is_not() {
+    let sandbox = fleet(FLEET);
+    for line in ["render fleet.toml", "render fleet.toml --out-dir copy", "render fleet.toml --check"] {
+        sandbox.run(line).ok().finds(&[]);
+    }
+    let sandbox = sandbox.file("fleet.toml", FLEET.replace("'out'", "'new'").replace("[clusters.b]\n", ""));
+    sandbox.run("render fleet.toml").ok().finds(&["warning[stale-output]"]).says("out/a/g.toml");
+    assert!(!sandbox.path("out/b").exists() && sandbox.path("copy/b/g.toml").exists());
+    sandbox.run("render fleet.toml --check").fails(1).finds(&["error[stale-output]"]);
+    std::fs::remove_dir_all(sandbox.path("out")).unwrap();
+    sandbox.run("render fleet.toml --check").ok();
+}
+
+#[test]
+fn a_stale_file_is_named_even_if_its_list_is_lost() {
+    let without_b = FLEET.replace("[clusters.b]\n", "");
+    let own_folder = fleet(&format!("{FLEET}out-dir = 'own'"));
+    own_folder.run("render fleet.toml").ok();
+    std::fs::remove_file(own_folder.path("own/.bootdata-files")).unwrap();
+    own_folder.file("fleet.toml", &without_b).run("render fleet.toml --check").fails(1).says("own/b/g.toml");
+
+    let emptied = fleet(FLEET);
+    emptied.run("render fleet.toml").ok();
+    let emptied = emptied.file("out/.bootdata-files", "").file("fleet.toml", &without_b);
+    emptied.run("render fleet.toml").ok().says("`out/b/g.toml` may be stale");
 }

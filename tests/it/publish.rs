@@ -58,6 +58,13 @@ fn of_two_owners_that_fill_an_empty_secret_at_once_one_is_refused() {
     assert_eq!(stub.requests().iter().filter(|request| request.head.contains("tagresource")).count(), 1);
 }
 
+/// One reply that serves every request to read the parameter that `put` has created.
+fn description_of(put: &Value) -> Option<(u16, String)> {
+    let arn = "arn:aws:ssm:us-east-1:111122223333:parameter/a";
+    let parameter = json!({ "Name": "a", "ARN": arn, "Type": "SecureString", "Value": put["Value"], "Version": 1 });
+    Some((200, json!({ "Parameter": parameter, "Parameters": [parameter], "TagList": put["Tags"] }).to_string()))
+}
+
 #[test]
 fn a_creation_whose_reply_is_lost_is_a_success() {
     let stored = Mutex::new(None::<Value>);
@@ -73,10 +80,28 @@ fn a_creation_whose_reply_is_lost_is_a_success() {
         if request.head.contains("putparameter") {
             return refusal("ParameterAlreadyExists");
         }
-        let arn = "arn:aws:ssm:us-east-1:111122223333:parameter/a";
-        let parameter = json!({ "Name": "a", "ARN": arn, "Type": "SecureString", "Value": put["Value"], "Version": 1 });
-        Some((200, json!({ "Parameter": parameter, "Parameters": [parameter], "TagList": put["Tags"] }).to_string()))
+        description_of(&put)
     });
     stub.sandbox().file("a", spec("ssm://a", "t")).run("publish a").ok().says("was created");
     assert_eq!(stub.requests().iter().filter(|request| request.head.contains("putparameter")).count(), 2);
+}
+
+#[test]
+fn an_update_whose_replies_are_all_lost_is_a_success() {
+    let stored = Mutex::new(None::<Value>);
+    let stub = Stub::start(move |request| {
+        let mut stored = stored.lock().unwrap();
+        if request.head.contains("putparameter") {
+            let Some(put) = stored.as_mut() else {
+                *stored = Some(request.body.clone());
+                return Some((200, "{}".to_owned()));
+            };
+            put["Value"] = request.body["Value"].clone();
+            return Some((504, String::new()));
+        }
+        stored.as_ref().map_or(refusal("ParameterNotFound"), description_of)
+    });
+    let sandbox = stub.sandbox().file("a", spec("ssm://a", "first"));
+    sandbox.run("publish a").ok();
+    sandbox.file("a", spec("ssm://a", "second")).run("publish a").ok().says("has a new version");
 }

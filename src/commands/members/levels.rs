@@ -77,6 +77,7 @@ pub fn members_of(input: &Input, text: String, flags: &Options, findings: &mut F
                 name,
                 is_selected,
                 destination,
+                own_layers: levels.iter().map(|it| it.layers.len()).sum(),
                 origin,
                 findings: Arc::clone(&group_findings[group]),
             });

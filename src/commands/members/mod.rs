@@ -31,6 +31,8 @@ pub struct InFleet {
     pub name: Arc<str>,
     pub is_selected: bool,
     pub destination: Option<Destination>,
+    /// How many of the member's layers the fleet file names. Those of the flags follow them.
+    pub own_layers: usize,
     /// The cluster's table.
     pub origin: Origin,
     /// The findings about the fleet file itself, and about the member's group.

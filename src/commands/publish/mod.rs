@@ -4,7 +4,7 @@ mod owner;
 mod selection;
 mod sync;
 
-use self::owner::{Root, owner};
+use self::owner::{former_owners, owner};
 use self::selection::Selection;
 use super::consumer::{Consumer, check_encoding};
 use super::explain::ExplainedNode;
@@ -45,8 +45,8 @@ pub struct Publication {
     store_id: Option<StoreId>,
     is_selected: bool,
     owner: String,
-    /// Its name as an owner if it was published before `git init`.
-    former_owner: String,
+    /// The names under which it may have been published before.
+    former_owners: Vec<String>,
     /// How messages refer to its spec.
     subject: String,
     /// All that decides how its nodes pull.
@@ -57,7 +57,7 @@ pub struct Publication {
 /// Nothing is stored unless every spec passes, and with `probes` unless its logins work.
 /// There are no publications if the report fails.
 pub fn publish(members: Vec<Member>, action: Action, probes: bool) -> (Vec<Publication>, Report) {
-    let Selection { members, mut jobs, store_ids, unknown_member } = Selection::of(members, action != Action::Locate);
+    let Selection { members, mut jobs, store_ids, unknown_members } = Selection::of(members, action != Action::Locate);
     let read_level = if action == Action::Locate { ReadLevel::Offline } else { ReadLevel::All };
     let mut publications = make_all(&members, &mut jobs, read_level).unwrap_or_default();
     for (publication, id) in publications.iter_mut().zip(&store_ids) {
@@ -79,9 +79,7 @@ pub fn publish(members: Vec<Member>, action: Action, probes: bool) -> (Vec<Publi
     let slowest = publications.iter().map(|it| &it.options).max_by_key(|options| options.deadline);
     if let Some(deadline) = slowest.filter(|_| sync::all_pass(&jobs)).map(StoreOptions::start) {
         match action {
-            Action::Store { force } => {
-                sync::store(&mut publications, &mut jobs, deadline, force, unknown_member.as_deref())
-            }
+            Action::Store { force } => sync::store(&mut publications, &mut jobs, deadline, force, &unknown_members),
             Action::Check => sync::compare(&publications, &mut jobs, deadline),
             Action::Print | Action::Locate => {}
         }
@@ -143,7 +141,7 @@ fn make(member: &Member, job: &mut Job, rendering: Rendering, sources: &mut Sour
     store.check_size(&stored, &mut job.findings);
     let document =
         if is_offline { String::new() } else { store.document(&stored, unresolved.require(true, &mut job.findings)?) };
-    let [owner, former_owner] = [Root::Repository, Root::FileSystem].map(|root| owner(member, &job.spec, root));
+    let (owner, former_owners) = (owner(member, &job.spec), former_owners(member, &job.spec));
     let subject = member.name().map_or_else(|| owner.clone(), ToString::to_string);
     let options = job.options.stores.clone();
     let is_selected = member.is_selected();
@@ -156,7 +154,7 @@ fn make(member: &Member, job: &mut Job, rendering: Rendering, sources: &mut Sour
         is_selected,
         options,
         owner,
-        former_owner,
+        former_owners,
         subject,
         node,
     })

@@ -6,10 +6,9 @@ use std::path::Path;
 
 use crate::base::digest::sha256;
 use crate::base::work_tree_of;
-use crate::commands::Options;
 use crate::commands::members::{InFleet, Member};
 use crate::document::Node;
-use crate::load::{Input, Spec};
+use crate::load::Spec;
 use crate::model::{Expr, Families};
 
 const MAX_TAG: usize = 256;
@@ -17,38 +16,39 @@ const DIGEST: usize = 12;
 
 /// Where the paths in an owner's name start.
 #[derive(Clone, Copy)]
-pub enum Root {
+enum Root {
     /// The root of the git repository, or else that of the file system.
     Repository,
     /// This gives the name that the spec had before its folder became a repository.
     FileSystem,
 }
 
+pub fn owner(member: &Member, spec: &Spec) -> String {
+    owner_from(Root::Repository, member, spec)
+}
+
+/// The spec may have been published before `git init`. A fleet's tag had none of the flags up to commit c1f93c6.
+pub fn former_owners(member: &Member, spec: &Spec) -> Vec<String> {
+    let without_flags = |it| [Root::Repository, Root::FileSystem].map(|root| as_tag(name_of_fleet(it, root)));
+    member.in_fleet.iter().flat_map(without_flags).chain([owner_from(Root::FileSystem, member, spec)]).collect()
+}
+
 /// The documents of a fleet belong to the fleet as a whole, so that it does not matter which members are selected.
-pub fn owner(member: &Member, spec: &Spec, root: Root) -> String {
-    as_tag(match &member.in_fleet {
-        Some(InFleet { fleet, .. }) => {
-            format!("fleet {}", place_of_file(fleet.path(), root).unwrap_or_else(|| place_of_stdin(root)))
-        }
-        None => owner_of_spec(&member.input, spec, &member.options, root),
-    })
-}
-
-fn place_of_stdin(root: Root) -> String {
-    format!("stdin in /{}", place(Path::new("."), root).unwrap_or_default().trim_start_matches('/'))
-}
-
-fn owner_of_spec(input: &Input, spec: &Spec, options: &Options, root: Root) -> String {
-    let inputs: Vec<&Input> =
-        [input].into_iter().chain(&options.load.layers).chain(&options.load.variable_files).collect();
-    let places: Vec<Option<String>> = inputs.iter().map(|input| place_of_file(input.path(), root)).collect();
+fn owner_from(root: Root, member: &Member, spec: &Spec) -> String {
+    let Member { input, options, in_fleet } = member;
+    let (first, layers) = match in_fleet {
+        Some(it) => (Some(name_of_fleet(it, root)), &options.load.layers[it.own_layers..]),
+        None => (place_of_file(input.path(), root), &options.load.layers[..]),
+    };
+    let of_flags = layers.iter().chain(&options.load.variable_files).map(|input| place_of_file(input.path(), root));
+    let places: Vec<Option<String>> = [first].into_iter().chain(of_flags).collect();
     let mut owner = places
         .iter()
         .map(|place| place.clone().unwrap_or_else(|| place_of_stdin(root)))
         .collect::<Vec<_>>()
         .join(" + ");
     // The one flag of the target that changes how logins are written.
-    if options.target.families().is_some_and(|family| family.intersects(Families::ECS)) {
+    if in_fleet.is_none() && options.target.families().is_some_and(|family| family.intersects(Families::ECS)) {
         owner += " on ecs";
     }
     // A `--var` may be a password, so runs of one template are told apart by whose logins they read.
@@ -59,7 +59,15 @@ fn owner_of_spec(input: &Input, spec: &Spec, options: &Options, root: Root) -> S
             spec.root.sources().iter().map(|source| source.written().to_owned()).chain(hosts).collect();
         owner += &format!(" @{}", &sha256(Vec::from_iter(reads).join("\n"))[..DIGEST]);
     }
-    owner
+    as_tag(owner)
+}
+
+fn name_of_fleet(member: &InFleet, root: Root) -> String {
+    format!("fleet {}", place_of_file(member.fleet.path(), root).unwrap_or_else(|| place_of_stdin(root)))
+}
+
+fn place_of_stdin(root: Root) -> String {
+    format!("stdin in /{}", place(Path::new("."), root).unwrap_or_default().trim_start_matches('/'))
 }
 
 fn as_tag(owner: String) -> String {

@@ -13,8 +13,14 @@ pub struct Selection {
     pub members: Vec<Member>,
     pub jobs: Vec<Job>,
     pub store_ids: Vec<Option<StoreId>>,
-    /// A member that is not selected and cannot be loaded, so that any store may be its own.
-    pub unknown_member: Option<Arc<str>>,
+    pub unknown_members: Vec<UnknownMember>,
+}
+
+/// A member that is not selected, and of which it cannot be told whether it shares a store with one that is.
+pub struct UnknownMember {
+    pub name: Arc<str>,
+    /// All that is known of its store. If the member cannot be loaded, any store may be its own.
+    pub store: Option<StoreId>,
 }
 
 impl Selection {
@@ -25,7 +31,8 @@ impl Selection {
         let all: Vec<_> = members.into_iter().zip(store_ids(&jobs, asks_aws)).zip(jobs).collect();
         let selected: Vec<StoreId> =
             all.iter().filter(|((it, _), _)| it.is_selected()).filter_map(|((_, id), _)| id.clone()).collect();
-        let mut selection = Self { members: Vec::new(), jobs: Vec::new(), store_ids: Vec::new(), unknown_member: None };
+        let mut selection =
+            Self { members: Vec::new(), jobs: Vec::new(), store_ids: Vec::new(), unknown_members: Vec::new() };
         for ((member, id), job) in all {
             let is_needed = if member.is_selected() {
                 member.in_fleet.is_none()
@@ -33,14 +40,17 @@ impl Selection {
                     || job.spec.fetch_at_boot().is_some()
                     || !job.findings.passes(false)
             } else {
-                asks_aws && id.as_ref().is_some_and(|id| selected.iter().any(|other| other.may_be(id)))
+                asks_aws && id.as_ref().is_some_and(|id| selected.iter().any(|other| other.is(id)))
             };
             if is_needed {
                 selection.members.push(member);
                 selection.jobs.push(job);
                 selection.store_ids.push(id);
-            } else if !job.spec.parsed_completely || (id.is_none() && !job.findings.passes(false)) {
-                selection.unknown_member = selection.unknown_member.or(member.name().cloned());
+            } else if let Some(name) = member.name().cloned() {
+                let is_broken = !job.spec.parsed_completely || (id.is_none() && !job.findings.passes(false));
+                if is_broken || id.as_ref().is_some_and(|id| selected.iter().any(|other| other.may_be(id))) {
+                    selection.unknown_members.push(UnknownMember { name, store: if is_broken { None } else { id } });
+                }
             }
         }
         selection

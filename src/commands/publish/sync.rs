@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::Publication;
+use super::selection::UnknownMember;
 use crate::commands::pipeline::Job;
 use crate::document::Node;
 use crate::model::settings::command_words;
@@ -67,13 +68,12 @@ pub fn compare(publications: &[Publication], jobs: &mut [Job], deadline: Deadlin
     }
 }
 
-/// `unknown_member` is a member of the fleet whose store is not known.
 pub fn store(
     publications: &mut [Publication],
     jobs: &mut [Job],
     deadline: Deadline,
     force: bool,
-    unknown_member: Option<&str>,
+    unknown_members: &[UnknownMember],
 ) {
     let (mut writes, mut outcomes) = (Vec::new(), Vec::new());
     let groups = inspect(publications, jobs, deadline);
@@ -81,9 +81,9 @@ pub fn store(
         let (first, findings) = (&publications[group.specs[0]], &mut jobs[group.specs[0]].findings);
         let sharers: Vec<&Publication> = group.specs.iter().map(|index| &publications[*index]).collect();
         let decision = decide(first, &sharers, group.existing.as_ref(), force);
-        match decision
-            .and_then(|it| keep_for(unknown_member.filter(|_| !force), group.existing.as_ref(), first).map(|()| it))
-        {
+        match decision.and_then(|it| {
+            keep_for(if force { &[] } else { unknown_members }, group.existing.as_ref(), first).map(|()| it)
+        }) {
             Ok((outcome, write)) => {
                 if let Some(existing) = group.existing.as_ref().filter(|existing| !existing.content.is(&first.document))
                 {
@@ -101,9 +101,8 @@ pub fn store(
     }
     let mut written = run_concurrently(writes, deadline, async |clients, address, write: &Write| {
         let result = clients.write(address, write.existing.as_ref(), &write.text, &write.owner).await;
-        // If the reply to a creation is lost, the repeated request fails on what the first one has stored.
-        if result.is_err()
-            && write.existing.is_none()
+        // A write whose reply is lost has still been made, and a repeated creation even fails on it.
+        if result.as_ref().is_err_and(|problem| write.existing.is_none() || problem.code == Code::StoreUnreachable)
             && let Ok(Some(stored)) = clients.inspect(address).await
             && stored.content.is(&write.text)
             && stored.owner.as_ref() == Some(&write.owner)
@@ -143,20 +142,24 @@ fn inspect(publications: &[Publication], jobs: &mut [Job], deadline: Deadline) -
     groups
 }
 
-/// Refuses to change a document that may be that of `unknown_member`.
-fn keep_for(
-    unknown_member: Option<&str>,
-    existing: Option<&Document>,
-    publication: &Publication,
-) -> Result<(), Problem> {
-    match unknown_member.zip(existing.map(|existing| &existing.content)) {
-        Some((member, Content::Text(text))) if *text != publication.document => Err(Problem::new(
-            Code::StoreTaken,
-            format!("may hold the document of `{member}`, which cannot be loaded"),
-            "correct that member; `bootdata check` names its fault. If its store is another, pass `--force`",
-        )),
-        _ => Ok(()),
+/// Refuses to change a document that may be that of one of `members`.
+fn keep_for(members: &[UnknownMember], existing: Option<&Document>, publication: &Publication) -> Result<(), Problem> {
+    if !matches!(existing.map(|it| &it.content), Some(Content::Text(text)) if *text != publication.document) {
+        return Ok(());
     }
+    let may_share = |member: &&UnknownMember| {
+        member.store.as_ref().zip(publication.store_id.as_ref()).is_none_or(|(theirs, ours)| theirs.may_be(ours))
+    };
+    let Some(member) = members.iter().find(may_share) else { return Ok(()) };
+    let (cause, way_out) = match member.store {
+        None => ("which cannot be loaded", "correct that member; `bootdata check` names its fault"),
+        Some(_) => (
+            "whose account or region is not known here",
+            "give the stores different names, or name that account with `role-arn` or with an ARN as `store`",
+        ),
+    };
+    let message = format!("may hold the document of `{}`, {cause}", member.name);
+    Err(Problem::new(Code::StoreTaken, message, format!("{way_out}. If its store is another, pass `--force`")))
 }
 
 /// What to say of a store, and what to write to it. Any of the specs that share it may be its owner.
@@ -169,7 +172,7 @@ fn decide(
     let stored_owner = existing.and_then(|existing| existing.owner.as_deref());
     let owners = sharers.iter().map(|it| it.owner.as_str());
     let kept_owner = owners.clone().find(|owner| Some(*owner) == stored_owner);
-    let is_former_owner = sharers.iter().any(|it| Some(it.former_owner.as_str()) == stored_owner);
+    let is_former_owner = sharers.iter().flat_map(|it| &it.former_owners).any(|it| Some(it.as_str()) == stored_owner);
     // The first in the alphabet, so that the order of the specs makes no difference.
     let owner = kept_owner.or(owners.min()).unwrap_or(&publication.owner);
     let write =
@@ -197,7 +200,7 @@ fn decide(
     Err(Problem::new(
         Code::StoreTaken,
         problem,
-        "if this spec was moved, is now in a fleet, or was published with other `--with` or `--var` flags, pass `--force` once to own it; \
+        "if this spec was moved, is now in a fleet, or was published with other `--with`, `--vars` or `--var` flags, pass `--force` once to own it; \
          otherwise give it its own `store`",
     ))
 }

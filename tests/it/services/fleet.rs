@@ -127,3 +127,38 @@ fn a_store_is_one_store_however_each_member_names_it() {
     }
     with(&format!("{first}{second}region = 'eu-west-1'")).run("publish fleet.toml --only b").ok().says("was created");
 }
+
+#[test]
+#[ignore = "needs moto"]
+fn a_fleet_with_other_variables_or_layers_is_another_owner() {
+    let spec = "secrets = { deliver = 'boot', store = 'secretsmanager://fleet/flags' }\n\
+                registries.'h.example' = { username = '{{ user }}', password = 'p' }";
+    let fleet = "[fleet]\nspec = 'g.tera'\nvars.user = 'default'\n[groups.g]\n[clusters.a]";
+    let sandbox = sandbox().file("fleet.toml", fleet).file("g.tera", spec).file(".git/HEAD", "");
+    let sandbox = sandbox.file("prod.toml", "user = 'prod'").file("dev.toml", "user = 'dev'");
+    // Up to commit c1f93c6, a run with flags wrote the same tag as this one.
+    sandbox.run("publish fleet.toml").ok();
+    sandbox.run("publish fleet.toml --vars prod.toml").ok().says("has a new version");
+    for flags in ["--vars dev.toml", "--var user=dev", ""] {
+        sandbox.run(&format!("publish fleet.toml {flags}")).fails(1).says("fleet fleet.toml + prod.toml");
+    }
+    let sandbox = sandbox.file("prod.toml", "user = 'rotated'");
+    sandbox.run("publish fleet.toml --vars prod.toml").ok().says("has a new version");
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn a_member_whose_account_is_not_known_here_only_guards_an_existing_document() {
+    let spec = "secrets = { deliver = 'boot', store = 'secretsmanager://fleet/profiles' }\n\
+                registries.'h.example' = { username = '{{ fleet.cluster }}', password.from = 'password' }";
+    let fleet = "[fleet]\nspec = 'g.tera'\n[groups.g]\n[clusters.dev]\n[clusters.prod]\nprofile = 'missing'\n";
+    let sandbox = sandbox().file("fleet.toml", fleet).file("g.tera", spec).file("password", "first");
+    for line in ["publish fleet.toml --only dev", "publish fleet.toml --only dev --check"] {
+        sandbox.run(line).ok();
+    }
+    let sandbox = sandbox.file("password", "second");
+    sandbox.run("publish fleet.toml --only dev").fails(1).says("`prod/g`, whose account or region is not known");
+    sandbox.run("publish fleet.toml --only dev --force").ok();
+    let with_account = format!("{fleet}role-arn = 'arn:aws:iam::222222222222:role/publisher'");
+    sandbox.file("fleet.toml", with_account).file("password", "third").run("publish fleet.toml --only dev").ok();
+}
