@@ -47,9 +47,9 @@ impl FleetOutput {
         };
         Some(Self(Fleet {
             file: members.clone().find(|member| member.destination.is_some())?.fleet.path().to_owned(),
+            is_redirected: members.clone().any(|member| member.is_redirected),
             homes: members.map(|it| (it.name.to_string(), it.destination.as_ref().and_then(home))).collect(),
             is_selected: Box::new(selector(&options.fleet.only)),
-            is_redirected: options.fleet.out_dir.is_some(),
         }))
     }
 

@@ -2,6 +2,7 @@
 //! of its own are stale, and what the lists become.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::CommandError;
@@ -58,7 +59,7 @@ enum Relation {
     Current,
     /// A current list names it.
     Former,
-    /// It was found by searching. It is a former `out-dir`, or a copy whose list does not say so.
+    /// It was found by searching. It may be a former `out-dir` or a backup, so no file is removed from it.
     Found,
 }
 
@@ -90,14 +91,13 @@ impl Fleet {
         let mut stale = Vec::new();
         for (folder, (list, relation)) in &mut lists {
             let new = by_home.remove(folder).unwrap_or_default();
-            check_is_listed(list, *relation, &new, only_checks, &real, findings);
+            self.check_is_listed(list, *relation, &new, only_checks, &real, findings);
             for (path, owner) in std::mem::take(&mut list.files) {
                 let (file, is_ours) = (list.folder.join(&path), owner.fleet == fleet);
                 let is_kept = !is_ours || !(self.is_selected)(&owner.member);
-                let may_be_a_copy = *relation == Relation::Found && self.homes.contains_key(&owner.member);
                 if real.contains(&RealPath::of(&file)) || !(is_kept || file.is_file()) {
                     continue;
-                } else if !is_kept && !may_be_a_copy && list.may_remove(&path, &owner.member) {
+                } else if !is_kept && *relation != Relation::Found && list.may_remove(&path, &owner.member) {
                     stale.push((list.folder.clone(), path));
                     continue;
                 } else if !is_kept {
@@ -137,6 +137,50 @@ impl Fleet {
             list.other_folders.retain(|link| link.1 != *fleet && (link.1.exists() || claimed.contains(link)));
             let others = in_use.iter().filter(|other| *other != folder && in_use.contains(folder));
             list.other_folders.extend(others.map(|other| (other.clone(), fleet.clone())));
+        }
+    }
+
+    /// Without its entries in the list of an `out-dir`, the stale files of a fleet cannot be told from the user's own.
+    fn check_is_listed(
+        &self,
+        list: &FileList,
+        relation: Relation,
+        new: &[(PathBuf, Owner, bool)],
+        only_checks: bool,
+        written: &HashSet<RealPath>,
+        findings: &mut Findings,
+    ) {
+        let is_unlisted = |(path, owner, is_in_out_dir): &(PathBuf, Owner, bool)| {
+            *is_in_out_dir && list.files.get(path) != Some(owner) && list.folder.join(path).is_file()
+        };
+        let has_lost_former_list = relation == Relation::Former && !list.exists;
+        if !new.iter().any(is_unlisted) && !has_lost_former_list {
+            return;
+        }
+        if only_checks {
+            let path = list.path().display().to_string();
+            let problem = if list.exists { "does not list this fleet's files as its own" } else { "is missing" };
+            let message = format!("`{path}` {problem}, so stale output cannot be found");
+            findings
+                .add(Code::OutOfDate, &Origin::named(path), message)
+                .hint("run `render`, and commit this list with the output");
+        } else if list.files.is_empty() {
+            let mut files = files_like_output(&list.folder);
+            // A former folder may have been only that of an `output`, among the user's own files.
+            if has_lost_former_list {
+                let groups: HashSet<&str> = self.homes.keys().filter_map(|name| name.split('/').nth(1)).collect();
+                let has_inputs = RealPath::of(&self.file).starts_with(&*RealPath::of(&list.folder));
+                files.retain(|it| {
+                    !has_inputs && it.file_prefix().and_then(OsStr::to_str).is_some_and(|it| groups.contains(it))
+                });
+            }
+            for file in files.iter().filter(|file| !written.contains(&RealPath::of(file))) {
+                let message =
+                    format!("`{}` may be stale, and without `{}` that cannot be told", file.display(), file_list::NAME);
+                findings
+                    .add(Code::StaleOutput, &Origin::named(file.display().to_string()), message)
+                    .hint("remove it if no member has it");
+            }
         }
     }
 
@@ -211,42 +255,12 @@ fn refuse_files_of_others(written: &[Written<'_>], fleet: &RealPath, findings: &
     }
 }
 
-/// Without its entries in the list of an `out-dir`, the stale files of a fleet cannot be told from the user's own.
-fn check_is_listed(
-    list: &FileList,
-    relation: Relation,
-    new: &[(PathBuf, Owner, bool)],
-    only_checks: bool,
-    written: &HashSet<RealPath>,
-    findings: &mut Findings,
-) {
-    let is_unlisted = |(path, owner, is_in_out_dir): &(PathBuf, Owner, bool)| {
-        *is_in_out_dir && list.files.get(path) != Some(owner) && list.folder.join(path).is_file()
-    };
-    let has_unlisted_files = new.iter().any(is_unlisted);
-    if has_unlisted_files && only_checks {
-        let path = list.path().display().to_string();
-        let problem = if list.exists { "does not list this fleet's files as its own" } else { "is missing" };
-        let message = format!("`{path}` {problem}, so stale output cannot be found");
-        findings
-            .add(Code::OutOfDate, &Origin::named(path), message)
-            .hint("run `render`, and commit this list with the output");
-    } else if list.files.is_empty() && (has_unlisted_files || relation == Relation::Former) {
-        let inside =
-            |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let is_output =
-            |path: &PathBuf| path.extension().is_some_and(|it| OUTPUT_EXTENSIONS.iter().any(|known| it == *known));
-        let files: BTreeSet<PathBuf> =
-            inside(&list.folder).flat_map(|cluster| inside(&cluster)).filter(is_output).collect();
-        for file in files.iter().filter(|file| !written.contains(&RealPath::of(file))) {
-            let message =
-                format!("`{}` may be stale, and without `{}` that cannot be told", file.display(), file_list::NAME);
-            findings
-                .add(Code::StaleOutput, &Origin::named(file.display().to_string()), message)
-                .with_severity(if only_checks { Severity::Error } else { Severity::Warning })
-                .hint("remove it if no member has it");
-        }
-    }
+/// The files in `folder` whose paths have the form `CLUSTER/GROUP.EXTENSION`.
+fn files_like_output(folder: &Path) -> BTreeSet<PathBuf> {
+    let inside = |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_output =
+        |path: &PathBuf| path.extension().is_some_and(|it| OUTPUT_EXTENSIONS.iter().any(|known| it == *known));
+    inside(folder).flat_map(|cluster| inside(&cluster)).filter(is_output).collect()
 }
 
 /// Reports a stale file that `render` does not remove.

@@ -7,7 +7,7 @@ use super::files::File;
 use super::scripts;
 use crate::base::{base64, choices};
 use crate::document::Node;
-use crate::model::registry::{WILDCARD, registry_of_folder};
+use crate::model::registry::{Endpoint, WILDCARD, registry_of_folder};
 use crate::plan::proxy::{PlannedProxy, VARIABLES};
 use crate::report::{Code, Findings, Origin};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax, parsed};
@@ -56,13 +56,14 @@ pub fn check_paths(user_files: &[Node], own_files: &[File], findings: &mut Findi
     let paths = || user_files.iter().filter_map(|file| file.get("path")).filter_map(|it| Some((it.expose()?, it)));
     let users_routes: HashSet<String> = paths().filter_map(|(path, _)| registry_with_hosts_file(path)).collect();
     let own_routes: HashSet<String> = own_files.iter().filter_map(|it| registry_with_hosts_file(&it.path)).collect();
+    let of_wildcard = own_files.iter().find(|it| registry_with_hosts_file(&it.path).as_deref() == Some(WILDCARD));
     for (path, node) in paths().filter(|(path, _)| path.contains("/containerd/certs.d/")) {
         let registry = registry_and_name(path).map(|(registry, _)| registry).filter(|it| !users_routes.contains(it));
         let message = match registry {
             Some(registry) if own_routes.contains(&registry) => {
                 "containerd does not read this file, because the spec gives its registry a `hosts.toml`"
             }
-            Some(_) if own_routes.contains(WILDCARD) => {
+            Some(registry) if of_wildcard.is_some_and(|file| is_mirrored_by(&file.data, &registry)) => {
                 "this file takes its registry off the `\"*\"` mirror, so pulls go directly to the upstream"
             }
             _ => {
@@ -75,6 +76,13 @@ pub fn check_paths(user_files: &[Node], own_files: &[File], findings: &mut Findi
             .hint("give it as `ca`, `client-cert` or `client-key` under `[registries]`")
             .stops_output(true);
     }
+}
+
+/// Whether images can be named for `folder`, and are pulled from elsewhere by the `hosts.toml` of `"*"`.
+fn is_mirrored_by(hosts_file: &Node, folder: &str) -> bool {
+    let urls = hosts_file.entries_at("host").map(|(url, _)| url).chain(hosts_file.expose_at("server"));
+    let mut mirrors = urls.filter_map(|url| url.parse::<Endpoint>().ok());
+    folder.contains(['.', ':']) && !mirrors.any(|mirror| mirror.host.to_string() == folder)
 }
 
 /// Splits the path of a file in a registry's folder.

@@ -8,7 +8,7 @@ use crate::document::Node;
 use crate::model::Expr;
 use crate::secret::in_any_encoding;
 
-const KEYS: [&str; 4] = ["password", "identity-token", "identitytoken", "bootstrap-token"];
+const KEYS: [&str; 5] = ["password", "token", "identity-token", "identitytoken", "bootstrap-token"];
 /// A shorter password may stand in other text by chance.
 const SHORTEST: usize = 8;
 /// So may a word such as `kubernetes`.

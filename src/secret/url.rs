@@ -65,7 +65,7 @@ pub(super) fn has_url_with_password(document: &str) -> bool {
         let login = login_in_url(word).filter(|_| word.contains("://"));
         login.map(|login| &word[login]).is_some_and(|login| match login.split_once(':') {
             Some((_, password)) => !password.starts_with('$'),
-            None => is_token(login),
+            None => is_token(login, word),
         })
     };
     if !document.contains('@') {
@@ -77,11 +77,14 @@ pub(super) fn has_url_with_password(document: &str) -> bool {
     document.split_whitespace().any(in_one_word) || after("://").chain(of_proxies).any(starts_with_login)
 }
 
-/// Git hosts take a token in place of the whole login. It is longer than a user's name, and has digits.
-fn is_token(login: &str) -> bool {
+/// Git hosts take a token in place of the whole login. It is one word with digits that is longer than a user's name, and
+/// unlike the name of an organisation it does not come again in the path.
+fn is_token(login: &str, url: &str) -> bool {
     login.len() >= SHORTEST_TOKEN
         && login.contains(|c: char| c.is_ascii_digit())
-        && login.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+        && login.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && (url.contains("https://") || url.contains("http://"))
+        && url.matches(login).count() == 1
 }
 
 /// The password may have spaces in it, so it reaches to the end of the line or of the quotes.

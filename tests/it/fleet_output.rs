@@ -233,13 +233,14 @@ fn no_member_is_written_to_a_list_of_files() {
 #[test]
 fn the_output_in_a_former_out_dir_is_stale_but_a_copy_is_not() {
     let sandbox = fleet(FLEET);
-    for line in ["render fleet.toml", "render fleet.toml --out-dir copy", "render fleet.toml --check"] {
-        sandbox.run(line).ok().finds(&[]);
+    for flags in ["", "--out-dir copy", "--out-dir ./out", "--check"] {
+        sandbox.run(&format!("render fleet.toml {flags}")).ok().finds(&[]);
     }
     let sandbox = sandbox.file("fleet.toml", FLEET.replace("'out'", "'new'").replace("[clusters.b]\n", ""));
-    sandbox.run("render fleet.toml").ok().finds(&["warning[stale-output]"]).says("out/a/g.toml");
-    assert!(!sandbox.path("out/b").exists() && sandbox.path("copy/b/g.toml").exists());
-    sandbox.run("render fleet.toml --check").fails(1).finds(&["error[stale-output]"]);
+    sandbox.run("render fleet.toml").ok().finds(&["warning[stale-output]"; 2]).says("out/a/g.toml");
+    // It may as well be a backup.
+    assert!(sandbox.path("out/b/g.toml").exists() && sandbox.path("copy/b/g.toml").exists());
+    sandbox.run("render fleet.toml --check").fails(1).finds(&["error[stale-output]"; 2]);
     std::fs::remove_dir_all(sandbox.path("out")).unwrap();
     sandbox.run("render fleet.toml --check").ok();
 }
@@ -247,10 +248,17 @@ fn the_output_in_a_former_out_dir_is_stale_but_a_copy_is_not() {
 #[test]
 fn a_stale_file_is_named_even_if_its_list_is_lost() {
     let without_b = FLEET.replace("[clusters.b]\n", "");
-    let own_folder = fleet(&format!("{FLEET}out-dir = 'own'"));
-    own_folder.run("render fleet.toml").ok();
-    std::fs::remove_file(own_folder.path("own/.bootdata-files")).unwrap();
-    own_folder.file("fleet.toml", &without_b).run("render fleet.toml --check").fails(1).says("own/b/g.toml");
+    let losing = |destination: &str, list: &str| {
+        let sandbox =
+            fleet(&format!("{FLEET}{destination}")).file("own/chart/values.yaml", "").file("specs/g.toml", "");
+        sandbox.run("render fleet.toml").ok();
+        std::fs::remove_file(sandbox.path(list)).unwrap();
+        let sandbox = sandbox.file("fleet.toml", &without_b);
+        sandbox.run("render fleet.toml --check").fails(1).says(".bootdata-files` is missing");
+        sandbox.run("render fleet.toml")
+    };
+    losing("out-dir = 'own'", "own/.bootdata-files").ok().finds(&["warning[stale-output]"]).says("own/b/g.toml");
+    losing("output = 'b.toml'", ".bootdata-files").ok().finds(&[]);
 
     let emptied = fleet(FLEET);
     emptied.run("render fleet.toml").ok();

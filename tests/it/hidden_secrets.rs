@@ -100,11 +100,16 @@ fn a_password_is_secret_wherever_the_spec_repeats_it() {
         .file("old.toml", "settings.motd = 'a'")
         .file("inline.tera", login.clone() + &container_with(script, ""))
         .file("boot.tera", boot("secretsmanager://a") + &login + &container_with(script, ""))
+        .file(
+            "k3s.tera",
+            format!("target.os = 'k3s'\nk3s = {{ token = '{{{{ p }}}}', cloud-init.runcmd = ['{script}'] }}"),
+        )
         .file("other.tera", format!("{login}target.os = 'cloud-init'\ncloud-init.runcmd = ['{script}']"));
     assert!(sandbox.run("render inline.tera --vars v.yaml").ok().stdout().contains(&hidden));
     for line in [
         "render inline.tera --redact",
         "render other.tera --redact",
+        "render k3s.tera --redact",
         "render boot.tera --as ec2nodeclass --name a",
         "explain inline.tera --settings",
         "diff old.toml inline.tera",
@@ -128,12 +133,19 @@ fn a_password_that_is_an_ordinary_word_makes_no_other_text_secret() {
 #[test]
 fn a_token_that_is_the_whole_login_of_a_url_is_secret() {
     let token = "0f3a9c1d7e5b2a4c6d8e0f1a";
-    let redacted = |login: &str| {
-        let spec = format!("target.os = 'cloud-init'\ncloud-init.runcmd = ['git clone https://{login}@git.example/a']");
+    let redacted = |url: &str| {
+        let spec = format!("target.os = 'cloud-init'\ncloud-init.runcmd = ['git clone {url}']");
         Sandbox::new().file("a.toml", spec).run("render a.toml --redact").ok().stdout()
     };
-    assert!(!redacted(token).contains(token));
-    assert!(redacted("platform-team").contains("platform-team") && redacted("$TOKEN").contains("$TOKEN"));
+    assert!(!redacted(&format!("https://{token}@git.example/a")).contains(token));
+    for url in [
+        "https://$TOKEN@git.example/a",
+        "https://platform-engineering-2024@git.example/a",
+        "https://platformengineering2024@git.example/platformengineering2024/a",
+        "ssh://PUBLICKEYID0123456789@git.example/a",
+    ] {
+        assert!(redacted(url).contains(url), "{url}");
+    }
     let sandbox = Sandbox::new().env("PROXY", &format!("http://{token}@proxy.example:3128"));
     let sandbox = sandbox.file("a.toml", "settings.network.https-proxy = { from = 'env://PROXY', secret = false }");
     sandbox.run("render a.toml --as ec2nodeclass --name a").fails(1).finds(&["error[secret-in-manifest]"]);

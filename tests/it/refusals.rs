@@ -111,6 +111,7 @@ fn a_value_that_the_node_is_known_to_drop_is_refused() {
     ] {
         assert_refused_until_allowed(&spec, "no-effect");
     }
+    render(&on("aws-k8s-1.31", "1.50.0", "kubernetes.single-process-oom-kill = false")).ok();
     // A later release may have fixed it.
     render(&on("aws-k8s-1.33", "1.56.0", hardening)).ok().finds(&["note[no-effect]"]);
 
@@ -156,8 +157,11 @@ fn a_lone_certificate_that_hides_a_route_or_is_never_read_is_refused() {
             assert!(run.fails(1).findings().contains(&"error[own-routes]".to_owned()), "{os} {registry}");
         }
         // The user has asked for a route of their own, or the spec has none that the file could undo.
-        for spec in [spec(os, "*", &["quay.io/ca.crt", "quay.io/hosts.toml"]), spec(os, "gcr.io", &["quay.io/ca.crt"])]
-        {
+        for spec in [
+            spec(os, "*", &["quay.io/ca.crt", "quay.io/hosts.toml"]),
+            spec(os, "gcr.io", &["quay.io/ca.crt"]),
+            spec(os, "*", &["h.example/ca.crt", "pki/ca.crt"]),
+        ] {
             render(&spec).ok().says("warning[own-routes]");
         }
     }
@@ -176,7 +180,9 @@ fn a_static_pod_with_a_pull_secret_is_refused_where_the_kubelet_refuses_it() {
     let pod = crate::support::encoded("kind: Pod\nspec: { imagePullSecrets: [{ name: a }] }");
     let spec = format!("settings.kubernetes.static-pods.a = {{ enabled = true, manifest = '{pod}' }}\n");
     assert_refused_until_allowed(&format!("{spec}target.variant = 'aws-k8s-1.34'"), "static-pod-pull-secret");
-    for run in [render(&spec), render_for("aws-k8s-1.33", &spec)] {
+    for run in
+        [render(&spec), render_for("aws-k8s-1.33", &spec), render_for("aws-k8s-1.34", &spec.replace("true", "false"))]
+    {
         run.ok().finds(&["warning[static-pod-pull-secret]"]);
     }
 }

@@ -69,14 +69,17 @@ pub fn members_of(input: &Input, text: String, flags: &Options, findings: &mut F
                 return None;
             }
             let name: Arc<str> = format!("{cluster}/{group}").into();
-            let destination =
-                flags.fleet.out_dir.clone().map(Destination::Folder).or(last(&levels, |it| it.destination.clone()));
+            let own = last(&levels, |it| it.destination.clone());
+            let is_own = |folder: &Path| matches!(&own, Some(Destination::Folder(own)) if RealPath::of(own) == RealPath::of(folder));
+            let is_redirected = flags.fleet.out_dir.as_deref().is_some_and(|folder| !is_own(folder));
+            let destination = flags.fleet.out_dir.clone().map(Destination::Folder).or(own);
             let (is_selected, origin) = (is_selected(&name), cluster_table.origin.on_key());
             let in_fleet = Some(InFleet {
                 fleet: input.clone(),
                 name,
                 is_selected,
                 destination,
+                is_redirected,
                 own_layers: levels.iter().map(|it| it.layers.len()).sum(),
                 origin,
                 findings: Arc::clone(&group_findings[group]),

@@ -31,6 +31,8 @@ pub struct InFleet {
     pub name: Arc<str>,
     pub is_selected: bool,
     pub destination: Option<Destination>,
+    /// Whether `--out-dir` sends it elsewhere than the fleet file says.
+    pub is_redirected: bool,
     /// How many of the member's layers the fleet file names. Those of the flags follow them.
     pub own_layers: usize,
     /// The cluster's table.

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::base::digest::sha256;
-use crate::base::work_tree_of;
+use crate::base::{RealPath, work_tree_of};
+use crate::commands::Options;
 use crate::commands::members::{InFleet, Member};
 use crate::document::Node;
-use crate::load::Spec;
+use crate::load::{Input, Spec};
 use crate::model::{Expr, Families};
 
 const MAX_TAG: usize = 256;
@@ -33,22 +34,43 @@ pub fn former_owners(member: &Member, spec: &Spec) -> Vec<String> {
     member.in_fleet.iter().flat_map(without_flags).chain([owner_from(Root::FileSystem, member, spec)]).collect()
 }
 
-/// The documents of a fleet belong to the fleet as a whole, so that it does not matter which members are selected.
 fn owner_from(root: Root, member: &Member, spec: &Spec) -> String {
-    let Member { input, options, in_fleet } = member;
-    let (first, layers) = match in_fleet {
-        Some(it) => (Some(name_of_fleet(it, root)), &options.load.layers[it.own_layers..]),
-        None => (place_of_file(input.path(), root), &options.load.layers[..]),
-    };
-    let of_flags = layers.iter().chain(&options.load.variable_files).map(|input| place_of_file(input.path(), root));
-    let places: Vec<Option<String>> = [first].into_iter().chain(of_flags).collect();
+    as_tag(match &member.in_fleet {
+        Some(in_fleet) => owner_of_fleet(in_fleet, &member.options, root),
+        None => owner_of_spec(&member.input, spec, &member.options, root),
+    })
+}
+
+/// The documents of a fleet belong to the fleet as a whole, so that it does not matter which members are selected. Files
+/// that flags add tell its runs apart, unless they lie elsewhere, as a temporary one does.
+fn owner_of_fleet(member: &InFleet, options: &Options, root: Root) -> String {
+    let fleet = RealPath::of(member.fleet.path());
+    let home = fleet.parent().map(|folder| work_tree_of(folder).unwrap_or(folder));
+    let of_flags = options.load.layers.iter().skip(member.own_layers).chain(&options.load.variable_files);
+    let kept = of_flags.filter(|input| home.is_some_and(|home| RealPath::of(input.path()).starts_with(home)));
+    let places = kept.filter_map(|input| place_of_file(input.path(), root));
+    Vec::from_iter([name_of_fleet(member, root)].into_iter().chain(places)).join(" + ")
+}
+
+fn name_of_fleet(member: &InFleet, root: Root) -> String {
+    format!("fleet {}", place_of_file(member.fleet.path(), root).unwrap_or_else(|| place_of_stdin(root)))
+}
+
+fn place_of_stdin(root: Root) -> String {
+    format!("stdin in /{}", place(Path::new("."), root).unwrap_or_default().trim_start_matches('/'))
+}
+
+fn owner_of_spec(input: &Input, spec: &Spec, options: &Options, root: Root) -> String {
+    let inputs: Vec<&Input> =
+        [input].into_iter().chain(&options.load.layers).chain(&options.load.variable_files).collect();
+    let places: Vec<Option<String>> = inputs.iter().map(|input| place_of_file(input.path(), root)).collect();
     let mut owner = places
         .iter()
         .map(|place| place.clone().unwrap_or_else(|| place_of_stdin(root)))
         .collect::<Vec<_>>()
         .join(" + ");
     // The one flag of the target that changes how logins are written.
-    if in_fleet.is_none() && options.target.families().is_some_and(|family| family.intersects(Families::ECS)) {
+    if options.target.families().is_some_and(|family| family.intersects(Families::ECS)) {
         owner += " on ecs";
     }
     // A `--var` may be a password, so runs of one template are told apart by whose logins they read.
@@ -59,15 +81,7 @@ fn owner_from(root: Root, member: &Member, spec: &Spec) -> String {
             spec.root.sources().iter().map(|source| source.written().to_owned()).chain(hosts).collect();
         owner += &format!(" @{}", &sha256(Vec::from_iter(reads).join("\n"))[..DIGEST]);
     }
-    as_tag(owner)
-}
-
-fn name_of_fleet(member: &InFleet, root: Root) -> String {
-    format!("fleet {}", place_of_file(member.fleet.path(), root).unwrap_or_else(|| place_of_stdin(root)))
-}
-
-fn place_of_stdin(root: Root) -> String {
-    format!("stdin in /{}", place(Path::new("."), root).unwrap_or_default().trim_start_matches('/'))
+    owner
 }
 
 fn as_tag(owner: String) -> String {

@@ -139,11 +139,17 @@ fn a_fleet_with_other_variables_or_layers_is_another_owner() {
     // Up to commit c1f93c6, a run with flags wrote the same tag as this one.
     sandbox.run("publish fleet.toml").ok();
     sandbox.run("publish fleet.toml --vars prod.toml").ok().says("has a new version");
-    for flags in ["--vars dev.toml", "--var user=dev", ""] {
+    for flags in ["--vars dev.toml", ""] {
         sandbox.run(&format!("publish fleet.toml {flags}")).fails(1).says("fleet fleet.toml + prod.toml");
     }
     let sandbox = sandbox.file("prod.toml", "user = 'rotated'");
     sandbox.run("publish fleet.toml --vars prod.toml").ok().says("has a new version");
+
+    let elsewhere = Sandbox::new().file("temporary.toml", "user = 'third'");
+    let temporary = format!("--vars {}", elsewhere.path("temporary.toml").display());
+    for flags in [&temporary, "--var user=fourth"] {
+        sandbox.run(&format!("publish fleet.toml --vars prod.toml {flags}")).ok().says("has a new version");
+    }
 }
 
 #[test]

@@ -31,8 +31,9 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     }
     let kubernetes = accepted.target.variant.as_ref().and_then(Variant::kubernetes);
     for (_, pod) in settings.entries_at("kubernetes.static-pods") {
+        let is_refused = kubernetes >= Some(REFUSES_SECRETS_FROM) && pod.flag("enabled") != Some(false);
         check_content(pod.get("manifest"), findings, |content, node, findings| {
-            static_pod(content, node, kubernetes, findings)
+            static_pod(content, node, is_refused, findings)
         });
     }
     for key in ["kubernetes.cluster-certificate", "kubernetes.server-certificate"] {
@@ -192,12 +193,11 @@ fn control(document: &Value) -> Verdict {
     })
 }
 
-/// `kubernetes` is the minor version of the stated variant.
-fn static_pod(content: &str, node: &Node, kubernetes: Option<u32>, findings: &mut Findings) -> Verdict {
+/// `is_refused` says whether a pull secret would keep this pod from running.
+fn static_pod(content: &str, node: &Node, is_refused: bool, findings: &mut Findings) -> Verdict {
     let documents = yaml::documents::<Value>(content).map_err(|_| "is not YAML or JSON")?;
     let pod = documents.first().filter(|pod| pod["kind"] == "Pod").ok_or("is not a manifest with `kind: Pod`")?;
     if pod["spec"]["imagePullSecrets"].as_array().is_some_and(|secrets| !secrets.is_empty()) {
-        let is_refused = kubernetes >= Some(REFUSES_SECRETS_FROM);
         let effect = if is_refused { "the kubelet does not run it" } else { "its image is pulled without that login" };
         let message = format!("a static pod cannot use `imagePullSecrets`, so {effect}");
         findings.add(Code::StaticPodPullSecret, &node.origin, message).stops_output(is_refused).hint(

@@ -6,12 +6,13 @@ use crate::model::registry::ecr::PROVIDER;
 use crate::model::v;
 use crate::report::{Code, Findings, Severity};
 
-/// The settings that the OS gives only to kubelets from this minor version of Kubernetes.
-const FROM_MINOR: [(&str, u32); 4] = [
-    ("container-log-max-workers", 30),
-    ("container-log-monitor-interval", 30),
-    ("memory-swap-behavior", 30),
-    ("single-process-oom-kill", 32),
+/// The settings that the OS gives only to kubelets from this minor version of Kubernetes. Each has the value that describes
+/// what an earlier kubelet does.
+const FROM_MINOR: [(&str, u32, &str); 4] = [
+    ("container-log-max-workers", 30, "1"),
+    ("container-log-monitor-interval", 30, "10s"),
+    ("memory-swap-behavior", 30, "NoSwap"),
+    ("single-process-oom-kill", 32, "false"),
 ];
 /// For these, the kubelet takes zero as "not set". Each has the default that it then uses.
 const ZERO_MEANS_DEFAULT: [(&str, i64); 4] =
@@ -19,6 +20,15 @@ const ZERO_MEANS_DEFAULT: [(&str, i64); 4] =
 const DEFAULT_IDS_PER_POD: i64 = 65_536;
 
 pub fn check(kubelet: &Kubelet<'_>, findings: &mut Findings) {
+    for (key, first, earlier) in FROM_MINOR.into_iter().filter(|(_, first, _)| kubelet.minor < *first) {
+        if let Some(value) = kubelet.stated(key) {
+            let message = format!("the OS gives `{key}` only to kubelets from Kubernetes 1.{first}");
+            findings
+                .add(Code::NoEffect, &value.origin.on_key(), message)
+                .hint("remove it, or use a later variant")
+                .stops_output(value.scalar().is_none_or(|text| text.expose() != Some(earlier)));
+        }
+    }
     let mut report = |value: &Node, severity, message: &str, hint: &str| {
         findings
             .add(Code::NoEffect, &value.origin.on_key(), message)
@@ -26,12 +36,6 @@ pub fn check(kubelet: &Kubelet<'_>, findings: &mut Findings) {
             .hint(hint)
             .stops_output(true);
     };
-    for (key, first) in FROM_MINOR.into_iter().filter(|(_, first)| kubelet.minor < *first) {
-        if let Some(value) = kubelet.stated(key) {
-            let message = format!("the OS gives `{key}` only to kubelets from Kubernetes 1.{first}");
-            report(value, Severity::Warning, &message, "remove it, or use a later variant");
-        }
-    }
     for (key, default) in ZERO_MEANS_DEFAULT {
         if let Some(value) = kubelet.stated(key).filter(|value| value.integer() == Some(0)) {
             report(
