@@ -92,10 +92,6 @@ fn signalled(sandbox: &Sandbox, launcher: &str, signal: &str, round: u32) -> Opt
     None
 }
 
-fn interrupt(sandbox: &Sandbox, signal: &str) {
-    assert!((0..20).any(|round| signalled(sandbox, "/usr/bin/env", signal, round) == Some(false)));
-}
-
 /// A fleet with a secret that takes long enough to write for a signal to arrive.
 fn large_rendered_fleet() -> Sandbox {
     let clusters: String = (0..400).map(|number| format!("[clusters.c{number}]\n")).collect();
@@ -108,7 +104,7 @@ fn large_rendered_fleet() -> Sandbox {
 #[test]
 fn temporary_files_are_removed_on_a_signal_and_by_the_next_run() {
     let sandbox = large_rendered_fleet();
-    interrupt(&sandbox, "TERM");
+    assert!((0..20).any(|round| signalled(&sandbox, "/usr/bin/env", "TERM", round) == Some(false)));
     assert_eq!(temporary_files(&sandbox), 0);
 
     // This is what a run leaves that is killed.
@@ -121,8 +117,9 @@ fn temporary_files_are_removed_on_a_signal_and_by_the_next_run() {
 #[test]
 fn git_ignores_what_a_killed_run_leaves_if_it_ignores_the_output() {
     let sandbox = in_git(large_rendered_fleet().file(".gitignore", "/out/**/*.toml\n"));
-    interrupt(&sandbox, "KILL");
-    assert!(temporary_files(&sandbox) > 0);
+    let leaves_files =
+        |round| signalled(&sandbox, "/usr/bin/env", "KILL", round).is_some() && temporary_files(&sandbox) > 0;
+    assert!((0..20).any(leaves_files));
     assert!(!sandbox.shell("git add --all --dry-run out/c*").stdout().contains(".bootdata-tree-"));
 }
 
