@@ -148,6 +148,8 @@ fn the_kubelet_refuses_a_static_pod_with_a_pull_secret() {
         "spec": { "containers": [{ "name": "a", "image": "quay.io/team/app:1" }], "imagePullSecrets": [{ "name": "a" }] },
     });
     node.write("/etc/kubernetes/manifests/a.json", &pod.to_string());
-    start_pods(&node, "", &[]);
+    // The rig's kubelet exits without a file of credential providers.
+    let settings = sandbox(&registries, &recipe("quay.io")).run("render node.toml").settings();
+    start_pods(&node, provider_file(&settings, &node), &[]);
     eventually("the refusal", || node.journal("kubelet").contains("may not reference secrets").then_some(()));
 }
