@@ -42,7 +42,8 @@ impl RealPath {
     pub fn path_to(&self, other: &Self) -> String {
         let common = self.components().zip(other.components()).take_while(|(ours, theirs)| ours == theirs).count();
         let up = self.components().skip(common).map(|_| Component::ParentDir);
-        with_slashes(&up.chain(other.components().skip(common)).collect::<PathBuf>())
+        let path: PathBuf = up.chain(other.components().skip(common)).collect();
+        if self == other { ".".to_owned() } else { with_slashes(&path) }
     }
 }
 

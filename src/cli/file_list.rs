@@ -73,10 +73,10 @@ impl FileList {
         let files = self.files.iter().map(|(path, Owner { member, fleet })| {
             format!("{}\t{member}\t{}\n", with_slashes(path), folder.path_to(fleet))
         });
-        let others = self.other_folders.iter().map(|(other, fleet)| {
-            let other = if *other == folder { ".".to_owned() } else { folder.path_to(other) };
-            format!("{other}\t{}\n", folder.path_to(fleet))
-        });
+        let others = self
+            .other_folders
+            .iter()
+            .map(|(other, fleet)| format!("{}\t{}\n", folder.path_to(other), folder.path_to(fleet)));
         files.chain(others).collect()
     }
 

@@ -273,5 +273,5 @@ fn report_left(file: &Path, why: &str, only_checks: bool, findings: &mut Finding
 }
 
 fn shown(path: &RealPath) -> String {
-    Some(RealPath::of(Path::new(".")).path_to(path)).filter(|path| !path.is_empty()).unwrap_or_else(|| ".".to_owned())
+    RealPath::of(Path::new(".")).path_to(path)
 }

@@ -33,7 +33,8 @@ pub fn run(arguments: &Render) -> Result<(), CommandError> {
     check_usage(arguments, file, options.output.encoding)?;
     let mut members = members::open(&inputs.open_all(&arguments.specs)?, &options, style)?;
     let fleet_output = FleetOutput::new(&members, &options).filter(|_| arguments.output.is_none());
-    let other_inputs = if arguments.check { Vec::new() } else { inputs_beside_selection(&members) };
+    let writes_files = !arguments.check && (fleet_output.is_some() || arguments.out_dir.is_some() || file.is_some());
+    let other_inputs = if writes_files { inputs_beside_selection(&members) } else { Vec::new() };
     members.retain(Member::is_selected);
     let is_placed =
         |member: &Member| fleet_output.is_some() && member.in_fleet.iter().any(|it| it.destination.is_some());
