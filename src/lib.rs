@@ -19,17 +19,20 @@ mod capi;
 mod cli;
 mod commands;
 mod deliver;
+mod discover;
 mod document;
-mod ingest;
 mod load;
 mod model;
 mod os;
+mod pipeline;
 mod plan;
 #[cfg(test)]
 mod properties;
 mod report;
+mod request;
 mod resolve;
 mod secret;
+mod source;
 mod stores;
 
 /// The `bootdata` binary. It is no part of the library's interface.
@@ -37,6 +40,6 @@ mod stores;
 pub use crate::cli::main as command_line;
 pub use crate::commands::check::check;
 pub use crate::commands::render::{Rendered, render};
-pub use crate::commands::{InvalidOption, Options};
 pub use crate::load::Input;
 pub use crate::report::{Finding, Report, Severity};
+pub use crate::request::{InvalidOption, Options};

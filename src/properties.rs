@@ -7,13 +7,14 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::commands::explain::ExplainedNode;
-use crate::commands::{Options, import};
+use crate::commands::import;
 use crate::load::Input;
 use crate::model::certificate;
 use crate::model::registry::{Endpoint, Host, Image, Login};
 use crate::model::source::Source;
 use crate::os::pulls::ApiRoot;
 use crate::report::Findings;
+use crate::request::Options;
 use crate::resolve::ReadLevel;
 
 fn read_as_name(text: &str) {

@@ -1,10 +1,10 @@
 //! What Cluster API demands of bootstrap data.
 
 use crate::base::Keyword;
-use crate::commands::consumer::{Consumer, check_encoding, remind_to_publish};
 use crate::deliver::Rendering;
 use crate::model::{Form, Os, Via};
 use crate::os::OsDocuments;
+use crate::pipeline::consumer::{Consumer, check_encoding, remind_to_publish};
 use crate::report::{Code, Findings};
 
 /// Tinkerbell replaces this text, wherever it stands, with the ID by which the Machine finds its Node.

@@ -14,14 +14,15 @@ use crate::base::pattern;
 use crate::capi::consumer::ClusterApi;
 use crate::capi::manifests;
 use crate::capi::secret::Secret;
-use crate::commands::Options;
 use crate::commands::render::render_for;
 use crate::document::yaml;
 use crate::model::registry::Image;
 use crate::model::source::Source;
 use crate::model::{Expr, ValueOptions, ValueRole};
-use crate::report::{Findings, Origin};
+use crate::report::Findings;
+use crate::request::Options;
 use crate::resolve::{ReadLevel, Resolver};
+use crate::source::Origin;
 
 const SHORTEST_SUFFIX_KEY: usize = 16;
 

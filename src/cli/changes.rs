@@ -12,7 +12,8 @@ use super::CommandError;
 use super::files::{cannot_write, file_behind, folder_of, readable_by_all, write_temporary};
 use super::interrupt::HeldSignals;
 use crate::base::{RealPath, parallel};
-use crate::report::{Code, Findings, Origin, Report};
+use crate::report::{Code, Findings, Report};
+use crate::source::Origin;
 
 /// Starts the names of temporary files in a [locked](lock) folder.
 const LOCKED_PREFIX: &str = ".bootdata-tree-";

@@ -6,8 +6,8 @@ use super::arguments::Check;
 use super::shared::{Format, Inputs};
 use super::{CommandError, format_report, has_colour, summarise, to_stderr, to_stdout};
 use crate::commands::check::{check_all, summary};
-use crate::commands::members::check_selection;
 use crate::load::Input;
+use crate::pipeline::members::check_selection;
 use crate::report::{Report, Severity};
 
 pub fn run(arguments: &Check) -> Result<(), CommandError> {

@@ -7,7 +7,7 @@ use super::shared::{Format, Inputs, Style};
 use super::{CommandError, report_to_stderr, to_stderr, to_stdout};
 use crate::commands::diff::git::Revision;
 use crate::commands::diff::{Side, compare, output};
-use crate::commands::members::check_selection;
+use crate::pipeline::members::check_selection;
 
 pub fn run(arguments: &Diff) -> Result<(), CommandError> {
     let usage = |message: &str| CommandError::Usage(message.to_owned());

@@ -7,13 +7,13 @@ use super::shared::{Format, Inputs};
 use super::{CommandError, has_colour, members, report_to_stderr, to_stdout};
 use crate::commands::explain::text::Page;
 use crate::commands::explain::{ExplainedNode, json, settings};
-use crate::commands::members::Member;
-use crate::commands::pipeline::Job;
-use crate::ingest::containerd_files;
+use crate::discover::containerd_files;
 use crate::model::Version;
 use crate::model::registry::Image;
 use crate::os::containerd;
 use crate::os::pulls::PullConfig;
+use crate::pipeline::Job;
+use crate::pipeline::members::Member;
 use crate::report::Findings;
 use crate::resolve::ReadLevel;
 

@@ -13,11 +13,11 @@ use super::shared::Format;
 use super::tree::Tree;
 use super::{CommandError, report_to_stderr, to_stderr};
 use crate::base::{RealPath, counted};
-use crate::commands::Options;
-use crate::commands::members::{Destination, Member, selector};
 use crate::commands::render::Rendered;
+use crate::pipeline::members::{Destination, Member, selector};
 use crate::report::Findings;
 use crate::report::text::Verbosity;
+use crate::request::Options;
 
 pub struct FleetOutput(Fleet);
 

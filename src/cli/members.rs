@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use super::shared::{Format, Style};
 use super::{CommandError, report_to_stderr, to_stdout};
 use crate::base::printable;
-use crate::commands::Options;
-use crate::commands::members::{self, Member};
 use crate::load::Input;
+use crate::pipeline::members::{self, Member};
 use crate::report::{Findings, Report};
+use crate::request::Options;
 
 /// Returns every member, selected or not.
 pub fn open(inputs: &[Input], options: &Options, style: Style) -> Result<Vec<Member>, CommandError> {

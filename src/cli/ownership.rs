@@ -10,7 +10,8 @@ use super::file_list::{self, FileList, Owner};
 use super::files::folder_of;
 use crate::base::RealPath;
 use crate::model::OUTPUT_EXTENSIONS;
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
+use crate::source::Origin;
 
 /// How far beneath the fleet's folder a list is looked for that no other list points to.
 const SEARCH_DEPTH: usize = 4;

@@ -11,8 +11,9 @@ use crate::base::reason;
 use crate::commands::explain::json;
 use crate::commands::explain::text::{BAD, FAINT, GOOD, Page};
 use crate::commands::probe::{self, HopResult, KnownOutcomes, Outcome, Probe};
-use crate::report::{Concealed, Origin};
+use crate::report::Concealed;
 use crate::resolve::ReadLevel;
+use crate::source::Origin;
 
 pub fn run(arguments: &Arguments) -> Result<(), CommandError> {
     let mut inputs = Inputs::default();

@@ -12,12 +12,13 @@ use super::git::{self, Scope};
 use super::shared::{Inputs, Style};
 use super::tree::{self, Tree};
 use super::{CommandError, members, report_to_stderr, to_stdout};
-use crate::commands::Options;
-use crate::commands::members::{Member, load_all};
 use crate::commands::render::{Rendered, files_of, render_all};
 use crate::deliver::{OutputOptions, Rendering};
 use crate::model::{Encoding, Form};
-use crate::report::{Code, Origin, Report};
+use crate::pipeline::members::{Member, load_all};
+use crate::report::{Code, Report};
+use crate::request::Options;
+use crate::source::Origin;
 
 pub fn run(arguments: &Render) -> Result<(), CommandError> {
     let (file, style) = (arguments.output.as_deref().filter(|path| *path != "-"), arguments.shared.style());

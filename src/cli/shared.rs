@@ -10,8 +10,6 @@ use clap::{Arg, Args, ValueEnum};
 use super::{CommandError, progress};
 use crate::base::limits::DEADLINE_SECONDS;
 use crate::base::{Keyword, read_bounded, reason};
-use crate::commands::FleetFlags;
-use crate::commands::Options;
 use crate::deliver::OutputOptions;
 use crate::load::template::spelling::{ParsingLosses, Spellings};
 use crate::load::template::variables::Variables;
@@ -19,6 +17,8 @@ use crate::load::{Input, LoadOptions};
 use crate::model::{Encoding, Os, Target, Variant, Version, Via};
 use crate::report::Allowance;
 use crate::report::text::Verbosity;
+use crate::request::FleetFlags;
+use crate::request::Options;
 use crate::stores::StoreOptions;
 
 const STORES: &str = "Secret stores";

@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Options;
-use super::consumer::{Consumer, Operator};
-use super::members::{self, Member};
-use super::pipeline::{self, Job};
 use crate::base::parallel;
 use crate::deliver::{Output, Rendering};
 use crate::load::template::variables::VariableSource;
 use crate::load::{Input, Spec};
 use crate::model::source::Source;
-use crate::report::{Allowance, Origin, Report};
+use crate::pipeline::consumer::{Consumer, Operator};
+use crate::pipeline::members::{self, Member};
+use crate::pipeline::{self, Job};
+use crate::report::{Allowance, Report};
+use crate::request::Options;
+use crate::source::Origin;
 
 /// User data that passed every check.
 pub struct Rendered {

@@ -2,7 +2,8 @@
 
 use crate::base::Keyword;
 use crate::model::{Encoding, Os, Via};
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
+use crate::source::Origin;
 
 pub fn check_encoding(file: &Origin, os: Os, via: Via, encoding: Encoding, findings: &mut Findings) {
     let guestinfo = if os == Os::Flatcar { "guestinfo.ignition.config.data" } else { "guestinfo.userdata" };

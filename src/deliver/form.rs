@@ -2,7 +2,8 @@
 
 use crate::base::{Keyword, one_of};
 use crate::model::{Form, Os, Target, Via};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 /// The form and the delivery that follow from what was asked for. A pair that cannot work is reported.
 pub fn choose(asked: Option<Form>, target: &Target, spec: &Origin, findings: &mut Findings) -> (Form, Via) {

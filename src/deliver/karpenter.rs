@@ -5,7 +5,8 @@ use serde_saphyr::LitStr;
 
 use crate::document::{Node, Value, yaml};
 use crate::model::Os;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 /// Reports the values that Karpenter cannot read. What it drops is part of the node model.
 pub fn check(settings: &Node, findings: &mut Findings) {

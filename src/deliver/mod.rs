@@ -14,9 +14,10 @@ use crate::os::bottlerocket::boot::{self, StoredSettings};
 use crate::os::bottlerocket::{self};
 use crate::os::files::{File, Serialized, Tree, WriteOptions};
 use crate::os::{CheckedSpec, EmitResult, OsDocuments};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::Unresolved;
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// How the caller wants the output.
 #[derive(Clone, Default)]

@@ -4,7 +4,8 @@ use super::Payload;
 use crate::base::Keyword;
 use crate::document::Node;
 use crate::model::{Via, encoding};
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
+use crate::source::Origin;
 
 /// The most bytes of user data that EC2 takes, counted before base64.
 const EC2_LIMIT: usize = 16_384;

@@ -6,8 +6,8 @@ pub mod yaml;
 
 use indexmap::IndexMap;
 
-use crate::report::Origin;
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// `S` is what stands in a string's place: an expression in a spec, [`Text`] in the output.
 #[derive(Clone, Debug)]

@@ -8,7 +8,8 @@ use crate::base::{Keyword, choices, near_miss, pattern};
 use crate::document::toml::read::{Literal, parse};
 use crate::document::{Node, Value};
 use crate::model::{Encoding, Form, Os, Via};
-use crate::report::{Code, Findings, SourceFile};
+use crate::report::{Code, Findings};
+use crate::source::SourceFile;
 
 pub const TABLES: [&str; 3] = ["fleet", "groups", "clusters"];
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::placeholders::template_hint;
 use crate::base::pattern;
 use crate::document::toml::read::Parsed;
-use crate::report::{Code, Findings, Origin, SourceFile};
+use crate::report::{Code, Findings};
 use crate::secret::Ciphertext;
+use crate::source::{Origin, SourceFile};
 
 pub const CONTAINERD_HINT: &str = "containerd is configured through settings: `settings.container-registry`, \
                                    `settings.pki` and `settings.container-runtime`";

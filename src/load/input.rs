@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::base::{HostSystem, ReadError, charset};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::secret::Ciphertext;
+use crate::source::Origin;
 
 const STDIN: &str = "<stdin>";
 

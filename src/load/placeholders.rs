@@ -8,8 +8,9 @@ use crate::base::pattern;
 use crate::document::Node;
 use crate::model::Expr;
 use crate::model::source::Source;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::secret::Text;
+use crate::source::Origin;
 
 const SPEC_HINT: &str = "a spec takes a variable as `{{ name }}` if the file's name ends in `.tera`, and an \
                          environment variable as `{ from = \"env://NAME\" }`";

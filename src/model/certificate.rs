@@ -6,8 +6,9 @@ use x509_parser::prelude::{ASN1Time, FromDer, Pem, X509Certificate};
 use x509_parser::public_key::PublicKey;
 
 use crate::base::{base64, charset, pattern};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::secret::holds_private_key;
+use crate::source::Origin;
 
 const BEGIN: &str = "-----BEGIN ";
 const END: &str = "-----END ";

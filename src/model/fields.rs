@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use crate::base::{base64, pattern};
 use crate::document::{Node, Value, yaml};
-use crate::report::SourceFile;
+use crate::source::SourceFile;
 
 /// The hint for a value that may not be what was typed.
 pub const QUOTE_IT: &str = "put the value in quotes, since YAML gives `~`, `!` and `#` a meaning, and SOPS rewrites \

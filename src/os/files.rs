@@ -7,9 +7,9 @@ use crate::document::{Node, yaml};
 use crate::model::registry::{Host, Login, folder_name};
 use crate::model::{Form, Via};
 use crate::plan::Plan;
-use crate::report::Origin;
 use crate::resolve::HostSettings;
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// How a string is written: as it is, or redacted.
 pub type TextWriter = fn(&Text) -> String;

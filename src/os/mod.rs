@@ -28,9 +28,10 @@ use self::pulls::node_files::NodeFiles;
 use crate::document::Node;
 use crate::model::{Form, Os, Target, Version};
 use crate::plan::Plan;
-use crate::report::{Code, Findings, Origin, Severity, quote_key};
+use crate::report::{Code, Findings, Severity};
 use crate::resolve::passthrough::PassthroughConfig;
 use crate::resolve::{OsInput, Unresolved};
+use crate::source::{Origin, quote_key};
 
 /// A spec that has passed every stage but delivery.
 pub struct CheckedSpec {

@@ -9,8 +9,9 @@ use crate::base::{base64, choices};
 use crate::document::Node;
 use crate::model::registry::{Endpoint, WILDCARD, registry_of_folder};
 use crate::plan::proxy::{PlannedProxy, VARIABLES};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax, parsed};
+use crate::source::Origin;
 
 impl PassthroughConfig {
     /// The documents in the files, and then the table.

@@ -8,9 +8,10 @@ use super::{Plan, node_role, peers};
 use crate::base::{Keyword, is_typo_of};
 use crate::model::registry::{DOCKER_HUB, Host, Login, PUBLIC_ECR, ecr, is_private_ecr, login_name, means_docker_hub};
 use crate::model::{Os, Target, certificate};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::{HostSettings, Registries};
 use crate::secret::has_edge_whitespace;
+use crate::source::Origin;
 
 /// How the base64 JSON of an ECR token begins.
 const ECR_TOKEN_START: &str = "eyJwYXlsb2FkIjoi";

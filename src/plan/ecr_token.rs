@@ -5,7 +5,8 @@
 
 use super::peers::Peer;
 use crate::model::registry::{Endpoint, PUBLIC_ECR, WILDCARD, ecr, is_private_ecr, login_name};
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
+use crate::source::Origin;
 
 /// One endpoint of the mirror for `registry`.
 pub struct MirrorHost<'a> {

@@ -14,9 +14,10 @@ use crate::base::Keyword;
 use crate::document::Node;
 use crate::model::registry::Login;
 use crate::model::{Os, Target, Version};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::{Bundle, ProxySettings, Registries};
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// What every OS's configuration is written from.
 pub struct Plan<'a> {

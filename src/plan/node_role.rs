@@ -10,8 +10,9 @@ use crate::document::Node;
 use crate::model::registry::ecr::{self, Pattern};
 use crate::model::registry::{Endpoint, Host, WILDCARD, is_private_ecr};
 use crate::model::{Os, Target};
-use crate::report::{Code, Finding, Findings, Origin, Severity};
+use crate::report::{Code, Finding, Findings, Severity};
 use crate::resolve::Registries;
+use crate::source::Origin;
 
 /// One endpoint of a mirror.
 pub struct MirrorEndpoint<'a> {

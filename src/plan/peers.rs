@@ -2,7 +2,8 @@
 
 use crate::model::registry::{Endpoint, Scheme, WILDCARD};
 use crate::model::{Os, Target, Version, v};
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
+use crate::source::Origin;
 
 const SPEGEL_PORT: u16 = 30020;
 /// Spegel's node port up to 0.7.4.

@@ -6,9 +6,10 @@ use crate::document::Node;
 use crate::model::proxy::{DEFAULT_CLUSTER_DOMAIN, entries, excludes, is_on_the_internet};
 use crate::model::registry::{Endpoint, Host, Scheme, api_host};
 use crate::model::{Os, Target, Via};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::{HostSettings, ProxySettings, Registries};
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// The variables that Go's programs read, in upper or in lower case.
 pub const VARIABLES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::document::Node;
 use crate::model::registry::{DOCKER_HUB, Endpoint, Host, Scheme, WILDCARD, api_host, is_private_ecr, login_name};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::{HostSettings, Mirror, Registries};
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// One API root that is asked for an image.
 #[derive(Clone)]

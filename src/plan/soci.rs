@@ -1,7 +1,8 @@
 //! The SOCI snapshotter, which fetches layers by itself: from the upstream, and with none of the node's logins.
 
 use super::Plan;
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
+use crate::source::Origin;
 
 /// What a node has that SOCI passes over. Each is the first place that sets it up.
 pub struct Bypassed<'a> {

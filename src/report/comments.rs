@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::{Allowance, Finding, SourceFile};
+use super::{Allowance, Finding};
 use crate::base::pattern;
+use crate::source::SourceFile;
 
 /// The comments of TOML, YAML, shell, HCL, Go templates and Jinja. Each value is one that `--allow` takes.
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| {

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Code, Origin, Severity, SourceFile};
+use super::{Code, Severity};
 use crate::base::printable::printable;
+use crate::source::{Origin, SourceFile};
 
 /// A fault or a remark, tied to the line that caused it. It never holds a secret.
 #[derive(Clone, Debug)]

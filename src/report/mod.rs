@@ -7,7 +7,6 @@ mod conceal;
 mod finding;
 mod grouping;
 pub mod machine;
-mod origin;
 mod problem;
 pub mod sarif;
 mod severity;
@@ -24,10 +23,10 @@ use self::allow::Allowed;
 pub use self::code::{Code, CodeClass};
 pub use self::conceal::Concealed;
 pub use self::finding::Finding;
-pub use self::origin::{Extract, Origin, Place, SourceFile, quote_key};
 pub use self::problem::Problem;
 pub use self::severity::Severity;
 use crate::base::limits::{FINDINGS, TOKENS};
+use crate::source::{Origin, Place, SourceFile};
 
 /// Gathers the findings of one spec or file, so that a run reports all that it can.
 #[derive(Default)]

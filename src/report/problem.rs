@@ -1,6 +1,7 @@
 //! A finding that has no place yet.
 
-use super::{Code, Finding, Findings, Origin};
+use super::{Code, Finding, Findings};
+use crate::source::Origin;
 
 /// What went wrong in a store, a registry or an imported file. The caller knows which line it belongs to.
 #[derive(Clone, Debug)]

@@ -3,9 +3,10 @@
 use annotate_snippets::{AnnotationKind, Element, Level, Renderer, Snippet};
 
 use super::grouping::{Group, groups};
-use super::{Origin, Report, Severity};
+use super::{Report, Severity};
 use crate::base::counted;
 use crate::base::printable::printable;
+use crate::source::Origin;
 
 /// The lines of notes that a fleet gets, unless all are asked for.
 const FLEET_NOTES: usize = 15;

@@ -4,8 +4,9 @@ use super::{Bundle, Resolver};
 use crate::document::Node;
 use crate::model::certificate::{self, KeyFault};
 use crate::model::{Expr, ValueRole};
-use crate::report::{Code, Origin};
+use crate::report::Code;
 use crate::secret::Text;
+use crate::source::Origin;
 
 pub struct ClientIdentity {
     pub chain: Bundle,

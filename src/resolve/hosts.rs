@@ -8,8 +8,9 @@ use crate::document::Node;
 use crate::load::formats;
 use crate::model::registry::{Host, Login, Scheme};
 use crate::model::{Expr, ValueRole};
-use crate::report::{Code, Origin, Problem};
+use crate::report::{Code, Problem};
 use crate::secret::{Ciphertext, Text};
+use crate::source::Origin;
 
 /// How to talk to one host. An `Origin` is a switch that is on.
 pub struct HostSettings {

@@ -8,8 +8,9 @@ use crate::base::limits::ENDPOINTS;
 use crate::document::Node;
 use crate::model::registry::{DOCKER_HUB, DOCKER_HUB_API, Endpoint, Host, Scheme, WILDCARD};
 use crate::model::{Expr, ValueRole};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::secret::Text;
+use crate::source::Origin;
 
 pub struct Mirror {
     /// The registry as an image name has it, or `*`.

@@ -36,7 +36,8 @@ use crate::document::Node;
 use crate::load::{Spec, placeholders};
 use crate::model::source::{Location, Source, StoreAddress};
 use crate::model::{Expr, Os, Target};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 use crate::stores::StoreOptions;
 
 /// A spec with its sources read. A value that the run may not read is a `Text::Unknown`.

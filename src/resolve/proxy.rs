@@ -8,8 +8,9 @@ use crate::model::proxy::valid_exclusions;
 use crate::model::registry::{Endpoint, Host, Login};
 use crate::model::source::Source;
 use crate::model::{Expr, ValueRole};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// Only the characters that mean nothing in a URL, a shell, a unit file or HTML are left as they are.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');

@@ -4,7 +4,8 @@ use super::{Bundle, HostSettings, Mirror, PlainHttp, ProxySettings, ReadLevel, R
 use crate::document::Node;
 use crate::model::registry::{Image, WILDCARD};
 use crate::model::{Expr, ValueRole};
-use crate::report::{Code, Origin};
+use crate::report::Code;
+use crate::source::Origin;
 
 /// What `[mirrors]`, `[registries]`, `[trust]`, `[proxy]` and `[target]` say about pulling images.
 pub struct Registries {

@@ -12,11 +12,12 @@ use crate::document::{Node, Value};
 use crate::load::{formats, placeholders};
 use crate::model::source::{Location, Source};
 use crate::model::{Expr, ValueOptions, ValueRole};
-use crate::report::{Code, Findings, Origin, Problem};
+use crate::report::{Code, Findings, Problem};
 use crate::secret::{
     Ciphertext, Text, has_edge_whitespace, in_any_encoding, names_a_secret, shows_url_password, without_blank_lines,
     without_final_newline,
 };
+use crate::source::Origin;
 use crate::stores::StoreOptions;
 
 /// What a run may read, from least to most.

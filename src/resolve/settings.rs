@@ -5,10 +5,10 @@ use crate::document::toml::read::count_tokens;
 use crate::document::{Node, Value};
 use crate::model::settings::{self, Entry, command_words};
 use crate::model::{Expr, ValueRole};
-use crate::report::Origin;
 use crate::secret::{
     Text, holds_a_secret, holds_private_key, in_any_encoding, may_hold_login, names_a_secret, secret_arguments,
 };
+use crate::source::Origin;
 
 /// Settings that hold a document or a command, which may have a secret in it.
 const PAYLOADS: [&str; 5] = ["user-data", "manifest", "config", "command", "commands"];

@@ -6,7 +6,8 @@ use crate::base::limits::{HOP_BYTES, HOPS, ROUTES, in_mib};
 use crate::document::Node;
 use crate::model::registry::WILDCARD;
 use crate::model::settings::lists::{CREDENTIALS, MIRRORS};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 #[derive(Default)]
 pub struct RouteTotals {

@@ -4,8 +4,9 @@ use super::Resolver;
 use crate::document::Node;
 use crate::model::Expr;
 use crate::model::certificate::{self, Certificate, Fault};
-use crate::report::{Code, Origin};
+use crate::report::Code;
 use crate::secret::Text;
+use crate::source::Origin;
 
 pub struct Bundle {
     /// The bundle's name as the user wrote it.

@@ -1,6 +1,7 @@
 //! Keeps values that were not read out of output that is not redacted.
 
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 /// The values that a run did not read.
 #[derive(Default)]

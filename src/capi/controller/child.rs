@@ -14,14 +14,14 @@ use super::Arc;
 use super::status::Reason;
 use crate::base::{HostSystem, ReadError, base64};
 use crate::capi::consumer::ClusterApi;
-use crate::commands::Options;
-use crate::commands::pipeline::Job;
 use crate::deliver::{Output, OutputOptions, Rendering};
 use crate::load::template::variables::Variables;
 use crate::load::{Input, LoadOptions};
 use crate::model::{Encoding, Os};
 use crate::os::bottlerocket::boot::StoredSettings;
+use crate::pipeline::Job;
 use crate::report::{Code, Problem, Severity, machine};
+use crate::request::Options;
 use crate::resolve::{Sources, Wanted};
 use crate::stores::Fetched;
 

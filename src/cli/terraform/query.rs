@@ -9,15 +9,16 @@ use serde_json::Value;
 
 use crate::base::limits::DEADLINE_SECONDS;
 use crate::base::{Keyword, charset, choices};
-use crate::commands::Options;
 use crate::deliver::OutputOptions;
 use crate::document::Node;
 use crate::load::template::spelling::ParsingLosses;
 use crate::load::template::variables::Variables;
 use crate::load::{Input, LoadOptions};
 use crate::model::{Encoding, Form, Os, Target, Via};
+use crate::report::Report;
 use crate::report::machine::DATA_LAYER;
-use crate::report::{Origin, Report};
+use crate::request::Options;
+use crate::source::Origin;
 use crate::stores::StoreOptions;
 
 const KEYS: [&str; 22] = [

@@ -1,15 +1,16 @@
 //! Findings that arise only because the result goes through Terraform.
 
 use super::query::Query;
-use crate::commands::consumer::{Consumer, Operator};
-use crate::commands::pipeline::Job;
 use crate::commands::render::Rendered;
 use crate::deliver::Rendering;
 use crate::document::Node;
 use crate::model::Os;
+use crate::pipeline::Job;
+use crate::pipeline::consumer::{Consumer, Operator};
 use crate::report::machine::DATA_LAYER;
-use crate::report::{Code, Findings, Origin, Report, Severity};
+use crate::report::{Code, Findings, Report, Severity};
 use crate::resolve::{ReadLevel, Sources};
+use crate::source::Origin;
 
 pub struct Terraform {
     /// Whether a secret in the output is an error.

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 
 use super::{Checked, Document, whole};
 use crate::base::charset;
-use crate::commands::Options;
-use crate::commands::pipeline::Job;
-use crate::ingest::find::{self, Found, Kind, Reference, Search, Surroundings, Syntax, recognise};
-use crate::ingest::{versions, walk};
+use crate::discover::find::{self, Found, Kind, Reference, Search, Surroundings, Syntax, recognise};
+use crate::discover::{versions, walk};
 use crate::load::{Input, fleet};
 use crate::model::Os;
-use crate::report::{Code, Findings, Origin, Severity, SourceFile};
+use crate::pipeline::Job;
+use crate::report::{Code, Findings, Severity};
+use crate::request::Options;
+use crate::source::{Origin, SourceFile};
 
 struct File {
     input: Input,

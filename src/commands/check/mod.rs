@@ -7,12 +7,12 @@ mod whole;
 use std::sync::Arc;
 
 use self::files::Checker;
-use super::Options;
-use crate::ingest::UserData;
-use crate::ingest::find::Kind;
+use crate::discover::UserData;
+use crate::discover::find::Kind;
 use crate::load::Input;
 use crate::model::Via;
 use crate::report::Report;
+use crate::request::Options;
 
 #[derive(Default)]
 pub struct Checked {

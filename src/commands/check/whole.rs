@@ -5,22 +5,22 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 
 use super::{Checked, Document};
-use crate::commands::Options;
-use crate::commands::consumer::Operator;
-use crate::commands::members::{self, Destination, Member};
-use crate::commands::pipeline::{self, Job};
 use crate::commands::render::files_of;
 use crate::deliver;
-use crate::ingest::UserData;
-use crate::ingest::{self, Ingested, Kind, al2023, bottlerocket, find};
+use crate::discover::UserData;
+use crate::discover::{self, Ingested, Kind, al2023, bottlerocket, find};
 use crate::load::Input;
 use crate::model::Os;
+use crate::pipeline::consumer::Operator;
+use crate::pipeline::members::{self, Destination, Member};
+use crate::pipeline::{self, Job};
 use crate::report::{Code, Findings};
+use crate::request::Options;
 use crate::resolve::ReadLevel;
 
 pub fn check(input: &Input, options: &Options) -> Checked {
     let (mut findings, mut documents) = (options.findings(), Vec::new());
-    match ingest::read(input, &options.load, &mut findings) {
+    match discover::read(input, &options.load, &mut findings) {
         Some(Ingested::Spec(spec)) => return check_spec(Job::new(spec, findings, options), options),
         Some(Ingested::Document(document)) => match (options.target.os(), document.kind) {
             (Os::Bottlerocket, _) | (Os::Al2023, Kind::Mime | Kind::Yaml | Kind::NodeClasses) => {
@@ -83,7 +83,7 @@ pub fn check_fleet(input: &Input, options: &Options) -> (Checked, Vec<PathBuf>) 
 }
 
 /// Returns the user data in it.
-fn check_document(document: &ingest::Document, options: &Options, findings: &mut Findings) -> Vec<UserData> {
+fn check_document(document: &discover::Document, options: &Options, findings: &mut Findings) -> Vec<UserData> {
     let (target, encoding) = (&options.target, options.output.encoding);
     let found = document.embedded_user_data(target, findings).unwrap_or_else(|| {
         document.content.check_encodings(target.via, &document.origin, findings);

@@ -5,23 +5,24 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::base::Keyword;
-use crate::commands::Options;
 use crate::commands::check::{Document, check_all};
-use crate::commands::consumer::Operator;
-use crate::commands::members::{self, Member};
-use crate::commands::pipeline::{self, Job};
 use crate::deliver::Rendering;
+use crate::discover::find::Kind;
+use crate::discover::{self, Content, UserData};
 use crate::document::Node;
-use crate::ingest::find::Kind;
-use crate::ingest::{self, Content, UserData};
 use crate::load::Input;
 use crate::model::source::StoreAddress;
 use crate::model::{Form, Os, Target, Via};
 use crate::os::files::{Serialized, WriteOptions};
 use crate::os::{OsDocuments, bottlerocket};
-use crate::report::{Code, Concealed, Findings, Origin, Report};
+use crate::pipeline::consumer::Operator;
+use crate::pipeline::members::{self, Member};
+use crate::pipeline::{self, Job};
+use crate::report::{Code, Concealed, Findings, Report};
+use crate::request::Options;
 use crate::resolve::ReadLevel;
 use crate::secret::Text;
+use crate::source::Origin;
 
 #[derive(Default)]
 pub struct Side {
@@ -155,7 +156,7 @@ impl Snapshot {
             _ if target.os() != Os::Bottlerocket || is_sensitive => None,
             Some("") => Some(Node::new_table([], &user_data.origin())),
             _ => {
-                let checked = ingest::bottlerocket::check(user_data, options.check_options(), &mut findings)?;
+                let checked = discover::bottlerocket::check(user_data, options.check_options(), &mut findings)?;
                 Some(checked.node.and(Some(checked.settings))?)
             }
         };

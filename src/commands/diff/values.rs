@@ -6,12 +6,12 @@ use serde_json::Value as Json;
 
 use super::snapshot::Snapshot;
 use crate::document::{Node, Value};
-use crate::ingest::find::holes;
 use crate::model::registry::Endpoint;
 use crate::model::settings::lists::{self, CREDENTIALS, MIRRORS};
 use crate::os::OsDocuments;
-use crate::report::{Origin, quote_key};
 use crate::secret::Text;
+use crate::source::holes;
+use crate::source::{Origin, quote_key};
 
 #[derive(PartialEq, Eq, Hash)]
 pub struct Change {

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use crate::base::{Keyword, printable};
 use crate::os::pulls::{Hop, PullConfig, Route};
-use crate::report::{Concealed, Origin};
+use crate::report::Concealed;
+use crate::source::Origin;
 
 /// All that `explain` and `probe` print, given each [`route`].
 pub fn document(routes: impl Iterator<Item = Value> + Clone, pulls: &PullConfig, concealed: &Concealed) -> String {

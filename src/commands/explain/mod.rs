@@ -6,19 +6,20 @@ pub mod text;
 
 use std::collections::BTreeSet;
 
-use super::Options;
-use super::members::{self, Member};
-use super::pipeline::{self, Job};
+use crate::discover::{self, Document, Ingested, Kind, NOT_USER_DATA};
 use crate::document::Node;
-use crate::ingest::{self, Document, Ingested, Kind, NOT_USER_DATA};
 use crate::load::{Input, Spec};
 use crate::model::registry::{Image, login_name};
 use crate::model::{Os, Version};
 use crate::os::bottlerocket::{self, boot};
 use crate::os::pulls::{PullConfig, Puller, Route};
-use crate::report::{Code, Findings, Origin};
+use crate::pipeline::members::{self, Member};
+use crate::pipeline::{self, Job};
+use crate::report::{Code, Findings};
+use crate::request::Options;
 use crate::resolve::{ReadLevel, ResolvedSpec, RouteTotals, Sources};
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// A node, as far as it is known.
 pub struct ExplainedNode {
@@ -37,7 +38,7 @@ impl ExplainedNode {
         read_level: ReadLevel,
     ) -> (Option<Self>, Findings) {
         let mut findings = options.findings();
-        match ingest::read(input, &options.load, &mut findings) {
+        match discover::read(input, &options.load, &mut findings) {
             Some(Ingested::Spec(spec)) => {
                 let mut jobs = [Job { read_level, ..Job::new(spec, findings, options) }];
                 let node = Self::of_specs(&mut jobs, &mut options.sources(), containerd).pop().flatten();
@@ -131,7 +132,7 @@ fn of_user_data(
     if !findings.passes(false) {
         return None;
     }
-    let checked = ingest::bottlerocket::check(document.as_user_data(target), options.check_options(), findings)?;
+    let checked = discover::bottlerocket::check(document.as_user_data(target), options.check_options(), findings)?;
     let fetched_at_boot = checked.node.iter().flat_map(boot::applied_stores).find_map(Node::text).map(Text::redacted);
     let settings = checked.settings;
     Some(PullConfig { fetched_at_boot, ..bottlerocket::pulls::read(settings, target) })

@@ -6,18 +6,19 @@ use serde_json::{Value, json};
 
 use crate::base::Keyword;
 use crate::base::printable::{self, printable};
-use crate::commands::Options;
-use crate::commands::pipeline::{self, Job};
+use crate::discover::{self, Ingested};
 use crate::document::Node;
 use crate::document::toml::write;
-use crate::ingest::{self, Ingested};
 use crate::load::Input;
 use crate::model::{Os, Target};
 use crate::os::bottlerocket::boot::split;
 use crate::os::bottlerocket::node::{NodeSettings, Provenance};
-use crate::report::{Code, Concealed, Findings, Origin, Place, quote_key};
+use crate::pipeline::{self, Job};
+use crate::report::{Code, Concealed, Findings};
+use crate::request::Options;
 use crate::resolve::{ReadLevel, ResolvedSpec};
 use crate::secret::Text;
+use crate::source::{Origin, Place, quote_key};
 
 pub struct ExplainedSettings {
     node: NodeSettings,
@@ -39,17 +40,17 @@ struct Row<'a> {
 /// Returns one for each document of user data in the input.
 pub fn load(input: &Input, options: &Options) -> (Vec<ExplainedSettings>, Findings) {
     let mut findings = options.findings();
-    let explained = match ingest::read(input, &options.load, &mut findings) {
+    let explained = match discover::read(input, &options.load, &mut findings) {
         Some(Ingested::Spec(spec)) => {
             return of_job(Job::new(spec, findings, options), options);
         }
         Some(Ingested::Document(document)) => {
             let embedded = document.embedded_user_data(&options.target, &mut findings);
             let all = embedded.unwrap_or_else(|| vec![document.as_user_data(&options.target)]);
-            let explain = |user_data: ingest::UserData| {
+            let explain = |user_data: discover::UserData| {
                 let target = user_data.target.clone();
                 require_bottlerocket(&target, &document.origin, &mut findings)?;
-                let node = ingest::bottlerocket::check(user_data, options.check_options(), &mut findings)?.node?;
+                let node = discover::bottlerocket::check(user_data, options.check_options(), &mut findings)?.node?;
                 Some(ExplainedSettings { node, target, stored: HashSet::new() })
             };
             all.into_iter().filter_map(explain).collect()

@@ -6,7 +6,8 @@ use crate::base::Keyword;
 use crate::base::printable::printable;
 use crate::model::registry::is_private_ecr;
 use crate::os::pulls::{Hop, PullConfig, Route};
-use crate::report::{Concealed, Origin};
+use crate::report::Concealed;
+use crate::source::Origin;
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use crate::base::Keyword;
 use crate::base::printable::printable;
-use crate::commands::Options;
 use crate::document::Node;
 use crate::document::toml::write;
 use crate::load::Input;
@@ -12,8 +11,10 @@ use crate::model::Os;
 use crate::model::certificate::{self, Certificate};
 use crate::model::registry::{Endpoint, Host, Login, WILDCARD, login_name, means_docker_hub};
 use crate::os::pulls::{ApiRoot, Pem, Tls};
-use crate::report::{Code, Findings, Origin, Problem};
+use crate::report::{Code, Findings, Problem};
+use crate::request::Options;
 use crate::secret::{Text, login_in_url};
+use crate::source::Origin;
 
 /// A user name that is longer than this is probably a token.
 const LONGEST_USER_NAME: usize = 38;

@@ -12,8 +12,8 @@ use crate::os::containerd::pulls::hosts_file::Reader;
 use crate::os::containerd::pulls::{Containerd, Hosts, NEWEST};
 use crate::os::pulls::files::OnDisk;
 use crate::os::pulls::{ApiRoot, Credential};
-use crate::report::Origin;
 use crate::secret::Text;
+use crate::source::Origin;
 
 const MIRRORS: &str = "containerd_registries_mirrors";
 const LOGINS: &str = "containerd_registry_auth";

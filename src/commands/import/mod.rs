@@ -19,17 +19,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::draft::SpecDraft;
-use super::Options;
 use crate::base::LocalSystem;
+use crate::discover::{self, Document, Kind, containerd_files};
 use crate::document::toml::read::{Literal, parse};
 use crate::document::{Node, yaml};
-use crate::ingest::{self, Document, Kind, containerd_files};
 use crate::load::Input;
 use crate::model::{Os, Target};
 use crate::os::containerd::pulls::NEWEST;
+use crate::request::Options;
 use crate::secret::Text;
 
-use crate::report::{Code, Findings, Origin, SourceFile};
+use crate::report::{Code, Findings};
+use crate::source::{Origin, SourceFile};
 
 const FORMATS: &str = "import takes a registries.yaml, a Rancher or EKS Anywhere `Cluster`, a KubeOne manifest, Kubespray's \
                        variables, a Docker config.json, a certs.d folder, containerd's config.toml and Bottlerocket user data";
@@ -71,7 +72,7 @@ pub fn from_file(input: &Input, findings: &mut Findings) -> Option<SpecDraft> {
     if document.kind == Kind::BottlerocketSettings {
         // Unless a part of it cannot be read, its faults are left for `check` to report in the spec.
         let mut faults = findings.trial();
-        let settings = ingest::bottlerocket::check(
+        let settings = discover::bottlerocket::check(
             document.as_user_data(&Target::default()),
             Options::default().check_options(),
             &mut faults,

@@ -7,8 +7,9 @@ use crate::document::Node;
 use crate::model::Proxy;
 use crate::model::proxy::{is_on_the_internet, valid_exclusions};
 use crate::model::registry::{Endpoint, Login, Scheme};
-use crate::report::{Findings, Origin};
+use crate::report::Findings;
 use crate::secret::{Text, login_in_url};
+use crate::source::Origin;
 
 /// The values that a tool gives to `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
 pub struct Variables<'a> {

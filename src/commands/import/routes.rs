@@ -8,7 +8,7 @@ use crate::document::Node;
 use crate::model::registry::{DOCKER_HUB, Login, WILDCARD, api_host};
 use crate::os::containerd::pulls::{Containerd, Entry, Hosts};
 use crate::os::pulls::ApiRoot;
-use crate::report::Origin;
+use crate::source::Origin;
 
 pub fn add(containerd: &Containerd, draft: &mut SpecDraft) {
     let file = draft.origin.clone();

@@ -22,7 +22,8 @@ use crate::base::reason;
 use crate::model::registry::Image;
 use crate::os::pulls::{Hop, Puller, Route};
 use crate::report::Finding;
-use crate::report::{Code, Findings, Origin, Problem, Severity};
+use crate::report::{Code, Findings, Problem, Severity};
+use crate::source::Origin;
 use crate::stores::StoreOptions;
 
 #[derive(Clone)]

@@ -6,14 +6,14 @@ mod sync;
 
 use self::owner::{former_owners, owner};
 use self::selection::Selection;
-use super::consumer::{Consumer, check_encoding};
 use super::explain::ExplainedNode;
-use super::members::{self, Member};
-use super::pipeline::{self, Job};
 use crate::deliver::Rendering;
 use crate::document::Node;
 use crate::os::bottlerocket::boot::{self, BootStore, StoredSettings, split};
 use crate::os::bottlerocket::{self};
+use crate::pipeline::consumer::{Consumer, check_encoding};
+use crate::pipeline::members::{self, Member};
+use crate::pipeline::{self, Job};
 use crate::report::{Code, Findings, Report};
 use crate::resolve::{ReadLevel, Sources};
 use crate::stores::{Access, StoreId, StoreOptions};

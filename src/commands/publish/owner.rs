@@ -6,11 +6,11 @@ use std::path::Path;
 
 use crate::base::digest::sha256;
 use crate::base::{RealPath, work_tree_of};
-use crate::commands::Options;
-use crate::commands::members::{InFleet, Member};
 use crate::document::Node;
 use crate::load::{Input, Spec};
 use crate::model::{Expr, Families};
+use crate::pipeline::members::{InFleet, Member};
+use crate::request::Options;
 
 const MAX_TAG: usize = 256;
 const DIGEST: usize = 12;

@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use crate::commands::members::{self, Member};
-use crate::commands::pipeline::Job;
 use crate::os::bottlerocket::boot::BootStore;
+use crate::pipeline::Job;
+use crate::pipeline::members::{self, Member};
 use crate::report::Code;
 use crate::stores::{Access, StoreId};
 

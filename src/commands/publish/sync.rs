@@ -4,10 +4,10 @@ use indexmap::IndexMap;
 
 use super::Publication;
 use super::selection::UnknownMember;
-use crate::commands::pipeline::Job;
 use crate::document::Node;
 use crate::model::settings::command_words;
 use crate::os::bottlerocket::boot;
+use crate::pipeline::Job;
 use crate::report::{Code, Findings, Problem};
 use crate::secret::Text;
 use crate::stores::{Access, Content, Deadline, Document, EncryptionKey, read_documents, run_concurrently};

@@ -9,7 +9,8 @@ use toml::de::{DeTable, DeValue};
 
 use crate::base::limits::{DEPTH, KEY_BYTES, TOKENS};
 use crate::document::{Node, Table, Value};
-use crate::report::{Code, Findings, Origin, SourceFile};
+use crate::report::{Code, Findings};
+use crate::source::{Origin, SourceFile};
 
 const MAX_SYNTAX_ERRORS: usize = 20;
 

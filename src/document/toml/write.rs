@@ -6,7 +6,7 @@
 use toml_writer::{ToTomlValue, TomlStringBuilder};
 
 use crate::document::{Node, Table, Value};
-use crate::report::quote_key;
+use crate::source::quote_key;
 
 /// Keys that open a list entry, in this order. All others follow by name.
 const LEADING_KEYS: [&str; 2] = ["registry", "username"];

@@ -10,7 +10,8 @@ use serde_saphyr::{Location, Spanned};
 use super::{Cause, ParseFault};
 use crate::document::toml::read::has_short_keys;
 use crate::document::{Node, Value, yaml};
-use crate::report::{Code, Findings, Origin, SourceFile};
+use crate::report::{Code, Findings};
+use crate::source::{Origin, SourceFile};
 
 /// Every document in the file that is not empty, or nothing if a fault was reported.
 pub fn parse(name: &str, text: &str, findings: &mut Findings) -> Option<Vec<Node>> {

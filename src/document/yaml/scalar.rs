@@ -1,7 +1,7 @@
 //! Takes a string out of a YAML or JSON file, so that each of its characters keeps its place there.
 
 use crate::document::Node;
-use crate::report::{Extract, SourceFile};
+use crate::source::{Extract, SourceFile};
 
 /// The string of `value` as a document of its own.
 ///

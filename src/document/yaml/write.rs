@@ -5,7 +5,7 @@
 
 use crate::document::Value;
 use crate::document::toml::write::Plain;
-use crate::report::Origin;
+use crate::source::Origin;
 
 /// Words that some parser takes for a boolean or for null.
 const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];

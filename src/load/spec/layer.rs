@@ -10,7 +10,8 @@ use crate::document::toml::read::{Literal, Parsed, parse};
 use crate::document::{Node, Value};
 use crate::load::{formats, stray_tables};
 use crate::model::{Expr, ValueOptions, settings};
-use crate::report::{Code, Findings, SourceFile, quote_key};
+use crate::report::{Code, Findings};
+use crate::source::{SourceFile, quote_key};
 
 /// One file of a spec, ready to be merged.
 #[derive(Clone, Default)]

@@ -15,7 +15,8 @@ use crate::load::template::spelling::Spellings;
 use crate::load::template::variables::{self, VariableSet, VariableSource, Variables};
 use crate::load::template::{Runner, builtin, provenance};
 use crate::model::Expr;
-use crate::report::{Code, Findings, Origin, SourceFile};
+use crate::report::{Code, Findings};
+use crate::source::{Origin, SourceFile};
 
 /// A spec as it is written: its layers are merged, but its sources are not read yet.
 pub struct Spec {

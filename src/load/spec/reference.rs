@@ -8,7 +8,8 @@ use crate::document::{Node, Value};
 use crate::model::settings::Entry;
 use crate::model::source::Source;
 use crate::model::{Expr, ValueOptions};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 pub struct References<'a> {
     /// Where relative paths start.

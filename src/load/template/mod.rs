@@ -37,7 +37,8 @@ use crate::base::limits::{FILE_BYTES, FINDINGS, in_mib};
 use crate::base::{near_miss, pattern};
 use crate::document::toml::read::{Parsed, parse};
 use crate::model::Expr;
-use crate::report::{Code, Findings, Origin, SourceFile};
+use crate::report::{Code, Findings};
+use crate::source::{Origin, SourceFile};
 
 const NAME: &str = "template";
 /// Each is compared with every variable.

@@ -8,7 +8,8 @@ use std::ops::Range;
 use super::conditions::COMPARISONS;
 use super::scan::{Token, closing};
 use crate::base::Keyword;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 const ARITHMETIC: [&str; 7] = ["+", "-", "*", "/", "//", "%", "**"];
 

@@ -9,7 +9,8 @@ use crate::document::toml::read::{Dialect, SyntaxCause};
 use crate::document::{Node, Value};
 use crate::model::source::Source;
 use crate::model::{Expr, ValueOptions};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 const PRINTED_SYNTAX: SyntaxCause = SyntaxCause {
     message: "what `{{ … }}` prints is always a value, so it cannot be a comma or other TOML syntax",

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::variables::VariableSet;
 use crate::base::pattern;
 use crate::document::Node;
-use crate::report::{Code, Finding, Origin, Severity};
+use crate::report::{Code, Finding, Severity};
+use crate::source::Origin;
 
 /// These are about the template's own text, even where they point at a tag.
 const ABOUT_TEMPLATE: [Code; 5] =

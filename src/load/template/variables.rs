@@ -13,7 +13,8 @@ use crate::document::Node;
 use crate::document::toml::read::{Literal, count_tokens, parse};
 use crate::document::yaml::{self, ParseFault};
 use crate::load::{Input, LoadOptions};
-use crate::report::{Code, Findings, Origin, SourceFile};
+use crate::report::{Code, Findings};
+use crate::source::{Origin, SourceFile};
 
 pub type Variables = serde_json::Map<String, Value>;
 

@@ -4,7 +4,8 @@ use super::{fragment, kubelet_keys};
 use crate::base::{base64, choices, near_miss};
 use crate::document::{Node, Value};
 use crate::model::{Via, certificate};
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
+use crate::source::Origin;
 
 pub const API_VERSION: &str = "node.eks.aws/v1alpha1";
 pub const KIND: &str = "NodeConfig";

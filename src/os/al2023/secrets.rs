@@ -1,8 +1,9 @@
 //! Keeps secrets out of the NodeConfig, which nodeadm prints to the EC2 console and saves where every user can read it.
 
 use crate::document::Node;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// Moves each login and each other secret out of containerd's configuration, and returns those as a document.
 pub fn take_from_containerd(config: &mut Node) -> Option<Node> {

@@ -1,8 +1,8 @@
 //! The bootstrap commands that bootdata adds.
 
 use crate::document::Node;
-use crate::report::Origin;
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// Adds a call of `apiclient` that runs at every boot, and whose failure stops the boot.
 /// Returns false if the name is taken, or if the group is malformed.

@@ -10,8 +10,9 @@ use crate::base::near_miss;
 use crate::document::{Node, yaml};
 use crate::model::Via;
 use crate::plan::Plan;
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
 use crate::resolve::passthrough::{CLOUD_CONFIG, PassthroughConfig, Syntax};
+use crate::source::Origin;
 
 pub const TRUST: &str = "/etc/bootdata/trust.pem";
 const TRUST_SCRIPT: &str = "/etc/bootdata/install-cas.sh";

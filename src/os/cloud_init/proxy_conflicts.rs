@@ -4,8 +4,9 @@ use crate::base::pattern;
 use crate::document::Node;
 use crate::os::{passthrough, scripts};
 use crate::plan::proxy::PlannedProxy;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
+use crate::source::Origin;
 
 pub fn check(user_config: &PassthroughConfig, proxy: &PlannedProxy<'_>, findings: &mut Findings) {
     // The faults of these documents are reported when they are written.

@@ -12,8 +12,9 @@ use crate::plan::Plan;
 use crate::plan::proxy::{Cluster, PlannedProxy};
 use crate::plan::routing::{Hop, Route};
 use crate::plan::soci::Bypassed;
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
+use crate::source::Origin;
 
 pub const HOSTS_FOLDER: &str = "/etc/containerd/certs.d";
 /// The keys that the script on the node merges into its own configuration.

@@ -10,9 +10,10 @@ use crate::document::{Node, Value};
 use crate::model::{Version, v};
 use crate::plan::Plan;
 use crate::plan::proxy::Cluster;
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 use crate::secret::Text;
+use crate::source::Origin;
 
 pub const CONFIG: &str = "/etc/containerd/config.toml";
 pub const TRUST_FOLDER: &str = "/etc/ssl/certs";

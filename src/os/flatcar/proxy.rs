@@ -6,7 +6,8 @@ use crate::document::Node;
 use crate::os::pulls::node_files::data_url;
 use crate::os::{passthrough, scripts, systemd};
 use crate::plan::proxy::PlannedProxy;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 /// Those that pull images, join the cluster or fetch updates.
 const SERVICES: [&str; 4] = ["containerd.service", "kubelet.service", "docker.service", "update-engine.service"];

@@ -4,8 +4,8 @@ use super::files::Files;
 use crate::base::pattern;
 use crate::document::Node;
 use crate::os::systemd::UNIT_FOLDER;
-use crate::report::Origin;
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// `defaults` are tables of variables that lie beneath all others, and `unit_files` the environment files that the
 /// service's own unit names.

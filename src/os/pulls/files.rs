@@ -9,8 +9,9 @@ use crate::base::limits::TOKENS;
 use crate::base::read_file;
 use crate::document::Node;
 use crate::document::toml::read::{Literal, count_tokens, parse};
-use crate::report::{Findings, Origin, SourceFile};
+use crate::report::Findings;
 use crate::secret::Text;
+use crate::source::{Origin, SourceFile};
 
 pub trait Files {
     /// A text, or the data of a file that bootdata is about to write.

@@ -13,7 +13,7 @@ use crate::document::Node;
 use crate::model::Proxy;
 use crate::model::registry::ecr::{self, Pattern};
 use crate::model::registry::{Image, Login, WILDCARD, api_host};
-use crate::report::Origin;
+use crate::source::Origin;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Puller {

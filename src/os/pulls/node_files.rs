@@ -18,8 +18,9 @@ use crate::os::files::File;
 use crate::os::rancher::{self, REGISTRIES};
 use crate::os::systemd::UNIT_FOLDER;
 use crate::os::{flatcar, talos};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::passthrough::Syntax;
+use crate::source::Origin;
 
 const TRUST_FOLDERS: [&str; 4] = [
     flatcar::TRUST_FOLDER,

@@ -16,9 +16,10 @@ use crate::model::{Os, Version, v};
 use crate::plan::Plan;
 use crate::plan::proxy::Cluster;
 use crate::plan::routing::{ContactedHost, Hop, Route};
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 use crate::secret::Text;
+use crate::source::Origin;
 
 pub const REGISTRIES: &str = "registries.yaml";
 pub const NO_FALLBACK: &str = "disable-default-registry-endpoint";

@@ -12,7 +12,7 @@ use crate::os::containerd::pulls::config::tls_from_files;
 use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
 use crate::os::pulls::files::Files;
 use crate::os::pulls::{ApiRoot, Credential, Discarded};
-use crate::report::Origin;
+use crate::source::Origin;
 
 #[rustfmt::skip]
 const KEYS: [&str; 13] = [

@@ -15,10 +15,11 @@ use crate::model::{Version, v};
 use crate::plan::Plan;
 use crate::plan::proxy::{Cluster, in_lower_case};
 use crate::plan::routing::{Hop, Route};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::HostSettings;
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 use crate::secret::Text;
+use crate::source::Origin;
 
 const OVERRIDE_PATH: Version = v(1, 4, 0);
 const TRUSTED_ROOTS: Version = v(1, 8, 0);

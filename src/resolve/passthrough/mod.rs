@@ -8,8 +8,9 @@ use super::Resolver;
 use crate::document::toml::read::{Literal, parse};
 use crate::document::{Node, yaml};
 use crate::model::{Expr, ValueRole};
-use crate::report::{Code, Findings, Origin, SourceFile};
+use crate::report::{Code, Findings};
 use crate::secret::{Text, names_a_secret};
+use crate::source::{Origin, SourceFile};
 
 /// The first line of one.
 pub const CLOUD_CONFIG: &str = "#cloud-config";

@@ -1,11 +1,11 @@
 //! Finds the secrets in content whose keys bootdata does not know.
 
 use crate::document::{Node, Value};
-use crate::report::Origin;
 use crate::secret::{
     Text, holds_a_secret, holds_private_key, in_any_encoding, is_login_header, may_hold_login, names_a_secret,
     names_a_url, secret_arguments,
 };
+use crate::source::Origin;
 
 /// Marks what has a telling key or looks like a secret, except at the places in `public`.
 pub fn mark(node: &mut Node, key: &str, public: &[Origin]) {

@@ -11,9 +11,10 @@ use super::node::NodeSettings;
 use crate::document::Node;
 use crate::model::settings::lists::{CREDENTIALS, GROUP};
 use crate::model::{Os, Target, Version, Via};
-use crate::report::{Code, Findings, quote_key};
+use crate::report::{Code, Findings};
 use crate::resolve::FetchAtBoot;
 use crate::secret::Text;
+use crate::source::quote_key;
 
 /// Commands run in the order of their names, and the user's may need the settings.
 pub const COMMAND: &str = "000-bootdata-secrets";

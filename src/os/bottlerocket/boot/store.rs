@@ -7,8 +7,9 @@ use serde_json::json;
 use crate::document::Node;
 use crate::document::toml::write;
 use crate::model::source::{AwsAddress, Location, Source, StoreAddress};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::{FullyResolved, InlineSecrets};
+use crate::source::Origin;
 use crate::stores::{StoreId, StoreOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

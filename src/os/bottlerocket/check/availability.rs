@@ -3,7 +3,8 @@
 use crate::base::one_of;
 use crate::model::settings::{Entry, Setting};
 use crate::model::{Families, Target, Version};
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
+use crate::source::Origin;
 
 /// Reports at the topmost key that the target lacks, and returns whether to look beneath it.
 pub fn check(origin: &Origin, entry: &Entry, target: &Target, findings: &mut Findings) -> bool {

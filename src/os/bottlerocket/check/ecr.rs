@@ -9,7 +9,8 @@ use crate::model::settings::lists::{self, registry};
 use crate::model::{Families, Via};
 use crate::os::bottlerocket::containers;
 use crate::plan::node_role;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 /// The provider's settings on the node.
 struct Provider<'a> {

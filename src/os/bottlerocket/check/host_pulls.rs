@@ -7,7 +7,8 @@ use super::AcceptedSettings;
 use crate::model::registry::{PUBLIC_ECR, is_private_ecr};
 use crate::model::settings::lists::{self, CREDENTIALS};
 use crate::os::bottlerocket::containers::{self, POINT_AT_MIRROR};
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
+use crate::source::Origin;
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let mut pulls: IndexMap<&str, Origin> =

@@ -6,8 +6,9 @@ use crate::base::{near_miss, one_of};
 use crate::document::{Node, Value};
 use crate::model::settings::{self, Entry};
 use crate::model::{Target, Version};
-use crate::report::{Code, Findings, Severity, quote_key};
+use crate::report::{Code, Findings, Severity};
 use crate::secret::Text;
+use crate::source::quote_key;
 
 /// Habits from other systems, and what Bottlerocket has instead.
 const KEYS_OF_OTHER_SYSTEMS: [(&[&str], &str); 7] = [

@@ -7,7 +7,8 @@ use crate::model::registry::WILDCARD;
 use crate::model::settings::lists::{self, MIRRORS};
 use crate::os::bottlerocket::containers;
 use crate::plan::peers;
-use crate::report::{Code, Finding, Findings, Origin};
+use crate::report::{Code, Finding, Findings};
+use crate::source::Origin;
 
 /// Looks into the scripts of bootstrap containers, which cannot be run here.
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {

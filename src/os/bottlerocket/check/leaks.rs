@@ -10,7 +10,8 @@ use crate::model::settings::lists::{self, Lists};
 use crate::os::bottlerocket::upstreams::{self, BLOCK_ADDRESS, HOSTS};
 use crate::os::bottlerocket::{containers, pulls};
 use crate::plan::ecr_token::{MirrorHost, Provider};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     check_upstreams(accepted, findings);

@@ -4,8 +4,9 @@ use crate::base::near_miss;
 use crate::document::{Node, Value};
 use crate::model::settings::{Setting, Shape};
 use crate::model::{Target, Version};
-use crate::report::{Code, Findings, Origin, quote_key};
+use crate::report::{Code, Findings};
 use crate::secret::Text;
+use crate::source::{Origin, quote_key};
 
 struct Fault<'a> {
     node: &'a Node,

@@ -11,9 +11,10 @@ use crate::model::settings::lists::{self, Lists};
 use crate::os::bottlerocket::upstreams::{self, BLOCK_ADDRESS, COMMAND};
 use crate::os::bottlerocket::{commands, containers};
 use crate::plan::{Plan, advice, node_role};
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::Registries;
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// The settings besides mirrors and images that name a host which the node must reach.
 const URLS: [&str; 5] = [

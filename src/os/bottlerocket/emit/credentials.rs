@@ -9,9 +9,10 @@ use crate::model::Target;
 use crate::model::registry::{Host, Login, login_name};
 use crate::model::settings::lists::{self, Lists, logins_differ, registry};
 use crate::os::bottlerocket::containers;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::Registries;
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// The ECS agent never reads this; it only makes the OS's template close a brace.
 const ECS_FILLER: &str = "unused";

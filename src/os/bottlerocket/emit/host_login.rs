@@ -9,9 +9,10 @@ use crate::model::Target;
 use crate::model::registry::{PUBLIC_ECR, WILDCARD, is_private_ecr};
 use crate::model::settings::lists::{self, Lists, logins_differ};
 use crate::os::bottlerocket::containers;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::Registries;
 use crate::secret::Text;
+use crate::source::Origin;
 
 pub fn add_copies(
     credentials: &mut Vec<Node>,

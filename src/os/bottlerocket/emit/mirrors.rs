@@ -8,9 +8,10 @@ use crate::model::registry::{Endpoint, Host, Scheme, WILDCARD, api_host, is_priv
 use crate::model::settings::lists::{self, Lists, registry};
 use crate::os::bottlerocket::{containers, upstreams};
 use crate::plan::advice::BareMirrors;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::{PlainHttp, Registries};
 use crate::secret::Text;
+use crate::source::Origin;
 
 pub fn gather(mut mirrors: Vec<Node>, registries: &Registries, is_ecs: bool, findings: &mut Findings) -> Vec<Node> {
     let plain_http = PlainHttp::among(&registries.hosts);

@@ -13,8 +13,9 @@ use crate::document::Node;
 use crate::model::Target;
 use crate::model::settings::lists::{self, GROUP, registry};
 use crate::plan::Plan;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
 use crate::resolve::Registries;
+use crate::source::Origin;
 
 pub fn emit(plan: &Plan<'_>, mut settings: Node, boot_store: Option<&BootStore>, findings: &mut Findings) -> Node {
     add_registries(&mut settings, plan.registries, plan.target, findings);

@@ -6,8 +6,8 @@ use super::{DELIVERY, built_in};
 use crate::document::{Node, Value};
 use crate::model::settings::{self, rules};
 use crate::model::{Target, Via, v};
-use crate::report::Origin;
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// EKS and the Terraform EKS module add these. EKS does so only for a node group that names no AMI of its own.
 const ADDED_FOR_EKS: [&str; 4] = ["cluster-name", "api-server", "cluster-certificate", "cluster-dns-ip"];

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 pub use self::delivery::{Dropped, NodeClass};
 use crate::document::Node;
 use crate::model::{Target, Variant};
-use crate::report::{Origin, Place};
+use crate::source::{Origin, Place};
 
 /// The file names of values that are in no file.
 const DEFAULTS: &str = "<defaults>";

@@ -9,7 +9,7 @@ use crate::model::registry::Scheme;
 use crate::model::{Version, v};
 use crate::os::pulls::files::{self, Files};
 use crate::os::pulls::{ApiRoot, Discarded, Pem, Tls};
-use crate::report::Origin;
+use crate::source::Origin;
 
 /// A place in the file, and what completes the sentence "it is discarded, because …".
 type Fault = (Origin, String);

@@ -11,7 +11,7 @@ use crate::document::Node;
 use crate::model::registry::{Image, Scheme, WILDCARD, WILDCARD_FOLDER, folder_name, login_name, registry_of_folder};
 use crate::model::{Version, v};
 use crate::os::pulls::{ApiRoot, Credential, Discarded, Hop, Puller, Route, Tls};
-use crate::report::Origin;
+use crate::source::Origin;
 
 pub const NEWEST: Version = v(2, 3, 4);
 /// The newest of the first generation.

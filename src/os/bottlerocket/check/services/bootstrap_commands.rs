@@ -8,7 +8,8 @@ use crate::os::bottlerocket::apiclient::{self, Command};
 use crate::os::bottlerocket::boot;
 use crate::os::bottlerocket::check::{Context, late_mirrors, leaks};
 use crate::os::bottlerocket::node::NodeSettings;
-use crate::report::{Code, Finding, Findings, Origin, Severity};
+use crate::report::{Code, Finding, Findings, Severity};
+use crate::source::Origin;
 
 const STORE_PREFIXES: [&str; 4] = ["secretsmanager://", "ssm://", "s3://", "arn:"];
 const OTHER_PREFIXES: [&str; 3] = ["file://", "http://", "https://"];

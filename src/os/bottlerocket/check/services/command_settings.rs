@@ -7,9 +7,10 @@ use crate::model::settings::command_words::{decoded, from_base64, from_json, fro
 use crate::model::settings::lists;
 use crate::model::{Expr, ValueRole};
 use crate::os::bottlerocket::check::{datastore, keys};
-use crate::report::{Code, Findings, Origin, Severity};
+use crate::report::{Code, Findings, Severity};
 use crate::resolve::settings;
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// How the words of a command hold settings.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,8 @@ use crate::model::{Families, Version, v};
 use crate::os::bottlerocket::check::Context;
 use crate::os::bottlerocket::node::NodeSettings;
 use crate::os::bottlerocket::pulls::soci_switch;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 const SOCI_FOLDER: &str = "/var/lib/soci-snapshotter";
 /// What may be bound, on which variants and from which release. A final slash stands for all paths beneath.

@@ -14,7 +14,8 @@ mod yaml_types;
 use crate::document::Node;
 use crate::model::Families;
 use crate::os::bottlerocket::check::AcceptedSettings;
-use crate::report::{Code, Finding, Findings, Origin, Severity};
+use crate::report::{Code, Finding, Findings, Severity};
+use crate::source::Origin;
 
 /// The settings under `settings.kubernetes`.
 struct Kubelet<'a> {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::holes;
 use super::tags::{self, Action, Syntax, Tag};
+use super::{Extract, SourceFile};
 use crate::base::limits::VERSIONS;
-use crate::report::{Extract, SourceFile};
 
 /// A condition or a loop.
 struct Choice<'a> {

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use crate::base::near_miss;
-use crate::commands::pipeline::Job;
 use crate::load::template::variables::VariableSource;
+use crate::pipeline::Job;
 use crate::report::Code;
 
 /// A variable may serve only some groups, so it is unused only if all members are loaded and none uses it.

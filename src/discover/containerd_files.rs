@@ -9,7 +9,8 @@ use crate::os::containerd::HOSTS_FOLDER;
 use crate::os::containerd::pulls::Containerd;
 use crate::os::containerd::pulls::config::Config;
 use crate::os::pulls::files::OnDisk;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 const CONFIG_FOLDER: &str = "/etc/containerd";
 

@@ -10,9 +10,9 @@ use toml::de::{DeTable, DeValue};
 use super::{NODE_CLASS, holes};
 use crate::base::limits::TOKENS;
 use crate::base::{near_miss, pattern};
+use crate::discover::al2023::has_node_config;
+use crate::discover::is_mime;
 use crate::document::toml::read::count_tokens;
-use crate::ingest::al2023::has_node_config;
-use crate::ingest::is_mime;
 use crate::load::spec::keys::SPEC;
 use crate::model::settings::{self, Entry};
 

@@ -10,11 +10,12 @@ use hcl_edit::structure::{Body, Structure};
 use hcl_edit::template::Element;
 
 use super::surroundings::{Surroundings, Trail};
-use super::tags::Syntax;
 use super::{Finder, Reference, holes, recognise};
 use crate::base::limits::DEPTH;
 use crate::document::{Node, Table, Value};
-use crate::report::{Code, Extract, Origin, SourceFile};
+use crate::report::Code;
+use crate::source::tags::Syntax;
+use crate::source::{Extract, Origin, SourceFile};
 
 /// What a string of the tree is made from.
 enum Source<'a> {

@@ -5,10 +5,10 @@ use std::sync::{Arc, LazyLock};
 use regex_lite::Regex;
 
 use super::surroundings::Surroundings;
-use super::tags::Syntax;
 use super::{Finder, recognise};
 use crate::base::{line_spans, pattern};
-use crate::report::{Extract, Origin, SourceFile};
+use crate::source::tags::Syntax;
+use crate::source::{Extract, Origin, SourceFile};
 
 static OPENER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[^<])(<<(-?)[ \t]*(['"\\]?)([A-Za-z_][\w.-]*))"#));
 

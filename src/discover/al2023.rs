@@ -5,12 +5,13 @@ use std::sync::Arc;
 use mail_parser::MessageParser;
 
 use super::UserData;
-use super::find::holes;
 use crate::base::{base64, pattern};
 use crate::document::{Node, yaml};
 use crate::os::al2023::node_config;
 use crate::os::cloud_init::mime;
-use crate::report::{Code, Extract, Findings, Origin, Severity, SourceFile};
+use crate::report::{Code, Findings, Severity};
+use crate::source::holes;
+use crate::source::{Extract, Origin, SourceFile};
 
 /// Whether `text` has a NodeConfig in it, even one that nodeadm would not find.
 pub fn has_node_config(text: &str) -> bool {

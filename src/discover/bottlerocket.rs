@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::find::holes;
 use super::{Content, UserData};
 use crate::base::line_spans;
 use crate::deliver::{self, MODULE_TABLE, Payload};
@@ -14,9 +13,11 @@ use crate::model::{Expr, ValueRole, Via};
 use crate::os::bottlerocket::check::{CheckOptions, Context};
 use crate::os::bottlerocket::node::NodeSettings;
 use crate::os::bottlerocket::{self, boot};
-use crate::report::{Code, Findings, Origin, Severity, SourceFile};
+use crate::report::{Code, Findings, Severity};
 use crate::resolve::settings;
 use crate::secret::Text;
+use crate::source::holes;
+use crate::source::{Origin, SourceFile};
 
 /// Text that is parsed with this many bytes of another's header before it.
 struct AfterHeader(usize);

@@ -3,14 +3,16 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
-use super::find::{Found, Kind, holes};
+use super::find::{Found, Kind};
 use super::{Content, UserData, al2023, bottlerocket};
 use crate::base::{first_of, line_spans};
 use crate::document::toml::read::header_key;
 use crate::model::settings::home_of;
 use crate::model::{Os, Target};
 use crate::os::bottlerocket::check::CheckOptions;
-use crate::report::{Code, Finding, Findings, Origin, SourceFile};
+use crate::report::{Code, Finding, Findings};
+use crate::source::holes;
+use crate::source::{Origin, SourceFile};
 
 /// The findings on a table's header that are about the header itself, and not about what the table lacks.
 const ABOUT_HEADER: [Code; 10] = [

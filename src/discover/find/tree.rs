@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use super::surroundings::{self, NODE_CLASS, Surroundings, Trail};
-use super::tags::Syntax;
 use super::{Finder, holes, recognise};
 use crate::base::line_spans;
+use crate::discover::Content;
+use crate::discover::al2023::has_node_config;
 use crate::document::toml::read::top_level_keys;
 use crate::document::{Node, Value, yaml};
-use crate::ingest::Content;
-use crate::ingest::al2023::has_node_config;
 use crate::model::Os;
-use crate::report::{Code, Extract, Origin, Severity, SourceFile};
+use crate::report::{Code, Severity};
+use crate::source::tags::Syntax;
+use crate::source::{Extract, Origin, SourceFile};
 
 /// Calls `on_value` for `node` and all values in it, parents first.
 pub fn visit<'a>(node: &'a Node, trail: &mut Trail<'a>, on_value: &mut impl FnMut(&'a Node, &Trail<'a>)) {

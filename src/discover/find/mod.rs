@@ -4,13 +4,10 @@
 //! found however it is nested, such as TOML in an EC2NodeClass in a heredoc, and still knows its place in the file.
 
 mod hcl;
-pub mod holes;
 mod plan;
 pub mod recognise;
 mod shell;
 mod surroundings;
-mod tags;
-mod template;
 mod tree;
 
 use std::collections::HashSet;
@@ -23,12 +20,14 @@ use indexmap::map::Entry;
 pub use self::plan::is_plan;
 use self::surroundings::Trail;
 pub use self::surroundings::{NODE_CLASS, Surroundings};
-pub use self::tags::Syntax;
-use self::template::Template;
 use super::{Content, UserData};
 use crate::base::limits::{ENCODINGS, VERSION_BYTES, VERSIONS, in_mib};
 use crate::model::{Os, Target};
-use crate::report::{Code, Finding, Findings, Origin, Place, SourceFile};
+use crate::report::{Code, Finding, Findings};
+use crate::source::holes;
+pub use crate::source::tags::Syntax;
+use crate::source::versions::Template;
+use crate::source::{Origin, Place, SourceFile};
 
 const TEMPLATE_EXTENSIONS: [&str; 9] =
     ["tftpl", "tpl", "tmpl", "j2", "jinja", "jinja2", "gotmpl", "template", "envsubst"];

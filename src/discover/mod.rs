@@ -23,8 +23,9 @@ use crate::document::toml::read::top_level_keys;
 use crate::load::{Input, LoadOptions, Spec, spec};
 use crate::model::{Os, Target};
 use crate::os::bottlerocket::node::NodeClass;
-use crate::report::{Findings, Origin, SourceFile};
+use crate::report::Findings;
 use crate::resolve::passthrough::CLOUD_CONFIG;
+use crate::source::{Origin, SourceFile};
 
 pub enum Ingested {
     Spec(Spec),

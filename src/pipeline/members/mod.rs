@@ -9,13 +9,14 @@ use std::sync::Arc;
 
 use globset::Glob;
 
-use super::Options;
-use super::pipeline::Job;
+use super::Job;
 use crate::base::{choices, parallel};
 use crate::deliver::Rendering;
 use crate::load::{Input, fleet};
-use crate::report::{Code, Finding, Findings, Origin, Report};
+use crate::report::{Code, Finding, Findings, Report};
+use crate::request::Options;
 use crate::resolve::Sources;
+use crate::source::Origin;
 use crate::stores::StoreId;
 
 pub struct Member {

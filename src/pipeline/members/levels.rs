@@ -11,12 +11,13 @@ use super::overridden::{self, Cluster};
 use super::{Destination, InFleet, Member, selector};
 use crate::base::limits::MEMBERS;
 use crate::base::{Keyword, RealPath};
-use crate::commands::Options;
 use crate::document::Node;
 use crate::load::template::variables::{self, VariableSet, VariableSource, Variables};
 use crate::load::{Input, LoadOptions, fleet};
 use crate::model::{Encoding, Form, OUTPUT_EXTENSIONS, Os, Target, Via};
-use crate::report::{Allowance, Code, Finding, Findings, SourceFile};
+use crate::report::{Allowance, Code, Finding, Findings};
+use crate::request::Options;
+use crate::source::SourceFile;
 use crate::stores::StoreOptions;
 
 /// What `[fleet]`, a group or a cluster sets.

@@ -7,7 +7,8 @@ use serde_json::Value;
 use crate::base::limits::ENCODINGS;
 use crate::base::{base64, charset, one_of, pattern, read_bounded, reason};
 use crate::model::Via;
-use crate::report::{Code, Findings, Origin};
+use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 const GZIP: [u8; 2] = [0x1F, 0x8B];
 const OTHER_COMPRESSION: [(&[u8], &str); 4] =

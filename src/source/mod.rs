@@ -3,8 +3,11 @@
 mod embedding;
 mod excerpt;
 mod file;
+pub mod holes;
 mod key_path;
 mod mask;
+pub mod tags;
+pub mod versions;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -2,10 +2,12 @@
 //!
 //! Each stage goes on past errors, to report as many as it can. It returns nothing only if the next has nothing to work on.
 
+pub mod consumer;
+pub mod members;
+
 use std::task::Poll;
 
-use super::Options;
-use super::consumer::Consumer;
+use self::consumer::Consumer;
 use crate::base::parallel;
 use crate::deliver::{self, OutputOptions, Rendering};
 use crate::load::{Input, Spec, spec};
@@ -13,6 +15,7 @@ use crate::model::Form;
 use crate::os::{self, CheckedSpec, bottlerocket};
 use crate::plan::{Plan, advice};
 use crate::report::{Findings, Report};
+use crate::request::Options;
 use crate::resolve::{self, ReadLevel, ResolvedSpec, SourceReader, Sources, Stopped};
 
 /// One spec on its way through the stages.

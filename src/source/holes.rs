@@ -8,8 +8,8 @@ use std::sync::{Arc, LazyLock};
 use regex_lite::Regex;
 use toml_parser::lexer::{Token, TokenKind};
 
+use super::{Extract, SourceFile};
 use crate::base::{line_spans, pattern};
-use crate::report::{Extract, SourceFile};
 
 const PREFIX: &str = "bdhole";
 /// What follows the marker of a value that may have any type.

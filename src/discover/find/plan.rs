@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::Finder;
 use super::surroundings::Surroundings;
-use crate::ingest::unwrap;
+use crate::discover::unwrap;
 use crate::model::{Target, Via};
-use crate::report::{Code, Findings, Origin, SourceFile};
+use crate::report::{Code, Findings};
+use crate::source::{Origin, SourceFile};
 
 /// Each type of resource, with the paths of its values that may hold user data. `*` is each item of a list.
 const ATTRIBUTES: [(&str, &[&str]); 8] = [
