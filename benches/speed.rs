@@ -2,15 +2,13 @@
 //! Memory is measured with GNU time.
 #![allow(clippy::unwrap_used, clippy::print_stdout, dead_code)]
 
-#[path = "../tests/it/stub.rs"]
-mod stub;
-#[path = "../tests/it/support.rs"]
+#[path = "../tests/it/support/mod.rs"]
 mod support;
 
 use std::process::{ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
-use self::stub::Stub;
+use self::support::stub::Stub;
 use self::support::{Sandbox, ca};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_bootdata");

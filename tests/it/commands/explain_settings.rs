@@ -1,0 +1,95 @@
+//! The settings that a node ends up with: `explain --settings`, and `check --complete`.
+
+use serde_json::{Value, json};
+
+use crate::rules::bottlerocket::check;
+use crate::support::{CANARY, Sandbox, ca, encoded};
+
+const NODE_CLASS: &str = r#"kind: EC2NodeClass
+spec:
+  amiSelectorTerms: [{ alias: bottlerocket@v1.55.0 }]
+  instanceStorePolicy: RAID0
+  kubelet: { imageGCHighThresholdPercent: 90 }
+  userData: |
+    [settings.kubernetes]
+    cluster-dns-ip = "10.0.0.10"
+    registry-qps = 20
+    [settings.bootstrap-commands.pods]
+    commands = [["apiclient", "set", "kubernetes.max-pods=58"]]
+    mode = "always"
+"#;
+
+fn setting<'a>(explained: &'a Value, key: &str) -> &'a Value {
+    let settings = explained["nodes"][0]["settings"].as_array().unwrap();
+    settings
+        .iter()
+        .find(|it| it["key"] == format!("settings.{key}"))
+        .unwrap_or_else(|| panic!("no {key} in {explained}"))
+}
+
+#[test]
+fn each_setting_has_its_origin() {
+    let sandbox = Sandbox::new().file("class.yaml", NODE_CLASS);
+    let explained = sandbox.run("explain --settings class.yaml --format json").ok().json();
+    for (key, value, from) in [
+        ("kubernetes.cluster-domain", json!("cluster.local"), "default"),
+        ("bootstrap-commands.000-mount-instance-storage.mode", json!("always"), "delivery"),
+        ("kubernetes.registry-qps", json!(20), "user-data"),
+        ("kubernetes.max-pods", json!(58), "bootstrap-command"),
+    ] {
+        assert_eq!((&setting(&explained, key)["value"], &setting(&explained, key)["from"]), (&value, &json!(from)));
+    }
+    sandbox
+        .run("explain --settings class.yaml")
+        .says("settings.kubernetes.registry-qps = 20  # class.yaml:9\n")
+        .says("settings.kubernetes.image-gc-high-threshold-percent = 90  # class.yaml:5\n")
+        .says("# dropped: settings.kubernetes.cluster-dns-ip (class.yaml:8)")
+        .says("Only the defaults that bootdata knows");
+}
+
+#[test]
+fn secrets_are_masked_and_those_fetched_at_boot_are_marked() {
+    let spec = format!(
+        "secrets = {{ deliver = 'boot', store = 'ssm:///prod/nodes?region=eu-west-1' }}\n\
+         registries.'r.example' = {{ username = 'u', password = '{CANARY}' }}"
+    );
+    let run = Sandbox::new().file("node.toml", spec).run("explain --settings node.toml");
+    let text = run.ok().stdout();
+    let line = text.lines().find(|line| line.starts_with("settings.container-registry.credentials")).unwrap();
+    assert!(line.contains("<redacted") && line.contains("fetched at boot"), "{line}");
+}
+
+#[test]
+fn a_default_counts_and_is_certain_only_in_complete_input() {
+    let short = "kubernetes = { shutdown-grace-period = '20s', standalone-mode = true }";
+    check("--variant aws-k8s-1.33", short).finds(&[]);
+    check("--variant aws-k8s-1.34", short).finds(&["warning[kubelet-refuses]"]);
+    check("", short).finds(&["warning[kubelet-refuses]"]);
+    check("--variant aws-k8s-1.34 --complete", short).finds(&["error[kubelet-refuses]"]);
+}
+
+#[test]
+fn complete_input_has_what_the_node_needs_to_join() {
+    let cluster = format!(
+        "kubernetes.api-server = 'https://k.example'\nkubernetes.cluster-certificate = '{}'",
+        encoded(ca().pem)
+    );
+    check("", &cluster).finds(&[]);
+    check("--complete", &cluster).finds(&["error[cannot-join]"]).says("cluster-name");
+    check("--complete", &format!("{cluster}\nkubernetes.cluster-name = 'prod'")).finds(&[]);
+    check("--complete --variant vmware-k8s-1.33", &cluster).says("bootstrap-token").says("cluster-dns-ip");
+    check("--complete --variant aws-ecs-2", "motd = 'a'").finds(&["warning[cannot-join]"]);
+    for via in ["eks-managed", "karpenter"] {
+        check(&format!("--complete --via {via}"), "motd = 'a'").finds(&[]);
+    }
+    assert_eq!(Sandbox::new().file("blank.toml", "").run("check blank.toml --complete").code, 1);
+}
+
+#[test]
+fn karpenter_keeps_the_memory_policy_and_drops_its_reservation() {
+    let memory = "kubernetes.memory-manager-policy = 'Static'\n\
+        kubernetes.memory-manager-reserved-memory.0 = { enabled = true, memory = '1Gi' }";
+    check("--via karpenter", memory)
+        .finds(&["warning[karpenter-drops]"])
+        .says("drops `memory-manager-reserved-memory`");
+}

@@ -1,0 +1,11 @@
+//! What one command does with its result: its flags, its output and its exit status.
+
+mod capi;
+mod diff;
+pub mod explain;
+mod explain_settings;
+pub mod fleet;
+mod import;
+#[cfg(feature = "ssm")]
+mod publish;
+mod terraform;

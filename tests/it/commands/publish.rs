@@ -1,0 +1,107 @@
+//! `publish` against a store that throttles, or that another run writes to at the same time.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Barrier, Mutex};
+
+use serde_json::{Value, json};
+
+use crate::render::boot::boot;
+use crate::support::stub::Stub;
+
+fn refusal(kind: &str) -> Option<(u16, String)> {
+    Some((400, json!({"__type": kind}).to_string()))
+}
+
+fn spec(store: &str, token: &str) -> String {
+    format!("{}registries.'h.example'.identity-token = '{token}'", boot(store))
+}
+
+#[test]
+fn writes_to_ssm_wait_for_its_rate() {
+    let writes = AtomicUsize::new(0);
+    let stub = Stub::start(move |request| match request.head.contains("putparameter") {
+        // Three writes pass, and then two are throttled.
+        true if writes.fetch_add(1, Ordering::SeqCst) % 5 >= 3 => refusal("ThrottlingException"),
+        true => Some((200, "{}".to_owned())),
+        false => refusal("ParameterNotFound"),
+    });
+    let names: Vec<String> = (0..20).map(|number| format!("s{number}")).collect();
+    let sandbox = names.iter().fold(stub.sandbox(), |it, name| it.file(name, spec(&format!("ssm://{name}"), "t")));
+    let run = sandbox.run(&format!("publish {} --timeout 120", names.join(" ")));
+    assert_eq!(run.ok().stderr.matches("was created").count(), 20);
+}
+
+#[test]
+fn of_two_owners_that_fill_an_empty_secret_at_once_one_is_refused() {
+    let (both_have_read, versions) = (Barrier::new(2), Mutex::new(Vec::<Value>::new()));
+    let stub = Stub::start(move |request| {
+        if request.head.contains("getsecretvalue") {
+            both_have_read.wait();
+            return refusal("ResourceNotFoundException");
+        }
+        if request.head.contains("putsecretvalue") {
+            let mut versions = versions.lock().unwrap();
+            if versions.contains(&request.body["ClientRequestToken"]) {
+                return refusal("ResourceExistsException");
+            }
+            versions.push(request.body["ClientRequestToken"].clone());
+        }
+        Some((200, json!({"ARN": "arn:aws:secretsmanager:us-east-1:111122223333:secret:a-AbCdEf"}).to_string()))
+    });
+    let sandbox = stub.sandbox().file("a", spec("secretsmanager://a", "a")).file("b", spec("secretsmanager://a", "b"));
+    let mut codes = std::thread::scope(|scope| {
+        let other = scope.spawn(|| sandbox.run("publish a").code);
+        [sandbox.run("publish b").code, other.join().unwrap()]
+    });
+    codes.sort_unstable();
+    assert_eq!(codes, [0, 1]);
+    assert_eq!(stub.requests().iter().filter(|request| request.head.contains("tagresource")).count(), 1);
+}
+
+/// One reply that serves every request to read the parameter that `put` has created.
+fn description_of(put: &Value) -> Option<(u16, String)> {
+    let arn = "arn:aws:ssm:us-east-1:111122223333:parameter/a";
+    let parameter = json!({ "Name": "a", "ARN": arn, "Type": "SecureString", "Value": put["Value"], "Version": 1 });
+    Some((200, json!({ "Parameter": parameter, "Parameters": [parameter], "TagList": put["Tags"] }).to_string()))
+}
+
+#[test]
+fn a_creation_whose_reply_is_lost_is_a_success() {
+    let stored = Mutex::new(None::<Value>);
+    let stub = Stub::start(move |request| {
+        let mut stored = stored.lock().unwrap();
+        let Some(put) = stored.clone() else {
+            if !request.head.contains("putparameter") {
+                return refusal("ParameterNotFound");
+            }
+            *stored = Some(request.body.clone());
+            return Some((504, String::new()));
+        };
+        if request.head.contains("putparameter") {
+            return refusal("ParameterAlreadyExists");
+        }
+        description_of(&put)
+    });
+    stub.sandbox().file("a", spec("ssm://a", "t")).run("publish a").ok().says("was created");
+    assert_eq!(stub.requests().iter().filter(|request| request.head.contains("putparameter")).count(), 2);
+}
+
+#[test]
+fn an_update_whose_replies_are_all_lost_is_a_success() {
+    let stored = Mutex::new(None::<Value>);
+    let stub = Stub::start(move |request| {
+        let mut stored = stored.lock().unwrap();
+        if request.head.contains("putparameter") {
+            let Some(put) = stored.as_mut() else {
+                *stored = Some(request.body.clone());
+                return Some((200, "{}".to_owned()));
+            };
+            put["Value"] = request.body["Value"].clone();
+            return Some((504, String::new()));
+        }
+        stored.as_ref().map_or(refusal("ParameterNotFound"), description_of)
+    });
+    let sandbox = stub.sandbox().file("a", spec("ssm://a", "first"));
+    sandbox.run("publish a").ok();
+    sandbox.file("a", spec("ssm://a", "second")).run("publish a").ok().says("has a new version");
+}

@@ -1,0 +1,72 @@
+//! `check` on what `terraform show -json` prints of a plan.
+
+use serde_json::{Value, json};
+
+use crate::discover::host_files::faults;
+use crate::support::{CANARY, Run, Sandbox, encoded};
+
+const FAULTY: &str = "[settings.kubernetes]\nmaxPods = 58\n";
+
+fn check(kind: &str, change: &Value, flags: &str) -> Run {
+    let resource = json!({ "address": format!("module.nodes.{kind}.a"), "type": kind, "change": change });
+    let plan = json!({ "format_version": "1.2", "planned_values": {}, "resource_changes": [resource] });
+    Sandbox::new().file("plan.json", plan.to_string()).run(&format!("check plan.json {flags}"))
+}
+
+#[test]
+fn a_finding_names_the_address_of_each_type_of_resource() {
+    let class = json!({ "kind": "EC2NodeClass", "spec": { "userData": FAULTY } });
+    for (kind, after) in [
+        ("aws_launch_template", json!({ "user_data": encoded(FAULTY) })),
+        ("aws_instance", json!({ "user_data": FAULTY })),
+        ("aws_launch_configuration", json!({ "user_data_base64": encoded(FAULTY) })),
+        ("aws_spot_instance_request", json!({ "user_data": FAULTY })),
+        (
+            "aws_spot_fleet_request",
+            json!({ "launch_specification": [{ "user_data": "#!/bin/sh" }, { "user_data": FAULTY }] }),
+        ),
+        ("kubernetes_manifest", json!({ "manifest": class, "object": class })),
+        ("kubectl_manifest", json!({ "yaml_body": class.to_string() })),
+        ("helm_release", json!({ "values": ["a: 1", json!({ "nodes": { "extra": FAULTY } }).to_string()] })),
+    ] {
+        let run = check(kind, &json!({ "after": after }), "--format json");
+        let [fault] = &faults(&run)[..] else { panic!("{kind}: {}", run.stdout()) };
+        assert!(fault["message"].as_str().unwrap().ends_with(&format!("is not a setting (in module.nodes.{kind}.a)")));
+        assert_eq!(run.json()["documents"][0]["kind"], "terraform-plan");
+    }
+}
+
+#[test]
+fn an_unknown_value_is_not_checked_and_not_called_clean() {
+    for (kind, change) in [
+        ("aws_launch_template", json!({ "after": {}, "after_unknown": { "user_data": true } })),
+        ("aws_launch_configuration", json!({ "after": { "user_data": "0a".repeat(20) } })),
+        ("helm_release", json!({ "after": {}, "after_unknown": { "values": true } })),
+    ] {
+        check(kind, &change, "").ok().finds(&["note[not-checked]"]).says(kind).says("1 document could not be checked");
+        assert_eq!(check(kind, &change, "--format json").json()["documents"][0]["checked"], false);
+    }
+    let unset =
+        json!({ "after": { "user_data": "[settings]\nmotd = 'a'" }, "after_unknown": { "user_data_base64": true } });
+    check("aws_instance", &unset, "").ok().finds(&[]);
+    check("aws_instance", &json!({ "after": null }), "").finds(&["error[no-user-data]"]);
+}
+
+#[test]
+fn a_sensitive_value_is_never_quoted() {
+    let text = format!(
+        "[settings.kubernetes]\n{CANARY} = 1\nmax-pods = '{CANARY}'\nnode-labels.{CANARY}.a = 'b'\n\
+         [settings.host-containers.a]\nenabled = true\nsource = '{CANARY}'\n[{CANARY}]\n"
+    );
+    let change = json!({ "after": { "user_data": encoded(text) }, "after_sensitive": { "user_data": true } });
+    for format in ["text", "json", "sarif", "github"] {
+        // The sandbox fails any run that prints the canary.
+        check("aws_launch_template", &change, &format!("--format {format}")).says("wrong-type");
+    }
+}
+
+#[test]
+fn base64_twice_is_found() {
+    let change = json!({ "after": { "user_data": encoded(encoded("[settings]\nmotd = 'a'\n")) } });
+    check("aws_launch_template", &change, "").finds(&["error[encoding]"]);
+}

@@ -1,0 +1,322 @@
+//! The module, applied by Terraform and by OpenTofu, with its secrets in moto.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use super::image::Image;
+use super::moto::{call, create, sandbox};
+use super::registries::Registries;
+use super::{provided, tool};
+use crate::render::boot::boot;
+use crate::render::node_role::ECR;
+use crate::support::{CANARY, Sandbox, in_repository, settings_of};
+
+const PROGRAMS: [&str; 2] = ["terraform", "tofu"];
+
+struct Root {
+    sandbox: Sandbox,
+    program: &'static str,
+}
+
+impl Root {
+    /// `arguments` go to the module; its user data goes into a resource, as into a launch template.
+    fn new(program: &'static str, sandbox: Sandbox, arguments: &str) -> Self {
+        let main = format!(
+            "module \"node\" {{\nsource = \"./module\"\n{arguments}\n}}\nresource \"terraform_data\" \"template\" {{ \
+             triggers_replace = module.node.user_data_base64 }}\noutput \"user_data\" {{\nvalue = \
+             module.node.user_data\nsensitive = true\n}}\noutput \"policy\" {{ value = module.node.iam_policy }}"
+        );
+        let sandbox = sandbox.file("main.tf", main);
+        std::os::unix::fs::symlink(in_repository("terraform"), sandbox.path("module")).unwrap();
+        Self::initialised(program, sandbox)
+    }
+
+    fn initialised(program: &'static str, sandbox: Sandbox) -> Self {
+        let binaries = Path::new(env!("CARGO_BIN_EXE_bootdata")).parent().unwrap().display().to_string();
+        let sandbox = sandbox
+            .env("PATH", &binaries)
+            .env("CHECKPOINT_DISABLE", "1")
+            .env("TF_CLI_CONFIG_FILE", &provided("BOOTDATA_TEST_TFRC"));
+        let root = Self { sandbox, program };
+        root.run("init", 0);
+        root
+    }
+
+    /// All that it prints, with the line wrapping undone.
+    #[track_caller]
+    fn run(&self, line: &str, expected_code: i32) -> String {
+        let (command, rest) = line.split_once(' ').unwrap_or((line, ""));
+        let output = self
+            .sandbox
+            .command(&tool(self.program))
+            .args([command, "-no-color"])
+            .args(rest.split_whitespace())
+            .output()
+            .unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(output.status.code(), Some(expected_code), "{} {line}: {text}", self.program);
+        if command == "output" { text } else { text.split_whitespace().collect::<Vec<_>>().join(" ") }
+    }
+}
+
+fn rotate(name: &str) {
+    call(
+        "us-east-1",
+        "secretsmanager.PutSecretValue",
+        &json!({"SecretId": name, "SecretString": format!("u:{CANARY}-rotated")}),
+    );
+}
+
+#[test]
+#[ignore = "needs terraform, tofu and moto"]
+fn inline_secrets_need_leave_and_a_second_plan_has_no_change() {
+    for program in PROGRAMS {
+        let name = format!("inline/{program}");
+        create(&name, &format!("u:{CANARY}"));
+        let arguments = format!(
+            "via = \"ec2\"\nmirrors = {{ \"docker.io\" = [\"h.example/hub\"] }}\nregistries = {{ \"h.example\" = {{ \
+             login = \"secretsmanager://{name}\" }} }}\nsettings = {{ kubernetes = {{ max-pods = 58, node-labels = {{ \
+             \"a.b/c\" = \"d\" }} }} }}"
+        );
+        assert!(Root::new(program, sandbox(), &arguments).run("plan", 1).contains("secret-in-state"));
+
+        let root = Root::new(program, sandbox(), &format!("{arguments}\nallow_secrets_in_state = true"));
+        let applied = root.run("apply -auto-approve", 0);
+        assert!(
+            applied.contains("(sensitive value)") && !applied.contains(CANARY) && !applied.contains("Warning"),
+            "{applied}"
+        );
+        let settings = settings_of(&root.run("output -raw user_data", 0));
+        assert_eq!(
+            settings["container-registry"]["credentials"],
+            json!([{"registry": "h.example", "username": "u", "password": CANARY}])
+        );
+        assert_eq!(settings["kubernetes"], json!({"max-pods": 58, "node-labels": {"a.b/c": "d"}}));
+        root.run("plan -detailed-exitcode", 0);
+        rotate(&name);
+        root.run("plan -detailed-exitcode", 2);
+    }
+}
+
+#[test]
+#[ignore = "needs terraform, tofu and moto"]
+fn in_boot_mode_no_secret_reaches_state_or_plan_and_a_rotation_changes_nothing() {
+    for program in PROGRAMS {
+        let name = format!("boot/{program}");
+        create(&name, &format!("u:{CANARY}"));
+        let spec = boot(&format!("secretsmanager://{name}-settings"))
+            + &format!("registries.\"h.example\".login = \"secretsmanager://{name}\"");
+        let root = Root::new(program, sandbox().file("node.toml", spec), "via = \"ec2\"\nspec = \"node.toml\"");
+        root.sandbox.run("publish node.toml").ok();
+        root.run("plan -out=plan", 0);
+        root.run("apply plan", 0);
+        for kept in [root.run("show -json plan", 0), root.sandbox.read("terraform.tfstate")] {
+            assert!(kept.contains("apiclient") && !kept.contains(CANARY) && !kept.contains("credentials"));
+        }
+        assert!(root.run("output -raw policy", 0).contains("secretsmanager:GetSecretValue"));
+        rotate(&name);
+        root.sandbox.run("publish node.toml").ok().says("has a new version");
+        root.run("plan -detailed-exitcode", 0);
+    }
+}
+
+#[test]
+#[ignore = "needs terraform and tofu"]
+fn the_route_is_asked_for_and_findings_are_shown() {
+    for program in PROGRAMS {
+        let plan = |arguments: &str, code| Root::new(program, Sandbox::new(), arguments).run("plan", code);
+        assert!(plan("via = \"ssh\"", 1).contains("Use ec2, eks-managed"));
+        assert!(plan("via = \"ec2\"\nregistries = { a = { logn = \"x\" } }", 1).contains("A host takes only"));
+        let warned = plan("via = \"karpenter\"\nsettings = sensitive({ kubernetes = { cluster-name = \"a\" } })", 0);
+        assert!(
+            warned.contains("Check block assertion failed")
+                && warned.contains("cluster-name: warning[karpenter-drops]"),
+            "{warned}"
+        );
+        assert!(
+            plan("via = \"ec2\"\nsettings = { kubernetes = { maxPods = 1 } }", 1).contains("did you mean `max-pods`?")
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs terraform"]
+fn the_karpenter_example_gives_a_node_class_that_passes_check() {
+    let example = std::fs::read_to_string(in_repository("terraform/examples/karpenter/main.tf")).unwrap();
+    let root = Root::initialised(
+        "terraform",
+        Sandbox::new().file("main.tf", example.replace("../..", &in_repository("terraform"))),
+    );
+    root.run("apply -auto-approve", 0);
+    root.sandbox
+        .run_with(&["check", "-", "--strict"], root.run("output -raw node_class", 0).as_bytes())
+        .ok()
+        .says("unwrapped the `userData`");
+}
+
+#[test]
+#[ignore = "needs terraform"]
+fn every_typed_variable_reaches_the_spec() {
+    let arguments = r#"
+        via = "ec2"
+        allow_secrets_in_state = true
+        allow = ["plain-http-login"]
+        mirrors = { "quay.io" = ["h.example:5000"] }
+        host_login = { "quay.io" = true }
+        trust = { corp = "ca.pem" }
+        registries = {
+          "h.example:5000" = { plain_http = true, username = "u", password_from = "env://S" }
+          "ghcr.io" = { identity_token_from = "env://S" }
+        }
+    "#;
+    let root = Root::new("terraform", Sandbox::new().env("S", "s").file("ca.pem", crate::support::ca().pem), arguments);
+    assert!(!root.run("apply -auto-approve", 0).contains("Warning"));
+    let run = root.sandbox.run_with(&["render", "-"], root.run("output -raw user_data", 0).as_bytes());
+    assert_eq!(run.logins(), ["ghcr.io token s", "h.example:5000 u:s", "quay.io u:s"]);
+    assert_eq!(
+        (run.mirrors()[1].as_str(), &run.settings()["pki"]["corp"]["trusted"]),
+        ("quay.io http://h.example:5000/v2", &json!(true))
+    );
+}
+
+#[test]
+#[ignore = "needs terraform"]
+fn the_module_serves_another_os() {
+    let arguments = r#"
+        via = "ec2"
+        os = "k3s"
+        form = "mime"
+        fallback = false
+        mirror_fallback = { "quay.io" = true }
+        pause_image = "h.example/pause:1"
+        mirrors = { "*" = ["h.example"] }
+        registries = { "h.example" = { skip_verify = true } }
+        settings = { node-name = "a" }
+    "#;
+    let root = Root::new("terraform", Sandbox::new(), arguments);
+    assert!(!root.run("apply -auto-approve", 0).contains("Warning"));
+    let text = root.run("output -raw user_data", 0);
+    for part in ["MIME-Version", "endpoint: true", "- https://quay.io", "pause:1", "verify: true", "node-name: a"] {
+        assert!(text.contains(part), "{part}: {text}");
+    }
+}
+
+#[test]
+#[ignore = "needs Terraform, OpenTofu and moto"]
+fn a_plan_needs_the_published_document_and_shows_a_readable_change() {
+    for program in PROGRAMS {
+        let spec = boot(&format!("secretsmanager://verified/{program}"))
+            + &format!(
+                "registries.'h.example' = {{ username = 'u', password = '{CANARY}' }}\nsettings.motd = '{{{{ motd }}}}'"
+            );
+        let sandbox = sandbox().file("node.toml.tera", spec).file("v.yaml", "motd: first");
+        let sandbox = sandbox.file("review.tf", "output \"review\" { value = module.node.review }");
+        let arguments = "via = \"ec2\"\nspec = \"node.toml.tera\"\nvars_files = [\"v.yaml\"]\nverify_published = true";
+        let root = Root::new(program, sandbox, arguments);
+        assert!(root.run("plan", 1).contains("error[not-published]"));
+        root.sandbox.run("publish node.toml.tera --vars v.yaml").ok();
+        root.run("apply -auto-approve", 0);
+        assert!(!root.sandbox.read("terraform.tfstate").contains(CANARY));
+        std::fs::write(root.sandbox.path("v.yaml"), "motd: second").unwrap();
+        assert!(root.run("plan", 0).contains("- motd = \"first\" + motd = \"second\""));
+    }
+}
+
+/// The EKS module gives `cloudinit_pre_nodeadm` to this data source, with this boundary.
+const AS_THE_EKS_MODULE_DOES: &str = r#"
+data "cloudinit_config" "node" {
+  base64_encode = false
+  gzip          = false
+  boundary      = "MIMEBOUNDARY"
+  dynamic "part" {
+    for_each = module.node.parts
+    content {
+      content      = part.value.content
+      content_type = part.value.content_type
+      filename     = part.value.filename
+    }
+  }
+}
+output "message" {
+  value     = data.cloudinit_config.node.rendered
+  sensitive = true
+}
+"#;
+
+#[test]
+#[ignore = "needs terraform and cloud-init"]
+fn the_parts_for_al2023_make_a_message_that_cloud_init_reads() {
+    let arguments = format!(
+        "via = \"eks-managed\"\nos = \"al2023\"\nmirrors = {{ \"quay.io\" = [\"{ECR}/quay\"] }}\n\
+         registries = {{ \"{ECR}\" = {{ node_role = true }} }}\nsettings = {{ cloud-init = {{ from = \"a.sh\" }} }}"
+    );
+    let sandbox = Sandbox::new().file("eks.tf", AS_THE_EKS_MODULE_DOES);
+    let root = Root::new("terraform", sandbox.file("a.sh", "#!/bin/sh\necho grüße > /etc/greeting\n"), &arguments);
+    assert!(!root.run("apply -auto-approve", 0).contains("Warning"));
+    let message = root.run("output -raw message", 0);
+    root.sandbox.run_with(&["check", "-", "--strict"], message.as_bytes()).ok();
+    let node = Image::new(&Registries::new()).boot(message.as_bytes());
+    assert_eq!(node.read("/etc/greeting"), "grüße\n");
+    assert!(node.read("/etc/containerd/certs.d/quay.io/hosts.toml").contains(ECR));
+    assert!(node.read("/etc/bootdata/credential-providers.yaml").contains("- quay.io"));
+}
+
+#[test]
+#[ignore = "needs terraform and tofu"]
+fn a_sensitive_variable_stays_sensitive_in_the_review() {
+    for program in PROGRAMS {
+        let with = |argument: &str, output: &str| {
+            let main = format!(
+                "variable \"a\" {{\ndefault = \"{CANARY}\"\nsensitive = true\n}}\n\
+                 output \"review\" {{\nvalue = module.node.review\n{output}\n}}"
+            );
+            let sandbox =
+                sandbox().file("more.tf", main).file("t.tera", "settings.motd = '{{ a | default(value=1) }}'");
+            Root::new(program, sandbox, &format!("via = \"ec2\"\nspec = \"t.tera\"\n{argument}"))
+        };
+        for argument in ["vars = { a = var.a }", "settings = { kernel = { sysctl = { \"a.b\" = var.a } } }"] {
+            let refused = with(argument, "").run("plan", 1);
+            assert!(refused.contains("Output refers to sensitive values") && !refused.contains(CANARY), "{refused}");
+            assert!(!with(argument, "sensitive = true").run("apply -auto-approve", 0).contains(CANARY));
+        }
+        assert!(with("vars = { a = \"public\" }", "").run("plan", 0).contains("motd = \"public\""));
+    }
+}
+
+#[test]
+#[ignore = "needs terraform and tofu"]
+fn the_proxy_is_a_variable_and_its_login_needs_consent() {
+    let arguments = |more: &str| {
+        format!(
+            "via = \"vmware\"\nmirrors = {{ \"a.io\" = [\"near.example\"], \"b.io\" = [\"far.example\"] }}\n\
+             registries = {{ \"far.example\" = {{ proxy = true }} }}\n\
+             proxy = {{ url = \"http://proxy.example\", no_proxy = [\".corp.example\"], {more} }}"
+        )
+    };
+    let output = "output \"text\" {\nvalue = module.node.review\n}";
+    for program in PROGRAMS {
+        let root =
+            |arguments: &str| Root::new(program, sandbox().env("PASSWORD", "p@ss").file("more.tf", output), arguments);
+        let login = arguments("username = \"node\", password_from = \"env://PASSWORD\"");
+        assert!(root(&login).run("plan", 1).contains("secret-in-state"));
+        assert!(root(&arguments("noproxy = []")).run("plan", 1).contains("The proxy takes only"));
+        let plan = root(&format!("{login}\nallow_secrets_in_state = true")).run("plan", 0);
+        assert!(plan.contains(r#"no-proxy = [".corp.example", "near.example"]"#) && !plan.contains("p%40ss"), "{plan}");
+    }
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn a_published_document_that_lacks_a_login_of_the_plan_is_not_verified() {
+    let spec = boot("secretsmanager://verified/hosts") + "registries.'{{ host }}'.identity-token = 't'";
+    let sandbox = sandbox().file("node.toml.tera", spec);
+    sandbox.run("publish node.toml.tera --var host=a.example").ok();
+    let verify = |host: &str| {
+        let vars = serde_json::json!({ "host": host }).to_string();
+        let query = serde_json::json!({ "spec": "node.toml.tera", "vars": vars, "verify_published": "true" });
+        sandbox.run_with(&["terraform"], query.to_string().as_bytes())
+    };
+    verify("a.example").ok();
+    verify("b.example").fails(1).says("error[not-published]").says("no login for `b.example`");
+}
