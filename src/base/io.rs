@@ -37,3 +37,14 @@ pub fn reason(error: &io::Error) -> String {
     let text = error.to_string();
     text.split_once(" (os error").map_or(text.clone(), |(of_system, _)| of_system.to_lowercase())
 }
+
+/// An error and all that caused it. An `io::Error` does not give the error that it wraps as its source.
+#[cfg(any(feature = "probe", feature = "vault"))]
+pub fn causes<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error), |error| match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+        Some(wrapped) => Some(wrapped),
+        None => error.source(),
+    })
+}

@@ -16,6 +16,8 @@ mod real_path;
 mod suggest;
 
 pub use self::host_system::{CachedSystem, HostSystem, LocalSystem, ReadError};
+#[cfg(any(feature = "probe", feature = "vault"))]
+pub use self::io::causes;
 pub use self::io::{read_bounded, read_file, reason, too_large};
 pub use self::keyword::Keyword;
 pub use self::lines::line_spans;

@@ -1,31 +1,25 @@
 //! Spreads work that needs only the processor over all cores.
 
-use std::sync::{Mutex, PoisonError};
-use std::thread;
+use std::sync::LazyLock;
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// Parsers recurse, and the limits on nesting are set for a stack of this size.
 pub const STACK_AS_MAIN_THREADS: usize = 8 << 20;
-/// Fewer items than this are not worth a thread.
-const ITEMS_PER_THREAD: usize = 8;
+/// Fewer items than this are not worth starting the threads.
+const FEWEST_ITEMS: usize = 16;
+
+/// It is not rayon's global pool, which belongs to the program that uses this library.
+static POOL: LazyLock<Option<ThreadPool>> =
+    LazyLock::new(|| ThreadPoolBuilder::new().stack_size(STACK_AS_MAIN_THREADS).build().ok());
 
 /// Returns the results in the order of the items.
-pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
-    if items.len() < 2 * ITEMS_PER_THREAD {
-        return items.into_iter().map(work).collect();
+pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync + Send) -> Vec<R> {
+    if items.len() >= FEWEST_ITEMS
+        && let Some(pool) = &*POOL
+    {
+        return pool.install(|| items.into_par_iter().map(work).collect());
     }
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(items.len() / ITEMS_PER_THREAD);
-    let queue = Mutex::new(items.into_iter().enumerate());
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let drain = || std::iter::from_fn(next).map(|(index, item)| (index, work(item))).collect::<Vec<_>>();
-    let mut results = thread::scope(|scope| {
-        let spawn = |_| thread::Builder::new().stack_size(STACK_AS_MAIN_THREADS).spawn_scoped(scope, drain).ok();
-        let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
-        let mut results = drain();
-        for helper in helpers {
-            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
+    items.into_iter().map(work).collect()
 }

@@ -23,7 +23,7 @@ impl Consumer for ClusterApi {
         check_for_tinkerbell(rendering, findings);
         if rendering.via != Via::Vmware {
             check_encoding(rendering, findings);
-        } else if rendering.encoding.gzip && rendering.os != Os::Bottlerocket && rendering.form != Form::Tree {
+        } else if rendering.encoding.has_gzip() && rendering.os != Os::Bottlerocket && rendering.form != Form::Tree {
             // This provider adds base64 and always names that as the encoding. Only Bottlerocket recognises gzip by itself.
             let message = format!("the vSphere provider does not tell `{}` that the data is gzip", rendering.os.word());
             findings.add(Code::Encoding, &rendering.origin, message).hint("leave it uncompressed");
@@ -35,7 +35,7 @@ impl Consumer for ClusterApi {
 fn check_for_tinkerbell(rendering: &Rendering, findings: &mut Findings) {
     let OsDocuments::Bottlerocket(settings) = &rendering.documents else { return };
     let Some(id) = settings.at("kubernetes.provider-id").filter(|id| id.expose() == Some(PROVIDER_ID)) else { return };
-    if rendering.encoding.gzip {
+    if rendering.encoding.has_gzip() {
         let message = format!("Tinkerbell cannot replace `{PROVIDER_ID}` in gzip, so the Machine never finds its Node");
         findings.add(Code::Encoding, &id.origin, message).hint("leave it uncompressed");
     }

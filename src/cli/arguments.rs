@@ -25,33 +25,33 @@ pub struct Cli {
 pub enum Command {
     /// Write user data from a spec
     #[command(after_help = examples::RENDER)]
-    Render(Render),
+    Render(RenderArguments),
     /// Report what the node would refuse or misread; reads no secret and uses no network
     #[command(mut_args = hide_stores)]
     #[command(after_help = examples::CHECK)]
-    Check(Check),
+    Check(CheckArguments),
     /// Show what changes for the nodes, and whether they are replaced; reads no secret store
     #[command(
         override_usage = "bootdata diff [OPTIONS] <OLD> <NEW>\n       bootdata diff [OPTIONS] --base <REV> <PATH>"
     )]
     #[command(mut_args = hide_stores, mut_arg("format", |flag| flag.help("How the result is written: text, json or markdown").hide_possible_values(true)))]
     #[command(after_help = examples::DIFF)]
-    Diff(Diff),
+    Diff(DiffArguments),
     /// Show where each pull goes and who is offered which login; reads no secret and uses no network
     #[command(override_usage = "bootdata explain [OPTIONS] <SPEC> [IMAGE]...\n       \
                                 bootdata explain [OPTIONS] <--hosts-dir <DIR>|--containerd-config <FILE>> [IMAGE]...")]
     #[command(mut_args = hide_stores)]
     #[command(after_help = examples::EXPLAIN)]
-    Explain(Explain),
+    Explain(ExplainArguments),
     /// Connect to the mirrors, with only the CAs and the logins that the node will have
     #[command(after_help = examples::PROBE)]
-    Probe(Probe),
+    Probe(ProbeArguments),
     /// Turn another tool's registry configuration into a spec
     #[command(after_help = examples::IMPORT)]
-    Import(Import),
+    Import(ImportArguments),
     /// Store the secret settings that nodes fetch at boot, and print the IAM policy that they need
     #[command(after_help = examples::PUBLISH)]
-    Publish(Publish),
+    Publish(PublishArguments),
     /// Answer a query of Terraform's `external` data source, read from standard input
     #[command(after_help = examples::TERRAFORM)]
     Terraform,
@@ -85,7 +85,7 @@ pub enum Command {
     Man,
     /// Print a generated page of the docs
     #[command(hide = true)]
-    Reference { page: Page },
+    Reference { page: ReferencePage },
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -100,7 +100,7 @@ pub enum SchemaKind {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Page {
+pub enum ReferencePage {
     Codes,
     Settings,
     #[cfg(feature = "controller")]
@@ -108,7 +108,7 @@ pub enum Page {
 }
 
 #[derive(Args)]
-pub struct Check {
+pub struct CheckArguments {
     /// Folders to search, specs, user data, or files that hold user data; `-` is standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
@@ -126,7 +126,7 @@ pub struct Check {
 }
 
 #[derive(Args)]
-pub struct Render {
+pub struct RenderArguments {
     /// The spec, several with --out-dir, or a fleet; `-` is standard input
     #[arg(required = true, value_name = "SPEC")]
     pub specs: Vec<PathBuf>,
@@ -153,7 +153,7 @@ pub struct Render {
 }
 
 #[derive(Args)]
-pub struct Diff {
+pub struct DiffArguments {
     /// The old and the new side, each a spec, a fleet, or a file with one document of user data; `-` is standard input
     #[arg(required = true, num_args = 1..=2, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
@@ -168,7 +168,7 @@ pub struct Diff {
 }
 
 #[derive(Args)]
-pub struct Explain {
+pub struct ExplainArguments {
     /// A spec, a fleet or finished user data, and then images; with none, every registry that has an entry
     #[arg(value_name = "SPEC|IMAGE")]
     pub words: Vec<String>,
@@ -189,7 +189,7 @@ pub struct Explain {
 }
 
 #[derive(Args)]
-pub struct Probe {
+pub struct ProbeArguments {
     /// A spec, a fleet or finished user data; `-` is standard input
     pub spec: PathBuf,
     /// Images to ask for; with none, each registry's API and login are tried
@@ -203,7 +203,7 @@ pub struct Probe {
 }
 
 #[derive(Args)]
-pub struct Import {
+pub struct ImportArguments {
     /// A registries.yaml, a Rancher or EKS Anywhere Cluster, a KubeOne manifest, Kubespray's variables, a Docker
     /// config.json, a certs.d folder, containerd's config.toml or Bottlerocket user data; `-` is standard input
     pub file: PathBuf,
@@ -228,7 +228,7 @@ pub struct Import {
 }
 
 #[derive(Args)]
-pub struct Publish {
+pub struct PublishArguments {
     /// Specs that have `deliver = "boot"`, or a fleet; `-` is standard input
     #[arg(required = true, value_name = "SPEC")]
     pub specs: Vec<PathBuf>,

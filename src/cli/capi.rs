@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use serde_json::Value;
 
-use super::changes::{self, Change};
+use super::changes::{self, FileChange};
 use super::examples;
 use super::shared::{CommonArguments, Format, Inputs};
 use super::{CommandError, files, report_to_stderr, to_stdout};
@@ -129,7 +129,7 @@ pub fn run(command: Capi) -> Result<(), CommandError> {
             let folder = folder.join(manifests::PROVIDER).join(manifests::VERSION);
             let (components, metadata) = (manifests::components(&image), manifests::metadata());
             let named = [("bootstrap-components.yaml", &components), ("metadata.yaml", &metadata)];
-            let files = named.map(|(name, text)| Change::write(folder.join(name), text.as_bytes()));
+            let files = named.map(|(name, text)| FileChange::write(folder.join(name), text.as_bytes()));
             changes::apply(&files, Some(&changes::lock(&folder)?))
         }
         Capi::Controller(arguments) => controller(arguments),
@@ -172,7 +172,7 @@ fn secret(arguments: &SecretArguments) -> Result<(), CommandError> {
         return Err(CommandError::Usage(format!(
             "`{name}` cannot name a Secret; give `--name` lower-case letters, digits and `-.`"
         )));
-    } else if options.output.encoding.base64 {
+    } else if options.output.encoding.has_base64() {
         return Err(CommandError::Usage(
             "an infrastructure provider adds base64 by itself; use `plain` or `gzip`".to_owned(),
         ));

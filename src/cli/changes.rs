@@ -20,7 +20,7 @@ const LOCKED_PREFIX: &str = ".bootdata-tree-";
 /// Starts the names of all other temporary files.
 const UNLOCKED_PREFIX: &str = ".bootdata-tmp-";
 
-pub struct Change<'a> {
+pub struct FileChange<'a> {
     pub path: PathBuf,
     /// `None` removes the file.
     pub content: Option<&'a [u8]>,
@@ -28,7 +28,7 @@ pub struct Change<'a> {
     is_public: bool,
 }
 
-impl<'a> Change<'a> {
+impl<'a> FileChange<'a> {
     pub fn write(path: PathBuf, content: &'a [u8]) -> Self {
         Self { path, content: Some(content), is_public: false }
     }
@@ -57,7 +57,7 @@ pub fn lock(folder: &Path) -> Result<Lock, CommandError> {
 }
 
 /// Reports each file that `changes` would make, alter or remove.
-pub fn pending(changes: &[Change<'_>]) -> Report {
+pub fn pending(changes: &[FileChange<'_>]) -> Report {
     let folders: BTreeSet<&Path> = changes.iter().map(|change| folder_of(&change.path)).collect();
     let leftovers: Vec<PathBuf> = folders.into_iter().flat_map(|it| temporary_files(it, LOCKED_PREFIX)).collect();
     let results = changes.iter().map(|change| (&*change.path, change.content));
@@ -86,7 +86,7 @@ pub fn pending(changes: &[Change<'_>]) -> Report {
 
 /// Every new file is written under a temporary name, with mode 0600, before the first change is made. A signal undoes
 /// them all. Missing folders are made only under a lock.
-pub fn apply(changes: &[Change<'_>], lock: Option<&Lock>) -> Result<(), CommandError> {
+pub fn apply(changes: &[FileChange<'_>], lock: Option<&Lock>) -> Result<(), CommandError> {
     let files = append_to_streams(changes)?;
     let folders: BTreeSet<&Path> = files.iter().map(|(file, _)| folder_of(file)).collect();
     let mut in_use = Vec::new();
@@ -113,7 +113,7 @@ pub fn apply(changes: &[Change<'_>], lock: Option<&Lock>) -> Result<(), CommandE
 }
 
 /// Writes to pipes and devices, which may block and cannot be undone. Returns the other changes, each with its file.
-fn append_to_streams<'a>(changes: &'a [Change<'_>]) -> Result<Vec<(PathBuf, &'a Change<'a>)>, CommandError> {
+fn append_to_streams<'a>(changes: &'a [FileChange<'_>]) -> Result<Vec<(PathBuf, &'a FileChange<'a>)>, CommandError> {
     let (mut files, mut taken) = (Vec::new(), HashMap::new());
     for change in changes {
         let failed = |error| cannot_write(&change.path, &error);
@@ -165,7 +165,7 @@ fn suffix_of(file: &Path) -> String {
 }
 
 /// The new content of `file`. No folder is made yet, since even an empty one routes pulls.
-fn stage(file: &Path, change: &Change<'_>, makes_folders: bool, prefix: &str) -> io::Result<Option<TempPath>> {
+fn stage(file: &Path, change: &FileChange<'_>, makes_folders: bool, prefix: &str) -> io::Result<Option<TempPath>> {
     let Some(bytes) = change.content else { return Ok(None) };
     let existing = folder_of(file).ancestors().find(|folder| !makes_folders || folder.exists());
     let (mut names, suffix) =

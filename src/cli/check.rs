@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use super::arguments::Check;
+use super::arguments::CheckArguments;
 use super::shared::{Format, Inputs};
 use super::{CommandError, format_report, has_colour, summarise, to_stderr, to_stdout};
 use crate::commands::check::{check_all, summary};
@@ -10,7 +10,7 @@ use crate::load::Input;
 use crate::pipeline::members::check_selection;
 use crate::report::{Report, Severity};
 
-pub fn run(arguments: &Check) -> Result<(), CommandError> {
+pub fn run(arguments: &CheckArguments) -> Result<(), CommandError> {
     let (mut inputs, format) = (Inputs::default(), arguments.shared.format);
     let options = arguments.shared.options(&mut inputs)?.complete(arguments.complete).template(arguments.template);
     let inputs = inputs.open_all(&arguments.paths)?;

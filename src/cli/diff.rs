@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::arguments::Diff;
+use super::arguments::DiffArguments;
 use super::shared::{Format, Inputs, Style};
 use super::{CommandError, report_to_stderr, to_stderr, to_stdout};
 use crate::commands::diff::git::Revision;
 use crate::commands::diff::{Side, compare, output};
 use crate::pipeline::members::check_selection;
 
-pub fn run(arguments: &Diff) -> Result<(), CommandError> {
+pub fn run(arguments: &DiffArguments) -> Result<(), CommandError> {
     let usage = |message: &str| CommandError::Usage(message.to_owned());
     let (mut inputs, style) = (Inputs::default(), arguments.shared.style());
     let write = match style.format {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::arguments::Explain;
+use super::arguments::ExplainArguments;
 use super::shared::{Format, Inputs};
 use super::{CommandError, has_colour, members, report_to_stderr, to_stdout};
 use crate::commands::explain::text::Page;
@@ -17,7 +17,7 @@ use crate::pipeline::members::Member;
 use crate::report::Findings;
 use crate::resolve::ReadLevel;
 
-pub fn run(arguments: &Explain) -> Result<(), CommandError> {
+pub fn run(arguments: &ExplainArguments) -> Result<(), CommandError> {
     let mut inputs = Inputs::default();
     let (options, style) = (arguments.shared.options(&mut inputs)?, arguments.shared.style());
     let (hosts_dir, config) = (arguments.hosts_dir.as_deref(), arguments.containerd_config.as_deref());
@@ -67,8 +67,10 @@ pub fn nodes(
 
 fn routes_page(node: &ExplainedNode, images: &[Image], findings: &Findings, format: Format) -> String {
     let mut routes = node.routes(images);
-    for route in routes.iter_mut().filter(|_| findings.may_stop_node()) {
-        route.cannot_start = Some("the user data has errors, so the node may never get this far".to_owned());
+    if findings.may_stop_node() {
+        for route in routes.iter_mut() {
+            route.cannot_start = Some("the user data has errors, so the node may never get this far".to_owned());
+        }
     }
     if format == Format::Json {
         json::document(routes.iter().map(|route| json::route(route, &node.pulls)), &node.pulls, &findings.concealed)

@@ -19,13 +19,13 @@ pub struct FileList {
     pub folder: PathBuf,
     pub exists: bool,
     /// Each file, by its path in the folder.
-    pub files: BTreeMap<PathBuf, Owner>,
+    pub files: BTreeMap<PathBuf, FileOwner>,
     /// Each other folder, with the fleet that writes to it.
     pub other_folders: BTreeSet<(RealPath, RealPath)>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub struct Owner {
+pub struct FileOwner {
     pub member: String,
     pub fleet: RealPath,
 }
@@ -43,7 +43,7 @@ impl FileList {
         {
             match line.split('\t').collect::<Vec<_>>()[..] {
                 [path, member, fleet] if is_inside(Path::new(path)) => {
-                    list.files.insert(path.into(), Owner { member: member.to_owned(), fleet: real(fleet) });
+                    list.files.insert(path.into(), FileOwner { member: member.to_owned(), fleet: real(fleet) });
                 }
                 // The list is in the repository, so it could name any file.
                 [_, _, _] => {}
@@ -70,7 +70,7 @@ impl FileList {
 
     pub fn text(&self) -> String {
         let folder = RealPath::of(&self.folder);
-        let files = self.files.iter().map(|(path, Owner { member, fleet })| {
+        let files = self.files.iter().map(|(path, FileOwner { member, fleet })| {
             format!("{}\t{member}\t{}\n", with_slashes(path), folder.path_to(fleet))
         });
         let others = self

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::changes::{self, Change};
+use super::changes::{self, FileChange};
 use super::files::{file_behind, folder_of};
 use super::git::{self, Scope};
 use super::ownership::{Fleet, Home, Update, Written};
 use super::render::{Run, file_name, files_at};
 use super::shared::Format;
-use super::tree::Tree;
+use super::tree::OutputTree;
 use super::{CommandError, report_to_stderr, to_stderr};
 use crate::base::{RealPath, counted};
 use crate::commands::render::Rendered;
@@ -30,8 +30,8 @@ struct Placed<'a> {
 
 /// The single files, the trees, and what follows from them for the lists.
 struct Prepared<'a> {
-    files: Vec<Change<'a>>,
-    trees: Vec<Tree<'a>>,
+    files: Vec<FileChange<'a>>,
+    trees: Vec<OutputTree<'a>>,
     update: Update,
     findings: Findings,
 }
@@ -80,19 +80,22 @@ impl FleetOutput {
 
         let texts: Vec<String> = update.lists.iter().map(|list| list.text()).collect();
         // In this order, a run that is killed leaves no file that its list lacks.
-        let mut changes: Vec<_> = update.stale.iter().map(|(folder, path)| Change::remove(folder.join(path))).collect();
-        for (list, text) in update.lists.iter().zip(&texts).filter(|_| !only_checks) {
-            let is_empty = list.files.is_empty();
-            changes.push(if is_empty {
-                Change::remove(list.path())
-            } else {
-                Change::write(list.path(), text.as_bytes()).public()
-            });
+        let mut changes: Vec<_> =
+            update.stale.iter().map(|(folder, path)| FileChange::remove(folder.join(path))).collect();
+        if !only_checks {
+            for (list, text) in update.lists.iter().zip(&texts) {
+                let is_empty = list.files.is_empty();
+                changes.push(if is_empty {
+                    FileChange::remove(list.path())
+                } else {
+                    FileChange::write(list.path(), text.as_bytes()).public()
+                });
+            }
         }
-        changes.extend(files.into_iter().chain(trees.iter().flat_map(Tree::changes)));
+        changes.extend(files.into_iter().chain(trees.iter().flat_map(OutputTree::changes)));
         run.finish(&changes, &outputs, locks.first())?;
         if !only_checks {
-            trees.iter().for_each(Tree::tidy);
+            trees.iter().for_each(OutputTree::tidy);
             tidy(&update);
         }
         if style.format == Format::Text && style.verbosity != Verbosity::Quiet {
@@ -111,9 +114,9 @@ impl FleetOutput {
         for Placed { member, path, rendered } in placed {
             findings.allow(rendered.allowed.iter().cloned());
             if rendered.is_tree() {
-                trees.push((*member, Tree::new(path.clone(), rendered)?));
+                trees.push((*member, OutputTree::new(path.clone(), rendered)?));
             } else {
-                files.push((*member, Change::write(path.clone(), rendered.bytes())));
+                files.push((*member, FileChange::write(path.clone(), rendered.bytes())));
             }
         }
         let of_trees = trees.iter().flat_map(|(member, tree)| tree.changes().map(move |change| (*member, change)));

@@ -1,12 +1,12 @@
 //! `bootdata import`: where the spec goes.
 
-use super::arguments::Import;
+use super::arguments::ImportArguments;
 use super::shared::Inputs;
 use super::{CommandError, files, report_to_stderr, to_stdout};
 use crate::commands::import;
 use crate::report::Findings;
 
-pub fn run(arguments: &Import) -> Result<(), CommandError> {
+pub fn run(arguments: &ImportArguments) -> Result<(), CommandError> {
     let mut findings = Findings::default();
     findings.allow(arguments.allow.iter().cloned());
     let config = arguments.containerd_config.as_deref();

@@ -30,7 +30,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use self::arguments::{Cli, Command, Page, SchemaKind};
+use self::arguments::{Cli, Command, ReferencePage, SchemaKind};
 use self::shared::{Format, Style};
 use crate::base::printable::printable;
 use crate::base::reason;
@@ -102,10 +102,10 @@ fn run(command: Command) -> Result<(), CommandError> {
         Command::Schema { kind: SchemaKind::Spec } => to_stdout(format!("{:#}\n", schema::spec()).as_bytes()),
         Command::Schema { kind: SchemaKind::Settings } => to_stdout(format!("{:#}\n", schema::user_data()).as_bytes()),
         Command::Schema { kind: SchemaKind::Fleet } => to_stdout(format!("{:#}\n", schema::fleet()).as_bytes()),
-        Command::Reference { page: Page::Codes } => to_stdout(pages::codes().as_bytes()),
-        Command::Reference { page: Page::Settings } => to_stdout(pages::settings().as_bytes()),
+        Command::Reference { page: ReferencePage::Codes } => to_stdout(pages::codes().as_bytes()),
+        Command::Reference { page: ReferencePage::Settings } => to_stdout(pages::settings().as_bytes()),
         #[cfg(feature = "controller")]
-        Command::Reference { page: Page::Crds } => to_stdout(crate::capi::resource::crds().as_bytes()),
+        Command::Reference { page: ReferencePage::Crds } => to_stdout(crate::capi::resource::crds().as_bytes()),
         Command::Man => to_stdout(manual::page(Cli::command()).as_bytes()),
         Command::Completions { shell } => {
             let mut script = Vec::new();

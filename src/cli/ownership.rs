@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::CommandError;
-use super::file_list::{self, FileList, Owner};
+use super::file_list::{self, FileList, FileOwner};
 use super::files::folder_of;
 use crate::base::RealPath;
 use crate::model::OUTPUT_EXTENSIONS;
@@ -81,12 +81,12 @@ impl Fleet {
         let mut lists = self.lists(&fleet)?;
         let real: HashSet<RealPath> = written.iter().map(|it| it.real.clone()).collect();
         refuse_files_of_others(written, &fleet, findings);
-        let mut by_home: HashMap<RealPath, Vec<(PathBuf, Owner, bool)>> = HashMap::new();
+        let mut by_home: HashMap<RealPath, Vec<(PathBuf, FileOwner, bool)>> = HashMap::new();
         for Written { member, path, .. } in written {
             let Some(Some(home)) = self.homes.get(*member) else { continue };
             let inside =
                 path.strip_prefix(&home.folder).unwrap_or(path).components().filter(|it| it.as_os_str() != ".");
-            let owner = Owner { member: (*member).to_owned(), fleet: fleet.clone() };
+            let owner = FileOwner { member: (*member).to_owned(), fleet: fleet.clone() };
             by_home.entry(RealPath::of(&home.folder)).or_default().push((inside.collect(), owner, home.is_out_dir));
         }
         let mut stale = Vec::new();
@@ -146,12 +146,12 @@ impl Fleet {
         &self,
         list: &FileList,
         relation: Relation,
-        new: &[(PathBuf, Owner, bool)],
+        new: &[(PathBuf, FileOwner, bool)],
         only_checks: bool,
         written: &HashSet<RealPath>,
         findings: &mut Findings,
     ) {
-        let is_unlisted = |(path, owner, is_in_out_dir): &(PathBuf, Owner, bool)| {
+        let is_unlisted = |(path, owner, is_in_out_dir): &(PathBuf, FileOwner, bool)| {
             *is_in_out_dir && list.files.get(path) != Some(owner) && list.folder.join(path).is_file()
         };
         let has_lost_former_list = relation == Relation::Former && !list.exists;
@@ -187,7 +187,7 @@ impl Fleet {
 
     /// Whether the fleet that wrote `file` is gone. It may have been renamed to this fleet or to any other, so the file is
     /// never removed. If this fleet has that member, a run that selects it decides.
-    fn is_orphan(&self, file: &Path, owner: &Owner) -> bool {
+    fn is_orphan(&self, file: &Path, owner: &FileOwner) -> bool {
         let is_unselected = self.homes.contains_key(&owner.member) && !(self.is_selected)(&owner.member);
         !is_unselected && !owner.fleet.exists() && file.is_file()
     }

@@ -4,7 +4,7 @@ use std::io;
 
 use serde_json::json;
 
-use super::arguments::Probe as Arguments;
+use super::arguments::ProbeArguments;
 use super::shared::{Format, Inputs};
 use super::{CommandError, explain, has_colour, members};
 use crate::base::reason;
@@ -15,7 +15,7 @@ use crate::report::Concealed;
 use crate::resolve::ReadLevel;
 use crate::source::Origin;
 
-pub fn run(arguments: &Arguments) -> Result<(), CommandError> {
+pub fn run(arguments: &ProbeArguments) -> Result<(), CommandError> {
     let mut inputs = Inputs::default();
     let (options, style) = (arguments.shared.options(&mut inputs)?, arguments.shared.style());
     let images = explain::images(&arguments.images)?;
@@ -23,7 +23,9 @@ pub fn run(arguments: &Arguments) -> Result<(), CommandError> {
     let (mut known, mut results) = (KnownOutcomes::default(), Vec::new());
     for (member, (node, mut findings)) in members.iter().zip(explain::nodes(&members, None, ReadLevel::ForPulls)) {
         let mut page = None;
-        if let Some(node) = node.filter(|_| findings.passes(false)) {
+        if let Some(node) = node
+            && findings.passes(false)
+        {
             let (routes, options) = (&probe::routes(&node, &images), &member.options.stores);
             let probe = Probe { node: &node, routes, reaches_upstreams: arguments.upstream, options };
             let outcomes = probe
@@ -47,9 +49,11 @@ fn as_text(probe: &Probe<'_>, outcomes: &[Vec<HopResult>], concealed: &Concealed
             Outcome::Failed(fault) => page.line(7, &[(BAD, &format!("{}: {}", fault.code.name(), fault.message))]),
             Outcome::Skipped(reason) => return page.line(7, &[(FAINT, &format!("skipped: {reason}"))]),
         }
-        for (host, is_proxied) in requests.iter().filter(|_| probe.node.pulls.proxy.is_some()) {
-            let way = if *is_proxied { "through the proxy" } else { "directly" };
-            page.line(7, &[(FAINT, &format!("asked {host} {way}"))]);
+        if probe.node.pulls.proxy.is_some() {
+            for (host, is_proxied) in requests.iter() {
+                let way = if *is_proxied { "through the proxy" } else { "directly" };
+                page.line(7, &[(FAINT, &format!("asked {host} {way}"))]);
+            }
         }
         if let Some(owner) = &probe.routes[route].hops[hop].meant_for {
             let owner = concealed.mask(owner);

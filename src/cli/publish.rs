@@ -2,18 +2,18 @@
 
 use indexmap::IndexSet;
 
-use super::arguments::Publish;
+use super::arguments::PublishArguments;
 use super::shared::Inputs;
 use super::{CommandError, members, report_to_stderr, to_stdout};
 use crate::commands::publish::{Action, publish};
 use crate::report::text::Verbosity;
 
-pub fn run(arguments: &Publish) -> Result<(), CommandError> {
+pub fn run(arguments: &PublishArguments) -> Result<(), CommandError> {
     let action = match arguments {
-        Publish { print: true, .. } => Action::Print,
-        Publish { check: true, .. } => Action::Check,
-        Publish { iam_policy: true, .. } => Action::Locate,
-        Publish { force, .. } => Action::Store { force: *force },
+        PublishArguments { print: true, .. } => Action::Print,
+        PublishArguments { check: true, .. } => Action::Check,
+        PublishArguments { iam_policy: true, .. } => Action::Locate,
+        PublishArguments { force, .. } => Action::Store { force: *force },
     };
     let mut inputs = Inputs::default();
     let options = arguments.shared.options(&mut inputs)?;

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use super::arguments::Render;
-use super::changes::{self, Change, Lock};
+use super::arguments::RenderArguments;
+use super::changes::{self, FileChange, Lock};
 use super::files::{self, stem};
 use super::fleet_output::FleetOutput;
 use super::git::{self, Scope};
 use super::shared::{Inputs, Style};
-use super::tree::{self, Tree};
+use super::tree::{self, OutputTree};
 use super::{CommandError, members, report_to_stderr, to_stdout};
 use crate::commands::render::{Rendered, files_of, render_all};
 use crate::deliver::{OutputOptions, Rendering};
@@ -20,7 +20,7 @@ use crate::report::{Code, Report};
 use crate::request::Options;
 use crate::source::Origin;
 
-pub fn run(arguments: &Render) -> Result<(), CommandError> {
+pub fn run(arguments: &RenderArguments) -> Result<(), CommandError> {
     let (file, style) = (arguments.output.as_deref().filter(|path| *path != "-"), arguments.shared.style());
     let mut inputs = Inputs::default();
     let mut options = arguments.shared.options(&mut inputs)?;
@@ -33,7 +33,7 @@ pub fn run(arguments: &Render) -> Result<(), CommandError> {
     };
     check_usage(arguments, file, options.output.encoding)?;
     let mut members = members::open(&inputs.open_all(&arguments.specs)?, &options, style)?;
-    let fleet_output = FleetOutput::new(&members, &options).filter(|_| arguments.output.is_none());
+    let fleet_output = if arguments.output.is_none() { FleetOutput::new(&members, &options) } else { None };
     let writes_files = !arguments.check && (fleet_output.is_some() || arguments.out_dir.is_some() || file.is_some());
     let other_inputs = if writes_files { inputs_beside_selection(&members) } else { Vec::new() };
     members.retain(Member::is_selected);
@@ -75,11 +75,11 @@ pub fn run(arguments: &Render) -> Result<(), CommandError> {
             git::check_secrets(&[(only, vec![path.to_owned()])], Scope::Tracked)
                 .into_iter()
                 .for_each(|it| run.report.append(it));
-            run.finish(&[Change::write(path.to_owned(), only.bytes())], &outputs, None)
+            run.finish(&[FileChange::write(path.to_owned(), only.bytes())], &outputs, None)
         }
         _ => {
             report_to_stderr(&run.report, style)?;
-            let ends_line = options.output.encoding.base64 && io::stdout().is_terminal();
+            let ends_line = options.output.encoding.has_base64() && io::stdout().is_terminal();
             outputs.iter().try_for_each(|it| to_stdout(&[it.bytes(), if ends_line { b"\n" } else { b"" }].concat()))
         }
     }
@@ -111,7 +111,7 @@ impl Run {
     /// Makes the changes, or reports those that are needed.
     pub fn finish(
         mut self,
-        changes: &[Change<'_>],
+        changes: &[FileChange<'_>],
         outputs: &[Rendered],
         lock: Option<&Lock>,
     ) -> Result<(), CommandError> {
@@ -126,7 +126,7 @@ impl Run {
     }
 }
 
-fn check_usage(arguments: &Render, file: Option<&Path>, encoding: Encoding) -> Result<(), CommandError> {
+fn check_usage(arguments: &RenderArguments, file: Option<&Path>, encoding: Encoding) -> Result<(), CommandError> {
     let mut taken: HashMap<String, &PathBuf> = HashMap::new();
     // On macOS, names that differ only in case are one file.
     let twins = arguments.specs.iter().find_map(|spec| Some((taken.insert(stem(spec).to_lowercase(), spec)?, spec)));
@@ -137,7 +137,7 @@ fn check_usage(arguments: &Render, file: Option<&Path>, encoding: Encoding) -> R
         (None, _) if arguments.specs.len() > 1 => {
             "several specs need `--out-dir`; to combine files into one output, use `--with`".to_owned()
         }
-        (None, _) if file.is_none() && encoding.gzip && !encoding.base64 && io::stdout().is_terminal() => {
+        (None, _) if file.is_none() && encoding.has_gzip() && !encoding.has_base64() && io::stdout().is_terminal() => {
             "gzip is not written to a terminal; use `-o FILE`".to_owned()
         }
         (Some(folder), Some((first, second))) => format!(
@@ -151,12 +151,12 @@ fn check_usage(arguments: &Render, file: Option<&Path>, encoding: Encoding) -> R
 }
 
 /// The tree of a lone spec is the folder itself.
-fn tree_root(folder: &Path, spec: &Path, arguments: &Render) -> PathBuf {
+fn tree_root(folder: &Path, spec: &Path, arguments: &RenderArguments) -> PathBuf {
     if arguments.specs.len() == 1 { folder.to_owned() } else { folder.join(stem(spec)) }
 }
 
 /// Warns of the trees in `folder` that this run does not write.
-fn stale_trees(folder: &Path, arguments: &Render, outputs: &[Rendered], options: &Options) -> Report {
+fn stale_trees(folder: &Path, arguments: &RenderArguments, outputs: &[Rendered], options: &Options) -> Report {
     let mut findings = options.findings();
     findings.allow(outputs.iter().flat_map(|rendered| rendered.allowed.iter().cloned()));
     let mut roots = tree::roots_in(folder);
@@ -175,7 +175,12 @@ fn stale_trees(folder: &Path, arguments: &Render, outputs: &[Rendered], options:
     findings.into_report(options.strict)
 }
 
-fn into_folder(folder: &Path, arguments: &Render, outputs: &[Rendered], mut run: Run) -> Result<(), CommandError> {
+fn into_folder(
+    folder: &Path,
+    arguments: &RenderArguments,
+    outputs: &[Rendered],
+    mut run: Run,
+) -> Result<(), CommandError> {
     let place = |(spec, rendered): (&PathBuf, &Rendered)| match rendered.is_tree() {
         true => tree_root(folder, spec, arguments),
         false => folder.join(file_name(&stem(spec), rendered)),
@@ -188,14 +193,16 @@ fn into_folder(folder: &Path, arguments: &Render, outputs: &[Rendered], mut run:
     let (mut files, mut trees) = (Vec::new(), Vec::new());
     for (place, rendered) in places.into_iter().zip(outputs) {
         if rendered.is_tree() {
-            trees.push(Tree::new(place, rendered)?);
+            trees.push(OutputTree::new(place, rendered)?);
         } else {
-            files.push(Change::write(place, rendered.bytes()));
+            files.push(FileChange::write(place, rendered.bytes()));
         }
     }
-    files.extend(trees.iter().flat_map(Tree::changes));
+    files.extend(trees.iter().flat_map(OutputTree::changes));
     run.finish(&files, outputs, lock.as_ref())?;
-    trees.iter().filter(|_| lock.is_some()).for_each(Tree::tidy);
+    if lock.is_some() {
+        trees.iter().for_each(OutputTree::tidy);
+    }
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::CommandError;
-use super::changes::{Change, remove_leftovers};
+use super::changes::{FileChange, remove_leftovers};
 use super::files::{is_inside, read_list};
 
 use crate::commands::render::Rendered;
@@ -14,7 +14,7 @@ use crate::os::containerd::HOSTS_FOLDER;
 
 const LIST: &str = "etc/bootdata/files";
 
-pub struct Tree<'a> {
+pub struct OutputTree<'a> {
     root: PathBuf,
     rendered: &'a Rendered,
     /// The files that only the earlier list has.
@@ -23,7 +23,7 @@ pub struct Tree<'a> {
     list_with_stale: String,
 }
 
-impl<'a> Tree<'a> {
+impl<'a> OutputTree<'a> {
     pub fn new(root: PathBuf, rendered: &'a Rendered) -> Result<Self, CommandError> {
         let earlier_list = read_list(&root.join(LIST))?.unwrap_or_default();
         let current: HashSet<&Path> = rendered.files().map(|(path, _)| path).chain([Path::new(LIST)]).collect();
@@ -36,12 +36,12 @@ impl<'a> Tree<'a> {
     }
 
     /// The list names the old and the new files until the end, so that the run after a killed one finds them all.
-    pub fn changes(&self) -> impl Iterator<Item = Change<'_>> {
-        let write = |path: &Path, bytes| Change::write(self.root.join(path), bytes);
+    pub fn changes(&self) -> impl Iterator<Item = FileChange<'_>> {
+        let write = |path: &Path, bytes| FileChange::write(self.root.join(path), bytes);
         let first = write(Path::new(LIST), self.list_with_stale.as_bytes());
         let last = (!self.stale.is_empty()).then(|| write(Path::new(LIST), self.list.as_bytes()));
         let files = self.rendered.files().map(move |(path, bytes)| write(path, bytes));
-        let removals = self.stale.iter().map(|path| Change::remove(path.clone()));
+        let removals = self.stale.iter().map(|path| FileChange::remove(path.clone()));
         [first].into_iter().chain(files).chain(removals).chain(last)
     }
 

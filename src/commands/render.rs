@@ -50,7 +50,7 @@ impl Rendered {
 
     /// Where the first secret in the output comes from.
     pub(crate) fn secret(&self) -> Option<&Origin> {
-        self.rendering.first_secret.as_ref().filter(|_| !self.is_redacted)
+        if self.is_redacted { None } else { self.rendering.first_secret.as_ref() }
     }
 
     /// The warnings and notes.

@@ -38,12 +38,12 @@ pub fn check(settings: &Node, findings: &mut Findings) {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Patch<'a, T> {
+struct NodeClassPatch<'a, T> {
     api_version: &'a str,
     kind: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     metadata: Option<Metadata<'a>>,
-    spec: Spec<T>,
+    spec: NodeClassSpec<T>,
 }
 
 #[derive(Serialize)]
@@ -53,18 +53,18 @@ struct Metadata<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Spec<T> {
+struct NodeClassSpec<T> {
     user_data: T,
 }
 
 /// A literal block, since a folded one would join the TOML's lines.
 pub fn patch(user_data: &str, name: Option<&str>, file: &Origin, findings: &mut Findings) -> String {
     let metadata = name.map(|name| Metadata { name });
-    let patch = Patch {
+    let patch = NodeClassPatch {
         api_version: "karpenter.k8s.aws/v1",
         kind: "EC2NodeClass",
         metadata,
-        spec: Spec { user_data: LitStr(user_data) },
+        spec: NodeClassSpec { user_data: LitStr(user_data) },
     };
     let reads_back = |written: &String| {
         yaml::documents::<serde_json::Value>(written)

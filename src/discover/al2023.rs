@@ -80,7 +80,7 @@ fn parts(file: &Arc<SourceFile>, findings: &mut Findings) -> Vec<SourceFile> {
         if media_type.as_deref() == Some(mime::NODE_CONFIG) && number > 0 {
             parts.push(source);
         } else if !source.text().trim_start().starts_with('#') && has_node_config(source.text()) {
-            let origin = Origin::whole(&Arc::new(source.yaml())).at(0..0);
+            let origin = Origin::whole(&Arc::new(source.mask_all_values())).at(0..0);
             let hint = format!(
                 "put it into a part with `Content-Type: {}`, between boundaries that match the message's",
                 mime::NODE_CONFIG

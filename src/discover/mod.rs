@@ -130,9 +130,13 @@ impl Document {
         if self.kind != Kind::NodeClasses {
             return None;
         }
-        let surroundings = &find::Surroundings::default();
-        let search =
-            find::Search { kind: find::Kind::Yaml, syntax: find::Syntax::Literal, surroundings, is_named: true };
+        let surroundings = &find::DocumentContext::default();
+        let search = find::Search {
+            kind: find::Kind::Yaml,
+            syntax: find::TemplateSyntax::Literal,
+            surroundings,
+            is_named: true,
+        };
         let file = SourceFile::new(self.origin.file_name(), &self.content.text);
         let (documents, _) = find::search(file, &search, findings).into_parts();
         Some(documents.into_iter().flat_map(|found| found.versions).map(|it| it.with_overrides(overrides)).collect())

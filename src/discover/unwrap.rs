@@ -20,11 +20,11 @@ pub struct Unwrapped {
     pub text: String,
     /// The size of the gzip that held the text.
     pub compressed: Option<usize>,
-    layers: Vec<Layer>,
+    layers: Vec<Wrapper>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Layer {
+enum Wrapper {
     ByteOrderMark,
     Utf16,
     AwsOutput,
@@ -33,7 +33,7 @@ enum Layer {
     Gzip,
 }
 
-impl Layer {
+impl Wrapper {
     fn name(self) -> &'static str {
         match self {
             Self::ByteOrderMark => "a byte-order mark",
@@ -69,22 +69,22 @@ impl Unwrapped {
     /// What is inside it reaches the node, which undoes one gzip and nothing else.
     pub fn check_encodings(&self, via: Option<Via>, file: &Origin, findings: &mut Findings) {
         let layers = &self.layers;
-        let transport = layers.iter().position(|layer| matches!(layer, Layer::Base64 | Layer::Gzip));
-        let is_base64 = transport.is_some_and(|index| layers[index] == Layer::Base64);
+        let transport = layers.iter().position(|layer| matches!(layer, Wrapper::Base64 | Wrapper::Gzip));
+        let is_base64 = transport.is_some_and(|index| layers[index] == Wrapper::Base64);
         let on_node = &layers[transport.filter(|_| is_base64).map_or(0, |index| index + 1)..];
-        if on_node.contains(&Layer::Utf16) {
+        if on_node.contains(&Wrapper::Utf16) {
             let hint = "in PowerShell, save it with `Set-Content -Encoding utf8`";
             findings.add(Code::Encoding, file, "this user data is UTF-16, and the node reads only UTF-8").hint(hint);
         }
-        if on_node.contains(&Layer::Base64) {
+        if on_node.contains(&Wrapper::Base64) {
             findings
                 .add(Code::Encoding, file, "the node gets this still in base64, which it does not decode")
                 .hint("encode it once, after any gzip; `aws ec2 run-instances` and many modules encode it themselves");
         }
-        if on_node.iter().filter(|layer| **layer == Layer::Gzip).count() > 1 {
+        if on_node.iter().filter(|layer| **layer == Wrapper::Gzip).count() > 1 {
             findings.add(Code::Encoding, file, "this is compressed twice, and the node undoes only one gzip");
         }
-        if layers.as_slice() == [Layer::ByteOrderMark] && via == Some(Via::EksModuleAppend) {
+        if layers.as_slice() == [Wrapper::ByteOrderMark] && via == Some(Via::EksModuleAppend) {
             let message = "after the module's header, a byte-order mark is not TOML";
             findings.add(Code::Encoding, file, message).hint("save the file as UTF-8 without one");
         }
@@ -96,7 +96,7 @@ impl Unwrapped {
 }
 
 struct Unwrapper<'a> {
-    layers: Vec<Layer>,
+    layers: Vec<Wrapper>,
     compressed: Option<usize>,
     file: &'a Origin,
     findings: &'a mut Findings,
@@ -108,7 +108,7 @@ impl Unwrapper<'_> {
             return Err(format!("this is encoded more than {ENCODINGS} times over"));
         }
         if bytes.starts_with(&GZIP) {
-            self.layers.push(Layer::Gzip);
+            self.layers.push(Wrapper::Gzip);
             self.compressed.get_or_insert(bytes.len());
             return self.unwrap_encodings(
                 &read_bounded(MultiGzDecoder::new(bytes))
@@ -121,16 +121,16 @@ impl Unwrapper<'_> {
                 .map_or(fault, |(_, name)| format!("this is compressed with {name}, and the node knows only gzip"))
         })?;
         if encoding != encoding_rs::UTF_8 {
-            self.layers.push(Layer::Utf16);
+            self.layers.push(Wrapper::Utf16);
         } else if text.len() < bytes.len() {
-            self.layers.push(Layer::ByteOrderMark);
+            self.layers.push(Wrapper::ByteOrderMark);
         }
         if let Some(inner) = from_aws_output(&text)? {
-            self.layers.push(Layer::AwsOutput);
+            self.layers.push(Wrapper::AwsOutput);
             return self.unwrap_encodings(inner.as_bytes());
         }
         if let Some(inner) = self.guestinfo(&text) {
-            self.layers.push(Layer::Guestinfo);
+            self.layers.push(Wrapper::Guestinfo);
             return self.unwrap_encodings(inner.as_bytes());
         }
         let trimmed = text.trim();
@@ -140,7 +140,7 @@ impl Unwrapper<'_> {
                 .all(|line| line.trim().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)));
         match base64::decode_wrapped(trimmed) {
             Some(inner) if is_encoded => {
-                self.layers.push(Layer::Base64);
+                self.layers.push(Wrapper::Base64);
                 self.unwrap_encodings(&inner)
             }
             None if is_encoded && !trimmed.trim_end_matches('=').contains('=') => {

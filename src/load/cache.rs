@@ -10,13 +10,13 @@ use crate::base::Memo;
 use crate::report::Findings;
 
 /// A parsed file, with what was found in it.
-type Parsed<T> = Arc<(T, Findings)>;
+type Cached<T> = Arc<(T, Findings)>;
 
 /// Each entry is kept under the name of its file.
 #[derive(Default)]
 pub struct LoadCache {
-    pub(super) layers: Memo<String, Parsed<ParsedLayer>>,
-    pub(super) variables: Memo<String, Parsed<Option<Arc<VariableSet>>>>,
+    pub(super) layers: Memo<String, Cached<ParsedLayer>>,
+    pub(super) variables: Memo<String, Cached<Option<Arc<VariableSet>>>>,
     /// A template has state while it runs, so each thread takes one for itself and then gives it back.
     templates: Mutex<HashMap<String, Vec<Compiled>>>,
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::spec::keys::{Key, Kind, key, names};
+use super::spec::keys::{Key, KeyKind, key, names};
 use crate::base::limits::DEADLINE_SECONDS;
 use crate::base::{Keyword, choices, near_miss, pattern};
 use crate::document::toml::read::{Literal, parse};
@@ -15,34 +15,34 @@ pub const TABLES: [&str; 3] = ["fleet", "groups", "clusters"];
 
 /// The keys of `[fleet]`, of a group and of a cluster. Each means what the flag of its name means.
 pub const OPTIONS: &[Key] = &[
-    key("spec", Kind::Name, "The spec or template of the nodes."),
-    key("with", Kind::Names, "Layers on top of the spec. Those of all levels are used."),
-    key("vars", Kind::Variables, "Template variables. Those of all levels are merged."),
-    key("vars-files", Kind::Names, "Files of variables, beneath the `vars` of the same level."),
-    key("os", Kind::Choice(Os::words), "The node's OS."),
-    key("variant", Kind::Name, "The Bottlerocket variant, such as `aws-k8s-1.33`."),
-    key("os-version", Kind::Name, "The release of the OS, such as `1.64.0`."),
-    key("via", Kind::Choice(Via::words), "How the user data is delivered to the node."),
-    key("as", Kind::Choice(Form::words), "Another of the OS's output forms."),
-    key("name", Kind::Name, "The `metadata.name` of an EC2NodeClass; the group's name if left out."),
-    key("encode", Kind::Choice(Encoding::words), "How the user data is encoded."),
-    key("out-dir", Kind::Name, "The folder in which a member is written as CLUSTER/GROUP."),
-    key("output", Kind::Name, "The file that a member is written to instead."),
-    key("redact", Kind::Flag, "Read no secret, and write a placeholder for each."),
-    key("region", Kind::Name, "The AWS region, for sources that name none."),
-    key("profile", Kind::Name, "The AWS profile."),
-    key("role-arn", Kind::Name, "An AWS role to assume first."),
-    key("timeout", Kind::Seconds, "The time limit for reading all secrets. The longest of all members counts."),
-    key("strict", Kind::Flag, "Fail on warnings too."),
-    key("complete", Kind::Flag, "Require the settings that a node needs to join."),
-    key("allow", Kind::Names, "Findings to accept. Those of all levels are used."),
+    key("spec", KeyKind::Name, "The spec or template of the nodes."),
+    key("with", KeyKind::Names, "Layers on top of the spec. Those of all levels are used."),
+    key("vars", KeyKind::Variables, "Template variables. Those of all levels are merged."),
+    key("vars-files", KeyKind::Names, "Files of variables, beneath the `vars` of the same level."),
+    key("os", KeyKind::Choice(Os::words), "The node's OS."),
+    key("variant", KeyKind::Name, "The Bottlerocket variant, such as `aws-k8s-1.33`."),
+    key("os-version", KeyKind::Name, "The release of the OS, such as `1.64.0`."),
+    key("via", KeyKind::Choice(Via::words), "How the user data is delivered to the node."),
+    key("as", KeyKind::Choice(Form::words), "Another of the OS's output forms."),
+    key("name", KeyKind::Name, "The `metadata.name` of an EC2NodeClass; the group's name if left out."),
+    key("encode", KeyKind::Choice(Encoding::words), "How the user data is encoded."),
+    key("out-dir", KeyKind::Name, "The folder in which a member is written as CLUSTER/GROUP."),
+    key("output", KeyKind::Name, "The file that a member is written to instead."),
+    key("redact", KeyKind::Flag, "Read no secret, and write a placeholder for each."),
+    key("region", KeyKind::Name, "The AWS region, for sources that name none."),
+    key("profile", KeyKind::Name, "The AWS profile."),
+    key("role-arn", KeyKind::Name, "An AWS role to assume first."),
+    key("timeout", KeyKind::Seconds, "The time limit for reading all secrets. The longest of all members counts."),
+    key("strict", KeyKind::Flag, "Fail on warnings too."),
+    key("complete", KeyKind::Flag, "Require the settings that a node needs to join."),
+    key("allow", KeyKind::Names, "Findings to accept. Those of all levels are used."),
 ];
 
 pub static CLUSTER: LazyLock<Vec<Key>> = LazyLock::new(|| {
     OPTIONS
         .iter()
         .copied()
-        .chain([key("groups", Kind::Names, "The groups of this cluster; all if left out.")])
+        .chain([key("groups", KeyKind::Names, "The groups of this cluster; all if left out.")])
         .collect()
 });
 
@@ -60,7 +60,7 @@ pub fn read(file: SourceFile, findings: &mut Findings) -> Option<Node<String>> {
     let file = Arc::new(file.showing_only(names(&CLUSTER)));
     let parsed = parse(&file, file.text(), &Literal(str::to_owned), findings);
     let mut root = parsed.parsed_completely.then_some(parsed.root)?;
-    let mut reader = Reader { findings };
+    let mut reader = FleetReader { findings };
     root.table_mut()?.retain(|name, node| match name.as_str() {
         "fleet" => reader.options(node, OPTIONS),
         "groups" => reader.named(node, OPTIONS),
@@ -86,11 +86,11 @@ pub fn read(file: SourceFile, findings: &mut Findings) -> Option<Node<String>> {
 }
 
 /// Each method returns whether the value is kept.
-struct Reader<'a> {
+struct FleetReader<'a> {
     findings: &'a mut Findings,
 }
 
-impl Reader<'_> {
+impl FleetReader<'_> {
     fn named(&mut self, node: &mut Node<String>, keys: &[Key]) -> bool {
         let Some(table) = node.table_mut() else { return self.wrong_type(node, "a table") };
         table.retain(|name, inner| {
@@ -122,21 +122,21 @@ impl Reader<'_> {
         true
     }
 
-    fn value(&mut self, node: &Node<String>, kind: Kind) -> bool {
+    fn value(&mut self, node: &Node<String>, kind: KeyKind) -> bool {
         match (kind, &node.value) {
-            (Kind::Flag, Value::Bool(_)) | (Kind::Variables, Value::Table(_)) => true,
-            (Kind::Flag, _) => self.wrong_type(node, "`true` or `false`"),
-            (Kind::Seconds, Value::Integer(it))
+            (KeyKind::Flag, Value::Bool(_)) | (KeyKind::Variables, Value::Table(_)) => true,
+            (KeyKind::Flag, _) => self.wrong_type(node, "`true` or `false`"),
+            (KeyKind::Seconds, Value::Integer(it))
                 if u64::try_from(*it).is_ok_and(|it| DEADLINE_SECONDS.contains(&it)) =>
             {
                 true
             }
-            (Kind::Seconds, _) => {
+            (KeyKind::Seconds, _) => {
                 self.wrong_type(node, &format!("{} to {} seconds", DEADLINE_SECONDS.start(), DEADLINE_SECONDS.end()))
             }
-            (Kind::Variables, _) => self.wrong_type(node, "a table; files of variables go into `vars-files`"),
-            (Kind::Names, Value::Table(_)) => self.wrong_type(node, "a list of names, and not a table"),
-            (Kind::Names, _) => node.items().iter().all(|item| self.value(item, Kind::Name)),
+            (KeyKind::Variables, _) => self.wrong_type(node, "a table; files of variables go into `vars-files`"),
+            (KeyKind::Names, Value::Table(_)) => self.wrong_type(node, "a list of names, and not a table"),
+            (KeyKind::Names, _) => node.items().iter().all(|item| self.value(item, KeyKind::Name)),
             (_, Value::Text(_)) => true,
             _ => self.wrong_type(node, "a string"),
         }

@@ -26,7 +26,8 @@ pub fn template_hint(placeholder: &str) -> &'static str {
 
 /// Checks the settings of finished user data.
 pub fn check_user_data(settings: &Node, findings: &mut Findings) {
-    settings.walk(&mut |node| match node.text().filter(|_| !is_in_command(&node.origin)) {
+    settings.walk(&mut |node| match node.text() {
+        Some(_) if is_in_command(&node.origin) => {}
         Some(Text::Public(text)) => {
             if let Some(found) = all_in(text).next() {
                 report(&node.origin, template_hint(found), findings);

@@ -7,35 +7,46 @@ use flate2::write::GzEncoder;
 
 use crate::base::{Keyword, base64};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Encoding {
-    pub gzip: bool,
-    pub base64: bool,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Encoding {
+    #[default]
+    Plain,
+    Base64,
+    Gzip,
+    #[strum(serialize = "gzip+base64")]
+    GzipBase64,
 }
 
 impl Keyword for Encoding {
     const WHAT: &'static str = "an encoding";
-    const ALL: &'static [(&'static str, Self)] = &[
-        ("plain", Self { gzip: false, base64: false }),
-        ("base64", Self { gzip: false, base64: true }),
-        ("gzip", Self { gzip: true, base64: false }),
-        ("gzip+base64", Self { gzip: true, base64: true }),
-    ];
 }
 
 impl Encoding {
+    pub fn has_gzip(self) -> bool {
+        matches!(self, Self::Gzip | Self::GzipBase64)
+    }
+
+    pub fn has_base64(self) -> bool {
+        matches!(self, Self::Base64 | Self::GzipBase64)
+    }
+
     pub fn compressed_size(self, text: &str) -> Option<usize> {
-        self.gzip.then(|| gzip(text).len())
+        self.has_gzip().then(|| gzip(text).len())
     }
 
     /// What a file's name gets after its own extension.
     pub fn suffix(self) -> String {
-        [(self.gzip, ".gz"), (self.base64, ".b64")].iter().filter(|(is_used, _)| *is_used).map(|(_, it)| *it).collect()
+        [(self.has_gzip(), ".gz"), (self.has_base64(), ".b64")]
+            .iter()
+            .filter(|(is_used, _)| *is_used)
+            .map(|(_, it)| *it)
+            .collect()
     }
 
     pub fn apply(self, text: String) -> Vec<u8> {
-        let bytes = if self.gzip { gzip(&text) } else { text.into_bytes() };
-        if self.base64 { base64::encode(bytes).into_bytes() } else { bytes }
+        let bytes = if self.has_gzip() { gzip(&text) } else { text.into_bytes() };
+        if self.has_base64() { base64::encode(bytes).into_bytes() } else { bytes }
     }
 }
 

@@ -3,11 +3,13 @@
 use super::Via;
 use crate::base::Keyword;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Form {
     /// What the OS reads at boot, or for Talos a patch.
     UserData,
     /// A patch for Karpenter's resource of that kind.
+    #[strum(serialize = "ec2nodeclass")]
     Ec2NodeClass,
     Mime,
     RegistriesYaml,
@@ -16,13 +18,6 @@ pub enum Form {
 
 impl Keyword for Form {
     const WHAT: &'static str = "a form";
-    const ALL: &'static [(&'static str, Self)] = &[
-        ("user-data", Self::UserData),
-        ("ec2nodeclass", Self::Ec2NodeClass),
-        ("mime", Self::Mime),
-        ("registries-yaml", Self::RegistriesYaml),
-        ("tree", Self::Tree),
-    ];
 }
 
 impl Form {

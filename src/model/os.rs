@@ -3,7 +3,8 @@
 use super::Form::{self, Ec2NodeClass, Mime, RegistriesYaml, Tree, UserData};
 use crate::base::Keyword;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Os {
     Bottlerocket,
     CloudInit,
@@ -17,16 +18,6 @@ pub enum Os {
 
 impl Keyword for Os {
     const WHAT: &'static str = "a supported OS";
-    const ALL: &'static [(&'static str, Self)] = &[
-        ("bottlerocket", Self::Bottlerocket),
-        ("cloud-init", Self::CloudInit),
-        ("containerd", Self::Containerd),
-        ("al2023", Self::Al2023),
-        ("k3s", Self::K3s),
-        ("rke2", Self::Rke2),
-        ("flatcar", Self::Flatcar),
-        ("talos", Self::Talos),
-    ];
 }
 
 /// What [`Os::extension`] and the encodings add to the name of a file.

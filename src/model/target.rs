@@ -3,7 +3,8 @@
 use super::{Families, Os, Variant, Version, v};
 use crate::base::Keyword;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Via {
     Ec2,
     EksManaged,
@@ -15,14 +16,6 @@ pub enum Via {
 
 impl Keyword for Via {
     const WHAT: &'static str = "a known delivery";
-    const ALL: &'static [(&'static str, Self)] = &[
-        ("ec2", Self::Ec2),
-        ("eks-managed", Self::EksManaged),
-        ("eks-module-append", Self::EksModuleAppend),
-        ("karpenter", Self::Karpenter),
-        ("vmware", Self::Vmware),
-        ("file", Self::File),
-    ];
 }
 
 /// What the user stated. Each part may be left open.

@@ -90,7 +90,9 @@ fn check_ecr_mirrors(routing: &Routing<'_>, target: &Target, findings: &mut Find
         for hop in route.mirrors.iter().filter(|hop| hop.settings.is_none_or(|it| it.node_role.is_none())) {
             // A token serves every account in its region.
             let region = hop.root.as_ref().ok().and_then(|root| ecr::region(&root.host.name));
-            if let Some(region) = region.filter(|_| region != ecr::region(&route.registry)) {
+            if let Some(region) = region
+                && Some(region) != ecr::region(&route.registry)
+            {
                 // The image of another OS may bring a credential provider of its own.
                 node_role::report_no_token(&route.registry, region, &hop.origin, hint, findings)
                     .stops_output(target.os() == Os::Al2023);
@@ -103,7 +105,7 @@ fn check_peers(routing: &Routing<'_>, target: &Target, findings: &mut Findings) 
     let mut mirrors = Vec::new();
     for route in routing.routes.iter().filter(|route| route.is_stated) {
         let endpoints = route.mirrors.iter().filter_map(|hop| Some((hop.root.clone().ok()?, &hop.origin))).collect();
-        mirrors.push(peers::Mirror { registry: &route.registry, endpoints, origin: &route.origin });
+        mirrors.push(peers::ListedMirror { registry: &route.registry, endpoints, origin: &route.origin });
     }
     peers::check(&mirrors, target, findings);
 }

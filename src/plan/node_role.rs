@@ -125,7 +125,7 @@ pub fn obstacle(registry: &str, region: &str) -> Option<(String, &'static str)> 
 
 /// Reports each `node-role` if the target has no provider that could serve it. Returns whether it has one.
 pub fn require_provider(registries: &Registries, target: &Target, is_ecs: bool, findings: &mut Findings) -> bool {
-    let variant = target.variant.as_ref().filter(|_| target.os() == Os::Bottlerocket);
+    let variant = if target.os() == Os::Bottlerocket { target.variant.as_ref() } else { None };
     let problem = match (target.os(), variant.map(|variant| (variant, variant.kubernetes()))) {
         (Os::Bottlerocket, _) if is_ecs => "ECS tasks are pulled without a kubelet".to_owned(),
         (_, Some((variant, None))) if variant.family().is_some() && !variant.to_string().contains("-k8s") => {

@@ -20,7 +20,10 @@ pub enum Peer {
 
 impl Peer {
     pub fn at(endpoint: &Endpoint) -> Option<Self> {
-        match endpoint.host.port.filter(|_| endpoint.host.is_loopback())? {
+        if !endpoint.host.is_loopback() {
+            return None;
+        }
+        match endpoint.host.port? {
             SPEGEL_PORT | SPEGEL_OLD_NODE_PORT => Some(Self::Spegel),
             DRAGONFLY_PORT => Some(Self::Dragonfly),
             _ => None,
@@ -36,13 +39,13 @@ impl Peer {
 }
 
 /// A registry's mirror, with the endpoints that are known.
-pub struct Mirror<'a> {
+pub struct ListedMirror<'a> {
     pub registry: &'a str,
     pub endpoints: Vec<(Endpoint, &'a Origin)>,
     pub origin: &'a Origin,
 }
 
-pub fn check(mirrors: &[Mirror<'_>], target: &Target, findings: &mut Findings) {
+pub fn check(mirrors: &[ListedMirror<'_>], target: &Target, findings: &mut Findings) {
     let endpoints = || mirrors.iter().flat_map(|mirror| &mirror.endpoints);
     let of = |peer| endpoints().filter(move |(endpoint, _)| Peer::at(endpoint) == Some(peer));
     for peer in [Peer::Spegel, Peer::Dragonfly] {
@@ -80,8 +83,8 @@ pub fn check_spegel_release(origin: &Origin, target: &Target, findings: &mut Fin
 }
 
 /// A mirror for one registry replaces that for `*`.
-fn check_wildcard(mirrors: &[Mirror<'_>], findings: &mut Findings) {
-    let peer_of = |mirror: &Mirror<'_>| mirror.endpoints.iter().find_map(|(endpoint, _)| Peer::at(endpoint));
+fn check_wildcard(mirrors: &[ListedMirror<'_>], findings: &mut Findings) {
+    let peer_of = |mirror: &ListedMirror<'_>| mirror.endpoints.iter().find_map(|(endpoint, _)| Peer::at(endpoint));
     let Some(peer) = mirrors.iter().find(|mirror| mirror.registry == WILDCARD).and_then(peer_of) else { return };
     for mirror in mirrors.iter().filter(|mirror| !mirror.endpoints.is_empty() && peer_of(mirror).is_none()) {
         let message = format!("pulls from `{}` bypass {}, since this replaces `\"*\"`", mirror.registry, peer.name());

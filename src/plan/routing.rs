@@ -11,14 +11,14 @@ use crate::source::Origin;
 
 /// One API root that is asked for an image.
 #[derive(Clone)]
-pub struct Hop<'a> {
+pub struct PlannedHop<'a> {
     /// The error is what stands for an endpoint that was not read.
     pub root: Result<Endpoint, String>,
     pub settings: Option<&'a HostSettings>,
     pub origin: Origin,
 }
 
-impl Hop<'_> {
+impl PlannedHop<'_> {
     /// The URL, with no path if the API is at its usual place.
     pub fn url(&self) -> String {
         match &self.root {
@@ -47,12 +47,12 @@ impl Hop<'_> {
     }
 }
 
-pub struct Route<'a> {
+pub struct PlannedRoute<'a> {
     /// The registry as an image name has it, or `*`.
     pub registry: String,
-    pub mirrors: Vec<Hop<'a>>,
+    pub mirrors: Vec<PlannedHop<'a>>,
     /// This is `None` if fallback is off, if the upstream is among the mirrors, and for `*`.
-    pub upstream: Option<Hop<'a>>,
+    pub upstream: Option<PlannedHop<'a>>,
     /// Where `fallback = false` keeps the upstream off this route.
     pub fallback_off: Option<Origin>,
     /// Whether `[mirrors]` names this registry.
@@ -62,13 +62,13 @@ pub struct Route<'a> {
     pub origin: Origin,
 }
 
-impl<'a> Route<'a> {
-    pub fn hops(&self) -> impl Iterator<Item = &Hop<'a>> {
+impl<'a> PlannedRoute<'a> {
+    pub fn hops(&self) -> impl Iterator<Item = &PlannedHop<'a>> {
         self.mirrors.iter().chain(&self.upstream)
     }
 
     /// The hops that must be written out, and whether the runtime's own way to the upstream follows them.
-    pub fn explicit_hops(&self) -> (Vec<&Hop<'a>>, bool) {
+    pub fn explicit_hops(&self) -> (Vec<&PlannedHop<'a>>, bool) {
         match &self.upstream {
             Some(upstream) if upstream.needs_no_settings() => (self.mirrors.iter().collect(), true),
             _ => (self.hops().collect(), self.registry == WILDCARD && self.fallback_off.is_none()),
@@ -85,7 +85,7 @@ pub struct ContactedHost<'a> {
 #[derive(Default)]
 pub struct Routing<'a> {
     /// The routes, sorted by registry.
-    pub routes: Vec<Route<'a>>,
+    pub routes: Vec<PlannedRoute<'a>>,
     /// The hosts that have settings, each as its URL spells it, which is how runtimes look a login up.
     pub contacts: BTreeMap<String, ContactedHost<'a>>,
 }
@@ -93,7 +93,7 @@ pub struct Routing<'a> {
 impl<'a> Routing<'a> {
     pub fn new(registries: &'a Registries, findings: &mut Findings) -> Self {
         let router = Router::new(registries, findings);
-        let mut routes: BTreeMap<String, Route<'a>> = BTreeMap::new();
+        let mut routes: BTreeMap<String, PlannedRoute<'a>> = BTreeMap::new();
         for mirror in &registries.mirrors {
             routes.extend(router.stated(mirror, findings).map(|route| (route.registry.clone(), route)));
         }
@@ -108,16 +108,16 @@ impl<'a> Routing<'a> {
         routing
     }
 
-    pub fn hops(&self) -> impl Iterator<Item = &Hop<'a>> {
-        self.routes.iter().flat_map(Route::hops)
+    pub fn hops(&self) -> impl Iterator<Item = &PlannedHop<'a>> {
+        self.routes.iter().flat_map(PlannedRoute::hops)
     }
 
-    pub fn wildcard(&self) -> Option<&Route<'a>> {
+    pub fn wildcard(&self) -> Option<&PlannedRoute<'a>> {
         self.routes.iter().find(|route| route.registry == WILDCARD)
     }
 
     fn gather_contacts(&mut self, registries: &'a Registries) {
-        for hop in self.routes.iter().flat_map(Route::hops) {
+        for hop in self.routes.iter().flat_map(PlannedRoute::hops) {
             if let (Ok(root), Some(settings)) = (&hop.root, hop.settings) {
                 let contact = ContactedHost { settings, uses_tls_settings: false };
                 self.contacts.entry(root.host.to_string()).or_insert(contact).uses_tls_settings |= hop.tls().is_some();
@@ -144,7 +144,7 @@ fn image_names(settings: &HostSettings) -> impl Iterator<Item = String> {
 struct Router<'a> {
     registries: &'a Registries,
     hosts_by_name: HashMap<&'a str, Vec<&'a HostSettings>>,
-    wildcard: Option<(&'a Mirror, Vec<Hop<'a>>)>,
+    wildcard: Option<(&'a Mirror, Vec<PlannedHop<'a>>)>,
 }
 
 impl<'a> Router<'a> {
@@ -170,7 +170,7 @@ impl<'a> Router<'a> {
         named.iter().copied().find(|settings| port(&settings.host) == port(host))
     }
 
-    fn hops(&self, endpoints: &[Node], findings: &mut Findings) -> Vec<Hop<'a>> {
+    fn hops(&self, endpoints: &[Node], findings: &mut Findings) -> Vec<PlannedHop<'a>> {
         let hop = |node: &Node| {
             let text = node.text()?;
             let known = if self.registries.has_secrets_read { text.expose() } else { text.public() };
@@ -180,24 +180,24 @@ impl<'a> Router<'a> {
                 findings.concealed.add(&root.host.name);
             }
             let settings = root.as_ref().ok().and_then(|root| self.settings(&root.host, root.effective_scheme()));
-            Some(Hop { root, settings, origin: node.origin.clone() })
+            Some(PlannedHop { root, settings, origin: node.origin.clone() })
         };
         endpoints.iter().filter_map(hop).collect()
     }
 
-    fn upstream(&self, registry: &str, origin: &Origin) -> Option<Hop<'a>> {
+    fn upstream(&self, registry: &str, origin: &Origin) -> Option<PlannedHop<'a>> {
         let host: Host = api_host(registry).parse().ok()?;
         let canonical = host.clone().canonical();
         let without_tls = self.settings(&canonical, Scheme::Http).filter(|settings| settings.plain_http.is_some());
         let settings = without_tls.or(self.settings(&canonical, Scheme::Https).filter(|it| it.plain_http.is_none()));
         let scheme = settings.map_or(Scheme::Https, HostSettings::scheme);
         let origin = settings.map_or(origin, |settings| &settings.origin).clone();
-        Some(Hop { root: Ok(Endpoint { scheme: Some(scheme), host, path: "/v2".to_owned() }), settings, origin })
+        Some(PlannedHop { root: Ok(Endpoint { scheme: Some(scheme), host, path: "/v2".to_owned() }), settings, origin })
     }
 
     /// Where fallback is turned off for `registry`. A route through a `node-role` mirror has none unless the spec says so,
     /// since the upstream would be offered the node's ECR token.
-    fn fallback_switch(&self, registry: &str, mirrors: &[Hop<'_>]) -> Option<Origin> {
+    fn fallback_switch(&self, registry: &str, mirrors: &[PlannedHop<'_>]) -> Option<Origin> {
         match self.registries.fallback_of(registry) {
             Some((true, _)) => None,
             Some((false, origin)) => Some(origin.clone()),
@@ -206,14 +206,20 @@ impl<'a> Router<'a> {
         }
     }
 
-    fn route(&self, registry: &str, mirrors: Vec<Hop<'a>>, fallback_off: Option<Origin>, origin: &Origin) -> Route<'a> {
+    fn route(
+        &self,
+        registry: &str,
+        mirrors: Vec<PlannedHop<'a>>,
+        fallback_off: Option<Origin>,
+        origin: &Origin,
+    ) -> PlannedRoute<'a> {
         let upstream = self.upstream(registry, origin);
         let is_listed = upstream.as_ref().is_some_and(|upstream| mirrors.iter().any(|hop| is_same_root(hop, upstream)));
-        Route {
+        PlannedRoute {
             registry: registry.to_owned(),
             mirrors,
-            upstream: upstream.filter(|_| !is_listed && fallback_off.is_none()),
-            fallback_off: fallback_off.filter(|_| !is_listed),
+            upstream: if !is_listed && fallback_off.is_none() { upstream } else { None },
+            fallback_off: if is_listed { None } else { fallback_off },
             is_stated: true,
             is_implied: false,
             origin: origin.clone(),
@@ -221,7 +227,7 @@ impl<'a> Router<'a> {
     }
 
     /// An entry that has only options takes the endpoints of `*`, and its `fallback` too.
-    fn stated(&self, mirror: &Mirror, findings: &mut Findings) -> Option<Route<'a>> {
+    fn stated(&self, mirror: &Mirror, findings: &mut Findings) -> Option<PlannedRoute<'a>> {
         let hops = match (&mirror.endpoints, &self.wildcard) {
             (Some(endpoints), _) => self.hops(endpoints, findings),
             (None, Some((_, hops))) => hops.clone(),
@@ -235,30 +241,33 @@ impl<'a> Router<'a> {
     }
 
     /// The hosts of the `*` mirror are asked directly for their own images. All others keep to that mirror.
-    fn unstated(&self, registry: &str, origin: &Origin) -> Route<'a> {
+    fn unstated(&self, registry: &str, origin: &Origin) -> PlannedRoute<'a> {
         let of_wildcard = self.wildcard.as_ref().map_or(&[][..], |(_, hops)| hops);
-        let is_on_host = |hop: &&Hop<'_>| hop.root.as_ref().is_ok_and(|root| root.host.to_string() == registry);
+        let is_on_host = |hop: &&PlannedHop<'_>| hop.root.as_ref().is_ok_and(|root| root.host.to_string() == registry);
         let (route, is_implied) = match of_wildcard.iter().find(is_on_host) {
             Some(own) => {
                 let root = own.root.clone().map(|root| Endpoint { path: "/v2".to_owned(), ..root });
                 let is_same = of_wildcard.len() == 1 && !own.has_own_path();
                 (
-                    Route { upstream: None, ..self.route(registry, vec![Hop { root, ..own.clone() }], None, origin) },
+                    PlannedRoute {
+                        upstream: None,
+                        ..self.route(registry, vec![PlannedHop { root, ..own.clone() }], None, origin)
+                    },
                     is_same,
                 )
             }
             None => {
                 let fallback_off = self.wildcard.as_ref().and_then(|(_, hops)| self.fallback_switch(WILDCARD, hops));
                 let route = self.route(registry, of_wildcard.to_vec(), fallback_off, origin);
-                let is_usual = route.upstream.as_ref().is_none_or(Hop::needs_no_settings);
+                let is_usual = route.upstream.as_ref().is_none_or(PlannedHop::needs_no_settings);
                 (route, is_usual)
             }
         };
-        Route { is_stated: false, is_implied, ..route }
+        PlannedRoute { is_stated: false, is_implied, ..route }
     }
 }
 
-fn is_same_root(first: &Hop<'_>, second: &Hop<'_>) -> bool {
+fn is_same_root(first: &PlannedHop<'_>, second: &PlannedHop<'_>) -> bool {
     let (Ok(first), Ok(second)) = (&first.root, &second.root) else { return false };
     first.scheme == second.scheme
         && first.path == second.path

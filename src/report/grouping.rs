@@ -8,7 +8,7 @@ use crate::base::first_of;
 /// How many members are named.
 const NAMED: usize = 3;
 
-pub struct Group<'a> {
+pub struct FindingGroup<'a> {
     pub finding: &'a Finding,
     members: IndexSet<&'a str>,
     /// Whether the message of another member differs from that of `finding`.
@@ -16,7 +16,7 @@ pub struct Group<'a> {
 }
 
 /// With `joins_similar_notes`, the notes of one code on one line are one group if they differ only in their values.
-pub fn groups(report: &Report, joins_similar_notes: bool) -> Vec<Group<'_>> {
+pub fn groups(report: &Report, joins_similar_notes: bool) -> Vec<FindingGroup<'_>> {
     let mut groups = IndexMap::new();
     for (index, finding) in report.findings.iter().enumerate() {
         let is_joined = joins_similar_notes && finding.severity == Severity::Note;
@@ -30,7 +30,8 @@ pub fn groups(report: &Report, joins_similar_notes: bool) -> Vec<Group<'_>> {
             finding.origin.host_offset(),
             message,
         );
-        let group = groups.entry(key).or_insert_with(|| Group { finding, members: IndexSet::new(), is_varied: false });
+        let group =
+            groups.entry(key).or_insert_with(|| FindingGroup { finding, members: IndexSet::new(), is_varied: false });
         group.is_varied |= finding.message != group.finding.message && finding.member != group.finding.member;
         group.members.extend(finding.member.as_deref());
     }
@@ -42,7 +43,7 @@ fn without_values(message: &str) -> String {
     message.split('`').step_by(2).flat_map(str::chars).filter(|c| !c.is_ascii_digit()).collect()
 }
 
-impl Group<'_> {
+impl FindingGroup<'_> {
     /// Such as "in 48 members: a, b, c and 45 more", unless the finding is not about a fleet.
     pub fn members(&self) -> Option<String> {
         let named = first_of(self.members.iter(), NAMED);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::grouping::{Group, groups};
+use super::grouping::{FindingGroup, groups};
 use super::{Finding, Report, Severity};
 use crate::base::printable::{self, printable};
 
@@ -45,7 +45,7 @@ pub fn github(report: &Report, has_notes: bool) -> String {
         .collect()
 }
 
-fn annotation(group: &Group<'_>) -> String {
+fn annotation(group: &FindingGroup<'_>) -> String {
     let finding = group.finding;
     let command = match finding.severity {
         Severity::Error => "error",
@@ -69,9 +69,9 @@ fn annotation(group: &Group<'_>) -> String {
 pub fn short(report: &Report, is_wanted: impl Fn(Severity) -> bool) -> String {
     let line = |finding: &Finding| {
         let position = finding.position().map(|(line, column)| format!(":{line}:{column}"));
-        let place = match finding.key().filter(|_| std::path::Path::new(finding.file()).ends_with(DATA_LAYER)) {
-            Some(key) => format!("{DATA_LAYER}: {key}"),
-            None => printable(finding.file()) + &position.unwrap_or_default(),
+        let place = match finding.key() {
+            Some(key) if std::path::Path::new(finding.file()).ends_with(DATA_LAYER) => format!("{DATA_LAYER}: {key}"),
+            _ => printable(finding.file()) + &position.unwrap_or_default(),
         };
         let help = finding.help().map(|help| format!(" ({help})")).unwrap_or_default();
         format!("{place}: {}[{}]: {}{help}", finding.severity, finding.code(), finding.message)

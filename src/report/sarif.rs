@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::grouping::{Group, groups};
+use super::grouping::{FindingGroup, groups};
 use super::{Code, Report};
 use crate::base::printable;
 use crate::source::Origin;
@@ -39,7 +39,7 @@ fn rule(code: Code) -> Value {
     })
 }
 
-fn result(group: &Group<'_>, rule_index: Option<usize>) -> Value {
+fn result(group: &FindingGroup<'_>, rule_index: Option<usize>) -> Value {
     let finding = group.finding;
     let help = finding.help().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
     let related = finding.related.iter().enumerate().map(

@@ -2,7 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Element, Level, Renderer, Snippet};
 
-use super::grouping::{Group, groups};
+use super::grouping::{FindingGroup, groups};
 use super::{Report, Severity};
 use crate::base::counted;
 use crate::base::printable::printable;
@@ -43,7 +43,7 @@ pub fn render(report: &Report, verbosity: Verbosity, colour: bool) -> String {
     text
 }
 
-fn one_line(group: &Group<'_>) -> String {
+fn one_line(group: &FindingGroup<'_>) -> String {
     let finding = group.finding;
     let help = finding.help().map(|help| format!("; {help}")).unwrap_or_default();
     let position = finding.position().map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default();
@@ -66,7 +66,7 @@ pub fn summary(report: &Report) -> Option<String> {
     (!counts.is_empty()).then(|| counts.join(", ") + suffix)
 }
 
-fn render_one(group: &Group<'_>, renderer: &Renderer) -> String {
+fn render_one(group: &FindingGroup<'_>, renderer: &Renderer) -> String {
     let (finding, members) = (group.finding, group.members());
     let level = match finding.severity {
         Severity::Error => Level::ERROR,

@@ -17,6 +17,8 @@ mod target;
 mod trust;
 mod unresolved;
 
+use strum::VariantArray;
+
 pub use self::client::ClientIdentity;
 pub use self::hosts::{HostSettings, PlainHttp};
 pub use self::mirrors::Mirror;
@@ -157,8 +159,8 @@ fn os_input(spec: &Spec, os: Os, resolver: &mut Resolver<'_, '_>) -> OsInput {
 
 fn report_tables_of_other_systems(root: &Node<Expr>, target: &Target, findings: &mut Findings) {
     let os = target.os();
-    let others = Os::ALL.iter().filter(|(_, other)| *other != os && os.borrowed_table() != Some(other.table()));
-    for (name, table) in others.filter_map(|(name, other)| Some((name, root.get(other.table())?))) {
+    let others = Os::VARIANTS.iter().filter(|other| **other != os && os.borrowed_table() != Some(other.table()));
+    for (name, table) in others.filter_map(|other| Some((other.word(), root.get(other.table())?))) {
         let message = format!("`{}` is for `{name}`, so it is left out for `{}`", table.origin.key(), os.word());
         let has_registries = ["container-registry", "pki"].iter().any(|group| table.get(group).is_some());
         let is_chosen = target.os.is_some() || target.variant.is_some() || root.get(os.table()).is_some();

@@ -20,9 +20,13 @@ pub fn pick(bytes: &[u8], selector: &str, spelling: Spelling, role: ValueRole) -
         Problem::new(Code::SourceContent, format!("is not text: {cause}"), "only JSON and YAML have fields")
     })?;
     let mut fields = Fields::parse(&text, spelling).map_err(unreadable)?;
-    let Some(pointer) = selector.strip_prefix('/').filter(|_| fields.get(selector).is_none()) else {
-        return value(&fields, selector, "", selector, role);
+    let pointer = match selector.strip_prefix('/') {
+        Some(pointer) if fields.get(selector).is_none() => pointer,
+        _ => return value(&fields, selector, "", selector, role),
     };
+    if !fields.get(selector).is_none() {
+        return value(&fields, selector, "", selector, role);
+    }
 
     let mut before = "/".to_owned();
     let mut tokens = pointer.split('/').peekable();

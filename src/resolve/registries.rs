@@ -60,7 +60,7 @@ impl Registries {
     pub fn fallback_of(&self, registry: &str) -> Option<(bool, &Origin)> {
         let entry = |name: &str| Some(&self.mirrors[self.mirrors.binary_search_by_key(&name, |it| &it.registry).ok()?]);
         let own = entry(registry);
-        let wildcard = entry(WILDCARD).filter(|_| own.is_none_or(|own| own.endpoints.is_none()));
+        let wildcard = if own.is_none_or(|own| own.endpoints.is_none()) { entry(WILDCARD) } else { None };
         let stated = own.into_iter().chain(wildcard).find_map(|mirror| mirror.fallback.as_ref());
         stated.or(self.fallback.as_ref()).map(|(falls_back, origin)| (*falls_back, origin))
     }
@@ -85,7 +85,7 @@ fn read_image(node: &Node<Expr>, resolver: &mut Resolver<'_, '_>) -> Node {
 
 /// Where `key` is set, if it is set to `value`.
 pub fn switched(table: &Node<Expr>, key: &str, value: bool) -> Option<Origin> {
-    table.get(key).filter(|_| table.flag(key) == Some(value)).map(|node| node.origin.on_key())
+    if table.flag(key) == Some(value) { Some(table.get(key)?.origin.on_key()) } else { None }
 }
 
 /// The value of `key`, and where it is set.

@@ -1,5 +1,7 @@
 //! Reads `[target]`.
 
+use strum::VariantArray;
+
 use super::{Resolver, Stopped};
 use crate::base::Keyword;
 use crate::document::Node;
@@ -24,7 +26,7 @@ pub fn read(spec: &Node<Expr>, resolver: &mut Resolver<'_, '_>) -> Result<Target
 fn os(spec: &Node<Expr>, resolver: &mut Resolver<'_, '_>) -> Option<Os> {
     let stated = word(spec, "target.os", resolver, Os::parse);
     let has_source = spec.at("target.os").is_some_and(|node| !node.sources().is_empty());
-    let with_table: Vec<Os> = Os::ALL.iter().map(|(_, os)| *os).filter(|os| spec.get(os.table()).is_some()).collect();
+    let with_table: Vec<Os> = Os::VARIANTS.iter().copied().filter(|os| spec.get(os.table()).is_some()).collect();
     match (stated, &with_table[..]) {
         (None, [only]) if has_source => Some(*only),
         _ => stated,

@@ -106,7 +106,7 @@ fn assigns_to_certain_name(lower: &str) -> bool {
     ];
     let is_assigned = |(at, name): (usize, &str)| {
         let (before, after) = (&lower[..at], &lower[at + name.len()..]);
-        let value = assigned_value(after).or(after.strip_prefix(' ').filter(|_| before.ends_with("--")));
+        let value = assigned_value(after).or(if before.ends_with("--") { after.strip_prefix(' ') } else { None });
         let is_in_arn = before.ends_with(':');
         // A hash starts with `$`.
         !is_in_arn
@@ -152,7 +152,7 @@ fn assigns_to_likely_name(lower: &str) -> bool {
             _ => true,
         };
         let takes_argument = prefix.starts_with("--") && !SWITCHES.iter().any(|switch| prefix.starts_with(switch));
-        let value = assigned_value(after).or(argument(after).filter(|_| takes_argument)).unwrap_or_default();
+        let value = assigned_value(after).or(if takes_argument { argument(after) } else { None }).unwrap_or_default();
         let value = value.trim_start_matches(FILLER);
         let first_word = value.split(|c: char| !is_in_name(c)).next().unwrap_or_default();
         is_telling

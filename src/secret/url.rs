@@ -62,7 +62,7 @@ fn is_without_login(url: &str) -> bool {
 /// Whether a document has a URL with a literal password or token, or sets a proxy to an address with one.
 pub(super) fn has_url_with_password(document: &str) -> bool {
     let in_one_word = |word: &str| {
-        let login = login_in_url(word).filter(|_| word.contains("://"));
+        let login = if word.contains("://") { login_in_url(word) } else { None };
         login.map(|login| &word[login]).is_some_and(|login| match login.split_once(':') {
             Some((_, password)) => !password.starts_with('$'),
             None => is_token(login, word),

@@ -11,20 +11,20 @@ use super::{Origin, SourceFile};
 pub(super) struct Embedding {
     pub host: Arc<SourceFile>,
     /// They cover the text without a gap, in its order and in that of the host file.
-    pieces: Vec<Piece>,
+    pieces: Vec<MappedPiece>,
     /// Where a finding about the whole text is shown in the host file.
     pub anchor: Option<usize>,
 }
 
 #[derive(Clone)]
-pub(super) struct Piece {
+pub(super) struct MappedPiece {
     pub text: Range<usize>,
     pub host: Range<usize>,
     /// Whether both ranges have the same bytes. Otherwise the text stands for an escape or a template's tag.
     pub is_copy: bool,
 }
 
-impl Piece {
+impl MappedPiece {
     /// The part of the host file that gives the part of `range` that is in this piece.
     fn host_range(&self, range: &Range<usize>) -> Range<usize> {
         let map = |offset: usize| self.host.start + offset.clamp(self.text.start, self.text.end) - self.text.start;
@@ -33,7 +33,7 @@ impl Piece {
 }
 
 impl Embedding {
-    fn pieces_from(&self, offset: usize) -> &[Piece] {
+    fn pieces_from(&self, offset: usize) -> &[MappedPiece] {
         &self.pieces[self.pieces.partition_point(|piece| piece.text.end <= offset)..]
     }
 
@@ -45,7 +45,7 @@ impl Embedding {
     }
 
     /// The pieces that come from `range` of the host file.
-    pub fn pieces_in(&self, range: &Range<usize>) -> impl Iterator<Item = &Piece> + use<'_> {
+    pub fn pieces_in(&self, range: &Range<usize>) -> impl Iterator<Item = &MappedPiece> + use<'_> {
         let (start, end) = (range.start, range.end);
         let later = &self.pieces[self.pieces.partition_point(|piece| piece.host.end <= start)..];
         later.iter().take_while(move |piece| piece.host.start < end).filter(|piece| !piece.host.is_empty())
@@ -108,7 +108,7 @@ impl Extract {
             {
                 (last.text.end, last.host.end) = (self.text.len(), host.end);
             }
-            _ => self.embedding.pieces.push(Piece { text: start..self.text.len(), host, is_copy }),
+            _ => self.embedding.pieces.push(MappedPiece { text: start..self.text.len(), host, is_copy }),
         }
     }
 

@@ -11,7 +11,7 @@ use super::{Origin, mask};
 pub struct SourceFile {
     pub(super) name: String,
     pub(super) text: String,
-    pub(super) syntax: Syntax,
+    pub(super) syntax: Masking,
     /// Whether the text came from a secret source, so that no part of it may be shown.
     pub(super) is_secret: bool,
     /// Where the text stands in another file, if it was taken out of one.
@@ -26,7 +26,7 @@ pub struct SourceFile {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Syntax {
+pub(super) enum Masking {
     Toml,
     Template,
     Yaml,
@@ -37,7 +37,7 @@ impl SourceFile {
         Self {
             name: name.into(),
             text: text.into(),
-            syntax: Syntax::Toml,
+            syntax: Masking::Toml,
             is_secret: false,
             embedding: None,
             named_at: None,
@@ -49,12 +49,12 @@ impl SourceFile {
     }
 
     pub fn template(self) -> Self {
-        Self { syntax: Syntax::Template, ..self }
+        Self { syntax: Masking::Template, ..self }
     }
 
     /// Marks the file as YAML or JSON, of which only the keys are ever shown.
-    pub fn yaml(self) -> Self {
-        Self { syntax: Syntax::Yaml, hidden: OnceLock::new(), ..self }
+    pub fn mask_all_values(self) -> Self {
+        Self { syntax: Masking::Yaml, hidden: OnceLock::new(), ..self }
     }
 
     /// Masks every value of this TOML file but those of `keys`, since any other may be secret.
@@ -105,8 +105,8 @@ impl SourceFile {
 
     pub(super) fn hidden_from(&self, offset: usize) -> &[Range<usize>] {
         let hidden = self.hidden.get_or_init(|| match self.syntax {
-            Syntax::Yaml => mask::all_but_yaml_keys(&self.text),
-            syntax => mask::hidden_ranges(&self.text, syntax == Syntax::Template, self.shown_keys.as_deref()),
+            Masking::Yaml => mask::all_but_yaml_keys(&self.text),
+            syntax => mask::hidden_ranges(&self.text, syntax == Masking::Template, self.shown_keys.as_deref()),
         });
         &hidden[hidden.partition_point(|range| range.end <= offset)..]
     }
@@ -115,7 +115,7 @@ impl SourceFile {
     /// or does not have that byte.
     pub fn is_in_toml_string(&self, host_offset: usize) -> Option<bool> {
         let offset = match &self.embedding {
-            _ if self.syntax == Syntax::Yaml => return None,
+            _ if self.syntax == Masking::Yaml => return None,
             None => host_offset,
             Some(embedding) => {
                 let piece = embedding.pieces_in(&(host_offset..host_offset + 1)).find(|piece| piece.is_copy)?;

@@ -13,8 +13,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use self::embedding::Extract;
+use self::file::Masking;
 pub use self::file::SourceFile;
-use self::file::Syntax;
 use self::key_path::KeyPath;
 pub use self::key_path::quote_key;
 use crate::base::limits::KEY_BYTES;
@@ -54,7 +54,7 @@ impl Origin {
 
     /// The same place, in a view of its file that shows only keys.
     pub fn with_values_masked(&self) -> Self {
-        self.in_view(&Arc::new(SourceFile::clone(&self.file).yaml()))
+        self.in_view(&Arc::new(SourceFile::clone(&self.file).mask_all_values()))
     }
 
     /// The same place in `view`, which has the text of its file.
@@ -132,11 +132,11 @@ impl Origin {
     }
 
     pub fn is_in_template(&self) -> bool {
-        self.file.syntax == Syntax::Template
+        self.file.syntax == Masking::Template
     }
 
     pub fn is_in_yaml(&self) -> bool {
-        self.file.syntax == Syntax::Yaml
+        self.file.syntax == Masking::Yaml
     }
 
     pub fn place(&self) -> Place {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Syntax {
+pub enum TemplateSyntax {
     /// The text has no tags.
     Literal,
     Terraform,
@@ -16,7 +16,7 @@ pub enum Syntax {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Action {
+pub enum TagAction {
     Print,
     /// It stands for this text.
     Escape(&'static str),
@@ -34,13 +34,15 @@ pub struct Tag {
     pub range: Range<usize>,
     /// The range, with the blanks around it that are not printed.
     pub extent: Range<usize>,
-    pub action: Action,
+    pub action: TagAction,
 }
 
-pub fn scan(text: &str, syntax: Syntax) -> Vec<Tag> {
+pub fn scan(text: &str, syntax: TemplateSyntax) -> Vec<Tag> {
     let (mut tags, mut at) = (Vec::<Tag>::new(), 0);
-    let mut scanner = Scanner { syntax, unclosed: 0 };
-    while let Some(found) = text[at..].find(['$', '%', '{', '\\', '`']).filter(|_| syntax != Syntax::Literal) {
+    let mut scanner = TagScanner { syntax, unclosed: 0 };
+    while let Some(found) = text[at..].find(['$', '%', '{', '\\', '`'])
+        && syntax != TemplateSyntax::Literal
+    {
         let start = at + found;
         at = start + 1;
         if let Some((length, action)) = scanner.tag(&text[start..]) {
@@ -53,47 +55,50 @@ pub fn scan(text: &str, syntax: Syntax) -> Vec<Tag> {
     tags
 }
 
-struct Scanner {
-    syntax: Syntax,
+struct TagScanner {
+    syntax: TemplateSyntax,
     /// How many tags had no end. Each costs a search of the whole rest, so after a few no more are looked for.
     unclosed: usize,
 }
 
-impl Scanner {
+impl TagScanner {
     /// The length and the action of the tag with which `text` starts.
-    fn tag(&mut self, text: &str) -> Option<(usize, Action)> {
-        use Syntax::{Any, Format, Shell, Terraform};
+    fn tag(&mut self, text: &str) -> Option<(usize, TagAction)> {
+        use TemplateSyntax::{Any, Format, Shell, Terraform};
         let name_length = |is_part: fn(u8) -> bool| 1 + text[1..].bytes().take_while(|byte| is_part(*byte)).count();
         match (self.syntax, text.as_bytes()) {
-            (Terraform | Any, [b'$', b'$', b'{', ..]) => Some((3, Action::Escape("${"))),
-            (Terraform | Any, [b'%', b'%', b'{', ..]) => Some((3, Action::Escape("%{"))),
-            (Terraform | Any | Shell, [b'$', b'{', ..]) => Some((self.bracketed(text, b'{', b'}')?, Action::Print)),
+            (Terraform | Any, [b'$', b'$', b'{', ..]) => Some((3, TagAction::Escape("${"))),
+            (Terraform | Any, [b'%', b'%', b'{', ..]) => Some((3, TagAction::Escape("%{"))),
+            (Terraform | Any | Shell, [b'$', b'{', ..]) => Some((self.bracketed(text, b'{', b'}')?, TagAction::Print)),
             (Terraform | Any, [b'%', b'{', ..]) => {
                 let length = self.bracketed(text, b'{', b'}')?;
-                Some((length, statement(&text[..length]).filter(|action| *action != Action::Print)?))
+                Some((length, statement(&text[..length]).filter(|action| *action != TagAction::Print)?))
             }
             (Any, [b'{', b'{', ..]) => self.until(text, "}}").map(|length| (length, expression(&text[..length]))),
             (Any, [b'{', b'%', ..]) => {
-                self.until(text, "%}").map(|length| (length, statement(&text[..length]).unwrap_or(Action::Nothing)))
+                self.until(text, "%}").map(|length| (length, statement(&text[..length]).unwrap_or(TagAction::Nothing)))
             }
-            (Any, [b'{', b'#', ..]) => Some((self.until(text, "#}")?, Action::Nothing)),
+            (Any, [b'{', b'#', ..]) => Some((self.until(text, "#}")?, TagAction::Nothing)),
             (Any, [b'$', b'A'..=b'Z', b'A'..=b'Z' | b'0'..=b'9' | b'_', ..])
             | (Shell, [b'$', b'A'..=b'Z' | b'a'..=b'z' | b'0'..=b'9' | b'_', ..]) => {
-                Some((name_length(|byte| byte.is_ascii_alphanumeric() || byte == b'_'), Action::Print))
+                Some((name_length(|byte| byte.is_ascii_alphanumeric() || byte == b'_'), TagAction::Print))
             }
-            (Shell, [b'$', b'(', ..]) => Some((self.bracketed(text, b'(', b')')?, Action::Print)),
-            (Shell, [b'$', b'@' | b'*' | b'?' | b'$' | b'#', ..]) => Some((2, Action::Print)),
-            (Shell, [b'`', ..]) => Some((self.until(text, "`")?, Action::Print)),
-            (Shell, [b'\\', b'$', ..]) => Some((2, Action::Escape("$"))),
-            (Shell, [b'\\', b'`', ..]) => Some((2, Action::Escape("`"))),
-            (Shell, [b'\\', b'\\', ..]) => Some((2, Action::Escape("\\"))),
-            (Shell, [b'\\', b'\n', ..]) => Some((2, Action::Escape(""))),
-            (Shell, [b'\\', b'\r', b'\n', ..]) => Some((3, Action::Escape(""))),
-            (Any, [b'%', b's' | b'd' | b'v', b'"' | b'\r' | b'\n', ..]) => Some((2, Action::Print)),
-            (Format, [b'%', b'%', ..]) => Some((2, Action::Escape("%"))),
+            (Shell, [b'$', b'(', ..]) => Some((self.bracketed(text, b'(', b')')?, TagAction::Print)),
+            (Shell, [b'$', b'@' | b'*' | b'?' | b'$' | b'#', ..]) => Some((2, TagAction::Print)),
+            (Shell, [b'`', ..]) => Some((self.until(text, "`")?, TagAction::Print)),
+            (Shell, [b'\\', b'$', ..]) => Some((2, TagAction::Escape("$"))),
+            (Shell, [b'\\', b'`', ..]) => Some((2, TagAction::Escape("`"))),
+            (Shell, [b'\\', b'\\', ..]) => Some((2, TagAction::Escape("\\"))),
+            (Shell, [b'\\', b'\n', ..]) => Some((2, TagAction::Escape(""))),
+            (Shell, [b'\\', b'\r', b'\n', ..]) => Some((3, TagAction::Escape(""))),
+            (Any, [b'%', b's' | b'd' | b'v', b'"' | b'\r' | b'\n', ..]) => Some((2, TagAction::Print)),
+            (Format, [b'%', b'%', ..]) => Some((2, TagAction::Escape("%"))),
             (Format, [b'%', ..]) => {
                 let flags = name_length(|byte| byte.is_ascii_digit() || b"+-#.[]".contains(&byte));
-                text.as_bytes().get(flags).filter(|verb| verb.is_ascii_alphabetic()).map(|_| (flags + 1, Action::Print))
+                text.as_bytes()
+                    .get(flags)
+                    .filter(|verb| verb.is_ascii_alphabetic())
+                    .map(|_| (flags + 1, TagAction::Print))
             }
             _ => None,
         }
@@ -141,41 +146,41 @@ fn first_word(text: &str) -> &str {
 }
 
 /// A tag of Terraform or Jinja that prints nothing itself.
-fn statement(tag: &str) -> Option<Action> {
+fn statement(tag: &str) -> Option<TagAction> {
     Some(match first_word(inside(tag)) {
-        "if" | "for" => Action::If,
-        "macro" => Action::Define,
-        "set" if !tag.contains('=') => Action::Define,
-        "elif" => Action::ElseIf,
-        "else" => Action::Else,
-        "endif" | "endfor" | "endmacro" | "endset" => Action::End,
-        "include" => Action::Print,
+        "if" | "for" => TagAction::If,
+        "macro" => TagAction::Define,
+        "set" if !tag.contains('=') => TagAction::Define,
+        "elif" => TagAction::ElseIf,
+        "else" => TagAction::Else,
+        "endif" | "endfor" | "endmacro" | "endset" => TagAction::End,
+        "include" => TagAction::Print,
         _ => return None,
     })
 }
 
 /// A tag in double braces, which in Go may also be a statement.
-fn expression(tag: &str) -> Action {
+fn expression(tag: &str) -> TagAction {
     let text = inside(tag);
     let is_assignment =
         text.starts_with('$') && text.split_whitespace().nth(1).is_some_and(|it| [":=", "="].contains(&it));
     match first_word(text) {
         "if" | "range" | "with" | "block" if text.contains(char::is_whitespace) && !text.contains(" | default(") => {
-            Action::If
+            TagAction::If
         }
-        "define" => Action::Define,
-        "else" if text == "else" => Action::Else,
-        "else" => Action::ElseIf,
-        "end" if text == "end" => Action::End,
-        "fail" | "break" | "continue" => Action::Nothing,
-        _ if is_assignment || text.starts_with("/*") => Action::Nothing,
-        _ => Action::Print,
+        "define" => TagAction::Define,
+        "else" if text == "else" => TagAction::Else,
+        "else" => TagAction::ElseIf,
+        "end" if text == "end" => TagAction::End,
+        "fail" | "break" | "continue" => TagAction::Nothing,
+        _ if is_assignment || text.starts_with("/*") => TagAction::Nothing,
+        _ => TagAction::Print,
     }
 }
 
 /// A tag on a line of its own takes that line with it, unless it prints. Any other takes the blanks that it asks to
 /// have trimmed. `floor` is where the tag before it ends.
-fn extent(text: &str, floor: usize, range: &Range<usize>, action: Action) -> Range<usize> {
+fn extent(text: &str, floor: usize, range: &Range<usize>, action: TagAction) -> Range<usize> {
     let (before, tag, after) = (&text[floor..range.start], &text[range.clone()], &text[range.end..]);
     let line_start = floor + before.trim_end_matches([' ', '\t']).len();
     let rest = after.trim_start_matches([' ', '\t', '\r']);
@@ -183,8 +188,8 @@ fn extent(text: &str, floor: usize, range: &Range<usize>, action: Action) -> Ran
     let is_alone =
         (line_start == 0 || text[..line_start].ends_with('\n')) && (rest.is_empty() || rest.starts_with('\n'));
     match (action, tag.as_bytes()) {
-        (Action::Escape(_), _) => range.clone(),
-        (Action::Print, _) if is_alone => range.clone(),
+        (TagAction::Escape(_), _) => range.clone(),
+        (TagAction::Print, _) if is_alone => range.clone(),
         _ if is_alone => line_start..line_end,
         (_, bytes) => {
             let start = match bytes {

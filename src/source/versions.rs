@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::holes;
-use super::tags::{self, Action, Syntax, Tag};
+use super::tags::{self, Tag, TagAction, TemplateSyntax};
 use super::{Extract, SourceFile};
 use crate::base::limits::VERSIONS;
 
@@ -33,7 +33,7 @@ pub struct Template {
 }
 
 impl Template {
-    pub fn new(file: &Arc<SourceFile>, syntax: Syntax) -> Self {
+    pub fn new(file: &Arc<SourceFile>, syntax: TemplateSyntax) -> Self {
         let tags = tags::scan(file.text(), syntax);
         let mut selections = selections(&choices(file.text(), &tags));
         let is_covered = selections.len() <= VERSIONS;
@@ -63,14 +63,16 @@ impl Template {
             }
             at = tag.extent.end;
             match tag.action {
-                Action::Print if is_in_text => {
+                TagAction::Print if is_in_text => {
                     text.replace(file, tag.range.clone(), &holes::marker(file.host_offset(tag.range.start)));
                 }
-                Action::Escape(literal) if is_in_text => text.replace(file, tag.range.clone(), literal),
-                Action::If | Action::Define => open.push((choices.next().copied().flatten(), 0, is_in_text)),
-                Action::ElseIf | Action::Else => open.last_mut().into_iter().for_each(|(_, current, _)| *current += 1),
-                Action::End => open.truncate(open.len().saturating_sub(1)),
-                Action::Print | Action::Escape(_) | Action::Nothing => {}
+                TagAction::Escape(literal) if is_in_text => text.replace(file, tag.range.clone(), literal),
+                TagAction::If | TagAction::Define => open.push((choices.next().copied().flatten(), 0, is_in_text)),
+                TagAction::ElseIf | TagAction::Else => {
+                    open.last_mut().into_iter().for_each(|(_, current, _)| *current += 1)
+                }
+                TagAction::End => open.truncate(open.len().saturating_sub(1)),
+                TagAction::Print | TagAction::Escape(_) | TagAction::Nothing => {}
             }
         }
         if is_kept(&open) {
@@ -84,19 +86,19 @@ fn choices<'a>(text: &'a str, tags: &[Tag]) -> Vec<Choice<'a>> {
     let (mut choices, mut open): (Vec<Choice<'_>>, Vec<usize>) = Default::default();
     for tag in tags {
         match (tag.action, open.last().copied()) {
-            (Action::If | Action::Define, outer) => {
+            (TagAction::If | TagAction::Define, outer) => {
                 let parent = outer.map(|outer| (outer, choices[outer].branches - 1));
                 let condition = text[tag.range.clone()].trim_matches(|c| "{}%~- ".contains(c));
                 open.push(choices.len());
-                let is_definition = tag.action == Action::Define;
+                let is_definition = tag.action == TagAction::Define;
                 choices.push(Choice { condition, branches: 1, otherwise: None, parent, is_definition });
             }
-            (Action::ElseIf | Action::Else, Some(index)) => {
+            (TagAction::ElseIf | TagAction::Else, Some(index)) => {
                 let choice = &mut choices[index];
-                choice.otherwise = (tag.action == Action::Else).then_some(choice.branches);
+                choice.otherwise = (tag.action == TagAction::Else).then_some(choice.branches);
                 choice.branches += 1;
             }
-            (Action::End, Some(_)) => open.truncate(open.len() - 1),
+            (TagAction::End, Some(_)) => open.truncate(open.len() - 1),
             _ => {}
         }
     }

@@ -1,6 +1,6 @@
 //! Sends each call to its store's client, if this build has one.
 
-use super::{Content, Document, Fetched, StoreOptions};
+use super::{Fetched, StoreOptions, StoredContent, StoredDocument};
 use crate::model::source::StoreAddress;
 use crate::report::{Code, Problem};
 
@@ -9,13 +9,13 @@ pub struct Clients {
     #[cfg(feature = "secretsmanager")]
     aws: super::aws::Session,
     #[cfg(feature = "secretsmanager")]
-    secrets_manager: super::secrets_manager::Store,
+    secrets_manager: super::secrets_manager::SecretsManager,
     #[cfg(feature = "ssm")]
-    ssm: super::ssm::Store,
+    ssm: super::ssm::ParameterStore,
     #[cfg(feature = "vault")]
-    vault: super::vault::Store,
+    vault: super::vault::VaultStore,
     #[cfg(feature = "kubernetes")]
-    kubernetes: super::kubernetes::Store,
+    kubernetes: super::kubernetes::KubernetesStore,
 }
 
 // Which arms are left, and which arguments they use, depends on the features.
@@ -52,7 +52,7 @@ impl Clients {
     }
 
     /// Reads a boot document with only the permission that a node has.
-    pub async fn content(&self, address: &StoreAddress) -> Result<Content, Problem> {
+    pub async fn content(&self, address: &StoreAddress) -> Result<StoredContent, Problem> {
         match address {
             #[cfg(feature = "secretsmanager")]
             StoreAddress::SecretsManager(address) => self.secrets_manager.content(&self.aws, address).await,
@@ -63,7 +63,7 @@ impl Clients {
     }
 
     /// Returns `None` if the secret or parameter does not exist.
-    pub async fn inspect(&self, address: &StoreAddress) -> Result<Option<Document>, Problem> {
+    pub async fn inspect(&self, address: &StoreAddress) -> Result<Option<StoredDocument>, Problem> {
         match address {
             #[cfg(feature = "secretsmanager")]
             StoreAddress::SecretsManager(address) => self.secrets_manager.inspect(&self.aws, address).await,
@@ -87,7 +87,7 @@ impl Clients {
     pub async fn write(
         &self,
         address: &StoreAddress,
-        existing: Option<&Document>,
+        existing: Option<&StoredDocument>,
         text: &str,
         owner: &str,
     ) -> Result<Option<String>, Problem> {

@@ -1,8 +1,8 @@
 //! What a store holds at the address of a boot document.
 
 #[derive(Clone)]
-pub struct Document {
-    pub content: Content,
+pub struct StoredDocument {
+    pub content: StoredContent,
     /// The spec that published it, if bootdata did.
     pub owner: Option<String>,
     pub arn: String,
@@ -10,7 +10,7 @@ pub struct Document {
 }
 
 #[derive(Clone)]
-pub enum Content {
+pub enum StoredContent {
     /// There is no value. The secret itself may exist.
     Absent,
     Text(String),
@@ -18,7 +18,7 @@ pub enum Content {
     Binary,
 }
 
-impl Content {
+impl StoredContent {
     pub fn is(&self, wanted: &str) -> bool {
         matches!(self, Self::Text(text) if text == wanted)
     }

@@ -16,12 +16,12 @@ use crate::model::source::KubernetesAddress;
 use crate::report::{Code, Problem};
 
 #[derive(Default)]
-pub struct Store {
+pub struct KubernetesStore {
     client: OnceCell<Result<Client, Problem>>,
     calls: super::calls::Calls<(String, String)>,
 }
 
-impl Store {
+impl KubernetesStore {
     pub async fn fetch(&self, address: &KubernetesAddress) -> Fetched {
         let client = self.client.get_or_init(connect).await.clone()?;
         let namespace = address.namespace.as_deref().unwrap_or(client.default_namespace());

@@ -34,7 +34,7 @@ use std::time::{Duration, Instant};
 use futures_util::stream::{self, StreamExt};
 
 use self::clients::Clients;
-pub use self::document::{Content, Document, EncryptionKey};
+pub use self::document::{EncryptionKey, StoredContent, StoredDocument};
 #[cfg(feature = "controller")]
 pub use self::kubernetes::bounded_client;
 pub use self::store_id::StoreId;
@@ -216,7 +216,7 @@ pub fn fetch_all<'a>(accesses: impl Iterator<Item = &'a Access>, deadline: Deadl
 pub fn read_documents<'a>(
     accesses: impl Iterator<Item = &'a Access>,
     deadline: Deadline,
-) -> Vec<Result<Content, Problem>> {
+) -> Vec<Result<StoredContent, Problem>> {
     let jobs = accesses.map(|access| (access.clone(), ())).collect();
     run_concurrently(jobs, deadline, async |clients, address, ()| clients.content(address).await)
 }

@@ -8,7 +8,7 @@ use aws_sdk_secretsmanager::types::Tag;
 
 use super::aws::{self, BoundReplies, DESCRIPTION, OWNER_TAG, Service, Session};
 use super::aws_retries::Retries;
-use super::{Content, Document, EncryptionKey, Fetched};
+use super::{EncryptionKey, Fetched, StoredContent, StoredDocument};
 use crate::model::source::AwsAddress;
 use crate::report::{Code, Problem};
 
@@ -18,7 +18,7 @@ const NOT_FOUND: Option<&str> = Some("ResourceNotFoundException");
 const FIRST_VERSION: &str = "b007da7a-0000-4000-8000-000000000001";
 
 #[derive(Default)]
-pub struct Store(Service<Client>);
+pub struct SecretsManager(Service<Client>);
 
 fn new_client(config: &SdkConfig) -> Client {
     let (builder, retries) = (aws_sdk_secretsmanager::config::Builder::from(config), Retries::new(config));
@@ -26,7 +26,7 @@ fn new_client(config: &SdkConfig) -> Client {
     Client::from_conf(builder.interceptor(BoundReplies).build())
 }
 
-impl Store {
+impl SecretsManager {
     pub async fn fetch(&self, session: &Session, secret: &AwsAddress) -> Fetched {
         let read = async |client: &Client, region: &Region| {
             let value = get(client, secret, region).await?;
@@ -36,16 +36,16 @@ impl Store {
         self.0.fetch_once(session, secret, new_client, read).await
     }
 
-    pub async fn content(&self, session: &Session, secret: &AwsAddress) -> Result<Content, Problem> {
+    pub async fn content(&self, session: &Session, secret: &AwsAddress) -> Result<StoredContent, Problem> {
         let (client, region) = self.0.client(session, secret, new_client).await?;
         match get(&client, secret, &region).await {
-            Ok(value) => Ok(value.secret_string.map_or(Content::Binary, Content::Text)),
-            Err(failure) if failure.code == Code::SourceNotFound => Ok(Content::Absent),
+            Ok(value) => Ok(value.secret_string.map_or(StoredContent::Binary, StoredContent::Text)),
+            Err(failure) if failure.code == Code::SourceNotFound => Ok(StoredContent::Absent),
             Err(failure) => Err(failure),
         }
     }
 
-    pub async fn inspect(&self, session: &Session, secret: &AwsAddress) -> Result<Option<Document>, Problem> {
+    pub async fn inspect(&self, session: &Session, secret: &AwsAddress) -> Result<Option<StoredDocument>, Problem> {
         let (client, region) = self.0.client(session, secret, new_client).await?;
 
         let described = match client.describe_secret().secret_id(&secret.id).send().await {
@@ -57,7 +57,7 @@ impl Store {
             return Err(marked_for_deletion());
         }
         let owner = described.tags().iter().find(|tag| tag.key() == Some(OWNER_TAG)).and_then(Tag::value);
-        let document = Document {
+        let document = StoredDocument {
             content: self.content(session, secret).await?,
             owner: owner.map(str::to_owned),
             arn: described.arn().unwrap_or_default().to_owned(),
@@ -70,7 +70,7 @@ impl Store {
         &self,
         session: &Session,
         secret: &AwsAddress,
-        existing: Option<&Document>,
+        existing: Option<&StoredDocument>,
         text: &str,
         owner: &str,
     ) -> Result<Option<String>, Problem> {
@@ -88,7 +88,7 @@ impl Store {
             answer.map_err(|error| aws::failure(&error, "secretsmanager:PutSecretValue", &region))
         };
         // The first value is stored before the tag, so that the run that loses a race changes nothing.
-        let is_empty = matches!(existing.content, Content::Absent);
+        let is_empty = matches!(existing.content, StoredContent::Absent);
         if is_empty {
             put(Some(FIRST_VERSION.to_owned())).await?;
         }

@@ -9,12 +9,12 @@ use tokio::sync::{Mutex, OnceCell};
 use super::aws::{self, BoundReplies, DESCRIPTION, OWNER_TAG, Service, Session};
 use super::aws_retries::Retries;
 use super::store_id::account_of;
-use super::{Content, Document, EncryptionKey, Fetched};
+use super::{EncryptionKey, Fetched, StoredContent, StoredDocument};
 use crate::model::source::AwsAddress;
 use crate::report::{Code, Problem};
 
 #[derive(Default)]
-pub struct Store {
+pub struct ParameterStore {
     service: Service<Client>,
     /// SSM takes about three writes a second. With one write at a time, its back-off sets the pace for all.
     writing: Mutex<()>,
@@ -27,7 +27,7 @@ fn new_client(config: &SdkConfig) -> Client {
     Client::from_conf(builder.interceptor(BoundReplies).build())
 }
 
-impl Store {
+impl ParameterStore {
     pub async fn fetch(&self, session: &Session, address: &AwsAddress) -> Fetched {
         let read = async |client: &Client, region: &Region| {
             let parameter = get(client, &address.id, region).await?.ok_or_else(|| aws::not_found(region))?;
@@ -36,13 +36,13 @@ impl Store {
         self.service.fetch_once(session, address, new_client, read).await
     }
 
-    pub async fn content(&self, session: &Session, address: &AwsAddress) -> Result<Content, Problem> {
+    pub async fn content(&self, session: &Session, address: &AwsAddress) -> Result<StoredContent, Problem> {
         let (client, region) = self.service.client(session, address, new_client).await?;
         let parameter = get(&client, &address.id, &region).await?;
-        Ok(parameter.and_then(|parameter| parameter.value).map_or(Content::Absent, Content::Text))
+        Ok(parameter.and_then(|parameter| parameter.value).map_or(StoredContent::Absent, StoredContent::Text))
     }
 
-    pub async fn inspect(&self, session: &Session, address: &AwsAddress) -> Result<Option<Document>, Problem> {
+    pub async fn inspect(&self, session: &Session, address: &AwsAddress) -> Result<Option<StoredDocument>, Problem> {
         let (client, region) = self.service.client(session, address, new_client).await?;
         let name = name(address);
 
@@ -54,11 +54,11 @@ impl Store {
         let request =
             client.list_tags_for_resource().resource_type(ResourceTypeForTagging::Parameter).resource_id(name);
         let tags = request.send().await.map_err(|error| aws::failure(&error, "ssm:ListTagsForResource", &region))?;
-        let document = Document {
+        let document = StoredDocument {
             owner: tags.tag_list().iter().find(|tag| tag.key() == OWNER_TAG).map(|tag| tag.value().to_owned()),
             arn: parameter.arn().unwrap_or_default().to_owned(),
             key: encryption_key(&client, parameter.name().unwrap_or(name)).await.unwrap_or(EncryptionKey::NotVisible),
-            content: parameter.value.map_or(Content::Absent, Content::Text),
+            content: parameter.value.map_or(StoredContent::Absent, StoredContent::Text),
         };
         Ok(Some(document))
     }
@@ -89,7 +89,7 @@ impl Store {
         &self,
         session: &Session,
         address: &AwsAddress,
-        existing: Option<&Document>,
+        existing: Option<&StoredDocument>,
         text: &str,
         owner: &str,
     ) -> Result<Option<String>, Problem> {

@@ -31,7 +31,8 @@ impl StoreId {
         let address = access.address.aws()?;
         let number =
             account_of(&address.id).or_else(|| account_of(access.identity.role_arn.as_deref()?)).map(str::to_owned);
-        let (name, stem) = match (&access.address, address.id.split_once(":secret:").filter(|_| address.is_arn())) {
+        let in_arn = if address.is_arn() { address.id.split_once(":secret:") } else { None };
+        let (name, stem) = match (&access.address, in_arn) {
             (StoreAddress::Ssm(_), _) => {
                 let path = address.id.split_once(":parameter/").map_or(&*address.id, |(_, path)| path);
                 (path.trim_start_matches('/'), None)

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::throttling::retry_while_throttled;
 use super::{Fetched, failure};
+use crate::base::causes;
 use crate::base::limits::FILE_BYTES;
 use crate::base::{read_file, reason};
 use crate::model::source::VaultAddress;
@@ -20,7 +21,7 @@ const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').r
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
 
 #[derive(Default)]
-pub struct Store(OnceCell<Result<Server, Problem>>);
+pub struct VaultStore(OnceCell<Result<Server, Problem>>);
 
 struct Server {
     client: Client,
@@ -29,12 +30,12 @@ struct Server {
     namespace: Option<String>,
 }
 
-struct Answer {
+struct VaultAnswer {
     status: u16,
     body: Value,
 }
 
-impl Store {
+impl VaultStore {
     pub async fn fetch(&self, secret: &VaultAddress) -> Fetched {
         let server = self.0.get_or_init(Server::from_environment).as_ref().map_err(Problem::clone)?;
         let first_part = secret.path.split('/').next().unwrap_or_default();
@@ -104,7 +105,7 @@ impl Server {
         Ok(mount.map(|mount| (mount.to_owned(), answer.body["data"]["options"]["version"] == "2")))
     }
 
-    async fn get(&self, path: &str, secret: &VaultAddress) -> Result<Answer, Problem> {
+    async fn get(&self, path: &str, secret: &VaultAddress) -> Result<VaultAnswer, Problem> {
         let query = secret.version.as_ref().map(|version| format!("?version={version}")).unwrap_or_default();
         let url = format!("{}/v1/{}{query}", self.address, utf8_percent_encode(path, ESCAPED_IN_PATH));
         let send = async || {
@@ -120,10 +121,10 @@ impl Server {
         let mut pauses = PAUSES.into_iter();
         loop {
             let answer =
-                retry_while_throttled(&send, |answer| matches!(answer, Ok(Answer { status: 429, .. }))).await?;
-            match pauses.next().filter(|_| matches!(answer.status, 412 | 500 | 502)) {
-                Some(pause) => tokio::time::sleep(pause).await,
-                None => return Ok(answer),
+                retry_while_throttled(&send, |answer| matches!(answer, Ok(VaultAnswer { status: 429, .. }))).await?;
+            match pauses.next() {
+                Some(pause) if matches!(answer.status, 412 | 500 | 502) => tokio::time::sleep(pause).await,
+                _ => return Ok(answer),
             }
         }
     }
@@ -204,7 +205,7 @@ fn client(environment: &Environment) -> Result<Client, String> {
     builder.tls_danger_accept_invalid_certs(skips_verification).build().map_err(|_| "TLS cannot be set up".to_owned())
 }
 
-async fn receive(request: reqwest::RequestBuilder) -> Result<Answer, Problem> {
+async fn receive(request: reqwest::RequestBuilder) -> Result<VaultAnswer, Problem> {
     let mut response = request.send().await.map_err(|error| unreachable(&error))?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(&error))? {
@@ -213,12 +214,11 @@ async fn receive(request: reqwest::RequestBuilder) -> Result<Answer, Problem> {
             return Err(failure::reply_too_large());
         }
     }
-    Ok(Answer { status: response.status().as_u16(), body: serde_json::from_slice(&body).unwrap_or_default() })
+    Ok(VaultAnswer { status: response.status().as_u16(), body: serde_json::from_slice(&body).unwrap_or_default() })
 }
 
 fn unreachable(error: &reqwest::Error) -> Problem {
-    let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
-    if causes.any(|cause| cause.to_string().contains("certificate")) {
+    if causes(error).any(|cause| matches!(cause.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))) {
         let hint = "set `VAULT_CACERT` to its CA, and use a name that the certificate has in `VAULT_ADDR`";
         return Problem::new(Code::StoreUnreachable, "cannot be accessed: Vault's certificate does not verify", hint);
     }
@@ -226,7 +226,7 @@ fn unreachable(error: &reqwest::Error) -> Problem {
 }
 
 /// Vault answers 404 for several different faults. Its own words are not passed on.
-fn failure(answer: &Answer, mount: &str, below: &str, is_versioned: bool) -> Problem {
+fn failure(answer: &VaultAnswer, mount: &str, below: &str, is_versioned: bool) -> Problem {
     let missing = |problem: &str, hint: &str| Problem::new(Code::SourceNotFound, problem, hint);
     let has = |list: &str| answer.body[list].as_array().is_some_and(|items| !items.is_empty());
     let metadata = &answer.body["data"]["metadata"];

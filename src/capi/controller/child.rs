@@ -90,7 +90,10 @@ fn serve(lines: &mut Lines<impl BufRead>) -> Option<()> {
             system: Arc::new(NoAccess),
             ..LoadOptions::default()
         },
-        output: OutputOptions { encoding: Encoding { gzip: request.gzip, base64: false }, ..OutputOptions::default() },
+        output: OutputOptions {
+            encoding: if request.gzip { Encoding::Gzip } else { Encoding::Plain },
+            ..OutputOptions::default()
+        },
         ..Options::default()
     };
     let mut sources = Sources::fetched_by(&NoAccess, |wanted| {

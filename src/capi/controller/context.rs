@@ -16,12 +16,12 @@ use super::child::Request;
 use super::core::ClusterApiCache;
 use super::observe::{Observer, log};
 use super::renderer::Renderer;
-use super::sources::Reader;
+use super::sources::TenantSourceReader;
 use super::status::{NotReady, Reason};
 use super::workload::WorkloadCluster;
 use crate::capi::resource::BootdataConfig;
 
-pub struct Context {
+pub struct ControllerContext {
     pub client: Client,
     pub token_lifetime: Duration,
     pub workloads: Cache<(String, String), Result<WorkloadCluster, NotReady>>,
@@ -62,7 +62,7 @@ pub struct ObservedState {
     pub wait: Option<Reason>,
 }
 
-impl Context {
+impl ControllerContext {
     pub fn new(
         client: Client,
         core: Arc<ClusterApiCache>,
@@ -70,7 +70,7 @@ impl Context {
         settings: Settings,
         observer: Arc<Observer>,
     ) -> Self {
-        let reader = Reader {
+        let reader = TenantSourceReader {
             client: client.clone(),
             policy: settings.policy,
             stores: settings.stores,

@@ -39,27 +39,27 @@ const FIELDS: [(&str, &[&str]); 15] = [
     ("node", &["/status/nodeRef/name"]),
 ];
 
-pub struct Kind(ApiResource);
+pub struct ResourceKind(ApiResource);
 
 pub struct Kinds {
     /// Clusters and Machines.
-    pub required: [Kind; 2],
+    pub required: [ResourceKind; 2],
     /// Pools are an optional feature of Cluster API.
-    pub pools: Option<Kind>,
+    pub pools: Option<ResourceKind>,
 }
 
 impl Kinds {
     /// Finds each kind in the API version that the cluster prefers.
     pub async fn discover(client: &Client) -> Result<Self, String> {
         let group = call(kube::discovery::group(client, GROUP)).await.ok();
-        match [CLUSTER, MACHINE, POOL].map(|kind| Some(Kind(group.as_ref()?.recommended_kind(kind)?.0))) {
+        match [CLUSTER, MACHINE, POOL].map(|kind| Some(ResourceKind(group.as_ref()?.recommended_kind(kind)?.0))) {
             [Some(clusters), Some(machines), pools] => Ok(Self { required: [clusters, machines], pools }),
             _ => Err("this cluster has no Clusters and Machines; install Cluster API first".to_owned()),
         }
     }
 }
 
-impl Kind {
+impl ResourceKind {
     /// Returns a store of its objects, and the stream that fills it. That yields each in which a field that is read
     /// has changed.
     pub fn watch(
@@ -99,7 +99,7 @@ pub struct Owner {
 }
 
 impl ClusterApiCache {
-    pub fn insert(&self, Kind(resource): &Kind, store: Store<DynamicObject>) {
+    pub fn insert(&self, ResourceKind(resource): &ResourceKind, store: Store<DynamicObject>) {
         self.0.write().unwrap_or_else(PoisonError::into_inner).insert(resource.kind.clone(), (resource.clone(), store));
     }
 
@@ -151,7 +151,7 @@ pub fn is_cluster(object: &DynamicObject) -> bool {
 }
 
 pub fn config_named_by(owner: &DynamicObject) -> Option<&str> {
-    owner.data["configName"].as_str().filter(|_| owner.data["configKind"] == "BootdataConfig")
+    if owner.data["configKind"] == "BootdataConfig" { owner.data["configName"].as_str() } else { None }
 }
 
 fn text<'a>(object: &'a DynamicObject, field: &str) -> Option<&'a str> {
@@ -177,7 +177,11 @@ impl Cluster {
 
     /// The name of its AWSManagedControlPlane.
     pub fn eks_control_plane(&self) -> Option<&str> {
-        text(&self.0, "controlPlaneName").filter(|_| self.0.data["controlPlaneKind"] == "AWSManagedControlPlane")
+        if self.0.data["controlPlaneKind"] == "AWSManagedControlPlane" {
+            text(&self.0, "controlPlaneName")
+        } else {
+            None
+        }
     }
 
     /// For EKS, the host may be a whole URL.

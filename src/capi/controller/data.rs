@@ -13,11 +13,11 @@ use kube::{Api, Resource, ResourceExt};
 
 use super::api::call;
 use super::child::Request;
-use super::context::{Context, Tenant};
+use super::context::{ControllerContext, Tenant};
 use super::core::{Cluster, Owner};
 use super::join::{self, JoinMethod};
 use super::status::{NotReady, Reason};
-use super::token::{Token, Tokens};
+use super::token::{BootstrapToken, Tokens};
 use super::workload::WorkloadCluster;
 use crate::base::digest::sha256;
 use crate::capi::resource::{BootdataConfig, Join};
@@ -29,15 +29,15 @@ const TOKEN: &str = "token";
 const NEXT_TOKEN: &str = "next-token";
 
 pub struct DataSecretReconciler<'a> {
-    pub context: &'a Context,
+    pub context: &'a ControllerContext,
     pub tenant: &'a Tenant,
     pub config: &'a BootdataConfig,
     pub owner: &'a Owner,
     pub cluster: &'a Cluster,
 }
 
-fn token_in(secret: &Secret, key: &str) -> Option<Token> {
-    Token::parse(&secret.data.as_ref()?.get(key)?.0)
+fn token_in(secret: &Secret, key: &str) -> Option<BootstrapToken> {
+    BootstrapToken::parse(&secret.data.as_ref()?.get(key)?.0)
 }
 
 impl DataSecretReconciler<'_> {
@@ -99,10 +99,14 @@ impl DataSecretReconciler<'_> {
     /// Returns when the token next needs care. The data replaces that of `old`, whose token it keeps.
     pub async fn create(&self, old: Option<Secret>) -> Result<Option<Duration>, NotReady> {
         let kept = old.as_ref().and_then(|old| token_in(old, TOKEN));
-        let token = (self.way() == Join::Kubeadm).then(|| kept.clone().map_or_else(Token::random, Ok)).transpose()?;
+        let token =
+            (self.way() == Join::Kubeadm).then(|| kept.clone().map_or_else(BootstrapToken::random, Ok)).transpose()?;
         let metadata = old.map_or_else(|| self.metadata(), |old| old.metadata);
         self.write(&self.rendered(token.as_ref(), metadata).await?).await?;
-        let Some(token) = token.filter(|_| !self.owner.has_joined()) else { return Ok(None) };
+        let Some(token) = token else { return Ok(None) };
+        if self.owner.has_joined() {
+            return Ok(None);
+        }
         let workload = self.workload().await?;
         let tokens = self.tokens(&workload);
         let existing = if kept.is_some() { tokens.find(&token).await? } else { None };
@@ -114,7 +118,8 @@ impl DataSecretReconciler<'_> {
     /// has joined is then not known yet, so nothing is rendered and no token is made.
     pub async fn keep(&self, secret: Secret, was_moved: bool) -> Result<Option<Duration>, NotReady> {
         let is_stale = self.owner.is_pool && !was_moved && self.is_outdated(&secret);
-        let Some(token) = token_in(&secret, TOKEN).filter(|_| !self.owner.has_joined()) else {
+        let token = if self.owner.has_joined() { None } else { token_in(&secret, TOKEN) };
+        let Some(token) = token else {
             return if is_stale { self.renew(&secret).await } else { Ok(None) };
         };
         let (workload, lifetime) = (self.workload().await?, self.context.token_lifetime);
@@ -142,7 +147,7 @@ impl DataSecretReconciler<'_> {
 
     /// Renders a pool's data again. Its old token lives on for the nodes that are booting.
     async fn renew(&self, old: &Secret) -> Result<Option<Duration>, NotReady> {
-        let next = || token_in(old, NEXT_TOKEN).map_or_else(Token::random, Ok);
+        let next = || token_in(old, NEXT_TOKEN).map_or_else(BootstrapToken::random, Ok);
         let token = (self.way() == Join::Kubeadm).then(next).transpose()?;
         let new = self.rendered(token.as_ref(), old.metadata.clone()).await?;
         if let Some(token) = &token {
@@ -164,7 +169,7 @@ impl DataSecretReconciler<'_> {
         }
     }
 
-    async fn rendered(&self, token: Option<&Token>, mut metadata: ObjectMeta) -> Result<Secret, NotReady> {
+    async fn rendered(&self, token: Option<&BootstrapToken>, mut metadata: ObjectMeta) -> Result<Secret, NotReady> {
         let layer = |way: JoinMethod<'_>| join::layer(&way, self.cluster, self.owner);
         let join = match (token, self.way()) {
             (Some(token), _) => layer(JoinMethod::Kubeadm(token, &self.workload().await?.ca))?,
@@ -181,7 +186,7 @@ impl DataSecretReconciler<'_> {
         let request = Request { join, template: self.config.spec.spec.clone(), variables, gzip: self.config.spec.gzip };
         let value = self.context.render(self.config, self.tenant, &request).await?;
 
-        let next = token.filter(|_| self.owner.is_pool).map(|_| Token::random()).transpose()?;
+        let next = if token.is_some() && self.owner.is_pool { Some(BootstrapToken::random()?) } else { None };
         let tokens = [(TOKEN, token), (NEXT_TOKEN, next.as_ref())]
             .into_iter()
             .filter_map(|(key, it)| Some((key, it?.expose().into_bytes())));

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::api::call;
 use super::core::{Cluster, Owner};
 use super::status::{NotReady, Reason};
-use super::token::Token;
+use super::token::BootstrapToken;
 use crate::capi::consumer::PROVIDER_ID;
 
 /// The range of Service addresses that kubeadm uses by default.
@@ -19,7 +19,7 @@ const SERVICE_RANGE: &str = "10.96.0.0/12";
 pub enum JoinMethod<'a> {
     /// The name of the cluster in EKS, and its CA.
     Eks(&'a str, &'a str),
-    Kubeadm(&'a Token, &'a str),
+    Kubeadm(&'a BootstrapToken, &'a str),
     Manual,
 }
 

@@ -30,7 +30,7 @@ use kube::{Api, Client};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::api::call;
-use self::context::Context;
+use self::context::ControllerContext;
 use self::core::Kinds;
 use self::lease::Leadership;
 use self::observe::{Observer, log};
@@ -107,7 +107,7 @@ async fn control(
     observer.set_leading();
     let controller = Controller::for_stream(stream::pending(), watches.configs.clone());
     let controller = controller.reconcile_on(watches.lead()).graceful_shutdown_on(stop);
-    let context = Arc::new(Context::new(client, watches.core, watches.configs, settings, observer));
+    let context = Arc::new(ControllerContext::new(client, watches.core, watches.configs, settings, observer));
     // The only error is about a config that is gone, which needs nothing more.
     controller.run(reconcile::reconcile, |_, _, _| Action::await_change(), context).count().await;
 }

@@ -100,7 +100,7 @@ impl Observer {
     }
 
     pub fn count_turn(&self, obstacle: Option<Reason>) {
-        self.turns.get_or_create(&[("result", obstacle.map_or("Done".to_owned(), Reason::name))]).inc();
+        self.turns.get_or_create(&[("result", obstacle.map_or("Done".to_owned(), |reason| reason.to_string()))]).inc();
     }
 
     pub fn count_render(&self, time: Duration) {

@@ -9,7 +9,7 @@ use kube::runtime::controller::Action;
 use kube::{Api, ResourceExt};
 
 use super::api::call;
-use super::context::{Context, IdlePeriod, ObservedState};
+use super::context::{ControllerContext, IdlePeriod, ObservedState};
 use super::core::{Cluster, Owner};
 use super::data::DataSecretReconciler;
 use super::observe::log;
@@ -42,10 +42,10 @@ fn wait_for(owner: &Owner, cluster: Option<&Cluster>) -> Option<NotReady> {
 }
 
 /// Every failure ends in the status, and in a time for the next try.
-pub async fn reconcile(config: Arc<BootdataConfig>, context: Arc<Context>) -> Result<Action, Infallible> {
+pub async fn reconcile(config: Arc<BootdataConfig>, context: Arc<ControllerContext>) -> Result<Action, Infallible> {
     let tenant = context.tenant(config.namespace().unwrap_or_default());
     let _turn = tenant.turns.acquire().await;
-    let owner = context.core.owner_of(&config).filter(|_| config.metadata.deletion_timestamp.is_none());
+    let owner = if config.metadata.deletion_timestamp.is_none() { context.core.owner_of(&config) } else { None };
     let Some(owner) = owner else { return Ok(Action::requeue(LONGEST_BACK_OFF)) };
     let cluster = context.core.cluster_of(&owner);
     let wait = wait_for(&owner, cluster.as_ref());
@@ -81,7 +81,7 @@ pub async fn reconcile(config: Arc<BootdataConfig>, context: Arc<Context>) -> Re
         && status.set_blocked(obstacle)
         && !obstacle.reason.is_a_wait()
     {
-        context.warn(&config, &obstacle.reason.name(), &obstacle.message).await;
+        context.warn(&config, &obstacle.reason.to_string(), &obstacle.message).await;
     }
     let outcome = save(&context, &config, &status).await.and(outcome);
     context.observer.count_turn(outcome.as_ref().err().map(|obstacle| obstacle.reason));
@@ -133,7 +133,7 @@ async fn provide(
     Ok(next)
 }
 
-async fn save(context: &Context, config: &BootdataConfig, status: &Status<'_>) -> Result<(), NotReady> {
+async fn save(context: &ControllerContext, config: &BootdataConfig, status: &Status<'_>) -> Result<(), NotReady> {
     if !status.has_changed() {
         return Ok(());
     }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use tokio::sync::Semaphore;
 
 use super::child::{Reply, Request};
-use super::sources::Reader;
+use super::sources::TenantSourceReader;
 use super::status::{NotReady, Reason};
 use super::worker::{RenderProcess, too_costly};
 use crate::base::base64;
@@ -17,7 +17,7 @@ const CHILDREN: usize = 4;
 const MAX_SOURCES: usize = 64;
 
 pub struct Renderer {
-    reader: Reader,
+    reader: TenantSourceReader,
     turns: Semaphore,
     /// Starting a process costs several times as much as rendering does.
     idle: Mutex<Vec<RenderProcess>>,
@@ -29,7 +29,7 @@ pub struct Data {
 }
 
 impl Renderer {
-    pub fn new(reader: Reader) -> Self {
+    pub fn new(reader: TenantSourceReader) -> Self {
         Self { reader, turns: Semaphore::new(CHILDREN), idle: Mutex::default() }
     }
 

@@ -40,14 +40,14 @@ impl Policy {
 
 type Read = Result<Vec<u8>, NotReady>;
 
-pub struct Reader {
+pub struct TenantSourceReader {
     pub client: Client,
     pub policy: Policy,
     pub stores: StoreOptions,
     pub cache: Cache<(String, String), Read>,
 }
 
-impl Reader {
+impl TenantSourceReader {
     /// `written` comes from the process that ran the tenant's template, so it is checked again.
     pub async fn read(&self, written: &str, namespace: &str) -> Read {
         let forbidden = |why: &str| Err(NotReady::new(Reason::SourceForbidden, format!("`{written}` {why}")));

@@ -12,7 +12,7 @@ use crate::capi::resource::{BootdataConfig, BootdataConfigStatus};
 const MAX_MESSAGE: usize = 1000;
 
 /// The reasons of conditions and events, and the labels of metrics.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, strum::Display)]
 pub enum Reason {
     WaitingForCluster,
     WaitingForClusterInfrastructure,
@@ -31,10 +31,6 @@ impl Reason {
     /// Whether a watch will tell when this ends.
     pub fn is_a_wait(self) -> bool {
         matches!(self, Self::WaitingForCluster | Self::WaitingForClusterInfrastructure | Self::WaitingForControlPlane)
-    }
-
-    pub fn name(self) -> String {
-        format!("{self:?}")
     }
 }
 
@@ -87,7 +83,12 @@ impl<'a> Status<'a> {
     /// Data that was handed out stays ready, and only its upkeep fails. Returns whether this is news.
     pub fn set_blocked(&mut self, obstacle: &NotReady) -> bool {
         self.new.observed_generation = self.config.metadata.generation;
-        self.set(if self.new.ready { "UpToDate" } else { "Ready" }, false, &obstacle.reason.name(), &obstacle.message)
+        self.set(
+            if self.new.ready { "UpToDate" } else { "Ready" },
+            false,
+            &obstacle.reason.to_string(),
+            &obstacle.message,
+        )
     }
 
     fn set(&mut self, kind: &str, is_true: bool, reason: &str, message: &str) -> bool {

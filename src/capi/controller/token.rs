@@ -16,12 +16,12 @@ const GROUP: &str = "system:bootstrappers:kubeadm:default-node-token";
 
 /// There is no `Debug`, since it lets anyone join.
 #[derive(Clone)]
-pub struct Token {
+pub struct BootstrapToken {
     id: String,
     secret: String,
 }
 
-impl Token {
+impl BootstrapToken {
     pub fn random() -> Result<Self, NotReady> {
         let letter = |_| getrandom::u64().map(|number| char::from(ALPHABET[(number % 36) as usize]));
         let letters = |count: usize| (0..count).map(letter).collect::<Result<String, _>>();
@@ -60,7 +60,7 @@ fn unavailable(refusal: ApiError) -> NotReady {
 
 impl Tokens<'_> {
     /// The token's Secret, if the workload cluster has it, and how long it is still valid.
-    pub async fn find(&self, token: &Token) -> Result<Option<(Secret, Duration)>, NotReady> {
+    pub async fn find(&self, token: &BootstrapToken) -> Result<Option<(Secret, Duration)>, NotReady> {
         let Some(secret) = call(self.api.get_opt(&token.secret_name())).await.map_err(unavailable)? else {
             return Ok(None);
         };
@@ -76,7 +76,7 @@ impl Tokens<'_> {
     }
 
     /// Gives the token a whole lifetime from now. `existing` is its Secret, if there is one.
-    pub async fn grant(&self, token: &Token, existing: Option<Secret>) -> Result<(), NotReady> {
+    pub async fn grant(&self, token: &BootstrapToken, existing: Option<Secret>) -> Result<(), NotReady> {
         let expiry = Timestamp::now().saturating_add(self.lifetime).unwrap_or(Timestamp::MAX);
         let fields = [
             ("token-id", token.id.clone()),

@@ -12,7 +12,7 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 
 use super::Settings;
 use super::api::ApiError;
-use super::core::{self, ClusterApiCache, Kind, Kinds};
+use super::core::{self, ClusterApiCache, Kinds, ResourceKind};
 use super::observe::log;
 use crate::capi::CLUSTER_LABEL;
 use crate::capi::resource::BootdataConfig;
@@ -21,14 +21,14 @@ const WATCH_FILTER_LABEL: &str = "cluster.x-k8s.io/watch-filter";
 /// How often the cluster is asked whether it has MachinePools yet.
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(5);
 
-type Config = ObjectRef<BootdataConfig>;
+type ConfigRef = ObjectRef<BootdataConfig>;
 
 #[derive(Clone)]
 pub struct Watches {
     pub configs: Store<BootdataConfig>,
     pub core: Arc<ClusterApiCache>,
     /// Where the configs that need a turn are sent, once this replica leads.
-    queue: Arc<OnceLock<UnboundedSender<Config>>>,
+    queue: Arc<OnceLock<UnboundedSender<ConfigRef>>>,
     client: Client,
     namespace: Option<String>,
 }
@@ -57,14 +57,14 @@ impl Watches {
     }
 
     /// Yields every config, and from then on each that a change affects.
-    pub fn lead(&self) -> impl Stream<Item = Config> + Send + use<> {
+    pub fn lead(&self) -> impl Stream<Item = ConfigRef> + Send + use<> {
         let (sender, mut receiver) = mpsc::unbounded_channel();
         self.queue.get_or_init(|| sender);
         self.enqueue_all();
         stream::poll_fn(move |context| receiver.poll_recv(context))
     }
 
-    async fn watch(&self, kind: &Kind) {
+    async fn watch(&self, kind: &ResourceKind) {
         let (store, changes) = kind.watch(&self.client, self.namespace.as_deref());
         self.follow(changes, Self::affected_by);
         let _ = store.wait_until_ready().await;
@@ -85,7 +85,7 @@ impl Watches {
     fn follow<K: Send + 'static>(
         &self,
         changes: impl Stream<Item = watcher::Result<K>> + Send + 'static,
-        affected: fn(&Self, K) -> Vec<Config>,
+        affected: fn(&Self, K) -> Vec<ConfigRef>,
     ) {
         let watches = self.clone();
         tokio::spawn(changes.for_each(move |change| {
@@ -98,7 +98,7 @@ impl Watches {
         }));
     }
 
-    fn enqueue(&self, configs: Vec<Config>) {
+    fn enqueue(&self, configs: Vec<ConfigRef>) {
         let Some(queue) = self.queue.get() else { return };
         for config in configs {
             // This fails only at shutdown, when nothing more is reconciled.
@@ -110,7 +110,7 @@ impl Watches {
         self.enqueue(self.configs.state().iter().map(|config| ObjectRef::from_obj(&**config)).collect());
     }
 
-    fn affected_by(&self, object: DynamicObject) -> Vec<Config> {
+    fn affected_by(&self, object: DynamicObject) -> Vec<ConfigRef> {
         let namespace = object.namespace().unwrap_or_default();
         if let Some(name) = core::config_named_by(&object) {
             return vec![ObjectRef::new(name).within(&namespace)];

@@ -1,15 +1,15 @@
 //! `bootdata terraform`: the protocol of Terraform's `external` data source.
 
+mod consumer;
 mod query;
-mod remarks;
 
 use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::sync::mpsc;
 use std::time::Duration;
 
+use self::consumer::Terraform;
 use self::query::Query;
-use self::remarks::Terraform;
 use super::{CommandError, to_stderr, to_stdout};
 use crate::base::digest::sha256;
 use crate::base::parallel::STACK_AS_MAIN_THREADS;
@@ -28,7 +28,7 @@ use crate::report::{Code, Findings, Problem};
 use crate::report::{Report, Severity, machine};
 use crate::resolve::ReadLevel;
 use crate::secret::Text;
-use crate::stores::{Content, Deadline, StoreOptions, read_documents};
+use crate::stores::{Deadline, StoreOptions, StoredContent, read_documents};
 
 /// Time for all that is not a store, so that a store's own, better message comes first.
 const GRACE: Duration = Duration::from_secs(2);
@@ -71,12 +71,14 @@ fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
     let rendered = conclude(job, rendering)?;
     let as_text = || String::from_utf8_lossy(rendered.bytes());
     let payload =
-        if encoding.base64 { base64::decode(&as_text()).unwrap_or_default() } else { rendered.bytes().to_vec() };
+        if encoding.has_base64() { base64::decode(&as_text()).unwrap_or_default() } else { rendered.bytes().to_vec() };
     // Terraform's strings cannot hold gzip.
-    let user_data = if encoding.gzip { base64::encode(&payload) } else { as_text().into_owned() };
+    let user_data = if encoding.has_gzip() { base64::encode(&payload) } else { as_text().into_owned() };
     let mut report = rendered.report().clone();
-    report.append(remarks::on(query, &rendered, &user_data, &mut sources));
-    if let Some(stored) = rendered.rendering.stored.as_ref().filter(|_| query.verifies_published) {
+    report.append(consumer::check_result(query, &rendered, &user_data, &mut sources));
+    if let Some(stored) = rendered.rendering.stored.as_ref()
+        && query.verifies_published
+    {
         report.append(verify_published(stored, &options.stores, deadline));
     }
     if !report.passed() {
@@ -104,12 +106,12 @@ fn verify_published(stored: &StoredSettings, options: &StoreOptions, deadline: D
     let (store, mut findings) = (&stored.store, Findings::default());
     for content in read_documents([options.access(&store.store_address())].iter(), deadline) {
         let problem = match content {
-            Ok(Content::Text(document)) => {
+            Ok(StoredContent::Text(document)) => {
                 let Some(registry) = login_missing_from(&document, stored) else { continue };
                 let hint = "run `bootdata publish`, with the same variables and layers as here";
                 Problem::new(Code::NotPublished, format!("is stale: it has no login for {}", registry.shown()), hint)
             }
-            Ok(Content::Absent | Content::Binary) => Problem::new(
+            Ok(StoredContent::Absent | StoredContent::Binary) => Problem::new(
                 Code::NotPublished,
                 "has no document, so a node that launches now stops booting",
                 "run `bootdata publish` first",

@@ -65,7 +65,7 @@ impl Query {
             .ok()
             .and_then(|(text, _)| serde_json::from_str(&text).ok())
             .ok_or("the query must be one JSON object of strings; pass lists and objects through `jsonencode`")?;
-        let fields = Fields(fields);
+        let fields = QueryFields(fields);
         if let Some(unknown) = fields.0.keys().find(|key| !KEYS.contains(&key.as_str())) {
             return Err(format!("the query has no key `{unknown}`; {}", choices(unknown, &KEYS)));
         }
@@ -153,9 +153,9 @@ impl Query {
     }
 }
 
-struct Fields(BTreeMap<String, Option<String>>);
+struct QueryFields(BTreeMap<String, Option<String>>);
 
-impl Fields {
+impl QueryFields {
     /// An empty string counts as unset, as a variable's default often is.
     fn text(&self, key: &str) -> Option<&str> {
         self.0.get(key)?.as_deref().filter(|text| !text.is_empty())

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{Checked, Document, whole};
 use crate::base::charset;
-use crate::discover::find::{self, Found, Kind, Reference, Search, Surroundings, Syntax, recognise};
+use crate::discover::find::{self, DocumentContext, Found, Kind, Reference, Search, TemplateSyntax, recognise};
 use crate::discover::{versions, walk};
 use crate::load::{Input, fleet};
 use crate::model::Os;
@@ -120,12 +120,12 @@ impl<'a> Checker<'a> {
             return if is_named { whole::check(&input, self.options) } else { self.check_if_ours(&input, &text) };
         }
         let syntax = match path.extension() {
-            _ if input.is_stdin() && !is_template => Syntax::Literal,
-            Some(extension) if extension == "tftpl" => Syntax::Terraform,
-            _ => Syntax::Any,
+            _ if input.is_stdin() && !is_template => TemplateSyntax::Literal,
+            Some(extension) if extension == "tftpl" => TemplateSyntax::Terraform,
+            _ => TemplateSyntax::Any,
         };
         let is_named_as_user_data = recognise::is_named_for_user_data(input.path());
-        let surroundings = &Surroundings { is_named_as_user_data, ..Surroundings::default() };
+        let surroundings = &DocumentContext { is_named_as_user_data, ..DocumentContext::default() };
         let checked = self.search(&input, &text, &Search { kind, syntax, surroundings, is_named });
         match checked {
             Some(checked) => checked,
@@ -224,11 +224,13 @@ impl<'a> Checker<'a> {
         };
         surroundings.is_named_as_user_data |= recognise::is_named_for_user_data(input.path());
         let (kind, syntax) = match (is_template, recognise::starts_as_toml(&text)) {
-            (true, _) => (Kind::Template, Syntax::Terraform),
+            (true, _) => (Kind::Template, TemplateSyntax::Terraform),
             (false, true) if recognise::is_spec(&text) => return Checked::default(),
-            (false, true) if Kind::of_path(input.path()) != Some(Kind::Template) => (Kind::UserData, Syntax::Literal),
+            (false, true) if Kind::of_path(input.path()) != Some(Kind::Template) => {
+                (Kind::UserData, TemplateSyntax::Literal)
+            }
             (false, _) => {
-                (Kind::of_path(input.path()).filter(|it| *it != Kind::Hcl).unwrap_or(Kind::Yaml), Syntax::Any)
+                (Kind::of_path(input.path()).filter(|it| *it != Kind::Hcl).unwrap_or(Kind::Yaml), TemplateSyntax::Any)
             }
         };
         let checked =

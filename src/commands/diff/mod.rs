@@ -18,25 +18,19 @@ use crate::model::Target;
 use crate::os::OsDocuments;
 use crate::os::bottlerocket::boot;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Verdict {
-    Same,
+    Changed,
     /// The bytes differ, and the settings do not.
     Equivalent,
-    Changed,
     Added,
     Removed,
+    Same,
 }
 
 impl Keyword for Verdict {
     const WHAT: &'static str = "a verdict";
-    const ALL: &'static [(&'static str, Self)] = &[
-        ("changed", Self::Changed),
-        ("equivalent", Self::Equivalent),
-        ("added", Self::Added),
-        ("removed", Self::Removed),
-        ("same", Self::Same),
-    ];
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -51,7 +45,7 @@ pub struct Difference {
     changes: Vec<Change>,
     /// The changes of the variant, the release, the delivery, the node class and the store, which are not settings.
     target_changes: Vec<Change>,
-    pulls: Vec<pulls::Change>,
+    pulls: Vec<pulls::PullChange>,
     /// The keys in the user data whose values were not read, so that a change of them cannot be seen.
     unseen: Vec<String>,
     /// Whether the stored document has such values.

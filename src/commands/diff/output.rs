@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
+use strum::VariantArray;
 
-use super::pulls::{self, Place};
+use super::pulls::{self, PullPlace};
 use super::values::Change;
 use super::{Difference, Verdict};
 use crate::base::digest::sha256;
@@ -108,8 +109,8 @@ fn headline(difference: &Difference) -> String {
     )
 }
 
-fn pull_as_json(pull: &pulls::Change) -> Value {
-    let urls = |places: &[Place], is_wanted: fn(&&Place) -> bool| -> Vec<String> {
+fn pull_as_json(pull: &pulls::PullChange) -> Value {
+    let urls = |places: &[PullPlace], is_wanted: fn(&&PullPlace) -> bool| -> Vec<String> {
         places.iter().filter(is_wanted).map(|place| place.url.clone()).collect()
     };
     let mut json = json!({ "registry": pull.registry, "puller": pull.puller, "old": urls(&pull.old, |_| true), "new": urls(&pull.new, |_| true) });
@@ -120,8 +121,8 @@ fn pull_as_json(pull: &pulls::Change) -> Value {
     json
 }
 
-fn places_as_text(places: &[Place]) -> String {
-    let text = |place: &Place| format!("{}{}", place.url, if place.is_proxied { " through the proxy" } else { "" });
+fn places_as_text(places: &[PullPlace]) -> String {
+    let text = |place: &PullPlace| format!("{}{}", place.url, if place.is_proxied { " through the proxy" } else { "" });
     places.iter().map(text).collect::<Vec<_>>().join(", then ")
 }
 
@@ -199,7 +200,7 @@ fn remarks(members: &Members) -> Vec<(String, Vec<String>)> {
 
 fn summary(members: &Members) -> String {
     let number = |is_counted: &dyn Fn(&Difference) -> bool| members.iter().filter(|(_, it)| is_counted(it)).count();
-    let verdicts = Verdict::ALL.iter().map(|(word, verdict)| (number(&|it| it.verdict == *verdict), word));
+    let verdicts = Verdict::VARIANTS.iter().map(|verdict| (number(&|it| it.verdict == *verdict), verdict.word()));
     let verdicts: Vec<String> =
         verdicts.filter(|(number, _)| *number > 0).map(|(number, word)| format!("{number} {word}")).collect();
     let replaced = match number(&|it| it.replaces_nodes) {

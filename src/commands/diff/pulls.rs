@@ -9,22 +9,22 @@ use crate::os::pulls::{Hop, PullConfig, Puller};
 use crate::report::Findings;
 
 #[derive(PartialEq, Eq, Hash)]
-pub struct Change {
+pub struct PullChange {
     pub registry: String,
     pub puller: &'static str,
     /// The places that are asked, in order.
-    pub old: Vec<Place>,
-    pub new: Vec<Place>,
+    pub old: Vec<PullPlace>,
+    pub new: Vec<PullPlace>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct PullPlace {
     pub url: String,
     /// Whether it is known to be reached through the proxy.
     pub is_proxied: bool,
 }
 
-pub fn compare(old: Snapshot, new: Snapshot) -> Vec<Change> {
+pub fn compare(old: Snapshot, new: Snapshot) -> Vec<PullChange> {
     let concealed = [old.concealed.clone(), new.concealed.clone()];
     let mask = |text: String| concealed.iter().fold(text, |text, concealed| concealed.mask(&text));
     let read = |side: Snapshot| side.documents?.into_pull_config(&side.target, None, &mut Findings::default());
@@ -35,9 +35,11 @@ pub fn compare(old: Snapshot, new: Snapshot) -> Vec<Change> {
         old.registries().into_iter().chain(new.registries()).chain(of_the_node.clone()).collect();
     let mut changes = Vec::new();
     for registry in registries {
-        let places = |pulls: &PullConfig| -> Vec<(Puller, Vec<Place>)> {
-            let place =
-                |hop: &Hop| Place { url: mask(hop.root.to_string()), is_proxied: pulls.is_proxied(hop) == Some(true) };
+        let places = |pulls: &PullConfig| -> Vec<(Puller, Vec<PullPlace>)> {
+            let place = |hop: &Hop| PullPlace {
+                url: mask(hop.root.to_string()),
+                is_proxied: pulls.is_proxied(hop) == Some(true),
+            };
             let routes = pulls.routes(&Image::any_on(&registry)).into_iter();
             routes
                 .map(|route| (route.puller, route.hops.iter().filter(|hop| !hop.is_blocked).map(place).collect()))
@@ -45,7 +47,7 @@ pub fn compare(old: Snapshot, new: Snapshot) -> Vec<Change> {
         };
         for ((puller, old), (_, new)) in places(&old).into_iter().zip(places(&new)) {
             if old != new && (puller != Puller::HostContainers || of_the_node.contains(&registry)) {
-                changes.push(Change { registry: mask(registry.clone()), puller: puller.word(), old, new });
+                changes.push(PullChange { registry: mask(registry.clone()), puller: puller.word(), old, new });
             }
         }
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use strum::VariantArray;
 
-use crate::base::Keyword;
 use crate::commands::check::{Document, check_all};
 use crate::deliver::Rendering;
 use crate::discover::find::Kind;
@@ -128,13 +128,13 @@ impl Snapshot {
         let mut snapshot = Self {
             target,
             is_spec: true,
-            node_class: job.options.output.name.clone().filter(|_| form == Form::Ec2NodeClass),
+            node_class: if form == Form::Ec2NodeClass { job.options.output.name.clone() } else { None },
             documents: Some(documents),
             stored_settings: None,
             stored: None,
             text,
             is_canonical: true,
-            is_compressed: encoding.gzip,
+            is_compressed: encoding.has_gzip(),
             concealed: job.findings.concealed.clone(),
         };
         if let Some(stored) = stored {
@@ -163,7 +163,7 @@ impl Snapshot {
         let as_written_for =
             |via| settings.as_ref().map(|it| bottlerocket::write::user_data(it, via, Text::exposed_or_named));
         let text = written.or_else(|| as_written_for(target.via()))?;
-        let is_canonical = Via::ALL.iter().any(|(_, via)| as_written_for(*via).as_ref() == Some(&text));
+        let is_canonical = Via::VARIANTS.iter().any(|via| as_written_for(*via).as_ref() == Some(&text));
         let (documents, concealed) = (settings.map(OsDocuments::Bottlerocket), findings.concealed);
         let (stored_settings, stored) = (None, None);
         Some(Self {

@@ -109,7 +109,8 @@ fn is_equal(old: &Node, new: &Node, is_comparable: bool) -> Option<bool> {
 /// Finished user data of another OS is not taken apart, so with `is_opaque` the whole text is one secret value.
 fn values_of(side: &Snapshot, is_opaque: bool) -> Values {
     let mut values = Values::new();
-    match side.documents.as_ref().filter(|_| !is_opaque) {
+    let documents = if is_opaque { None } else { side.documents.as_ref() };
+    match documents {
         Some(OsDocuments::Bottlerocket(settings)) => return of_settings(settings),
         Some(other) => other.parts().iter().for_each(|(name, part)| flatten(name, part, &mut values)),
         None => flatten("user-data", &Node::new_text(Text::new(&side.text, true), &Origin::named("")), &mut values),

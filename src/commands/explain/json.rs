@@ -14,12 +14,12 @@ pub fn document(routes: impl Iterator<Item = Value> + Clone, pulls: &PullConfig,
         concealed.mask_json(&mut route);
         route
     };
-    printable::json(&Document { routes: routes.map(masked), fetched_at_boot: pulls.fetched_at_boot.as_deref() })
+    printable::json(&RoutesDocument { routes: routes.map(masked), fetched_at_boot: pulls.fetched_at_boot.as_deref() })
 }
 
 #[derive(Serialize)]
 #[serde(bound = "R: Iterator<Item = Value> + Clone")]
-struct Document<'a, R> {
+struct RoutesDocument<'a, R> {
     #[serde(serialize_with = "one_at_a_time")]
     routes: R,
     fetched_at_boot: Option<&'a str>,

@@ -27,8 +27,11 @@ pub fn import(mut settings: Node, document: &Node, draft: &mut SpecDraft) {
     }
     if let Some(bundles) = settings.get_mut("pki").and_then(Node::table_mut) {
         bundles.retain(|name, bundle| {
-            let pem =
-                bundle.expose_at("data").and_then(base64::decode).filter(|_| bundle.flag("trusted") == Some(true));
+            let pem = if bundle.flag("trusted") == Some(true) {
+                bundle.expose_at("data").and_then(base64::decode)
+            } else {
+                None
+            };
             let moved = pem.and_then(|pem| draft.certificates(&pem, &bundle.origin));
             moved.map(|pem| draft.set(&["trust", name], pem)).is_none()
         });
@@ -73,7 +76,8 @@ fn add_registries(settings: &Node, draft: &mut SpecDraft) {
         let would_get_copy = pulled.contains(&name) && !lists.mirror_credentials(name).is_empty();
         let host_login =
             (name != WILDCARD && (has_copy(name) || would_get_copy)).then(|| ("host-login", has_copy(name)));
-        let Some(mirror) = lists.named_mirror(name).or(lists.mirror_for(name).filter(|_| host_login.is_some())) else {
+        let mirror = if host_login.is_some() { lists.mirror_for(name) } else { None };
+        let Some(mirror) = lists.named_mirror(name).or(mirror) else {
             continue;
         };
         if host_login.is_some_and(|(_, is_on)| !is_on) {
@@ -100,7 +104,7 @@ fn add_registries(settings: &Node, draft: &mut SpecDraft) {
 }
 
 fn refer_to_secrets(node: &mut Node, draft: &mut SpecDraft) {
-    let encoded = node.get("value").filter(|_| is_encoded_value(node)).and_then(Node::text);
+    let encoded = if is_encoded_value(node) { node.get("value").and_then(Node::text) } else { None };
     if let Some(text) = encoded.filter(|text| text.is_secret()) {
         let mut reference = Node::new_text(text.clone(), &node.origin);
         refer_to_secrets(&mut reference, draft);

@@ -70,7 +70,7 @@ impl SpecDraft {
 
     /// Whether `name` can stand for a registry in a spec. If not, that is reported.
     pub(super) fn accepts(&mut self, name: &str, origin: &Origin) -> bool {
-        let fault = name.parse::<Host>().err().filter(|_| name != WILDCARD);
+        let fault = if name != WILDCARD { name.parse::<Host>().err() } else { None };
         if let Some(fault) = fault {
             let message = format!("this registry's name {fault}");
             self.report_not_imported(origin, message, "a spec takes each host by its name alone");

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::SpecDraft;
-use super::proxy::{self, Variables};
+use super::proxy::{self, ProxyVariables};
 use crate::document::Node;
 use crate::model::Os;
 use crate::model::registry::{PUBLIC_ECR, Scheme};
@@ -29,9 +29,12 @@ pub fn import(document: &Node, all: &[Node], draft: &mut SpecDraft) -> bool {
     if let Some(table) = proxy {
         draft.report_unknown_keys(proxy, &PROXY_KEYS);
         // Bottlerocket is given only the proxy for HTTPS.
-        let variables = Variables::at(table, PROXY_KEYS);
+        let variables = ProxyVariables::at(table, PROXY_KEYS);
         proxy::add(
-            &Variables { http: variables.http.filter(|_| draft.os != Some(Os::Bottlerocket)), ..variables },
+            &ProxyVariables {
+                http: if draft.os == Some(Os::Bottlerocket) { None } else { variables.http },
+                ..variables
+            },
             draft,
         );
     }

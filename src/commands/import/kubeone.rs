@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::proxy::{self, Variables};
+use super::proxy::{self, ProxyVariables};
 use super::{SpecDraft, routes};
 use crate::document::Node;
 use crate::model::Os;
 use crate::model::registry::{Login, Scheme, WILDCARD, api_host, folder_name};
-use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts, NEWEST};
+use crate::os::containerd::pulls::{Containerd, Folder, HostEntry, Hosts, NEWEST};
 use crate::os::pulls::{ApiRoot, Credential, Tls};
 
 pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
@@ -47,29 +47,29 @@ pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
     draft.report_unknown_keys(document.get("certificateAuthority"), &["bundle"]);
     overwrite_registry(document, draft);
     if let Some(table) = document.get("proxy") {
-        proxy::add(&Variables::at(table, ["https", "http", "noProxy"]), draft);
+        proxy::add(&ProxyVariables::at(table, ["https", "http", "noProxy"]), draft);
     }
     true
 }
 
 /// The mirrors, and then the upstream.
-fn entries(registry: &Node) -> Vec<Entry> {
+fn entries(registry: &Node) -> Vec<HostEntry> {
     let is_unverified = registry.get("tlsConfig").and_then(|it| it.flag("insecure_skip_verify")) == Some(true);
     let mirror = |node: &Node| {
         let root = ApiRoot::parse(node.expose()?, |_| Scheme::Https);
         let root = if registry.flag("override_path") == Some(true) { root.cleaned() } else { root.with_v2() };
-        Some(Entry::new(Some(root), Some(&node.origin)))
+        Some(HostEntry::new(Some(root), Some(&node.origin)))
     };
     let mirrors = registry.items_at("mirrors").iter().filter_map(mirror);
-    let all = mirrors.chain([Entry::new(None, Some(&registry.origin.on_key()))]);
-    all.map(|entry| Entry { tls: Tls::new(Vec::new(), None, is_unverified), ..entry }).collect()
+    let all = mirrors.chain([HostEntry::new(None, Some(&registry.origin.on_key()))]);
+    all.map(|entry| HostEntry { tls: Tls::new(Vec::new(), None, is_unverified), ..entry }).collect()
 }
 
 /// KubeOne gives one login to the upstream and to all its mirrors.
 fn add_logins(
     name: &str,
     registry: &Node,
-    entries: &[Entry],
+    entries: &[HostEntry],
     logins: &mut BTreeMap<String, Credential>,
     draft: &mut SpecDraft,
 ) {

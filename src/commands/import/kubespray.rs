@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::proxy::{self, Variables};
+use super::proxy::{self, ProxyVariables};
 use super::{SpecDraft, keys, routes};
 use crate::base::pattern;
 use crate::document::Node;
 use crate::model::Os;
 use crate::model::registry::{Login, WILDCARD_FOLDER, folder_name};
-use crate::os::containerd::pulls::hosts_file::Reader;
+use crate::os::containerd::pulls::hosts_file::HostsFileReader;
 use crate::os::containerd::pulls::{Containerd, Hosts, NEWEST};
 use crate::os::pulls::files::OnDisk;
 use crate::os::pulls::{ApiRoot, Credential};
@@ -37,7 +37,7 @@ pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
         draft.report_unknown_keys(Some(registry), &["prefix", "server", "mirrors"]);
         let Some(prefix) = known(registry, "prefix", draft) else { continue };
         let file = hosts_file(&prefix, registry, draft);
-        let folder = Reader { files: &OnDisk::default(), version: NEWEST }.with_file(&prefix, &file);
+        let folder = HostsFileReader { files: &OnDisk::default(), version: NEWEST }.with_file(&prefix, &file);
         if folders.insert(folder_name(&prefix), folder).is_some() {
             report_replaced_entry(&registry.origin, draft);
         }
@@ -60,7 +60,7 @@ pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
         }
     }
     routes::add(&Containerd { logins, ..Containerd::new(NEWEST, Hosts::Folders(folders)) }, draft);
-    let mut of_proxy = Variables::at(&filled, ["https_proxy", "http_proxy", "no_proxy"]);
+    let mut of_proxy = ProxyVariables::at(&filled, ["https_proxy", "http_proxy", "no_proxy"]);
     of_proxy.no_proxy.extend(filled.items_at("additional_no_proxy"));
     proxy::add(&of_proxy, draft);
     report_unread(variables, draft);

@@ -37,7 +37,7 @@ const FORMATS: &str = "import takes a registries.yaml, a Rancher or EKS Anywhere
 
 /// Each returns whether the document is of its kind, and is given the file's other documents too.
 type Importer = fn(&Node, &[Node], &mut SpecDraft) -> bool;
-const OF_CLUSTERS: [Importer; 4] = [eks_anywhere::import, kubeone::import, kubespray::import, rancher::import];
+const CLUSTER_IMPORTERS: [Importer; 4] = [eks_anywhere::import, kubeone::import, kubespray::import, rancher::import];
 
 pub fn from_folder(folder: &Path, config: Option<&Path>, findings: &mut Findings) -> Option<SpecDraft> {
     let containerd = containerd_files::read(Some(folder), config, NEWEST, findings)?;
@@ -108,7 +108,8 @@ pub fn from_file(input: &Input, findings: &mut Findings) -> Option<SpecDraft> {
 fn add_documents(documents: &[Node], draft: &mut SpecDraft) -> bool {
     let (mut has_cluster, mut has_logins) = (false, false);
     for document in documents {
-        let is_cluster = |draft: &mut SpecDraft| OF_CLUSTERS.iter().any(|import| import(document, documents, draft));
+        let is_cluster =
+            |draft: &mut SpecDraft| CLUSTER_IMPORTERS.iter().any(|import| import(document, documents, draft));
         if has_cluster && is_cluster(&mut SpecDraft::new(&document.origin)) {
             let hint = "put it into a file of its own, and import that";
             let message = "this is a second cluster's configuration, and is left out";

@@ -12,22 +12,22 @@ use crate::secret::{Text, login_in_url};
 use crate::source::Origin;
 
 /// The values that a tool gives to `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
-pub struct Variables<'a> {
+pub struct ProxyVariables<'a> {
     pub https: Option<&'a Node>,
     pub http: Option<&'a Node>,
     pub no_proxy: Vec<&'a Node>,
 }
 
-impl<'a> Variables<'a> {
+impl<'a> ProxyVariables<'a> {
     /// Takes them from these keys of `table`.
     pub fn at(table: &'a Node, [https, http, no_proxy]: [&str; 3]) -> Self {
-        let url = |key: &str| table.get(key).filter(|_| table.filled(key).is_some());
+        let url = |key: &str| table.filled(key).and(table.get(key));
         Self { https: url(https), http: url(http), no_proxy: table.items_at(no_proxy).iter().collect() }
     }
 }
 
 /// Adds the proxy, and reports what `[proxy]` cannot hold. The mirrors must be in `draft` already.
-pub fn add(variables: &Variables<'_>, draft: &mut SpecDraft) {
+pub fn add(variables: &ProxyVariables<'_>, draft: &mut SpecDraft) {
     let Some(url) = variables.https.or(variables.http) else { return };
     let Some(address) = Address::parse(url) else {
         let message = "this is not the URL of an HTTP proxy, or depends on a variable from elsewhere";

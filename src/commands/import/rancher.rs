@@ -1,6 +1,6 @@
 //! `registries.yaml` of k3s and RKE2, and the `registries` of a Rancher cluster.
 
-use super::proxy::{self, Variables};
+use super::proxy::{self, ProxyVariables};
 use super::{SpecDraft, routes};
 use crate::base::base64;
 use crate::document::Node;
@@ -32,9 +32,11 @@ pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
     report_unread(&registries, draft);
     let is_for_nodes =
         inner.is_none() && registries.entries_at("configs").all(|(_, it)| it.get("insecure_skip_verify").is_none());
-    for (origin, meant) in rancher::pulls::misspelt_keys(&registries).into_iter().filter(|_| is_for_nodes) {
-        let message = format!("the nodes ignore this key today, since it is not spelt `{meant}`");
-        draft.note(&origin, message, "it is imported as it was meant");
+    if is_for_nodes {
+        for (origin, meant) in rancher::pulls::misspelt_keys(&registries) {
+            let message = format!("the nodes ignore this key today, since it is not spelt `{meant}`");
+            draft.note(&origin, message, "it is imported as it was meant");
+        }
     }
     let mut files = WithBundles::default();
     for (host, config) in registries.get_mut("configs").and_then(Node::table_mut).into_iter().flatten() {
@@ -50,7 +52,7 @@ pub fn import(document: &Node, _: &[Node], draft: &mut SpecDraft) -> bool {
     let of_agent = document.items_at("spec.agentEnvVars").iter();
     let of_agent = of_agent.filter_map(|variable| Some((variable.expose_at("name")?, variable.get("value")?.clone())));
     let environment = Node::new_table(of_agent, &document.origin);
-    proxy::add(&Variables::at(&environment, ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"]), draft);
+    proxy::add(&ProxyVariables::at(&environment, ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"]), draft);
     true
 }
 

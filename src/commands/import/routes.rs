@@ -6,7 +6,7 @@ use super::SpecDraft;
 use crate::base::pattern;
 use crate::document::Node;
 use crate::model::registry::{DOCKER_HUB, Login, WILDCARD, api_host};
-use crate::os::containerd::pulls::{Containerd, Entry, Hosts};
+use crate::os::containerd::pulls::{Containerd, HostEntry, Hosts};
 use crate::os::pulls::ApiRoot;
 use crate::source::Origin;
 
@@ -57,7 +57,8 @@ fn report_widening(names: &BTreeSet<String>, containerd: &Containerd, draft: &mu
             || entry.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
         let of_tls =
             [("`skip-verify`", entry.tls.skips_verification), ("a client certificate", entry.tls.client.is_some())];
-        for (what, is_set) in of_tls.into_iter().filter(|_| !root.is_plain_http()).chain([("a login", has_login)]) {
+        let of_tls = if root.is_plain_http() { &[][..] } else { &of_tls };
+        for &(what, is_set) in of_tls.iter().chain(&[("a login", has_login)]) {
             if is_set {
                 with.entry((bare(&root.host), what)).or_insert(entry.origin.clone());
             } else {
@@ -126,7 +127,7 @@ fn add_registry(name: &str, containerd: &Containerd, needs_entry: bool, draft: &
     }
 }
 
-fn add_settings(entry: &Entry, root: &ApiRoot, origin: &Origin, draft: &mut SpecDraft) {
+fn add_settings(entry: &HostEntry, root: &ApiRoot, origin: &Origin, draft: &mut SpecDraft) {
     if root.host == WILDCARD {
         if entry.tls.files().next().is_some() || entry.tls.skips_verification || !entry.headers.is_empty() {
             let message = "these settings are for every registry at once";
@@ -139,12 +140,11 @@ fn add_settings(entry: &Entry, root: &ApiRoot, origin: &Origin, draft: &mut Spec
     }
     for (name, value) in &entry.headers {
         let basic = value.items().first().and_then(Node::expose).and_then(|it| it.strip_prefix("Basic "));
-        match basic
-            .filter(|_| name.eq_ignore_ascii_case("authorization"))
-            .and_then(|it| Login::from_auth(&it.trim().into()))
-        {
-            Some(login) => draft.login(&root.host, &login, &value.origin.on_key()),
-            None => draft.report_not_imported(
+        match basic.and_then(|it| Login::from_auth(&it.trim().into())) {
+            Some(login) if name.eq_ignore_ascii_case("authorization") => {
+                draft.login(&root.host, &login, &value.origin.on_key())
+            }
+            _ => draft.report_not_imported(
                 &value.origin.on_key(),
                 format!("the header `{name}` is not carried over"),
                 "a spec has no headers, since they follow redirects to other hosts",
@@ -154,12 +154,14 @@ fn add_settings(entry: &Entry, root: &ApiRoot, origin: &Origin, draft: &mut Spec
 }
 
 /// The path that a lone rewrite puts before every repository. Any other rewrite is reported.
-fn prefix(entry: &Entry, draft: &mut SpecDraft) -> Option<String> {
+fn prefix(entry: &HostEntry, draft: &mut SpecDraft) -> Option<String> {
     if let [(matched, replacement)] = &entry.rewrites[..] {
         let takes_all = pattern(r"^\^?\(\^?\.[*+]\$?\)\$?$").is_match(matched);
         let rest = if takes_all { r"\$(?:1|\{1\})" } else { "" };
         let found = pattern(&format!(r"^/?([a-z0-9._/-]+)/{rest}$")).captures(replacement.expose().unwrap_or_default());
-        if let Some(found) = found.filter(|_| takes_all || matched == "^") {
+        if let Some(found) = found
+            && (takes_all || matched == "^")
+        {
             return Some(format!("/{}", &found[1]));
         }
     }

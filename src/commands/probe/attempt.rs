@@ -2,9 +2,9 @@
 
 use reqwest::Url;
 
-use super::client::{Answer, Client};
+use super::client::{Client, RegistryAnswer};
 use super::fault;
-use super::proxy::Router;
+use super::proxy::ProxyRouter;
 use crate::model::registry::{Image, Scheme};
 use crate::os::pulls::{ApiRoot, Hop, PullConfig};
 use crate::report::{Code, Problem};
@@ -14,7 +14,7 @@ pub struct Attempt<'a> {
     /// `None` if it only stands for the images of a registry.
     image: Option<&'a Image>,
     pulls: &'a PullConfig,
-    pub router: Router,
+    pub router: ProxyRouter,
 }
 
 impl<'a> Attempt<'a> {
@@ -23,7 +23,7 @@ impl<'a> Attempt<'a> {
             hop,
             image: Some(image).filter(|image| !image.is_placeholder()),
             pulls,
-            router: Router::new(pulls.proxy.as_ref()),
+            router: ProxyRouter::new(pulls.proxy.as_ref()),
         }
     }
 
@@ -35,7 +35,8 @@ impl<'a> Attempt<'a> {
     pub fn identity(&self) -> String {
         let hop = self.hop;
         let url = self.image.map_or_else(|| hop.root.to_string(), |image| hop.url(image));
-        let login = hop.credential.as_ref().filter(|_| hop.meant_for.is_none()).map(|credential| &credential.name);
+        let login =
+            if hop.meant_for.is_none() { hop.credential.as_ref().map(|credential| &credential.name) } else { None };
         let files: Vec<&str> = hop.tls.files().map(|pem| pem.name.as_str()).collect();
         let switches = [hop.tls.skips_verification, hop.is_by_docker && login.is_some(), hop.gets_ecr_token];
         format!("{url} {login:?} {files:?} {switches:?}")
@@ -102,10 +103,10 @@ impl<'a> Attempt<'a> {
             return Ok("the API answers; only an image can show whether it needs a login");
         }
         match client.logged_in(&url, first, None).await? {
-            Answer { status: 200, is_html: false, is_logged_in: true, .. } => {
+            RegistryAnswer { status: 200, is_html: false, is_logged_in: true, .. } => {
                 Ok("the API answers, and takes the login; only an image can show that the project exists")
             }
-            Answer { status: 200, is_html: false, .. } => {
+            RegistryAnswer { status: 200, is_html: false, .. } => {
                 Ok("the API answers, and asks for no login; only an image can show that the project exists")
             }
             answer => Err(fault::not_a_registry(self.host(), answer.status, answer.is_html)),

@@ -7,14 +7,15 @@ use reqwest::header::{self, HeaderMap};
 use reqwest::{RequestBuilder, Url, redirect};
 use serde_json::Value;
 
-use super::proxy::Router;
+use super::proxy::ProxyRouter;
 use super::token::TokenService;
 use super::{fault, tls};
 use crate::base::limits::{FILE_BYTES, in_mib};
-use crate::base::pattern;
+
 use crate::model::registry::Login;
 use crate::os::pulls::{Credential, Hop, PullConfig};
 use crate::report::{Code, Problem};
+use http_auth::ChallengeParser;
 
 const MAX_REDIRECTS: usize = 5;
 const MANIFESTS: &str = "application/vnd.docker.distribution.manifest.v2+json, \
@@ -22,7 +23,7 @@ const MANIFESTS: &str = "application/vnd.docker.distribution.manifest.v2+json, \
                          application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, */*";
 
 #[derive(Clone)]
-pub struct Answer {
+pub struct RegistryAnswer {
     pub status: u16,
     pub json: Value,
     pub is_html: bool,
@@ -31,7 +32,7 @@ pub struct Answer {
     headers: HeaderMap,
 }
 
-impl Answer {
+impl RegistryAnswer {
     fn header(&self, name: &str) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }
@@ -53,21 +54,17 @@ impl Answer {
     }
 
     fn challenge(&self, scheme: &str) -> Option<HashMap<String, String>> {
-        let mut challenges =
-            self.headers.get_all(header::WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
-        let challenge = challenges.find(|text| text.trim_start().to_ascii_lowercase().starts_with(scheme))?;
-        let parameters = pattern(r#"(\w+)=(?:"([^"]*)"|([^,\s]*))"#);
-        let parameter = |found: regex_lite::Captures<'_>| {
-            Some((found[1].to_ascii_lowercase(), found.get(2).or(found.get(3))?.as_str().to_owned()))
-        };
-        Some(parameters.captures_iter(challenge).filter_map(parameter).collect())
+        let headers = self.headers.get_all(header::WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
+        let mut challenges = headers.flat_map(ChallengeParser::new).flatten();
+        let challenge = challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case(scheme))?;
+        Some(challenge.params.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.to_unescaped())).collect())
     }
 }
 
 #[derive(Clone)]
 pub struct Client {
     pub http: reqwest::Client,
-    router: Router,
+    router: ProxyRouter,
     refusal: Arc<OnceLock<Problem>>,
     credential: Option<Credential>,
     pub is_docker: bool,
@@ -79,7 +76,7 @@ pub fn host_of(url: &Url) -> String {
 
 impl Client {
     /// A password that is meant for another host is not sent, though the node would send it.
-    pub fn new(hop: &Hop, pulls: &PullConfig, router: &Router) -> Result<Self, Problem> {
+    pub fn new(hop: &Hop, pulls: &PullConfig, router: &ProxyRouter) -> Result<Self, Problem> {
         let (config, refusal) = tls::client(hop, pulls)?;
         // Only a redirect within one origin is followed, so a login stays where it was asked for.
         let policy = redirect::Policy::custom(|attempt| {
@@ -96,7 +93,7 @@ impl Client {
             http: http.map_err(|error| fault::of_transport(&hop.root.host, &error))?,
             router: router.clone(),
             refusal,
-            credential: hop.credential.clone().filter(|_| hop.meant_for.is_none()),
+            credential: if hop.meant_for.is_none() { hop.credential.clone() } else { None },
             is_docker: hop.is_by_docker,
         })
     }
@@ -105,12 +102,17 @@ impl Client {
         self.credential.is_some()
     }
 
-    pub async fn anonymously(&self, url: &Url) -> Result<Answer, Problem> {
+    pub async fn anonymously(&self, url: &Url) -> Result<RegistryAnswer, Problem> {
         self.send(url, self.get(url)).await
     }
 
     /// Answers the challenge in `first`, if it has one. A 401 that remains is about access, not about the login.
-    pub async fn logged_in(&self, url: &Url, first: Answer, repository: Option<&str>) -> Result<Answer, Problem> {
+    pub async fn logged_in(
+        &self,
+        url: &Url,
+        first: RegistryAnswer,
+        repository: Option<&str>,
+    ) -> Result<RegistryAnswer, Problem> {
         let host = host_of(url);
         let refused = || self.refused(&host);
         let request = match (first.status, first.challenge("bearer"), first.challenge("basic")) {
@@ -129,12 +131,12 @@ impl Client {
         if answer.status == 401 && !is_about_access {
             return Err(refused());
         }
-        Ok(Answer { is_logged_in: self.has_login(), ..answer })
+        Ok(RegistryAnswer { is_logged_in: self.has_login(), ..answer })
     }
 
     /// Harbor takes a wrong password for none if a scope is asked for. With no scope, as in `docker login`, it refuses it.
-    pub async fn refuses_password(&self, url: &Url, first: &Answer) -> bool {
-        let challenge = first.challenge("bearer").filter(|_| first.status == 401);
+    pub async fn refuses_password(&self, url: &Url, first: &RegistryAnswer) -> bool {
+        let challenge = if first.status == 401 { first.challenge("bearer") } else { None };
         let service = challenge.as_ref().and_then(|challenge| TokenService::new(self, url, challenge).ok());
         match (service, self.login()) {
             (Some(service), Some(Login::Password { .. })) => service.get(None).await.is_ok_and(|it| it.status == 401),
@@ -164,7 +166,7 @@ impl Client {
         Some(request.basic_auth(username.expose()?, password.expose()))
     }
 
-    pub async fn send(&self, url: &Url, request: RequestBuilder) -> Result<Answer, Problem> {
+    pub async fn send(&self, url: &Url, request: RequestBuilder) -> Result<RegistryAnswer, Problem> {
         let (host, is_proxied) = (host_of(url), self.router.record(url)?);
         let broken = |error| {
             let of_proxy = || if is_proxied { fault::of_proxy(&host, &error) } else { None };
@@ -179,14 +181,15 @@ impl Client {
                 return Err(Problem::new(Code::NotARegistry, message, "containerd takes no such manifest either"));
             }
         }
-        let answer = Answer {
+        let answer = RegistryAnswer {
             status: response.status().as_u16(),
             json: serde_json::from_slice(&body).unwrap_or_default(),
             is_html: body.trim_ascii_start().starts_with(b"<"),
             is_logged_in: false,
             headers: response.headers().clone(),
         };
-        match url.join(answer.header("location")).ok().filter(|_| response.status().is_redirection()) {
+        let redirect = if response.status().is_redirection() { url.join(answer.header("location")).ok() } else { None };
+        match redirect {
             Some(to) if to.origin() == response.url().origin() => Err(Problem::new(
                 Code::NotARegistry,
                 format!("`{}` redirects more than {MAX_REDIRECTS} times", host_of(url)),

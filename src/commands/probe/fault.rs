@@ -1,7 +1,12 @@
 //! Why a hop fails, and what to do about it. No text from a server's answer is quoted, since it may echo a login.
 
+use std::io;
 use std::time::Duration;
 
+use rustls::AlertDescription::{BadCertificate, CertificateRequired, UnknownCA};
+use rustls::InvalidMessage;
+
+use crate::base::causes;
 use crate::report::{Code, Problem};
 
 pub fn no_answer(host: &str, deadline: Duration) -> Problem {
@@ -9,42 +14,46 @@ pub fn no_answer(host: &str, deadline: Duration) -> Problem {
     Problem::new(Code::NoConnection, format!("`{host}` gave no answer within {deadline:?}"), hint)
 }
 
-/// The layers beneath the client have no common type for their errors, so these are told by their names.
 pub fn of_transport(host: &str, error: &reqwest::Error) -> Problem {
-    let causes = format!("{:?}", std::error::Error::source(error));
-    let is = |signs: &[&str]| signs.iter().any(|sign| causes.contains(sign));
-    let (code, problem, hint) = if is(&["dns error"]) {
-        (Code::UnknownHost, "does not resolve", "correct the name, or probe from a machine that has the nodes' DNS")
-    } else if is(&["ConnectionRefused"]) {
-        (Code::NoConnection, "refuses the connection", "check the port, and that the registry runs")
-    } else if is(&["InvalidContentType"]) {
-        (Code::NoConnection, "does not speak TLS", "if it serves plain HTTP, set `plain-http = true` for it")
-    } else if is(&["CertificateRequired", "BadCertificate", "UnknownCA"]) {
-        (Code::TlsFailure, "wants a client certificate that it trusts", "set `client-cert` and `client-key` for it")
-    } else if is(&["AlertReceived", "PeerIncompatible"]) {
-        (Code::TlsFailure, "ends the TLS handshake", "check that it serves this name, with TLS 1.2 or later")
-    } else {
-        (
+    let is_refused = causes(error)
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|cause| cause.kind() == io::ErrorKind::ConnectionRefused);
+    let (code, problem, hint) = match causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
+        _ if error.is_dns() => {
+            (Code::UnknownHost, "does not resolve", "correct the name, or probe from a machine that has the nodes' DNS")
+        }
+        _ if is_refused => (Code::NoConnection, "refuses the connection", "check the port, and that the registry runs"),
+        Some(rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType)) => {
+            (Code::NoConnection, "does not speak TLS", "if it serves plain HTTP, set `plain-http = true` for it")
+        }
+        Some(rustls::Error::AlertReceived(CertificateRequired | BadCertificate | UnknownCA)) => {
+            (Code::TlsFailure, "wants a client certificate that it trusts", "set `client-cert` and `client-key` for it")
+        }
+        Some(rustls::Error::AlertReceived(_) | rustls::Error::PeerIncompatible(_)) => {
+            (Code::TlsFailure, "ends the TLS handshake", "check that it serves this name, with TLS 1.2 or later")
+        }
+        _ => (
             Code::NoConnection,
             "cannot be reached, or breaks the connection",
             "check the network path to it, its port and its scheme",
-        )
+        ),
     };
     Problem::new(code, format!("`{host}` {problem}"), hint)
 }
 
 /// Returns `None` if the proxy did its part. No message names the proxy, whose URL may be secret.
 pub fn of_proxy(host: &str, error: &reqwest::Error) -> Option<Problem> {
-    let causes = format!("{:?}", std::error::Error::source(error));
-    let is = |signs: &[&str]| signs.iter().any(|sign| causes.contains(sign));
-    let (problem, hint) = if is(&["ProxyAuthRequired"]) {
-        ("wants a login, or refuses the node's".to_owned(), "check the login; one in a URL must be percent-encoded")
-    } else if is(&["TunnelUnsuccessful", "TunnelUnexpectedEof"]) {
-        (format!("does not connect to `{host}`"), "check its login and its rules, or add the host to `no-proxy`")
-    } else if is(&["ConnectFailed"]) {
-        ("cannot be reached".to_owned(), "check its name and its port, or probe from the nodes' network")
-    } else {
-        return None;
+    // hyper-util does not export the type of this error, so only its message can be matched.
+    let of_tunnel =
+        causes(error).find_map(|cause| Some(cause.to_string().strip_prefix("tunnel error: ")?.to_owned()))?;
+    let (problem, hint) = match of_tunnel.as_str() {
+        "proxy authorization required" => {
+            ("wants a login, or refuses the node's".to_owned(), "check the login; one in a URL must be percent-encoded")
+        }
+        "failed to create underlying connection" => {
+            ("cannot be reached".to_owned(), "check its name and its port, or probe from the nodes' network")
+        }
+        _ => (format!("does not connect to `{host}`"), "check its login and its rules, or add the host to `no-proxy`"),
     };
     Some(Problem::new(Code::ProxyFailure, format!("the proxy {problem}"), hint))
 }

@@ -14,12 +14,12 @@ use crate::report::{Code, Problem};
 pub type Requests = IndexMap<String, bool>;
 
 #[derive(Clone)]
-pub struct Router {
+pub struct ProxyRouter {
     proxy: Option<Proxy>,
     requests: Arc<Mutex<Requests>>,
 }
 
-impl Router {
+impl ProxyRouter {
     pub fn new(proxy: Option<&Proxy>) -> Self {
         Self { proxy: proxy.cloned(), requests: Arc::default() }
     }
@@ -27,9 +27,9 @@ impl Router {
     /// The proxy variables of this machine are never used.
     pub fn configure(&self, builder: ClientBuilder) -> ClientBuilder {
         let router = self.clone();
-        builder
-            .no_proxy()
-            .proxy(reqwest::Proxy::custom(move |url| router.address_for(url).filter(|_| router.is_proxied(url))))
+        builder.no_proxy().proxy(reqwest::Proxy::custom(move |url| {
+            if router.is_proxied(url) { router.address_for(url) } else { None }
+        }))
     }
 
     /// Records a request, and returns whether it goes through the proxy. It fails if that proxy cannot be used.

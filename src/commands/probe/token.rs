@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use reqwest::{RequestBuilder, Url, header};
 use url::form_urlencoded;
 
-use super::client::{Answer, Client, host_of};
+use super::client::{Client, RegistryAnswer, host_of};
 use super::fault;
 use crate::model::registry::Login;
 use crate::report::{Code, Problem};
@@ -41,9 +41,12 @@ impl<'a> TokenService<'a> {
     /// Docker sends POST only for an identity token.
     pub async fn token(&self, scope: Option<&str>) -> Result<Option<String>, Problem> {
         let has_password = matches!(self.client.login(), Some(Login::Password { .. }));
-        let Some(login) = self.client.login().filter(|_| !(has_password && self.client.is_docker)) else {
+        let Some(login) = self.client.login() else {
             return self.token_in(&self.get(scope).await?);
         };
+        if !(!(has_password && self.client.is_docker)) {
+            return self.token_in(&self.get(scope).await?);
+        }
         let posted = self.post(login, scope).await?;
         match posted.status {
             200 if posted.json["access_token"].is_string() => self.token_in(&posted),
@@ -65,14 +68,14 @@ impl<'a> TokenService<'a> {
         }
     }
 
-    pub async fn get(&self, scope: Option<&str>) -> Result<Answer, Problem> {
+    pub async fn get(&self, scope: Option<&str>) -> Result<RegistryAnswer, Problem> {
         let mut url = self.realm.clone();
         url.query_pairs_mut().extend_pairs(self.fields(scope));
         let request = || self.client.http.get(url.clone());
         self.send(self.client.with_password(request()).unwrap_or_else(request)).await
     }
 
-    async fn post(&self, login: &Login, scope: Option<&str>) -> Result<Answer, Problem> {
+    async fn post(&self, login: &Login, scope: Option<&str>) -> Result<RegistryAnswer, Problem> {
         let (grant_type, parts) = match login {
             Login::Password { username, password } => {
                 ("password", vec![("username", username), ("password", password)])
@@ -92,13 +95,13 @@ impl<'a> TokenService<'a> {
         [("service", self.service), ("scope", scope)].into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Answer, Problem> {
+    async fn send(&self, request: RequestBuilder) -> Result<RegistryAnswer, Problem> {
         let of_service =
             |fault: Problem| Problem { message: format!("for a token of `{}`: {}", self.host, fault.message), ..fault };
         self.client.send(&self.realm, request).await.map_err(of_service)
     }
 
-    fn token_in(&self, answer: &Answer) -> Result<Option<String>, Problem> {
+    fn token_in(&self, answer: &RegistryAnswer) -> Result<Option<String>, Problem> {
         match (
             answer.status,
             answer.json["access_token"].as_str().filter(|it| !it.is_empty()).or(answer.json["token"].as_str()),

@@ -77,7 +77,9 @@ pub fn publish(members: Vec<Member>, action: Action, probes: bool) -> (Vec<Publi
     #[cfg(not(feature = "probe"))]
     let _ = probes;
     let slowest = publications.iter().map(|it| &it.options).max_by_key(|options| options.deadline);
-    if let Some(deadline) = slowest.filter(|_| sync::all_pass(&jobs)).map(StoreOptions::start) {
+    if let Some(deadline) = slowest.map(StoreOptions::start)
+        && sync::all_pass(&jobs)
+    {
         match action {
             Action::Store { force } => sync::store(&mut publications, &mut jobs, deadline, force, &unknown_members),
             Action::Check => sync::compare(&publications, &mut jobs, deadline),

@@ -95,7 +95,10 @@ fn as_tag(owner: String) -> String {
 
 /// A link counts as a spec of its own, since its sources start from its own folder.
 fn place_of_file(path: &Path, root: Root) -> Option<String> {
-    let name = path.file_name().filter(|_| path.is_file())?.to_string_lossy();
+    if !path.is_file() {
+        return None;
+    }
+    let name = path.file_name()?.to_string_lossy();
     let folder = place(&Path::new(".").join(path.parent()?), root)?;
     Some(if folder.is_empty() { name.into_owned() } else { format!("{folder}/{name}") })
 }

@@ -65,9 +65,12 @@ fn store_ids(jobs: &[Job], asks_aws: bool) -> Vec<Option<StoreId>> {
     };
     let stores: Vec<_> = jobs.iter().map(store_of).collect();
     let slowest = jobs.iter().map(|job| &job.options.stores).max_by_key(|options| options.deadline);
-    let Some(options) = slowest.filter(|_| asks_aws) else {
+    let Some(options) = slowest else {
         return stores.into_iter().map(|store| Some(store?.1)).collect();
     };
+    if !asks_aws {
+        return stores.into_iter().map(|store| Some(store?.1)).collect();
+    }
     let mut located =
         StoreId::locate(&stores.iter().flatten().cloned().collect::<Vec<_>>(), options.start()).into_iter();
     stores.iter().map(|store| store.as_ref().and_then(|_| located.next())).collect()

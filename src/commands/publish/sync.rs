@@ -10,16 +10,16 @@ use crate::os::bottlerocket::boot;
 use crate::pipeline::Job;
 use crate::report::{Code, Findings, Problem};
 use crate::secret::Text;
-use crate::stores::{Access, Content, Deadline, Document, EncryptionKey, read_documents, run_concurrently};
+use crate::stores::{Access, Deadline, EncryptionKey, StoredContent, StoredDocument, read_documents, run_concurrently};
 
 /// The specs that share one store, by their indexes, and what that store holds.
-struct Group {
+struct StoreGroup {
     specs: Vec<usize>,
-    existing: Option<Document>,
+    existing: Option<StoredDocument>,
 }
 
 struct Write {
-    existing: Option<Document>,
+    existing: Option<StoredDocument>,
     text: String,
     owner: String,
 }
@@ -59,9 +59,9 @@ pub fn compare(publications: &[Publication], jobs: &mut [Job], deadline: Deadlin
         };
         let outcome = match content {
             Ok(content) if content.is(&publication.document) => Ok("is up to date"),
-            Ok(Content::Text(_)) => not_published("is stale: it differs from what this spec gives now"),
-            Ok(Content::Binary) => not_published("is stale: it is a binary value, which a node cannot read"),
-            Ok(Content::Absent) => not_published("is absent, so a node that launches now stops booting"),
+            Ok(StoredContent::Text(_)) => not_published("is stale: it differs from what this spec gives now"),
+            Ok(StoredContent::Binary) => not_published("is stale: it is a binary value, which a node cannot read"),
+            Ok(StoredContent::Absent) => not_published("is absent, so a node that launches now stops booting"),
             Err(failure) => Err(failure),
         };
         report(publication, outcome, &mut jobs[specs[0]].findings);
@@ -121,20 +121,20 @@ pub fn store(
 }
 
 /// Groups the specs by their real stores, since one store can be spelt in several ways.
-fn inspect(publications: &[Publication], jobs: &mut [Job], deadline: Deadline) -> Vec<Group> {
+fn inspect(publications: &[Publication], jobs: &mut [Job], deadline: Deadline) -> Vec<StoreGroup> {
     let addresses = by_address(publications);
     let calls = addresses.keys().map(|address| (address.clone(), ())).collect();
     let inspections = run_concurrently(calls, deadline, async |clients, address, ()| clients.inspect(address).await);
-    let mut groups: Vec<Group> = Vec::new();
+    let mut groups: Vec<StoreGroup> = Vec::new();
     for (specs, inspection) in addresses.into_values().zip(inspections) {
         let publication = &publications[specs[0]];
-        let is_same = |group: &&mut Group| {
+        let is_same = |group: &&mut StoreGroup| {
             let ids = publications[group.specs[0]].store_id.as_ref().zip(publication.store_id.as_ref());
             ids.is_some_and(|(theirs, ours)| theirs.is(ours))
         };
         match (inspection, groups.iter_mut().find(is_same)) {
             (Ok(_), Some(group)) => group.specs.extend(specs),
-            (Ok(existing), None) => groups.push(Group { specs, existing }),
+            (Ok(existing), None) => groups.push(StoreGroup { specs, existing }),
             (Err(failure), _) => report(publication, Err(failure), &mut jobs[specs[0]].findings),
         }
     }
@@ -143,8 +143,12 @@ fn inspect(publications: &[Publication], jobs: &mut [Job], deadline: Deadline) -
 }
 
 /// Refuses to change a document that may be that of one of `members`.
-fn keep_for(members: &[UnknownMember], existing: Option<&Document>, publication: &Publication) -> Result<(), Problem> {
-    if !matches!(existing.map(|it| &it.content), Some(Content::Text(text)) if *text != publication.document) {
+fn keep_for(
+    members: &[UnknownMember],
+    existing: Option<&StoredDocument>,
+    publication: &Publication,
+) -> Result<(), Problem> {
+    if !matches!(existing.map(|it| &it.content), Some(StoredContent::Text(text)) if *text != publication.document) {
         return Ok(());
     }
     let may_share = |member: &&UnknownMember| {
@@ -166,7 +170,7 @@ fn keep_for(members: &[UnknownMember], existing: Option<&Document>, publication:
 fn decide(
     publication: &Publication,
     sharers: &[&Publication],
-    existing: Option<&Document>,
+    existing: Option<&StoredDocument>,
     force: bool,
 ) -> Result<(&'static str, Option<Write>), Problem> {
     let stored_owner = existing.and_then(|existing| existing.owner.as_deref());
@@ -186,14 +190,14 @@ fn decide(
         return Err(Problem::new(Code::SourceNotFound, message, hint));
     };
     if existing.content.is(&publication.document) {
-        return Ok(("is up to date", write.filter(|_| force && kept_owner.is_none())));
+        return Ok(("is up to date", if force && kept_owner.is_none() { write } else { None }));
     }
     let problem = match (stored_owner, &existing.content) {
         _ if force || kept_owner.is_some() || is_former_owner => return Ok(("has a new version", write)),
-        (None, Content::Absent) => return Ok(("has a new version", write)),
+        (None, StoredContent::Absent) => return Ok(("has a new version", write)),
         (Some(other), _) => format!("holds the document of `{other}`, and this is `{owner}`"),
-        (None, Content::Text(_)) => "holds a value that bootdata did not publish".to_owned(),
-        (None, Content::Binary) => {
+        (None, StoredContent::Text(_)) => "holds a value that bootdata did not publish".to_owned(),
+        (None, StoredContent::Binary) => {
             "is stale: it holds a binary value, which a node cannot read and bootdata did not publish".to_owned()
         }
     };
@@ -205,7 +209,7 @@ fn decide(
     ))
 }
 
-fn check_key(publication: &Publication, existing: &Document, findings: &mut Findings) {
+fn check_key(publication: &Publication, existing: &StoredDocument, findings: &mut Findings) {
     if matches!(existing.key, EncryptionKey::NotVisible) {
         let store = &publication.store;
         let message = format!("the KMS key of `{store}` cannot be seen, so its new version may get the default key");
@@ -215,10 +219,13 @@ fn check_key(publication: &Publication, existing: &Document, findings: &mut Find
     }
 }
 
-fn check_removals(publication: &Publication, existing: &Document, findings: &mut Findings) {
-    let (store, Content::Text(text)) = (&publication.store, &existing.content) else { return };
+fn check_removals(publication: &Publication, existing: &StoredDocument, findings: &mut Findings) {
+    let (store, StoredContent::Text(text)) = (&publication.store, &existing.content) else { return };
     // The keys of a document that bootdata did not publish may be anything.
-    let Some(earlier) = command_words::from_document(text).filter(|_| existing.owner.is_some()) else { return };
+    let Some(earlier) = command_words::from_document(text) else { return };
+    if !existing.owner.is_some() {
+        return;
+    }
     let earlier = Node::from_json(&earlier, &store.origin).map(&mut |text, _| Text::new(text, true));
     for key in boot::kept_on_nodes(&earlier, &publication.settings) {
         let message = format!("`{key}` is removed from `{store}`, but running nodes keep it, even after a reboot");

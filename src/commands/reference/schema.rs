@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::base::limits::DEADLINE_SECONDS;
 use crate::load::fleet;
-use crate::load::spec::keys::{API_ROOT, FORMAT, Key, Kind, MIRROR, REFERENCE, SPEC};
+use crate::load::spec::keys::{API_ROOT, FORMAT, Key, KeyKind, MIRROR, REFERENCE, SPEC};
 use crate::model::settings::{self, Entry, Setting, Shape};
 use crate::model::{Families, Version, v};
 
@@ -24,7 +24,7 @@ pub fn spec() -> Value {
 
 /// Finished user data, which takes no references.
 pub fn user_data() -> Value {
-    let settings = Settings { takes_references: false }.entry(settings::root());
+    let settings = SettingsSchema { takes_references: false }.entry(settings::root());
     let root = json!({ "type": "object", "properties": { "settings": settings }, "required": ["settings"], "additionalProperties": false });
     document("Bottlerocket user data", root)
 }
@@ -34,7 +34,7 @@ pub fn fleet() -> Value {
         let mut level = table(keys);
         // A fleet takes no references.
         for key in keys {
-            if let Kind::Choice(words) = key.kind {
+            if let KeyKind::Choice(words) = key.kind {
                 level["properties"][key.name] = described(json!({ "enum": words() }), key.about);
             }
         }
@@ -72,42 +72,42 @@ fn table(keys: &[Key]) -> Value {
     json!({ "type": "object", "properties": properties, "additionalProperties": false })
 }
 
-fn kind(of: Kind) -> Value {
+fn kind(of: KeyKind) -> Value {
     match of {
-        Kind::Flag => json!({ "type": "boolean" }),
-        Kind::Variables => json!({ "type": "object" }),
-        Kind::Seconds => {
+        KeyKind::Flag => json!({ "type": "boolean" }),
+        KeyKind::Variables => json!({ "type": "object" }),
+        KeyKind::Seconds => {
             json!({ "type": "integer", "minimum": DEADLINE_SECONDS.start(), "maximum": DEADLINE_SECONDS.end() })
         }
-        Kind::Format => json!({ "enum": [FORMAT] }),
-        Kind::Text | Kind::Source => or_reference(json!({ "type": "string" })),
-        Kind::Choice(words) => or_reference(json!({ "enum": words() })),
-        Kind::Word(words) => json!({ "enum": words }),
-        Kind::Name => json!({ "type": "string" }),
-        Kind::Names => one_or_list(&kind(Kind::Name)),
-        Kind::Words(words) => one_or_list(&kind(Kind::Word(words))),
-        Kind::Texts => one_or_list(&kind(Kind::Text)),
-        Kind::Certificates => one_or_list(&kind(Kind::Source)),
-        Kind::Endpoints => one_or_list(&json!({ "anyOf": [kind(Kind::Text), table(API_ROOT)] })),
-        Kind::Mirror => json!({ "anyOf": [kind(Kind::Endpoints), table(MIRROR)] }),
-        Kind::Table(keys) => table(keys),
-        Kind::Map(values) => json!({ "type": "object", "additionalProperties": kind(*values) }),
-        Kind::Passthrough(_) => {
+        KeyKind::Format => json!({ "enum": [FORMAT] }),
+        KeyKind::Text | KeyKind::Source => or_reference(json!({ "type": "string" })),
+        KeyKind::Choice(words) => or_reference(json!({ "enum": words() })),
+        KeyKind::Word(words) => json!({ "enum": words }),
+        KeyKind::Name => json!({ "type": "string" }),
+        KeyKind::Names => one_or_list(&kind(KeyKind::Name)),
+        KeyKind::Words(words) => one_or_list(&kind(KeyKind::Word(words))),
+        KeyKind::Texts => one_or_list(&kind(KeyKind::Text)),
+        KeyKind::Certificates => one_or_list(&kind(KeyKind::Source)),
+        KeyKind::Endpoints => one_or_list(&json!({ "anyOf": [kind(KeyKind::Text), table(API_ROOT)] })),
+        KeyKind::Mirror => json!({ "anyOf": [kind(KeyKind::Endpoints), table(MIRROR)] }),
+        KeyKind::Table(keys) => table(keys),
+        KeyKind::Map(values) => json!({ "type": "object", "additionalProperties": kind(*values) }),
+        KeyKind::Passthrough(_) => {
             let from =
-                described(kind(Kind::Certificates), "Files in the OS's own format, to which this table is added.");
+                described(kind(KeyKind::Certificates), "Files in the OS's own format, to which this table is added.");
             json!({ "type": "object", "properties": { "from": from } })
         }
-        Kind::Settings => Settings { takes_references: true }.entry(settings::root()),
+        KeyKind::Settings => SettingsSchema { takes_references: true }.entry(settings::root()),
     }
 }
 
 /// The settings of every variant in the newest release; `check` narrows them to one.
 #[derive(Clone, Copy)]
-struct Settings {
+struct SettingsSchema {
     takes_references: bool,
 }
 
-impl Settings {
+impl SettingsSchema {
     fn entry(self, entry: &Entry) -> Value {
         if let Some(setting) = entry.setting {
             return described(self.shape(setting.shape), &description(setting));

@@ -9,16 +9,16 @@ use hcl_edit::expr::{Expression, FuncCall, ObjectKey};
 use hcl_edit::structure::{Body, Structure};
 use hcl_edit::template::Element;
 
-use super::surroundings::{Surroundings, Trail};
+use super::surroundings::{AncestorKeys, DocumentContext};
 use super::{Finder, Reference, holes, recognise};
 use crate::base::limits::DEPTH;
 use crate::document::{Node, Table, Value};
 use crate::report::Code;
-use crate::source::tags::Syntax;
+use crate::source::tags::TemplateSyntax;
 use crate::source::{Extract, Origin, SourceFile};
 
 /// What a string of the tree is made from.
-enum Source<'a> {
+enum StringSource<'a> {
     Text(&'a Expression),
     /// A call of `file` or `templatefile`, with its path.
     File {
@@ -30,7 +30,7 @@ enum Source<'a> {
 impl Finder<'_> {
     pub(super) fn search_hcl(&mut self, file: &Arc<SourceFile>) {
         // Only a document's own lines can be shown with their secrets masked, so of the others no value is.
-        let root = Origin::whole(&Arc::new(SourceFile::clone(file).yaml()));
+        let root = Origin::whole(&Arc::new(SourceFile::clone(file).mask_all_values()));
         let body = match hcl_edit::parser::parse_body(file.text()) {
             Ok(body) => body,
             Err(error) => {
@@ -44,20 +44,20 @@ impl Finder<'_> {
                 return;
             }
         };
-        let mut reader = Reader { sources: Default::default(), depth: 0 };
+        let mut reader = HclReader { sources: Default::default(), depth: 0 };
         let tree = reader.body(&body, &root);
-        super::tree::visit(&tree, &mut Trail::default(), &mut |node, trail| {
+        super::tree::visit(&tree, &mut AncestorKeys::default(), &mut |node, trail| {
             let Some(source) = node.text().and(node.origin.offset()).and_then(|at| reader.sources.get(&at)) else {
                 return;
             };
-            let surroundings = || Surroundings { kind: None, ..trail.surroundings(&Surroundings::default()) };
+            let surroundings = || DocumentContext { kind: None, ..trail.surroundings(&DocumentContext::default()) };
             match source {
                 _ if trail.key() == "description" => {}
-                Source::Text(expression) if super::is_worth_reading(node.origin.expose_spelling(), trail) => {
+                StringSource::Text(expression) if super::is_worth_reading(node.origin.expose_spelling(), trail) => {
                     self.search_expression(expression, &node.origin, &surroundings());
                 }
-                Source::Text(_) => {}
-                Source::File { path, is_template } => {
+                StringSource::Text(_) => {}
+                StringSource::File { path, is_template } => {
                     let is_template = *is_template || trail.key() == "template";
                     self.follow(path, is_template, &node.origin, surroundings());
                 }
@@ -65,15 +65,16 @@ impl Finder<'_> {
         });
     }
 
-    fn search_expression(&mut self, expression: &Expression, origin: &Origin, surroundings: &Surroundings) {
+    fn search_expression(&mut self, expression: &Expression, origin: &Origin, surroundings: &DocumentContext) {
         let mut text = Extract::at(&origin.on_key());
         append(&mut text, expression, origin.file());
         let is_format = matches!(expression, Expression::FuncCall(call) if call.name.name.as_str() == "format");
-        let syntaxes: &[Syntax] = if is_format { &[Syntax::Terraform, Syntax::Format] } else { &[Syntax::Terraform] };
+        let syntaxes: &[TemplateSyntax] =
+            if is_format { &[TemplateSyntax::Terraform, TemplateSyntax::Format] } else { &[TemplateSyntax::Terraform] };
         self.search_template(&Arc::new(text.finish()), syntaxes, surroundings);
     }
 
-    fn follow(&mut self, path: &Expression, is_template: bool, origin: &Origin, surroundings: Surroundings) {
+    fn follow(&mut self, path: &Expression, is_template: bool, origin: &Origin, surroundings: DocumentContext) {
         let folder = Path::new(origin.file_name()).parent().unwrap_or(Path::new(""));
         let path = local_path(path).map(|path| folder.join(path).components().collect());
         let origin = origin.on_key();
@@ -170,13 +171,13 @@ fn append_heredoc(text: &mut Extract, file: &SourceFile, range: Range<usize>) {
 }
 
 /// Makes a tree like that of YAML. An expression with others inside it, such as a call, becomes the list of those.
-struct Reader<'a> {
+struct HclReader<'a> {
     /// What each string is made from, by its offset.
-    sources: std::collections::HashMap<usize, Source<'a>>,
+    sources: std::collections::HashMap<usize, StringSource<'a>>,
     depth: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> HclReader<'a> {
     fn body(&mut self, body: &'a Body, origin: &Origin) -> Node {
         let mut table = Table::new();
         for structure in body {
@@ -232,7 +233,7 @@ impl<'a> Reader<'a> {
             }
             Expression::FuncCall(call) => match (call.name.name.as_str(), call.args.get(0)) {
                 (name @ ("file" | "filebase64" | "templatefile"), Some(path)) => {
-                    self.sources.insert(start, Source::File { path, is_template: name == "templatefile" });
+                    self.sources.insert(start, StringSource::File { path, is_template: name == "templatefile" });
                     if call.args.len() == 1 {
                         return unknown();
                     }
@@ -242,13 +243,13 @@ impl<'a> Reader<'a> {
                     return Value::List(variables.chain([Node::new(unknown(), origin)]).collect());
                 }
                 (name, _) if name == "format" || joined(call).is_some() => {
-                    self.sources.insert(start, Source::Text(expression));
+                    self.sources.insert(start, StringSource::Text(expression));
                     return unknown();
                 }
                 _ => call.args.iter().collect(),
             },
             Expression::String(_) | Expression::StringTemplate(_) | Expression::HeredocTemplate(_) => {
-                self.sources.insert(start, Source::Text(expression));
+                self.sources.insert(start, StringSource::Text(expression));
                 return expression.as_str().map_or_else(unknown, |text| Value::Text(text.into()));
             }
             Expression::Array(items) => items.iter().collect(),

@@ -18,14 +18,14 @@ use indexmap::IndexMap;
 use indexmap::map::Entry;
 
 pub use self::plan::is_plan;
-use self::surroundings::Trail;
-pub use self::surroundings::{NODE_CLASS, Surroundings};
+use self::surroundings::AncestorKeys;
+pub use self::surroundings::{DocumentContext, NODE_CLASS};
 use super::{Content, UserData};
 use crate::base::limits::{ENCODINGS, VERSION_BYTES, VERSIONS, in_mib};
 use crate::model::{Os, Target};
 use crate::report::{Code, Finding, Findings};
 use crate::source::holes;
-pub use crate::source::tags::Syntax;
+pub use crate::source::tags::TemplateSyntax;
 use crate::source::versions::Template;
 use crate::source::{Origin, Place, SourceFile};
 
@@ -96,7 +96,7 @@ pub struct Reference {
     pub path: Option<PathBuf>,
     pub is_template: bool,
     pub origin: Origin,
-    pub surroundings: Surroundings,
+    pub surroundings: DocumentContext,
 }
 
 #[derive(Default)]
@@ -115,9 +115,9 @@ impl Contents {
 /// How a file is searched.
 pub struct Search<'a> {
     pub kind: Kind,
-    pub syntax: Syntax,
+    pub syntax: TemplateSyntax,
     /// What the call that reads the file says about it.
-    pub surroundings: &'a Surroundings,
+    pub surroundings: &'a DocumentContext,
     /// Whether the user named this file, and so expects to hear what is in it.
     pub is_named: bool,
 }
@@ -157,7 +157,7 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     /// Searches each version of a text that is expanded by each of `syntaxes` in turn.
-    fn search_template(&mut self, file: &Arc<SourceFile>, syntaxes: &[Syntax], surroundings: &Surroundings) {
+    fn search_template(&mut self, file: &Arc<SourceFile>, syntaxes: &[TemplateSyntax], surroundings: &DocumentContext) {
         let Some((syntax, later)) = syntaxes.split_first() else { return self.search_text(file, surroundings) };
         let (template, earlier) = (Template::new(file, *syntax), self.found.documents.len());
         for version in template.versions() {
@@ -178,7 +178,7 @@ impl Finder<'_> {
     }
 
     /// Finds out what a text is, and adds it or searches in it.
-    fn search_text(&mut self, file: &Arc<SourceFile>, surroundings: &Surroundings) {
+    fn search_text(&mut self, file: &Arc<SourceFile>, surroundings: &DocumentContext) {
         let (text, whole) = (file.text(), Origin::whole(file));
         self.depth += 1;
         let stated = self.stated_os(text, surroundings);
@@ -210,19 +210,19 @@ impl Finder<'_> {
         self.depth -= 1;
     }
 
-    fn add_text(&mut self, file: SourceFile, os: Os, surroundings: &Surroundings) {
+    fn add_text(&mut self, file: SourceFile, os: Os, surroundings: &DocumentContext) {
         let file = Arc::new(file);
         let target = Target { os: Some(os), ..Target::default() }.over(surroundings.target.clone());
         let target = Target { version: target.version.filter(|_| os == Os::Bottlerocket), ..target };
         self.add(
             Content::Text(Arc::clone(&file)),
             &Origin::whole(&file),
-            &Surroundings { target, ..surroundings.clone() },
+            &DocumentContext { target, ..surroundings.clone() },
         );
     }
 
-    fn add(&mut self, content: Content, origin: &Origin, surroundings: &Surroundings) {
-        let Surroundings { target, node_class, .. } = surroundings.clone();
+    fn add(&mut self, content: Content, origin: &Origin, surroundings: &DocumentContext) {
+        let DocumentContext { target, node_class, .. } = surroundings.clone();
         let start = match &content {
             Content::Text(file) => Origin::whole(file).at(0..0),
             Content::Settings(settings) => settings.origin.clone(),
@@ -245,13 +245,13 @@ impl Finder<'_> {
         }
     }
 
-    fn add_unchecked(&mut self, reason: &str, origin: &Origin, surroundings: &Surroundings) {
+    fn add_unchecked(&mut self, reason: &str, origin: &Origin, surroundings: &DocumentContext) {
         let found =
             Found { kind: self.kind_of(origin, surroundings), ..Found::unchecked(reason, origin, surroundings) };
         self.found.documents.entry((self.resource, origin.host_offset())).or_insert(found);
     }
 
-    fn kind_of(&self, origin: &Origin, surroundings: &Surroundings) -> Kind {
+    fn kind_of(&self, origin: &Origin, surroundings: &DocumentContext) -> Kind {
         match self.kind {
             Kind::Yaml if origin.host_offset().is_none() => Kind::UserData,
             Kind::Yaml => surroundings.kind.unwrap_or(Kind::Yaml),
@@ -262,7 +262,7 @@ impl Finder<'_> {
 
 impl Found {
     /// A document of which nothing is known yet.
-    pub fn unchecked(reason: &str, origin: &Origin, surroundings: &Surroundings) -> Self {
+    pub fn unchecked(reason: &str, origin: &Origin, surroundings: &DocumentContext) -> Self {
         Self {
             origin: origin.clone(),
             line: origin.position().map_or(1, |(line, _)| line),
@@ -276,10 +276,10 @@ impl Found {
 
 /// A template with all its conditions true, as TOML.
 pub fn as_toml(text: &str) -> String {
-    let template = Template::new(&Arc::new(SourceFile::new("", text)), Syntax::Any);
+    let template = Template::new(&Arc::new(SourceFile::new("", text)), TemplateSyntax::Any);
     template.versions().next().map(|version| holes::for_toml(&version).text().to_owned()).unwrap_or_default()
 }
 
-fn is_worth_reading(text: &str, trail: &Trail<'_>) -> bool {
+fn is_worth_reading(text: &str, trail: &AncestorKeys<'_>) -> bool {
     recognise::has_sign(text.as_bytes()) || ["userData", "bootstrap_extra_args"].contains(&trail.key())
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Finder;
-use super::surroundings::Surroundings;
+use super::surroundings::DocumentContext;
 use crate::discover::unwrap;
 use crate::model::{Target, Via};
 use crate::report::{Code, Findings};
@@ -43,11 +43,11 @@ impl Finder<'_> {
         };
         for resource in plan["resource_changes"].as_array().into_iter().flatten() {
             let Some((kind, paths)) = ATTRIBUTES.iter().find(|(kind, _)| resource["type"] == *kind) else { continue };
-            let surroundings = Surroundings {
+            let surroundings = DocumentContext {
                 target: Target { via: kind.starts_with("aws_").then_some(Via::Ec2), ..Target::default() },
                 name: resource["address"].as_str().map(str::to_owned),
                 is_named_as_user_data: true,
-                ..Surroundings::default()
+                ..DocumentContext::default()
             };
             for path in *paths {
                 for pointer in pointers(&resource["change"], path) {
@@ -57,7 +57,7 @@ impl Finder<'_> {
         }
     }
 
-    fn search_attribute(&mut self, file_name: &str, change: &Value, pointer: &str, surroundings: &Surroundings) {
+    fn search_attribute(&mut self, file_name: &str, change: &Value, pointer: &str, surroundings: &DocumentContext) {
         let origin = Origin::named(file_name);
         let value = change["after"].pointer(pointer).filter(|value| !value.is_null());
         let is_unknown = match pointer {

@@ -4,16 +4,16 @@ use std::sync::{Arc, LazyLock};
 
 use regex_lite::Regex;
 
-use super::surroundings::Surroundings;
+use super::surroundings::DocumentContext;
 use super::{Finder, recognise};
 use crate::base::{line_spans, pattern};
-use crate::source::tags::Syntax;
+use crate::source::tags::TemplateSyntax;
 use crate::source::{Extract, Origin, SourceFile};
 
 static OPENER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[^<])(<<(-?)[ \t]*(['"\\]?)([A-Za-z_][\w.-]*))"#));
 
 impl Finder<'_> {
-    pub(super) fn search_script(&mut self, file: &Arc<SourceFile>, outer: &Surroundings) {
+    pub(super) fn search_script(&mut self, file: &Arc<SourceFile>, outer: &DocumentContext) {
         let mut lines = line_spans(file.text());
         while let Some((command_range, command)) = lines.next() {
             let is_candidate =
@@ -29,15 +29,15 @@ impl Finder<'_> {
                 text.copy(file, range.start + tabs..range.end);
             }
             let syntax = match &opener[3] {
-                "" => Syntax::Shell,
+                "" => TemplateSyntax::Shell,
                 _ if ["envsubst", "sed ", ".tpl", ".tmpl", ".template"].iter().any(|it| command.contains(it)) => {
-                    Syntax::Any
+                    TemplateSyntax::Any
                 }
-                _ => Syntax::Literal,
+                _ => TemplateSyntax::Literal,
             };
             let is_named_as_user_data = recognise::names_user_data(command);
             let surroundings =
-                Surroundings { name: outer.name.clone(), is_named_as_user_data, ..Surroundings::default() };
+                DocumentContext { name: outer.name.clone(), is_named_as_user_data, ..DocumentContext::default() };
             self.search_template(&Arc::new(text.finish()), &[syntax], &surroundings);
         }
     }

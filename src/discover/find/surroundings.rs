@@ -8,7 +8,7 @@ use crate::os::bottlerocket::node::NodeClass;
 pub const NODE_CLASS: &str = "EC2NodeClass";
 
 #[derive(Clone, Default)]
-pub struct Surroundings {
+pub struct DocumentContext {
     /// What is stated of the node. Its `os` is set only where the text is known to be user data for that OS.
     pub target: Target,
     pub node_class: Option<NodeClass>,
@@ -22,12 +22,12 @@ pub struct Surroundings {
 
 /// The way from the top of a document to one of its values.
 #[derive(Default)]
-pub struct Trail<'a> {
+pub struct AncestorKeys<'a> {
     /// Each table or list on the way, with the key that leads on from it. A list has an empty key.
     pub steps: Vec<(&'a Node, &'a str)>,
 }
 
-impl<'a> Trail<'a> {
+impl<'a> AncestorKeys<'a> {
     /// The nearest key above the value.
     pub fn key(&self) -> &'a str {
         self.steps.iter().rev().map(|(_, key)| *key).find(|key| !key.is_empty()).unwrap_or_default()
@@ -51,11 +51,11 @@ impl<'a> Trail<'a> {
     }
 
     /// The surroundings of the value, within those of the whole document.
-    pub fn surroundings(&self, outer: &Surroundings) -> Surroundings {
-        let mut found = Surroundings {
+    pub fn surroundings(&self, outer: &DocumentContext) -> DocumentContext {
+        let mut found = DocumentContext {
             name: outer.name.clone().or_else(|| self.name()),
             is_named_as_user_data: self.has_key(recognise::names_user_data),
-            ..Surroundings::default()
+            ..DocumentContext::default()
         };
         let Some(table) = self.tables().next() else { return found };
         let is_like_node_class = table.get("amiFamily").or(table.get("amiSelectorTerms")).is_some();
@@ -85,7 +85,7 @@ impl<'a> Trail<'a> {
         })
     }
 
-    fn add_node_class(&self, spec: &Node, found: &mut Surroundings) {
+    fn add_node_class(&self, spec: &Node, found: &mut DocumentContext) {
         let family = family(spec).map(str::to_ascii_lowercase);
         // With `Custom`, Karpenter passes the text on untouched, and it may be for any OS.
         let is_custom = family.as_deref() == Some("custom");
@@ -137,7 +137,7 @@ impl<'a> Trail<'a> {
     }
 
     /// For the `bottlerocket.settings` of a node group in eksctl's ClusterConfig.
-    pub fn surroundings_in_eksctl(&self, settings: &Node) -> Surroundings {
+    pub fn surroundings_in_eksctl(&self, settings: &Node) -> DocumentContext {
         let group = self.tables().nth(1);
         // eksctl picks the NVIDIA variant by the instance type.
         let is_nvidia = match group.and_then(|group| known(group.get("instanceType"))) {
@@ -151,7 +151,7 @@ impl<'a> Trail<'a> {
             via: Some(if self.has_key(|key| key == "managedNodeGroups") { Via::EksManaged } else { Via::Ec2 }),
         };
         let name = group.and_then(|group| known(group.get("name"))).map(str::to_owned);
-        Surroundings { target, name, kind: Some(super::Kind::Eksctl), ..Surroundings::default() }
+        DocumentContext { target, name, kind: Some(super::Kind::Eksctl), ..DocumentContext::default() }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::surroundings::{self, NODE_CLASS, Surroundings, Trail};
+use super::surroundings::{self, AncestorKeys, DocumentContext, NODE_CLASS};
 use super::{Finder, holes, recognise};
 use crate::base::line_spans;
 use crate::discover::Content;
@@ -11,11 +11,11 @@ use crate::document::toml::read::top_level_keys;
 use crate::document::{Node, Value, yaml};
 use crate::model::Os;
 use crate::report::{Code, Severity};
-use crate::source::tags::Syntax;
+use crate::source::tags::TemplateSyntax;
 use crate::source::{Extract, Origin, SourceFile};
 
 /// Calls `on_value` for `node` and all values in it, parents first.
-pub fn visit<'a>(node: &'a Node, trail: &mut Trail<'a>, on_value: &mut impl FnMut(&'a Node, &Trail<'a>)) {
+pub fn visit<'a>(node: &'a Node, trail: &mut AncestorKeys<'a>, on_value: &mut impl FnMut(&'a Node, &AncestorKeys<'a>)) {
     on_value(node, trail);
     for (key, inner) in node.entries().chain(node.list().into_iter().flatten().map(|item| ("", item))) {
         trail.steps.push((node, key));
@@ -25,14 +25,16 @@ pub fn visit<'a>(node: &'a Node, trail: &mut Trail<'a>, on_value: &mut impl FnMu
 }
 
 impl Finder<'_> {
-    pub(super) fn search_yaml(&mut self, file: &Arc<SourceFile>, outer: &Surroundings) {
+    pub(super) fn search_yaml(&mut self, file: &Arc<SourceFile>, outer: &DocumentContext) {
         let text = Arc::new(holes::for_yaml(file));
         match yaml::read::documents(SourceFile::clone(&text)) {
             // A script with no first line that says so may be one long string in YAML.
             Ok(documents) if documents.iter().all(|it| it.text().is_some()) => self.search_script(file, outer),
             Ok(documents) => {
                 for document in documents.iter().filter(|document| document.text().is_none()) {
-                    visit(document, &mut Trail::default(), &mut |node, trail| self.search_value(node, trail, outer));
+                    visit(document, &mut AncestorKeys::default(), &mut |node, trail| {
+                        self.search_value(node, trail, outer)
+                    });
                 }
             }
             Err(_) if self.depth > 1 && text.text().contains("<<") => self.search_script(file, outer),
@@ -56,7 +58,7 @@ impl Finder<'_> {
         }
     }
 
-    fn search_value(&mut self, node: &Node, trail: &Trail<'_>, outer: &Surroundings) {
+    fn search_value(&mut self, node: &Node, trail: &AncestorKeys<'_>, outer: &DocumentContext) {
         let keys: Vec<&str> = trail.steps.iter().rev().take(2).map(|(_, key)| *key).collect();
         if node.expose_at("kind") == Some(NODE_CLASS) && trail.key() != "target" && !self.accepts_node_class(node) {
             self.skipped.extend(node.at("spec.userData").map(|value| value.origin.place()));
@@ -70,13 +72,13 @@ impl Finder<'_> {
             Value::List(arguments) if is_join(&(node, "")) || keys.first() == Some(&"Fn::Join") => {
                 if let [separator, items] = &arguments[..] {
                     let text = join(separator.expose().unwrap_or_default(), items.items(), &node.origin.on_key());
-                    self.search_template(&Arc::new(text), &[Syntax::Terraform], &trail.surroundings(outer));
+                    self.search_template(&Arc::new(text), &[TemplateSyntax::Terraform], &trail.surroundings(outer));
                 }
             }
             Value::Text(text) if super::is_worth_reading(text.expose().unwrap_or_default(), trail) => {
                 let is_substituted =
                     trail.steps.iter().any(|(_, key)| *key == "Fn::Sub") || yaml::read::tag(node) == Some("!Sub");
-                let syntax = if is_substituted { Syntax::Terraform } else { Syntax::Literal };
+                let syntax = if is_substituted { TemplateSyntax::Terraform } else { TemplateSyntax::Literal };
                 self.search_template(&Arc::new(yaml::scalar::extract(node)), &[syntax], &trail.surroundings(outer));
             }
             _ => {}
@@ -128,7 +130,7 @@ impl Finder<'_> {
     }
 
     /// Finds the literal blocks by their indentation alone.
-    fn search_blocks(&mut self, file: &Arc<SourceFile>, outer: &Surroundings) {
+    fn search_blocks(&mut self, file: &Arc<SourceFile>, outer: &DocumentContext) {
         let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
         let mut lines = line_spans(file.text()).peekable();
         while let Some((header, line)) = lines.next() {
@@ -146,13 +148,13 @@ impl Finder<'_> {
             }
             let is_named_as_user_data = recognise::names_user_data(line);
             let surroundings =
-                Surroundings { name: outer.name.clone(), is_named_as_user_data, ..Surroundings::default() };
+                DocumentContext { name: outer.name.clone(), is_named_as_user_data, ..DocumentContext::default() };
             self.search_text(&Arc::new(block.finish()), &surroundings);
         }
     }
 
     /// The OS that the surroundings state. In a file that the user names, a node class with no family is for Bottlerocket.
-    pub(super) fn stated_os(&self, text: &str, surroundings: &Surroundings) -> Option<Os> {
+    pub(super) fn stated_os(&self, text: &str, surroundings: &DocumentContext) -> Option<Os> {
         let is_implied =
             self.is_named && self.depth == 2 && surroundings.node_class.is_some() && surroundings.kind.is_some();
         surroundings.target.os.or((is_implied && !has_node_config(text)).then_some(Os::Bottlerocket))

@@ -69,7 +69,7 @@ pub fn parse<D: Dialect>(file: &Arc<SourceFile>, text: &str, dialect: &D, findin
     }
     let (table, mut errors) = DeTable::parse_recoverable(text);
     errors.sort_by_key(|error| error.span().map(|span| span.start));
-    let mut reader = Reader {
+    let mut reader = TomlReader {
         file,
         text,
         dialect,
@@ -157,7 +157,7 @@ pub fn header_key(line: &str) -> Option<&str> {
     inside.match_indices(']').map(|(end, _)| &inside[..end]).find(|key| dotted_key(key).is_some())
 }
 
-struct Reader<'a, D> {
+struct TomlReader<'a, D> {
     file: &'a SourceFile,
     text: &'a str,
     dialect: &'a D,
@@ -167,7 +167,7 @@ struct Reader<'a, D> {
     parsed_completely: bool,
 }
 
-impl<D: Dialect> Reader<'_, D> {
+impl<D: Dialect> TomlReader<'_, D> {
     fn syntax_error(&mut self, error: &toml::de::Error, root: &Origin) {
         let span = error.span().unwrap_or(0..0);
         let at = self.text.floor_char_boundary(span.start);
@@ -220,7 +220,7 @@ impl<D: Dialect> Reader<'_, D> {
             let last_item = value.get_ref().as_array().and_then(|items| items.last());
             table = last_item.unwrap_or(value).get_ref().as_table();
         }
-        let first = first.filter(|_| own_header.or_else(own_key).is_some());
+        let first = if own_header.or_else(own_key).is_some() { first } else { None };
         self.report_duplicate(&origin, first.as_ref());
     }
 

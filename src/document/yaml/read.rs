@@ -19,7 +19,7 @@ pub fn parse(name: &str, text: &str, findings: &mut Findings) -> Option<Vec<Node
 }
 
 pub fn parse_file(file: SourceFile, findings: &mut Findings) -> Option<Vec<Node>> {
-    let root = Origin::whole(&Arc::new(file.yaml()));
+    let root = Origin::whole(&Arc::new(file.mask_all_values()));
     let documents = read(&root).map_err(|fault| report(&fault, &root, "this", findings)).ok()?;
     let mut values = 0;
     documents.iter().for_each(|document| document.walk(&mut |_| values += 1));
@@ -30,7 +30,7 @@ pub fn parse_file(file: SourceFile, findings: &mut Findings) -> Option<Vec<Node>
 
 /// Parses without a limit on keys, for a caller that reports a syntax error itself.
 pub fn documents(file: SourceFile) -> Result<Vec<Node>, ParseFault> {
-    read(&Origin::whole(&Arc::new(file.yaml())))
+    read(&Origin::whole(&Arc::new(file.mask_all_values())))
 }
 
 fn read(root: &Origin) -> Result<Vec<Node>, ParseFault> {
@@ -53,7 +53,7 @@ pub fn tag(value: &Node) -> Option<&str> {
 pub fn report(fault: &ParseFault, file: &Origin, subject: &str, findings: &mut Findings) {
     let in_host = |line: usize| {
         let start = file.expose_file().split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
-        let embedded = file.at(start..start).position().filter(|_| file.file().is_embedded());
+        let embedded = if file.file().is_embedded() { file.at(start..start).position() } else { None };
         Origin::masked_line(file.file_name(), embedded.map_or(line, |(line, _)| line))
     };
     let origin = fault.line.map_or(file.clone(), in_host);

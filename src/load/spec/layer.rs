@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::keys::{API_ROOT, BOOTDATA, FORMAT, Key, Kind, MIRROR, SPEC, names};
+use super::keys::{API_ROOT, BOOTDATA, FORMAT, Key, KeyKind, MIRROR, SPEC, names};
 use super::reference::References;
 use crate::base::{choices, near_miss};
 use crate::document::toml::read::{Literal, Parsed, parse};
@@ -40,10 +40,10 @@ impl ParsedLayer {
     }
 }
 
-/// Afterwards every key that is left has the type of its [`Kind`], or is [`Expr::Faulty`].
+/// Afterwards every key that is left has the type of its [`KeyKind`], or is [`Expr::Faulty`].
 /// Returns whether the file uses anything that plain user data lacks.
 fn expand(root: &mut Node<Expr>, folder: &Path, findings: &mut Findings) -> bool {
-    let mut layer = Layer { references: References { folder, findings } };
+    let mut layer = LayerReader { references: References { folder, findings } };
     if let Some(fleet) = root.get("fleet").filter(|fleet| fleet.table().is_some()) {
         let hint = "name the spec of one of its groups; only a command's own argument may be a fleet";
         layer
@@ -64,11 +64,11 @@ fn expand(root: &mut Node<Expr>, folder: &Path, findings: &mut Findings) -> bool
     has_our_keys || has_references
 }
 
-struct Layer<'a> {
+struct LayerReader<'a> {
     references: References<'a>,
 }
 
-impl Layer<'_> {
+impl LayerReader<'_> {
     /// Plain user data may have tables that the node drops. In a spec they are mistakes.
     fn drop_stray_tables(&mut self, root: &mut Node<Expr>) {
         let Some(table) = root.table_mut() else { return };
@@ -113,62 +113,62 @@ impl Layer<'_> {
         meant.or((is_in_mirror && is_split_name).then_some("endpoints"))
     }
 
-    fn value(&mut self, node: &mut Node<Expr>, kind: Kind) {
+    fn value(&mut self, node: &mut Node<Expr>, kind: KeyKind) {
         match (kind, &mut node.value) {
-            (Kind::Flag, Value::Bool(_)) | (Kind::Format, Value::Integer(FORMAT)) => {}
-            (Kind::Seconds, Value::Integer(1..)) => {}
-            (Kind::Seconds, _) => self.wrong_type(node, "a number of seconds"),
-            (Kind::Flag, _) => self.wrong_type(node, "`true` or `false`"),
-            (Kind::Format, _) => {
+            (KeyKind::Flag, Value::Bool(_)) | (KeyKind::Format, Value::Integer(FORMAT)) => {}
+            (KeyKind::Seconds, Value::Integer(1..)) => {}
+            (KeyKind::Seconds, _) => self.wrong_type(node, "a number of seconds"),
+            (KeyKind::Flag, _) => self.wrong_type(node, "`true` or `false`"),
+            (KeyKind::Format, _) => {
                 let message = format!("this release reads only specs of format {FORMAT}");
                 let hint = "a later format needs a later bootdata";
                 self.references.findings.add(Code::InvalidSpec, &node.origin, message).hint(hint);
             }
-            (Kind::Text | Kind::Choice(_), _) => self.text(node),
-            (Kind::Name, Value::Text(Expr::Literal(_))) => {}
-            (Kind::Word(words), Value::Text(Expr::Literal(word))) => {
+            (KeyKind::Text | KeyKind::Choice(_), _) => self.text(node),
+            (KeyKind::Name, Value::Text(Expr::Literal(_))) => {}
+            (KeyKind::Word(words), Value::Text(Expr::Literal(word))) => {
                 if !words.contains(&word.as_str()) {
                     let message = format!("this is not a value of `{}`; {}", node.origin.key(), choices(word, words));
                     self.references.findings.add(Code::InvalidSpec, &node.origin, message);
                 }
             }
-            (Kind::Name | Kind::Word(_), _) => self.wrong_type(node, "a plain string"),
-            (Kind::Names, _) => self.each(node, |layer, item| layer.value(item, Kind::Name)),
-            (Kind::Words(words), _) => self.each(node, |layer, item| layer.value(item, Kind::Word(words))),
-            (Kind::Texts, _) => self.each(node, Self::text),
-            (Kind::Source, _) => self.source(node),
-            (Kind::Certificates, _) => self.each(node, |layer, item| {
+            (KeyKind::Name | KeyKind::Word(_), _) => self.wrong_type(node, "a plain string"),
+            (KeyKind::Names, _) => self.each(node, |layer, item| layer.value(item, KeyKind::Name)),
+            (KeyKind::Words(words), _) => self.each(node, |layer, item| layer.value(item, KeyKind::Word(words))),
+            (KeyKind::Texts, _) => self.each(node, Self::text),
+            (KeyKind::Source, _) => self.source(node),
+            (KeyKind::Certificates, _) => self.each(node, |layer, item| {
                 if !item.literal().is_some_and(|text| text.contains("-----BEGIN")) {
                     layer.source(item);
                 }
             }),
-            (Kind::Endpoints, _) => self.each(node, |layer, item| match item.get("api-root") {
+            (KeyKind::Endpoints, _) => self.each(node, |layer, item| match item.get("api-root") {
                 Some(_) => layer.table(item, API_ROOT),
                 None => layer.text(item),
             }),
-            (Kind::Mirror, _) => {
+            (KeyKind::Mirror, _) => {
                 if node.table().is_none() || ["api-root", "from", "value"].iter().any(|key| node.get(key).is_some()) {
                     *node = Node::new_table([("endpoints", node.clone())], &node.origin);
                 }
                 self.table(node, MIRROR);
             }
-            (Kind::Table(keys), _) => self.table(node, keys),
-            (Kind::Map(kind), Value::Table(table)) => table.values_mut().for_each(|inner| self.value(inner, *kind)),
-            (Kind::Settings, Value::Table(_)) => {
+            (KeyKind::Table(keys), _) => self.table(node, keys),
+            (KeyKind::Map(kind), Value::Table(table)) => table.values_mut().for_each(|inner| self.value(inner, *kind)),
+            (KeyKind::Settings, Value::Table(_)) => {
                 self.references.replace_in_settings(node, Some(settings::root()));
                 settings::lists::use_current_forms(node);
             }
-            (Kind::Passthrough(inner_document), Value::Table(table)) => {
+            (KeyKind::Passthrough(inner_document), Value::Table(table)) => {
                 for (key, inner) in table {
                     match key.as_str() {
                         "from" => self.each(inner, Self::source),
-                        key if inner_document == Some(key) => self.value(inner, Kind::Passthrough(None)),
+                        key if inner_document == Some(key) => self.value(inner, KeyKind::Passthrough(None)),
                         _ => self.references.replace_in_json(inner),
                     }
                 }
             }
-            (Kind::Variables, Value::Table(_)) => {}
-            (Kind::Map(_) | Kind::Variables | Kind::Settings | Kind::Passthrough(_), _) => {
+            (KeyKind::Variables, Value::Table(_)) => {}
+            (KeyKind::Map(_) | KeyKind::Variables | KeyKind::Settings | KeyKind::Passthrough(_), _) => {
                 self.wrong_type(node, "a table")
             }
         }

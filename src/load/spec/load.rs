@@ -247,10 +247,12 @@ impl Loader<'_> {
 
     /// Only likely typos are reported, since one command may serve specs with different needs.
     fn report_unused(&mut self, flags: &Variables, file: &Origin) {
-        let Some(given) = self.runner.as_ref().map(|it| &it.variables.values).filter(|_| self.spec.parsed_completely)
-        else {
+        let Some(given) = self.runner.as_ref().map(|it| &it.variables.values) else {
             return;
         };
+        if !self.spec.parsed_completely {
+            return;
+        }
         for name in given.keys() {
             let hint = match &self.mentions {
                 None if flags.contains_key(name) => "only a file whose name ends in `.tera` is a template".to_owned(),

@@ -27,7 +27,8 @@ pub fn merge_file(lower: &mut Node<Expr>, mut upper: Node<Expr>, findings: &mut 
         if let (Some(kept), Some(added)) = (list_mut(lower, list), list_mut(&mut upper, list)) {
             let is_ineffective = added.is_empty() && !kept.is_empty();
             added.splice(0..0, kept.drain(..));
-            if let Some(empty) = upper.get("settings").and_then(|settings| settings.at(list)).filter(|_| is_ineffective)
+            if let Some(empty) = upper.get("settings").and_then(|settings| settings.at(list))
+                && is_ineffective
             {
                 let message = "this list merges by registry, so an empty one takes nothing away";
                 let hint = format!("write `remove = [\"settings.{list}\"]`");
@@ -52,7 +53,9 @@ fn drop_release_of_other_os(lower: &mut Node<Expr>, upper: &Node<Expr>) {
 fn drop_replaced_logins(lower: &mut Node<Expr>, upper: &Node<Expr>) {
     let has_login =
         |host: &Node<Expr>| LOGIN_KEYS.iter().any(|key| host.get(key).is_some() && host.flag(key) != Some(false));
-    if let Some(proxy) = lower.get_mut("proxy").filter(|_| upper.get("proxy").is_some_and(has_login)) {
+    if let Some(proxy) = lower.get_mut("proxy")
+        && upper.get("proxy").is_some_and(has_login)
+    {
         LOGIN_KEYS.iter().for_each(|key| drop(proxy.take(key)));
     }
     let declared = upper.entries_at("registries").filter(|(_, host)| has_login(host));

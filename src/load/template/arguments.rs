@@ -32,14 +32,14 @@ const ARGUMENTS: [(&str, &[&str]); 23] = [
     ("truncate", &["length", "end"]),
 ];
 
-pub struct Fault {
+pub struct ArgumentFault {
     pub span: Range<usize>,
     pub message: String,
     pub hint: String,
 }
 
 /// The template's filters, functions and tests must all exist.
-pub fn faults(pieces: &[Piece<'_>]) -> Vec<Fault> {
+pub fn faults(pieces: &[Piece<'_>]) -> Vec<ArgumentFault> {
     let tags = pieces.iter().filter_map(|piece| match piece {
         Piece::Print(_, tokens) | Piece::Statement(_, tokens) => Some(&tokens[..]),
         Piece::Text(_) => None,
@@ -48,13 +48,13 @@ pub fn faults(pieces: &[Piece<'_>]) -> Vec<Fault> {
     calls.flat_map(|tokens| (0..tokens.len()).filter_map(move |at| fault_at(tokens, at))).collect()
 }
 
-fn fault_at(tokens: &[Token<'_>], at: usize) -> Option<Fault> {
+fn fault_at(tokens: &[Token<'_>], at: usize) -> Option<ArgumentFault> {
     let Token { text: name, span } = &tokens[at];
     let is_filter = at > 0 && (tokens[at - 1].text == "|" || (at == 1 && tokens[0].text == "filter"));
     if is_filter && *name == "safe" {
         let hint = "remove it: nothing is escaped, so a value arrives as it is; `| toml` prints a list or a table, and \
                     `| str` makes a block a value";
-        return Some(Fault {
+        return Some(ArgumentFault {
             span: span.clone(),
             message: "there is no filter `safe`".to_owned(),
             hint: hint.to_owned(),
@@ -68,7 +68,11 @@ fn fault_at(tokens: &[Token<'_>], at: usize) -> Option<Fault> {
         let Token { text: argument, span } = &tokens[index];
         if tokens[index + 1].text == "=" && !known.contains(argument) {
             let hint = if known.is_empty() { "it takes none".to_owned() } else { choices(argument, known) };
-            return Some(Fault { span: span.clone(), message: format!("`{name}` has no argument `{argument}`"), hint });
+            return Some(ArgumentFault {
+                span: span.clone(),
+                message: format!("`{name}` has no argument `{argument}`"),
+                hint,
+            });
         }
         index = closing(tokens, index).unwrap_or(index) + 1;
     }

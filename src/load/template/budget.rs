@@ -61,7 +61,9 @@ impl Budget {
     }
 
     pub fn may_write(&mut self, bytes: usize) -> bool {
-        self.work = self.work.filter(|_| bytes <= self.output);
+        if bytes > self.output {
+            self.work = None;
+        }
         self.output = self.output.saturating_sub(bytes);
         !self.is_exhausted()
     }

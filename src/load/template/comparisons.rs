@@ -8,8 +8,9 @@ use super::scan::Token;
 use crate::base::Keyword;
 
 /// What an operand is tested to be equal to.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Literal {
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum ComparedLiteral {
     Boolean,
     Number,
     /// A text that spells a boolean or a number.
@@ -17,13 +18,11 @@ pub enum Literal {
     Other,
 }
 
-impl Keyword for Literal {
+impl Keyword for ComparedLiteral {
     const WHAT: &'static str = "a kind of literal";
-    const ALL: &'static [(&'static str, Self)] =
-        &[("boolean", Self::Boolean), ("number", Self::Number), ("spelling", Self::Spelling), ("other", Self::Other)];
 }
 
-impl Literal {
+impl ComparedLiteral {
     /// `operand` is the range of a variable among the tokens of an expression.
     pub fn beside(tokens: &[Token<'_>], operand: &Range<usize>) -> Self {
         let text = |index: Option<usize>| index.and_then(|index| tokens.get(index)).map_or("", |token| token.text);

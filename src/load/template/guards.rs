@@ -8,10 +8,10 @@ use indexmap::IndexSet;
 use tera::{Error, Kwargs, State, Tera, TeraResult, Value};
 
 use super::budget::{Budget, MULTIPLYING, PICKING};
-use super::comparisons::Literal;
+use super::comparisons::ComparedLiteral;
 use super::markers::{Marked, Markers};
 use super::numbers::NumberUse;
-use super::variables::FalseWords;
+use super::variables::FalsyStrings;
 use crate::base::Keyword;
 
 /// Follows every variable and call: notes an undefined one.
@@ -45,7 +45,7 @@ pub struct TemplateState {
     /// Where a number lost the spelling that it was typed in.
     pub respelt_numbers: IndexSet<Range<usize>>,
     pub budget: Budget,
-    false_words: FalseWords,
+    falsy_strings: FalsyStrings,
     /// Whether any variable has a marker for a number.
     has_numbers: bool,
 }
@@ -54,8 +54,8 @@ pub struct TemplateState {
 pub struct Guards(Arc<Mutex<TemplateState>>);
 
 impl Guards {
-    pub fn start(&self, markers: Markers, budget: Budget, false_words: FalseWords, has_numbers: bool) {
-        *self.run() = TemplateState { markers, budget, false_words, has_numbers, ..TemplateState::default() };
+    pub fn start(&self, markers: Markers, budget: Budget, falsy_strings: FalsyStrings, has_numbers: bool) {
+        *self.run() = TemplateState { markers, budget, falsy_strings, has_numbers, ..TemplateState::default() };
     }
 
     pub fn register(&self, tera: &mut Tera) {
@@ -118,7 +118,7 @@ impl TemplateState {
             return self.note_undefined(arguments);
         }
         let value = self.use_numbers(value, arguments, NumberUse::Marker)?;
-        let literal = arguments.get::<&str>("beside")?.and_then(|word| Literal::parse(word).ok());
+        let literal = arguments.get::<&str>("beside")?.and_then(|word| ComparedLiteral::parse(word).ok());
         if literal.is_some_and(|literal| literal.is_missed_by(&value)) {
             self.mixed_comparisons.insert(span(arguments, "at")?);
         }
@@ -174,12 +174,12 @@ impl TemplateState {
                  `==`",
             ));
         }
-        if self.false_words.in_yaml.contains(text) {
+        if self.falsy_strings.in_yaml.contains(text) {
             return Err(Error::message(format!(
                 "this is the text `{text}`, which counts as true; write `false` in the YAML file, or compare it with `==`"
             )));
         }
-        if self.false_words.doubtful.contains(text) {
+        if self.falsy_strings.doubtful.contains(text) {
             self.doubtful_conditions.insert(span(arguments, "at")?);
         }
         Ok(value)

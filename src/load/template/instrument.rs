@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::budget::PICKING;
-use super::comparisons::Literal;
+use super::comparisons::ComparedLiteral;
 use super::conditions;
 use super::guards::{PLAIN, PRINT, READ, TESTED, TURNS, WRAPPED, is_wrapped};
 use super::markers::{Marked, Markers};
@@ -244,7 +244,7 @@ impl Instrumented {
         let picked = matches!(following[..], ["|", filter, ..] if PICKING.contains(&filter));
         let inspected = is_inspected(tokens, operand.start);
         let numbers = NumberUse::of_operand(tokens, operand.clone()).word();
-        let beside = Literal::beside(tokens, &operand).word();
+        let beside = ComparedLiteral::beside(tokens, &operand).word();
         let arguments = format!(
             "optional={is_optional}, inspected={inspected}, picked={picked}, numbers=\"{numbers}\", beside=\"{beside}\""
         );
@@ -291,7 +291,9 @@ fn is_inspected(tokens: &[Token<'_>], index: usize) -> bool {
 
 /// Tera takes only plain subscripts after a parenthesis, so nothing before a field can be guarded.
 fn has_field_after(tokens: &[Token<'_>], mut last: usize) -> bool {
-    while let Some(end) = closing(tokens, last + 1).filter(|_| tokens[last + 1].text == "[") {
+    while let Some(end) = closing(tokens, last + 1)
+        && tokens[last + 1].text == "["
+    {
         last = end;
     }
     tokens.get(last + 1).is_some_and(|after| matches!(after.text, "." | "?." | "?["))

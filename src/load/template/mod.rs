@@ -29,7 +29,7 @@ use tera::{Context, ErrorKind, Tera, TeraResult};
 use self::budget::Budget;
 use self::guards::{Guards, TemplateState};
 use self::instrument::Instrumented;
-use self::output::Output;
+use self::output::TemplateOutput;
 use self::scan::Piece;
 use self::variables::{VariableSet, Variables};
 use super::cache::LoadCache;
@@ -142,7 +142,7 @@ impl Runner {
         let (Compiled { instrumented, guards, tera, .. }, root) = (compiled, Origin::whole(file));
         let mut markers = instrumented.markers.clone();
         let marked = self.variables.with_marked_numbers(&mut markers);
-        guards.start(markers, self.budget, self.variables.false_words().clone(), marked.is_some());
+        guards.start(markers, self.budget, self.variables.falsy_strings().clone(), marked.is_some());
         let rendered = match marked {
             // Each template has markers of its own, so this context cannot be kept.
             Some(marked) => Context::from_serialize(&marked).and_then(|context| tera.render(NAME, &context)),
@@ -173,7 +173,9 @@ impl Runner {
             report_undefined(&root.at(span.clone()), &self.variables.values, findings);
         }
         match rendered {
-            Ok(text) if undefined.is_empty() => self.parse(file, &Output::new(&text, markers, folder), findings),
+            Ok(text) if undefined.is_empty() => {
+                self.parse(file, &TemplateOutput::new(&text, markers, folder), findings)
+            }
             Ok(_) => None,
             Err(error) => {
                 let place = |span: &Range<usize>| root.at(instrumented.original_span(span.clone()));
@@ -198,7 +200,12 @@ impl Runner {
         Ok(self.context.insert(context))
     }
 
-    fn parse(&mut self, file: &Arc<SourceFile>, output: &Output<'_>, findings: &mut Findings) -> Option<Parsed<Expr>> {
+    fn parse(
+        &mut self,
+        file: &Arc<SourceFile>,
+        output: &TemplateOutput<'_>,
+        findings: &mut Findings,
+    ) -> Option<Parsed<Expr>> {
         if !self.budget.may_write(output.text.len()) {
             let message = format!("the templates of a spec may write {}", in_mib(FILE_BYTES));
             findings.add(Code::PastLimit, &Origin::whole(file), message);

@@ -14,7 +14,8 @@ use crate::source::Origin;
 const ARITHMETIC: [&str; 7] = ["+", "-", "*", "/", "//", "%", "**"];
 
 /// What an expression needs of such a number.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum NumberUse {
     /// It only passes the number on.
     Marker,
@@ -26,8 +27,6 @@ pub enum NumberUse {
 
 impl Keyword for NumberUse {
     const WHAT: &'static str = "a use of a number";
-    const ALL: &'static [(&'static str, Self)] =
-        &[("marker", Self::Marker), ("value", Self::Value), ("spelling", Self::Spelling), ("respelt", Self::Respelt)];
 }
 
 impl NumberUse {

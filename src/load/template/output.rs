@@ -18,7 +18,7 @@ const PRINTED_SYNTAX: SyntaxCause = SyntaxCause {
            `{% if not loop.last %}, {% endif %}`",
 };
 
-pub struct Output<'a> {
+pub struct TemplateOutput<'a> {
     /// TOML, with markers for values and none for positions.
     pub text: String,
     /// Where in `text` a piece of the template starts, and which: a `Literal` or a `Tag`.
@@ -27,7 +27,7 @@ pub struct Output<'a> {
     folder: &'a Path,
 }
 
-impl<'a> Output<'a> {
+impl<'a> TemplateOutput<'a> {
     pub fn new(rendered: &str, markers: Markers, folder: &'a Path) -> Self {
         let (mut text, mut pieces) = (String::new(), Vec::new());
         for part in markers.split(rendered) {
@@ -81,7 +81,7 @@ impl<'a> Output<'a> {
     }
 }
 
-impl Dialect for Output<'_> {
+impl Dialect for TemplateOutput<'_> {
     type Text = Expr;
 
     fn span(&self, span: Range<usize>) -> Range<usize> {

@@ -29,7 +29,10 @@ pub fn relocate(finding: &mut Finding, sets: &[Arc<VariableSet>], flags: &[Strin
         let parts: Vec<&str> = path.split('.').collect();
         let in_set =
             |set: &Arc<VariableSet>| Some(narrow(follow(set.places.as_ref()?, &parts)?, &origin).with_values_masked());
-        let place = sets.iter().rev().find_map(in_set).filter(|_| !flags.iter().any(|flag| flag == parts[0]))?;
+        if flags.iter().any(|flag| flag == parts[0]) {
+            return None;
+        }
+        let place = sets.iter().rev().find_map(in_set)?;
         Some((place, path))
     };
     match &printed.iter().filter_map(place).collect::<Vec<_>>()[..] {

@@ -20,7 +20,7 @@ pub type Variables = serde_json::Map<String, Value>;
 
 /// The texts among the variables that may have been meant as the boolean false.
 #[derive(Clone, Default)]
-pub struct FalseWords {
+pub struct FalsyStrings {
     /// Without quotes, YAML 1.1 reads these as false. Here they are text.
     pub in_yaml: HashSet<String>,
     /// The words from flags, TOML and JSON, and those that YAML has both with and without quotes.
@@ -29,7 +29,7 @@ pub struct FalseWords {
     quoted: HashSet<String>,
 }
 
-impl FalseWords {
+impl FalsyStrings {
     fn among(variables: &Variables) -> Self {
         let (mut words, mut pending) = (Self::default(), Vec::from_iter(variables.values()));
         while let Some(value) = pending.pop() {
@@ -45,7 +45,7 @@ impl FalseWords {
 }
 
 #[derive(Clone, Copy)]
-enum Format {
+enum VariablesFormat {
     Json,
     Toml,
     Yaml,
@@ -55,7 +55,7 @@ enum Format {
 pub struct VariableSet {
     pub values: Variables,
     spellings: Spellings,
-    false_words: FalseWords,
+    falsy_strings: FalsyStrings,
     /// The place of each value.
     pub places: Option<Node<()>>,
 }
@@ -69,7 +69,7 @@ pub enum VariableSource {
 impl VariableSet {
     /// Variables that stand in no file.
     pub fn new(values: Variables) -> Self {
-        Self { false_words: FalseWords::among(&values), values, spellings: Spellings::new(), places: None }
+        Self { falsy_strings: FalsyStrings::among(&values), values, spellings: Spellings::new(), places: None }
     }
 
     pub fn with_spellings(self, spellings: Spellings) -> Self {
@@ -120,8 +120,8 @@ impl VariableSet {
         self
     }
 
-    pub fn false_words(&self) -> &FalseWords {
-        &self.false_words
+    pub fn falsy_strings(&self) -> &FalsyStrings {
+        &self.falsy_strings
     }
 
     /// Puts `upper` on top of these variables.
@@ -132,7 +132,7 @@ impl VariableSet {
         if let Value::Object(values) = values {
             merge(&mut self.values, values);
         }
-        let (ours, theirs) = (&mut self.false_words, &upper.false_words);
+        let (ours, theirs) = (&mut self.falsy_strings, &upper.falsy_strings);
         ours.doubtful.extend(ours.in_yaml.extract_if(|word| theirs.quoted.contains(word)));
         ours.in_yaml.extend(theirs.in_yaml.iter().cloned());
         ours.doubtful.extend(theirs.doubtful.iter().cloned());
@@ -163,28 +163,31 @@ fn read(input: &Input, system: &dyn HostSystem, findings: &mut Findings) -> Opti
     findings.admit_tokens(count_tokens(&text), &file).then_some(())?;
     let extension = input.path().extension().map(|extension| extension.to_string_lossy().to_lowercase());
     let (name, format) = match extension.as_deref() {
-        Some("json") => ("JSON", Format::Json),
-        Some("toml") => ("TOML", Format::Toml),
-        Some("yaml" | "yml") => ("YAML", Format::Yaml),
-        _ if from_json(&text).is_ok() => ("JSON", Format::Json),
-        _ if from_toml(&text).is_ok() => ("TOML", Format::Toml),
-        _ => ("TOML, JSON or YAML", Format::Yaml),
+        Some("json") => ("JSON", VariablesFormat::Json),
+        Some("toml") => ("TOML", VariablesFormat::Toml),
+        Some("yaml" | "yml") => ("YAML", VariablesFormat::Yaml),
+        _ if from_json(&text).is_ok() => ("JSON", VariablesFormat::Json),
+        _ if from_toml(&text).is_ok() => ("TOML", VariablesFormat::Toml),
+        _ => ("TOML, JSON or YAML", VariablesFormat::Yaml),
     };
     let parsed = match format {
-        Format::Json => from_json(&text),
-        Format::Toml => from_toml(&text),
-        Format::Yaml => from_yaml(&text),
+        VariablesFormat::Json => from_json(&text),
+        VariablesFormat::Toml => from_toml(&text),
+        VariablesFormat::Yaml => from_yaml(&text),
     };
     let fault = match parsed {
         Ok(Value::Object(variables)) => {
             let places = places(SourceFile::new(input.name(), &text), format);
-            let mut false_words =
-                if matches!(format, Format::Yaml) { FalseWords::default() } else { FalseWords::among(&variables) };
-            let losses = losses(&text, format, places.as_ref(), &mut false_words);
+            let mut falsy_strings = if matches!(format, VariablesFormat::Yaml) {
+                FalsyStrings::default()
+            } else {
+                FalsyStrings::among(&variables)
+            };
+            let losses = losses(&text, format, places.as_ref(), &mut falsy_strings);
 
             let Some(offset) = losses.repeated_name else {
                 let places = places.map(|places| places.map(&mut |_, _| ()));
-                return Some(VariableSet { values: variables, spellings: losses.spellings, false_words, places });
+                return Some(VariableSet { values: variables, spellings: losses.spellings, falsy_strings, places });
             };
             ParseFault { line: Some(line_at(&text, offset)), cause: yaml::Cause::RepeatedKey }
         }
@@ -210,29 +213,30 @@ fn read(input: &Input, system: &dyn HostSystem, findings: &mut Findings) -> Opti
 }
 
 /// Reads the text once more, with its places and spellings.
-fn places(file: SourceFile, format: Format) -> Option<Node> {
+fn places(file: SourceFile, format: VariablesFormat) -> Option<Node> {
     match format {
-        Format::Toml => {
+        VariablesFormat::Toml => {
             let file = Arc::new(file);
             Some(parse(&file, file.text(), &Literal(|text| text.into()), &mut Findings::default()).root)
         }
-        Format::Json | Format::Yaml => yaml::read::documents(file).ok()?.pop(),
+        VariablesFormat::Json | VariablesFormat::Yaml => yaml::read::documents(file).ok()?.pop(),
     }
 }
 
-fn losses(text: &str, format: Format, root: Option<&Node>, false_words: &mut FalseWords) -> ParsingLosses {
-    let Some(root) = root.filter(|_| !matches!(format, Format::Json)) else {
-        return ParsingLosses::of_json(if matches!(format, Format::Json) { text } else { "{}" }, "");
-    };
-    if matches!(format, Format::Yaml) {
+fn losses(text: &str, format: VariablesFormat, root: Option<&Node>, falsy_strings: &mut FalsyStrings) -> ParsingLosses {
+    if matches!(format, VariablesFormat::Json) {
+        return ParsingLosses::of_json(text, "");
+    }
+    let Some(root) = root else { return ParsingLosses::of_json("{}", "") };
+    if matches!(format, VariablesFormat::Yaml) {
         root.walk(&mut |node| {
             let spelling = node.origin.expose_spelling();
-            false_words.in_yaml.extend(is_false_word(spelling).then(|| spelling.to_owned()));
-            false_words
+            falsy_strings.in_yaml.extend(is_false_word(spelling).then(|| spelling.to_owned()));
+            falsy_strings
                 .quoted
                 .extend(node.expose().filter(|text| *text != spelling && is_false_word(text)).map(str::to_owned));
         });
-        false_words.doubtful.extend(false_words.in_yaml.extract_if(|word| false_words.quoted.contains(word)));
+        falsy_strings.doubtful.extend(falsy_strings.in_yaml.extract_if(|word| falsy_strings.quoted.contains(word)));
     }
     ParsingLosses::of_document(root)
 }

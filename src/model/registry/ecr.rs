@@ -58,12 +58,12 @@ pub const NODEADM_PATTERNS: [&str; 13] = [
 pub fn default_patterns(release: Option<Version>) -> Vec<String> {
     let is_before = |minor| release.is_some_and(|release| release < v(1, minor, 0));
     if is_before(36) {
-        let added = ADDED_IN_1_33.into_iter().filter(|_| !is_before(33));
+        let added = if is_before(33) { Vec::new() } else { ADDED_IN_1_33.to_vec() };
         return FIRST_PATTERNS.into_iter().chain(added).map(str::to_owned).collect();
     }
     // Until 1.41.0, the dual-stack names had a dot for their hyphen.
     let dual_stack = if is_before(41) { "dkr.ecr" } else { "dkr-ecr" };
-    let added = ADDED_IN_1_51.iter().filter(|_| !is_before(51));
+    let added = if is_before(51) { &[][..] } else { &ADDED_IN_1_51[..] };
     PATTERNS_FROM_1_41.iter().chain(added).map(|pattern| pattern.replace("dkr-ecr", dual_stack)).collect()
 }
 
@@ -74,7 +74,7 @@ pub fn is_public(registry: &str) -> bool {
 /// The region in the name of a private registry.
 pub fn region(host: &str) -> Option<&str> {
     let mut labels = host.split('.').skip(1).skip_while(|label| label.starts_with("dkr") || label.starts_with("ecr"));
-    labels.next().filter(|_| is_private_ecr(host))
+    if is_private_ecr(host) { labels.next() } else { None }
 }
 
 /// One of the kubelet's image patterns, `HOST[:PORT][/PATH]`. A `*` stays within one label of the host.

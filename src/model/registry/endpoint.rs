@@ -70,7 +70,7 @@ impl FromStr for Host {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, &'static str> {
-        let port_starts = text.rfind(':').filter(|_| !text.ends_with(']'));
+        let port_starts = if text.ends_with(']') { None } else { text.rfind(':') };
         let (name, port) = port_starts.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])));
         let is_label = |label: &str| {
             !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))

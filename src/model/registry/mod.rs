@@ -51,7 +51,8 @@ pub fn is_private_ecr(host: &str) -> bool {
 
 /// containerd's name for a registry's folder.
 pub fn folder_name(registry: &str) -> String {
-    match registry.rsplit_once(':').filter(|_| !registry.ends_with(']')) {
+    match registry.rsplit_once(':') {
+        _ if registry.ends_with(']') => registry.to_owned(),
         Some((name, port)) => format!("{name}_{port}_"),
         None if registry == WILDCARD => WILDCARD_FOLDER.to_owned(),
         None => registry.to_owned(),

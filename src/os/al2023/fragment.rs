@@ -7,7 +7,7 @@ use crate::document::{Node, Value, yaml};
 use crate::os::containerd::{self, CRI, HOSTS_FOLDER, IMAGES, RUNTIME};
 use crate::plan::Plan;
 use crate::plan::peers::Peer;
-use crate::plan::routing::Hop;
+use crate::plan::routing::PlannedHop;
 use crate::report::{Code, Findings, Severity};
 use crate::secret::Text;
 
@@ -95,7 +95,7 @@ pub fn plugin_for(config: &Node, findings: &mut Findings) -> &'static str {
 
 /// Spegel serves the layers that containerd keeps, and nodeadm tells containerd to discard them.
 pub fn check_layers_are_kept(plan: &Plan<'_>, config: &Node, plugin: &str, findings: &mut Findings) {
-    let is_spegel = |hop: &&Hop<'_>| hop.root.as_ref().is_ok_and(|root| Peer::at(root) == Some(Peer::Spegel));
+    let is_spegel = |hop: &&PlannedHop<'_>| hop.root.as_ref().is_ok_and(|root| Peer::at(root) == Some(Peer::Spegel));
     let Some(spegel) = plan.routing.hops().find(is_spegel) else { return };
     let table_of = |name: &str| config.get("plugins")?.get(name);
     let mut tables = table_of(IMAGES).into_iter().chain(table_of(CRI).and_then(|table| table.get("containerd")));

@@ -66,7 +66,10 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     let mut containerd_config = Node::new_table([], origin);
     for document in user_config.documents(Syntax::Yaml, findings) {
         // A file may be a whole NodeConfig.
-        let mut document = document.get("spec").filter(|_| document.get("kind").is_some()).cloned().unwrap_or(document);
+        let mut document = match document.get("spec") {
+            Some(spec) if document.get("kind").is_some() => spec.clone(),
+            _ => document,
+        };
         if let Some(config) = document.get_mut("containerd").and_then(|table| table.take("config")) {
             let tables = if config.text().is_some() {
                 parsed(&PassthroughFile::inline(config), Syntax::Toml, findings)

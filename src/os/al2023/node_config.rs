@@ -75,7 +75,9 @@ pub fn check_document(document: &Node, has_hosts_files: bool, findings: &mut Fin
         }
     }
     let mut common = document.clone();
-    if let Some(spec) = common.get_mut("spec").filter(|_| is_for_hybrid_node(document)) {
+    if let Some(spec) = common.get_mut("spec")
+        && is_for_hybrid_node(document)
+    {
         spec.take("hybrid");
         spec.get_mut("cluster").and_then(|cluster| cluster.take("region"));
     }

@@ -9,7 +9,7 @@ use crate::os::files::{Content, File};
 use crate::plan::Plan;
 use crate::plan::ecr_token::{MirrorHost, Provider};
 use crate::plan::node_role::{self, MirrorEndpoint, ProviderNeeds};
-use crate::plan::routing::Route;
+use crate::plan::routing::PlannedRoute;
 use crate::report::{Code, Findings};
 
 const FILE: &str = "/etc/bootdata/credential-providers.yaml";
@@ -72,14 +72,14 @@ pub fn add(plan: &Plan<'_>, spec: &mut Node, findings: &mut Findings) -> Option<
     Some(File::new(FILE, Content::Yaml, Node::from_json(&config, origin).map(&mut |text, _| text.as_str().into())))
 }
 
-fn mirror_hosts<'a>(route: &'a Route<'_>) -> impl Iterator<Item = MirrorHost<'a>> {
+fn mirror_hosts<'a>(route: &'a PlannedRoute<'_>) -> impl Iterator<Item = MirrorHost<'a>> {
     route.mirrors.iter().filter_map(|hop| {
         let login = hop.settings.and_then(|settings| settings.login.as_ref()).map(|(_, origin)| origin);
         Some(MirrorHost { registry: &route.registry, endpoint: hop.root.as_ref().ok()?, origin: &hop.origin, login })
     })
 }
 
-fn check_token_stays_in_ecr(route: &Route<'_>, plan: &Plan<'_>, findings: &mut Findings) {
+fn check_token_stays_in_ecr(route: &PlannedRoute<'_>, plan: &Plan<'_>, findings: &mut Findings) {
     let registry = &route.registry;
     let is_upstream = |host: &MirrorHost<'_>| login_name(&host.endpoint.host.name) == login_name(registry);
     let (listed, others): (Vec<_>, Vec<_>) = mirror_hosts(route).partition(is_upstream);

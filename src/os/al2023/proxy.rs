@@ -30,7 +30,9 @@ pub fn add<'a>(plan: &Plan<'a>, spec: &mut Node, findings: &mut Findings) -> Opt
         }
         None => {}
     }
-    if let Some(ca) = proxy.settings.ca.as_ref().filter(|_| is_needed) {
+    if let Some(ca) = proxy.settings.ca.as_ref()
+        && is_needed
+    {
         let message = "nodeadm calls EC2 before this CA is installed, so the node joins only if the proxy does not \
                        intercept that call";
         findings

@@ -51,7 +51,7 @@ pub struct UsageError<'a> {
     pub hint: String,
 }
 
-pub struct Parsed<'a> {
+pub struct ParsedWords<'a> {
     pub command: Command<'a>,
     /// The words that only later releases know, each with the first of those.
     pub later_words: Vec<(&'a Node, Version)>,
@@ -72,13 +72,13 @@ type Flag = (&'static str, &'static [&'static str], Takes);
 const FORMAT: Flag = ("--format", &["-f"], Takes::One);
 
 /// `words` start with `apiclient`.
-pub fn parse(words: &[Node]) -> Result<Parsed<'_>, UsageError<'_>> {
+pub fn parse(words: &[Node]) -> Result<ParsedWords<'_>, UsageError<'_>> {
     let (Some(program), true) = (words.first(), words.iter().all(|word| word.expose().is_some())) else {
-        return Ok(Parsed { command: Command::Opaque, later_words: Vec::new() });
+        return Ok(ParsedWords { command: Command::Opaque, later_words: Vec::new() });
     };
     let mut parser = Parser { words: without_global_flags(&words[1..])?, last: program, later_words: Vec::new() };
     let command = parser.command()?;
-    Ok(Parsed { command, later_words: parser.later_words })
+    Ok(ParsedWords { command, later_words: parser.later_words })
 }
 
 fn text(word: &Node) -> &str {

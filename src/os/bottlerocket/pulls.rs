@@ -11,7 +11,7 @@ use crate::model::registry::{
 use crate::model::settings::lists::{self, Lists};
 use crate::model::{Proxy, Target, v};
 use crate::os::containerd;
-use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
+use crate::os::containerd::pulls::{Containerd, Folder, HostEntry, Hosts};
 use crate::os::pulls::{ApiRoot, Credential, Hop, Pem, PullConfig, Puller, Route, Runtime};
 use crate::plan::peers::Peer;
 use crate::secret::Text;
@@ -80,9 +80,13 @@ fn with_hosts_toml(
     target: &Target,
 ) -> Containerd {
     let has_port_faults = target.release() < v(1, 64, 0);
-    let filed = |name: &str| name.strip_suffix(":443").filter(|_| has_port_faults).unwrap_or(name).to_owned();
+    let filed = |name: &str| match name.strip_suffix(":443") {
+        Some(host) if has_port_faults => host.to_owned(),
+        _ => name.to_owned(),
+    };
     // A login has a folder too, and so hides `*`.
-    let of_login = |host: &String| (folder_name(&filed(login_name(host))), Folder::new(vec![Entry::new(None, None)]));
+    let of_login =
+        |host: &String| (folder_name(&filed(login_name(host))), Folder::new(vec![HostEntry::new(None, None)]));
     let mut folders: BTreeMap<String, Folder> = logins.keys().filter(|host| *host != WILDCARD).map(of_login).collect();
     for (name, endpoints) in mirrors {
         let mut sorted: Vec<&Node> = endpoints.iter().collect();
@@ -91,9 +95,9 @@ fn with_hosts_toml(
         let entry = |node: &&Node| {
             let root = ApiRoot::parse(&url(node), |_| Scheme::Https).cleaned();
             let gets_v2 = root.path.is_empty() || (has_port_faults && !url(node).contains("://"));
-            Entry::new(Some(if gets_v2 { root.with_v2() } else { root }), Some(&node.origin))
+            HostEntry::new(Some(if gets_v2 { root.with_v2() } else { root }), Some(&node.origin))
         };
-        let mut folder = Folder::new(sorted.iter().map(entry).chain([Entry::new(None, None)]).collect());
+        let mut folder = Folder::new(sorted.iter().map(entry).chain([HostEntry::new(None, None)]).collect());
         if !endpoints.is_sorted_by_key(url) {
             folder.remarks.push("the OS sorts these endpoints; a later release may keep their order".to_owned());
         }
@@ -120,7 +124,7 @@ impl Pullers {
             return self.with_upstream_marked(self.containerd.route(image, puller));
         }
         // Docker mirrors only Docker Hub, and adds `/v2` to whatever it is given.
-        let endpoints = self.mirrors.get(DOCKER_HUB).filter(|_| image.registry == DOCKER_HUB);
+        let endpoints = if image.registry == DOCKER_HUB { self.mirrors.get(DOCKER_HUB) } else { None };
         let with_v2 = |url: &str| {
             let root = ApiRoot::parse(url, |_| Scheme::Https).cleaned();
             if root.is_unread() { root } else { ApiRoot { path: format!("{}/v2", root.path), ..root } }

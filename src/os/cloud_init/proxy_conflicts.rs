@@ -15,7 +15,9 @@ pub fn check(user_config: &PassthroughConfig, proxy: &PlannedProxy<'_>, findings
     let items_at = |key: &'static str| documents.iter().flat_map(move |document| document.items_at(key));
     for file in items_at("write_files") {
         let path = file.get("path").filter(|path| path.expose().is_some_and(|path| of_services.is_match(path)));
-        if let Some(path) = path.filter(|_| file.expose_at("content").is_some_and(scripts::sets_proxy)) {
+        if let Some(path) = path
+            && file.expose_at("content").is_some_and(scripts::sets_proxy)
+        {
             passthrough::report_own_proxy("this service's proxy", &path.origin, proxy, findings);
         }
     }

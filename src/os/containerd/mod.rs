@@ -10,7 +10,7 @@ use crate::model::registry::folder_name;
 use crate::model::{Os, v};
 use crate::plan::Plan;
 use crate::plan::proxy::{Cluster, PlannedProxy};
-use crate::plan::routing::{Hop, Route};
+use crate::plan::routing::{PlannedHop, PlannedRoute};
 use crate::plan::soci::Bypassed;
 use crate::report::{Code, Findings, Severity};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
@@ -62,8 +62,10 @@ pub fn set_up_services(
         None if proxy.is_some() => DropIn::for_proxy("containerd"),
         None => return,
     };
-    let others = ["kubelet"].into_iter().chain(snapshotter).filter(|_| proxy.is_some()).map(DropIn::for_proxy);
-    let drop_ins: Vec<DropIn> = [containerd].into_iter().chain(others).collect();
+    let mut drop_ins = vec![containerd];
+    if proxy.is_some() {
+        drop_ins.extend(["kubelet"].into_iter().chain(snapshotter).map(DropIn::for_proxy));
+    }
     setup.add_services(&Vec::from_iter(drop_ins.iter().map(|drop_in| drop_in.service)), &drop_ins);
 }
 
@@ -90,7 +92,7 @@ pub fn registry_files(plan: &Plan<'_>, findings: &mut Findings) -> Vec<File> {
 }
 
 /// Only a host in `server` ends a route: without that key the upstream comes last, whatever else the file says.
-fn hosts_file(route: &Route<'_>, plan: &Plan<'_>, tls_files: &TlsFiles, findings: &mut Findings) -> File {
+fn hosts_file(route: &PlannedRoute<'_>, plan: &Plan<'_>, tls_files: &TlsFiles, findings: &mut Findings) -> File {
     let (mut hops, goes_on) = route.explicit_hops();
     let last = if goes_on { None } else { hops.pop() };
     let mut root = Node::new_table(last.map(|hop| ("server", Node::new_text(hop.url(), &hop.origin))), &route.origin);
@@ -112,7 +114,7 @@ fn hosts_file(route: &Route<'_>, plan: &Plan<'_>, tls_files: &TlsFiles, findings
 }
 
 /// Checks a hop that gets a `[host]` table on a node that may run containerd 1.x.
-pub fn check_for_version_1(hop: &Hop<'_>, findings: &mut Findings) {
+pub fn check_for_version_1(hop: &PlannedHop<'_>, findings: &mut Findings) {
     if hop.root.as_ref().is_ok_and(|root| root.host.name.starts_with('[')) {
         let message =
             "containerd 1.x discards a `hosts.toml` that has an IPv6 address here, and pulls from the upstream";
@@ -121,7 +123,7 @@ pub fn check_for_version_1(hop: &Hop<'_>, findings: &mut Findings) {
     }
 }
 
-fn host_table(hop: &Hop<'_>, route: &Route<'_>, tls_files: &TlsFiles) -> Node {
+fn host_table(hop: &PlannedHop<'_>, route: &PlannedRoute<'_>, tls_files: &TlsFiles) -> Node {
     let origin = &hop.origin;
     let mut table = Node::new_table([], origin);
     if hop.has_own_path() || !hop.root.as_ref().is_ok_and(|root| root.host.to_string() == route.registry) {

@@ -50,7 +50,9 @@ pub fn add_for_downloads(ignition: &mut Node, proxy: &PlannedProxy<'_>, cas: Opt
     let no_proxy = Node::new_list(proxy.no_proxy.clone(), origin);
     let keys = [("httpProxy", url.clone()), ("httpsProxy", url.clone()), ("noProxy", no_proxy)];
     ignition.combine(Node::new_table(keys, origin).under(&["ignition", "proxy"]), findings);
-    if let Some(pem) = cas.filter(|_| proxy.settings.ca.is_some()) {
+    if let Some(pem) = cas
+        && proxy.settings.ca.is_some()
+    {
         let list = Node::new_list([pem.under(&["inline"])], origin);
         ignition.combine(list.under(&["ignition", "security", "tls", "certificateAuthorities"]), findings);
     }

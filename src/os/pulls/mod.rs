@@ -15,7 +15,8 @@ use crate::model::registry::ecr::{self, Pattern};
 use crate::model::registry::{Image, Login, WILDCARD, api_host};
 use crate::source::Origin;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Puller {
     Pods,
     HostContainers,
@@ -24,8 +25,6 @@ pub enum Puller {
 
 impl Keyword for Puller {
     const WHAT: &'static str = "a puller";
-    const ALL: &'static [(&'static str, Self)] =
-        &[("pods", Self::Pods), ("host-containers", Self::HostContainers), ("tasks", Self::Tasks)];
 }
 
 /// A certificate or a key that the node is told to use.
@@ -217,7 +216,10 @@ impl PullConfig {
 
     /// Whether the requests to this hop go through the proxy, if that is known.
     pub fn is_proxied(&self, hop: &Hop) -> Option<bool> {
-        let Some(proxy) = self.proxy.as_ref().filter(|_| !hop.is_blocked) else { return Some(false) };
+        let Some(proxy) = self.proxy.as_ref() else { return Some(false) };
+        if hop.is_blocked {
+            return Some(false);
+        }
         // Any registry that has no entry of its own is taken to be outside.
         let name = if hop.root.host == WILDCARD { "registry.invalid" } else { &hop.root.host };
         proxy.is_used_for(hop.root.scheme?, &name.parse().ok()?)

@@ -102,7 +102,7 @@ impl NodeFiles {
         for file in config.items_at("write_files") {
             let Some((path, content)) = file.expose_at("path").zip(file.get("content")) else { continue };
             let is_encoded = file.expose_at("encoding").is_some_and(|it| it.contains("64"));
-            let decoded = content.expose().filter(|_| is_encoded).and_then(base64::decode_wrapped);
+            let decoded = if is_encoded { content.expose().and_then(base64::decode_wrapped) } else { None };
             self.add_file(path, decoded.map_or_else(|| content.clone(), |bytes| as_text(&bytes, &content.origin)));
         }
         for pem in ["ca_certs.trusted", "ca-certs.trusted"].iter().flat_map(|path| config.items_at(path)) {
@@ -173,7 +173,7 @@ impl NodeFiles {
             }
             rancher::pulls::read(&registries, &flags, &self.files, target.version)
         } else {
-            let stated = target.version.filter(|_| matches!(target.os(), Os::CloudInit | Os::Containerd));
+            let stated = if matches!(target.os(), Os::CloudInit | Os::Containerd) { target.version } else { None };
             let version = containerd.or(stated).unwrap_or(containerd::pulls::NEWEST);
             self.config(version).into_containerd(&self.files, version)
         };

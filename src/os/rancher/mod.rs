@@ -15,7 +15,7 @@ use crate::model::registry::{Login, WILDCARD, api_host};
 use crate::model::{Os, Version, v};
 use crate::plan::Plan;
 use crate::plan::proxy::Cluster;
-use crate::plan::routing::{ContactedHost, Hop, Route};
+use crate::plan::routing::{ContactedHost, PlannedHop, PlannedRoute};
 use crate::report::{Code, Findings, Severity};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 use crate::secret::Text;
@@ -57,9 +57,11 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     let pause_image = plan.registries.pause_image.clone().map(|image| ("pause-image", image));
     let mut flags = Node::new_table(switch.into_iter().chain(pause_image), origin);
     let user_config = user_config.document(Syntax::Yaml, findings);
-    let user_switch = user_config
-        .get(NO_FALLBACK)
-        .filter(|_| any_fallback_off.is_none() && user_config.flag(NO_FALLBACK) == Some(true));
+    let user_switch = if any_fallback_off.is_none() && user_config.flag(NO_FALLBACK) == Some(true) {
+        user_config.get(NO_FALLBACK)
+    } else {
+        None
+    };
     for flag in user_config.get("private-registry").into_iter().chain(user_switch) {
         let message = "with this flag, the node does not take the routes of this spec";
         findings
@@ -88,7 +90,9 @@ pub fn services(os: Os) -> [&'static str; 2] {
 fn add_proxy(setup: &mut CloudInit, plan: &Plan<'_>, flags: &Node, findings: &mut Findings) -> bool {
     let cluster = Cluster::new(flags.get("server"), flags.get("cluster-domain"), Vec::new(), plan.origin);
     let Some(proxy) = plan.proxy(cluster, findings) else { return false };
-    if let Some(secret) = proxy.settings.secret().filter(|_| plan.target.os() == Os::Rke2) {
+    if let Some(secret) = proxy.settings.secret()
+        && plan.target.os() == Os::Rke2
+    {
         let message = "RKE2 copies the proxy's login into its static pods, for all who may read pods in `kube-system`";
         let hint = "restrict that right and allow this code, or have the proxy admit the nodes by their addresses";
         findings.add(Code::ReadableLogin, secret, message).hint(hint).stops_output(false);
@@ -101,17 +105,17 @@ fn has_config(contact: &ContactedHost<'_>) -> bool {
     contact.uses_tls_settings || contact.settings.login.is_some()
 }
 
-fn has_own_config(plan: &Plan<'_>, route: &Route<'_>) -> bool {
+fn has_own_config(plan: &Plan<'_>, route: &PlannedRoute<'_>) -> bool {
     plan.routing.contacts.get(&route.registry).is_some_and(has_config)
 }
 
-fn is_default_endpoint(hop: &Hop<'_>, route: &Route<'_>) -> bool {
+fn is_default_endpoint(hop: &PlannedHop<'_>, route: &PlannedRoute<'_>) -> bool {
     let is_loopback = hop.root.as_ref().is_ok_and(|root| root.host.is_loopback());
     !is_loopback && hop.url() == format!("https://{}", api_host(&route.registry))
 }
 
 /// `None` if the registry needs no entry under `mirrors`.
-fn endpoints(plan: &Plan<'_>, route: &Route<'_>, has_switch: bool) -> Option<Node> {
+fn endpoints(plan: &Plan<'_>, route: &PlannedRoute<'_>, has_switch: bool) -> Option<Node> {
     let has_own_config = has_own_config(plan, route);
     if route.is_implied
         && (!has_own_config || route.mirrors.is_empty())
@@ -119,7 +123,7 @@ fn endpoints(plan: &Plan<'_>, route: &Route<'_>, has_switch: bool) -> Option<Nod
     {
         return None;
     }
-    let hops: Vec<&Hop<'_>> = if has_switch { route.hops().collect() } else { route.explicit_hops().0 };
+    let hops: Vec<&PlannedHop<'_>> = if has_switch { route.hops().collect() } else { route.explicit_hops().0 };
     let urls = match hops[..] {
         [] => return None,
         [only] if is_default_endpoint(only, route) => {
@@ -183,7 +187,7 @@ fn check_release(plan: &Plan<'_>, any_fallback_off: Option<&Origin>, findings: &
     }
 }
 
-fn check_route(plan: &Plan<'_>, route: &Route<'_>, any_fallback_off: Option<&Origin>, findings: &mut Findings) {
+fn check_route(plan: &Plan<'_>, route: &PlannedRoute<'_>, any_fallback_off: Option<&Origin>, findings: &mut Findings) {
     let (program, name) = (plan.target.os().word(), &route.registry);
     for hop in &route.mirrors {
         if hop.root.as_ref().is_ok_and(|root| root.path == "/") {

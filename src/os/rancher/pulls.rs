@@ -9,7 +9,7 @@ use crate::model::Version;
 use crate::model::registry::{Login, Scheme, WILDCARD, api_host, folder_name, login_name};
 use crate::os::containerd;
 use crate::os::containerd::pulls::config::tls_from_files;
-use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
+use crate::os::containerd::pulls::{Containerd, Folder, HostEntry, Hosts};
 use crate::os::pulls::files::Files;
 use crate::os::pulls::{ApiRoot, Credential, Discarded};
 use crate::source::Origin;
@@ -23,7 +23,7 @@ const KEYS: [&str; 13] = [
 /// `flags` are the files of `config.yaml`, of which the last wins.
 pub fn read(registries: &Node, flags: &[Node], files: &dyn Files, release: Option<Version>) -> Containerd {
     let has_switch = flags.iter().rev().find_map(|file| file.flag(NO_FALLBACK)) == Some(true);
-    let reader = Reader { registries, files };
+    let reader = RegistriesReader { registries, files };
     let with_config = registries.entries_at("configs").map(|(host, _)| host);
     let names = with_config.chain(registries.entries_at("mirrors").map(|(name, _)| name));
     let folders = names.filter_map(|name| Some((folder_name(name), reader.folder(name, has_switch, release)?)));
@@ -50,12 +50,16 @@ pub fn misspelt_keys(registries: &Node) -> Vec<(Origin, &'static str)> {
         let spelling = key.expose_spelling().trim_matches(['"', '\'']);
         let meant = KEYS.into_iter().find(|known| *known != spelling && squeeze(known) == squeeze(spelling));
         // What a spec has written has the origins of the spec's own keys.
-        found.extend(meant.filter(|_| key.is_in_yaml()).map(|meant| (key, meant)));
+        if let Some(meant) = meant
+            && key.is_in_yaml()
+        {
+            found.push((key, meant));
+        }
     });
     found
 }
 
-struct Reader<'a> {
+struct RegistriesReader<'a> {
     registries: &'a Node,
     files: &'a dyn Files,
 }
@@ -68,7 +72,7 @@ fn normalised(endpoint: &str) -> ApiRoot {
     if matches!(root.path.as_str(), "" | "/") { root.with_v2() } else { root }
 }
 
-impl Reader<'_> {
+impl RegistriesReader<'_> {
     fn own_config(&self, host: &str) -> Option<&Node> {
         self.registries.get("configs")?.get(host)
     }
@@ -77,31 +81,31 @@ impl Reader<'_> {
         self.own_config(api_host(host)).or(self.own_config(login_name(host)))
     }
 
-    fn entry(&self, root: Option<ApiRoot>, config: Option<&Node>, node: Option<&Node>) -> Entry {
+    fn entry(&self, root: Option<ApiRoot>, config: Option<&Node>, node: Option<&Node>) -> HostEntry {
         let tls = config.and_then(|config| config.get("tls")).map(|table| tls_from_files(table, self.files));
         let origin = node.map(|node| node.origin.clone()).or(config.map(|config| config.origin.on_key()));
-        Entry { tls: tls.unwrap_or_default(), ..Entry::new(root, origin.as_ref()) }
+        HostEntry { tls: tls.unwrap_or_default(), ..HostEntry::new(root, origin.as_ref()) }
     }
 
     /// `None` if k3s writes no folder, so that `*` applies.
     fn folder(&self, name: &str, has_switch: bool, release: Option<Version>) -> Option<Folder> {
         let mirror = self.registries.get("mirrors").and_then(|mirrors| mirrors.get(name));
         let is_wildcard = name == WILDCARD;
-        let own = self.own_config(name).filter(|_| !is_wildcard || mirror.is_none());
-        let config = own.or(self.config(name).filter(|_| !is_wildcard));
+        let own = if !is_wildcard || mirror.is_none() { self.own_config(name) } else { None };
+        let config = if is_wildcard { own } else { own.or(self.config(name)) };
         let default_root = (!is_wildcard).then(|| normalised(name));
         let mut default = (own.is_some() || !has_switch).then(|| self.entry(default_root.clone(), config, None));
 
         let rewrites = mirror.into_iter().flat_map(|mirror| mirror.entries_at("rewrite"));
         let rewrites: Vec<(String, Node)> = rewrites.map(|(pattern, to)| (pattern.to_owned(), to.clone())).collect();
         let endpoints = mirror.map_or(&[][..], |mirror| mirror.items_at("endpoint"));
-        let (mut entries, mut is_default_listed) = (Vec::<Entry>::new(), false);
+        let (mut entries, mut is_default_listed) = (Vec::<HostEntry>::new(), false);
         for (index, node) in endpoints.iter().enumerate() {
             let Some(root) = node.text().map(|url| normalised(&url.exposed_or_named())) else { continue };
             if entries.iter().any(|entry| entry.root.as_ref() == Some(&root)) {
                 continue;
             }
-            let entry = Entry {
+            let entry = HostEntry {
                 rewrites: rewrites.clone(),
                 ..self.entry(Some(root.clone()), self.config(&root.host), Some(node))
             };
@@ -131,7 +135,7 @@ impl Reader<'_> {
         if let Some((node, reason)) = fault {
             let file = format!("certs.d/{}/hosts.toml", folder_name(name));
             let discarded = Some(Discarded { file, reason: reason.to_owned(), origin: node.origin.on_key() });
-            return Some(Folder { discarded, ..Folder::new(vec![Entry::new(None, None)]) });
+            return Some(Folder { discarded, ..Folder::new(vec![HostEntry::new(None, None)]) });
         }
         let mut folder = Folder::new(entries.into_iter().chain(default).collect());
         folder.entries.iter_mut().for_each(|entry| entry.root = entry.root.take().map(ApiRoot::cleaned));

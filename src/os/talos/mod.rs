@@ -14,7 +14,7 @@ use crate::document::{Node, Value, yaml};
 use crate::model::{Version, v};
 use crate::plan::Plan;
 use crate::plan::proxy::{Cluster, in_lower_case};
-use crate::plan::routing::{Hop, Route};
+use crate::plan::routing::{PlannedHop, PlannedRoute};
 use crate::report::{Code, Findings};
 use crate::resolve::HostSettings;
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
@@ -117,7 +117,7 @@ impl Patch<'_> {
         }
     }
 
-    fn mirror(&mut self, route: &Route<'_>, plan: &Plan<'_>) {
+    fn mirror(&mut self, route: &PlannedRoute<'_>, plan: &Plan<'_>) {
         let (hops, goes_on) = route.explicit_hops();
         let (origin, target) = (&route.origin, plan.target);
         let own_path = hops.iter().find(|hop| hop.has_own_path());
@@ -134,7 +134,7 @@ impl Patch<'_> {
         if target.is_before(CONTAINERD_2) {
             hops.iter().for_each(|hop| containerd::check_for_version_1(hop, self.findings));
         }
-        let endpoint = |hop: &&Hop<'_>| {
+        let endpoint = |hop: &&PlannedHop<'_>| {
             let url = Node::new_text(hop.url(), &hop.origin);
             match (self.has_documents, &hop.root) {
                 (true, _) => Node::new_table(

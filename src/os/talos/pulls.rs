@@ -8,7 +8,7 @@ use crate::document::Node;
 use crate::model::registry::{Login, Scheme, WILDCARD, api_host, folder_name};
 use crate::model::{Proxy, Version};
 use crate::os::containerd;
-use crate::os::containerd::pulls::{Containerd, Entry, Folder, Hosts};
+use crate::os::containerd::pulls::{Containerd, Folder, HostEntry, Hosts};
 use crate::os::pulls::{ApiRoot, Credential, Pem, PullConfig, Tls};
 use crate::report::{Code, Findings};
 use crate::secret::Text;
@@ -38,7 +38,8 @@ pub fn read(documents: &[Node], release: Option<Version>, findings: &mut Finding
         .collect();
     let mut folders = BTreeMap::new();
     for (host, (tls, table)) in tls.iter().filter(|(_, (tls, _))| tls.is_set) {
-        let entry = Entry { tls: tls.clone(), ..Entry::new(Some(ApiRoot::upstream(host)), Some(&table.origin)) };
+        let entry =
+            HostEntry { tls: tls.clone(), ..HostEntry::new(Some(ApiRoot::upstream(host)), Some(&table.origin)) };
         folders.insert(folder_name(host), Folder::new(vec![entry]));
     }
     for (name, mirror) in named(documents, "RegistryMirrorConfig", ("mirrors", None)) {
@@ -48,11 +49,11 @@ pub fn read(documents: &[Node], release: Option<Version>, findings: &mut Finding
             let is_as_written = endpoint.flag("overridePath").or(mirror.flag("overridePath")) == Some(true);
             let tls = tls.get(root.host.as_str()).map(|(tls, _)| tls.clone()).unwrap_or_default();
             let root = if is_as_written { root.cleaned() } else { root.with_v2() };
-            Some(Entry { tls, ..Entry::new(Some(root), Some(&endpoint.origin)) })
+            Some(HostEntry { tls, ..HostEntry::new(Some(root), Some(&endpoint.origin)) })
         };
-        let mut entries: Vec<Entry> = mirror.items_at("endpoints").iter().filter_map(entry).collect();
+        let mut entries: Vec<HostEntry> = mirror.items_at("endpoints").iter().filter_map(entry).collect();
         if entries.is_empty() || mirror.flag("skipFallback") != Some(true) {
-            entries.push(Entry::new(None, None));
+            entries.push(HostEntry::new(None, None));
         }
         let mut folder = Folder::new(entries);
         for url in mirror.items_at("endpoints").iter().map(|endpoint| endpoint.get("url").unwrap_or(endpoint)) {

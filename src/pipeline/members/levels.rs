@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::overridden::{self, Cluster};
+use super::overridden::{self, FleetCluster};
 use super::{Destination, InFleet, Member, selector};
 use crate::base::limits::MEMBERS;
 use crate::base::{Keyword, RealPath};
@@ -49,8 +49,10 @@ pub fn members_of(input: &Input, text: String, flags: &Options, findings: &mut F
     let clusters: Vec<_> = root.entries_at("clusters").map(|(name, table)| (name, table, level(table))).collect();
     findings.passes(false).then_some(())?;
     let warnings = std::mem::take(findings).into_findings();
-    let overriding: Vec<_> =
-        clusters.iter().map(|(_, table, level)| Cluster { table, variables: level.own_variables(flags) }).collect();
+    let overriding: Vec<_> = clusters
+        .iter()
+        .map(|(_, table, level)| FleetCluster { table, variables: level.own_variables(flags) })
+        .collect();
     let findings_of = |(name, table, _): &(&str, &Node<String>, Level)| -> Arc<[Finding]> {
         let clusters: Vec<_> = overriding.iter().filter(|cluster| has_group(cluster.table, name)).collect();
         warnings.iter().cloned().chain(overridden::notes(table, &clusters)).collect()

@@ -9,15 +9,15 @@ use crate::report::{Code, Finding, Findings};
 /// The keys whose values from all levels are used together.
 const MERGED: [&str; 4] = ["with", "allow", "vars", "vars-files"];
 
-pub struct Cluster<'a> {
+pub struct FleetCluster<'a> {
     pub table: &'a Node<String>,
     /// Its `vars`, on top of those in its `vars-files`.
     pub variables: Variables,
 }
 
 /// `clusters` are those that have the group.
-pub fn notes(group: &Node<String>, clusters: &[&Cluster<'_>]) -> Vec<Finding> {
-    let is_overridden = |value: &Node<String>, in_cluster: &dyn Fn(&Cluster<'_>) -> Option<Value>| {
+pub fn notes(group: &Node<String>, clusters: &[&FleetCluster<'_>]) -> Vec<Finding> {
+    let is_overridden = |value: &Node<String>, in_cluster: &dyn Fn(&FleetCluster<'_>) -> Option<Value>| {
         let own = value.as_json();
         !clusters.is_empty() && clusters.iter().all(|it| in_cluster(it).is_some_and(|it| Some(it) != own))
     };

@@ -54,7 +54,7 @@ impl Sensitivity {
 pub fn in_toml(text: &str, shown_keys: Option<&[&str]>) -> Vec<Range<usize>> {
     // People continue a string with a backslash, as in a shell. Its next line is then part of the same value.
     let joined = text.replace("\\\n", "\\ ").replace("\\\r\n", "\\  ");
-    let mut scanner = Scanner {
+    let mut scanner = SecretScanner {
         text,
         joined: &joined,
         shown_keys,
@@ -74,7 +74,7 @@ pub fn in_toml(text: &str, shown_keys: Option<&[&str]>) -> Vec<Range<usize>> {
     scanner.hidden
 }
 
-struct Scanner<'a> {
+struct SecretScanner<'a> {
     text: &'a str,
     /// The same text, with spaces for each line end that follows a backslash.
     joined: &'a str,
@@ -94,7 +94,7 @@ struct Scanner<'a> {
     key: Option<Sensitivity>,
 }
 
-impl<'a> Scanner<'a> {
+impl<'a> SecretScanner<'a> {
     fn rest(&self) -> &'a str {
         &self.text[self.at..]
     }
@@ -159,7 +159,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn word_or_string(&mut self) {
-        let token = Token::at(if self.rest().starts_with('"') { self.joined } else { self.text }, self.at);
+        let token = TomlToken::at(if self.rest().starts_with('"') { self.joined } else { self.text }, self.at);
         let content = &self.text[token.content.clone()];
         let after = self.text[token.end..].trim_start_matches([' ', '\t']);
         let goes_on = if token.is_quoted {
@@ -283,7 +283,7 @@ fn looks_like_source(text: &str) -> bool {
         || !text.contains([':', '{', '\n'])
 }
 
-struct Token {
+struct TomlToken {
     /// The token without its quotes.
     content: Range<usize>,
     end: usize,
@@ -291,7 +291,7 @@ struct Token {
     is_closed: bool,
 }
 
-impl Token {
+impl TomlToken {
     /// The string, or the bare word with its dots, that starts at `start`.
     fn at(text: &str, start: usize) -> Self {
         let is_quoted = text[start..].starts_with(['"', '\'']);

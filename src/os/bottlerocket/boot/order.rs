@@ -36,7 +36,10 @@ fn refuse_bootstrap_containers(stored: &Node, findings: &mut Findings) {
     for (name, container) in stored.entries_at("bootstrap-containers") {
         let mode = container.get("mode");
         let is_off = mode.is_none_or(|mode| mode.expose() == Some("off"));
-        let Some(origin) = container.first_secret().filter(|_| !is_off) else { continue };
+        let Some(origin) = container.first_secret() else { continue };
+        if is_off {
+            continue;
+        }
         let is_once = mode.and_then(Node::expose) == Some("once");
         let message = format!(
             "the bootstrap container `{name}` holds a secret, and cannot be fetched at boot: it could miss the first \

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::store::{BootStore, Service};
+use super::store::{BootStore, StoreService};
 use crate::stores::StoreOptions;
 
 /// How the regions of each partition start. All other regions are in `aws`.
@@ -23,8 +23,8 @@ impl BootStore {
     /// The least that the node's role needs, with any KMS key. Without the document's `arn`, account and region may be left open.
     pub fn iam_policy(&self, arn: Option<&str>, options: &StoreOptions) -> String {
         let (service, action, context) = match self.service {
-            Service::SecretsManager => ("secretsmanager", "GetSecretValue", "SecretARN"),
-            Service::Ssm => ("ssm", "GetParameter", "PARAMETER_ARN"),
+            StoreService::SecretsManager => ("secretsmanager", "GetSecretValue", "SecretARN"),
+            StoreService::Ssm => ("ssm", "GetParameter", "PARAMETER_ARN"),
         };
         let arns = arn.map_or_else(|| self.arn_patterns(options), |arn| json!(arn));
         // Only the store can make this call, and only for this document.
@@ -42,14 +42,15 @@ impl BootStore {
     fn arn_patterns(&self, options: &StoreOptions) -> Value {
         let name = &self.address.id;
         if self.address.is_arn() {
-            return if self.service == Service::Ssm { json!(name) } else { secret_arn_patterns(name) };
+            return if self.service == StoreService::Ssm { json!(name) } else { secret_arn_patterns(name) };
         }
         let stated_region = self.address.region.clone().or_else(|| options.region.clone());
         let partition = partition(stated_region.clone().or_else(|| options.configured_region()).as_deref());
         let region = stated_region.as_deref().unwrap_or("*");
         json!(match self.service {
-            Service::SecretsManager => format!("arn:{partition}:secretsmanager:{region}:*:secret:{name}{ANY_SUFFIX}"),
-            Service::Ssm => format!("arn:{partition}:ssm:{region}:*:parameter/{}", name.trim_start_matches('/')),
+            StoreService::SecretsManager =>
+                format!("arn:{partition}:secretsmanager:{region}:*:secret:{name}{ANY_SUFFIX}"),
+            StoreService::Ssm => format!("arn:{partition}:ssm:{region}:*:parameter/{}", name.trim_start_matches('/')),
         })
     }
 }

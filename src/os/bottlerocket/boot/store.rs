@@ -13,14 +13,14 @@ use crate::source::Origin;
 use crate::stores::{StoreId, StoreOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Service {
+pub(super) enum StoreService {
     SecretsManager,
     Ssm,
 }
 
 #[derive(Clone, Debug)]
 pub struct BootStore {
-    pub(super) service: Service,
+    pub(super) service: StoreService,
     pub(super) address: AwsAddress,
     /// The secrets that are not kept in it.
     pub inline: InlineSecrets,
@@ -31,14 +31,14 @@ impl BootStore {
     pub fn parse(text: &str, origin: &Origin) -> Result<Self, String> {
         let source = Source::parse(text, Path::new(""))?;
         let (service, address) = match source.location {
-            Location::Store(StoreAddress::SecretsManager(address)) => (Service::SecretsManager, address),
-            Location::Store(StoreAddress::Ssm(address)) => (Service::Ssm, address),
+            Location::Store(StoreAddress::SecretsManager(address)) => (StoreService::SecretsManager, address),
+            Location::Store(StoreAddress::Ssm(address)) => (StoreService::Ssm, address),
             _ => {
                 return Err("the node can fetch only from `secretsmanager://` and `ssm://`".to_owned());
             }
         };
         let has_selector =
-            address.id.rsplit('/').next().is_some_and(|name| service == Service::Ssm && name.contains(':'));
+            address.id.rsplit('/').next().is_some_and(|name| service == StoreService::Ssm && name.contains(':'));
         if source.field.is_some() || address.version_stage.is_some() || address.version_id.is_some() || has_selector {
             return Err(
                 "the node fetches the current version whole, so `store` takes no version and no `#field`".to_owned()
@@ -49,8 +49,8 @@ impl BootStore {
 
     pub fn store_address(&self) -> StoreAddress {
         match self.service {
-            Service::SecretsManager => StoreAddress::SecretsManager(self.address.clone()),
-            Service::Ssm => StoreAddress::Ssm(self.address.clone()),
+            StoreService::SecretsManager => StoreAddress::SecretsManager(self.address.clone()),
+            StoreService::Ssm => StoreAddress::Ssm(self.address.clone()),
         }
     }
 
@@ -66,7 +66,7 @@ impl BootStore {
 
     /// Secrets Manager picks the end of an ARN itself, so a secret cannot be made under one.
     pub fn can_be_created(&self) -> bool {
-        self.service == Service::Ssm || !self.address.is_arn()
+        self.service == StoreService::Ssm || !self.address.is_arn()
     }
 
     /// The text to store. It holds the secrets.
@@ -79,18 +79,20 @@ impl BootStore {
         let plain = settings.map(&mut |text, _| text.expose().unwrap_or_default().to_owned());
         let toml = write::user_data(plain);
         // SSM refuses `{{`. The node also reads JSON, where that can be only in a string.
-        match settings.expose_as_json().filter(|_| self.service == Service::Ssm && toml.contains("{{")) {
-            Some(settings) => json!({ "settings": settings }).to_string().replace("{{", r"{\u007b"),
-            None => toml,
+        match settings.expose_as_json() {
+            Some(settings) if self.service == StoreService::Ssm && toml.contains("{{") => {
+                json!({ "settings": settings }).to_string().replace("{{", r"{\u007b")
+            }
+            _ => toml,
         }
     }
 
     pub fn check_size(&self, settings: &Node, findings: &mut Findings) {
         let (limit, hint) = match self.service {
-            Service::SecretsManager => {
+            StoreService::SecretsManager => {
                 (65_536, "give large values that are not secret as `{ from = …, secret = false }`")
             }
-            Service::Ssm => (8_192, "use `secretsmanager://`, which takes 65536"),
+            StoreService::Ssm => (8_192, "use `secretsmanager://`, which takes 65536"),
         };
         if self.serialize(settings).len() > limit {
             let message = format!("the secret settings are over the {limit} bytes that `{self}` can hold");
@@ -105,8 +107,8 @@ impl std::fmt::Display for BootStore {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let scheme = match self.service {
             _ if self.address.is_arn() => "",
-            Service::SecretsManager => "secretsmanager://",
-            Service::Ssm => "ssm://",
+            StoreService::SecretsManager => "secretsmanager://",
+            StoreService::Ssm => "ssm://",
         };
         write!(f, "{scheme}{}", self.address.id)
     }

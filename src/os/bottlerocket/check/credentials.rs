@@ -32,9 +32,9 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let mut warned = HashSet::new();
     for (endpoint, node) in mirrors::all_endpoints(accepted) {
         let is_in_the_clear = endpoint.scheme == Some(Scheme::Http);
-        if let Some(credential) = lists
-            .credential(&endpoint.host.to_string())
-            .filter(|_| is_in_the_clear && warned.insert(endpoint.host.clone()))
+        if let Some(credential) = lists.credential(&endpoint.host.to_string())
+            && is_in_the_clear
+            && warned.insert(endpoint.host.clone())
         {
             advice::login_in_the_clear(&endpoint.host, &node.origin, &credential.origin, findings);
         }

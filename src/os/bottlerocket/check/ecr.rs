@@ -13,7 +13,7 @@ use crate::report::{Code, Findings};
 use crate::source::Origin;
 
 /// The provider's settings on the node.
-struct Provider<'a> {
+struct CredentialProvider<'a> {
     is_enabled: bool,
     stated_patterns: Option<&'a Node>,
     /// The stated patterns, or `None` if one of them was not read.
@@ -21,7 +21,7 @@ struct Provider<'a> {
     region: Option<&'a Node>,
 }
 
-impl<'a> Provider<'a> {
+impl<'a> CredentialProvider<'a> {
     fn of(accepted: &AcceptedSettings<'a>) -> Self {
         let get = |key: &str| accepted.node.get(&format!("kubernetes.credential-providers.{PROVIDER}{key}"));
         let stated_patterns = get(".image-patterns");
@@ -41,14 +41,17 @@ impl<'a> Provider<'a> {
 }
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
-    let provider = Provider::of(accepted);
+    let provider = CredentialProvider::of(accepted);
     check_private_ecr_is_kept(&provider, accepted, findings);
 
     for (mirror, (name, _)) in accepted.lists.mirrors.iter().filter_map(|mirror| Some((mirror, registry(mirror)?))) {
         for (endpoint, node) in lists::endpoints(mirror) {
             // The images of private ECR get a token anyway, and it serves every account in its region.
             let region = ecr::region(&endpoint.host.name);
-            let Some(region) = region.filter(|_| region != ecr::region(name)) else { continue };
+            let Some(region) = region else { continue };
+            if Some(region) == ecr::region(name) {
+                continue;
+            }
             if let Some(hint) = why_no_token(name, region, &provider, accepted) {
                 node_role::report_no_token(name, region, &node.origin, &hint, findings);
                 continue;
@@ -63,7 +66,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
 fn why_no_token(
     registry: &str,
     region: &str,
-    provider: &Provider<'_>,
+    provider: &CredentialProvider<'_>,
     accepted: &AcceptedSettings<'_>,
 ) -> Option<String> {
     let variant = &accepted.node.variant;
@@ -84,7 +87,7 @@ fn why_no_token(
 fn check_region(
     region: &str,
     endpoint: &Origin,
-    provider: &Provider<'_>,
+    provider: &CredentialProvider<'_>,
     accepted: &AcceptedSettings<'_>,
     findings: &mut Findings,
 ) {
@@ -114,7 +117,7 @@ fn check_region(
 /// The token replaces the node's own logins for the pulls of pods, and host-ctr gets none.
 fn check_other_pulls(registry: &str, endpoint: &Origin, accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let host_pulls: Vec<_> = containers::stated_pulls(accepted.settings).filter(|(it, _)| *it == registry).collect();
-    let of_upstream = accepted.lists.credential(registry).filter(|_| host_pulls.is_empty());
+    let of_upstream = if host_pulls.is_empty() { accepted.lists.credential(registry) } else { None };
     let is_for_ecr = |login: &&Node| login.expose_at("registry").is_some_and(is_private_ecr);
     for login in accepted.lists.mirror_credentials(registry).into_iter().chain(of_upstream) {
         if !is_for_ecr(&login) {
@@ -131,7 +134,11 @@ fn check_other_pulls(registry: &str, endpoint: &Origin, accepted: &AcceptedSetti
 }
 
 /// A stated list replaces the default one, and EKS keeps its add-ons in private ECR.
-fn check_private_ecr_is_kept(provider: &Provider<'_>, accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
+fn check_private_ecr_is_kept(
+    provider: &CredentialProvider<'_>,
+    accepted: &AcceptedSettings<'_>,
+    findings: &mut Findings,
+) {
     let (Some(list), Some(patterns)) = (provider.stated_patterns, &provider.patterns) else { return };
     if !provider.is_enabled || !accepted.node.variant.is_aws() || patterns.is_empty() {
         return;

@@ -102,13 +102,17 @@ impl KeyChecker<'_> {
             }
         }
         // What was meant counts as present, so that it is not reported as missing too.
-        for (meant, origin) in misspelt.into_iter().filter(|_| !entry.ignores_unknown_keys) {
-            table.entry(meant.to_owned()).or_insert_with(|| Node::new_text(Text::Faulty, &origin));
+        if !entry.ignores_unknown_keys {
+            for (meant, origin) in misspelt {
+                table.entry(meant.to_owned()).or_insert_with(|| Node::new_text(Text::Faulty, &origin));
+            }
         }
-        for (name, field) in entry.fields.iter().filter(|_| self.parsed_completely) {
-            if field.setting.is_some_and(|setting| setting.is_required) && node.get(name).is_none() {
-                let message = format!("`{}` must have `{name}`", node.origin.key());
-                self.findings.add(Code::MissingSetting, &node.origin.child(name), message);
+        if self.parsed_completely {
+            for (name, field) in entry.fields.iter() {
+                if field.setting.is_some_and(|setting| setting.is_required) && node.get(name).is_none() {
+                    let message = format!("`{}` must have `{name}`", node.origin.key());
+                    self.findings.add(Code::MissingSetting, &node.origin.child(name), message);
+                }
             }
         }
     }
@@ -138,7 +142,7 @@ impl KeyChecker<'_> {
         let foreign = KEYS_OF_OTHER_SYSTEMS
             .iter()
             .find(|(names, _)| names.iter().any(|name| key.to_lowercase().replace('_', "-") == *name));
-        let meant = near_miss(key, known.iter().copied()).filter(|_| foreign.is_none());
+        let meant = if foreign.is_none() { near_miss(key, known.iter().copied()) } else { None };
         let hint = match (foreign, meant, settings::home_of(key)) {
             (Some((_, advice)), ..) => Some((*advice).to_owned()),
             (_, Some(meant), _) => Some(format!("did you mean `{meant}`?")),

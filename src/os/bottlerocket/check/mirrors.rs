@@ -36,10 +36,10 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     peers::check(&mirrors.iter().filter_map(for_peers).collect::<Vec<_>>(), accepted.target, findings);
 }
 
-fn for_peers(mirror: &Node) -> Option<peers::Mirror<'_>> {
+fn for_peers(mirror: &Node) -> Option<peers::ListedMirror<'_>> {
     let (registry, name) = registry(mirror)?;
     let endpoints = lists::endpoints(mirror).map(|(endpoint, node)| (endpoint, &node.origin)).collect();
-    Some(peers::Mirror { registry, endpoints, origin: &name.origin })
+    Some(peers::ListedMirror { registry, endpoints, origin: &name.origin })
 }
 
 /// What both lists need for the OS to render its registry files at all.

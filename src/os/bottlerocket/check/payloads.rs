@@ -20,7 +20,7 @@ const SSM_STRINGS: [&str; 3] = ["activation-id", "activation-code", "region"];
 const REFUSES_SECRETS_FROM: u32 = 34;
 
 /// Completes the sentence "the content of KEY …". It names only our own words, never the content's.
-type Verdict = Result<(), String>;
+type PayloadVerdict = Result<(), String>;
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let settings = accepted.settings;
@@ -58,7 +58,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
 fn check_content(
     node: Option<&Node>,
     findings: &mut Findings,
-    verdict: impl FnOnce(&str, &Node, &mut Findings) -> Verdict,
+    verdict: impl FnOnce(&str, &Node, &mut Findings) -> PayloadVerdict,
 ) {
     let Some((node, bytes)) = node.and_then(|node| Some((node, base64::decode(node.expose()?)?))) else {
         return;
@@ -77,7 +77,7 @@ fn is_base64_of_text(content: &str) -> bool {
     content.len() >= 8 && base64::decode_wrapped(content).is_some_and(|inner| !inner.is_empty() && inner.is_ascii())
 }
 
-fn require(holds: bool, problem: impl Into<String>) -> Verdict {
+fn require(holds: bool, problem: impl Into<String>) -> PayloadVerdict {
     if holds { Ok(()) } else { Err(problem.into()) }
 }
 
@@ -90,7 +90,7 @@ fn refuses_private_key(content: &str, node: &Node, findings: &mut Findings) -> b
     is_found
 }
 
-fn certificates(content: &str, node: &Node, now: SystemTime, findings: &mut Findings) -> Verdict {
+fn certificates(content: &str, node: &Node, now: SystemTime, findings: &mut Findings) -> PayloadVerdict {
     if refuses_private_key(content, node, findings) {
         return Ok(());
     }
@@ -99,7 +99,7 @@ fn certificates(content: &str, node: &Node, now: SystemTime, findings: &mut Find
     Ok(())
 }
 
-fn user_data(container: &Container<'_>, content: &str, node: &Node, findings: &mut Findings) -> Verdict {
+fn user_data(container: &Container<'_>, content: &str, node: &Node, findings: &mut Findings) -> PayloadVerdict {
     let source = container.node.get("source");
     // Another image reads what it likes.
     let runs = |image: &str| source.is_none_or(|source| source.expose().is_some_and(|source| source.contains(image)));
@@ -128,7 +128,7 @@ fn json_object(content: &str) -> Result<Value, String> {
 }
 
 /// Only near misses count, since newer images read keys that are not known here.
-fn spelling(object: &Value, known: &[&str]) -> Verdict {
+fn spelling(object: &Value, known: &[&str]) -> PayloadVerdict {
     // The image reads `authorized_keys` and the like too.
     let is_known = |key: &&String| {
         known.contains(&key.as_str()) || ["authorized_keys", "trusted_user_ca_keys"].contains(&key.as_str())
@@ -140,7 +140,7 @@ fn spelling(object: &Value, known: &[&str]) -> Verdict {
         .map_or(Ok(()), |meant| Err(format!("misspells `{meant}`")))
 }
 
-fn admin(document: &Value, node: &Node, findings: &mut Findings) -> Verdict {
+fn admin(document: &Value, node: &Node, findings: &mut Findings) -> PayloadVerdict {
     spelling(document, &["user", "password-hash", "ssh"])?;
     let is_misplaced = |key: &String| near_miss(key, SSH_LISTS).is_some();
     require(
@@ -181,7 +181,7 @@ fn lets_nobody_in(admin: &Value) -> bool {
     is_empty(&ssh["authorized-keys"]) && !ssh.as_object().into_iter().flatten().any(is_way_in)
 }
 
-fn control(document: &Value) -> Verdict {
+fn control(document: &Value) -> PayloadVerdict {
     spelling(document, &["ssm"])?;
     require(
         SSM_STRINGS.iter().all(|name| document.get(name).is_none()),
@@ -194,7 +194,7 @@ fn control(document: &Value) -> Verdict {
 }
 
 /// `is_refused` says whether a pull secret would keep this pod from running.
-fn static_pod(content: &str, node: &Node, is_refused: bool, findings: &mut Findings) -> Verdict {
+fn static_pod(content: &str, node: &Node, is_refused: bool, findings: &mut Findings) -> PayloadVerdict {
     let documents = yaml::documents::<Value>(content).map_err(|_| "is not YAML or JSON")?;
     let pod = documents.first().filter(|pod| pod["kind"] == "Pod").ok_or("is not a manifest with `kind: Pod`")?;
     if pod["spec"]["imagePullSecrets"].as_array().is_some_and(|secrets| !secrets.is_empty()) {

@@ -125,14 +125,8 @@ const KNOWN_FAULTS: [KnownFault; 10] = [
         is_certain: true,
         hits: |accepted| {
             let is_affected = accepted.target.variant.as_ref().is_none_or(|variant| variant.kubernetes() == Some(33));
-            accepted
-                .lists
-                .credentials
-                .first()
-                .or(accepted.lists.mirrors.first())
-                .filter(|_| is_affected)
-                .into_iter()
-                .collect()
+            let first = accepted.lists.credentials.first().or(accepted.lists.mirrors.first());
+            if is_affected { Vec::from_iter(first) } else { Vec::new() }
         },
     },
     KnownFault {
@@ -158,8 +152,10 @@ const KNOWN_FAULTS: [KnownFault; 10] = [
         workaround: ", or write `https://`",
         is_certain: true,
         hits: |accepted| {
-            let endpoints =
-                accepted.lists.mirrors.iter().flat_map(lists::endpoints).filter(|_| accepted.target.uses_hosts_toml());
+            let endpoints = accepted.lists.mirrors.iter().flat_map(lists::endpoints);
+            if !accepted.target.uses_hosts_toml() {
+                return Vec::new();
+            }
             endpoints
                 .filter(|(endpoint, _)| endpoint.scheme.is_none() && !endpoint.path.is_empty())
                 .map(|(_, node)| node)

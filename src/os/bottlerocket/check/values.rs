@@ -8,7 +8,7 @@ use crate::report::{Code, Findings};
 use crate::secret::Text;
 use crate::source::{Origin, quote_key};
 
-struct Fault<'a> {
+struct ValueFault<'a> {
     node: &'a Node,
     expected: Shape,
     is_type: bool,
@@ -54,10 +54,10 @@ pub fn check_name(name: &str, origin: &Origin, shape: Shape, target: &Target, fi
     false
 }
 
-fn faults(node: &Node, shape: Shape, release: Version) -> Vec<Fault<'_>> {
+fn faults(node: &Node, shape: Shape, release: Version) -> Vec<ValueFault<'_>> {
     let shape = shape.on(release);
     let unless =
-        |is_valid: bool| Vec::from_iter((!is_valid).then_some(Fault { node, expected: shape, is_type: false }));
+        |is_valid: bool| Vec::from_iter((!is_valid).then_some(ValueFault { node, expected: shape, is_type: false }));
     match (shape, &node.value) {
         (_, Value::Text(Text::Faulty)) => Vec::new(),
         (Shape::Bool, Value::Bool(_)) | (Shape::Any, _) => Vec::new(),
@@ -90,22 +90,22 @@ fn faults(node: &Node, shape: Shape, release: Version) -> Vec<Fault<'_>> {
         },
         (Shape::Either(first, second), _) => {
             let is_other_type =
-                |found: &[Fault<'_>]| matches!(found, [only] if only.is_type && std::ptr::eq(only.node, node));
+                |found: &[ValueFault<'_>]| matches!(found, [only] if only.is_type && std::ptr::eq(only.node, node));
             match (faults(node, *first, release), faults(node, *second, release)) {
                 (first, second) if first.is_empty() || second.is_empty() => Vec::new(),
                 (first, second) if is_other_type(&first) && is_other_type(&second) => {
-                    vec![Fault { node, expected: shape, is_type: true }]
+                    vec![ValueFault { node, expected: shape, is_type: true }]
                 }
                 (first, second) if is_other_type(&first) && matches!(node.value, Value::List(_)) => second,
                 (first, second) if is_other_type(&second) && matches!(node.value, Value::Text(_)) => first,
                 _ => unless(false),
             }
         }
-        _ => vec![Fault { node, expected: shape, is_type: true }],
+        _ => vec![ValueFault { node, expected: shape, is_type: true }],
     }
 }
 
-fn advice(fault: &Fault<'_>, release: Version) -> Option<String> {
+fn advice(fault: &ValueFault<'_>, release: Version) -> Option<String> {
     let node = fault.node;
     let fits = |value: Value| faults(&Node::new(value, &node.origin), fault.expected, release).is_empty();
     let unquoted =

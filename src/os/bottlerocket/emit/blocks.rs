@@ -26,7 +26,7 @@ const URLS: [&str; 5] = [
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Reason {
+enum BlockReason {
     CopiedLogin,
     EcrToken,
     NoFallback,
@@ -35,7 +35,7 @@ enum Reason {
 struct Block<'a> {
     /// The entry of either list that names the registry.
     name: &'a Node,
-    reason: Reason,
+    reason: BlockReason,
     origin: Origin,
 }
 
@@ -56,7 +56,7 @@ pub fn write(settings: &mut Node, plan: &Plan<'_>, is_fetched_at_boot: bool, fin
     let (mut hosts, mut for_token) = (BTreeMap::new(), Vec::new());
     for (registry, block) in &wanted {
         let Some(host) = upstreams::host_of(registry) else { continue };
-        let is_early = by_command && !(is_fetched_at_boot && block.reason == Reason::CopiedLogin);
+        let is_early = by_command && !(is_fetched_at_boot && block.reason == BlockReason::CopiedLogin);
         let obstacle = stated_fallback(registry, block, plan.registries)
             .or_else(|| in_the_name(&host, settings, block))
             .or_else(|| needed.obstacle_to(&host, settings))
@@ -67,7 +67,7 @@ pub fn write(settings: &mut Node, plan: &Plan<'_>, is_fetched_at_boot: bool, fin
                 let is_secret = block.name.text().is_some_and(Text::is_secret);
                 let name = Node::new_text(Text::new(&host.name, is_secret), &block.origin);
                 hosts.entry(host.name.clone()).or_insert((host, name));
-                for_token.extend((block.reason == Reason::EcrToken).then_some((*registry, &block.origin)));
+                for_token.extend((block.reason == BlockReason::EcrToken).then_some((*registry, &block.origin)));
             }
         }
     }
@@ -105,7 +105,7 @@ fn wanted<'a>(
             let hint = "list the registries in place of `\"*\"`, or block the upstreams in your network";
             findings.add(Code::Inexpressible, origin, message).hint(hint);
         } else if !is_its_own_mirror(registry, lists) && lists.mirror_for(registry).is_some_and(has_stated_endpoint) {
-            wanted.insert(registry, Block { name, reason: Reason::NoFallback, origin: origin.clone() });
+            wanted.insert(registry, Block { name, reason: BlockReason::NoFallback, origin: origin.clone() });
         }
     }
     if lists.named_mirror(WILDCARD).is_none() {
@@ -113,12 +113,12 @@ fn wanted<'a>(
     }
     for (registry, mirror) in upstreams::with_ecr_token(settings, lists) {
         let name = mirror.get("registry").unwrap_or(mirror);
-        wanted.insert(registry, Block { name, reason: Reason::EcrToken, origin: name.origin.clone() });
+        wanted.insert(registry, Block { name, reason: BlockReason::EcrToken, origin: name.origin.clone() });
     }
     for (registry, name) in lists.credentials.iter().filter_map(lists::registry) {
         let registry = login_name(registry);
         if lists.owner_of_copy(registry).is_some() {
-            wanted.insert(registry, Block { name, reason: Reason::CopiedLogin, origin: name.origin.clone() });
+            wanted.insert(registry, Block { name, reason: BlockReason::CopiedLogin, origin: name.origin.clone() });
         }
     }
     wanted
@@ -142,7 +142,7 @@ fn is_its_own_mirror(registry: &str, lists: &Lists<'_>) -> bool {
 fn stated_fallback(registry: &str, block: &Block<'_>, registries: &Registries) -> Option<Obstacle> {
     let (falls_back, origin) = registries.fallback_of(registry)?;
     let problem = "the spec says `fallback = true`".to_owned();
-    (falls_back && block.reason != Reason::NoFallback).then(|| Obstacle { problem, origin: origin.clone() })
+    (falls_back && block.reason != BlockReason::NoFallback).then(|| Obstacle { problem, origin: origin.clone() })
 }
 
 fn in_the_name(host: &Host, settings: &Node, block: &Block<'_>) -> Option<Obstacle> {
@@ -222,17 +222,17 @@ fn early_pull(registry: &str, settings: &Node, registries: &Registries) -> Optio
 
 fn refuse(registry: &str, block: &Block<'_>, obstacle: &Obstacle, findings: &mut Findings) {
     let (code, harm, hint) = match block.reason {
-        Reason::CopiedLogin => (
+        BlockReason::CopiedLogin => (
             Code::LoginOfferedToUpstream,
             "would be offered its mirror's login",
             format!("{}, and set `host-login = false` for `{registry}` under `[mirrors]`", containers::POINT_AT_MIRROR),
         ),
-        Reason::EcrToken => (
+        BlockReason::EcrToken => (
             Code::EcrTokenOffered,
             "would be offered the node's ECR token",
             "remove that cause, or name the cache in the images themselves".to_owned(),
         ),
-        Reason::NoFallback => (
+        BlockReason::NoFallback => (
             Code::Inexpressible,
             "has `fallback = false`",
             "remove that cause, or remove `fallback = false` and block the upstream in your network".to_owned(),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
-use super::hosts_file::Reader;
+use super::hosts_file::HostsFileReader;
 use super::{Containerd, Hosts};
 use crate::document::{Node, Value};
 use crate::model::registry::Login;
@@ -165,7 +165,7 @@ impl Config {
             );
             roots.clear();
         }
-        let folders = (!is_inline).then(|| Hosts::Folders(Reader { files, version }.folders(&roots)));
+        let folders = (!is_inline).then(|| Hosts::Folders(HostsFileReader { files, version }.folders(&roots)));
         let inline = self.into_inline(version);
         Containerd { hosts: folders.unwrap_or(inline.hosts), is_down, remarks, ..inline }
     }

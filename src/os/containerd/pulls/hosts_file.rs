@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Entry, Folder};
+use super::{Folder, HostEntry};
 use crate::document::toml::read::{dotted_key, header_key};
 use crate::document::{Node, Value};
 use crate::model::registry::Scheme;
@@ -12,14 +12,14 @@ use crate::os::pulls::{ApiRoot, Discarded, Pem, Tls};
 use crate::source::Origin;
 
 /// A place in the file, and what completes the sentence "it is discarded, because …".
-type Fault = (Origin, String);
+type HostsFileFault = (Origin, String);
 
-pub struct Reader<'a> {
+pub struct HostsFileReader<'a> {
     pub files: &'a dyn Files,
     pub version: Version,
 }
 
-impl Reader<'_> {
+impl HostsFileReader<'_> {
     /// A folder in an earlier root hides that of the same name in a later one.
     pub fn folders(&self, roots: &[&str]) -> BTreeMap<String, Folder> {
         let each = roots.iter().rev().flat_map(|root| self.files.list(root).into_iter().map(move |name| (root, name)));
@@ -45,10 +45,10 @@ impl Reader<'_> {
         let cas = names.iter().filter(|name| name.ends_with(".crt")).map(|name| pem(name)).collect();
         let client =
             names.iter().find_map(|name| Some([pem(name), pem(&format!("{}.key", name.strip_suffix(".cert")?))]));
-        Folder::new(vec![Entry { tls: Tls::new(cas, client, false), ..Entry::new(None, None) }])
+        Folder::new(vec![HostEntry { tls: Tls::new(cas, client, false), ..HostEntry::new(None, None) }])
     }
 
-    fn hosts(&self, path: &str, file: &Node) -> Result<Folder, Fault> {
+    fn hosts(&self, path: &str, file: &Node) -> Result<Folder, HostsFileFault> {
         let root = files::toml(file).map_err(|origin| (origin, "it is not valid TOML".to_owned()))?;
         let is_version_1 = self.version < v(2, 0, 0);
         if root.get("host").is_none() && self.version < v(1, 7, 32) {
@@ -81,14 +81,16 @@ impl Reader<'_> {
         folder.entries.push(match &last.root {
             Some(root) if root.scheme.is_some() || root.is_unread() => last,
             // The upstream keeps the TLS keys and the headers, and nothing else.
-            _ => {
-                Entry { tls: last.tls, headers: last.headers, ..Entry::new(None, server.map(|server| &server.origin)) }
-            }
+            _ => HostEntry {
+                tls: last.tls,
+                headers: last.headers,
+                ..HostEntry::new(None, server.map(|server| &server.origin))
+            },
         });
         Ok(folder)
     }
 
-    fn entry(&self, url: &str, table: &Node, origin: &Origin, folder: &str) -> Result<Entry, Fault> {
+    fn entry(&self, url: &str, table: &Node, origin: &Origin, folder: &str) -> Result<HostEntry, HostsFileFault> {
         let is_texts = |node: &Node| node.items().iter().all(|item| item.text().is_some());
         let is_flag = |node: &Node| matches!(node.value, Value::Bool(_));
         expect(table, "capabilities", |node| node.list().is_some() && is_texts(node))?;
@@ -105,7 +107,7 @@ impl Reader<'_> {
             root.scheme = None;
         }
         let root = if table.flag("override_path") == Some(true) { root.cleaned() } else { root.with_v2() };
-        let mut entry = Entry::new(Some(root).filter(|_| !url.is_empty()), Some(origin));
+        let mut entry = HostEntry::new(if url.is_empty() { None } else { Some(root) }, Some(origin));
         let capabilities = table.items_at("capabilities");
         (entry.pulls, entry.resolves) = (capabilities.is_empty(), capabilities.is_empty());
         for capability in capabilities {
@@ -138,7 +140,7 @@ impl Reader<'_> {
     }
 }
 
-fn expect(table: &Node, key: &str, is_valid: impl Fn(&Node) -> bool) -> Result<(), Fault> {
+fn expect(table: &Node, key: &str, is_valid: impl Fn(&Node) -> bool) -> Result<(), HostsFileFault> {
     match table.get(key).filter(|node| !is_valid(node)) {
         Some(node) => Err((node.origin.clone(), format!("`{key}` cannot be {} like this", node.kind()))),
         None => Ok(()),

@@ -19,7 +19,7 @@ pub const NEWEST_1: Version = v(1, 7, 34);
 
 /// One host of a `hosts.toml`.
 #[derive(Clone)]
-pub struct Entry {
+pub struct HostEntry {
     /// `None` stands for the upstream.
     pub root: Option<ApiRoot>,
     pub pulls: bool,
@@ -31,7 +31,7 @@ pub struct Entry {
     pub origin: Option<Origin>,
 }
 
-impl Entry {
+impl HostEntry {
     pub fn new(root: Option<ApiRoot>, origin: Option<&Origin>) -> Self {
         let (tls, origin) = (Tls::default(), origin.cloned());
         Self { root, pulls: true, resolves: true, tls, headers: Vec::new(), rewrites: Vec::new(), origin }
@@ -41,7 +41,7 @@ impl Entry {
 /// What one registry's folder amounts to.
 #[derive(Clone)]
 pub struct Folder {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<HostEntry>,
     pub discarded: Option<Discarded>,
     /// Hosts in the file that containerd does not see.
     pub skipped: Vec<String>,
@@ -51,7 +51,7 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn new(entries: Vec<Entry>) -> Self {
+    pub fn new(entries: Vec<HostEntry>) -> Self {
         Self { entries, discarded: None, skipped: Vec::new(), cannot_start: None, remarks: Vec::new() }
     }
 }
@@ -104,9 +104,10 @@ impl Containerd {
     pub fn folder(&self, registry: &str) -> Folder {
         match &self.hosts {
             Hosts::Folders(folders) => {
-                let wildcard = folders.get(WILDCARD_FOLDER).filter(|_| self.version >= v(1, 6, 17));
+                let wildcard = if self.version >= v(1, 6, 17) { folders.get(WILDCARD_FOLDER) } else { None };
                 let own = folders.get(&folder_name(registry)).or(folders.get(registry));
-                let mut folder = own.or(wildcard).cloned().unwrap_or_else(|| Folder::new(vec![Entry::new(None, None)]));
+                let mut folder =
+                    own.or(wildcard).cloned().unwrap_or_else(|| Folder::new(vec![HostEntry::new(None, None)]));
                 let has_mirror =
                     |folder: &Folder| folder.entries.iter().flat_map(|it| &it.root).any(|root| !root.serves(registry));
                 if !has_mirror(&folder) && wildcard.is_some_and(has_mirror) {
@@ -119,12 +120,12 @@ impl Containerd {
             Hosts::Inline { mirrors, tls } => {
                 let urls = mirrors.get(registry).or(mirrors.get(WILDCARD)).into_iter().flatten();
                 let entry = |url: &Node| {
-                    Some(Entry::new(Some(ApiRoot::inline(&url.text()?.exposed_or_named())), Some(&url.origin)))
+                    Some(HostEntry::new(Some(ApiRoot::inline(&url.text()?.exposed_or_named())), Some(&url.origin)))
                 };
-                let mut entries: Vec<Entry> = urls.filter_map(entry).collect();
+                let mut entries: Vec<HostEntry> = urls.filter_map(entry).collect();
                 if !entries.iter().flat_map(|entry| &entry.root).any(|root| root.host == registry) {
                     let upstream = ApiRoot::upstream(registry);
-                    entries.push(Entry::new(upstream.is_loopback().then(|| ApiRoot::inline(registry)), None));
+                    entries.push(HostEntry::new(upstream.is_loopback().then(|| ApiRoot::inline(registry)), None));
                 }
                 for entry in &mut entries {
                     let host = entry.root.clone().unwrap_or_else(|| ApiRoot::upstream(registry)).host;
@@ -176,7 +177,7 @@ impl Containerd {
         route
     }
 
-    fn hop(&self, entry: &Entry, image: &Image, remarks: &mut Vec<String>) -> Hop {
+    fn hop(&self, entry: &HostEntry, image: &Image, remarks: &mut Vec<String>) -> Hop {
         let guesses_tls = self.version >= v(1, 7, 7) || (v(1, 6, 25)..v(1, 7, 0)).contains(&self.version);
         let mut hop = Hop::new(
             entry.root.clone().unwrap_or_else(|| ApiRoot::upstream(&image.registry)),
@@ -209,8 +210,9 @@ impl Containerd {
 }
 
 /// A header at the top of a file belongs to its last entry. With no `server` that is the upstream, whatever its name.
-fn mark_login_header(route: &mut Route, entries: &[Entry]) {
-    let has_login = |entry: &Entry| entry.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
+fn mark_login_header(route: &mut Route, entries: &[HostEntry]) {
+    let has_login =
+        |entry: &HostEntry| entry.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
     let [first, .., last] = entries else { return };
     if let Some(hop) = route.hops.last_mut()
         && last.root.is_none()

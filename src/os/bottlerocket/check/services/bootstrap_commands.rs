@@ -1,6 +1,6 @@
 //! Runs the bootstrap commands on the node model, in the order of their names, and reports those that fail.
 
-use super::command_settings::{self, Source};
+use super::command_settings::{self, WordFormat};
 use super::storage::Storage;
 use crate::document::Node;
 use crate::model::{Target, Version};
@@ -15,13 +15,13 @@ const STORE_PREFIXES: [&str; 4] = ["secretsmanager://", "ssm://", "s3://", "arn:
 const OTHER_PREFIXES: [&str; 3] = ["file://", "http://", "https://"];
 
 /// One entry of `settings.bootstrap-commands`.
-pub struct Entry<'a> {
+pub struct CommandEntry<'a> {
     pub name: &'a str,
     pub is_essential: bool,
     pub target: &'a Target,
 }
 
-impl Entry<'_> {
+impl CommandEntry<'_> {
     /// What follows on the node when one of its commands fails.
     pub fn consequence(&self) -> &'static str {
         if self.is_essential { "the boot stops" } else { "this command and those after it in its list are skipped" }
@@ -53,9 +53,9 @@ pub fn run(node: &mut NodeSettings, context: &Context<'_>, findings: &mut Findin
     let mut entries: Vec<(&str, &Node)> = group.entries().collect();
     entries.retain(|(_, entry)| entry.get("mode").is_some_and(|mode| mode.expose() != Some("off")));
     entries.sort_by_key(|(name, _)| *name);
-    let mut runner = Runner { node, context, storage: Storage::default(), lockdown: None, findings };
+    let mut runner = CommandRunner { node, context, storage: Storage::default(), lockdown: None, findings };
     for (name, table) in entries {
-        let entry = Entry { name, is_essential: table.flag("essential") == Some(true), target: context.target };
+        let entry = CommandEntry { name, is_essential: table.flag("essential") == Some(true), target: context.target };
         for command in table.items_at("commands").iter().filter(|command| command.list().is_some()) {
             runner.run(command, &entry, table.expose_at("mode") == Some("always"));
         }
@@ -71,7 +71,7 @@ pub fn run(node: &mut NodeSettings, context: &Context<'_>, findings: &mut Findin
     runner.storage.finish(runner.node, context, runner.findings);
 }
 
-struct Runner<'a> {
+struct CommandRunner<'a> {
     node: &'a mut NodeSettings,
     context: &'a Context<'a>,
     storage: Storage,
@@ -80,8 +80,8 @@ struct Runner<'a> {
     findings: &'a mut Findings,
 }
 
-impl Runner<'_> {
-    fn run(&mut self, command: &Node, entry: &Entry<'_>, runs_at_every_boot: bool) {
+impl CommandRunner<'_> {
+    fn run(&mut self, command: &Node, entry: &CommandEntry<'_>, runs_at_every_boot: bool) {
         let parsed = match apiclient::parse(command.items()) {
             Ok(parsed) => parsed,
             Err(error) => {
@@ -106,8 +106,8 @@ impl Runner<'_> {
                 .hint("run `lockdown` last; entries run in the order of their names");
         }
         match parsed.command {
-            Command::SetPairs(pairs) => self.set(&pairs, Source::Pairs, entry),
-            Command::SetJson(json) => self.set(&[json], Source::Json, entry),
+            Command::SetPairs(pairs) => self.set(&pairs, WordFormat::Pairs, entry),
+            Command::SetJson(json) => self.set(&[json], WordFormat::Json, entry),
             Command::Apply(addresses) => addresses.into_iter().for_each(|address| self.apply(address, entry)),
             Command::InitStorage { filesystem, disks, ebs_volumes } => {
                 self.storage.init(command, filesystem, [&disks, &ebs_volumes], entry, self.findings);
@@ -133,7 +133,7 @@ impl Runner<'_> {
         }
     }
 
-    fn set(&mut self, words: &[&Node], source: Source, entry: &Entry<'_>) {
+    fn set(&mut self, words: &[&Node], source: WordFormat, entry: &CommandEntry<'_>) {
         let Some(settings) = command_settings::read(words, source, entry, self.findings) else { return };
         words.iter().for_each(|word| self.node.note_command(entry.name, &word.origin));
         late_mirrors::check_command(&self.node.stated, &settings, self.findings);
@@ -141,7 +141,7 @@ impl Runner<'_> {
         self.node.set(settings);
     }
 
-    fn apply(&mut self, word: &Node, entry: &Entry<'_>) {
+    fn apply(&mut self, word: &Node, entry: &CommandEntry<'_>) {
         let address = word.expose().unwrap_or_default();
         let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| address.starts_with(prefix));
         let (is_in_store, is_inline) = (starts_with(&STORE_PREFIXES), address.starts_with("base64:"));
@@ -163,7 +163,7 @@ impl Runner<'_> {
             report(Severity::Warning, message);
         }
         if is_inline {
-            self.set(&[word], Source::Base64, entry);
+            self.set(&[word], WordFormat::Base64, entry);
         } else if !is_in_store && !starts_with(&OTHER_PREFIXES) {
             let hint =
                 "an address starts with `base64:`, `file://`, `https://`, `s3://`, `ssm://` or `secretsmanager://`";

@@ -1,6 +1,6 @@
 //! Reads the settings that `apiclient set` and `apiclient apply base64:…` send, and checks them as the API does.
 
-use super::bootstrap_commands::Entry;
+use super::bootstrap_commands::CommandEntry;
 use crate::document::toml::read::count_tokens;
 use crate::document::{Node, Value};
 use crate::model::settings::command_words::{decoded, from_base64, from_json, from_pair};
@@ -14,7 +14,7 @@ use crate::source::Origin;
 
 /// How the words of a command hold settings.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Source {
+pub enum WordFormat {
     Pairs,
     Json,
     Base64,
@@ -24,17 +24,17 @@ const USE_JSON: &str =
     "`set KEY=VALUE` takes `true`, `false` and numbers by their look, and has no lists; use `set --json`";
 
 /// Each value has the place of its word. Returns `None` if the command fails.
-pub fn read(words: &[&Node], source: Source, entry: &Entry<'_>, findings: &mut Findings) -> Option<Node> {
+pub fn read(words: &[&Node], source: WordFormat, entry: &CommandEntry<'_>, findings: &mut Findings) -> Option<Node> {
     let mut all = Node::new_table([], &at_settings(&words.first()?.origin));
     for word in words {
         let text = word.expose()?;
-        if source != Source::Pairs && !findings.admit_tokens(tokens(text, source), &word.origin) {
+        if source != WordFormat::Pairs && !findings.admit_tokens(tokens(text, source), &word.origin) {
             return None;
         }
         let json = match source {
-            Source::Pairs => from_pair(text),
-            Source::Json => from_json(text),
-            Source::Base64 => from_base64(text),
+            WordFormat::Pairs => from_pair(text),
+            WordFormat::Json => from_json(text),
+            WordFormat::Base64 => from_base64(text),
         };
         let json = match json {
             Ok(json) => json,
@@ -57,15 +57,15 @@ fn at_settings(word: &Origin) -> Origin {
     word.with_key_of(&word.of_file().child("settings"))
 }
 
-fn tokens(word: &str, source: Source) -> usize {
-    if source == Source::Base64 { decoded(word).map_or(0, |text| count_tokens(&text)) } else { count_tokens(word) }
+fn tokens(word: &str, source: WordFormat) -> usize {
+    if source == WordFormat::Base64 { decoded(word).map_or(0, |text| count_tokens(&text)) } else { count_tokens(word) }
 }
 
 fn is_accepted(
     settings: &mut Node,
     secret_word: Option<&Node>,
-    source: Source,
-    entry: &Entry<'_>,
+    source: WordFormat,
+    entry: &CommandEntry<'_>,
     findings: &mut Findings,
 ) -> bool {
     let mut found = Findings::default();
@@ -93,7 +93,7 @@ fn is_accepted(
                 .with_severity(if entry.is_essential { Severity::Error } else { Severity::Warning })
                 .stops_output(true);
         }
-        if source == Source::Pairs && finding.code() == Code::WrongType.name() {
+        if source == WordFormat::Pairs && finding.code() == Code::WrongType.name() {
             let has_dotted_name = finding.message().contains("a dot in a key");
             finding.hint(if has_dotted_name {
                 "put a name that has dots in double quotes, inside the item"

@@ -1,6 +1,6 @@
 //! What `apiclient ephemeral-storage` does on a node that has local disks. These rules are read from its source.
 
-use super::bootstrap_commands::Entry;
+use super::bootstrap_commands::CommandEntry;
 use crate::document::Node;
 use crate::model::{Families, Version, v};
 use crate::os::bottlerocket::check::Context;
@@ -44,7 +44,7 @@ impl Storage {
         command: &Node,
         filesystem: &str,
         devices: [&[&Node]; 2],
-        entry: &Entry<'_>,
+        entry: &CommandEntry<'_>,
         findings: &mut Findings,
     ) {
         for (words, folder) in devices.into_iter().zip(["/dev/disk/ephemeral/", "/dev/disk/ephemeral-ebs/"]) {
@@ -68,7 +68,7 @@ impl Storage {
         &mut self,
         command: &Node,
         folders: &[&Node],
-        entry: &Entry<'_>,
+        entry: &CommandEntry<'_>,
         node: &NodeSettings,
         findings: &mut Findings,
     ) {
@@ -97,11 +97,17 @@ impl Storage {
     pub fn finish(&self, node: &NodeSettings, context: &Context<'_>, findings: &mut Findings) {
         // A fragment's `init` may come from an EC2NodeClass that is not given.
         let may_be_karpenters = context.target.via() == crate::model::Via::Karpenter && context.node_class.is_none();
-        for origin in self.skipped.iter().filter(|_| !may_be_karpenters || self.filesystem.is_some()) {
-            findings
-                .add(Code::NoEffect, origin, "`bind` is skipped without an error, because no `init` has run before it")
-                .hint("run `apiclient ephemeral-storage init` first; entries run in the order of their names")
-                .stops_output(true);
+        if !may_be_karpenters || self.filesystem.is_some() {
+            for origin in self.skipped.iter() {
+                findings
+                    .add(
+                        Code::NoEffect,
+                        origin,
+                        "`bind` is skipped without an error, because no `init` has run before it",
+                    )
+                    .hint("run `apiclient ephemeral-storage init` first; entries run in the order of their names")
+                    .stops_output(true);
+            }
         }
         let snapshotter = soci_switch(&node.stated);
         if let (Some(snapshotter), Some((_, true)), false) = (snapshotter, &self.first_bind, self.binds_soci) {
@@ -113,7 +119,7 @@ impl Storage {
     }
 }
 
-fn check_folder(word: &Node, entry: &Entry<'_>, findings: &mut Findings) {
+fn check_folder(word: &Node, entry: &CommandEntry<'_>, findings: &mut Findings) {
     let (path, target) = (word.expose().unwrap_or_default().trim_end_matches('/'), entry.target);
     let bindable = BINDABLE.iter().filter(|(_, families, first)| {
         target.release() >= *first && target.families().is_none_or(|family| family.intersects(*families))

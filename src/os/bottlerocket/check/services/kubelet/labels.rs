@@ -45,9 +45,12 @@ fn prefix_is_valid(key: &str, node: &Node, findings: &mut Findings) -> bool {
 
 fn labels(kubernetes: &Node, findings: &mut Findings) {
     for (key, node) in kubernetes.entries_at("node-labels") {
-        let Some((domain, _)) = key.split_once('/').filter(|_| prefix_is_valid(key, node, findings)) else {
+        let Some((domain, _)) = key.split_once('/') else {
             continue;
         };
+        if !prefix_is_valid(key, node, findings) {
+            continue;
+        }
         let is_reserved = ["kubernetes.io", "k8s.io"].iter().any(|parent| is_within(domain, parent));
         if is_reserved
             && !KUBELET_LABELS.contains(&key)

@@ -34,7 +34,7 @@ impl Consumer for Terraform {
 }
 
 /// Checks the result of a query that has passed.
-pub fn on(query: &Query, rendered: &Rendered, user_data: &str, sources: &mut Sources<'_>) -> Report {
+pub fn check_result(query: &Query, rendered: &Rendered, user_data: &str, sources: &mut Sources<'_>) -> Report {
     let mut findings = Findings::default();
     findings.allow(rendered.allowed.iter().cloned());
     if rendered.is_tree() {
