@@ -21,9 +21,11 @@ mod commands;
 mod deliver;
 mod discover;
 mod document;
+mod inspect;
 mod load;
 mod model;
 mod os;
+mod output;
 mod pipeline;
 mod plan;
 #[cfg(test)]
@@ -34,6 +36,7 @@ mod resolve;
 mod secret;
 mod source;
 mod stores;
+mod terraform;
 
 /// The `bootdata` binary. It is no part of the library's interface.
 #[doc(hidden)]

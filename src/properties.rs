@@ -8,11 +8,14 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::commands::explain::ExplainedNode;
 use crate::commands::import;
+use crate::discover::{DiscoverOptions, discover};
+use crate::inspect::{Purpose, inspect};
 use crate::load::Input;
 use crate::model::certificate;
 use crate::model::registry::{Endpoint, Host, Image, Login};
 use crate::model::source::Source;
 use crate::os::pulls::ApiRoot;
+use crate::report::Acceptance;
 use crate::report::Findings;
 use crate::request::Options;
 use crate::resolve::ReadLevel;
@@ -48,15 +51,19 @@ fn read_as_file(bytes: &[u8]) {
         let report = crate::check(input, &options);
         assert!(!report.to_string().contains('\u{1b}'));
     }
-    if let (Some(node), _) = ExplainedNode::load(&input, &options, None, ReadLevel::Offline) {
-        node.routes(&[]);
+    let documents = || discover(std::slice::from_ref(&input), &options.0, DiscoverOptions::default()).documents;
+    for mut inspection in inspect(documents(), &options.0, Purpose::View(ReadLevel::Offline)) {
+        ExplainedNode::take_all(&mut inspection, None).iter().for_each(|node| drop(node.routes(&[])));
     }
     let mut findings = Findings::default();
-    if let Some(draft) = import::from_file(&input, &mut findings) {
-        let spec = draft.into_spec(None, &mut findings);
-        assert!(spec.parse::<toml::Table>().is_ok(), "{spec}");
+    for document in documents() {
+        if let Some(spec) =
+            import::from_document(document, &mut findings).map(|draft| draft.into_spec(None, &mut findings))
+        {
+            assert!(spec.is_template || spec.text.parse::<toml::Table>().is_ok(), "{}", spec.text);
+        }
     }
-    assert!(!findings.into_report(false).to_string().contains('\u{1b}'));
+    assert!(!findings.into_report(&Acceptance::default()).to_string().contains('\u{1b}'));
 }
 
 #[rustfmt::skip]

@@ -1,15 +1,27 @@
 //! Files, environment variables and the clock. The pipeline reaches them only through [`HostSystem`].
 
+use std::fs::File;
+use std::io::{Cursor, Read};
 use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{Memo, read_file, reason};
+use super::{Listing, Memo, read_file, reason};
 
 /// The system that bootdata runs on, as far as a spec may see it.
 pub trait HostSystem: Send + Sync + RefUnwindSafe {
     fn read(&self, path: &Path) -> Result<Vec<u8>, ReadError>;
+
+    /// Opens a regular file of any size. Unlike [`Self::read`], it never waits for a pipe.
+    fn open(&self, path: &Path) -> Result<Box<dyn Read>, ReadError> {
+        Ok(Box::new(Cursor::new(self.read(path)?)))
+    }
+
+    /// The files beneath `path`, or `None` if it is no folder.
+    fn list(&self, _path: &Path) -> Option<Listing> {
+        None
+    }
 
     /// Returns `None` if the environment variable is not set.
     fn variable(&self, name: &str) -> Result<Option<Vec<u8>>, ReadError>;
@@ -46,6 +58,18 @@ impl std::fmt::Display for ReadError {
 pub struct LocalSystem;
 
 impl HostSystem for LocalSystem {
+    fn open(&self, path: &Path) -> Result<Box<dyn Read>, ReadError> {
+        let failed = |error| ReadError::Failed(reason(&error));
+        if !path.metadata().map_err(failed)?.is_file() {
+            return Err(ReadError::Failed("it is not a regular file".to_owned()));
+        }
+        Ok(Box::new(File::open(path).map_err(failed)?))
+    }
+
+    fn list(&self, path: &Path) -> Option<Listing> {
+        path.is_dir().then(|| Listing::of(path))
+    }
+
     fn read(&self, path: &Path) -> Result<Vec<u8>, ReadError> {
         read_file(path).map_err(|error| ReadError::Failed(reason(&error)))
     }
@@ -73,6 +97,14 @@ impl CachedSystem {
 }
 
 impl HostSystem for CachedSystem {
+    fn open(&self, path: &Path) -> Result<Box<dyn Read>, ReadError> {
+        self.inner.open(path)
+    }
+
+    fn list(&self, path: &Path) -> Option<Listing> {
+        self.inner.list(path)
+    }
+
     fn read(&self, path: &Path) -> Result<Vec<u8>, ReadError> {
         self.contents.get(path.to_owned(), || self.inner.read(path))
     }

@@ -31,6 +31,10 @@ pub const TEMPLATE_WORK: usize = 64 << 20;
 /// The ways through the conditions of one template that `check` finds, and the size of all of them in one file.
 pub const VERSIONS: usize = 64;
 pub const VERSION_BYTES: usize = 4 * FILE_BYTES;
+/// The punctuation marks of one Terraform file, of which each takes about 400 bytes once it is parsed.
+pub const HCL_MARKS: usize = 600_000;
+/// The keys and values of one YAML or JSON file, in any number of documents.
+pub const YAML_NODES: usize = 250_000;
 /// The clusters times the groups of a fleet.
 pub const MEMBERS: usize = 20_000;
 /// The findings that are shown for one spec.

@@ -64,3 +64,17 @@ pub fn with_slashes(path: &Path) -> String {
 pub fn work_tree_of(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|above| above.join(".git").exists())
 }
+
+/// How code hosts name a file: from the root of the work tree that it is in. Any other path only loses its detours.
+pub fn path_in_repository(name: &str) -> String {
+    let path = Path::new(name);
+    if !path.exists() {
+        return with_slashes(path);
+    }
+    let real = RealPath::of(path);
+    match real.parent().and_then(work_tree_of) {
+        Some(root) => RealPath::of(root).path_to(&real),
+        None if path.is_absolute() => with_slashes(path),
+        None => RealPath::of(Path::new(".")).path_to(&real),
+    }
+}

@@ -38,7 +38,7 @@ pub enum Command {
     #[command(after_help = examples::DIFF)]
     Diff(DiffArguments),
     /// Show where each pull goes and who is offered which login; reads no secret and uses no network
-    #[command(override_usage = "bootdata explain [OPTIONS] <SPEC> [IMAGE]...\n       \
+    #[command(override_usage = "bootdata explain [OPTIONS] <PATH> [IMAGE]...\n       \
                                 bootdata explain [OPTIONS] <--hosts-dir <DIR>|--containerd-config <FILE>> [IMAGE]...")]
     #[command(mut_args = hide_stores)]
     #[command(after_help = examples::EXPLAIN)]
@@ -46,7 +46,7 @@ pub enum Command {
     /// Connect to the mirrors, with only the CAs and the logins that the node will have
     #[command(after_help = examples::PROBE)]
     Probe(ProbeArguments),
-    /// Turn another tool's registry configuration into a spec
+    /// Turn user data, or another tool's registry configuration, into a spec
     #[command(after_help = examples::IMPORT)]
     Import(ImportArguments),
     /// Store the secret settings that nodes fetch at boot, and print the IAM policy that they need
@@ -169,12 +169,15 @@ pub struct DiffArguments {
 
 #[derive(Args)]
 pub struct ExplainArguments {
-    /// A spec, a fleet or finished user data, and then images; with none, every registry that has an entry
-    #[arg(value_name = "SPEC|IMAGE")]
+    /// A folder or any file that `check` takes, and then images; with none, every registry that has an entry
+    #[arg(value_name = "PATH|IMAGE")]
     pub words: Vec<String>,
-    /// Show the settings that a Bottlerocket node ends up with, and where each comes from, instead of its routes
+    /// Show the settings that a Bottlerocket or AL2023 node ends up with, and where each comes from, instead of its routes
     #[arg(long, conflicts_with_all = ["hosts_dir", "containerd_config"])]
     pub settings: bool,
+    /// Take TOML files and standard input as Terraform, Go or Jinja templates
+    #[arg(long)]
+    pub template: bool,
     /// Explain a node's certs.d folder instead of a spec
     #[arg(long, value_name = "DIR")]
     pub hosts_dir: Option<PathBuf>,
@@ -190,11 +193,14 @@ pub struct ExplainArguments {
 
 #[derive(Args)]
 pub struct ProbeArguments {
-    /// A spec, a fleet or finished user data; `-` is standard input
-    pub spec: PathBuf,
+    /// A folder, or any file that `check` takes; `-` is standard input
+    pub path: PathBuf,
     /// Images to ask for; with none, each registry's API and login are tried
     #[arg(value_name = "IMAGE")]
     pub images: Vec<String>,
+    /// Take TOML files and standard input as Terraform, Go or Jinja templates
+    #[arg(long)]
+    pub template: bool,
     /// Also try the upstreams that pulls fall back to
     #[arg(long)]
     pub upstream: bool,
@@ -204,9 +210,15 @@ pub struct ProbeArguments {
 
 #[derive(Args)]
 pub struct ImportArguments {
-    /// A registries.yaml, a Rancher or EKS Anywhere Cluster, a KubeOne manifest, Kubespray's variables, a Docker
-    /// config.json, a certs.d folder, containerd's config.toml or Bottlerocket user data; `-` is standard input
-    pub file: PathBuf,
+    /// A folder or any file that `check` takes, a Rancher or EKS Anywhere Cluster, a KubeOne manifest, Kubespray's
+    /// variables, a Docker config.json, a certs.d folder or containerd's config.toml; `-` is standard input
+    pub path: PathBuf,
+    /// Take the document with this name, where there are several
+    #[arg(long, value_name = "PATTERN")]
+    pub only: Vec<String>,
+    /// Take TOML files and standard input as Terraform, Go or Jinja templates
+    #[arg(long)]
+    pub template: bool,
     /// Write the spec to this new file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use serde_json::Value;
 
-use super::changes::{self, FileChange};
 use super::examples;
 use super::shared::{CommonArguments, Format, Inputs};
-use super::{CommandError, files, report_to_stderr, to_stdout};
+use super::{CommandError, report_to_stderr, to_stdout};
 use crate::base::pattern;
 use crate::capi::consumer::ClusterApi;
 use crate::capi::manifests;
@@ -19,8 +18,10 @@ use crate::document::yaml;
 use crate::model::registry::Image;
 use crate::model::source::Source;
 use crate::model::{Expr, ValueOptions, ValueRole};
+use crate::output::{self, files};
+use crate::report::Acceptance;
 use crate::report::Findings;
-use crate::request::Options;
+use crate::request::RunOptions;
 use crate::resolve::{ReadLevel, Resolver};
 use crate::source::Origin;
 
@@ -129,8 +130,7 @@ pub fn run(command: Capi) -> Result<(), CommandError> {
             let folder = folder.join(manifests::PROVIDER).join(manifests::VERSION);
             let (components, metadata) = (manifests::components(&image), manifests::metadata());
             let named = [("bootstrap-components.yaml", &components), ("metadata.yaml", &metadata)];
-            let files = named.map(|(name, text)| FileChange::write(folder.join(name), text.as_bytes()));
-            changes::apply(&files, Some(&changes::lock(&folder)?))
+            Ok(output::write_texts(&folder, &named.map(|(name, text)| (name, text.as_str())))?)
         }
         Capi::Controller(arguments) => controller(arguments),
         #[cfg(feature = "controller")]
@@ -165,7 +165,7 @@ fn controller(arguments: Controller) -> Result<(), CommandError> {
 
 fn secret(arguments: &SecretArguments) -> Result<(), CommandError> {
     let (mut inputs, format) = (Inputs::default(), arguments.shared.format);
-    let options = arguments.shared.options(&mut inputs)?;
+    let options = arguments.shared.request(&mut inputs)?.into_options();
     let stem = files::stem(&arguments.spec).to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let name = arguments.name.clone().unwrap_or_else(|| format!("{}-{}", arguments.cluster, stem.trim_matches('-')));
     if !pattern(r"^[a-z0-9]([a-z0-9.-]{0,238}[a-z0-9])?$").is_match(&name) {
@@ -211,7 +211,7 @@ fn secret(arguments: &SecretArguments) -> Result<(), CommandError> {
     to_stdout(text.as_bytes())
 }
 
-fn suffix_key(source: &str, options: &Options, format: Format) -> Result<String, CommandError> {
+fn suffix_key(source: &str, options: &RunOptions, format: Format) -> Result<String, CommandError> {
     let source = Source::parse(source, Path::new(""))
         .map_err(|reason| CommandError::Usage(format!("`--suffix-key`: {reason}")))?;
     let (expr, origin) = (Expr::From(source, ValueOptions::default()), Origin::named("--suffix-key"));
@@ -227,8 +227,8 @@ fn suffix_key(source: &str, options: &Options, format: Format) -> Result<String,
         &origin,
         ValueRole::Key,
     );
-    if !findings.passes(false) {
-        report_to_stderr(&findings.into_report(false), format)?;
+    if findings.has_errors() {
+        report_to_stderr(&findings.into_report(&Acceptance::default()), format)?;
     }
     let key = key.expose().filter(|key| key.len() >= SHORTEST_SUFFIX_KEY).map(str::to_owned);
     key.ok_or_else(|| {

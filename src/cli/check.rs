@@ -4,36 +4,35 @@ use std::io::{self, IsTerminal};
 
 use super::arguments::CheckArguments;
 use super::shared::{Format, Inputs};
-use super::{CommandError, format_report, has_colour, summarise, to_stderr, to_stdout};
-use crate::commands::check::{check_all, summary};
-use crate::load::Input;
-use crate::pipeline::members::check_selection;
+use super::{CommandError, documents, format_report, has_colour, to_stderr, to_stdout};
+use crate::commands::check::Checked;
+use crate::discover::DiscoverOptions;
+use crate::inspect::Coverage;
 use crate::report::{Report, Severity};
+use crate::request::Request;
 
 pub fn run(arguments: &CheckArguments) -> Result<(), CommandError> {
     let (mut inputs, format) = (Inputs::default(), arguments.shared.format);
-    let options = arguments.shared.options(&mut inputs)?.complete(arguments.complete).template(arguments.template);
-    let inputs = inputs.open_all(&arguments.paths)?;
-    let checked = check_all(&inputs, arguments.skip_other_files, &options);
-    if checked.report.passed() || !checked.members.is_empty() {
-        check_selection(checked.members.iter(), &options).map_err(CommandError::Usage)?;
-    }
+    let request = Request {
+        complete: arguments.complete.then_some(true),
+        is_template: arguments.template,
+        ..arguments.shared.request(&mut inputs)?
+    };
+    let options = DiscoverOptions { skips_other_files: arguments.skip_other_files, ..DiscoverOptions::default() };
+    let found = documents::find(&inputs.open_all(&arguments.paths)?, &request, options)?;
+    let is_search =
+        arguments.skip_other_files || arguments.paths.iter().any(|path| path.is_dir()) || !found.members.is_empty();
+    let checked = Checked::of(found, &request);
     let output = match format {
-        Format::Json => summary::json(&checked),
+        Format::Json => checked.json(),
         _ => format_report(&checked.report, arguments.shared.style(), has_colour(&io::stdout())),
     };
     to_stdout(output.as_bytes())?;
-    if arguments.skip_other_files
-        || inputs.iter().any(Input::is_folder)
-        || summary::has_unchecked(&checked)
-        || !checked.members.is_empty()
-    {
-        to_stderr(&(summary::line(&checked) + "\n"));
-    } else {
-        summarise(&checked.report, format);
-    }
     if format == Format::Text && io::stderr().is_terminal() {
         suggest_rule(&checked.report);
+    }
+    if format == Format::Text || is_search || checked.count(Coverage::None) > 0 {
+        to_stderr(&(checked.last_line() + "\n"));
     }
     CommandError::unless_passed(&checked.report)
 }

@@ -18,20 +18,20 @@ pub fn run(arguments: &DiffArguments) -> Result<(), CommandError> {
         Format::Markdown => output::markdown,
         Format::Github | Format::Sarif => return Err(usage("`diff` writes `text`, `json` or `markdown`")),
     };
-    let options = arguments.shared.options_for_diff(&mut inputs)?;
+    let request = arguments.shared.request_for_diff(&mut inputs)?;
     let sides = inputs.open_all(&arguments.paths)?;
-    if sides.iter().any(|side| side.is_folder()) {
+    if arguments.paths.iter().any(|path| path.is_dir()) {
         return Err(usage("`diff` compares files, such as a spec or a fleet, and not folders"));
     }
     let (old, new) = match (&arguments.base, &sides[..]) {
-        (None, [old, new]) => (Side::read(old, &options), Side::read(new, &options)),
+        (None, [old, new]) => (Side::read(old, &request), Side::read(new, &request)),
         (Some(base), [input]) if !input.is_stdin() => {
             let (revision, mut earlier) =
-                (Revision::new(base, input.path()).map_err(CommandError::Usage)?, options.clone());
+                (Revision::new(base, input.path()).map_err(CommandError::Usage)?, request.clone());
             let existed = revision.has(input.path());
             earlier.load.system = Arc::new(revision);
             let old = if existed { Side::read(input, &earlier) } else { Side::default() };
-            (old, if existed && !input.path().exists() { Side::default() } else { Side::read(input, &options) })
+            (old, if existed && !input.path().exists() { Side::default() } else { Side::read(input, &request) })
         }
         _ => return Err(usage("give two files, or one file and `--base REV`")),
     };
@@ -46,7 +46,8 @@ pub fn run(arguments: &DiffArguments) -> Result<(), CommandError> {
             Style { format: if style.format == Format::Json { Format::Json } else { Format::Text }, ..style },
         )?;
     }
-    check_selection(old.members.iter().chain(&new.members), &options).map_err(CommandError::Usage)?;
+    check_selection(old.members.iter().chain(&new.members).map(String::as_str), &request.only)
+        .map_err(CommandError::Usage)?;
     if old.is_unlike(&new) {
         return Err(usage("to compare a fleet with a single file, select one member with `--only`"));
     }

@@ -1,26 +1,65 @@
-//! `bootdata import`: where the spec goes.
+//! `bootdata import`: which document it takes, and where the spec goes.
 
 use super::arguments::ImportArguments;
 use super::shared::Inputs;
-use super::{CommandError, files, report_to_stderr, to_stdout};
+use super::{CommandError, documents, report_to_stderr, to_stdout};
+use crate::base::first_of;
 use crate::commands::import;
+use crate::discover::{Content, Document};
+use crate::output::files;
 use crate::report::Findings;
+use crate::request::Request;
+
+/// How many documents a message names.
+const NAMED: usize = 12;
 
 pub fn run(arguments: &ImportArguments) -> Result<(), CommandError> {
-    let mut findings = Findings::default();
-    findings.allow(arguments.allow.iter().cloned());
-    let config = arguments.containerd_config.as_deref();
-    let draft = match (arguments.file.is_dir(), config) {
-        (true, _) => import::from_folder(&arguments.file, config, &mut findings),
-        (false, None) => import::from_file(&Inputs::default().open(&arguments.file)?, &mut findings),
-        (false, Some(_)) => {
-            return Err(CommandError::Usage("`--containerd-config` goes with a certs.d folder".to_owned()));
-        }
+    let request = Request {
+        only: arguments.only.clone(),
+        is_template: arguments.template,
+        strict: arguments.strict.then_some(true),
+        allowances: arguments.allow.clone(),
+        ..Request::default()
     };
-    let spec = draft.map(|draft| draft.into_spec(arguments.os, &mut findings)).unwrap_or_default();
-    report_to_stderr(&findings.into_report(arguments.strict), arguments.format)?;
-    match arguments.output.as_deref().filter(|path| *path != "-") {
-        Some(path) => files::create(path, &spec),
-        None => to_stdout(spec.as_bytes()),
+    let (path, config, mut findings) = (&arguments.path, arguments.containerd_config.as_deref(), Findings::default());
+    let draft = if import::is_hosts_folder(path) && request.only.is_empty() {
+        import::from_hosts_folder(path, config, &mut findings)
+    } else if config.is_some() {
+        return Err(CommandError::Usage("`--containerd-config` goes with a certs.d folder".to_owned()));
+    } else {
+        let found = documents::find_some(&Inputs::default().open(path)?, &request)?;
+        found.findings.into_iter().for_each(|finding| findings.push(finding));
+        only_document(found.documents)?.and_then(|document| import::from_document(document, &mut findings))
+    };
+    let spec = draft.map(|draft| draft.into_spec(arguments.os, &mut findings));
+    let output = arguments.output.as_deref().filter(|path| *path != "-");
+    if let Some((spec, path)) = spec.as_ref().zip(output)
+        && spec.is_template
+        && path.extension().is_none_or(|it| it != "tera")
+    {
+        return Err(CommandError::Usage(format!(
+            "this spec has variables, so its name must end in `.tera`; use `-o {}.tera`",
+            path.display()
+        )));
     }
+    report_to_stderr(&findings.into_report(&request.into_options().acceptance), arguments.format)?;
+    let text = spec.ok_or(CommandError::Input)?.text;
+    match output {
+        Some(path) => Ok(files::create(path, &text)?),
+        None => to_stdout(text.as_bytes()),
+    }
+}
+
+/// Specs, and node groups without user data, count only if there is nothing else.
+fn only_document(documents: Vec<Document>) -> Result<Option<Document>, CommandError> {
+    let (mut wanted, others): (Vec<_>, Vec<_>) =
+        documents.into_iter().partition(|it| matches!(it.content, Content::UserData(_) | Content::Unknown(_)));
+    if wanted.len() > 1 {
+        let names = first_of(wanted.iter().map(|document| format!("`{}`", document.label())), NAMED);
+        return Err(CommandError::Usage(format!(
+            "there are {} documents, and a spec is for one; select it with `--only`: {names}",
+            wanted.len()
+        )));
+    }
+    Ok(wanted.pop().or_else(|| others.into_iter().next()))
 }

@@ -2,20 +2,14 @@
 
 mod arguments;
 mod capi;
-mod changes;
 mod check;
 mod diff;
+mod documents;
 mod examples;
 mod explain;
-mod file_list;
-mod files;
-mod fleet_output;
-mod git;
 mod import;
-mod interrupt;
 mod manual;
 mod members;
-mod ownership;
 #[cfg(feature = "probe")]
 mod probe;
 mod progress;
@@ -23,7 +17,6 @@ mod publish;
 mod render;
 mod shared;
 mod terraform;
-mod tree;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -35,6 +28,7 @@ use self::shared::{Format, Style};
 use crate::base::printable::printable;
 use crate::base::reason;
 use crate::commands::reference::{pages, schema};
+use crate::output::{OutputError, files};
 use crate::report::{Report, machine, sarif, text};
 
 const STARTER: &str = include_str!("../../templates/starter.toml");
@@ -55,6 +49,15 @@ impl CommandError {
             true => Ok(()),
             false if report.failed_outside() => Err(Self::External(None)),
             false => Err(Self::Input),
+        }
+    }
+}
+
+impl From<OutputError> for CommandError {
+    fn from(error: OutputError) -> Self {
+        match error {
+            OutputError::Refused(message) => Self::Usage(message),
+            OutputError::Failed(message) => Self::External(Some(message)),
         }
     }
 }
@@ -98,7 +101,7 @@ fn run(command: Command) -> Result<(), CommandError> {
         Command::Rule { code: Some(code) } => to_stdout(code.page().as_bytes()),
         Command::Rule { code: None } => to_stdout(pages::code_list().as_bytes()),
         Command::Init { output: None } => to_stdout(STARTER.as_bytes()),
-        Command::Init { output: Some(path) } => files::create(&path, STARTER),
+        Command::Init { output: Some(path) } => Ok(files::create(&path, STARTER)?),
         Command::Schema { kind: SchemaKind::Spec } => to_stdout(format!("{:#}\n", schema::spec()).as_bytes()),
         Command::Schema { kind: SchemaKind::Settings } => to_stdout(format!("{:#}\n", schema::user_data()).as_bytes()),
         Command::Schema { kind: SchemaKind::Fleet } => to_stdout(format!("{:#}\n", schema::fleet()).as_bytes()),
@@ -132,7 +135,7 @@ fn format_report(report: &Report, style: Style, colour: bool) -> String {
         Format::Text | Format::Markdown => text::render(report, style.verbosity, colour),
         Format::Json => machine::json(report),
         Format::Github => machine::github(report, style.verbosity != text::Verbosity::Quiet),
-        Format::Sarif => sarif::log(report),
+        Format::Sarif => sarif::log(report, style.verbosity != text::Verbosity::Quiet),
     }
 }
 

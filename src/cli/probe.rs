@@ -6,38 +6,39 @@ use serde_json::json;
 
 use super::arguments::ProbeArguments;
 use super::shared::{Format, Inputs};
-use super::{CommandError, explain, has_colour, members};
+use super::{CommandError, documents, explain, has_colour};
 use crate::base::reason;
-use crate::commands::explain::json;
 use crate::commands::explain::text::{BAD, FAINT, GOOD, Page};
+use crate::commands::explain::{ExplainedNode, json};
 use crate::commands::probe::{self, HopResult, KnownOutcomes, Outcome, Probe};
-use crate::report::Concealed;
+use crate::report::{Acceptance, Concealed};
+use crate::request::Request;
 use crate::resolve::ReadLevel;
-use crate::source::Origin;
 
 pub fn run(arguments: &ProbeArguments) -> Result<(), CommandError> {
     let mut inputs = Inputs::default();
-    let (options, style) = (arguments.shared.options(&mut inputs)?, arguments.shared.style());
-    let images = explain::images(&arguments.images)?;
-    let members = members::selected(inputs.open(&arguments.spec)?, &options, style)?;
-    let (mut known, mut results) = (KnownOutcomes::default(), Vec::new());
-    for (member, (node, mut findings)) in members.iter().zip(explain::nodes(&members, None, ReadLevel::ForPulls)) {
-        let mut page = None;
-        if let Some(node) = node
-            && findings.passes(false)
-        {
-            let (routes, options) = (&probe::routes(&node, &images), &member.options.stores);
-            let probe = Probe { node: &node, routes, reaches_upstreams: arguments.upstream, options };
+    let request = Request { is_template: arguments.template, ..arguments.shared.request(&mut inputs)? };
+    let (images, style) = (explain::images(&arguments.images)?, arguments.shared.style());
+    let mut known = KnownOutcomes::default();
+    documents::print_each(&inputs.open(&arguments.path)?, &request, ReadLevel::ForPulls, style, |inspection| {
+        let (nodes, mut pages) = (ExplainedNode::take_all(inspection, None), Vec::new());
+        if !inspection.findings.passes(&Acceptance { strict: false, ..inspection.acceptance.clone() }) {
+            return Ok(pages);
+        }
+        for node in &nodes {
+            let (routes, options) = (&probe::routes(node, &images), &inspection.options.stores);
+            let probe = Probe { node, routes, reaches_upstreams: arguments.upstream, options };
             let outcomes = probe
                 .run(&mut known)
                 .map_err(|error| CommandError::External(Some(format!("cannot probe: {}", reason(&error)))))?;
-            probe.report(&outcomes, &Origin::named(member.input.name()), &mut findings);
+            if !inspection.entry.is_empty {
+                probe.report(&outcomes, &inspection.entry.origin, &mut inspection.findings);
+            }
             let write = if style.format == Format::Json { as_json } else { as_text };
-            page = Some(write(&probe, &outcomes, &findings.concealed));
+            pages.push(write(&probe, &outcomes, &inspection.findings.concealed));
         }
-        results.push((page, findings));
-    }
-    members::print(&members, results, style)
+        Ok(pages)
+    })
 }
 
 fn as_text(probe: &Probe<'_>, outcomes: &[Vec<HopResult>], concealed: &Concealed) -> String {

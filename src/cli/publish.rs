@@ -16,9 +16,9 @@ pub fn run(arguments: &PublishArguments) -> Result<(), CommandError> {
         PublishArguments { force, .. } => Action::Store { force: *force },
     };
     let mut inputs = Inputs::default();
-    let options = arguments.shared.options(&mut inputs)?;
+    let request = arguments.shared.request(&mut inputs)?;
     let style = arguments.shared.style();
-    let members = members::open(&inputs.open_all(&arguments.specs)?, &options, style)?;
+    let members = members::open(&inputs.open_all(&arguments.specs)?, &request, style)?;
     if action == Action::Print && members.iter().filter(|member| member.is_selected()).count() > 1 {
         return Err(CommandError::Usage("`--print` takes one spec, or one member of a fleet with `--only`".to_owned()));
     }

@@ -10,16 +10,13 @@ use clap::{Arg, Args, ValueEnum};
 use super::{CommandError, progress};
 use crate::base::limits::DEADLINE_SECONDS;
 use crate::base::{Keyword, read_bounded, reason};
-use crate::deliver::OutputOptions;
 use crate::load::template::spelling::{ParsingLosses, Spellings};
 use crate::load::template::variables::Variables;
 use crate::load::{Input, LoadOptions};
 use crate::model::{Encoding, Os, Target, Variant, Version, Via};
 use crate::report::Allowance;
 use crate::report::text::Verbosity;
-use crate::request::FleetFlags;
-use crate::request::Options;
-use crate::stores::StoreOptions;
+use crate::request::Request;
 
 const STORES: &str = "Secret stores";
 
@@ -55,7 +52,7 @@ pub struct CommonArguments {
     /// Merge this file on top of the spec; may be repeated
     #[arg(long, value_name = "FILE")]
     with: Vec<PathBuf>,
-    /// Take only these members of a fleet, such as 'prod-*/gpu' or a cluster's name; may be repeated
+    /// Take only the documents or a fleet's members with this name, such as 'prod-*/gpu'; may be repeated
     #[arg(long, value_name = "PATTERN")]
     only: Vec<String>,
 
@@ -132,16 +129,16 @@ impl CommonArguments {
         Style { format: self.format, verbosity }
     }
 
-    pub fn options(&self, inputs: &mut Inputs) -> Result<Options, CommandError> {
+    pub fn request(&self, inputs: &mut Inputs) -> Result<Request, CommandError> {
         if self.format == Format::Markdown {
             return Err(CommandError::Usage("only `diff` has `--format markdown`".to_owned()));
         }
-        self.options_for_diff(inputs)
+        self.request_for_diff(inputs)
     }
 
-    pub fn options_for_diff(&self, inputs: &mut Inputs) -> Result<Options, CommandError> {
+    pub fn request_for_diff(&self, inputs: &mut Inputs) -> Result<Request, CommandError> {
         let (variables, spellings) = self.variables()?;
-        Ok(Options {
+        Ok(Request {
             load: LoadOptions {
                 layers: inputs.open_all(&self.with)?,
                 variable_files: inputs.open_all(&self.vars)?,
@@ -150,24 +147,16 @@ impl CommonArguments {
                 ..LoadOptions::default()
             },
             target: Target { os: self.os, variant: self.variant.clone(), version: self.os_version, via: self.via },
-            stores: StoreOptions {
-                region: self.region.clone(),
-                profile: self.profile.clone(),
-                role_arn: self.role_arn.clone(),
-                deadline: self.timeout.map_or(StoreOptions::default().deadline, Duration::from_secs),
-                on_progress: if self.quiet { |_, _| () } else { progress::show },
-            },
-            allowed: self.allow.clone(),
-            strict: self.strict,
-            is_complete: false,
-            is_template: false,
-            output: OutputOptions { encoding: self.encode.unwrap_or_default(), ..OutputOptions::default() },
-            fleet: FleetFlags {
-                only: self.only.clone(),
-                out_dir: None,
-                states_encoding: self.encode.is_some(),
-                states_timeout: self.timeout.is_some(),
-            },
+            encoding: self.encode,
+            region: self.region.clone(),
+            profile: self.profile.clone(),
+            role_arn: self.role_arn.clone(),
+            timeout: self.timeout.map(Duration::from_secs),
+            strict: self.strict.then_some(true),
+            allowances: self.allow.clone(),
+            only: self.only.clone(),
+            on_progress: if self.quiet { None } else { Some(progress::show) },
+            ..Request::default()
         })
     }
 

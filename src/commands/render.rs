@@ -4,22 +4,20 @@ use std::path::{Path, PathBuf};
 
 use crate::base::parallel;
 use crate::deliver::{Output, Rendering};
-use crate::load::template::variables::VariableSource;
-use crate::load::{Input, Spec};
-use crate::model::source::Source;
+use crate::load::Input;
 use crate::pipeline::consumer::{Consumer, Operator};
 use crate::pipeline::members::{self, Member};
 use crate::pipeline::{self, Job};
-use crate::report::{Allowance, Report};
-use crate::request::Options;
+use crate::report::{Acceptance, Report};
+use crate::request::{Options, RunOptions};
 use crate::source::Origin;
 
 /// User data that passed every check.
 pub struct Rendered {
     pub(crate) rendering: Rendering,
     report: Report,
-    /// What its spec allows, for findings about where it is written.
-    pub(crate) allowed: Vec<Allowance>,
+    /// What its spec and its options accept, for findings about where it is written.
+    pub(crate) acceptance: Acceptance,
     /// The files that it was made from, which an output must not replace.
     pub(crate) inputs: Vec<PathBuf>,
     is_redacted: bool,
@@ -71,10 +69,10 @@ impl std::fmt::Debug for Rendered {
 ///
 /// All that was found, if there is an error among it, or in strict mode a warning.
 pub fn render(spec: &Input, options: &Options) -> Result<Rendered, Report> {
-    render_for(spec, options, &Operator)
+    render_for(spec, &options.0.options(), &Operator)
 }
 
-pub(crate) fn render_for(spec: &Input, options: &Options, consumer: &impl Consumer) -> Result<Rendered, Report> {
+pub(crate) fn render_for(spec: &Input, options: &RunOptions, consumer: &impl Consumer) -> Result<Rendered, Report> {
     let mut job = Job::load(spec, options);
     let rendering = job.run(&mut options.sources(), consumer);
     conclude(job, rendering)
@@ -85,27 +83,17 @@ pub(crate) fn render_all(members: &[Member]) -> Vec<Result<Rendered, Report>> {
     let mut jobs = members::load_all(members);
     let renderings = members::sources(members).map(|mut sources| pipeline::run(&mut jobs, &mut sources, &Operator));
     let renderings = renderings.unwrap_or_default();
-    members::refuse_shared_stores(members, &mut jobs, &renderings);
+    members::refuse_shared_stores(members.iter().map(Member::name), &mut jobs, &renderings);
     parallel::map(jobs.into_iter().zip(renderings).collect(), |(job, rendering)| conclude(job, rendering))
 }
 
 /// Releases the rendering only if the job has passed.
 pub(crate) fn conclude(job: Job, rendering: Option<Rendering>) -> Result<Rendered, Report> {
-    let (allowed, inputs) = (job.findings.allowances().to_vec(), files_of(&job.spec, &job.options));
+    let (acceptance, inputs) = (job.acceptance(), job.input_files());
     let is_redacted = job.options.output.redact;
     let report = job.into_report();
     match rendering {
-        Some(rendering) if report.passed() => Ok(Rendered { rendering, report, allowed, inputs, is_redacted }),
+        Some(rendering) if report.passed() => Ok(Rendered { rendering, report, acceptance, inputs, is_redacted }),
         _ => Err(report),
     }
-}
-
-pub(crate) fn files_of(spec: &Spec, options: &Options) -> Vec<PathBuf> {
-    let sources = spec.root.sources().into_iter().filter_map(Source::path).map(Path::to_owned);
-    let of_fleet = options.load.fleet_variables.iter().filter_map(|source| match source {
-        VariableSource::File(file) => Some(file),
-        VariableSource::Table(_) => None,
-    });
-    let variables = of_fleet.chain(&options.load.variable_files).map(|file| file.path().to_owned());
-    spec.files.iter().cloned().chain(sources).chain(variables).collect()
 }

@@ -2,7 +2,7 @@
 
 use crate::base::Keyword;
 use crate::model::{Encoding, Os, Via};
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::source::Origin;
 
 pub fn check_encoding(file: &Origin, os: Os, via: Via, encoding: Encoding, findings: &mut Findings) {
@@ -26,8 +26,7 @@ pub fn check_encoding(file: &Origin, os: Os, via: Via, encoding: Encoding, findi
         }
         (Via::File, true) => {
             findings
-                .add(Code::Encoding, file, "the node does not decode base64 in a file")
-                .with_severity(Severity::Warning)
+                .add(Code::FragileEncoding, file, "the node does not decode base64 in a file")
                 .hint("use `plain` or `gzip`, unless something decodes it first");
         }
         _ => {}

@@ -5,8 +5,8 @@ use crate::model::{Form, Os, Target, Via};
 use crate::report::{Code, Findings};
 use crate::source::Origin;
 
-/// The form and the delivery that follow from what was asked for. A pair that cannot work is reported.
-pub fn choose(asked: Option<Form>, target: &Target, spec: &Origin, findings: &mut Findings) -> (Form, Via) {
+/// The form that follows from what was asked for. One that the OS or the delivery does not have is reported.
+pub fn choose_form(asked: Option<Form>, target: &Target, spec: &Origin, findings: &mut Findings) -> Form {
     let (os, forms) = (target.os(), target.os().forms());
     let via = target.via();
     let takes_only_mime = os == Os::CloudInit && via == Via::EksManaged;
@@ -31,8 +31,8 @@ pub fn choose(asked: Option<Form>, target: &Target, spec: &Origin, findings: &mu
             "pass `--via ec2`, `vmware` or `file`".to_owned(),
         )
     } else {
-        return (form, via);
+        return form;
     };
     findings.add(Code::InvalidSpec, spec, message).hint(hint);
-    (forms[0], via)
+    forms[0]
 }

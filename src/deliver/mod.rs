@@ -8,11 +8,14 @@ mod size;
 
 pub use self::eks::{MODULE_TABLE, check_spelling as check_eks_spelling};
 pub use self::encoding::check_encoding;
+pub use self::form::choose_form;
 use crate::document::Node;
 use crate::model::{Encoding, Form, Os, Target, Via};
 use crate::os::bottlerocket::boot::{self, StoredSettings};
+use crate::os::bottlerocket::node::NodeSettings;
 use crate::os::bottlerocket::{self};
 use crate::os::files::{File, Serialized, Tree, WriteOptions};
+use crate::os::view::NodeView;
 use crate::os::{CheckedSpec, EmitResult, OsDocuments};
 use crate::report::{Code, Findings};
 use crate::resolve::Unresolved;
@@ -42,6 +45,8 @@ pub struct Rendering {
     pub encoding: Encoding,
     /// What is in the output.
     pub documents: OsDocuments,
+    /// On Bottlerocket, the settings that the node ends up with, until they are [taken](Self::take_view).
+    node: Option<NodeSettings>,
     /// Where the first secret in the output comes from.
     pub first_secret: Option<Origin>,
     /// What the node fetches at boot, if it does.
@@ -51,6 +56,16 @@ pub struct Rendering {
 }
 
 impl Rendering {
+    /// The node that boots from this output, with what it fetches at boot.
+    pub fn take_view(&mut self) -> NodeView {
+        match self.node.take() {
+            Some(settings) => {
+                NodeView::of_settings(settings, self.stored.as_ref().map(|it| &it.settings), &self.target)
+            }
+            None => NodeView::of_files(self.documents.node_files(), &self.target),
+        }
+    }
+
     pub fn needs_all_secrets(&self) -> bool {
         needs_all_secrets(self.first_secret.as_ref(), self.stored.as_ref())
     }
@@ -74,10 +89,9 @@ pub struct Payload<'a> {
 }
 
 pub fn deliver(spec: CheckedSpec, options: &OutputOptions, findings: &mut Findings) -> Rendering {
-    let CheckedSpec { origin, target, emit_result, unresolved, .. } = spec;
+    let CheckedSpec { origin, target, form, emit_result, node, unresolved } = spec;
     let EmitResult { mut documents, boot_store, mut first_secret, .. } = emit_result;
-    let (os, encoding) = (target.os(), options.encoding);
-    let (form, via) = form::choose(options.form, &target, &origin, findings);
+    let (os, via, encoding) = (target.os(), target.via(), options.encoding);
     let mut stored = None;
     if let (OsDocuments::Bottlerocket(settings), Some(store)) = (&mut documents, boot_store) {
         stored = Some(boot::withhold_secrets(settings, store, findings));
@@ -91,14 +105,14 @@ pub fn deliver(spec: CheckedSpec, options: &OutputOptions, findings: &mut Findin
     }
 
     let write_options = WriteOptions { form, via, write_text: Text::exposed_or_named, origin: &origin };
-    let mut written = documents.write(write_options, findings);
+    let mut written = documents.write(write_options);
     if os.boots_from(form)
         && let Serialized::Text(text) = &written
     {
         check(&documents, &Payload { text, compressed: encoding.compressed_size(text) }, via, &origin, findings);
     }
     if options.redact || unresolved.verify(needs_all_secrets(first_secret.as_ref(), stored.as_ref())).is_err() {
-        written = documents.write(WriteOptions { write_text: Text::redacted, ..write_options }, findings);
+        written = documents.write(WriteOptions { write_text: Text::redacted, ..write_options });
     }
     let output = match written {
         Serialized::Text(text) if form == Form::Ec2NodeClass => {
@@ -110,7 +124,7 @@ pub fn deliver(spec: CheckedSpec, options: &OutputOptions, findings: &mut Findin
     if matches!(output, Output::Tree(_)) && encoding != Encoding::default() {
         findings.add(Code::InvalidSpec, &origin, "a tree of files cannot be encoded").hint("leave `--encode` out");
     }
-    Rendering { origin, target, os, form, via, encoding, documents, first_secret, stored, unresolved, output }
+    Rendering { origin, target, os, form, via, encoding, documents, node, first_secret, stored, unresolved, output }
 }
 
 fn check(documents: &OsDocuments, payload: &Payload<'_>, via: Via, spec: &Origin, findings: &mut Findings) {

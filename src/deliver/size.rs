@@ -4,7 +4,7 @@ use super::Payload;
 use crate::base::Keyword;
 use crate::document::Node;
 use crate::model::{Via, encoding};
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::source::Origin;
 
 /// The most bytes of user data that EC2 takes, counted before base64.
@@ -30,10 +30,10 @@ pub fn check(
         findings.add(Code::Encoding, file, message).hint("leave it uncompressed");
     }
     let added = if is_parsed_on_the_way(via) { ADDED_BY_DELIVERY.saturating_sub(stated_ca) } else { 0 };
-    let (limit, owner, severity) = match via {
+    let (limit, owner, code) = match via {
         Via::File => return,
-        Via::Vmware => (VMWARE_LIMIT, "a VM's default configuration file", Severity::Warning),
-        _ => (EC2_LIMIT, "EC2", Severity::Error),
+        Via::Vmware => (VMWARE_LIMIT, "a VM's default configuration file", Code::LargeForVmware),
+        _ => (EC2_LIMIT, "EC2", Code::TooLarge),
     };
     let size = payload.compressed.unwrap_or(payload.text.len());
     if size + added <= limit {
@@ -49,8 +49,7 @@ pub fn check(
         (None, compressed) => format!("it would not fit with gzip either ({compressed} bytes)"),
     };
     findings
-        .add(Code::TooLarge, file, format!("the user data is {size} bytes, and {owner} takes {limit}{room}"))
-        .with_severity(severity)
+        .add(code, file, format!("the user data is {size} bytes, and {owner} takes {limit}{room}"))
         .hint(format!("{with_gzip}; the largest parts are {}", largest(parts())));
 }
 

@@ -1,181 +1,148 @@
-//! Recognises the files that people already have, and finds the user data in them.
+//! The one way in: finds the specs and the user data in files and folders. Nothing in them is run.
 //!
-//! `check`, `explain`, `probe` and `import` all start here, so they agree on what a file is.
+//! `check`, `explain`, `probe`, `import` and `diff` all start here, so they agree on what a file is. A file is read in
+//! the same way whether the user names it or its folder. Naming it only adds that it must hold something.
 
-pub mod al2023;
-pub mod bottlerocket;
 pub mod containerd_files;
-pub mod find;
-mod other_os;
+mod context;
+mod document;
+mod file;
+mod readers;
+mod recognise;
+mod specs;
 mod unwrap;
-pub mod versions;
-pub mod walk;
+mod walk;
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
-pub use self::other_os::NOT_USER_DATA;
-use self::unwrap::Unwrapped;
-use mail_parser::{MessagePart, MimeHeaders};
+pub use self::document::{Body, Content, Document, HostFormat, UserData};
+use self::file::FileReader;
+pub use self::recognise::has_node_config;
+use crate::load::Input;
+use crate::pipeline::members::{check_selection, selector};
+use crate::report::{Code, Finding};
+use crate::request::Request;
+use crate::source::Origin;
 
-use crate::base::pattern;
-use crate::document::Node;
-use crate::document::toml::read::top_level_keys;
-use crate::load::{Input, LoadOptions, Spec, spec};
-use crate::model::{Os, Target};
-use crate::os::bottlerocket::node::NodeClass;
-use crate::report::Findings;
-use crate::resolve::passthrough::CLOUD_CONFIG;
-use crate::source::{Origin, SourceFile};
-
-pub enum Ingested {
-    Spec(Spec),
-    Document(Document),
+/// How inputs are taken, where commands differ.
+#[derive(Clone, Copy, Default)]
+pub struct DiscoverOptions {
+    /// Whether a named file may hold nothing, as one in a folder may.
+    pub skips_other_files: bool,
+    /// Whether a spec's template is an error if it lacks a variable. Otherwise that value is unknown.
+    pub needs_variables: bool,
 }
 
-/// A file that is not a spec, with any base64, gzip and other wrapping taken off.
-pub struct Document {
-    pub kind: Kind,
-    /// The file as a whole.
-    pub origin: Origin,
-    pub content: Unwrapped,
+/// What one file, or a whole run, gives.
+#[derive(Default)]
+pub struct Discovery {
+    pub documents: Vec<Document>,
+    /// The names of the members of all fleets. Only those that `--only` selects are among the documents.
+    pub members: Vec<String>,
+    /// The findings about the search itself.
+    pub findings: Vec<Finding>,
+    /// The layers of specs and the output of fleets, which are checked as a part of those.
+    parts: Vec<PathBuf>,
+    /// The files that Terraform reads, which are checked as its calls mean them.
+    referenced: Vec<PathBuf>,
+    /// The Terraform names, such as `local.text`, that hold a document or render a spec, each with its module's folder.
+    definitions: Vec<(PathBuf, String)>,
 }
 
-/// One document of user data, with what its surroundings say about it.
-#[derive(Clone)]
-pub struct UserData {
-    pub content: Content,
-    /// Its size in gzip, if it is compressed.
-    pub compressed: Option<usize>,
-    pub target: Target,
-    /// The EC2NodeClass that holds it, if one does.
-    pub node_class: Option<NodeClass>,
-}
-
-#[derive(Clone)]
-pub enum Content {
-    /// The text, which knows its place in the file that holds it.
-    Text(Arc<SourceFile>),
-    /// The table `settings`, where a tool makes the text from YAML.
-    Settings(Node),
-}
-
-impl UserData {
-    /// The document as a whole.
-    pub fn origin(&self) -> Origin {
-        match &self.content {
-            Content::Text(file) => Origin::whole(file),
-            Content::Settings(settings) => settings.origin.clone(),
+pub fn discover(inputs: &[Input], request: &Request, options: DiscoverOptions) -> Discovery {
+    let (system, mut all) = (&*request.load.system, Discovery::default());
+    let mut files: Vec<(Input, bool, Vec<Document>)> = Vec::new();
+    for input in inputs {
+        match input.list(system) {
+            Some(listing) => {
+                let candidates = walk::candidates(listing, input.path(), system, &mut all);
+                files.extend(candidates.into_iter().map(|path| (Input::file(path), false, Vec::new())));
+            }
+            None => files.push((input.clone(), !options.skips_other_files, Vec::new())),
         }
     }
+    let (mut parts, mut referenced) = (HashSet::new(), HashSet::new());
+    let is_in = |paths: &HashSet<PathBuf>, input: &Input| {
+        !paths.is_empty() && system.identity(input.path()).ancestors().any(|it| paths.contains(it))
+    };
+    // Terraform goes first, because its calls say how the files that they read are meant.
+    for wants_hcl in [true, false] {
+        for (input, is_named, documents) in &mut files {
+            let is_hcl = HostFormat::of_path(input.path()) == Some(HostFormat::Hcl);
+            if is_hcl == wants_hcl && !is_in(&referenced, input) && (*is_named || !is_in(&parts, input)) {
+                let found = FileReader { input, is_named: *is_named, request, options }.read();
+                *documents = found.documents;
+                all.members.extend(found.members);
+                all.definitions.extend(found.definitions);
+                parts.extend(found.parts.iter().map(|path| system.identity(path)));
+                referenced.extend(found.referenced.iter().map(|path| system.identity(path)));
+            }
+        }
+    }
+    for (input, is_named, documents) in files {
+        if is_named || !is_in(&parts, &input) {
+            all.documents.extend(documents);
+        }
+    }
+    all.drop_references_to_found_documents();
+    all.apply_flags(request);
+    all
+}
 
-    /// Flags win over what the surroundings say, but cannot make it user data for another OS.
-    pub fn with_overrides(self, overrides: &Target) -> Self {
-        let target = match self.target.os() {
-            Os::Bottlerocket => Target { os: self.target.os, ..overrides.clone() }.over(self.target),
-            _ => Target { via: overrides.via.or(self.target.via), ..self.target },
+impl Discovery {
+    /// Keeps the documents that the patterns of `--only` select. It fails if one of them selects none.
+    pub fn select(&mut self, patterns: &[String]) -> Result<(), String> {
+        let names = self.documents.iter().map(Document::label).chain(self.members.iter().map(String::as_str));
+        let is_unreadable_file =
+            |document: &Document| matches!(document.content, Content::Unknown(_)) && document.name.is_none();
+        match check_selection(names, patterns) {
+            Ok(()) => {
+                let is_selected = selector(patterns);
+                self.documents.retain(|document| is_selected(document.label()));
+            }
+            // The document may well be in a file that could not be read.
+            Err(_)
+                if self
+                    .documents
+                    .iter()
+                    .any(|it| is_unreadable_file(it) && it.findings.iter().any(Finding::is_error)) =>
+            {
+                self.documents.retain(is_unreadable_file);
+            }
+            Err(problem) => return Err(problem),
+        }
+        Ok(())
+    }
+
+    /// An argument such as `user_data = local.text` is no document of its own if that local is one.
+    fn drop_references_to_found_documents(&mut self) {
+        let folder = |document: &Document| {
+            Path::new(document.origin.file_name()).parent().map(Path::to_owned).unwrap_or_default()
         };
-        Self { target, ..self }
-    }
-}
-
-/// What a text is meant to be. It may still have syntax errors.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    BottlerocketSettings,
-    ContainerdConfig,
-    /// YAML or JSON with Karpenter's EC2NodeClass resources.
-    NodeClasses,
-    Mime,
-    CloudConfig,
-    /// Any other YAML or JSON.
-    Yaml,
-    Unknown,
-}
-
-/// Returns `None` if the file cannot be read, which is reported.
-pub fn read(input: &Input, options: &LoadOptions, findings: &mut Findings) -> Option<Ingested> {
-    let bytes = input.read_or_report(&*options.system, findings)?;
-    let mut while_loading = findings.trial();
-    let spec = spec::load(&Input::memory(input.path(), &*bytes), options, &mut while_loading);
-    if spec.uses_extensions {
-        findings.absorb(while_loading);
-        return Some(Ingested::Spec(spec));
-    }
-    drop((spec, while_loading));
-    Document::new(input.name(), &bytes, findings).map(Ingested::Document)
-}
-
-impl Document {
-    pub fn new(name: String, bytes: &[u8], findings: &mut Findings) -> Option<Self> {
-        let origin = Origin::named(name);
-        let content = unwrap::unwrap(bytes, &origin, findings)?;
-        Some(Self { kind: Kind::of(&content.text), origin, content })
+        let found: HashSet<(PathBuf, String)> = std::mem::take(&mut self.definitions).into_iter().collect();
+        self.documents.retain(|document| match &document.content {
+            Content::Unknown(names) => !names.iter().any(|name| found.contains(&(folder(document), name.clone()))),
+            _ => true,
+        });
     }
 
-    /// The whole text as user data. It is Bottlerocket's, unless the target or a NodeConfig in it says otherwise.
-    pub fn as_user_data(&self, target: &Target) -> UserData {
-        let is_al2023 = matches!(self.kind, Kind::Mime | Kind::Yaml) && al2023::has_node_config(&self.content.text);
-        let implied = (is_al2023 && target.variant.is_none()).then_some(Os::Al2023);
-        UserData {
-            content: Content::Text(Arc::new(SourceFile::new(self.origin.file_name(), &self.content.text))),
-            compressed: self.content.compressed,
-            target: Target { os: target.os.or(implied), ..target.clone() },
-            node_class: None,
+    fn apply_flags(&mut self, request: &Request) {
+        for document in &mut self.documents {
+            document.target = document::overridden(std::mem::take(&mut document.target), &request.target);
+            if let Content::UserData(versions) = &mut document.content {
+                for version in versions {
+                    version.target = document::overridden(std::mem::take(&mut version.target), &request.target);
+                }
+            }
+        }
+        let is_finished = |document: &Document| matches!(document.content, Content::UserData(_) | Content::Empty);
+        if let Some(layer) = request.load.layers.first()
+            && !self.documents.is_empty()
+            && self.documents.iter().all(is_finished)
+        {
+            let message = "this layer is not used, because `--with` applies only to specs and to files of TOML";
+            self.findings.push(Finding::new(Code::UnusedOption, &Origin::named(layer.name()), message));
         }
     }
-
-    /// The user data of each resource in it, or `None` if the document is not one that holds any.
-    /// `overrides` win over what the resources say of the target.
-    pub fn embedded_user_data(&self, overrides: &Target, findings: &mut Findings) -> Option<Vec<UserData>> {
-        if self.kind != Kind::NodeClasses {
-            return None;
-        }
-        let surroundings = &find::DocumentContext::default();
-        let search = find::Search {
-            kind: find::Kind::Yaml,
-            syntax: find::TemplateSyntax::Literal,
-            surroundings,
-            is_named: true,
-        };
-        let file = SourceFile::new(self.origin.file_name(), &self.content.text);
-        let (documents, _) = find::search(file, &search, findings).into_parts();
-        Some(documents.into_iter().flat_map(|found| found.versions).map(|it| it.with_overrides(overrides)).collect())
-    }
-}
-
-impl Kind {
-    fn of(text: &str) -> Self {
-        let matches = |sign: &str| pattern(sign).is_match(text);
-        let keys = top_level_keys(text);
-        let has_key = |name: &str| keys.iter().flatten().any(|key| key == name);
-        if has_key("settings") {
-            Self::BottlerocketSettings
-        } else if has_key("plugins") {
-            Self::ContainerdConfig
-        } else if keys.is_none() && text.contains(find::NODE_CLASS) && matches(r#"kind"*:*["' ]*EC2NodeClass"#) {
-            Self::NodeClasses
-        } else if is_mime(text) {
-            Self::Mime
-        } else if text.trim_start().starts_with(CLOUD_CONFIG) {
-            Self::CloudConfig
-        } else if keys.is_some() {
-            Self::Unknown
-        } else if matches(r"(?m)^[ \t]*\[*settings\.") {
-            Self::BottlerocketSettings
-        } else if matches(r#"(?m)^\s*\{|^["']?[\w-]+["']?:(\s|$)"#) {
-            Self::Yaml
-        } else if text.contains("[plugins") {
-            Self::ContainerdConfig
-        } else {
-            Self::Unknown
-        }
-    }
-}
-
-fn media_type(part: &MessagePart<'_>) -> Option<String> {
-    part.content_type().map(|it| format!("{}/{}", it.ctype(), it.subtype().unwrap_or_default()))
-}
-
-fn is_mime(text: &str) -> bool {
-    pattern(r"(?i)^\s*(MIME-Version|Content-Type):").is_match(text)
 }

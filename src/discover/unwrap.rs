@@ -10,7 +10,7 @@ use crate::model::Via;
 use crate::report::{Code, Findings};
 use crate::source::Origin;
 
-const GZIP: [u8; 2] = [0x1F, 0x8B];
+pub const GZIP: [u8; 2] = [0x1F, 0x8B];
 const OTHER_COMPRESSION: [(&[u8], &str); 4] =
     [(b"\x28\xB5\x2F\xFD", "zstd"), (b"BZh", "bzip2"), (b"\xFD7zXZ", "xz"), (b"PK\x03\x04", "zip")];
 const GUESTINFO_BASE64: [&str; 9] =
@@ -64,6 +64,11 @@ pub fn unwrap(bytes: &[u8], file: &Origin, findings: &mut Findings) -> Option<Un
 }
 
 impl Unwrapped {
+    /// Whether more was taken off than a character set.
+    pub fn is_encoded(&self) -> bool {
+        self.layers.iter().any(|layer| !matches!(layer, Wrapper::ByteOrderMark | Wrapper::Utf16))
+    }
+
     /// Reports encodings that the node cannot undo. The first base64 is the delivery's, and the layers outside it are
     /// only the file's.
     /// What is inside it reaches the node, which undoes one gzip and nothing else.
@@ -202,8 +207,9 @@ fn from_aws_output(text: &str) -> Result<Option<String>, String> {
         Some(Value::Object(fields)) if fields.len() == 1 && fields.contains_key("Value") => {
             found.extend(fields["Value"].as_str())
         }
-        Some(other) => collect(other, &mut found),
-        None => {}
+        // CloudFormation has the same key.
+        Some(other) if other.get("Resources").is_none() => collect(other, &mut found),
+        _ => {}
     }
     found.dedup();
     match found[..] {

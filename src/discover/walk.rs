@@ -1,114 +1,94 @@
-//! Lists the files in a folder that may hold user data.
+//! Picks the files of a folder that may hold user data, with a quick look at each.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, mpsc};
 
-use ignore::{DirEntry, WalkBuilder, WalkState};
-use memchr::memmem::Finder;
-
-use super::find::{Kind, recognise};
+use super::context::{DocumentContext, Evidence};
+use super::{Discovery, Document, HostFormat, recognise, unwrap};
 use crate::base::limits::FILE_BYTES;
-use crate::base::reason;
+use crate::base::{HostSystem, Listing, ReadError, parallel, reason};
+use crate::report::{Code, Finding};
+use crate::source::Origin;
 
-/// Folders that hold copies of other projects.
-const SKIPPED: [&str; 4] = [".git", ".terraform", ".terragrunt-cache", "node_modules"];
+/// How much of a file shows whether it is binary or encoded.
+const HEAD_BYTES: usize = 1024;
+/// Copies and samples are not what a node gets.
+const COPY_EXTENSIONS: [&str; 9] = ["bak", "backup", "old", "orig", "rej", "example", "sample", "golden", "tfstate"];
 
-static SPEC_KEYS: LazyLock<[Finder<'static>; 8]> = LazyLock::new(|| {
-    ["mirrors", "registries", "trust", "no-proxy", "target", "secrets", "extends", "fleet"].map(Finder::new)
-});
-/// A call of `file` or `templatefile` may lead to user data.
-static FILE_CALL: LazyLock<[Finder<'static>; 2]> = LazyLock::new(|| ["file(", "filebase64("].map(Finder::new));
-
-pub struct Unreadable {
-    pub path: PathBuf,
-    pub reason: String,
-}
-
-/// Returns the files in the order of their paths. It honours `.gitignore`, and follows no symbolic link.
-pub fn candidates(folder: &Path) -> Vec<Result<PathBuf, Unreadable>> {
-    let mut walk = WalkBuilder::new(folder);
-    walk.hidden(false).ignore(false).git_global(false).require_git(false);
-    walk.filter_entry(|entry| entry.depth() == 0 || !SKIPPED.iter().any(|name| entry.file_name() == *name));
-    let (sender, receiver) = mpsc::channel();
-    walk.build_parallel().run(|| {
-        let (sender, mut buffer) = (sender.clone(), Vec::new());
-        Box::new(move |entry| {
-            let found = match entry {
-                Ok(entry) => inspect(&entry, &mut buffer),
-                Err(error) => error
-                    .io_error()
-                    .map(|cause| Err(Unreadable { path: path_of(&error, folder), reason: reason(cause) })),
-            };
-            found.into_iter().for_each(|found| sender.send(found).unwrap_or_default());
-            WalkState::Continue
-        })
-    });
-    drop(sender);
-    let mut found: Vec<_> = receiver.into_iter().collect();
-    found.sort_by_cached_key(|found| found.as_ref().map_or_else(|error| error.path.clone(), PathBuf::clone));
-    found
-}
-
-fn path_of(error: &ignore::Error, folder: &Path) -> PathBuf {
-    match error {
-        ignore::Error::WithPath { path, .. } => path.clone(),
-        ignore::Error::WithDepth { err, .. } => path_of(err, folder),
-        _ => folder.to_owned(),
+/// Returns the files in the order of their paths, and adds what cannot be read to `found`.
+pub fn candidates(listing: Listing, folder: &Path, system: &dyn HostSystem, found: &mut Discovery) -> Vec<PathBuf> {
+    let Listing { files, mut unreadable, git_failure } = listing;
+    let mut candidates = Vec::new();
+    let look = |path: PathBuf| match has_fitting_name(&path).then(|| may_hold_user_data(&path, system)) {
+        Some(Ok(false)) | None => None,
+        Some(result) => Some((path, result.err())),
+    };
+    for (path, error) in parallel::map(files, look).into_iter().flatten() {
+        match error {
+            Some(error) => unreadable.push((path, error.to_string())),
+            None => candidates.push(path),
+        }
     }
-}
-
-fn inspect(entry: &DirEntry, buffer: &mut Vec<u8>) -> Option<Result<PathBuf, Unreadable>> {
-    let path = entry.path().strip_prefix(".").unwrap_or(entry.path());
-    if !entry.file_type()?.is_file() || !has_fitting_name(path) {
-        return None;
+    candidates.sort();
+    unreadable.sort();
+    for (path, cause) in unreadable {
+        let origin = Origin::named(path.display().to_string());
+        let finding =
+            Finding::new(Code::NotChecked, &origin, format!("this cannot be read, so it is not checked: {cause}"));
+        found.documents.push(Document::unreadable(
+            &origin,
+            HostFormat::of_path(&path).unwrap_or(HostFormat::UserData),
+            vec![finding],
+        ));
     }
-    match read_start(path, buffer) {
-        Ok(_) => may_hold_user_data(path, buffer).then(|| Ok(path.to_owned())),
-        Err(error) => Some(Err(Unreadable { path: path.to_owned(), reason: reason(&error) })),
+    if let Some(cause) = git_failure {
+        let message =
+            format!("files that git both tracks and ignores are not checked, because git does not list them: {cause}");
+        found
+            .findings
+            .push_mut(Finding::new(Code::NotChecked, &Origin::named(folder.display().to_string()), message))
+            .lower_to_note();
     }
+    candidates
 }
 
-/// The first bytes of a file that is too large to be read.
-pub fn start_of(path: &Path) -> Option<Vec<u8>> {
-    let mut bytes = Vec::new();
-    path.is_file().then(|| read_start(path, &mut bytes))?.ok()?;
-    Some(bytes)
-}
-
-fn read_start(path: &Path, buffer: &mut Vec<u8>) -> std::io::Result<usize> {
-    buffer.clear();
-    File::open(path)?.take(FILE_BYTES as u64).read_to_end(buffer)
-}
-
-/// Documentation and programs quote user data more often than they deliver it, so they are left out.
 pub fn has_fitting_name(path: &Path) -> bool {
-    match path.extension() {
-        Some(extension) if ["txt", "conf", "ini", "cfg", "in"].iter().any(|it| extension == *it) => {
-            recognise::is_named_for_user_data(path)
-        }
-        Some(_) => Kind::of_path(path).is_some(),
-        None => true,
-    }
+    !recognise::is_prose_or_program(path)
+        && !path.extension().is_some_and(|it| COPY_EXTENSIONS.iter().any(|copy| it == *copy))
 }
 
-fn without_nul(bytes: &[u8]) -> Vec<u8> {
-    bytes.iter().copied().filter(|byte| *byte != 0).collect()
+/// Most files of a repository do not pass this.
+fn may_hold_user_data(path: &Path, system: &dyn HostSystem) -> Result<bool, ReadError> {
+    let (mut file, mut bytes) = (system.open(path)?, Vec::with_capacity(8 * HEAD_BYTES));
+    let mut read = |limit: usize, bytes: &mut Vec<u8>| {
+        file.by_ref().take(limit as u64).read_to_end(bytes).map_err(|error| ReadError::Failed(reason(&error)))
+    };
+    let (host, is_short) = (HostFormat::of_path(path), read(8 * HEAD_BYTES, &mut bytes)? < 8 * HEAD_BYTES);
+    let head = &bytes[..bytes.len().min(HEAD_BYTES)];
+    if DocumentContext::of_file(path).evidence >= Evidence::Machine || recognise::starts_encoded(head) {
+        return Ok(true);
+    } else if head.starts_with(&unwrap::GZIP) {
+        return Ok(!path.to_string_lossy().ends_with(".tar.gz") && path.extension().is_none_or(|it| it != "tgz"));
+    } else if head.contains(&0) {
+        // It may be UTF-16, or a text with a fault that gets an error.
+        return Ok(host.is_some() || encoding_rs::Encoding::for_bom(head).is_some());
+    }
+    if !is_short && read(FILE_BYTES, &mut bytes)? == FILE_BYTES {
+        return Ok(host.is_some());
+    }
+    Ok(bytes.len() > FILE_BYTES || recognise::has_sign_for(host, &bytes))
 }
 
-/// A quick look at the bytes, which most files of a repository do not pass.
-fn may_hold_user_data(path: &Path, bytes: &[u8]) -> bool {
-    if bytes[..bytes.len().min(1024)].contains(&0) {
-        // A file that is named as text is read even so, for the error that says why it is not text.
-        return Kind::of_path(path).is_some() && recognise::has_sign(&without_nul(bytes))
-            || crate::base::charset::decode(bytes).is_ok();
-    }
-    match Kind::of_path(path) {
-        Some(Kind::UserData | Kind::Spec) => {
-            recognise::has_sign(bytes) || SPEC_KEYS.iter().any(|key| key.find(bytes).is_some())
+/// Searches a file that cannot be read as a whole, such as one that is too large.
+pub fn has_user_data_anywhere(path: &Path, system: &dyn HostSystem) -> bool {
+    /// What stays of one piece for the next, so that no sign is cut in two.
+    const OVERLAP: usize = 16 << 10;
+    let (Ok(mut file), mut bytes) = (system.open(path), Vec::new()) else { return false };
+    while file.by_ref().take(FILE_BYTES as u64).read_to_end(&mut bytes).is_ok_and(|length| length > 0) {
+        if recognise::is_unreadable_user_data(path, &bytes) {
+            return true;
         }
-        Some(Kind::Hcl) => recognise::has_sign(bytes) || FILE_CALL.iter().any(|call| call.find(bytes).is_some()),
-        _ => recognise::has_sign(bytes),
+        bytes.drain(..bytes.len().saturating_sub(OVERLAP));
     }
+    false
 }

@@ -23,6 +23,11 @@ impl<S> Node<S> {
 }
 
 impl Node {
+    /// Does what [`Self::combine`] does, for a writer whose input has been checked.
+    pub fn join(&mut self, more: Node) {
+        self.combine(more, &mut Findings::default());
+    }
+
     /// Tables join by key and lists end to end, except that entries with one `name` or `path` join
     /// too. Two different values for one key are reported.
     pub fn combine(&mut self, more: Node, findings: &mut Findings) {

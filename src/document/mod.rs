@@ -1,11 +1,13 @@
 //! A TOML, YAML or JSON document as data, with the origin of every value.
 
 pub mod combine;
+mod format;
 pub mod toml;
 pub mod yaml;
 
 use indexmap::IndexMap;
 
+pub use self::format::TextFormat;
 use crate::secret::Text;
 use crate::source::Origin;
 
@@ -163,6 +165,15 @@ impl<S> Node<S> {
     }
 
     /// The values directly inside a table or a list.
+    /// Changes each key beneath this value.
+    pub fn rename_keys(&mut self, rename: &impl Fn(&str) -> String) {
+        self.walk_mut(&mut |node| {
+            if let Value::Table(table) = &mut node.value {
+                *table = table.drain(..).map(|(key, value)| (rename(&key), value)).collect();
+            }
+        });
+    }
+
     pub fn children_mut(&mut self) -> impl Iterator<Item = &mut Self> {
         let (entries, items) = match &mut self.value {
             Value::Table(table) => (Some(table.values_mut()), None),

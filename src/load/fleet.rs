@@ -76,7 +76,7 @@ pub fn read(file: SourceFile, findings: &mut Findings) -> Option<Node<String>> {
         }
     }
     for table in ["groups", "clusters"].into_iter().filter(|table| root.entries_at(table).next().is_none()) {
-        if findings.passes(false) {
+        if !findings.has_blocking_errors() {
             let origin = root.get("fleet").map_or(root.origin.clone(), |fleet| fleet.origin.on_key());
             let hint = format!("add a table `[{table}.NAME]`; the members are clusters times groups");
             findings.add(Code::InvalidFleet, &origin, format!("this fleet has no {table}")).hint(hint);

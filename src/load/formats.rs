@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::placeholders::template_hint;
 use crate::base::pattern;
+use crate::document::TextFormat;
 use crate::document::toml::read::Parsed;
 use crate::report::{Code, Findings};
 use crate::secret::Ciphertext;
@@ -12,47 +13,29 @@ use crate::source::{Origin, SourceFile};
 pub const CONTAINERD_HINT: &str = "containerd is configured through settings: `settings.container-registry`, \
                                    `settings.pki` and `settings.container-runtime`";
 
-/// A pattern for the text, what such a file is, and what to do.
-const FORMATS: [(&str, &str, &str); 9] = [
-    (
-        r"(?im)^\s*(MIME-Version:|Content-Type:\s*multipart/)",
-        "a MIME multipart message",
-        "Bottlerocket has no cloud-init and takes bare TOML; with the Terraform EKS module, set `ami_type` to a \
-         `BOTTLEROCKET_*` type",
-    ),
-    (
-        r"^\s*(## template: jinja\s*)?#cloud-config",
-        "cloud-config",
-        "Bottlerocket has no cloud-init; write settings, and run scripts as bootstrap containers",
-    ),
-    (
-        r"^\s*(#!|<powershell>|<script>|set -[a-z]|/etc/eks/bootstrap\.sh)",
-        "a shell script",
-        "Bottlerocket has no shell; run it as the `user-data` of a bootstrap container",
-    ),
-    (
-        r#"(?m)^[ \t]*(locals|terraform|(module|resource|data|variable|output|provider)( +"[^"\n]*")+) *\{"#,
-        "Terraform",
-        "`bootdata check` finds the user data in it",
-    ),
-    (r#"^\s*(\{\s*["}]|\[\s*\{)"#, "JSON", "`apiclient` takes JSON, but user data must be TOML"),
-    (
-        r#"(?m)^\s*(\[plugins[.\]]|\[host[.\]]|\[grpc\]|server\s*=\s*["']http)"#,
-        "a containerd configuration",
-        CONTAINERD_HINT,
-    ),
-    (
-        r"(?m)^\s*kind:\s*NodeConfig",
-        "an AL2023 NodeConfig",
-        "Bottlerocket does not run nodeadm; write `[settings.kubernetes]` instead",
-    ),
-    (r"^(\s*(#.*|---)\n)*\s*[\w.-]+:\s", "YAML", "user data must be TOML"),
-    (
-        r"^\s*<[?\w]",
-        "XML",
-        "user data must be TOML; from an OVF environment, check the value of the `user-data` property",
-    ),
-];
+/// What to do about a text of this format where Bottlerocket's TOML belongs. TOML and unknown text have no advice.
+pub fn advice_for_bottlerocket(format: TextFormat) -> Option<&'static str> {
+    Some(match format {
+        TextFormat::Mime => {
+            "Bottlerocket has no cloud-init and takes bare TOML; with the Terraform EKS module, set `ami_type` to a \
+         `BOTTLEROCKET_*` type"
+        }
+        TextFormat::CloudConfig => {
+            "Bottlerocket has no cloud-init; write settings, and run scripts as bootstrap containers"
+        }
+        TextFormat::Script => "Bottlerocket has no shell; run it as the `user-data` of a bootstrap container",
+        TextFormat::Terraform => "`bootdata check` finds the user data in it",
+        TextFormat::Json => "`apiclient` takes JSON, but user data must be TOML",
+        TextFormat::ContainerdConfig => CONTAINERD_HINT,
+        TextFormat::NodeConfig => "Bottlerocket does not run nodeadm; write `[settings.kubernetes]` instead",
+        TextFormat::RegistriesYaml | TextFormat::Ignition | TextFormat::Talos => "`bootdata import` makes a spec of it",
+        TextFormat::Yaml => "user data must be TOML",
+        TextFormat::Xml => {
+            "user data must be TOML; from an OVF environment, check the value of the `user-data` property"
+        }
+        TextFormat::Toml | TextFormat::Other => return None,
+    })
+}
 
 /// A placeholder outside any string or comment.
 const BARE_PLACEHOLDER: &str = r#"(?m)^(?:"[^"\n]*"|[^"'#\n])*?(\$\{|%\{|\{\{|\{%)"#;
@@ -92,10 +75,18 @@ fn refuse_other_kinds(
     findings: &mut Findings,
 ) -> Result<(), Code> {
     let whole = Origin::whole(file);
+    // A tool may have put the MIME message after the TOML.
+    let has_mime_header = pattern(r"(?im)^\s*(MIME-Version:|Content-Type:\s*multipart/)").is_match(file.text());
+    let format = if has_mime_header { TextFormat::Mime } else { TextFormat::of(file.text()) };
     // TOML with our tables in it is named only if it is plainly wrapped in something else.
-    let candidates = if has_our_tables { &FORMATS[..4] } else { &FORMATS[..] };
-    if let Some((_, format, hint)) = candidates.iter().find(|(sign, ..)| pattern(sign).is_match(file.text())) {
-        findings.add(Code::WrongFormat, &whole, format!("this is {format}, not Bottlerocket user data")).hint(hint);
+    let is_wrapper =
+        matches!(format, TextFormat::Mime | TextFormat::CloudConfig | TextFormat::Script | TextFormat::Terraform);
+    if let Some(hint) = advice_for_bottlerocket(format)
+        && (is_wrapper || !has_our_tables)
+    {
+        findings
+            .add(Code::WrongFormat, &whole, format!("this is {}, not Bottlerocket user data", format.description()))
+            .hint(hint);
         return Err(Code::WrongFormat);
     }
     if !is_toml && let Some(opening) = pattern(BARE_PLACEHOLDER).captures(file.text()).and_then(|found| found.get(1)) {
@@ -107,13 +98,14 @@ fn refuse_other_kinds(
     Ok(())
 }
 
-/// Reports content that is still encrypted. Returns false if the user has allowed that.
-pub fn refuse_ciphertext(kind: Ciphertext, subject: &str, origin: &Origin, findings: &mut Findings) -> bool {
+/// Reports content that is still encrypted.
+pub fn report_ciphertext(kind: Ciphertext, subject: &str, origin: &Origin, findings: &mut Findings) {
     findings.add(Code::Ciphertext, origin, format!("{subject} is {}", kind.description)).hint(kind.hint);
-    !findings.allows(Code::Ciphertext, origin)
 }
 
 /// Reports an encrypted string in a spec, in a variable or in user data.
-pub fn refuse_literal_ciphertext(text: &str, origin: &Origin, findings: &mut Findings) -> bool {
-    Ciphertext::detect(text).is_some_and(|kind| refuse_ciphertext(kind, "this value", origin, findings))
+pub fn check_for_ciphertext(text: &str, origin: &Origin, findings: &mut Findings) {
+    if let Some(kind) = Ciphertext::detect(text) {
+        report_ciphertext(kind, "this value", origin, findings);
+    }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::base::{HostSystem, ReadError, charset};
+use crate::base::{HostSystem, Listing, ReadError, charset};
 use crate::report::{Code, Findings};
 use crate::secret::Ciphertext;
 use crate::source::Origin;
@@ -38,8 +38,9 @@ impl Input {
         self.path == Path::new(STDIN)
     }
 
-    pub(crate) fn is_folder(&self) -> bool {
-        self.content.is_none() && self.path.is_dir()
+    /// The files beneath it, if it is a folder.
+    pub(crate) fn list(&self, system: &dyn HostSystem) -> Option<Listing> {
+        if self.content.is_some() { None } else { system.list(&self.path) }
     }
 
     /// The same input, and its text if it has any. A pipe can be read only once, so its bytes are kept.

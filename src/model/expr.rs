@@ -13,6 +13,8 @@ pub enum Expr {
     Value(Box<Node<Expr>>, ValueOptions),
     /// A template's string with `secret(…)` in it.
     Joined(Vec<Expr>),
+    /// A string with a variable in it that is not set. This has the names of such variables.
+    Unknown(String),
     /// This value was reported already, so no further finding is made about it.
     Faulty,
 }
@@ -40,7 +42,7 @@ impl Expr {
             Self::From(source, _) => vec![source],
             Self::Value(content, _) => content.sources(),
             Self::Joined(parts) => parts.iter().flat_map(Self::sources).collect(),
-            Self::Literal(_) | Self::Faulty => Vec::new(),
+            Self::Literal(_) | Self::Unknown(_) | Self::Faulty => Vec::new(),
         }
     }
 }

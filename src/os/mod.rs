@@ -15,6 +15,7 @@ pub mod rancher;
 mod scripts;
 mod systemd;
 mod talos;
+pub mod view;
 
 use self::al2023::Al2023;
 use self::bottlerocket::boot::{self, BootStore};
@@ -23,12 +24,11 @@ use self::bottlerocket::node::NodeSettings;
 use self::cloud_init::CloudInit;
 use self::files::{File, Serialized, WriteOptions};
 use self::flatcar::Flatcar;
-use self::pulls::PullConfig;
 use self::pulls::node_files::NodeFiles;
 use crate::document::Node;
-use crate::model::{Form, Os, Target, Version};
+use crate::model::{Form, Os, Target};
 use crate::plan::Plan;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::resolve::passthrough::PassthroughConfig;
 use crate::resolve::{OsInput, Unresolved};
 use crate::source::{Origin, quote_key};
@@ -38,6 +38,7 @@ pub struct CheckedSpec {
     /// The spec as a whole.
     pub origin: Origin,
     pub target: Target,
+    pub form: Form,
     pub emit_result: EmitResult,
     /// On Bottlerocket, the settings that the node ends up with.
     pub node: Option<NodeSettings>,
@@ -89,10 +90,11 @@ pub fn emit(plan: &Plan<'_>, config: OsInput, findings: &mut Findings) -> EmitRe
     EmitResult { documents, boot_store, first_secret, is_empty: is_empty && !is_stated }
 }
 
-/// Checks the configuration as the node will read it. An OS with no check here checks the user's part while it emits.
+/// Checks the configuration as the node will read it. `form` is one that the OS has.
 pub fn check(
     emit_result: &EmitResult,
     plan: &Plan<'_>,
+    form: Form,
     options: CheckOptions,
     findings: &mut Findings,
 ) -> Option<NodeSettings> {
@@ -104,26 +106,38 @@ pub fn check(
             node = Some(bottlerocket::check::check(settings, &context, findings));
         }
         OsDocuments::Al2023(al2023) => al2023.check(plan, options.is_complete, findings),
-        OsDocuments::CloudInit(_) | OsDocuments::Flatcar(_) | OsDocuments::Talos(_) => {}
+        OsDocuments::CloudInit(setup) => {
+            setup.check(form, findings);
+            if matches!(plan.target.os(), Os::K3s | Os::Rke2) {
+                rancher::check::check_form(setup, form, findings);
+                emit_result.documents.node_files().check(findings);
+            }
+        }
+        OsDocuments::Flatcar(flatcar) => flatcar.check(findings),
+        // Its patch is checked as the user's documents are joined to ours.
+        OsDocuments::Talos(_) => {}
     }
-    if emit_result.is_empty && findings.passes(false) {
-        findings.add(Code::NoSettings, plan.origin, "this spec sets nothing").with_severity(Severity::Warning);
+    // A spec of which a part was left out or not read is empty for that reason, which has its own finding.
+    let has_reason =
+        findings.has_blocking_errors() || findings.has(Code::IgnoredTable) || findings.has(Code::NotChecked);
+    if emit_result.is_empty && !has_reason {
+        findings.add(Code::EmptyUserData, plan.origin, "this spec sets nothing");
     }
     node
 }
 
 impl OsDocuments {
-    pub fn write(&self, options: WriteOptions<'_>, findings: &mut Findings) -> Serialized {
+    pub fn write(&self, options: WriteOptions<'_>) -> Serialized {
         Serialized::Text(match self {
             Self::Bottlerocket(settings) => bottlerocket::write::user_data(settings, options.via, options.write_text),
             Self::CloudInit(setup) => match options.form {
-                Form::Tree => return Serialized::Tree(setup.tree(options.write_text, findings)),
-                Form::RegistriesYaml => rancher::registries_alone(setup, options.write_text, findings),
-                Form::Mime => setup.multipart(None, options, findings),
-                Form::UserData | Form::Ec2NodeClass => setup.whole(options.write_text, findings),
+                Form::Tree => return Serialized::Tree(setup.tree(options.write_text)),
+                Form::RegistriesYaml => rancher::registries_alone(setup, options.write_text),
+                Form::Mime => setup.multipart(None, options),
+                Form::UserData | Form::Ec2NodeClass => setup.whole(options.write_text),
             },
-            Self::Al2023(al2023) => al2023.write(options, findings),
-            Self::Flatcar(flatcar) => flatcar.write(options.write_text, findings),
+            Self::Al2023(al2023) => al2023.write(options),
+            Self::Flatcar(flatcar) => flatcar.write(options.write_text),
             Self::Talos(documents) => talos::write(documents, options.write_text),
         })
     }
@@ -177,25 +191,19 @@ impl OsDocuments {
         }
     }
 
-    /// Reads the configuration back, to see how the node will pull. `containerd` is that program's stated release.
-    pub fn into_pull_config(
-        self,
-        target: &Target,
-        containerd: Option<Version>,
-        findings: &mut Findings,
-    ) -> Option<PullConfig> {
+    /// Reads the configuration back, as an OS other than Bottlerocket gets it.
+    pub fn node_files(&self) -> NodeFiles {
         let mut node = NodeFiles::of(self.files());
         match self {
-            Self::Bottlerocket(settings) => return Some(bottlerocket::pulls::read(settings, target)),
-            Self::CloudInit(setup) => node.add_user_config(setup, findings),
+            Self::Bottlerocket(_) => {}
+            Self::CloudInit(setup) => node.add_user_config(setup),
             Self::Al2023(al2023) => {
-                node.add_node_config(&al2023.node_config);
-                node.add_user_config(al2023.cloud_init, findings);
-                node.nodeadm = Some(vec![al2023.containerd]);
+                node.add_node_config(al2023.whole_node_config(Node::clone), Some(al2023.containerd.clone()));
+                node.add_user_config(&al2023.cloud_init);
             }
             Self::Flatcar(flatcar) => node.add_ignition(&flatcar.ignition),
-            Self::Talos(documents) => node.talos = documents,
+            Self::Talos(documents) => node.talos.clone_from(documents),
         }
-        node.into_pull_config(target, containerd, findings)
+        node
     }
 }

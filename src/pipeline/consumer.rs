@@ -3,7 +3,7 @@
 use crate::deliver::{self, Output, Rendering};
 use crate::model::{Form, Os};
 use crate::os::bottlerocket::boot::StoredSettings;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 
 /// The command line, Terraform and Cluster API each have their own demands, which the stages know nothing of.
 pub trait Consumer: Sync {
@@ -24,7 +24,7 @@ impl Consumer for Operator {
         remind_to_publish(rendering, findings);
         if let Output::Tree(tree) = &rendering.output {
             let message = format!("once these files are on the node, run `{}`", tree.commands.join("; "));
-            findings.add(Code::LeftOut, &rendering.origin, message).with_severity(Severity::Note);
+            findings.add(Code::RunOnNode, &rendering.origin, message);
         }
     }
 }

@@ -5,23 +5,27 @@
 pub mod consumer;
 pub mod members;
 
+use std::path::{Path, PathBuf};
 use std::task::Poll;
 
 use self::consumer::Consumer;
 use crate::base::parallel;
-use crate::deliver::{self, OutputOptions, Rendering};
+use crate::deliver::{self, Rendering};
+use crate::load::template::provenance;
+use crate::load::template::variables::VariableSource;
 use crate::load::{Input, Spec, spec};
 use crate::model::Form;
+use crate::model::source::Source;
 use crate::os::{self, CheckedSpec, bottlerocket};
 use crate::plan::{Plan, advice};
-use crate::report::{Findings, Report};
-use crate::request::Options;
+use crate::report::{Acceptance, Findings, Report};
+use crate::request::RunOptions;
 use crate::resolve::{self, ReadLevel, ResolvedSpec, SourceReader, Sources, Stopped};
 
 /// One spec on its way through the stages.
 pub struct Job {
     pub spec: Spec,
-    pub options: Options,
+    pub options: RunOptions,
     /// Which of its sources may be read.
     pub read_level: ReadLevel,
     pub findings: Findings,
@@ -30,12 +34,10 @@ pub struct Job {
 /// Runs all stages after loading. `consumer` adds the findings of whoever takes the output.
 pub fn run(jobs: &mut [Job], sources: &mut Sources<'_>, consumer: &impl Consumer) -> Vec<Option<Rendering>> {
     resolve_then(jobs, sources, |job, resolved| {
-        let checked = configure(resolved, job);
-        let output = &job.options.output;
-        let form = output.form.or(consumer.default_form(checked.target.os()));
-        let rendering = deliver::deliver(checked, &OutputOptions { form, ..output.clone() }, &mut job.findings);
+        let checked = configure(resolved, job, consumer);
+        let rendering = deliver::deliver(checked, &job.options.output, &mut job.findings);
         consumer.check(&rendering, &mut job.findings);
-        if job.read_level > ReadLevel::Offline {
+        if !matches!(job.read_level, ReadLevel::Offline | ReadLevel::ForPulls) {
             rendering.unresolved.require(rendering.needs_all_secrets(), &mut job.findings);
         }
         Some(rendering)
@@ -43,22 +45,24 @@ pub fn run(jobs: &mut [Job], sources: &mut Sources<'_>, consumer: &impl Consumer
 }
 
 /// Plans, emits and checks.
-pub fn configure(spec: ResolvedSpec, job: &mut Job) -> CheckedSpec {
+fn configure(spec: ResolvedSpec, job: &mut Job, consumer: &impl Consumer) -> CheckedSpec {
     let (ResolvedSpec { origin, mut target, registries, os_input, unresolved }, findings) = (spec, &mut job.findings);
     target.via = target.via.or(job.options.output.form.and_then(Form::delivery));
     let check_options = job.options.check_options();
     let plan = Plan::new(&registries, &target, &origin, findings);
     advice::check(&plan, check_options.now, findings);
     let emit_result = os::emit(&plan, os_input, findings);
-    let node = os::check(&emit_result, &plan, check_options, findings);
-    CheckedSpec { origin, target, emit_result, node, unresolved }
+    let asked = job.options.output.form.or(consumer.default_form(target.os()));
+    let form = deliver::choose_form(asked, &target, &origin, findings);
+    let node = os::check(&emit_result, &plan, form, check_options, findings);
+    CheckedSpec { origin, target, form, emit_result, node, unresolved }
 }
 
 /// Resolves each spec, and hands it to `then`.
 ///
 /// Only a value's place says whether it may be read, so resolving itself finds out what is needed from stores.
 /// That is then fetched for all specs at once, and those that waited for it are resolved again.
-pub fn resolve_then<R: Send>(
+fn resolve_then<R: Send>(
     jobs: &mut [Job],
     sources: &mut Sources<'_>,
     then: impl Fn(&mut Job, ResolvedSpec) -> Option<R> + Sync,
@@ -75,14 +79,10 @@ pub fn resolve_then<R: Send>(
 }
 
 impl Job {
-    pub fn load(input: &Input, options: &Options) -> Self {
-        let mut findings = options.findings();
-        Self::new(spec::load(input, &options.load, &mut findings), findings, options)
-    }
-
     /// The job reads every source that its output needs.
-    pub fn new(spec: Spec, mut findings: Findings, options: &Options) -> Self {
-        findings.is_about_spec = true;
+    pub fn load(input: &Input, options: &RunOptions) -> Self {
+        let mut findings = Findings::default();
+        let spec = spec::load(input, &options.load, &mut findings);
         let needed = if spec.fetch_at_boot().is_some() { ReadLevel::Public } else { ReadLevel::All };
         let read_level = if options.output.redact { ReadLevel::Offline } else { needed };
         Self { spec, options: options.clone(), read_level, findings }
@@ -95,7 +95,7 @@ impl Job {
 
     /// It is pending while it waits for stores.
     fn resolve(&mut self, sources: &SourceReader<'_>) -> Poll<Option<ResolvedSpec>> {
-        let (Options { target, stores, .. }, mut findings) = (&self.options, self.findings.trial());
+        let (RunOptions { target, stores, .. }, mut findings) = (&self.options, self.findings.trial());
         let mut result = resolve::resolve(&self.spec, target, self.read_level, sources, stores, &mut findings);
         match &mut result {
             Err(Stopped::WaitingForStores) => return Poll::Pending,
@@ -108,7 +108,31 @@ impl Job {
         Poll::Ready(result.ok())
     }
 
+    /// The layers, the files of variables and the files that sources name.
+    pub fn input_files(&self) -> Vec<PathBuf> {
+        let Self { spec, options, .. } = self;
+        let sources = spec.root.sources().into_iter().filter_map(Source::path).map(Path::to_owned);
+        let of_fleet = options.load.fleet_variables.iter().filter_map(|source| match source {
+            VariableSource::File(file) => Some(file),
+            VariableSource::Table(_) => None,
+        });
+        let variables = of_fleet.chain(&options.load.variable_files).map(|file| file.path().to_owned());
+        spec.files.iter().cloned().chain(sources).chain(variables).collect()
+    }
+
     pub fn into_report(self) -> Report {
-        self.findings.into_report(self.options.strict)
+        let (acceptance, places) = (self.acceptance(), self.spec.variable_places);
+        self.findings.into_relocated_report(&acceptance, |finding| provenance::relocate(finding, &places))
+    }
+
+    /// What the options and the spec itself accept.
+    pub fn acceptance(&self) -> Acceptance {
+        let mut acceptance = Acceptance { refuses_certain_harm: true, ..self.options.acceptance.clone() };
+        acceptance.allowances.extend(self.spec.allowances.iter().cloned());
+        acceptance
+    }
+
+    pub fn passes(&self) -> bool {
+        self.findings.passes(&self.acceptance())
     }
 }

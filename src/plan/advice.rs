@@ -34,7 +34,7 @@ pub fn check(plan: &Plan<'_>, now: SystemTime, findings: &mut Findings) {
         && target.os() != Os::Bottlerocket
     {
         let message = format!("the variant `{variant}` means nothing to `{}`", target.os().word());
-        findings.add(Code::NoEffect, plan.origin, message).hint("only Bottlerocket has variants; remove it");
+        findings.add(Code::UnusedOption, plan.origin, message).hint("only Bottlerocket has variants; remove it");
     }
 }
 
@@ -44,7 +44,7 @@ pub fn check_routes(registries: &Registries, routing: &Routing<'_>, target: &Tar
     check_ecr_mirrors(routing, target, findings);
     check_peers(routing, target, findings);
     // After an error, a host may look unused only because its mirror was dropped.
-    if findings.passes(false) {
+    if !findings.has_blocking_errors() {
         check_hosts(registries, routing, findings);
     }
     if routing.wildcard().is_none() {
@@ -137,14 +137,18 @@ fn check_hosts(registries: &Registries, routing: &Routing<'_>, findings: &mut Fi
                 "write `docker.io`".to_owned(),
             )
         } else if !reached.contains(host) {
+            // The second entry for a host is not reached either, and has its own finding.
+            if findings.has(Code::DuplicateRegistry) {
+                continue;
+            }
             (
-                Code::NoEffect,
+                Code::UnusedOption,
                 format!("these settings are left out: with `fallback = false`, no pull reaches `{name}`"),
                 format!("remove them, or pull from it directly, with `\"{name}\" = \"{name}\"` under `[mirrors]`"),
             )
         } else if settings.has_tls_settings() && !over_tls.contains(host) {
             (
-                Code::NoEffect,
+                Code::UnusedOption,
                 format!("the TLS settings of `{name}` are left out, since it is reached only over plain HTTP"),
                 "remove them, or use HTTPS".to_owned(),
             )

@@ -5,7 +5,7 @@
 
 use super::peers::Peer;
 use crate::model::registry::{Endpoint, PUBLIC_ECR, WILDCARD, ecr, is_private_ecr, login_name};
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::source::Origin;
 
 /// One endpoint of the mirror for `registry`.
@@ -60,13 +60,13 @@ impl MirrorHost<'_> {
                 );
                 findings
                     .add(Code::EcrTokenToMirror, self.origin, message)
-                    .with_severity(Severity::Note)
+                    .lower_to_note()
                     .hint(format!("state the `variant`; on AWS, {hint}"));
             }
             (None, true) if has_private => {
                 let message =
                     format!("if `{host}` asks for a login, pulls from private ECR send it the node's ECR token");
-                findings.add(Code::EcrTokenToMirror, self.origin, message).with_severity(Severity::Note).hint(hint);
+                findings.add(Code::EcrTokenToMirror, self.origin, message).lower_to_note().hint(hint);
             }
             (Some(login), true) if ecr::is_public(registry) && answers_for(registry) => {
                 let message = format!(

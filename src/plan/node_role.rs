@@ -10,7 +10,7 @@ use crate::document::Node;
 use crate::model::registry::ecr::{self, Pattern};
 use crate::model::registry::{Endpoint, Host, WILDCARD, is_private_ecr};
 use crate::model::{Os, Target};
-use crate::report::{Code, Finding, Findings, Severity};
+use crate::report::{Code, Finding, Findings};
 use crate::resolve::Registries;
 use crate::source::Origin;
 
@@ -74,7 +74,7 @@ impl ProviderNeeds {
             for endpoint in served {
                 if let Some((problem, hint)) = obstacle(endpoint.registry, region) {
                     findings.add(Code::Inexpressible, endpoint.origin, problem).also(origin, "set here").hint(hint);
-                    findings.allow_at(Code::EcrMirror, endpoint.origin);
+                    findings.mark_intended(Code::EcrMirror, endpoint.origin);
                 } else {
                     needs.registries.insert(endpoint.registry.to_owned(), endpoint.origin.clone());
                 }
@@ -98,8 +98,8 @@ impl ProviderNeeds {
 fn report_unused(endpoints: &[MirrorEndpoint<'_>], origin: &Origin, findings: &mut Findings) {
     if endpoints.iter().all(|endpoint| endpoint.host.is_some()) {
         findings
-            .add(Code::NoEffect, origin, "`node-role` changes nothing, since no mirror is on this host")
-            .with_severity(Severity::Note)
+            .add(Code::UnusedOption, origin, "`node-role` changes nothing, since no mirror is on this host")
+            .lower_to_note()
             .hint("an image that names this registry gets the role's token without it");
     }
 }

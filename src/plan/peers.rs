@@ -2,7 +2,7 @@
 
 use crate::model::registry::{Endpoint, Scheme, WILDCARD};
 use crate::model::{Os, Target, Version, v};
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::source::Origin;
 
 const SPEGEL_PORT: u16 = 30020;
@@ -93,5 +93,5 @@ fn check_wildcard(mirrors: &[ListedMirror<'_>], findings: &mut Findings) {
 }
 
 fn note(origin: &Origin, message: &str, hint: &str, findings: &mut Findings) {
-    findings.add(Code::PeerMirror, origin, message).with_severity(Severity::Note).hint(hint);
+    findings.add(Code::PeerMirror, origin, message).lower_to_note().hint(hint);
 }

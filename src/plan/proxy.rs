@@ -171,7 +171,7 @@ fn entry_for_mirror(
     let is_upstream = api_host(registry).parse().is_ok_and(|upstream| host.reaches(&upstream, scheme));
     let canonical = host.with_port(scheme).canonical();
     if is_upstream || proxied.iter().any(|it| it.host.reaches(&canonical, scheme)) {
-        findings.allow_at(Code::MirrorBehindProxy, &mirror.origin);
+        findings.mark_intended(Code::MirrorBehindProxy, &mirror.origin);
         return None;
     }
     let entry = Text::derive(&[text], |_| entry_for(host, scheme, proxied));

@@ -1,7 +1,7 @@
 //! The SOCI snapshotter, which fetches layers by itself: from the upstream, and with none of the node's logins.
 
 use super::Plan;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::source::Origin;
 
 /// What a node has that SOCI passes over. Each is the first place that sets it up.
@@ -25,21 +25,23 @@ impl<'a> Bypassed<'a> {
     /// `switch` turns SOCI on, and `way_out` says how to turn it off. `is_seen` is false for a release that may have
     /// the fault fixed.
     pub fn report(&self, switch: &Origin, way_out: &str, is_seen: bool, findings: &mut Findings) {
-        let (cause, severity, effect) = match (self.no_fallback, self.login, self.mirror) {
+        let (cause, code, effect) = match (self.no_fallback, self.login, self.mirror) {
             (Some(cause), ..) => {
-                (cause, Severity::Error, "takes every layer from the upstream, which this node must not reach")
+                (cause, Code::SociBreaksPulls, "takes every layer from the upstream, which this node must not reach")
             }
-            (_, Some(cause), _) => {
-                (cause, Severity::Error, "uses none of the node's logins, so it cannot fetch the layers that need one")
-            }
+            (_, Some(cause), _) => (
+                cause,
+                Code::SociBreaksPulls,
+                "uses none of the node's logins, so it cannot fetch the layers that need one",
+            ),
             (.., Some(cause)) => {
-                (cause, Severity::Warning, "takes every layer from the upstream, and not from a mirror")
+                (cause, Code::SociBypass, "takes every layer from the upstream, and not from a mirror")
             }
             _ => return,
         };
         findings
-            .add(Code::SociBypass, switch, format!("the SOCI snapshotter {effect}"))
-            .with_severity(if is_seen { severity } else { Severity::Note })
+            .add(if is_seen { code } else { Code::SociBypass }, switch, format!("the SOCI snapshotter {effect}"))
+            .note_if(!is_seen)
             .also(cause, "it passes over this")
             .hint(way_out);
     }

@@ -1,49 +1,54 @@
-//! What `--allow` and the spec's `allow` accept.
+//! What the user accepts. It is applied after all checks have run, so it never changes what they find.
 
 use std::str::FromStr;
 
-use super::{Code, CodeClass, Finding, Severity};
+use super::{Code, CodeClass, Finding, Severity, comments};
 
-/// The errors of these codes have nothing to do with their warnings.
-const WITH_UNRELATED_ERRORS: [Code; 4] = [Code::BootFetch, Code::NoEffect, Code::NoSettings, Code::OwnRoutes];
+/// The codes of a key that bootdata does not know, all of which `settings.KEY` accepts.
+const UNKNOWN_KEY_CODES: [Code; 3] = [Code::UnknownSetting, Code::UnconfirmedSetting, Code::IgnoredKey];
 
-/// `CODE` or `CODE:KEY`, either after `error:`, or `settings.…` for one setting that the model does not have.
+/// One value of `--allow`.
 #[derive(Clone, Debug)]
-pub struct Allowance {
-    code: Code,
-    key: Option<String>,
-    names_errors: bool,
+pub enum Allowance {
+    /// `CODE`, or `CODE:KEY`.
+    Code(Code, Option<String>),
+    /// `settings.KEY`.
+    Setting(String),
 }
 
-/// What is allowed among the findings of one run.
-pub(super) struct Allowed<'a>(Vec<(&'a Allowance, Severity)>);
+/// Decides which findings are shown, and which of them fail the run.
+#[derive(Clone, Default)]
+pub struct Acceptance {
+    pub allowances: Vec<Allowance>,
+    /// Whether warnings fail the run.
+    pub strict: bool,
+    /// Whether a warning of certain harm is an error, as it is for a spec.
+    pub refuses_certain_harm: bool,
+}
 
-impl<'a> Allowed<'a> {
-    /// An allowance that may have been given for a warning accepts no error, unless it says `error:`.
-    pub fn among(found: &[Finding], allowances: &'a [Allowance]) -> Self {
-        let highest_severity = |allowance: &Allowance| {
-            let is_for_warning = WITH_UNRELATED_ERRORS.contains(&allowance.code)
-                || found.iter().any(|finding| finding.severity == Severity::Warning && allowance.names(finding));
-            if is_for_warning && !allowance.names_errors { Severity::Warning } else { Severity::Error }
-        };
-        Self(allowances.iter().map(|allowance| (allowance, highest_severity(allowance))).collect())
-    }
-
-    pub fn covers(&self, finding: &Finding) -> bool {
-        self.0.iter().any(|(allowance, highest)| finding.severity <= *highest && allowance.names(finding))
+impl Acceptance {
+    /// The finding as it is reported, unless it is accepted.
+    pub(super) fn judge(&self, mut finding: Finding) -> Option<Finding> {
+        if self.refuses_certain_harm && finding.stops_output && finding.severity == Severity::Warning {
+            (finding.code, finding.severity) = (finding.code.when_certain(), Severity::Error);
+        }
+        let is_allowed = self.allowances.iter().any(|allowance| allowance.covers(&finding));
+        (!is_allowed && !comments::allow(&finding)).then_some(finding)
     }
 }
 
 impl Allowance {
-    pub(super) fn names(&self, finding: &Finding) -> bool {
+    pub(super) fn covers(&self, finding: &Finding) -> bool {
         let is_within = |inner: &str, outer: &str| {
             inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
-        let found = finding.key.as_str();
+        let is_unknown_key = UNKNOWN_KEY_CODES.contains(&finding.code);
         // An unknown group is reported once, so naming a key in it must cover the group.
-        let names_key =
-            |key: &String| is_within(found, key) || (self.code == Code::UnknownSetting && is_within(key, found));
-        self.code == finding.code && self.key.as_ref().is_none_or(names_key)
+        let has_key = |key: &str| is_within(&finding.key, key) || (is_unknown_key && is_within(key, &finding.key));
+        match self {
+            Self::Code(code, key) => *code == finding.code && key.as_deref().is_none_or(has_key),
+            Self::Setting(key) => is_unknown_key && has_key(key),
+        }
     }
 }
 
@@ -52,10 +57,15 @@ impl FromStr for Allowance {
 
     fn from_str(text: &str) -> Result<Self, String> {
         if text.starts_with("settings.") {
-            return Ok(Self { code: Code::UnknownSetting, key: Some(text.to_owned()), names_errors: true });
+            return Ok(Self::Setting(text.to_owned()));
         }
-        let (text, names_errors) = text.strip_prefix("error:").map_or((text, false), |rest| (rest, true));
         let (name, key) = match text.split_once(':') {
+            Some(("error", _)) => {
+                return Err(
+                    "errors have codes of their own, so leave `error:` out and give the code that the finding shows"
+                        .to_owned(),
+                );
+            }
             Some((name, key)) => (name, Some(key.to_owned())),
             None => (text, None),
         };
@@ -63,6 +73,6 @@ impl FromStr for Allowance {
         if code.class() != CodeClass::Allowable {
             return Err(format!("`{name}` cannot be allowed, since there would be no complete output"));
         }
-        Ok(Self { code, key, names_errors })
+        Ok(Self::Code(code, key))
     }
 }

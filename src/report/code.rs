@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::Severity;
-use crate::base::near_miss;
+use crate::base::{near_miss, one_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CodeClass {
@@ -14,6 +14,30 @@ pub enum CodeClass {
     /// Blocking, and the fault lies outside the input.
     Outside,
 }
+
+/// Faults that have two codes, so that allowing the doubtful case never hides the certain one.
+const ERRORS_AND_WARNINGS: [(Code, Code); 5] = [
+    (Code::CannotJoin, Code::MayNotJoin),
+    (Code::CommandFails, Code::CommandMayFail),
+    (Code::IncompleteEntry, Code::PartialEntry),
+    (Code::KubeletRefuses, Code::KubeletMayRefuse),
+    (Code::UnescapedPaste, Code::FragilePaste),
+];
+
+/// The codes that the error for `no-effect` suggests.
+const INSTEAD_OF_NO_EFFECT: [Code; 11] = [
+    Code::InactiveSetting,
+    Code::IgnoredValue,
+    Code::IgnoredKey,
+    Code::OverriddenSetting,
+    Code::RetiredSetting,
+    Code::EmptyValue,
+    Code::NeedsReboot,
+    Code::UnusedOption,
+    Code::IgnoredNodeConfig,
+    Code::NothingProbed,
+    Code::CannotPull,
+];
 
 macro_rules! codes {
     ($($topic:literal { $($code:ident $name:literal $severity:ident $class:ident;)* })*) => {
@@ -30,7 +54,7 @@ macro_rules! codes {
                 match self { $($(Self::$code => $name,)*)* }
             }
 
-            /// The usual severity. Its page says where it differs.
+            /// A warning may be lowered to a note, or be a [refusal](Self::stops_output). Nothing else changes it.
             pub fn severity(self) -> Severity {
                 match self { $($(Self::$code => Severity::$severity,)*)* }
             }
@@ -66,20 +90,20 @@ impl Code {
             Self::BadUrl
                 | Self::BlockBypassed
                 | Self::BootRace
-                | Self::CannotJoin
+                | Self::MayNotJoin
                 | Self::CertificateSkipped
-                | Self::CommandFails
+                | Self::CommandMayFail
                 | Self::EcrMirror
                 | Self::EcrTokenOffered
                 | Self::EcrTokenToMirror
                 | Self::EcsLogin
                 | Self::HtmlEscaped
                 | Self::IgnoredTable
-                | Self::IncompleteEntry
+                | Self::PartialEntry
                 | Self::IncompleteLogin
                 | Self::InvertedLimit
                 | Self::KarpenterDrops
-                | Self::KubeletRefuses
+                | Self::KubeletMayRefuse
                 | Self::LeftOut
                 | Self::LoginOfferedToMirror
                 | Self::LoginOfferedToUpstream
@@ -89,11 +113,21 @@ impl Code {
                 | Self::ReadableLogin
                 | Self::ServiceFails
                 | Self::ShortLivedToken
-                | Self::UnescapedPaste
+                | Self::FragilePaste
                 | Self::UnmatchedLogin
                 | Self::UnusedMirror
                 | Self::WildcardHidden
         )
+    }
+
+    /// The error that this warning is reported as where its harm is certain.
+    pub(super) fn when_certain(self) -> Self {
+        ERRORS_AND_WARNINGS.iter().find(|(_, warning)| *warning == self).map_or(self, |(error, _)| *error)
+    }
+
+    /// The warning that this error is reported as where its harm is in doubt.
+    pub(super) fn when_uncertain(self) -> Self {
+        ERRORS_AND_WARNINGS.iter().find(|(error, _)| *error == self).map_or(self, |(_, warning)| *warning)
     }
 
     pub fn by_topic() -> impl Iterator<Item = (&'static str, &'static [Self])> {
@@ -107,6 +141,10 @@ impl FromStr for Code {
     fn from_str(name: &str) -> Result<Self, String> {
         Self::ALL.iter().copied().find(|code| code.name() == name).ok_or_else(|| {
             match near_miss(name, Self::ALL.iter().map(|code| code.name())) {
+                _ if name == "no-effect" => format!(
+                    "`{name}` is split into several codes; use {}",
+                    one_of(&INSTEAD_OF_NO_EFFECT.map(Self::name))
+                ),
                 Some(meant) => format!("`{name}` is not a finding code; did you mean `{meant}`?"),
                 None => format!("`{name}` is not a finding code; `bootdata rule` lists them"),
             }
@@ -114,7 +152,7 @@ impl FromStr for Code {
     }
 }
 
-// Each group is a section of `docs/codes.md`. Each code has its variant, its public name, its usual severity and its
+// Each group is a section of `docs/codes.md`. Each code has its variant, its public name, its severity and its
 // `CodeClass`.
 codes! {
     "Reading the input" {
@@ -128,10 +166,12 @@ codes! {
         UnrenderedTemplate "unrendered-template" Error Blocking;
         Placeholder "placeholder" Warning Allowable;
         Encoding "encoding" Error Allowable;
+        FragileEncoding "fragile-encoding" Warning Allowable;
         Unwrapped "unwrapped" Note Allowable;
-        NotChecked "not-checked" Note Allowable;
+        NotChecked "not-checked" Warning Allowable;
         NoUserData "no-user-data" Error Allowable;
         NoSettings "no-settings" Error Allowable;
+        EmptyUserData "empty-user-data" Warning Allowable;
         IgnoredTable "ignored-table" Warning Allowable;
     }
     "Specs and templates" {
@@ -140,6 +180,7 @@ codes! {
         InvalidFleet "invalid-fleet" Error Blocking;
         OverriddenByClusters "overridden-by-clusters" Note Allowable;
         NothingToRemove "nothing-to-remove" Warning Allowable;
+        UnusedOption "unused-option" Warning Allowable;
         Template "template" Error Blocking;
         UndefinedVariable "undefined-variable" Error Blocking;
         UnusedVariable "unused-variable" Warning Allowable;
@@ -188,9 +229,11 @@ codes! {
         CaNodeWide "ca-node-wide" Note Allowable;
         FallbackKept "fallback-kept" Note Allowable;
         Repaired "repaired" Note Allowable;
+        RunOnNode "run-on-node" Note Allowable;
     }
     "Refused by the API or the datastore: the boot stops" {
         UnknownSetting "unknown-setting" Error Allowable;
+        UnconfirmedSetting "unconfirmed-setting" Warning Allowable;
         WrongType "wrong-type" Error Allowable;
         InvalidValue "invalid-value" Error Allowable;
         InvalidName "invalid-name" Error Allowable;
@@ -199,8 +242,10 @@ codes! {
     }
     "Accepted, but it breaks pulls" {
         UnescapedPaste "unescaped-paste" Error Allowable;
+        FragilePaste "fragile-paste" Warning Allowable;
         DuplicateRegistry "duplicate-registry" Error Allowable;
         IncompleteEntry "incomplete-entry" Error Allowable;
+        PartialEntry "partial-entry" Warning Allowable;
         EndpointPath "endpoint-path" Warning Allowable;
         EndpointOrder "endpoint-order" Warning Allowable;
         BadUrl "bad-url" Warning Allowable;
@@ -222,12 +267,15 @@ codes! {
         EcrTokenToMirror "ecr-token-to-mirror" Warning Allowable;
         BlockBypassed "block-bypassed" Warning Allowable;
         SociBypass "soci-bypass" Warning Allowable;
+        SociBreaksPulls "soci-breaks-pulls" Error Allowable;
         WildcardHidden "wildcard-hidden" Warning Allowable;
         PlainHttpLogin "plain-http-login" Warning Allowable;
         ShortLivedToken "short-lived-token" Warning Allowable;
         EcsLogin "ecs-login" Warning Allowable;
         DiscardedFile "discarded-file" Error Allowable;
         OwnRoutes "own-routes" Warning Allowable;
+        RoutesReplaced "routes-replaced" Error Allowable;
+        ContainerdFails "containerd-fails" Error Allowable;
         ReadableLogin "readable-login" Warning Allowable;
         CertificateExpiry "certificate-expiry" Warning Allowable;
         CertificateSkipped "certificate-skipped" Warning Allowable;
@@ -235,9 +283,12 @@ codes! {
     }
     "Accepted, but it breaks something else" {
         KubeletRefuses "kubelet-refuses" Error Allowable;
+        KubeletMayRefuse "kubelet-may-refuse" Warning Allowable;
         CommandFails "command-fails" Error Allowable;
+        CommandMayFail "command-may-fail" Warning Allowable;
         ServiceFails "service-fails" Warning Allowable;
         CannotJoin "cannot-join" Error Allowable;
+        MayNotJoin "may-not-join" Warning Allowable;
         UnknownProvider "unknown-provider" Error Allowable;
         Payload "payload" Warning Allowable;
         StaticPodPullSecret "static-pod-pull-secret" Warning Allowable;
@@ -245,7 +296,17 @@ codes! {
         HtmlEscaped "html-escaped" Warning Allowable;
         InvertedLimit "inverted-limit" Warning Allowable;
         BootFetch "boot-fetch" Error Allowable;
-        NoEffect "no-effect" Warning Allowable;
+        FetchMayFail "fetch-may-fail" Warning Allowable;
+    }
+    "Accepted, but it does nothing" {
+        IgnoredKey "ignored-key" Warning Allowable;
+        IgnoredValue "ignored-value" Warning Allowable;
+        IgnoredNodeConfig "ignored-node-config" Warning Allowable;
+        InactiveSetting "inactive-setting" Warning Allowable;
+        OverriddenSetting "overridden-setting" Warning Allowable;
+        RetiredSetting "retired-setting" Warning Allowable;
+        EmptyValue "empty-value" Warning Allowable;
+        NeedsReboot "needs-reboot" Note Allowable;
     }
     "Found by `probe`" {
         UnknownHost "unknown-host" Error Outside;
@@ -264,6 +325,9 @@ codes! {
         MissingV2 "missing-v2" Error Outside;
         NotARegistry "not-a-registry" Error Outside;
         Redirected "redirected" Warning Allowable;
+        MissingOnMirror "missing-on-mirror" Warning Allowable;
+        CannotPull "cannot-pull" Error Allowable;
+        NothingProbed "nothing-probed" Warning Allowable;
     }
     "Found by `import`" {
         NotImported "not-imported" Warning Allowable;
@@ -271,6 +335,7 @@ codes! {
     }
     "The delivery" {
         TooLarge "too-large" Error Allowable;
+        LargeForVmware "large-for-vmware" Warning Allowable;
         KarpenterDrops "karpenter-drops" Warning Allowable;
         KarpenterType "karpenter-type" Error Allowable;
         EksSubset "eks-subset" Error Allowable;
@@ -280,6 +345,7 @@ codes! {
         StaleOutput "stale-output" Warning Allowable;
         OutputTaken "output-taken" Error Blocking;
         LeftOut "left-out" Warning Allowable;
+        FallbackLeftOut "fallback-left-out" Error Allowable;
         Guestinfo "guestinfo" Note Allowable;
     }
 }

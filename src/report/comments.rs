@@ -26,7 +26,7 @@ pub fn allow(finding: &Finding) -> bool {
     let names_finding = |value: &str| {
         // A sentence may go on after the value, and Jinja's `-#}` may touch it.
         let value = value.trim().trim_end_matches(['.', ':', '-']);
-        value.parse().is_ok_and(|allowance: Allowance| allowance.names(finding))
+        value.parse().is_ok_and(|allowance: Allowance| allowance.covers(finding))
     };
     // A word after the last code is its key if it starts as that of the finding does, and is prose otherwise.
     let table = finding.origin.key().names().first().map(|name| format!("{name}."));

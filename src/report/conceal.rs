@@ -13,6 +13,10 @@ impl Concealed {
         }
     }
 
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
     /// `text` with each name masked where it stands as a whole.
     pub fn mask(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, name| mask_name(&text, name))

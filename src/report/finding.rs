@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Code, Severity};
+use super::{Code, CodeClass, Severity};
 use crate::base::printable::printable;
 use crate::source::{Origin, SourceFile};
 
@@ -64,13 +64,22 @@ impl Finding {
             severity: code.severity(),
             code,
             stops_output: code.stops_output(),
-            message: printable(&without_secret_text(message.as_ref(), origin)),
+            message: presentable(message.as_ref(), origin),
             help: None,
             origin: origin.clone(),
-            key: origin.key().to_string(),
+            key: origin.shown_key(),
             related: Vec::new(),
             member: None,
         }
+    }
+
+    pub(crate) fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// Whether it is an error that nobody can allow.
+    pub(crate) fn is_blocking(&self) -> bool {
+        self.code.class() != CodeClass::Allowable
     }
 
     pub(super) fn fails(&self, strict: bool) -> bool {
@@ -118,7 +127,7 @@ impl Finding {
     }
 
     pub(crate) fn hint(&mut self, help: impl AsRef<str>) -> &mut Self {
-        self.help = Some(printable(&without_secret_text(help.as_ref(), &self.origin)));
+        self.help = Some(presentable(help.as_ref(), &self.origin));
         self
     }
 
@@ -143,10 +152,30 @@ impl Finding {
         }
     }
 
-    pub(crate) fn with_severity(&mut self, severity: Severity) -> &mut Self {
-        self.severity = severity;
+    /// Lowers a warning that is unlikely to matter here.
+    pub(crate) fn lower_to_note(&mut self) -> &mut Self {
+        debug_assert!(self.severity < Severity::Error, "an error needs a code of its own to be lowered");
+        self.severity = Severity::Note;
         self
     }
+
+    pub(crate) fn note_if(&mut self, is_note: bool) -> &mut Self {
+        if is_note { self.lower_to_note() } else { self }
+    }
+
+    /// Turns an error into the warning for the same fault.
+    pub(crate) fn lower_to_warning(&mut self) -> &mut Self {
+        self.recode(self.code.when_uncertain())
+    }
+
+    pub(crate) fn recode(&mut self, code: Code) -> &mut Self {
+        (self.code, self.severity, self.stops_output) = (code, code.severity(), code.stops_output());
+        self
+    }
+}
+
+fn presentable(text: &str, origin: &Origin) -> String {
+    printable(&origin.file().with_holes_elided(without_secret_text(text, origin)))
 }
 
 /// A message quotes keys and values in backticks. Those that are taken from a secret file are masked.

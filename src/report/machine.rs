@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::grouping::{FindingGroup, groups};
 use super::{Finding, Report, Severity};
+use crate::base::path_in_repository;
 use crate::base::printable::{self, printable};
 
 /// The name of a layer that was given as data. It has no lines that the user could look up.
@@ -53,14 +54,17 @@ fn annotation(group: &FindingGroup<'_>) -> String {
         Severity::Note => "notice",
     };
     let escape = |text: &str| text.replace('%', "%25");
-    let file = escape(&printable(finding.file())).replace(':', "%3A").replace(',', "%2C");
+    let path = printable(&path_in_repository(finding.file()));
+    // GitHub shows ten annotations of each kind, and of the others only the message.
+    let place = finding.position().map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default();
+    let file = escape(&path).replace(':', "%3A").replace(',', "%2C");
     let position = finding.position().map(|(line, column)| format!(",line={line},col={column}"));
     let help = finding.help().map(|help| format!("%0Ahelp: {}", escape(help)));
     format!(
         "::{command} file={file}{},title={}::{}{}\n",
         position.unwrap_or_default(),
         finding.code(),
-        escape(&group.message()),
+        escape(&format!("{} ({path}{place})", group.message())),
         help.unwrap_or_default(),
     )
 }

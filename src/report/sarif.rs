@@ -7,21 +7,22 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::grouping::{FindingGroup, groups};
-use super::{Code, Report};
-use crate::base::printable;
+use super::{Code, Report, Severity};
+use crate::base::{path_in_repository, printable};
 use crate::source::Origin;
 
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-pub fn log(report: &Report) -> String {
-    let codes: IndexSet<Code> = report.findings.iter().map(|finding| finding.code).collect();
+pub fn log(report: &Report, has_notes: bool) -> String {
+    let mut groups = groups(report, false);
+    groups.retain(|group| has_notes || group.finding.severity > Severity::Note);
+    let codes: IndexSet<Code> = groups.iter().map(|group| group.finding.code).collect();
     let driver = json!({
         "name": "bootdata",
         "version": env!("CARGO_PKG_VERSION"),
         "rules": codes.iter().map(|code| rule(*code)).collect::<Vec<_>>(),
     });
-    let results: Vec<Value> =
-        groups(report, false).iter().map(|it| result(it, codes.get_index_of(&it.finding.code))).collect();
+    let results: Vec<Value> = groups.iter().map(|it| result(it, codes.get_index_of(&it.finding.code))).collect();
     printable::json(&json!({
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
@@ -49,7 +50,7 @@ fn result(group: &FindingGroup<'_>, rule_index: Option<usize>) -> Value {
         "ruleId": finding.code(),
         "ruleIndex": rule_index,
         "level": finding.severity.to_string(),
-        "message": { "text": format!("{}{help}", group.message()) },
+        "message": { "text": without_links(&format!("{}{help}", group.message())) },
         "locations": [{ "physicalLocation": location(&finding.origin) }],
         "relatedLocations": related.collect::<Vec<_>>(),
     })
@@ -58,10 +59,15 @@ fn result(group: &FindingGroup<'_>, rule_index: Option<usize>) -> Value {
 /// Code scanning shows no result without a line, so one about a whole file is put on its first.
 fn location(origin: &Origin) -> Value {
     let (line, column) = origin.position().unwrap_or((1, 1));
-    let path = origin.file_name().replace(std::path::MAIN_SEPARATOR, "/");
-    let uri = match url::Url::from_file_path(Path::new(origin.file_name())) {
+    let path = path_in_repository(origin.file_name());
+    let uri = match url::Url::from_file_path(Path::new(&path)) {
         Ok(absolute) => absolute.into(),
-        Err(()) => utf8_percent_encode(path.trim_start_matches("./"), ESCAPED_IN_PATH).to_string(),
+        Err(()) => utf8_percent_encode(&path, ESCAPED_IN_PATH).to_string(),
     };
     json!({ "artifactLocation": { "uri": uri }, "region": { "startLine": line, "startColumn": column } })
+}
+
+/// In the text of a message, `[text](target)` is a link.
+fn without_links(text: &str) -> String {
+    text.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]")
 }

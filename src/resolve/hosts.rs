@@ -113,8 +113,8 @@ fn from_document(node: &Node<Expr>, host: &Host, resolver: &mut Resolver<'_, '_>
     let login = Login::from_document(&document, host, source);
     let subject = source.map_or("this login".to_owned(), |source| format!("`{source}`"));
     let ciphertext = login.iter().flat_map(Login::parts).find_map(|(_, text)| Ciphertext::detect(text.expose()?));
-    if ciphertext.is_some_and(|kind| formats::refuse_ciphertext(kind, &subject, &node.origin, resolver.findings)) {
-        return None;
+    if let Some(kind) = ciphertext {
+        formats::report_ciphertext(kind, &subject, &node.origin, resolver.findings);
     }
     let report = |problem: Problem| {
         resolver.findings.add(problem.code, &node.origin, format!("{subject} {}", problem.message)).hint(problem.hint);

@@ -106,7 +106,7 @@ fn endpoint(item: &Node<Expr>, plain_http: &PlainHttp<'_>, resolver: &mut Resolv
     if api_root.is_some() {
         // With no path at all, the node would add `/v2`.
         endpoint.path = format!("/{}", endpoint.path.trim_matches('/'));
-        resolver.findings.allow_at(Code::EndpointPath, &node.origin);
+        resolver.findings.mark_intended(Code::EndpointPath, &node.origin);
     } else {
         if endpoint.may_name_a_repository() {
             let message =

@@ -120,8 +120,9 @@ impl<'a, 's> Resolver<'a, 's> {
 
     fn evaluate(&mut self, expr: &Expr, origin: &Origin, role: ValueRole) -> Text {
         let text = match expr {
-            Expr::Literal(text) if formats::refuse_literal_ciphertext(text, origin, self.findings) => Text::Faulty,
+            Expr::Unknown(names) => Text::Unknown { sources: names.as_str().into(), is_secret: role.is_secret() },
             Expr::Literal(text) => {
+                formats::check_for_ciphertext(text, origin, self.findings);
                 if role == ValueRole::Password {
                     placeholders::check_spec_password(text, origin, self.findings);
                 }
@@ -194,7 +195,9 @@ impl<'a, 's> Resolver<'a, 's> {
     fn from(&mut self, source: &Source, options: ValueOptions, origin: &Origin, role: ValueRole) -> Text {
         if source.is_sops() && options.secret == Some(false) {
             let message = "`secret = false` has no effect, since a value from SOPS is always secret";
-            self.findings.add(Code::NoEffect, origin, message).hint("remove it, or keep this value in a plain file");
+            self.findings
+                .add(Code::UnusedOption, origin, message)
+                .hint("remove it, or keep this value in a plain file");
         }
         let is_secret = match role {
             _ if source.is_sops() => true,
@@ -277,10 +280,8 @@ impl<'a, 's> Resolver<'a, 's> {
         let content = picked.as_ref().unwrap_or(&whole);
         let ciphertext =
             Ciphertext::by_signature(content).or_else(|| Ciphertext::detect(&charset::decode(content).ok()?.0));
-        if ciphertext
-            .is_some_and(|kind| formats::refuse_ciphertext(kind, &format!("`{source}`"), origin, self.findings))
-        {
-            return None;
+        if let Some(kind) = ciphertext {
+            formats::report_ciphertext(kind, &format!("`{source}`"), origin, self.findings);
         }
         if source.is_sops_dotenv()
             && let Some(problem) = picked.as_ref().ok().and_then(|content| dotenv::problem_in(content, source, role))

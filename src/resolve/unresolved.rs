@@ -38,7 +38,7 @@ impl Unresolved {
     pub fn require(&self, needs_all_secrets: bool, findings: &mut Findings) -> Option<FullyResolved> {
         let verdict = self.verify(needs_all_secrets);
         if let Err(origin) = verdict
-            && findings.passes(false)
+            && !findings.has_blocking_errors()
         {
             findings
                 .add(Code::InvalidSource, origin, "the output needs this value, but its source was not read")

@@ -80,5 +80,6 @@ fn cells(file: &SourceFile, host_offset: usize) -> Box<dyn Iterator<Item = Cell<
 /// Whether this is an escape, or a tag that only names a value. Any other tag may spell out a secret.
 fn has_no_literal(spelling: &str) -> bool {
     let is_command = spelling.starts_with("$(");
-    spelling.len() <= 2 || !(is_command || spelling.contains(['"', '\'', '`', ':', '=', '@']))
+    let is_base64 = spelling.len() >= 12 && !spelling.contains(['$', '{', '.', '_']);
+    spelling.len() <= 2 || !(is_command || is_base64 || spelling.contains(['"', '\'', '`', ':', '=', '@']))
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::embedding::Embedding;
-use super::{Origin, mask};
+use super::{Origin, holes, mask};
 
 /// The text of a file. It may hold passwords, so it is shown only through [`Origin::excerpt`].
 #[derive(Clone)]
@@ -29,7 +29,7 @@ pub struct SourceFile {
 pub(super) enum Masking {
     Toml,
     Template,
-    Yaml,
+    AllValues,
 }
 
 impl SourceFile {
@@ -52,9 +52,9 @@ impl SourceFile {
         Self { syntax: Masking::Template, ..self }
     }
 
-    /// Marks the file as YAML or JSON, of which only the keys are ever shown.
+    /// We cannot tell which values of YAML, JSON or HCL are secret, so only keys, punctuation and booleans are shown.
     pub fn mask_all_values(self) -> Self {
-        Self { syntax: Masking::Yaml, hidden: OnceLock::new(), ..self }
+        Self { syntax: Masking::AllValues, hidden: OnceLock::new(), ..self }
     }
 
     /// Masks every value of this TOML file but those of `keys`, since any other may be secret.
@@ -90,6 +90,17 @@ impl SourceFile {
         self.embedding.as_ref().is_none_or(|embedding| embedding.pieces_in(range).next().is_some())
     }
 
+    /// The tag or the expression of the host file that starts at `host_offset`, and that this text has a stand-in for.
+    pub(super) fn replaced_at(&self, host_offset: usize) -> Option<&str> {
+        let piece = self.embedding.as_ref()?.pieces_in(&(host_offset..host_offset + 1)).find(|piece| !piece.is_copy)?;
+        self.host().text.get(host_offset..piece.host.end)
+    }
+
+    /// `text`, which may quote this one, with `${…}` for each [hole](holes).
+    pub fn with_holes_elided(&self, text: String) -> String {
+        if self.is_embedded() && holes::is_in(&text) { holes::elided(&text) } else { text }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -105,7 +116,7 @@ impl SourceFile {
 
     pub(super) fn hidden_from(&self, offset: usize) -> &[Range<usize>] {
         let hidden = self.hidden.get_or_init(|| match self.syntax {
-            Masking::Yaml => mask::all_but_yaml_keys(&self.text),
+            Masking::AllValues => mask::all_values(&self.text),
             syntax => mask::hidden_ranges(&self.text, syntax == Masking::Template, self.shown_keys.as_deref()),
         });
         &hidden[hidden.partition_point(|range| range.end <= offset)..]
@@ -115,7 +126,7 @@ impl SourceFile {
     /// or does not have that byte.
     pub fn is_in_toml_string(&self, host_offset: usize) -> Option<bool> {
         let offset = match &self.embedding {
-            _ if self.syntax == Masking::Yaml => return None,
+            _ if self.syntax == Masking::AllValues => return None,
             None => host_offset,
             Some(embedding) => {
                 let piece = embedding.pieces_in(&(host_offset..host_offset + 1)).find(|piece| piece.is_copy)?;

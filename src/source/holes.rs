@@ -5,12 +5,14 @@
 
 use std::sync::{Arc, LazyLock};
 
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 use toml_parser::lexer::{Token, TokenKind};
 
 use super::{Extract, SourceFile};
 use crate::base::{line_spans, pattern};
 
+/// How a hole starts where it is shown.
+pub const OPENING: &str = "${";
 const PREFIX: &str = "bdhole";
 /// What follows the marker of a value that may have any type.
 const ANY_TYPE: &str = "any";
@@ -46,9 +48,41 @@ pub fn host_offsets(text: &str) -> impl Iterator<Item = usize> {
     MARKER.captures_iter(text).filter_map(|marker| marker[1].parse().ok())
 }
 
+/// `text` with each marker replaced. `replace` is given the offset of its tag, and whether it may have any type.
+pub fn replaced(text: &str, mut replace: impl FnMut(usize, bool) -> String) -> String {
+    let of_marker = |marker: &Captures<'_>| replace(marker[1].parse().unwrap_or_default(), marker.get(2).is_some());
+    MARKER.replace_all(text, of_marker).into_owned()
+}
+
+/// The marker of a value that may have any type.
+pub fn any_value(host_offset: usize) -> String {
+    marker(host_offset) + ANY_TYPE
+}
+
 /// `text` for a message.
-pub fn shown(text: &str) -> String {
-    MARKER.replace_all(text, regex_lite::NoExpand("${…}")).into_owned()
+pub fn elided(text: &str) -> String {
+    replaced(text, |_, _| format!("{OPENING}…}}"))
+}
+
+/// `text`, which is from `file`, with `${name}` for each tag that only names a value.
+pub fn named(text: &str, file: &SourceFile) -> String {
+    replaced(text, |offset, _| format!("{OPENING}{}}}", name(file, offset).unwrap_or("…")))
+}
+
+/// The name of the value that the tag at `host_offset` prints, unless it computes one.
+pub fn name(file: &SourceFile, host_offset: usize) -> Option<&str> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^[${~\s-]*(?:(?:jsonencode|tostring)\()?\.?([A-Za-z_][\w.-]*?)\)?(?:\s*\|\s*(?:toml|toJson|to_?json|quote|int))?[}~\s-]*$",
+        )
+    });
+    Some(NAME.captures(file.replaced_at(host_offset)?)?.get(1)?.as_str())
+}
+
+/// `text` from its first character that is no blank, comment or hole.
+pub fn after_preamble(text: &str) -> &str {
+    static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^(\s|#[^\n]*|{PREFIX}\d+x[ \t]*\r?\n)*")));
+    &text[PREAMBLE.find(text).map_or(0, |preamble| preamble.end())..]
 }
 
 /// Turns each line that is only a hole into a comment. In a block scalar that is text, so it gets the block's indentation.

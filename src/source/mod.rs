@@ -72,6 +72,15 @@ impl Origin {
         Self { span: Some(span), ..self.clone() }
     }
 
+    /// The text of a line, counted from 1, or of the last line if the file is shorter.
+    pub fn at_line(&self, line: usize) -> Self {
+        let start = self.file.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        let (_, range) = self.file.line_at(start);
+        let indentation =
+            self.file.text[range.clone()].len() - self.file.text[range.clone()].trim_start_matches(' ').len();
+        self.at(range.start + indentation..range.end)
+    }
+
     /// The entry `name` of this table. Until it is given a place, it is shown on the table's line.
     pub fn child(&self, name: &str) -> Self {
         // Such a key is refused once its document is read.
@@ -113,6 +122,11 @@ impl Origin {
         &self.key
     }
 
+    /// The key as people are shown it.
+    pub fn shown_key(&self) -> String {
+        self.file.with_holes_elided(self.key.to_string())
+    }
+
     pub fn offset(&self) -> Option<usize> {
         self.span.as_ref().map(|span| span.start)
     }
@@ -136,7 +150,7 @@ impl Origin {
     }
 
     pub fn is_in_yaml(&self) -> bool {
-        self.file.syntax == Masking::Yaml
+        self.file.syntax == Masking::AllValues
     }
 
     pub fn place(&self) -> Place {

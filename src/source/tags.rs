@@ -11,6 +11,8 @@ pub enum TemplateSyntax {
     Format,
     /// A heredoc that the shell expands.
     Shell,
+    /// A spec's own templates.
+    Tera,
     /// Terraform, Go, Jinja, `envsubst` and `printf`, for a file that does not say which it is written for.
     Any,
 }
@@ -64,7 +66,7 @@ struct TagScanner {
 impl TagScanner {
     /// The length and the action of the tag with which `text` starts.
     fn tag(&mut self, text: &str) -> Option<(usize, TagAction)> {
-        use TemplateSyntax::{Any, Format, Shell, Terraform};
+        use TemplateSyntax::{Any, Format, Shell, Tera, Terraform};
         let name_length = |is_part: fn(u8) -> bool| 1 + text[1..].bytes().take_while(|byte| is_part(*byte)).count();
         match (self.syntax, text.as_bytes()) {
             (Terraform | Any, [b'$', b'$', b'{', ..]) => Some((3, TagAction::Escape("${"))),
@@ -74,11 +76,13 @@ impl TagScanner {
                 let length = self.bracketed(text, b'{', b'}')?;
                 Some((length, statement(&text[..length]).filter(|action| *action != TagAction::Print)?))
             }
-            (Any, [b'{', b'{', ..]) => self.until(text, "}}").map(|length| (length, expression(&text[..length]))),
-            (Any, [b'{', b'%', ..]) => {
+            (Any | Tera, [b'{', b'{', ..]) => {
+                self.until(text, "}}").map(|length| (length, expression(&text[..length])))
+            }
+            (Any | Tera, [b'{', b'%', ..]) => {
                 self.until(text, "%}").map(|length| (length, statement(&text[..length]).unwrap_or(TagAction::Nothing)))
             }
-            (Any, [b'{', b'#', ..]) => Some((self.until(text, "#}")?, TagAction::Nothing)),
+            (Any | Tera, [b'{', b'#', ..]) => Some((self.until(text, "#}")?, TagAction::Nothing)),
             (Any, [b'$', b'A'..=b'Z', b'A'..=b'Z' | b'0'..=b'9' | b'_', ..])
             | (Shell, [b'$', b'A'..=b'Z' | b'a'..=b'z' | b'0'..=b'9' | b'_', ..]) => {
                 Some((name_length(|byte| byte.is_ascii_alphanumeric() || byte == b'_'), TagAction::Print))
@@ -149,7 +153,7 @@ fn first_word(text: &str) -> &str {
 fn statement(tag: &str) -> Option<TagAction> {
     Some(match first_word(inside(tag)) {
         "if" | "for" => TagAction::If,
-        "macro" => TagAction::Define,
+        "macro" | "component" => TagAction::Define,
         "set" if !tag.contains('=') => TagAction::Define,
         "elif" => TagAction::ElseIf,
         "else" => TagAction::Else,

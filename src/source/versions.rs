@@ -41,7 +41,7 @@ impl Template {
         Self { file: Arc::clone(file), tags, selections, is_covered }
     }
 
-    pub fn versions(&self) -> impl Iterator<Item = Arc<SourceFile>> {
+    pub fn versions(&self) -> impl ExactSizeIterator<Item = Arc<SourceFile>> {
         self.selections.iter().map(|selection| self.version(selection))
     }
 

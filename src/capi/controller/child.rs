@@ -1,6 +1,6 @@
 //! The process in which one tenant's specs are rendered. The kernel limits it, whatever a template finds to do.
 //!
-//! Each message is a line of JSON. It is sent a [`Request`], answers with what it wants from stores,
+//! Each message is a line of JSON. It is sent a [`RenderRequest`], answers with what it wants from stores,
 //! is sent those values, and answers with the data. Then it waits for the next.
 
 use std::convert::Infallible;
@@ -14,14 +14,14 @@ use super::Arc;
 use super::status::Reason;
 use crate::base::{HostSystem, ReadError, base64};
 use crate::capi::consumer::ClusterApi;
-use crate::deliver::{Output, OutputOptions, Rendering};
+use crate::deliver::{Output, Rendering};
 use crate::load::template::variables::Variables;
 use crate::load::{Input, LoadOptions};
 use crate::model::{Encoding, Os};
 use crate::os::bottlerocket::boot::StoredSettings;
 use crate::pipeline::Job;
 use crate::report::{Code, Problem, Severity, machine};
-use crate::request::Options;
+use crate::request::Request;
 use crate::resolve::{Sources, Wanted};
 use crate::stores::Fetched;
 
@@ -34,7 +34,7 @@ pub const MEMORY_MIB: u64 = 128;
 const MAX_DATA: usize = 1_000_000;
 
 #[derive(Deserialize, Serialize)]
-pub struct Request {
+pub struct RenderRequest {
     /// The settings that join the cluster, as TOML.
     pub join: String,
     pub template: String,
@@ -82,20 +82,15 @@ fn send(reply: &Reply) -> Option<()> {
 }
 
 fn serve(lines: &mut Lines<impl BufRead>) -> Option<()> {
-    let request: Request = serde_json::from_str(&lines.next()?.ok()?).ok()?;
-    let options = Options {
-        load: LoadOptions {
-            layers: vec![Input::memory("spec.tera", request.template)],
-            variables: request.variables,
-            system: Arc::new(NoAccess),
-            ..LoadOptions::default()
-        },
-        output: OutputOptions {
-            encoding: if request.gzip { Encoding::Gzip } else { Encoding::Plain },
-            ..OutputOptions::default()
-        },
-        ..Options::default()
+    let request: RenderRequest = serde_json::from_str(&lines.next()?.ok()?).ok()?;
+    let load = LoadOptions {
+        layers: vec![Input::memory("spec.tera", request.template)],
+        variables: request.variables,
+        system: Arc::new(NoAccess),
+        ..LoadOptions::default()
     };
+    let options =
+        Request { load, encoding: request.gzip.then_some(Encoding::Gzip), ..Request::default() }.into_options();
     let mut sources = Sources::fetched_by(&NoAccess, |wanted| {
         let gone = Problem::new(Code::StoreUnreachable, "was not sent by the controller", "wait for the next try");
         ask_controller(wanted, lines).unwrap_or_else(|| vec![Err(gone); wanted.len()])
@@ -114,8 +109,8 @@ fn ask_controller(wanted: &Wanted, lines: &mut Lines<impl BufRead>) -> Option<Ve
     values.iter().map(|value| Some(Ok(base64::decode(value)?.into()))).collect()
 }
 
-fn finish(job: Job, rendering: Option<Rendering>) -> Reply {
-    let Job { spec, mut findings, .. } = job;
+fn finish(mut job: Job, rendering: Option<Rendering>) -> Reply {
+    let Job { spec, findings, .. } = &mut job;
     let origin = &spec.root.get("target").unwrap_or(&spec.root).origin;
     let mut data = Vec::new();
     match rendering {
@@ -134,7 +129,7 @@ fn finish(job: Job, rendering: Option<Rendering>) -> Reply {
     if data.len() > MAX_DATA {
         findings.add(Code::Inexpressible, origin, "the data is larger than a Secret may be");
     }
-    let report = findings.into_report(false);
+    let report = job.into_report();
     if report.passed() {
         return Reply::Rendered(
             base64::encode(data),
@@ -142,7 +137,7 @@ fn finish(job: Job, rendering: Option<Rendering>) -> Reply {
         );
     }
     let reasons = [(Code::SourceForbidden, Reason::SourceForbidden), (Code::PastLimit, Reason::TemplateTooCostly)];
-    let found = reasons.into_iter().find(|(code, _)| report.findings().iter().any(|it| it.code() == code.name()));
+    let found = reasons.into_iter().find(|(code, _)| report.findings().iter().any(|it| it.is(*code)));
     let reason = found.map_or(Reason::InvalidSpec, |(_, reason)| reason);
     Reply::Refused(reason, machine::short(&report, |severity| severity == Severity::Error))
 }

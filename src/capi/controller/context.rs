@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 use super::Settings;
 use super::api::call;
 use super::cache::Cache;
-use super::child::Request;
+use super::child::RenderRequest;
 use super::core::ClusterApiCache;
 use super::observe::{Observer, log};
 use super::renderer::Renderer;
@@ -120,7 +120,7 @@ impl ControllerContext {
         &self,
         config: &BootdataConfig,
         tenant: &Tenant,
-        request: &Request,
+        request: &RenderRequest,
     ) -> Result<Vec<u8>, NotReady> {
         let (_turn, start) = (tenant.renders.acquire().await, Instant::now());
         let data = self.renderer.render(request, &config.namespace().unwrap_or_default()).await;

@@ -12,7 +12,7 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Resource, ResourceExt};
 
 use super::api::call;
-use super::child::Request;
+use super::child::RenderRequest;
 use super::context::{ControllerContext, Tenant};
 use super::core::{Cluster, Owner};
 use super::join::{self, JoinMethod};
@@ -183,7 +183,8 @@ impl DataSecretReconciler<'_> {
         ];
         let theirs = self.config.spec.vars.clone().into_iter().flatten();
         let variables = theirs.chain(ours.map(|(name, text)| (name.to_owned(), text.into()))).collect();
-        let request = Request { join, template: self.config.spec.spec.clone(), variables, gzip: self.config.spec.gzip };
+        let request =
+            RenderRequest { join, template: self.config.spec.spec.clone(), variables, gzip: self.config.spec.gzip };
         let value = self.context.render(self.config, self.tenant, &request).await?;
 
         let next = if token.is_some() && self.owner.is_pool { Some(BootstrapToken::random()?) } else { None };

@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::Semaphore;
 
-use super::child::{Reply, Request};
+use super::child::{RenderRequest, Reply};
 use super::sources::TenantSourceReader;
 use super::status::{NotReady, Reason};
 use super::worker::{RenderProcess, too_costly};
@@ -50,7 +50,7 @@ impl Renderer {
         }
     }
 
-    pub async fn render(&self, request: &Request, namespace: &str) -> Result<Data, NotReady> {
+    pub async fn render(&self, request: &RenderRequest, namespace: &str) -> Result<Data, NotReady> {
         let _turn = self.turns.acquire().await;
         let mut worker = self.worker(namespace)?;
         let (mut reply, mut values) = (worker.exchange(request).await?, Vec::new());

@@ -27,7 +27,7 @@ pub struct PullPlace {
 pub fn compare(old: Snapshot, new: Snapshot) -> Vec<PullChange> {
     let concealed = [old.concealed.clone(), new.concealed.clone()];
     let mask = |text: String| concealed.iter().fold(text, |text, concealed| concealed.mask(&text));
-    let read = |side: Snapshot| side.documents?.into_pull_config(&side.target, None, &mut Findings::default());
+    let read = |side: Snapshot| side.node?.into_pull_config(None, &mut Findings::default());
     let Some((old, new)) = read(old).zip(read(new)) else { return Vec::new() };
     let of_the_node: BTreeSet<String> =
         [&old, &new].iter().flat_map(|it| it.own_routes()).map(|it| it.image.registry).collect();

@@ -44,7 +44,7 @@ pub fn compare(old: &Snapshot, new: &Snapshot) -> Comparison {
         let is_stored =
             (before.is_none() || old_stored.contains_key(key)) && (after.is_none() || new_stored.contains_key(key));
         let is_comparable = old.is_spec == new.is_spec;
-        let shown_key = old.concealed.mask(&new.concealed.mask(&holes::shown(key)));
+        let shown_key = old.concealed.mask(&new.concealed.mask(&holes::elided(key)));
         match before.zip(after).map_or(Some(false), |(before, after)| is_equal(before, after, is_comparable)) {
             Some(true) => {}
             None if is_stored => comparison.has_unseen_stored = true,

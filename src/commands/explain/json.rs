@@ -69,5 +69,5 @@ fn hop(hop: &Hop, route: &Route, pulls: &PullConfig) -> Value {
 
 pub fn origin(origin: &Origin) -> Value {
     let (line, column) = origin.position().unzip();
-    json!({ "file": origin.file_name(), "line": line, "column": column, "key": Some(origin.key().to_string()).filter(|key| !key.is_empty()) })
+    json!({ "file": origin.file_name(), "line": line, "column": column, "key": Some(origin.shown_key()).filter(|key| !key.is_empty()) })
 }

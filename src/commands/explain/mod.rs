@@ -6,19 +6,13 @@ pub mod text;
 
 use std::collections::BTreeSet;
 
-use crate::discover::{self, Document, Ingested, Kind, NOT_USER_DATA};
-use crate::document::Node;
-use crate::load::{Input, Spec};
-use crate::model::registry::{Image, login_name};
-use crate::model::{Os, Version};
-use crate::os::bottlerocket::{self, boot};
+use crate::inspect::Inspection;
+use crate::model::Version;
+use crate::model::registry::Image;
 use crate::os::pulls::{PullConfig, Puller, Route};
-use crate::pipeline::members::{self, Member};
-use crate::pipeline::{self, Job};
-use crate::report::{Code, Findings};
-use crate::request::Options;
-use crate::resolve::{ReadLevel, ResolvedSpec, RouteTotals, Sources};
-use crate::secret::Text;
+use crate::os::view::NodeView;
+use crate::report::{Code, Finding, Findings, Severity};
+use crate::resolve::RouteTotals;
 use crate::source::Origin;
 
 /// A node, as far as it is known.
@@ -26,63 +20,63 @@ pub struct ExplainedNode {
     pub pulls: PullConfig,
     /// The hosts under a spec's `[registries]`, of which the output may keep no trace.
     pub hosts: Vec<String>,
+    /// Whether a template fills in some of its values later.
+    pub has_holes: bool,
+}
+
+/// Any key or number of a value that Terraform marks as sensitive may be the secret, so nothing of it is shown.
+pub fn withhold_sensitive(inspection: &mut Inspection) {
+    if inspection.entry.origin.is_in_secret_file() && !inspection.nodes.is_empty() {
+        inspection.nodes.clear();
+        let message = "this user data is not shown, because the plan marks it as sensitive";
+        inspection.unchecked = Some(Finding::new(Code::NotChecked, &inspection.entry.origin, message));
+    }
+}
+
+/// Makes sure that the findings say why a document gives no result. For the only document of a run, that is an error.
+pub fn report_no_result(inspection: &mut Inspection, is_alone: bool) {
+    if let Some(reason) = inspection.unchecked.take() {
+        inspection.findings.push(reason);
+    }
+    if is_alone && !inspection.findings.has_errors() {
+        inspection.findings.for_each(|finding| {
+            if finding.is(Code::NotChecked) {
+                finding.recode(Code::NoUserData);
+            }
+        });
+    }
+}
+
+/// Drops the notes, since the result shows what they would say, except those about what is not known.
+pub fn drop_notes(findings: &mut Findings) {
+    findings.retain(|finding| finding.severity() > Severity::Note || finding.is(Code::NotChecked));
 }
 
 impl ExplainedNode {
-    /// Gives no node if a fault was reported. Finished user data is explained despite its faults, where that can be done.
-    /// `containerd` is the stated release of that program.
-    pub fn load(
-        input: &Input,
-        options: &Options,
-        containerd: Option<Version>,
-        read_level: ReadLevel,
-    ) -> (Option<Self>, Findings) {
-        let mut findings = options.findings();
-        match discover::read(input, &options.load, &mut findings) {
-            Some(Ingested::Spec(spec)) => {
-                let mut jobs = [Job { read_level, ..Job::new(spec, findings, options) }];
-                let node = Self::of_specs(&mut jobs, &mut options.sources(), containerd).pop().flatten();
-                let [job] = jobs;
-                (node, job.findings)
+    /// Finished user data is explained despite its faults, where that can be done. `containerd` is the stated release
+    /// of that program.
+    pub fn take_all(inspection: &mut Inspection, containerd: Option<Version>) -> Vec<Self> {
+        let (is_spec, Inspection { entry, nodes, findings, hosts, has_holes, acceptance, .. }) =
+            (inspection.is_spec(), inspection);
+        if is_spec {
+            drop_notes(findings);
+            if findings.may_stop_node(acceptance) {
+                return Vec::new();
             }
-            Some(Ingested::Document(document)) => {
-                let pulls = of_user_data(&document, options, containerd, &mut findings);
-                let node = pulls.map(|pulls| Self { pulls, hosts: Vec::new() });
-                (node.and_then(|node| node.within_limits(&document.origin, &mut findings)), findings)
-            }
-            None => (None, findings),
         }
+        let explain = |node: NodeView| {
+            let node = Self {
+                pulls: node.into_pull_config(containerd, findings)?,
+                hosts: hosts.clone(),
+                has_holes: *has_holes,
+            };
+            if is_spec { Some(node) } else { node.within_limits(&entry.origin, findings) }
+        };
+        nodes.drain(..).filter_map(explain).collect()
     }
 
-    /// Returns the node and the findings of each of a fleet's members.
-    pub fn of_members(
-        members: &[Member],
-        containerd: Option<Version>,
-        read_level: ReadLevel,
-    ) -> Vec<(Option<Self>, Findings)> {
-        let mut jobs = members::load_all(members);
-        jobs.iter_mut().for_each(|job| job.read_level = read_level);
-        let nodes = members::sources(members).map(|mut sources| Self::of_specs(&mut jobs, &mut sources, containerd));
-        nodes.into_iter().flatten().zip(jobs).map(|(node, job)| (node, job.findings)).collect()
-    }
-
-    fn of_specs(jobs: &mut [Job], sources: &mut Sources<'_>, containerd: Option<Version>) -> Vec<Option<Self>> {
-        pipeline::resolve_then(jobs, sources, |job, resolved| Self::of_spec(job, resolved, containerd))
-    }
-
-    fn of_spec(job: &mut Job, resolved: ResolvedSpec, containerd: Option<Version>) -> Option<Self> {
-        let node = pipeline::configure(resolved, job);
-        // The routes show what the notes would say.
-        job.findings.drop_notes();
-        if job.findings.may_stop_node() {
-            return None;
-        }
-        let pulls = node.emit_result.documents.into_pull_config(&node.target, containerd, &mut job.findings)?;
-        Some(Self::new(pulls, &job.spec))
-    }
-
-    pub fn new(pulls: PullConfig, spec: &Spec) -> Self {
-        Self { pulls, hosts: spec.root.entries_at("registries").map(|(host, _)| login_name(host).to_owned()).collect() }
+    pub fn new(pulls: PullConfig, hosts: Vec<String>) -> Self {
+        Self { pulls, hosts, has_holes: false }
     }
 
     pub fn registries(&self) -> BTreeSet<String> {
@@ -114,26 +108,4 @@ impl ExplainedNode {
         });
         fits.then_some(self)
     }
-}
-
-fn of_user_data(
-    document: &Document,
-    options: &Options,
-    containerd: Option<Version>,
-    findings: &mut Findings,
-) -> Option<PullConfig> {
-    let target = &options.target;
-    if matches!(document.kind, Kind::Mime | Kind::CloudConfig | Kind::Yaml | Kind::NodeClasses) {
-        return document.node_files(findings)?.into_pull_config(target, containerd, findings);
-    }
-    if target.os() != Os::Bottlerocket {
-        findings.add(Code::WrongFormat, &document.origin, NOT_USER_DATA);
-    }
-    if !findings.passes(false) {
-        return None;
-    }
-    let checked = discover::bottlerocket::check(document.as_user_data(target), options.check_options(), findings)?;
-    let fetched_at_boot = checked.node.iter().flat_map(boot::applied_stores).find_map(Node::text).map(Text::redacted);
-    let settings = checked.settings;
-    Some(PullConfig { fetched_at_boot, ..bottlerocket::pulls::read(settings, target) })
 }

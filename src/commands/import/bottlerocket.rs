@@ -2,28 +2,54 @@
 
 use super::{SpecDraft, proxy};
 use crate::base::base64;
+use crate::discover::UserData;
 use crate::document::{Node, Value};
+use crate::inspect;
 use crate::model::Os;
 use crate::model::registry::{PUBLIC_ECR, WILDCARD, is_private_ecr, login_name};
-use crate::model::settings::lists::{self, GROUP, Lists};
+use crate::model::settings::lists::{self, CREDENTIALS, GROUP, Lists, MIRRORS};
 use crate::os::bottlerocket::containers;
 use crate::os::pulls::ApiRoot;
+use crate::report::Findings;
 use crate::resolve::settings::is_encoded_value;
+use crate::secret::Text;
+
+pub fn import_user_data(user_data: &UserData, draft: &mut SpecDraft, findings: &mut Findings) -> Option<()> {
+    let mut faults = findings.trial();
+    let parsed = inspect::bottlerocket::read(user_data, &mut faults).filter(|parsed| parsed.parsed_completely);
+    let Some((root, written)) = parsed.as_ref().and_then(|parsed| Some((&parsed.root, parsed.root.get("settings")?)))
+    else {
+        findings.absorb(faults);
+        return None;
+    };
+    let mut settings = inspect::bottlerocket::with_secrets_marked(written, |text, _| draft.template.unify(text));
+    settings.rename_keys(&|key| draft.template.unify(key));
+    import(settings, &root.map(&mut |_, _| Text::Faulty), draft);
+    Some(())
+}
 
 /// `document` is the whole file, and `settings` its settings with their secrets marked.
-pub fn import(mut settings: Node, document: &Node, draft: &mut SpecDraft) {
+fn import(mut settings: Node, document: &Node, draft: &mut SpecDraft) {
     draft.os = Some(Os::Bottlerocket);
     draft.report_unknown_keys(Some(document), &["settings"]);
     lists::use_current_forms(&mut settings);
-    add_registries(&settings, draft);
-    proxy::take_from_settings(&mut settings, draft);
-    if let Some(group) = settings.take(GROUP) {
-        draft.report_unknown_keys(Some(&group), &["mirrors", "credentials"]);
-        let malformed =
-            group.entries().filter(|(key, list)| ["mirrors", "credentials"].contains(key) && list.list().is_none());
-        malformed.for_each(|(key, it)| {
-            draft.report_not_imported(&it.origin.on_key(), format!("`{key}` is malformed"), "`bootdata check` says how")
-        });
+    // What a variable in a name or an address means for the routes cannot be told, so those lists stay as they are.
+    let has_variable = |path: &str| {
+        settings.items_at(path).iter().any(|entry| {
+            ["registry", "endpoint"]
+                .iter()
+                .filter_map(|key| entry.get(key))
+                .chain(entry.table().is_none().then_some(entry))
+                .any(|it| draft.template.is_in(it))
+        })
+    };
+    let keeps_lists = has_variable(MIRRORS) || has_variable(CREDENTIALS);
+    if !keeps_lists {
+        add_registries(&settings, draft);
+        report_rest_of_group(settings.take(GROUP), draft);
+    }
+    if !keeps_lists && settings.get("network").is_none_or(|network| !draft.template.is_in(network)) {
+        proxy::take_from_settings(&mut settings, draft);
     }
     if let Some(bundles) = settings.get_mut("pki").and_then(Node::table_mut) {
         bundles.retain(|name, bundle| {
@@ -42,6 +68,14 @@ pub fn import(mut settings: Node, document: &Node, draft: &mut SpecDraft) {
     if settings.has_entries() {
         refer_to_secrets(&mut settings, draft);
         draft.set(&["settings"], settings);
+    }
+}
+
+fn report_rest_of_group(group: Option<Node>, draft: &mut SpecDraft) {
+    draft.report_unknown_keys(group.as_ref(), &["mirrors", "credentials"]);
+    let lists = group.iter().flat_map(Node::entries).filter(|(key, _)| ["mirrors", "credentials"].contains(key));
+    for (key, list) in lists.filter(|(_, list)| list.list().is_none()) {
+        draft.report_not_imported(&list.origin.on_key(), format!("`{key}` is malformed"), "`bootdata check` says how");
     }
 }
 
@@ -103,7 +137,8 @@ fn add_registries(settings: &Node, draft: &mut SpecDraft) {
     }
 }
 
-fn refer_to_secrets(node: &mut Node, draft: &mut SpecDraft) {
+/// Puts a source in place of each secret.
+pub fn refer_to_secrets(node: &mut Node, draft: &mut SpecDraft) {
     let encoded = if is_encoded_value(node) { node.get("value").and_then(Node::text) } else { None };
     if let Some(text) = encoded.filter(|text| text.is_secret()) {
         let mut reference = Node::new_text(text.clone(), &node.origin);
@@ -114,7 +149,7 @@ fn refer_to_secrets(node: &mut Node, draft: &mut SpecDraft) {
     }
     match &mut node.value {
         Value::Text(text) if text.is_secret() && text.expose() != Some("") => {
-            let key = node.origin.key().to_string();
+            let key = node.origin.shown_key();
             let name = key.trim_start_matches("settings.").replace(['"', ']'], "");
             *node = draft.variable(&name, Some(text), &format!("the value of `{key}`"), &node.origin);
         }

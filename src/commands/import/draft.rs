@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::variables::TemplateVariables;
 use crate::base::Keyword;
 use crate::base::printable::printable;
 use crate::document::Node;
@@ -22,10 +23,17 @@ const LONGEST_USER_NAME: usize = 38;
 /// The passwords of a login whose user name is the token.
 const BESIDE_A_TOKEN: [&str; 3] = ["x", "X", "x-oauth-basic"];
 
+pub struct ImportedSpec {
+    pub text: String,
+    /// Whether it has variables, so that its name must end in `.tera`.
+    pub is_template: bool,
+}
+
 pub struct SpecDraft {
     pub(super) os: Option<Os>,
     /// The file as a whole.
     pub(super) origin: Origin,
+    pub(super) template: TemplateVariables,
     root: Node,
     /// Each variable with its value, if that is known, so that one secret gets one variable.
     variables: BTreeMap<String, Option<Text>>,
@@ -38,6 +46,7 @@ impl SpecDraft {
             os: None,
             origin: origin.clone(),
             root: Node::new_table([], origin),
+            template: TemplateVariables::default(),
             variables: BTreeMap::new(),
             remarks: Vec::new(),
         }
@@ -59,7 +68,7 @@ impl SpecDraft {
     /// A second value for one key is reported, and the first stays.
     pub(super) fn set(&mut self, path: &[&str], node: Node) {
         match self.get(path) {
-            None => self.root.combine(node.under(path), &mut Findings::default()),
+            None => self.root.join(node.under(path)),
             Some(first) if first.expose_as_json() == node.expose_as_json() => {}
             Some(_) => {
                 let message = format!("this is a second value for `{}`, and a spec has room for one", path.join("."));
@@ -132,6 +141,9 @@ impl SpecDraft {
 
     /// A reference to a variable, which is named after `name` and reported.
     pub(super) fn variable(&mut self, name: &str, value: Option<&Text>, what: &str, origin: &Origin) -> Node {
+        if let Some(printed) = value.and_then(Text::expose).filter(|text| self.template.is_only_variables(text)) {
+            return Node::new_text(printed, origin);
+        }
         let is_same =
             |known: &Option<Text>| known.as_ref().zip(value).is_some_and(|(known, it)| known.equals(it) == Some(true));
         let shared = self.variables.iter().find(|(_, known)| is_same(known)).map(|(name, _)| name.clone());
@@ -259,7 +271,7 @@ impl SpecDraft {
     }
 
     /// The spec's first lines repeat the remarks, so that they outlive the terminal.
-    pub fn into_spec(mut self, os: Option<Os>, findings: &mut Findings) -> String {
+    pub fn into_spec(mut self, os: Option<Os>, findings: &mut Findings) -> ImportedSpec {
         if let Some(os) = os.or(self.os) {
             self.set(&["target", "os"], Node::new_text(os.word(), &self.origin));
         }
@@ -268,11 +280,15 @@ impl SpecDraft {
                 ["target", "mirrors", "registries", "trust", "proxy", "settings"].iter().position(|it| it == key)
             });
         }
+        self.template.take_whole_collections(&mut self.root);
         let (spec, file) = (write::spec(&self.root.map(&mut |text, _| text.redacted())), self.origin.clone());
         let report = crate::commands::check::check(&Input::memory("spec", spec.as_str()), &Options::default());
-        for finding in report.findings().iter().filter(|it| it.code() == Code::Inexpressible.name()) {
+        for finding in report.findings().iter().filter(|it| it.is(Code::Inexpressible)) {
             let message = format!("the spec does not render as it is: {}", finding.message());
             self.report_not_imported(&file, message, finding.help().unwrap_or("name another OS with `--os`"));
+        }
+        for (message, hint) in self.template.notes(&spec) {
+            self.note(&file, message, hint);
         }
         self.remarks.sort_by_key(|(remark, origin)| (remark.code == Code::NotImported).then(|| origin.offset()));
         let mut head = indexmap::IndexSet::new();
@@ -284,9 +300,13 @@ impl SpecDraft {
             } else {
                 message.clone()
             };
-            head.insert(format!("# {}\n", printable(&remark)));
+            head.insert(format!("# {}\n", printable(&origin.file().with_holes_elided(remark))));
         }
         let gap = if head.is_empty() { "" } else { "\n" };
-        format!("{}{gap}{spec}", head.into_iter().collect::<String>())
+        let text = format!("{}{gap}{spec}", head.into_iter().collect::<String>());
+        match self.template.to_tera(&text) {
+            Some(text) => ImportedSpec { text, is_template: true },
+            None => ImportedSpec { text, is_template: false },
+        }
     }
 }

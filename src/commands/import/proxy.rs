@@ -41,7 +41,7 @@ pub fn add(variables: &ProxyVariables<'_>, draft: &mut SpecDraft) {
     for item in &variables.no_proxy {
         let mut faults = Findings::default();
         exclusions.extend(valid_exclusions(item, &mut faults).into_iter().map(str::to_owned));
-        if !faults.passes(false) {
+        if faults.has_errors() {
             let message = "an entry here matches no host, or depends on a variable from elsewhere";
             draft.report_not_imported(&item.origin, message, "add what it means to `no-proxy` under `[proxy]`");
         }
@@ -59,7 +59,7 @@ pub fn take_from_settings(settings: &mut Node, draft: &mut SpecDraft) {
     let mut faults = Findings::default();
     let items = network.items_at("no-proxy");
     let listed: Vec<&str> = items.iter().flat_map(|item| valid_exclusions(item, &mut faults)).collect();
-    if !faults.passes(false) || items.iter().any(|item| item.text().and_then(Text::public).is_none()) {
+    if faults.has_errors() || items.iter().any(|item| item.text().and_then(Text::public).is_none()) {
         return;
     }
     proxy.exclusions = Some(listed.into_iter().map(str::to_owned).collect());

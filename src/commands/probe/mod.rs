@@ -22,8 +22,9 @@ use crate::base::reason;
 use crate::model::registry::Image;
 use crate::os::pulls::{Hop, Puller, Route};
 use crate::report::Finding;
-use crate::report::{Code, Findings, Problem, Severity};
+use crate::report::{Code, Findings, Problem};
 use crate::source::Origin;
+use crate::source::holes;
 use crate::stores::StoreOptions;
 
 #[derive(Clone)]
@@ -101,6 +102,8 @@ impl<'a> Probe<'a> {
                 return Err("the node blocks this upstream");
             } else if hop.root.scheme.is_none() || hop.root.host.contains('<') {
                 return Err("it has no name that could be tried");
+            } else if self.depends_on_hole(hop) {
+                return Err("its address, login or CA is filled in later");
             } else if hop.is_upstream(&route.image)
                 && !(self.reaches_upstreams || is_configured || mirrors.contains(&hop.root.host))
             {
@@ -125,6 +128,18 @@ impl<'a> Probe<'a> {
             step.map_or_else(skipped, |index| outcomes[index].clone())
         };
         Ok(planned.iter().map(|steps| steps.iter().map(outcome).collect()).collect())
+    }
+
+    /// Whether trying `hop` needs a value that a template fills in later.
+    fn depends_on_hole(&self, hop: &Hop) -> bool {
+        let pulls = &self.node.pulls;
+        let login = hop.credential.iter().flat_map(|credential| credential.login.parts()).map(|(_, text)| text);
+        let pems = hop.tls.files().chain(&pulls.trusted).filter_map(|pem| pem.content.as_ref()?.text());
+        let proxy = pulls.proxy.iter().filter_map(|proxy| proxy.url(hop.root.scheme?)?.text());
+        let is_unknown = |text: &str| text.is_empty() || text.contains(holes::OPENING);
+        self.node.has_holes
+            && (is_unknown(&hop.root.to_string())
+                || login.chain(pems).chain(proxy).any(|text| text.expose().is_none_or(is_unknown)))
     }
 
     /// The same for two nodes only if they make the same attempts, with the same logins and certificates.
@@ -191,21 +206,29 @@ impl<'a> Probe<'a> {
                     }
                     _ => hop.origin.as_ref().or(of_ca).or(of_login),
                 };
-                let finding = problem.report(origin.unwrap_or(file), findings);
-                if is_on_a_mirror && matches!(code, Code::NoSuchImage | Code::NoSuchProject) {
-                    finding.with_severity(Severity::Warning);
-                }
+                let is_elsewhere = is_on_a_mirror && matches!(code, Code::NoSuchImage | Code::NoSuchProject);
+                let code = if is_elsewhere { Code::MissingOnMirror } else { *code };
+                Problem { code, ..problem.clone() }.report(origin.unwrap_or(file), findings);
             }
             if let Some(reason) = route.cannot_start.as_ref()
                 && route.hops.is_empty()
             {
                 let message = format!("`{}` cannot be pulled: {reason}", route.image);
-                findings.add(Code::NoEffect, file, message).with_severity(Severity::Error);
+                findings.add(Code::CannotPull, file, message);
             }
         }
         let is_all_known = self.node.pulls.fetched_at_boot.is_none();
-        if is_all_known && outcomes.iter().flatten().all(|it| matches!(it.outcome, Outcome::Skipped(_))) {
-            findings.add(Code::NoEffect, file, "nothing was tried, since no mirror or registry is configured for this");
+        let hops =
+            || self.routes.iter().flat_map(|route| route.hops.iter().filter(|hop| !hop.is_upstream(&route.image)));
+        if self.node.has_holes && hops().any(|hop| self.depends_on_hole(hop)) {
+            let message = "some mirrors were not tried, because their address, login or CA is filled in later";
+            findings.add(Code::NotChecked, file, message).hint("probe the rendered text, or give a spec its variables");
+        } else if is_all_known && outcomes.iter().flatten().all(|it| matches!(it.outcome, Outcome::Skipped(_))) {
+            findings.add(
+                Code::NothingProbed,
+                file,
+                "nothing was tried, since no mirror or registry is configured for this",
+            );
         }
     }
 }

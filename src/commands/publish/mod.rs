@@ -10,7 +10,6 @@ use super::explain::ExplainedNode;
 use crate::deliver::Rendering;
 use crate::document::Node;
 use crate::os::bottlerocket::boot::{self, BootStore, StoredSettings, split};
-use crate::os::bottlerocket::{self};
 use crate::pipeline::consumer::{Consumer, check_encoding};
 use crate::pipeline::members::{self, Member};
 use crate::pipeline::{self, Job};
@@ -118,11 +117,12 @@ fn make_all(members: &[Member], jobs: &mut [Job], read_level: ReadLevel) -> Opti
     made.into_iter().collect()
 }
 
-fn make(member: &Member, job: &mut Job, rendering: Rendering, sources: &mut Sources<'_>) -> Option<Publication> {
-    let Rendering { documents, stored, unresolved, target, .. } = rendering;
+fn make(member: &Member, job: &mut Job, mut rendering: Rendering, sources: &mut Sources<'_>) -> Option<Publication> {
+    let node = ExplainedNode::new(rendering.take_view().into_pull_config(None, &mut job.findings)?, job.spec.hosts());
+    let Rendering { documents, stored, unresolved, .. } = rendering;
     let (mut user_data, StoredSettings { store, settings: mut stored, mut whole }) =
         (documents.into_settings()?, stored?);
-    let node = ExplainedNode::new(bottlerocket::pulls::read(whole.clone(), &target), &job.spec);
+
     let settings = whole.clone();
     let is_offline = job.read_level == ReadLevel::Offline;
     if unresolved.has_secret_settings && !is_offline {

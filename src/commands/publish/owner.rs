@@ -10,7 +10,7 @@ use crate::document::Node;
 use crate::load::{Input, Spec};
 use crate::model::{Expr, Families};
 use crate::pipeline::members::{InFleet, Member};
-use crate::request::Options;
+use crate::request::RunOptions;
 
 const MAX_TAG: usize = 256;
 const DIGEST: usize = 12;
@@ -43,7 +43,7 @@ fn owner_from(root: Root, member: &Member, spec: &Spec) -> String {
 
 /// The documents of a fleet belong to the fleet as a whole, so that it does not matter which members are selected. Files
 /// that flags add tell its runs apart, unless they lie elsewhere, as a temporary one does.
-fn owner_of_fleet(member: &InFleet, options: &Options, root: Root) -> String {
+fn owner_of_fleet(member: &InFleet, options: &RunOptions, root: Root) -> String {
     let fleet = RealPath::of(member.fleet.path());
     let home = fleet.parent().map(|folder| work_tree_of(folder).unwrap_or(folder));
     let of_flags = options.load.layers.iter().skip(member.own_layers).chain(&options.load.variable_files);
@@ -60,7 +60,7 @@ fn place_of_stdin(root: Root) -> String {
     format!("stdin in /{}", place(Path::new("."), root).unwrap_or_default().trim_start_matches('/'))
 }
 
-fn owner_of_spec(input: &Input, spec: &Spec, options: &Options, root: Root) -> String {
+fn owner_of_spec(input: &Input, spec: &Spec, options: &RunOptions, root: Root) -> String {
     let inputs: Vec<&Input> =
         [input].into_iter().chain(&options.load.layers).chain(&options.load.variable_files).collect();
     let places: Vec<Option<String>> = inputs.iter().map(|input| place_of_file(input.path(), root)).collect();

@@ -38,7 +38,7 @@ impl Selection {
                 member.in_fleet.is_none()
                     || selected.is_empty()
                     || job.spec.fetch_at_boot().is_some()
-                    || !job.findings.passes(false)
+                    || job.findings.has_blocking_errors()
             } else {
                 asks_aws && id.as_ref().is_some_and(|id| selected.iter().any(|other| other.is(id)))
             };
@@ -47,7 +47,7 @@ impl Selection {
                 selection.jobs.push(job);
                 selection.store_ids.push(id);
             } else if let Some(name) = member.name().cloned() {
-                let is_broken = !job.spec.parsed_completely || (id.is_none() && !job.findings.passes(false));
+                let is_broken = !job.spec.parsed_completely || (id.is_none() && job.findings.has_blocking_errors());
                 if is_broken || id.as_ref().is_some_and(|id| selected.iter().any(|other| other.may_be(id))) {
                     selection.unknown_members.push(UnknownMember { name, store: if is_broken { None } else { id } });
                 }
@@ -82,7 +82,7 @@ pub fn report_failed_sharers(members: &[Member], jobs: &mut [Job], store_ids: &[
         if let Some((name, store)) = member.name().zip(job.spec.root.at("secrets.store"))
             && id.is_some()
             && !member.is_selected()
-            && !job.findings.passes(false)
+            && !job.passes()
             && !job.findings.has(Code::StoreTaken)
         {
             let message = format!("`{name}` has the store of a selected member, and its own document cannot be made");

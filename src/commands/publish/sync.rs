@@ -45,7 +45,7 @@ fn report(publication: &Publication, outcome: Result<&str, Problem>, findings: &
 }
 
 pub fn all_pass(jobs: &[Job]) -> bool {
-    jobs.iter().all(|job| job.findings.passes(job.options.strict))
+    jobs.iter().all(Job::passes)
 }
 
 pub fn compare(publications: &[Publication], jobs: &mut [Job], deadline: Deadline) {

@@ -7,7 +7,9 @@ pub mod write;
 use serde::de::DeserializeOwned;
 use serde_saphyr::Error;
 
-pub const PAST_LIMITS: &str = "this is nested too deep, or has too many values, documents or aliases";
+use crate::base::limits::YAML_NODES;
+
+pub const PAST_LIMITS: &str = "this is nested too deep, or has too many values or aliases";
 
 /// Parsers quote their input, which may hold a password, so a fault is only a line and a cause.
 pub struct ParseFault {
@@ -24,7 +26,9 @@ pub enum Cause {
 
 /// Every document in `text` that is not empty. `no` and `0123` stay text, as in YAML 1.2.
 pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, ParseFault> {
-    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
+    let budget = serde_saphyr::budget! { max_nodes: YAML_NODES, max_documents: YAML_NODES };
+    let options =
+        serde_saphyr::options! { budget: budget, strict_booleans: true, leading_zero_numbers_as_strings: true };
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| ParseFault {
         line: error.location().and_then(|at| usize::try_from(at.line()).ok()),
         cause: match error.original_error() {

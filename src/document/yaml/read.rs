@@ -10,7 +10,7 @@ use serde_saphyr::{Location, Spanned};
 use super::{Cause, ParseFault};
 use crate::document::toml::read::has_short_keys;
 use crate::document::{Node, Value, yaml};
-use crate::report::{Code, Findings};
+use crate::report::{Code, Finding, Findings};
 use crate::source::{Origin, SourceFile};
 
 /// Every document in the file that is not empty, or nothing if a fault was reported.
@@ -20,7 +20,7 @@ pub fn parse(name: &str, text: &str, findings: &mut Findings) -> Option<Vec<Node
 
 pub fn parse_file(file: SourceFile, findings: &mut Findings) -> Option<Vec<Node>> {
     let root = Origin::whole(&Arc::new(file.mask_all_values()));
-    let documents = read(&root).map_err(|fault| report(&fault, &root, "this", findings)).ok()?;
+    let documents = read(&root).map_err(|fault| findings.push(finding(&fault, &root, "this"))).ok()?;
     let mut values = 0;
     documents.iter().for_each(|document| document.walk(&mut |_| values += 1));
     // A key, a colon and a value.
@@ -50,25 +50,29 @@ pub fn tag(value: &Node) -> Option<&str> {
 }
 
 /// `subject` is how the message refers to `file`.
-pub fn report(fault: &ParseFault, file: &Origin, subject: &str, findings: &mut Findings) {
-    let in_host = |line: usize| {
-        let start = file.expose_file().split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
-        let embedded = if file.file().is_embedded() { file.at(start..start).position() } else { None };
-        Origin::masked_line(file.file_name(), embedded.map_or(line, |(line, _)| line))
-    };
-    let origin = fault.line.map_or(file.clone(), in_host);
-    match fault.cause {
-        Cause::PastLimits => findings.add(Code::PastLimit, &origin, yaml::PAST_LIMITS),
-        Cause::RepeatedKey => findings
-            .add(Code::DuplicateKey, &origin, "this key is defined twice in one table")
-            .hint("YAML takes each key once: join the two, or check their indentation"),
+pub fn finding(fault: &ParseFault, file: &Origin, subject: &str) -> Finding {
+    let masked = file.with_values_masked();
+    let origin = fault.line.map_or(file.clone(), |line| masked.at_line(line));
+    let (code, message, hint) = match fault.cause {
+        Cause::PastLimits => return Finding::new(Code::PastLimit, &origin, yaml::PAST_LIMITS),
+        Cause::RepeatedKey => (
+            Code::DuplicateKey,
+            "this key is defined twice in one table".to_owned(),
+            "YAML takes each key once: join the two, or check their indentation",
+        ),
         Cause::Syntax => {
             let otherwise = "check the indentation, and quote a value that starts with `*` or `@`; a template or a Helm \
                              chart must be rendered first";
-            let hint = yaml::likely_cause(file.expose_file(), fault.line).unwrap_or(otherwise);
-            findings.add(Code::UnreadableFile, &origin, format!("{subject} is not valid YAML or JSON")).hint(hint)
+            (
+                Code::UnreadableFile,
+                format!("{subject} is not valid YAML or JSON"),
+                yaml::likely_cause(file.expose_file(), fault.line).unwrap_or(otherwise),
+            )
         }
     };
+    let mut finding = Finding::new(code, &origin, message);
+    finding.hint(hint);
+    finding
 }
 
 enum Raw {

@@ -163,7 +163,7 @@ const REGISTRY: &[Key] = &[
     ),
 ];
 
-const PROXY: &[Key] = &[
+pub const PROXY: &[Key] = &[
     key("url", KeyKind::Text, "The proxy's address, such as `http://proxy.example.com:3128`, with no login in it."),
     key(
         "login",

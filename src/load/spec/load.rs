@@ -11,11 +11,14 @@ use crate::base::{CachedSystem, HostSystem, LocalSystem, choices, near_miss};
 use crate::document::Node;
 use crate::load::Input;
 use crate::load::cache::LoadCache;
+use crate::load::template::provenance::VariablePlaces;
 use crate::load::template::spelling::Spellings;
+use crate::load::template::unknown::UnknownValues;
 use crate::load::template::variables::{self, VariableSet, VariableSource, Variables};
-use crate::load::template::{Runner, builtin, provenance};
+use crate::load::template::{Runner, builtin};
 use crate::model::Expr;
-use crate::report::{Code, Findings};
+use crate::model::registry::login_name;
+use crate::report::{Allowance, Code, Findings};
 use crate::source::{Origin, SourceFile};
 
 /// A spec as it is written: its layers are merged, but its sources are not read yet.
@@ -32,9 +35,18 @@ pub struct Spec {
     pub files: Vec<PathBuf>,
     /// The variables that are set and that one of its templates mentions.
     pub used_variables: Vec<String>,
+    pub variable_places: VariablePlaces,
+    pub unknown_values: UnknownValues,
+    /// What its `allow` accepts.
+    pub allowances: Vec<Allowance>,
 }
 
 impl Spec {
+    /// The hosts under `[registries]`, of which the output may keep no trace.
+    pub fn hosts(&self) -> Vec<String> {
+        self.root.entries_at("registries").map(|(host, _)| login_name(host).to_owned()).collect()
+    }
+
     /// Returns where the spec says `deliver = "boot"`, if it does.
     pub fn fetch_at_boot(&self) -> Option<&Origin> {
         self.root.at("secrets.deliver").filter(|node| node.literal() == Some("boot")).map(|node| &node.origin)
@@ -51,6 +63,8 @@ pub struct LoadOptions {
     pub variables: Variables,
     /// How the numbers in `variables` were typed.
     pub spellings: Spellings,
+    /// If this is set, a template that lacks variables is read with holes, in the version of this number.
+    pub template_version: Option<usize>,
     pub system: Arc<dyn HostSystem>,
     /// It is set only for one run over many specs, during which no file is expected to change.
     pub cache: Option<Arc<LoadCache>>,
@@ -59,6 +73,9 @@ pub struct LoadOptions {
 impl LoadOptions {
     /// The same options, with which each file is read and parsed only once.
     pub fn with_cache(self) -> Self {
+        if self.cache.is_some() {
+            return self;
+        }
         Self { system: Arc::new(CachedSystem::new(&self.system)), cache: Some(Arc::default()), ..self }
     }
 }
@@ -66,7 +83,16 @@ impl LoadOptions {
 impl Default for LoadOptions {
     fn default() -> Self {
         let (layers, fleet_variables, variable_files, variables, spellings, cache) = Default::default();
-        Self { layers, fleet_variables, variable_files, variables, spellings, system: Arc::new(LocalSystem), cache }
+        Self {
+            layers,
+            fleet_variables,
+            variable_files,
+            variables,
+            spellings,
+            template_version: None,
+            system: Arc::new(LocalSystem),
+            cache,
+        }
     }
 }
 
@@ -82,11 +108,15 @@ pub fn load(input: &Input, options: &LoadOptions, findings: &mut Findings) -> Sp
             has_other_format: false,
             files: Vec::new(),
             used_variables: Vec::new(),
+            variable_places: VariablePlaces::default(),
+            allowances: Vec::new(),
+            unknown_values: UnknownValues::default(),
         },
         // Without all its variables, a template would only report what is missing.
         runner: sets.as_ref().map(|sets| Runner::new(sets, &flags, options.cache.clone())),
         sets: sets.unwrap_or_default(),
         cache: options.cache.as_deref(),
+        template_version: options.template_version,
         bytes: 0,
         mentions: None,
         system: &*options.system,
@@ -103,14 +133,11 @@ pub fn load(input: &Input, options: &LoadOptions, findings: &mut Findings) -> Sp
     let Loader { mut spec, findings, sets, mentions, runner, .. } = loader;
     spec.used_variables = mentions.unwrap_or_default();
     spec.used_variables.retain(|name| runner.as_ref().is_some_and(|it| it.variables.values.contains_key(name)));
-    if !sets.is_empty() {
-        let flags: Vec<String> = options.variables.keys().cloned().collect();
-        findings.relocate = Some(Arc::new(move |finding| provenance::relocate(finding, &sets, &flags)));
-    }
+    spec.variable_places = VariablePlaces { sets, flags: options.variables.keys().cloned().collect() };
     spec.root.origin = file;
     for item in spec.root.items_at("allow") {
         match item.literal().map(str::parse) {
-            Some(Ok(allowance)) => findings.allow([allowance]),
+            Some(Ok(allowance)) => spec.allowances.push(allowance),
             Some(Err(reason)) => {
                 findings.add(Code::InvalidSpec, &item.origin, reason);
             }
@@ -126,6 +153,7 @@ struct Loader<'a> {
     /// The files and tables that set variables, lowest first.
     sets: Vec<Arc<VariableSet>>,
     cache: Option<&'a LoadCache>,
+    template_version: Option<usize>,
     /// The size of the layers that were read so far.
     bytes: usize,
     /// The variables that templates mention; `None` until there is a template.
@@ -183,7 +211,14 @@ impl Loader<'_> {
             runner.replace_variables(variables);
         }
         self.merged.insert(identity);
-        merge::merge_file(&mut self.spec.root, root, self.findings);
+        // What lies beneath is not known if a template lacks its variables, or if a layer is found by itself.
+        let is_alone = self.template_version.is_some() && !self.spec.root.has_entries();
+        let is_beneath_known =
+            !is_alone && self.spec.unknown_values.versions == 0 && !self.findings.has(Code::NotChecked);
+        let mut of_merging = self.findings.trial();
+        merge::merge_file(&mut self.spec.root, root, &mut of_merging);
+        of_merging.retain(|finding| is_beneath_known || !finding.is(Code::NothingToRemove));
+        self.findings.absorb(of_merging);
     }
 
     /// Puts `[vars]` beneath the variables, and returns those as they were.
@@ -208,9 +243,26 @@ impl Loader<'_> {
 
     fn run_template(&mut self, file: SourceFile, folder: &Path) -> ParsedLayer {
         let Some(runner) = &mut self.runner else { return ParsedLayer::default() };
-        let expanded = runner.expand(&Arc::new(file.template()), folder, self.findings);
+        let (file, mut while_running) = (Arc::new(file.template()), self.findings.trial());
+        let expanded = runner.expand(&file, folder, &mut while_running);
         self.mentions.get_or_insert_default().extend(expanded.mentions);
-        expanded.document.map(|parsed| ParsedLayer::expand(parsed, folder, self.findings)).unwrap_or_default()
+        let document = match (self.template_version, Origin::whole(&file).outside_built_in()) {
+            (Some(_), Some(named_at)) if expanded.lacks_variables => {
+                self.spec.unknown_values.versions = self.spec.unknown_values.versions.max(1);
+                self.findings
+                    .add(Code::NotChecked, &named_at, "this built-in is not checked, because its variables are not set")
+                    .lower_to_note();
+                return ParsedLayer { parsed_completely: true, ..ParsedLayer::default() };
+            }
+            (Some(version), None) if expanded.lacks_variables => {
+                self.spec.unknown_values.parse(&file, version, self.findings)
+            }
+            _ => {
+                self.findings.absorb(while_running);
+                expanded.document
+            }
+        };
+        document.map(|parsed| ParsedLayer::expand(parsed, folder, self.findings)).unwrap_or_default()
     }
 
     fn extend(&mut self, item: &Node<Expr>, folder: &Path) {

@@ -32,7 +32,7 @@ pub fn merge_file(lower: &mut Node<Expr>, mut upper: Node<Expr>, findings: &mut 
             {
                 let message = "this list merges by registry, so an empty one takes nothing away";
                 let hint = format!("write `remove = [\"settings.{list}\"]`");
-                findings.add(Code::NoEffect, &empty.origin, message).hint(hint).stops_output(true);
+                findings.add(Code::UnusedOption, &empty.origin, message).hint(hint).stops_output(true);
             }
         }
     }

@@ -17,6 +17,7 @@ mod output;
 pub mod provenance;
 mod scan;
 pub mod spelling;
+pub mod unknown;
 pub mod variables;
 
 use std::ops::Range;
@@ -37,7 +38,7 @@ use crate::base::limits::{FILE_BYTES, FINDINGS, in_mib};
 use crate::base::{near_miss, pattern};
 use crate::document::toml::read::{Parsed, parse};
 use crate::model::Expr;
-use crate::report::{Code, Findings};
+use crate::report::{Code, Finding, Findings};
 use crate::source::{Origin, SourceFile};
 
 const NAME: &str = "template";
@@ -49,6 +50,8 @@ pub struct Expanded {
     pub document: Option<Parsed<Expr>>,
     /// The variables that the template mentions.
     pub mentions: Vec<String>,
+    /// Whether it needs variables that are not set, of which none looks like a misspelling of one that is.
+    pub lacks_variables: bool,
 }
 
 /// Runs the templates of one spec.
@@ -113,7 +116,8 @@ impl Runner {
 
     /// Runs the template in `file` and parses what it writes. Its sources start from `folder`.
     pub fn expand(&mut self, file: &Arc<SourceFile>, folder: &Path, findings: &mut Findings) -> Expanded {
-        let (root, nothing) = (Origin::whole(file), Expanded { document: None, mentions: Vec::new() });
+        let (root, nothing) =
+            (Origin::whole(file), Expanded { document: None, mentions: Vec::new(), lacks_variables: false });
         if self.budget.is_exhausted() {
             return nothing;
         }
@@ -124,8 +128,11 @@ impl Runner {
         }
         let cached = self.cache.as_ref().and_then(|cache| cache.take_template(file.name()));
         let Some(compiled) = cached.or_else(|| Compiled::new(file, &pieces, findings)) else { return nothing };
-        let expanded =
-            Expanded { document: self.run(&compiled, file, folder, findings), mentions: compiled.mentions.clone() };
+        let document = self.run(&compiled, file, folder, findings);
+        let undefined: Vec<&Finding> = findings.iter().filter(|finding| finding.is(Code::UndefinedVariable)).collect();
+        let lacks_variables = !undefined.is_empty()
+            && undefined.iter().all(|it| meant_variable(it.origin(), &self.variables.values).is_none());
+        let expanded = Expanded { document, mentions: compiled.mentions.clone(), lacks_variables };
         if let Some(cache) = &self.cache {
             cache.return_template(file.name(), compiled);
         }
@@ -215,13 +222,21 @@ impl Runner {
     }
 }
 
-fn report_undefined(origin: &Origin, variables: &Variables, findings: &mut Findings) {
+/// The name with which the expression at `origin` starts.
+fn name_at(origin: &Origin) -> &str {
     let spelling = origin.expose_spelling();
-    let length = spelling.find(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '.'))).unwrap_or(spelling.len());
-    let name = &spelling[..length];
+    &spelling[..spelling.find(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '.'))).unwrap_or(spelling.len())]
+}
+
+fn meant_variable<'a>(origin: &Origin, variables: &'a Variables) -> Option<&'a str> {
+    near_miss(name_at(origin), variables.keys().map(String::as_str)).filter(|meant| *meant != name_at(origin))
+}
+
+fn report_undefined(origin: &Origin, variables: &Variables, findings: &mut Findings) {
+    let name = name_at(origin);
     let subject =
-        if name.is_empty() || length < spelling.len() { "this value".to_owned() } else { format!("`{name}`") };
-    let hint = match near_miss(name, variables.keys().map(String::as_str)).filter(|meant| *meant != name) {
+        if name.is_empty() || name != origin.expose_spelling() { "this value".to_owned() } else { format!("`{name}`") };
+    let hint = match meant_variable(origin, variables) {
         Some(set) if origin.outside_built_in().is_some() => format!("`{set}` is set; rename it to `{name}`"),
         Some(meant) => format!("did you mean `{meant}`?"),
         None => "set it with `--var`, `--var-json` or `--vars`; if it is optional, use `is defined` or `| \

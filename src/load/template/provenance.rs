@@ -12,10 +12,19 @@ use crate::source::Origin;
 const ABOUT_TEMPLATE: [Code; 5] =
     [Code::Template, Code::UndefinedVariable, Code::TomlSyntax, Code::PastLimit, Code::TextCondition];
 
-/// `sets` are lowest first, and `flags` names the variables that override them all.
-pub fn relocate(finding: &mut Finding, sets: &[Arc<VariableSet>], flags: &[String]) {
+/// Where the variables of a spec are set.
+#[derive(Default)]
+pub struct VariablePlaces {
+    /// The files and tables, lowest first.
+    pub sets: Vec<Arc<VariableSet>>,
+    /// The names of the variables that override them all.
+    pub flags: Vec<String>,
+}
+
+pub fn relocate(finding: &mut Finding, VariablePlaces { sets, flags }: &VariablePlaces) {
     let origin = finding.origin().clone();
-    if !origin.is_in_template()
+    if sets.is_empty()
+        || !origin.is_in_template()
         || finding.severity() == Severity::Note
         || ABOUT_TEMPLATE.iter().any(|it| finding.is(*it))
     {

@@ -8,7 +8,7 @@ use crate::os::containerd::{self, CRI, HOSTS_FOLDER, IMAGES, RUNTIME};
 use crate::plan::Plan;
 use crate::plan::peers::Peer;
 use crate::plan::routing::PlannedHop;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::secret::Text;
 
 /// The only keys that stay under the CRI plugin's old name in version 3.
@@ -35,8 +35,7 @@ pub fn check(text: &Node, has_hosts_files: bool, findings: &mut Findings) {
         let message = "nodeadm takes its template of version 2 for this fragment, and containerd then ignores that template's \
             `config_path`, pause image and cgroup driver, so the mirrors are lost";
         findings
-            .add(Code::ServiceFails, &version.origin, message)
-            .with_severity(Severity::Error)
+            .add(Code::ContainerdFails, &version.origin, message)
             .hint(format!("remove `version`, or write the keys under `{IMAGES}`"));
         return;
     }
@@ -44,7 +43,7 @@ pub fn check(text: &Node, has_hosts_files: bool, findings: &mut Findings) {
     let path = config.get("plugins").and_then(|plugins| plugins.get(plugin)?.at("registry.config_path"));
     if path.is_none_or(|path| path.expose() != Some("")) {
         let hint = format!("write a `hosts.toml` under `{HOSTS_FOLDER}` instead");
-        containerd::refuse_legacy_mirrors(config, Code::ServiceFails, &hint, findings);
+        containerd::refuse_legacy_mirrors(config, Code::ContainerdFails, &hint, findings);
     }
     if let Some(path) = path
         && has_hosts_files
@@ -52,7 +51,7 @@ pub fn check(text: &Node, has_hosts_files: bool, findings: &mut Findings) {
     {
         let message =
             format!("this replaces nodeadm's `config_path`, so the mirrors under `{HOSTS_FOLDER}` are not read");
-        findings.add(Code::OwnRoutes, &path.origin, message).with_severity(Severity::Warning).hint("remove it");
+        findings.add(Code::OwnRoutes, &path.origin, message).hint("remove it");
     }
 }
 
@@ -86,7 +85,7 @@ pub fn plugin_for(config: &Node, findings: &mut Findings) -> &'static str {
     let under_old_name = config.get("plugins").and_then(|plugins| plugins.get(CRI)).into_iter().flat_map(Node::entries);
     for (_, node) in under_old_name.filter(|(key, _)| !is_migrated && !STREAMING_KEYS.contains(key)) {
         findings
-            .add(Code::NoEffect, &node.origin.on_key(), "containerd ignores this key in a configuration of version 3")
+            .add(Code::IgnoredKey, &node.origin.on_key(), "containerd ignores this key in a configuration of version 3")
             .hint(format!("move it under `{IMAGES}` or `{RUNTIME}`, or write all of the configuration in version 2"))
             .stops_output(true);
     }

@@ -1,5 +1,6 @@
 //! Amazon Linux 2023 for EKS. nodeadm writes containerd's configuration, and cloud-init all other files and the secrets.
 
+pub mod effective;
 mod fragment;
 mod kubelet_keys;
 pub mod node_config;
@@ -12,6 +13,7 @@ use super::files::{WriteOptions, plain};
 use super::{containerd, passthrough};
 use crate::document::toml::write;
 use crate::document::{Node, yaml};
+use crate::model::Form;
 use crate::plan::Plan;
 use crate::plan::soci::Bypassed;
 use crate::report::Findings;
@@ -26,6 +28,7 @@ pub struct Al2023 {
 
 impl Al2023 {
     pub fn check(&self, plan: &Plan<'_>, is_complete: bool, findings: &mut Findings) {
+        self.cloud_init.check(Form::Mime, findings);
         let Some(spec) = self.node_config.get("spec") else { return };
         for (key, expected) in node_config::SPEC {
             spec.get(key).into_iter().for_each(|value| node_config::check_type(value, expected, findings));
@@ -44,16 +47,22 @@ impl Al2023 {
         }
     }
 
-    pub fn write(&self, options: WriteOptions<'_>, findings: &mut Findings) -> String {
-        self.cloud_init.multipart(Some(self.node_config_text(options, findings)), options, findings)
+    pub fn write(&self, options: WriteOptions<'_>) -> String {
+        self.cloud_init.multipart(Some(self.node_config_text(options)), options)
     }
 
-    pub fn node_config_text(&self, options: WriteOptions<'_>, findings: &mut Findings) -> String {
-        let fragment = write::for_containerd(&plain(&self.containerd, options.write_text));
+    pub fn node_config_text(&self, options: WriteOptions<'_>) -> String {
+        let as_text = |fragment: &Node| {
+            Node::new_text(write::for_containerd(&plain(fragment, options.write_text)), options.origin)
+        };
+        yaml::write::document(&plain(&self.whole_node_config(as_text), options.write_text))
+    }
+
+    /// The NodeConfig with containerd's fragment, in the form that `convert` gives it.
+    pub fn whole_node_config(&self, convert: impl FnOnce(&Node) -> Node) -> Node {
         let mut node_config = self.node_config.clone();
+        node_config.join(convert(&self.containerd).under(&["spec", "containerd", "config"]));
         node_config
-            .combine(Node::new_text(fragment, options.origin).under(&["spec", "containerd", "config"]), findings);
-        yaml::write::document(&plain(&node_config, options.write_text))
     }
 }
 

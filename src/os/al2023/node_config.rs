@@ -4,7 +4,7 @@ use super::{fragment, kubelet_keys};
 use crate::base::{base64, choices, near_miss};
 use crate::document::{Node, Value};
 use crate::model::{Via, certificate};
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::source::Origin;
 
 pub const API_VERSION: &str = "node.eks.aws/v1alpha1";
@@ -104,18 +104,13 @@ pub fn check_values(spec: &Node, via: Via, class_kubelet: Option<&Node>, finding
     if !flags().any(|(_, text)| text.starts_with('-') && !text.contains(['=', ' '])) {
         for (flag, _) in flags().filter(|(_, text)| !text.trim_start().starts_with('-')) {
             let message = "this is not a flag, so the kubelet exits and the node never joins";
-            findings
-                .add(Code::KubeletRefuses, &flag.origin, message)
-                .with_severity(Severity::Warning)
-                .hint("write `--NAME=VALUE`");
+            findings.add(Code::KubeletMayRefuse, &flag.origin, message).hint("write `--NAME=VALUE`");
         }
     }
     if via != Via::Karpenter {
         return;
     }
-    let of_class = class_kubelet.into_iter().flat_map(Node::entries).filter(|(_, value)| value.table().is_none());
-    let of_class = of_class.map(|(key, _)| (format!("kubelet.config.{key}"), "keep one of the two"));
-    for (path, hint) in OVERRIDDEN.map(|(path, hint)| (path.to_owned(), hint)).into_iter().chain(of_class) {
+    for (path, hint) in overridden_by_karpenter(class_kubelet) {
         if let Some(value) = spec.at(&path) {
             let message = format!("Karpenter overrides `{path}` with a NodeConfig of its own");
             // Karpenter's own values for the cluster are the right ones.
@@ -125,6 +120,13 @@ pub fn check_values(spec: &Node, via: Via, class_kubelet: Option<&Node>, finding
                 .stops_output(!path.starts_with("cluster."));
         }
     }
+}
+
+/// The paths in `spec` that Karpenter's own NodeConfig sets, each with where to set it instead.
+pub fn overridden_by_karpenter(class_kubelet: Option<&Node>) -> impl Iterator<Item = (String, &'static str)> {
+    let of_class = class_kubelet.into_iter().flat_map(Node::entries).filter(|(_, value)| value.table().is_none());
+    let of_class = of_class.map(|(key, _)| (format!("kubelet.config.{key}"), "keep one of the two"));
+    OVERRIDDEN.map(|(path, hint)| (path.to_owned(), hint)).into_iter().chain(of_class)
 }
 
 /// Reports what all `specs` together lack for the node to join. EKS and Karpenter add it themselves.
@@ -160,8 +162,7 @@ fn check_type_for(reader: &str, node: &Node, expected: Type, findings: &mut Find
                     node.origin.key()
                 );
                 findings
-                    .add(Code::InvalidValue, &node.origin, message)
-                    .with_severity(Severity::Warning)
+                    .add(Code::IgnoredValue, &node.origin, message)
                     .stops_output(is_misspelt(word, known))
                     .hint(choices(word, known));
             }
@@ -199,8 +200,7 @@ fn is_misspelt(word: &str, known: &[&str]) -> bool {
 fn report_ignored(reader: &str, key: &str, node: &Node, known: &[&str], findings: &mut Findings) {
     let message = format!("{reader} ignores `{}` without an error", node.origin.key());
     findings
-        .add(Code::UnknownSetting, &node.origin.on_key(), message)
-        .with_severity(Severity::Warning)
+        .add(Code::IgnoredKey, &node.origin.on_key(), message)
         .stops_output(is_misspelt(key, known))
         .hint(choices(key, known));
 }

@@ -29,7 +29,7 @@ pub fn add(plan: &Plan<'_>, spec: &mut Node, findings: &mut Findings) -> Option<
     let needs = ProviderNeeds::of(&endpoints, plan.registries, findings);
     if let Some((own_flag, _)) = provider_flag(spec) {
         // The user's own file decides who gets a token.
-        endpoints.iter().for_each(|endpoint| findings.allow_at(Code::EcrMirror, endpoint.origin));
+        endpoints.iter().for_each(|endpoint| findings.mark_intended(Code::EcrMirror, endpoint.origin));
         findings
             .add(Code::InvalidSpec, &needs?.origin, "`node-role` needs a provider file of its own")
             .also(&own_flag.origin, "this names another")

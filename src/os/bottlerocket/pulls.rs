@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{check, containers, upstreams};
+use super::{containers, upstreams};
 use crate::base::base64;
 use crate::document::Node;
 use crate::model::registry::{
@@ -30,9 +30,8 @@ pub struct Pullers {
     target: Target,
 }
 
-pub fn read(mut settings: Node, target: &Target) -> PullConfig {
-    lists::use_current_forms(&mut settings);
-    let settings = check::after_bootstrap_commands(settings, target);
+/// `settings` are those that the node ends up with.
+pub fn read(settings: Node, target: &Target) -> PullConfig {
     let given = Lists::of(&settings);
     let mirror = |entry: &Node| Some((lists::registry(entry)?.0.to_owned(), entry.items_at("endpoint").to_vec()));
     let mirrors: BTreeMap<_, _> = given.mirrors.iter().filter_map(mirror).collect();

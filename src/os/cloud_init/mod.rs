@@ -1,16 +1,15 @@
 //! Files and commands as a cloud-config, joined with the user's own.
 
+mod check;
 pub mod mime;
 mod proxy_conflicts;
 mod services;
 
 use super::files::{Content, File, TextWriter, Tree, TreeFile, WriteOptions, plain};
-use super::passthrough;
-use crate::base::near_miss;
 use crate::document::{Node, yaml};
 use crate::model::Via;
 use crate::plan::Plan;
-use crate::report::{Code, Findings, Severity};
+use crate::report::Findings;
 use crate::resolve::passthrough::{CLOUD_CONFIG, PassthroughConfig, Syntax};
 use crate::source::Origin;
 
@@ -19,15 +18,6 @@ const TRUST_SCRIPT: &str = "/etc/bootdata/install-cas.sh";
 
 /// By default a later part's list replaces an earlier one's. With this, ours go before them.
 const MERGE_HOW: &str = "list(prepend)+dict(no_replace,recurse_list)+str()";
-
-/// cloud-init ignores a misspelt key, and its schema check lets one pass.
-#[rustfmt::skip]
-const COMMON_KEYS: [&str; 14] = [
-    "write_files", "runcmd", "bootcmd", "packages", "package_update", "package_upgrade", "ssh_authorized_keys",
-    "ssh_pwauth", "users", "hostname", "timezone", "ca_certs", "manage_etc_hosts", "final_message",
-];
-/// These are keys of cloud-init too, although each resembles a common one.
-const SIMILAR_KEYS: [&str; 2] = ["user", "ca-certs"];
 
 pub struct CloudInit {
     pub files: Vec<File>,
@@ -62,13 +52,13 @@ impl CloudInit {
     }
 
     /// Writes one cloud-config, into which the user's files are merged.
-    pub fn whole(&self, write_text: TextWriter, findings: &mut Findings) -> String {
-        self.with(self.user_config.clone().document(Syntax::CloudConfig, findings), write_text, findings)
+    pub fn whole(&self, write_text: TextWriter) -> String {
+        self.write_with(self.user_config.clone().document(Syntax::CloudConfig, &mut Findings::default()), write_text)
     }
 
     /// A MIME message in which each of the user's files is a part of its own.
-    pub fn multipart(&self, node_config: Option<String>, options: WriteOptions<'_>, findings: &mut Findings) -> String {
-        let parts = self.mime_parts(node_config, options.write_text, findings);
+    pub fn multipart(&self, node_config: Option<String>, options: WriteOptions<'_>) -> String {
+        let parts = self.mime_parts(node_config, options.write_text);
         match options.via {
             Via::Karpenter => mime::message_for_karpenter(&parts, !self.commands.is_empty()),
             _ => mime::message(&parts),
@@ -76,35 +66,16 @@ impl CloudInit {
     }
 
     /// The type and the text of each part of [`Self::multipart`].
-    pub fn mime_parts(
-        &self,
-        node_config: Option<String>,
-        write_text: TextWriter,
-        findings: &mut Findings,
-    ) -> Vec<(&'static str, String)> {
+    pub fn mime_parts(&self, node_config: Option<String>, write_text: TextWriter) -> Vec<(&'static str, String)> {
         let mut parts: Vec<(&str, String)> = node_config.map(|text| (mime::NODE_CONFIG, text)).into_iter().collect();
         for file in self.user_config.files.iter().map(|file| &file.content) {
-            let media_type = file.expose().map_or(Some("text/plain"), mime::type_of);
-            if media_type.is_none() {
-                let message = "cloud-init would skip this part, since its first line names no format";
-                let hint = "start it with `#cloud-config`, or a script with `#!`; a MIME message must be split first";
-                findings.add(Code::WrongFormat, &file.origin, message).hint(hint);
-            }
-            parts.extend(media_type.zip(file.text().map(write_text)));
+            parts.extend(file.expose().map_or(Some("text/plain"), mime::type_of).zip(file.text().map(write_text)));
         }
-        parts.push((mime::CLOUD_CONFIG, self.beside_user_files(write_text, findings)));
+        parts.push((mime::CLOUD_CONFIG, self.write_with(self.user_config.table.clone(), write_text)));
         parts
     }
 
-    pub fn report_user_cloud_config(&self, findings: &mut Findings) {
-        if !self.user_config.is_empty() {
-            let message = "this form has no place for a cloud-config";
-            findings.add(Code::LeftOut, &self.user_config.table.origin.on_key(), message);
-        }
-    }
-
-    pub fn tree(&self, write_text: TextWriter, findings: &mut Findings) -> Tree {
-        self.report_user_cloud_config(findings);
+    pub fn tree(&self, write_text: TextWriter) -> Tree {
         let file = |file: &File| TreeFile {
             path: file.path.trim_start_matches('/').to_owned(),
             text: file.text(write_text),
@@ -117,19 +88,14 @@ impl CloudInit {
         }
     }
 
-    /// The cloud-config for a MIME message in which the user's files are parts of their own.
-    fn beside_user_files(&self, write_text: TextWriter, findings: &mut Findings) -> String {
-        // The parts are joined on the node, where a contradiction would be settled in silence.
-        self.with(
-            self.user_config.clone().cloud_configs().document(Syntax::CloudConfig, findings),
-            write_text,
-            findings,
-        );
-        // The table has just been checked, together with the files.
-        self.with(self.user_config.table.clone(), write_text, &mut Findings::default())
+    fn write_with(&self, user_config: Node, write_text: TextWriter) -> String {
+        let mut config = self.own_config(&user_config, write_text);
+        config.join(user_config);
+        format!("{CLOUD_CONFIG}\n{}", yaml::write::document(&plain(&config, write_text)))
     }
 
-    fn with(&self, user_config: Node, write_text: TextWriter, findings: &mut Findings) -> String {
+    /// The cloud-config that `user_config` is joined to.
+    fn own_config(&self, user_config: &Node, write_text: TextWriter) -> Node {
         let origin = &self.origin;
         let entry = |file: &File| {
             let fields = [
@@ -148,24 +114,6 @@ impl CloudInit {
         let merge_how = ["merge_how", "merge_type"].iter().all(|key| user_config.get(key).is_none());
         let merge_how = merge_how.then(|| ("merge_how", Node::new_text(MERGE_HOW, origin)));
         let filled = lists.into_iter().filter(|(_, list)| !list.items().is_empty());
-        let mut config = Node::new_table(merge_how.into_iter().chain(filled), origin);
-        check_keys(&user_config, findings);
-        passthrough::check_paths(user_config.items_at("write_files"), &self.files, findings);
-        config.combine(user_config, findings);
-        format!("{CLOUD_CONFIG}\n{}", yaml::write::document(&plain(&config, write_text)))
-    }
-}
-
-fn check_keys(user_config: &Node, findings: &mut Findings) {
-    for (key, node) in
-        user_config.entries().filter(|(key, _)| !COMMON_KEYS.contains(key) && !SIMILAR_KEYS.contains(key))
-    {
-        if let Some(meant) = near_miss(key, COMMON_KEYS) {
-            findings
-                .add(Code::UnknownSetting, &node.origin.on_key(), format!("cloud-init ignores `{key}`"))
-                .with_severity(Severity::Warning)
-                .stops_output(true)
-                .hint(format!("did you mean `{meant}`?"));
-        }
+        Node::new_table(merge_how.into_iter().chain(filled), origin)
     }
 }

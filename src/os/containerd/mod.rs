@@ -12,7 +12,7 @@ use crate::plan::Plan;
 use crate::plan::proxy::{Cluster, PlannedProxy};
 use crate::plan::routing::{PlannedHop, PlannedRoute};
 use crate::plan::soci::Bypassed;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 use crate::source::Origin;
 
@@ -200,8 +200,7 @@ fn refuse_legacy_keys(user_config: &Node, findings: &mut Findings) {
     if let Some(imports) = user_config.get("imports").filter(|imports| !imports.items().is_empty()) {
         let message = "an import can replace the whole CRI table, and all routes with it";
         findings
-            .add(Code::OwnRoutes, &imports.origin.on_key(), message)
-            .with_severity(Severity::Error)
+            .add(Code::RoutesReplaced, &imports.origin.on_key(), message)
             .hint("put its keys here; for `containerd`, the node's own `config.toml` may have `imports`");
     }
     refuse_legacy_mirrors(user_config, Code::InvalidSpec, "move it to `[mirrors]` or `[registries]`", findings);
@@ -214,7 +213,6 @@ pub fn refuse_legacy_mirrors(config: &Node, code: Code, hint: &str, findings: &m
         for table in registry.get("mirrors").into_iter().chain(tls).filter(|table| table.has_entries()) {
             findings
                 .add(code, &table.origin.on_key(), "beside `config_path`, this takes containerd's CRI service down")
-                .with_severity(Severity::Error)
                 .hint(hint);
         }
     }

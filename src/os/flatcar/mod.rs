@@ -10,7 +10,7 @@ use crate::document::{Node, Value};
 use crate::model::{Version, v};
 use crate::plan::Plan;
 use crate::plan::proxy::Cluster;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 use crate::secret::Text;
 use crate::source::Origin;
@@ -116,8 +116,7 @@ fn check_spelling(user_config: &Node, findings: &mut Findings) {
     user_config.walk(&mut |node| {
         for (key, entry) in node.entries().filter(|(key, _)| key.contains(['_', '-']) || *key == "local") {
             findings
-                .add(Code::UnknownSetting, &entry.origin.on_key(), format!("Ignition ignores `{key}`"))
-                .with_severity(Severity::Warning)
+                .add(Code::IgnoredKey, &entry.origin.on_key(), format!("Ignition ignores `{key}`"))
                 .stops_output(true)
                 .hint("its keys are in camel case, unlike Butane's; a local file is `inline = { from = PATH }`");
         }
@@ -125,7 +124,16 @@ fn check_spelling(user_config: &Node, findings: &mut Findings) {
 }
 
 impl Flatcar {
-    pub fn write(&self, write_text: TextWriter, findings: &mut Findings) -> String {
+    /// Reports where the user's config contradicts the files that bootdata adds, or itself.
+    pub fn check(&self, findings: &mut Findings) {
+        self.whole(Text::exposed_or_named, findings);
+    }
+
+    pub fn write(&self, write_text: TextWriter) -> String {
+        format!("{}\n", self.whole(write_text, &mut Findings::default()).expose_as_json().unwrap_or_default())
+    }
+
+    fn whole(&self, write_text: TextWriter, findings: &mut Findings) -> Node {
         let Self { ignition, files } = self;
         let entry = |file: &File| {
             let origin = &file.data.origin;
@@ -142,7 +150,7 @@ impl Flatcar {
         whole.combine(ignition.clone(), findings);
         let mut spelt = plain(&whole, write_text).map(&mut |text, _| Text::from(text.as_str()));
         inline_to_source(&mut spelt, findings);
-        format!("{}\n", spelt.expose_as_json().unwrap_or_default())
+        spelt
     }
 }
 

@@ -18,7 +18,7 @@ use crate::os::files::File;
 use crate::os::rancher::{self, REGISTRIES};
 use crate::os::systemd::UNIT_FOLDER;
 use crate::os::{flatcar, talos};
-use crate::report::{Code, Findings};
+use crate::report::Findings;
 use crate::resolve::passthrough::Syntax;
 use crate::source::Origin;
 
@@ -34,7 +34,14 @@ pub struct NodeFiles {
     files: InMemoryFiles,
     trusted: Vec<Pem>,
     /// On AL2023, the fragments that nodeadm merges into its own configuration.
-    pub nodeadm: Option<Vec<Node>>,
+    nodeadm: Option<Vec<Node>>,
+    /// On AL2023, the NodeConfigs in the order in which nodeadm merges them.
+    pub node_configs: Vec<Node>,
+    /// The `kubelet` of the EC2NodeClass, which overrides them.
+    pub class_kubelet: Option<Node>,
+    pub ignition: Option<Origin>,
+    /// The scripts and the keys of cloud-configs whose effect is not known.
+    pub unread: Vec<Origin>,
     /// The path that the kubelet is given for the file of its credential providers.
     provider_file: Option<String>,
     has_soci: bool,
@@ -49,8 +56,10 @@ impl NodeFiles {
         Self { files: InMemoryFiles(files.collect()), ..Self::default() }
     }
 
-    pub fn add_user_config(&mut self, setup: CloudInit, findings: &mut Findings) {
-        for config in setup.user_config.cloud_configs().documents(Syntax::CloudConfig, findings) {
+    pub fn add_user_config(&mut self, setup: &CloudInit) {
+        // Its faults were reported when the spec was checked.
+        for config in setup.user_config.clone().cloud_configs().documents(Syntax::CloudConfig, &mut Findings::default())
+        {
             self.add_cloud_config(&config);
         }
     }
@@ -59,8 +68,7 @@ impl NodeFiles {
     pub fn add(&mut self, document: &Node, is_cloud_config: bool) -> bool {
         if document.expose_at("kind") == Some("NodeConfig") {
             let fragment = document.at("spec.containerd.config").map(|text| embedded(text, "spec.containerd.config"));
-            self.nodeadm.get_or_insert_default().extend(fragment);
-            self.add_node_config(document);
+            self.add_node_config(document.clone(), fragment);
         } else if is_cloud_config || document.get("write_files").is_some() {
             self.add_cloud_config(document);
         } else if document.get("ignition").is_some() {
@@ -75,13 +83,16 @@ impl NodeFiles {
         true
     }
 
-    pub fn add_node_config(&mut self, node_config: &Node) {
+    /// `fragment` is its part of containerd's configuration.
+    pub fn add_node_config(&mut self, node_config: Node, fragment: Option<Node>) {
+        self.nodeadm.get_or_insert_default().extend(fragment);
         self.has_soci |= node_config.get("spec").and_then(soci_switch).is_some();
         let tables = ["spec.instance.environment.default", "spec.instance.environment.containerd"];
         self.environment.extend(tables.iter().filter_map(|path| node_config.at(path)).cloned());
         if let Some((_, path)) = node_config.get("spec").and_then(provider_flag) {
             self.provider_file = Some(path.to_owned());
         }
+        self.node_configs.push(node_config);
     }
 
     fn ecr_patterns(&self, findings: &mut Findings) -> Vec<String> {
@@ -98,7 +109,10 @@ impl NodeFiles {
             .collect()
     }
 
-    fn add_cloud_config(&mut self, config: &Node) {
+    pub fn add_cloud_config(&mut self, config: &Node) {
+        let others =
+            config.entries().filter(|(key, _)| !["write_files", "ca_certs", "ca-certs", "merge_how"].contains(key));
+        self.unread.extend(others.map(|(_, value)| value.origin.on_key()));
         for file in config.items_at("write_files") {
             let Some((path, content)) = file.expose_at("path").zip(file.get("content")) else { continue };
             let is_encoded = file.expose_at("encoding").is_some_and(|it| it.contains("64"));
@@ -115,6 +129,7 @@ impl NodeFiles {
     }
 
     pub fn add_ignition(&mut self, config: &Node) {
+        self.ignition = Some(config.origin.clone());
         for (unit, name) in config.items_at("systemd.units").iter().filter_map(|it| Some((it, it.expose_at("name")?))) {
             let drop_ins = unit.items_at("dropins").iter();
             let drop_ins = drop_ins.filter_map(|it| Some((it, format!("{name}.d/{}", it.expose_at("name")?))));
@@ -136,6 +151,44 @@ impl NodeFiles {
         self.files.0.insert(path.to_owned(), embedded(&content, path));
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.0.keys().map(String::as_str)
+    }
+
+    /// Whether the file at `path` is one of those that routes, trust and the proxy are read from.
+    pub fn is_about_pulls(path: &str) -> bool {
+        let folders = [containerd::HOSTS_FOLDER, "/etc/bootdata"].into_iter().chain(TRUST_FOLDERS);
+        folders.into_iter().any(|folder| path.starts_with(folder))
+            || path.ends_with(REGISTRIES)
+            || path.contains("bootdata")
+            || path.contains("/pki/")
+    }
+
+    /// The folder of k3s or RKE2, and the `registries.yaml` in it.
+    fn rancher_registries(&self) -> Option<(&'static str, Node)> {
+        let roots = ["/etc/rancher/k3s", "/etc/rancher/rke2"];
+        roots.into_iter().find_map(|root| Some((root, self.files.read(&format!("{root}/{REGISTRIES}"))?)))
+    }
+
+    /// Runs the checks that need only the files.
+    pub fn check(&self, findings: &mut Findings) {
+        if let Some(registries) = self.rancher_registries().and_then(|(_, file)| yaml(file, findings)) {
+            rancher::check::check_registries(&registries, findings);
+        }
+    }
+
+    /// The OS that reads these files.
+    pub fn os(&self) -> Os {
+        match self.rancher_registries() {
+            _ if !self.talos.is_empty() => Os::Talos,
+            _ if !self.node_configs.is_empty() => Os::Al2023,
+            Some((root, _)) if root.ends_with("k3s") => Os::K3s,
+            Some(_) => Os::Rke2,
+            None if self.ignition.is_some() => Os::Flatcar,
+            None => Os::CloudInit,
+        }
+    }
+
     /// `containerd` is its stated release, where the OS does not bring its own.
     pub fn into_pull_config(
         mut self,
@@ -152,9 +205,7 @@ impl NodeFiles {
         for path in in_stores.chain([cloud_init::TRUST.to_owned()]) {
             self.trusted.extend(self.files.read(&path).map(|content| self.files.pem(&path, &content.origin)));
         }
-        let rancher = ["/etc/rancher/k3s", "/etc/rancher/rke2"]
-            .into_iter()
-            .find_map(|root| Some((root, self.files.read(&format!("{root}/{REGISTRIES}"))?)));
+        let rancher = self.rancher_registries();
         let proxy =
             self.proxy(rancher.as_ref().map(|(root, _)| if root.ends_with("k3s") { Os::K3s } else { Os::Rke2 }));
         let runtime = if let Some((root, registries)) = rancher {
@@ -167,10 +218,6 @@ impl NodeFiles {
                 [format!("{root}/config.yaml")].into_iter().chain(drop_ins).filter_map(|path| self.files.read(&path));
             let flags: Vec<Node> = flags.map(|file| yaml(file, findings)).collect::<Option<_>>()?;
             let registries = yaml(registries, findings)?;
-            for (origin, meant) in &rancher::pulls::misspelt_keys(&registries) {
-                let message = format!("the node ignores this key, since it is not spelt `{meant}`");
-                findings.add(Code::NoEffect, origin, message);
-            }
             rancher::pulls::read(&registries, &flags, &self.files, target.version)
         } else {
             let stated = if matches!(target.os(), Os::CloudInit | Os::Containerd) { target.version } else { None };

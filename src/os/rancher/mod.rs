@@ -3,6 +3,7 @@
 //! They turn each `configs` entry into a folder of its own that ends at that host. So such an entry
 //! hides the `*` mirror, and keeps a way to its host that the switch does not close.
 
+pub mod check;
 pub mod pulls;
 
 use super::cloud_init::CloudInit;
@@ -16,7 +17,7 @@ use crate::model::{Os, Version, v};
 use crate::plan::Plan;
 use crate::plan::proxy::Cluster;
 use crate::plan::routing::{ContactedHost, PlannedHop, PlannedRoute};
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 use crate::secret::Text;
 use crate::source::Origin;
@@ -65,8 +66,7 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     for flag in user_config.get("private-registry").into_iter().chain(user_switch) {
         let message = "with this flag, the node does not take the routes of this spec";
         findings
-            .add(Code::OwnRoutes, &flag.origin.on_key(), message)
-            .with_severity(Severity::Error)
+            .add(Code::RoutesReplaced, &flag.origin.on_key(), message)
             .hint("remove it; `[mirrors]` and `fallback` say where pulls go");
     }
     flags.combine(user_config, findings);
@@ -224,24 +224,7 @@ fn check_route(plan: &Plan<'_>, route: &PlannedRoute<'_>, any_fallback_off: Opti
     }
 }
 
-/// Writes only `registries.yaml`, and reports what is lost with the other files.
-pub fn registries_alone(setup: &CloudInit, write_text: TextWriter, findings: &mut Findings) -> String {
-    setup.report_user_cloud_config(findings);
-    let (registries, others): (Vec<&File>, Vec<&File>) =
-        setup.files.iter().partition(|file| file.path.ends_with(REGISTRIES));
-    for file in others.into_iter().filter(|file| !file.path.ends_with(".sh")) {
-        let mut rest = file.data.clone();
-        if let Some(switch) = rest.take(NO_FALLBACK) {
-            findings
-                .add(Code::LeftOut, &switch.origin, "`registries.yaml` alone cannot turn fallback off")
-                .with_severity(Severity::Error)
-                .hint(format!("use `--as tree`, or set `{}` on the nodes and allow `error:left-out`", NO_FALLBACK));
-        }
-        if rest.text().is_some() || rest.has_entries() {
-            let origin = rest.entries().next().map_or(&rest.origin, |(_, first)| &first.origin);
-            let message = format!("this belongs in `{}`, which this form does not have", file.path);
-            findings.add(Code::LeftOut, origin, message).hint("`--as tree` writes that file too");
-        }
-    }
-    registries.iter().map(|file| file.text(write_text)).collect()
+/// Writes only `registries.yaml`.
+pub fn registries_alone(setup: &CloudInit, write_text: TextWriter) -> String {
+    setup.files.iter().filter(|file| file.path.ends_with(REGISTRIES)).map(|file| file.text(write_text)).collect()
 }

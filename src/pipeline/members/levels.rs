@@ -3,51 +3,41 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::json;
 
 use super::overridden::{self, FleetCluster};
 use super::{Destination, InFleet, Member, selector};
+use crate::base::RealPath;
 use crate::base::limits::MEMBERS;
-use crate::base::{Keyword, RealPath};
 use crate::document::Node;
 use crate::load::template::variables::{self, VariableSet, VariableSource, Variables};
 use crate::load::{Input, LoadOptions, fleet};
-use crate::model::{Encoding, Form, OUTPUT_EXTENSIONS, Os, Target, Via};
-use crate::report::{Allowance, Code, Finding, Findings};
-use crate::request::Options;
+use crate::model::OUTPUT_EXTENSIONS;
+use crate::report::{Code, Finding, Findings};
+use crate::request::{Request, RunOptions};
 use crate::source::SourceFile;
-use crate::stores::StoreOptions;
+
+/// The keys that name files or tables. Each of the others is an option of a [`Request`].
+const OWN_KEYS: [&str; 7] = ["spec", "with", "vars", "vars-files", "out-dir", "output", "groups"];
 
 /// What `[fleet]`, a group or a cluster sets.
 #[derive(Default)]
 struct Level {
     spec: Option<Input>,
-    layers: Vec<Input>,
-    variables: Vec<VariableSource>,
-    target: Target,
-    form: Option<Form>,
-    name: Option<String>,
-    encoding: Option<Encoding>,
     destination: Option<Destination>,
-    region: Option<String>,
-    profile: Option<String>,
-    role_arn: Option<String>,
-    timeout: Option<Duration>,
-    redact: Option<bool>,
-    strict: Option<bool>,
-    complete: Option<bool>,
-    allowed: Vec<Allowance>,
+    request: Request,
 }
 
-pub fn members_of(input: &Input, text: String, flags: &Options, findings: &mut Findings) -> Option<Vec<Member>> {
+pub fn members_of(input: &Input, text: String, flags: &Request, findings: &mut Findings) -> Option<Vec<Member>> {
     let root = fleet::read(SourceFile::new(input.name(), text), findings)?;
     let mut level = |table| Level::read(table, input.folder(), flags, findings);
     let common = root.get("fleet").map(&mut level).unwrap_or_default();
     let groups: Vec<_> = root.entries_at("groups").map(|(name, table)| (name, table, level(table))).collect();
     let clusters: Vec<_> = root.entries_at("clusters").map(|(name, table)| (name, table, level(table))).collect();
-    findings.passes(false).then_some(())?;
+    if findings.has_errors() {
+        return None;
+    }
     let warnings = std::mem::take(findings).into_findings();
     let overriding: Vec<_> = clusters
         .iter()
@@ -58,7 +48,7 @@ pub fn members_of(input: &Input, text: String, flags: &Options, findings: &mut F
         warnings.iter().cloned().chain(overridden::notes(table, &clusters)).collect()
     };
     let group_findings: HashMap<&str, _> = groups.iter().map(|group| (group.0, findings_of(group))).collect();
-    let (mut members, is_selected) = (Vec::new(), selector(&flags.fleet.only));
+    let (mut members, is_selected) = (Vec::new(), selector(&flags.only));
     for (cluster, cluster_table, of_cluster) in &clusters {
         for (group, group_table, of_group) in groups.iter().filter(|(name, ..)| has_group(cluster_table, name)) {
             let levels = [&common, of_group, of_cluster];
@@ -74,16 +64,17 @@ pub fn members_of(input: &Input, text: String, flags: &Options, findings: &mut F
             let name: Arc<str> = format!("{cluster}/{group}").into();
             let own = last(&levels, |it| it.destination.clone());
             let is_own = |folder: &Path| matches!(&own, Some(Destination::Folder(own)) if RealPath::of(own) == RealPath::of(folder));
-            let is_redirected = flags.fleet.out_dir.as_deref().is_some_and(|folder| !is_own(folder));
-            let destination = flags.fleet.out_dir.clone().map(Destination::Folder).or(own);
+            let is_redirected = flags.out_dir.as_deref().is_some_and(|folder| !is_own(folder));
+            let destination = flags.out_dir.clone().map(Destination::Folder).or(own);
             let (is_selected, origin) = (is_selected(&name), cluster_table.origin.on_key());
             let in_fleet = Some(InFleet {
                 fleet: input.clone(),
                 name,
                 is_selected,
+                is_narrowed: !flags.only.is_empty(),
                 destination,
                 is_redirected,
-                own_layers: levels.iter().map(|it| it.layers.len()).sum(),
+                own_layers: levels.iter().map(|it| it.request.load.layers.len()).sum(),
                 origin,
                 findings: Arc::clone(&group_findings[group]),
             });
@@ -103,30 +94,13 @@ fn last<T>(levels: &[&Level; 3], value: impl Fn(&Level) -> Option<T>) -> Option<
     levels.iter().rev().find_map(|level| value(level))
 }
 
-fn options(levels: &[&Level; 3], cluster: &str, group: &str, flags: &Options) -> Options {
-    let mut options = flags.clone();
+fn options(levels: &[&Level; 3], cluster: &str, group: &str, flags: &Request) -> RunOptions {
     let names = Variables::from_iter([("fleet".to_owned(), json!({ "cluster": cluster, "group": group }))]);
-    let names = VariableSource::Table(Arc::new(VariableSet::new(names)));
-    options.load.fleet_variables = levels.iter().flat_map(|it| it.variables.iter().cloned()).chain([names]).collect();
-    options.load.layers.splice(0..0, levels.iter().flat_map(|it| it.layers.iter().cloned()));
-    options.allowed.extend(levels.iter().flat_map(|it| it.allowed.iter().cloned()));
-    options.target = flags.target.over(levels.iter().fold(Target::default(), |lower, it| it.target.over(lower)));
-    options.strict |= last(levels, |it| it.strict) == Some(true);
-    options.is_complete |= last(levels, |it| it.complete) == Some(true);
-    let (output, stores) = (&mut options.output, &flags.stores);
-    output.redact |= last(levels, |it| it.redact) == Some(true);
-    output.form = output.form.or(last(levels, |it| it.form));
-    output.name = output.name.take().or(last(levels, |it| it.name.clone())).or_else(|| Some(group.to_owned()));
-    output.encoding =
-        last(levels, |it| it.encoding).filter(|_| !flags.fleet.states_encoding).unwrap_or(output.encoding);
-    options.stores = StoreOptions {
-        region: stores.region.clone().or(last(levels, |it| it.region.clone())),
-        profile: stores.profile.clone().or(last(levels, |it| it.profile.clone())),
-        role_arn: stores.role_arn.clone().or(last(levels, |it| it.role_arn.clone())),
-        deadline: last(levels, |it| it.timeout).filter(|_| !flags.fleet.states_timeout).unwrap_or(stores.deadline),
-        on_progress: stores.on_progress,
-    };
-    options
+    let defaults = Request { name: Some(group.to_owned()), ..Request::default() };
+    let of_fleet = levels.iter().fold(defaults, |lower, level| level.request.clone().over(&lower));
+    let mut request = flags.clone().over(&of_fleet);
+    request.load.fleet_variables.push(VariableSource::Table(Arc::new(VariableSet::new(names))));
+    request.into_options()
 }
 
 /// Members that are not selected count too. Their forms are not known yet, so every extension is taken to be theirs.
@@ -163,14 +137,17 @@ fn refuse_shared_paths(members: &[Member], findings: &mut Findings) {
 
 impl Level {
     /// A fault in one of its files is reported when a member is loaded.
-    fn own_variables(&self, flags: &Options) -> Variables {
-        let options =
-            LoadOptions { fleet_variables: self.variables.clone(), variable_files: Vec::new(), ..flags.load.clone() };
+    fn own_variables(&self, flags: &Request) -> Variables {
+        let options = LoadOptions {
+            fleet_variables: self.request.load.fleet_variables.clone(),
+            variable_files: Vec::new(),
+            ..flags.load.clone()
+        };
         let sets = variables::gather(&options, &mut Findings::default()).unwrap_or_default();
         variables::combine(sets.iter().map(Arc::as_ref)).values
     }
 
-    fn read(table: &Node<String>, folder: &Path, flags: &Options, findings: &mut Findings) -> Self {
+    fn read(table: &Node<String>, folder: &Path, flags: &Request, findings: &mut Findings) -> Self {
         let text = |key: &str| table.get(key)?.text().cloned();
         let mut files = |key: &str| -> Vec<Input> {
             let open = |item: &Node<String>| {
@@ -183,37 +160,22 @@ impl Level {
         let (spec, layers, variable_files) = (files("spec").pop(), files("with"), files("vars-files"));
         let own_variables = table.get("vars").map(|table| Arc::new(VariableSet::of_table(table)));
         let file = text("output").map(|path| Destination::File(folder.join(path)));
-        Self {
-            spec,
-            layers,
-            variables: variable_files
-                .into_iter()
-                .map(VariableSource::File)
-                .chain(own_variables.map(VariableSource::Table))
-                .collect(),
-            target: Target {
-                os: parsed(table.get("os"), Os::parse, findings),
-                variant: parsed(table.get("variant"), str::parse, findings),
-                version: parsed(table.get("os-version"), str::parse, findings),
-                via: parsed(table.get("via"), Via::parse, findings),
-            },
-            form: parsed(table.get("as"), Form::parse, findings),
-            name: text("name"),
-            encoding: parsed(table.get("encode"), Encoding::parse, findings),
-            destination: file.or(text("out-dir").map(|path| Destination::Folder(folder.join(path)))),
-            region: text("region"),
-            profile: text("profile"),
-            role_arn: text("role-arn"),
-            timeout: table.get("timeout").and_then(Node::integer).map(|it| Duration::from_secs(it.unsigned_abs())),
-            redact: table.flag("redact"),
-            strict: table.flag("strict"),
-            complete: table.flag("complete"),
-            allowed: table.items_at("allow").iter().filter_map(|it| parsed(Some(it), str::parse, findings)).collect(),
+        let mut request = Request::default();
+        request.load.layers = layers;
+        request.load.fleet_variables = variable_files
+            .into_iter()
+            .map(VariableSource::File)
+            .chain(own_variables.map(VariableSource::Table))
+            .collect();
+        for (key, values) in table.entries().filter(|(key, _)| !OWN_KEYS.contains(key)) {
+            for value in values.items() {
+                let text = value.text().cloned().or_else(|| Some(value.as_json()?.to_string())).unwrap_or_default();
+                if let Err(reason) = request.set(key, &text) {
+                    findings.add(Code::InvalidFleet, &value.origin, reason);
+                }
+            }
         }
+        let destination = file.or(text("out-dir").map(|path| Destination::Folder(folder.join(path))));
+        Self { spec, destination, request }
     }
-}
-
-fn parsed<T>(node: Option<&Node<String>>, parse: fn(&str) -> Result<T, String>, findings: &mut Findings) -> Option<T> {
-    let node = node?;
-    parse(node.text()?).map_err(|reason| findings.push(Finding::new(Code::InvalidFleet, &node.origin, reason))).ok()
 }

@@ -14,14 +14,14 @@ use crate::base::{choices, parallel};
 use crate::deliver::Rendering;
 use crate::load::{Input, fleet};
 use crate::report::{Code, Finding, Findings, Report};
-use crate::request::Options;
+use crate::request::{Request, RunOptions};
 use crate::resolve::Sources;
 use crate::source::Origin;
 use crate::stores::StoreId;
 
 pub struct Member {
     pub input: Input,
-    pub options: Options,
+    pub options: RunOptions,
     /// This is `None` for a spec that the user names.
     pub in_fleet: Option<InFleet>,
 }
@@ -31,6 +31,8 @@ pub struct InFleet {
     /// `CLUSTER/GROUP`.
     pub name: Arc<str>,
     pub is_selected: bool,
+    /// Whether `--only` may leave other members out.
+    is_narrowed: bool,
     pub destination: Option<Destination>,
     /// Whether `--out-dir` sends it elsewhere than the fleet file says.
     pub is_redirected: bool,
@@ -60,36 +62,42 @@ impl Member {
 }
 
 /// Returns all members of the fleets among `inputs`, selected or not, and every other input as it is.
-pub fn members(inputs: &[Input], options: &Options) -> Result<Vec<Member>, Report> {
-    let peeked: Vec<_> = inputs.iter().map(|input| input.peek(&*options.load.system)).collect();
+pub fn members(inputs: &[Input], request: &Request) -> Result<Vec<Member>, Report> {
+    let peeked: Vec<_> = inputs.iter().map(|input| input.peek(&*request.load.system)).collect();
     let fleet_text =
         |(input, text): &(Input, Option<String>)| text.clone().filter(|it| !input.is_template() && fleet::is_fleet(it));
-    let mut options = options.clone();
-    if peeked.len() > 1 || peeked.iter().any(|it| fleet_text(it).is_some()) {
-        options.load = options.load.with_cache();
+    let mut request = request.clone();
+    if peeked.len() > 1 {
+        request.load = request.load.with_cache();
     }
     let (mut members, mut findings) = (Vec::new(), Findings::default());
     for peeked in &peeked {
         match fleet_text(peeked) {
-            Some(text) => {
-                members.extend(levels::members_of(&peeked.0, text, &options, &mut findings).unwrap_or_default())
-            }
-            None => members.push(Member { input: peeked.0.clone(), options: options.clone(), in_fleet: None }),
+            Some(text) => members.extend(of_fleet(&peeked.0, text, &request, &mut findings).unwrap_or_default()),
+            None => members.push(Member { input: peeked.0.clone(), options: request.options(), in_fleet: None }),
         }
     }
-    if findings.passes(false) { Ok(members) } else { Err(findings.into_report(options.strict)) }
+    if findings.has_errors() { Err(findings.into_report(&request.options().acceptance)) } else { Ok(members) }
 }
 
-/// Reports each pattern of `--only` that selects none of `names`.
-pub fn check_selection<'a>(names: impl Iterator<Item = &'a Arc<str>>, options: &Options) -> Result<(), String> {
-    let names: Vec<&str> = names.map(|name| &**name).collect();
-    match options.fleet.only.iter().find(|pattern| !names.iter().copied().any(selector(std::slice::from_ref(pattern))))
-    {
-        Some(_) if names.is_empty() => Err("`--only` selects members of a fleet, and no fleet is given".to_owned()),
+/// Returns all members of the fleet that `text` is, selected or not, unless it has an error.
+pub fn of_fleet(input: &Input, text: String, request: &Request, findings: &mut Findings) -> Option<Vec<Member>> {
+    let request = Request { load: request.load.clone().with_cache(), ..request.clone() };
+    let members = levels::members_of(input, text, &request, findings);
+    if findings.has_errors() { None } else { members }
+}
+
+/// Reports the first pattern of `--only` that selects none of `names`.
+pub fn check_selection<'a>(names: impl Iterator<Item = &'a str>, patterns: &[String]) -> Result<(), String> {
+    let names: Vec<&str> = names.collect();
+    match patterns.iter().find(|pattern| !names.iter().copied().any(selector(std::slice::from_ref(pattern)))) {
+        Some(_) if names.is_empty() => {
+            Err("`--only` has nothing to select, since there is no fleet and no document".to_owned())
+        }
         Some(pattern) => {
             let hint = choices(pattern, &names);
-            let hint = if hint.len() < 200 { hint } else { format!("a member's name is like `{}`", names[0]) };
-            Err(format!("`--only {pattern}` selects no member; {hint}"))
+            let hint = if hint.len() < 200 { hint } else { format!("a name is like `{}`", names[0]) };
+            Err(format!("`--only {pattern}` selects no member or document; {hint}"))
         }
         None => Ok(()),
     }
@@ -98,36 +106,47 @@ pub fn check_selection<'a>(names: impl Iterator<Item = &'a Arc<str>>, options: &
 /// A pattern selects the members whose name it matches, and those of each cluster whose name it matches.
 pub fn selector(patterns: &[String]) -> impl Fn(&str) -> bool + use<> {
     let matchers: Vec<_> = patterns.iter().filter_map(|it| Some(Glob::new(it).ok()?.compile_matcher())).collect();
-    let selects_all = patterns.is_empty();
+    let patterns = patterns.to_vec();
     move |name| {
-        selects_all
+        // A name such as `aws_instance.a["b"]` is no pattern for itself.
+        patterns.is_empty()
+            || patterns.iter().any(|pattern| pattern == name)
             || matchers.iter().any(|it| it.is_match(name) || it.is_match(name.split('/').next().unwrap_or(name)))
     }
 }
 
 pub fn load_all<'a>(members: impl IntoIterator<Item = &'a Member>) -> Vec<Job> {
-    let mut jobs = parallel::map(members.into_iter().collect(), |member| {
+    let members: Vec<&Member> = members.into_iter().collect();
+    let has_whole_fleet = members.iter().flat_map(|member| &member.in_fleet).all(|member| !member.is_narrowed);
+    let mut jobs = parallel::map(members, |member| {
         let mut job = Job::load(&member.input, &member.options);
         member.in_fleet.iter().flat_map(|it| it.findings.iter()).for_each(|finding| job.findings.push(finding.clone()));
         job
     });
-    unused::report_misspelt_overrides(&mut jobs);
+    if has_whole_fleet {
+        unused::report_misspelt_overrides(&mut jobs);
+    }
     jobs
 }
 
 /// The sources of all members. The longest timeout counts.
 pub fn sources(members: &[Member]) -> Option<Sources<'_>> {
-    members.iter().map(|member| &member.options).max_by_key(|options| options.stores.deadline).map(Options::sources)
+    members.iter().map(|member| &member.options).max_by_key(|options| options.stores.deadline).map(RunOptions::sources)
 }
 
 /// Reports members of a fleet that would store different documents at one address, as far as that shows without secrets.
-pub fn refuse_shared_stores(members: &[Member], jobs: &mut [Job], renderings: &[Option<Rendering>]) {
+/// `names` has the name of each job that is a member.
+pub fn refuse_shared_stores<'a>(
+    names: impl Iterator<Item = Option<&'a Arc<str>>>,
+    jobs: &mut [Job],
+    renderings: &[Option<Rendering>],
+) {
     let mut first: Vec<(StoreId, &Arc<str>, String)> = Vec::new();
-    for ((member, job), rendering) in members.iter().zip(jobs).zip(renderings) {
-        let Some((name, stored)) = member.name().zip(rendering.as_ref().and_then(|it| it.stored.as_ref())) else {
+    for ((name, job), rendering) in names.zip(jobs).zip(renderings) {
+        let Some((name, stored)) = name.zip(rendering.as_ref().and_then(|it| it.stored.as_ref())) else {
             continue;
         };
-        let Some(id) = stored.store.id(&member.options.stores) else { continue };
+        let Some(id) = stored.store.id(&job.options.stores) else { continue };
         let document = stored.outline();
         let Some((_, other, theirs)) = first.iter().find(|(other, ..)| other.is(&id)) else {
             first.push((id, name, document));

@@ -10,7 +10,7 @@ use crate::report::Code;
 /// A variable may serve only some groups, so it is unused only if all members are loaded and none uses it.
 /// Files of variables are passed over, because other tools may read them too.
 pub fn report_misspelt_overrides(jobs: &mut [Job]) {
-    if jobs.iter().any(|job| !job.spec.parsed_completely || !job.options.fleet.only.is_empty()) {
+    if jobs.iter().any(|job| !job.spec.parsed_completely) {
         return;
     }
     let used: HashSet<String> = jobs.iter().flat_map(|job| job.spec.used_variables.iter().cloned()).collect();

@@ -1,6 +1,6 @@
 //! The table of a spec that holds an OS's own content, such as `[cloud-init]`.
 
-mod secrets;
+pub mod secrets;
 
 use std::sync::Arc;
 

@@ -4,6 +4,7 @@
 //! are the ones that do not parse. Where it is unsure, it hides.
 
 mod toml;
+mod values;
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -11,7 +12,8 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use self::toml::in_toml;
-use crate::base::{line_spans, pattern};
+pub use self::values::all_values;
+use crate::base::pattern;
 use crate::secret::{login_in_url, names_a_secret};
 
 /// How much of a long run of base64 is shown: enough to recognise it.
@@ -27,14 +29,6 @@ pub fn hidden_ranges(text: &str, is_template: bool, shown_keys: Option<&[&str]>)
     hidden.extend(private_keys(text));
     hidden.extend(base64_runs(text));
     merged(hidden)
-}
-
-pub fn all_but_yaml_keys(text: &str) -> Vec<Range<usize>> {
-    let shown = pattern(r#"^[ \t-]*(["']?[\w./*:\[\]-]{1,80}["']?(:(\s+|$)| = ))?"#);
-    let values = line_spans(text).map(|(Range { start, .. }, line)| {
-        start + shown.find(line).map_or(0, |key| key.end())..start + line.trim_end().len()
-    });
-    merged(values.collect())
 }
 
 fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {

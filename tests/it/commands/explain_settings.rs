@@ -63,8 +63,8 @@ fn secrets_are_masked_and_those_fetched_at_boot_are_marked() {
 fn a_default_counts_and_is_certain_only_in_complete_input() {
     let short = "kubernetes = { shutdown-grace-period = '20s', standalone-mode = true }";
     check("--variant aws-k8s-1.33", short).finds(&[]);
-    check("--variant aws-k8s-1.34", short).finds(&["warning[kubelet-refuses]"]);
-    check("", short).finds(&["warning[kubelet-refuses]"]);
+    check("--variant aws-k8s-1.34", short).finds(&["warning[kubelet-may-refuse]"]);
+    check("", short).finds(&["warning[kubelet-may-refuse]"]);
     check("--variant aws-k8s-1.34 --complete", short).finds(&["error[kubelet-refuses]"]);
 }
 
@@ -78,7 +78,7 @@ fn complete_input_has_what_the_node_needs_to_join() {
     check("--complete", &cluster).finds(&["error[cannot-join]"]).says("cluster-name");
     check("--complete", &format!("{cluster}\nkubernetes.cluster-name = 'prod'")).finds(&[]);
     check("--complete --variant vmware-k8s-1.33", &cluster).says("bootstrap-token").says("cluster-dns-ip");
-    check("--complete --variant aws-ecs-2", "motd = 'a'").finds(&["warning[cannot-join]"]);
+    check("--complete --variant aws-ecs-2", "motd = 'a'").finds(&["warning[may-not-join]"]);
     for via in ["eks-managed", "karpenter"] {
         check(&format!("--complete --via {via}"), "motd = 'a'").finds(&[]);
     }

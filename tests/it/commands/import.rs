@@ -337,7 +337,7 @@ fn a_user_name_that_is_none_becomes_a_variable() {
 fn a_key_in_another_case_is_imported_as_meant_and_explained_as_read() {
     let (sandbox, run) = import("mirrors: {docker.io: {Endpoint: [m.example]}}");
     run.says("the nodes ignore this key today").says("\"docker.io\" = \"m.example\"");
-    sandbox.run("explain input busybox").finds(&["warning[no-effect]"]).says("goes straight to the registry");
+    sandbox.run("explain input busybox").finds(&["warning[ignored-key]"]).says("goes straight to the registry");
     Sandbox::new().file("input", "kind: KubeOneCluster").run("explain input").fails(1).says("`bootdata import`");
 }
 

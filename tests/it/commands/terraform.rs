@@ -66,7 +66,7 @@ fn warnings_travel_in_the_result_or_fail_in_strict_mode() {
     let warnings = &answer(&Sandbox::new(), &query)["warnings"];
     assert!(
         warnings.starts_with("<spec_text>:1:9: warning[endpoint-order]: ")
-            && warnings.contains("\n<spec_text>: warning[encoding]: Terraform changes"),
+            && warnings.contains("\n<spec_text>: warning[fragile-encoding]: Terraform changes"),
         "{warnings}"
     );
     query["strict"] = "true".into();

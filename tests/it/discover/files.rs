@@ -101,7 +101,7 @@ fn other_formats_are_named() {
             "a containerd configuration",
         ),
         ("server = \"https://r.example\"\n[host.\"https://h.example\"]\n", "a containerd configuration"),
-        ("# k3s\nmirrors:\n  docker.io:\n    endpoint: []\n", "YAML"),
+        ("# Values\nreplicas: 2\nimage: a\n", "YAML"),
     ] {
         check(content).finds(&["error[wrong-format]"]).says(named);
     }
@@ -118,7 +118,7 @@ fn other_formats_are_named() {
     }
     check("[settings.ecs]\ncluster = \"${cluster}\"\n").finds(&["warning[placeholder]"]).says("unrendered template");
     check("#!/bin/bash\n[settings]\nmotd = \"only a comment above\"\n").ok().finds(&[]);
-    check(" \n").ok().finds(&["warning[no-settings]"]);
+    check(" \n").ok().finds(&["warning[empty-user-data]"]);
 }
 
 #[test]
@@ -141,15 +141,18 @@ fn a_spec_is_checked_without_its_secrets() {
 #[test]
 fn each_file_is_judged_on_its_own() {
     let sandbox = Sandbox::new()
-        .file("a.toml", "allow = [\"no-effect\"]\nsettings.oci-hooks.log4j-hotpatch-enabled = true")
+        .file("a.toml", "allow = [\"retired-setting\"]\nsettings.oci-hooks.log4j-hotpatch-enabled = true")
         .file("b.toml", "settings.oci-hooks.log4j-hotpatch-enabled = true");
     assert_eq!(
-        sandbox.run("check a.toml absent.toml b.toml").finds(&["error[unreadable-file]", "warning[no-effect]"]).code,
+        sandbox
+            .run("check a.toml absent.toml b.toml")
+            .finds(&["error[unreadable-file]", "warning[retired-setting]"])
+            .code,
         1
     );
     sandbox.run("check a.toml b.toml").ok();
     assert_eq!(sandbox.run("check b.toml --strict").code, 1);
-    sandbox.run("check b.toml --strict --allow no-effect").ok();
+    sandbox.run("check b.toml --strict --allow retired-setting").ok();
 }
 
 #[test]
@@ -163,8 +166,8 @@ fn json_has_the_documented_fields() {
         "file": "node.toml", "line": 2, "column": 1, "key": "settings.kubernetes.maxPods",
     });
     assert_eq!(report("node.toml")["findings"][0], expected);
-    let document =
-        json!({"file": "clean.toml", "line": 1, "kind": "user-data", "name": null, "via": "ec2", "checked": true});
+    let document = json!({"file": "clean.toml", "line": 1, "kind": "user-data", "name": null, "os": "bottlerocket", "variant": null,
+        "version": null, "via": "ec2", "empty": false, "checked": true, "coverage": "full"});
     assert_eq!(report("clean.toml"), json!({"findings": [], "documents": [document]}));
     assert_eq!(
         ["line", "column", "key"].map(|key| report("empty.toml")["findings"][0].get(key).cloned()),
@@ -180,21 +183,21 @@ fn an_annotation_is_one_line_whatever_the_input() {
     assert_eq!(
         run.stdout(),
         "::error file=a%2Cb.toml,line=2,col=1,title=unknown-setting::`settings.ntp.\"100%25\\n::error::x\"` is not a \
-         setting%0Ahelp: this table takes `time-servers`, `logging` or `options`\n"
+         setting (a,b.toml:2:1)%0Ahelp: this table takes `time-servers`, `logging` or `options`\n"
     );
 }
 
 #[test]
 fn user_data_of_another_os_is_sent_to_explain() {
-    let run = Sandbox::new().file("a", "#cloud-config\nruncmd: []").run("check a --os rke2");
-    assert_eq!(run.finds(&["error[wrong-format]"]).says("`bootdata explain`").code, 1);
+    let run = Sandbox::new().file("a", "#cloud-config\nruncmd: []").run("check a --os rke2 --strict");
+    assert_eq!(run.finds(&["warning[not-checked]"]).says("`bootdata explain`").code, 1);
 }
 
 #[test]
 fn a_manifest_is_judged_by_its_node_class_and_its_real_faults() {
     let class = "kind: EC2NodeClass\nspec:\n  amiFamily: Bottlerocket\n  userData: |\n    settings.motd = 'a'\n";
     for other in ["spec: {kubelet: text}", "spec: [1]", "items: 1\nspec: {userData: {a: 1}}", "- a list"] {
-        check(format!("{other}\n---\n{class}")).ok().finds(&["note[unwrapped]"]);
+        check(format!("{other}\n---\n{class}")).ok().finds(&[]);
     }
     check(format!("{class}  limits: 1\n  limits: 2\n")).finds(&["error[duplicate-key]"]).says(":7:");
     for command in ["import", "explain"] {

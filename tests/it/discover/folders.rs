@@ -8,21 +8,19 @@ use crate::support::{Sandbox, in_repository};
 const FAULTY: &str = "[settings.kubernetes]\nmaxPods = 58\n";
 
 /// Files that have some of the words of user data or of a spec, and are neither.
-const OTHER_FILES: [(&str, &str); 12] = [
+const OTHER_FILES: [(&str, &str); 10] = [
     ("mise.toml", "[settings]\nexperimental = true\n[settings.python]\ncompile = false\n[tools]\nnode = '22'\n"),
     ("app.toml", "[settings.network]\nport = 80\n[settings.updates]\nchannel = 'beta'\n"),
     ("tool.toml", "[settings.kubernetes]\ncontext = 'a'\nnamespace = 'b'\n"),
     (".cargo/config.toml", "[target.x86_64-unknown-linux-gnu]\nlinker = 'cc'\n[registries.corp]\nindex = 'a'\n"),
     ("bottlerocket/Cargo.toml", "[package]\nname = 'a'\n[dependencies]\nsettings-defaults = '1'\n"),
-    ("user-data.yaml", "#cloud-config\nwrite_files:\n  - content: |\n      [settings.kubernetes]\n      maxPods = 1\n"),
-    ("user-data.sh.tpl", "#!/bin/bash\n/etc/eks/bootstrap.sh ${name}\n"),
+    ("install.sh.tpl", "#!/bin/bash\n/etc/eks/bootstrap.sh ${name}\n"),
     ("README.md", "[settings.kubernetes]\nmaxPods = 58\n"),
     (
         "main.tf",
         "module \"a\" {\n  bootstrap_extra_args = \"--use-max-pods false\"\n  key = file(\"missing.pem\")\n}\n",
     ),
     ("broken.tf", "a = file(\n"),
-    ("class.yaml", "kind: EC2NodeClass\nspec:\n  amiFamily: AL2\n  userData: |\n    echo hi\n"),
     ("program", "\0\u{1}[settings.kubernetes]\nmaxPods = 58\n"),
 ];
 
@@ -57,7 +55,10 @@ fn the_walk_goes_on_past_a_file_that_cannot_be_parsed() {
         "error[unreadable-file]",
         "error[unknown-setting]",
     ]);
-    assert_eq!((run.code, run.stderr.as_str()), (1, "Checked 2 documents in 2 files: 4 errors.\n"));
+    assert_eq!(
+        (run.code, run.stderr.as_str()),
+        (1, "Checked 2 documents in 2 files: 4 errors. Coverage: 2 in full, 0 in part, 3 not at all.\n")
+    );
 }
 
 #[test]
@@ -69,8 +70,8 @@ fn a_layer_is_checked_once_and_only_inside_its_specs() {
         .file("gpu.toml.tera", "[settings.kubernetes]\nmax-pods = {{ pods }}\n");
     let run = sandbox.run("check . --format json");
     assert_eq!(faults(&run).iter().map(|it| &it["file"]).collect::<Vec<_>>(), ["base.toml"]);
-    assert_eq!(run.stderr, "Checked 2 documents in 2 files: 1 error. 1 document could not be checked.\n");
-    sandbox.run("check . --var-json pods=1").says("Checked 3 documents");
+    assert_eq!(run.stderr, "Checked 3 documents in 3 files: 1 error. Coverage: 2 in full, 1 in part, 0 not at all.\n");
+    sandbox.run("check . --var-json pods=1").says("Coverage: 3 in full");
 }
 
 #[test]
@@ -84,7 +85,7 @@ fn the_examples_of_this_repository_are_clean() {
 fn a_named_file_must_hold_user_data_except_in_the_pre_commit_hook() {
     let sandbox = with_other_files().file("a.tftpl", FAULTY);
     sandbox.run("check main.tf").finds(&["error[no-user-data]"]);
-    for name in ["mise.toml", "user-data.yaml", "user-data.sh.tpl", "broken.tf"] {
+    for name in ["mise.toml", "install.sh.tpl", "README.md", "broken.tf"] {
         assert_eq!(sandbox.run(&format!("check {name}")).code, 1, "{name}");
     }
     let hooks = std::fs::read_to_string(in_repository(".pre-commit-hooks.yaml")).unwrap();

@@ -127,8 +127,9 @@ fn the_eks_modules_header_decides_what_is_right() {
         let file = |user_data| module(source, groups, arguments, user_data);
         assert_eq!(codes("eks.tf", &file(opened)), opened_codes, "{}", file(opened));
         assert_eq!(codes("eks.tf", &file(bare)), bare_codes, "{}", file(bare));
-        let document = json!({ "file": "eks.tf", "line": 9, "kind": "hcl", "name": "module.eks: workers", "via": via, "checked": true });
-        assert_eq!(check("eks.tf", file(opened)).json()["documents"], json!([document]));
+        let documents = &check("eks.tf", file(opened)).json()["documents"];
+        let fields = ["line", "kind", "name", "via"].map(|field| documents[0][field].clone());
+        assert_eq!((fields, documents.get(1)), ([json!(9), json!("hcl"), json!("module.eks: workers"), via], None));
     }
     let sandbox = Sandbox::new().file("eks.tf", module(public, managed, "", "[settings.nvidia-container-runtime]"));
     sandbox.run("check eks.tf").finds(&["error[unknown-setting]"]).says("aws-k8s-1.33");
@@ -192,10 +193,10 @@ fn a_comment_accepts_findings_on_its_line_and_the_next() {
     let heredoc =
         |above: &str, beside: &str| format!("a = <<E\n[settings.kubernetes]\n{above}\nmaxPods = 1 {beside}\nE\n");
     for (text, expected) in [
-        (heredoc("# bootdata: allow no-effect, unknown-setting", ""), 0),
+        (heredoc("# bootdata: allow retired-setting, unknown-setting", ""), 0),
         (heredoc("", "# bootdata: allow unknown-setting"), 0),
         (heredoc("# bootdata: allow unknown-setting\n", ""), 1),
-        (heredoc("", "# bootdata: allow no-effect"), 1),
+        (heredoc("", "# bootdata: allow retired-setting"), 1),
         ("// bootdata: allow unknown-setting\na = \"[settings.kubernetes]\\nmaxPods = 1\"\n".to_owned(), 0),
     ] {
         assert_eq!(codes("a.tf", &text).len(), expected, "{text}");

@@ -43,7 +43,9 @@ fn an_unknown_value_is_not_checked_and_not_called_clean() {
         ("aws_launch_configuration", json!({ "after": { "user_data": "0a".repeat(20) } })),
         ("helm_release", json!({ "after": {}, "after_unknown": { "values": true } })),
     ] {
-        check(kind, &change, "").ok().finds(&["note[not-checked]"]).says(kind).says("1 document could not be checked");
+        // The values of a chart need not hold user data.
+        let expected = if kind == "helm_release" { "note[not-checked]" } else { "warning[not-checked]" };
+        check(kind, &change, "").ok().finds(&[expected]).says(kind).says("1 not at all");
         assert_eq!(check(kind, &change, "--format json").json()["documents"][0]["checked"], false);
     }
     let unset =

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::support::{Sandbox, ca};
 
-const TO_TREE: &str = "--os containerd --allow left-out --out-dir out";
+const TO_TREE: &str = "--os containerd --allow run-on-node --out-dir out";
 const CERTS: &str = "out/etc/containerd/certs.d";
 
 /// Each file with its content, and each folder.

@@ -73,7 +73,11 @@ fn it_annotates_a_fault_and_leaves_the_command_for_later_steps() {
     let runner = Runner::new();
     runner.ends(&[], 1, "::error file=eks/a.tftpl,line=2");
     runner.sandbox.shell("\"$(cat path)/bootdata\" --version").ok().says(&VERSION[1..]);
-    runner.ends(&[("allow", "no-effect, unknown-setting"), ("strict", "true"), ("version", &VERSION[1..])], 0, "");
+    runner.ends(
+        &[("allow", "retired-setting, unknown-setting"), ("strict", "true"), ("version", &VERSION[1..])],
+        0,
+        "",
+    );
     runner.ends(&[("allow", "unknown-setting"), ("via", "ssh")], 2, "eks-managed");
     runner.ends(&[("sarif-file", "found it.sarif"), ("paths", "eks\n\n")], 1, "");
     assert!(runner.sandbox.read("work/found it.sarif").contains(r#""ruleId": "unknown-setting""#));

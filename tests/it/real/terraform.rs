@@ -152,7 +152,7 @@ fn the_karpenter_example_gives_a_node_class_that_passes_check() {
     root.sandbox
         .run_with(&["check", "-", "--strict"], root.run("output -raw node_class", 0).as_bytes())
         .ok()
-        .says("unwrapped the `userData`");
+        .says("Checked 1 document");
 }
 
 #[test]

@@ -87,7 +87,7 @@ spec:
 ";
     for text in [manifests.to_owned(), manifests.replace('\n', "\r\n")] {
         let run = check_text("", text);
-        run.finds(&["note[unwrapped]", "note[unwrapped]", "warning[karpenter-drops]", "error[unknown-setting]"])
+        run.finds(&["warning[not-checked]", "warning[karpenter-drops]", "error[unknown-setting]"])
             .says("data:21:7")
             .says("data:22:5");
     }
@@ -96,7 +96,7 @@ spec:
         .says("folded");
     let list =
         json!({"kind": "List", "items": [{"kind": "EC2NodeClass", "spec": {"userData": "[settings]\nmotd = 1\n"}}]});
-    check_text("", list.to_string()).finds(&["note[unwrapped]", "error[wrong-type]"]);
+    check_text("", list.to_string()).finds(&["error[wrong-type]"]);
 }
 
 #[test]
@@ -181,11 +181,11 @@ fn a_node_class_gives_the_release_and_the_route() {
     };
     let without_source = "[settings.bootstrap-containers.a]\nmode = \"once\"";
     check_text("", class("amiSelectorTerms: [{alias: bottlerocket@v1.30.0}]", without_source))
-        .finds(&["note[unwrapped]", "error[incomplete-entry]"]);
+        .finds(&["error[incomplete-entry]"]);
     let latest = class("amiSelectorTerms: [{alias: bottlerocket@latest}]", without_source);
     check_text("--strict", crate::support::utf16(&latest)).ok();
     for untouched in ["[settings.kubernetes]\ncluster-name = \"a\"", "#!/bin/sh"] {
-        check_text("--strict", class("amiFamily: Custom", untouched)).ok();
+        check_text("--strict --allow not-checked", class("amiFamily: Custom", untouched)).ok();
     }
 }
 

@@ -192,5 +192,5 @@ fn a_login_that_misses_its_mirror_is_pointed_out_or_put_right() {
         with(endpoint, sibling).finds(&[]);
     }
     with("h.example", "quay.io").finds(&["note[unmatched-login]"]);
-    render("mirrors.\"quay.io\" = { endpoints = \"h.example\", host-login = true }").finds(&["warning[no-effect]"]);
+    render("mirrors.\"quay.io\" = { endpoints = \"h.example\", host-login = true }").finds(&["warning[unused-option]"]);
 }

@@ -335,7 +335,7 @@ fn a_login_that_rke2_or_kubeadm_would_show_is_named() {
 
 fn in_boot_mode(proxy: &str, inline: &str) -> Sandbox {
     let spec = format!(
-        "secrets.deliver = 'boot'\nsecrets.store = 'ssm://node'\n{inline}\n{proxy}\nmirrors.'a.io' = 'm.example'\nregistries.'m.example'.login = 'env://MIRROR'\nallow = ['boot-fetch']"
+        "secrets.deliver = 'boot'\nsecrets.store = 'ssm://node'\n{inline}\n{proxy}\nmirrors.'a.io' = 'm.example'\nregistries.'m.example'.login = 'env://MIRROR'\nallow = ['fetch-may-fail']"
     );
     Sandbox::new().env("PASSWORD", "proxy-password").file("node.toml", spec)
 }

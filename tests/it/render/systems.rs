@@ -132,7 +132,7 @@ fn a_variant_and_a_version_go_with_their_os() {
     let sandbox = with_certificates(base).file("talos.toml", "extends = [\"node.toml\"]\ntarget.os = \"talos\"");
     sandbox.run("render talos.toml").ok().finds(&[]).says("RegistryMirrorConfig");
     render("talos", "target.version = \"1.11\"\nmirrors.\"docker.io\" = \"m.example\"").ok().says("machine:");
-    render("talos --variant aws-k8s-1.33", base).finds(&["warning[no-effect]"]);
+    render("talos --variant aws-k8s-1.33", base).finds(&["warning[unused-option]"]);
 }
 
 #[test]
@@ -150,10 +150,10 @@ fn what_a_target_cannot_do_is_an_error() {
             "always falls back",
         ),
         ("k3s", "mirrors.\"a.example\".api-root = \"m.example\"".to_owned(), "inexpressible", "adds `/v2`"),
-        ("k3s --as registries-yaml", barred.to_owned(), "left-out", "cannot turn fallback off"),
-        ("flatcar", also("flatcar.containerd.imports = [\"a.toml\"]"), "own-routes", "whole CRI table"),
-        ("k3s", also("k3s.private-registry = \"/a.yaml\""), "own-routes", "this flag"),
-        ("k3s", "k3s.disable-default-registry-endpoint = true".to_owned(), "own-routes", "this flag"),
+        ("k3s --as registries-yaml", barred.to_owned(), "fallback-left-out", "cannot turn fallback off"),
+        ("flatcar", also("flatcar.containerd.imports = [\"a.toml\"]"), "routes-replaced", "whole CRI table"),
+        ("k3s", also("k3s.private-registry = \"/a.yaml\""), "routes-replaced", "this flag"),
+        ("k3s", "k3s.disable-default-registry-endpoint = true".to_owned(), "routes-replaced", "this flag"),
         ("talos --os-version 1.8.4", barred.to_owned(), "inexpressible", "only from 1.9.0"),
         ("talos --os-version 1.7.0", "trust.corp = \"ca.pem\"".to_owned(), "inexpressible", "only from 1.8.0"),
         (
@@ -227,7 +227,7 @@ fn slips_that_end_at_the_upstream_are_reported() {
             "registries.\"a.example\" = { plain-http = true, login = { value = \"a:b\" } }".to_owned(),
             "warning[plain-http-login]",
         ),
-        ("registries.\"a.example\" = { plain-http = true, skip-verify = true }".to_owned(), "warning[no-effect]"),
+        ("registries.\"a.example\" = { plain-http = true, skip-verify = true }".to_owned(), "warning[unused-option]"),
         ("mirrors.\"Docker.io\" = \"m.example\"".to_owned(), "warning[unused-mirror]"),
         (
             "cloud-init.write_files = [{ path = \"/etc/containerd/certs.d/a/ca.crt\" }]".to_owned(),
@@ -238,8 +238,8 @@ fn slips_that_end_at_the_upstream_are_reported() {
     }
     render("talos", "talos.machine.registries.mirrors.a.endpoints = []").ok().finds(&["warning[own-routes]"]);
     render("flatcar", "flatcar.passwd.users = [{ name = \"core\", ssh_authorized_keys = [] }]")
-        .finds(&["error[unknown-setting]"]);
-    render("cloud-init", "cloud-init.from = { value = 'runcmds: []' }").fails(1).finds(&["error[unknown-setting]"]);
+        .finds(&["error[ignored-key]"]);
+    render("cloud-init", "cloud-init.from = { value = 'runcmds: []' }").fails(1).finds(&["error[ignored-key]"]);
     render("cloud-init", "mirrors.'index.docker.io' = 'm.example'").fails(1).finds(&["error[unused-mirror]"]);
 }
 
@@ -336,7 +336,7 @@ fn a_tree_loses_its_stale_files_and_keeps_all_others() {
         "target.os = \"containerd\"\nmirrors = { \"a.example\" = \"m.example\", \"b.example:5000\" = \"m.example\" }",
     );
     sandbox.run("render node.toml").fails(2).says("--out-dir");
-    sandbox.run("render node.toml --out-dir out").ok().finds(&["note[left-out]"]);
+    sandbox.run("render node.toml --out-dir out").ok().finds(&["note[run-on-node]"]);
     assert!(sandbox.path("out/etc/containerd/certs.d/b.example_5000_/hosts.toml").exists());
 
     let list = sandbox.read("out/etc/bootdata/files") + "../victim\netc/../../victim\n";

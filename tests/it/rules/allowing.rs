@@ -9,28 +9,37 @@ fn the_proxy_warning_of_boot_mode_does_not_cover_an_old_release() {
     let spec = boot("ssm://a") + "settings.network.https-proxy = 'http://proxy.example:3128'";
     let sandbox = Sandbox::new().file("data.toml", &Sandbox::new().render(&spec).ok().bytes);
     let run = |flags: &str| sandbox.run(&format!("check data.toml --strict --allow not-read {flags}"));
-    run("").finds(&["warning[boot-fetch]"]);
-    run("--allow boot-fetch").ok().finds(&[]);
-    for allowed in ["boot-fetch", "boot-fetch:settings.bootstrap-commands"] {
-        let old = run(&format!("--os-version 1.50.0 --allow {allowed}"));
-        assert_eq!(old.finds(&["error[boot-fetch]"]).says("only from 1.55.0").says("`error:boot-fetch`").code, 1);
-    }
-    run("--os-version 1.50.0 --allow error:boot-fetch").ok().finds(&[]);
+    run("").finds(&["warning[fetch-may-fail]"]);
+    run("--allow fetch-may-fail").ok().finds(&[]);
+    let old = run("--os-version 1.50.0 --allow fetch-may-fail");
+    assert_eq!(old.finds(&["error[boot-fetch]"]).says("only from 1.55.0").code, 1);
+    run("--os-version 1.50.0 --allow fetch-may-fail --allow boot-fetch").ok().finds(&[]);
 }
 
 #[test]
-fn a_code_accepts_its_errors_only_where_it_has_no_warning() {
+fn what_a_code_accepts_does_not_depend_on_other_findings() {
     let (error, warning) = ("kubernetes.max-podz = 1\n", "kubernetes.a-later-setting = 1\n");
     let run = |allowed: &str, settings: &str| check(&format!("--os-version 1.99.0 --allow {allowed}"), settings);
-    run("unknown-setting", error).ok().finds(&[]);
-    run("unknown-setting", &format!("{error}{warning}")).finds(&["error[unknown-setting]"]);
-    run("error:unknown-setting", &format!("{error}{warning}")).ok().finds(&[]);
-    run("settings.kubernetes.max-podz", &format!("{error}{warning}")).ok().finds(&["warning[unknown-setting]"]);
+    let both = format!("{error}{warning}");
+    for allowed in ["unknown-setting", "settings.kubernetes.max-podz"] {
+        run(allowed, error).ok().finds(&[]);
+        run(allowed, &both).ok().finds(&["warning[unconfirmed-setting]"]);
+    }
+    run("unconfirmed-setting", error).finds(&["error[unknown-setting]"]);
+    run("unconfirmed-setting", &both).finds(&["error[unknown-setting]"]);
+}
+
+#[test]
+fn an_allowance_that_is_gone_says_what_to_write() {
+    check("--allow no-effect", "motd = 'a'").fails(2).says("`retired-setting`").says("`ignored-value`");
+    check("--allow error:boot-fetch", "motd = 'a'").fails(2).says("leave `error:` out");
+    Sandbox::new().render("allow = ['no-effect']\nsettings.motd = 'a'").fails(1).says("`retired-setting`");
 }
 
 #[test]
 fn blank_user_data_does_not_excuse_user_data_without_settings() {
-    let run = |text: &str| Sandbox::new().file("data.toml", text).run("check data.toml --strict --allow no-settings");
+    let run =
+        |text: &str| Sandbox::new().file("data.toml", text).run("check data.toml --strict --allow empty-user-data");
     run("").ok();
     run("# nothing").finds(&["error[no-settings]"]);
 }
@@ -46,7 +55,7 @@ fn a_comment_accepts_only_its_key_and_only_as_a_comment() {
     for lines in [
         "# bootdata: allow unknown-setting:settings.kubernetes.other",
         "# bootdata: allow unknown-setting: settings.kubernetes.other",
-        "# bootdata: allow no-effect, unknown-setting settings.kubernetes.other",
+        "# bootdata: allow retired-setting, unknown-setting settings.kubernetes.other",
         "provider-id = 'aws:///a # bootdata: allow unknown-setting'",
         "provider-id = \"\"\"\n# bootdata: allow unknown-setting\"\"\"",
     ] {

@@ -45,7 +45,7 @@ fn an_unknown_key_is_explained() {
 fn a_newer_release_may_have_new_keys_but_no_misspelt_ones() {
     let new_keys = "kubernetes.brand-new = 1\nnew-group.a = 1";
     check("--os-version 1.70.3", new_keys).finds(&["error[unknown-setting]"; 2]);
-    check("--os-version 1.71.0", new_keys).ok().finds(&["warning[unknown-setting]"; 2]);
+    check("--os-version 1.71.0", new_keys).ok().finds(&["warning[unconfirmed-setting]"; 2]);
     check("--os-version 1.71.0", "kubernetes.max-pod = 1").finds(&["error[unknown-setting]"]);
     check("--allow settings.kubernetes.brand-new", new_keys).finds(&["error[unknown-setting]"]).says("new-group");
     check("--allow settings.kubernetes.brand-new,unknown-setting:settings.new-group.a", new_keys).ok().finds(&[]);
@@ -74,7 +74,7 @@ fn rules_follow_the_release() {
     );
     rule(
         "",
-        "warning[no-effect]",
+        "warning[retired-setting]",
         "kubernetes.?",
         &["pod-infra-container-image = 'r.example/pause:3'"],
         &["max-pods = 1"],
@@ -103,7 +103,7 @@ fn values_that_the_os_pastes() {
         &["'CANARY-7f3a9\"'", r"'a\tb'", r#""a\u0007""#],
         &["'a&b<c>=%é'", "\"it's\""],
     );
-    rule("--os-version 1.68.0", "warning[unescaped-paste]", &with_password, &[r#""a\tb""#], &[]);
+    rule("--os-version 1.68.0", "warning[fragile-paste]", &with_password, &[r#""a\tb""#], &[]);
     rule("", "error[invalid-value]", &with_password, &[r#""a\tb""#, r#""a\u0007""#], &[]);
     rule(
         "",
@@ -193,7 +193,7 @@ fn logins_that_match_no_host_or_are_incomplete() {
         &incomplete,
         &[&auth("u:p"), "identitytoken = 't'", &format!("username = 'u', password = 'p', {}", auth("u:p"))],
     );
-    rule("", "warning[no-effect]", &fields, &["username = 'u', password = 'p', identitytoken = 't'"], &[]);
+    rule("", "warning[overridden-setting]", &fields, &["username = 'u', password = 'p', identitytoken = 't'"], &[]);
     rule("", "warning[short-lived-token]", &fields, &["username = 'AWS', password = 'eyJwYXlsb2FkIjoiQUJD'"], &[]);
 }
 
@@ -287,7 +287,7 @@ fn bundles_that_are_lost_or_stale() {
         "pki.ca = {{ data = '{}', trusted = true }}\npki.old = {{ data = '?', trusted = false }}",
         encoded(&first.pem)
     );
-    payload_rule("warning[no-effect]", &both, &[&first.pem], &[&second.pem]);
+    payload_rule("warning[overridden-setting]", &both, &[&first.pem], &[&second.pem]);
 }
 
 #[test]
@@ -320,7 +320,7 @@ fn what_the_kubelet_refuses() {
     );
     rule(
         "",
-        "warning[kubelet-refuses]",
+        "warning[kubelet-may-refuse]",
         "kubernetes.system-reserved.memory = '?'",
         &["1.2.3Gi", "-1", "1K", "1e", "."],
         &["1.5Gi", "1e9", "1Ki", "1E"],
@@ -328,7 +328,7 @@ fn what_the_kubelet_refuses() {
     let thresholds = "kubernetes = { image-gc-high-threshold-percent = '70', image-gc-low-threshold-percent = ? }";
     rule("", "error[kubelet-refuses]", thresholds, &["70", "'71'"], &["69"]);
     let soft = "kubernetes.eviction-soft.'memory.available' = '5%'\nkubernetes.eviction-soft-grace-period.'?' = '1m'";
-    rule("", "warning[kubelet-refuses]", soft, &["pid.available"], &["memory.available"]);
+    rule("", "warning[kubelet-may-refuse]", soft, &["pid.available"], &["memory.available"]);
     let grace = "kubernetes = { shutdown-grace-period = '1m30s', shutdown-grace-period-for-critical-pods = '?' }";
     rule(
         "",
@@ -343,9 +343,9 @@ fn what_the_kubelet_refuses() {
     rule("", "error[unknown-provider]", provider, &["secrets-manager"], &["ecr-credential-provider"]);
     rule("--allow unknown-provider", "", provider, &[], &["secrets-manager"]);
     let token = "kubernetes = { bootstrap-token = 'abcdef.0123456789abcdef' ? }";
-    rule("--variant aws-k8s-1.33", "warning[no-effect]", token, &[""], &[", authentication-mode = 'tls'"]);
+    rule("--variant aws-k8s-1.33", "warning[inactive-setting]", token, &[""], &[", authentication-mode = 'tls'"]);
     let server = "kubernetes.api-server = '?'";
-    rule("", "error[bad-url]", server, &["k8s.example:6443", "k8s.example", "https://k8s.example:99999"], &[]);
+    rule("", "error[cannot-join]", server, &["k8s.example:6443", "k8s.example", "https://k8s.example:99999"], &[]);
     rule("", "warning[bad-url]", server, &["https://https://k8s.example"], &["https://[fd00::1]:6443"]);
 }
 
@@ -367,7 +367,7 @@ fn payloads_that_their_consumer_cannot_read() {
         r#"{"ssh": {"authorized-keys": [], "trusted-user-ca-keys": ["ssh-ed25519 A"]}}"#,
         r#"{"ssh": {"authorized-keys": [], "authorized-keys-command": "/bin/keys"}}"#,
     ];
-    payload_rule("warning[no-effect]", "host-containers.admin.user-data = '?'", &no_keys, &other_ways);
+    payload_rule("warning[empty-value]", "host-containers.admin.user-data = '?'", &no_keys, &other_ways);
     let control = r#"{"ssm": {"activation-id": "i", "activation-code": "CANARY-7f3a9", "region": "r"}}"#;
     payload_rule(
         "warning[payload]",
@@ -394,7 +394,7 @@ fn payloads_that_their_consumer_cannot_read() {
 fn static_pods() {
     let manifest = format!("manifest = '{}'", encoded("kind: Pod"));
     let (halves, whole) = ([&*manifest, "enabled = true"], format!("{manifest}, enabled = true"));
-    rule("", "warning[no-effect]", "kubernetes.static-pods.a = { ? }", &halves, &[&whole, "enabled = false"]);
+    rule("", "warning[inactive-setting]", "kubernetes.static-pods.a = { ? }", &halves, &[&whole, "enabled = false"]);
     let template = "kubernetes.static-pods.a = { enabled = true, manifest = '?' }";
     let pod = |image: &str, more: &str| {
         format!("apiVersion: v1\nkind: Pod\nspec:\n  containers:\n  - image: {image}\n{more}")
@@ -426,7 +426,7 @@ fn containers_and_commands_that_cannot_run() {
     rule("", "error[incomplete-entry]", "host-containers.?.enabled = true", &["agent"], &["admin"]);
     rule(
         "",
-        "warning[no-effect]",
+        "warning[inactive-setting]",
         "bootstrap-containers.a = { source = 'r.example/a:1' ? }",
         &[""],
         &[", mode = 'off'"],
@@ -446,7 +446,7 @@ fn containers_and_commands_that_cannot_run() {
         &["ssm://a", "s3://b/a"],
         &["https://r.example/a"],
     );
-    rule("--variant vmware-k8s-1.33 --allow not-read", "warning[boot-fetch]", fetch, &["secretsmanager://a"], &[]);
+    rule("--variant vmware-k8s-1.33 --allow not-read", "warning[fetch-may-fail]", fetch, &["secretsmanager://a"], &[]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::support::{Run, Sandbox};
 const SYSTEMS: [&str; 8] = ["bottlerocket", "cloud-init", "containerd", "al2023", "k3s", "rke2", "flatcar", "talos"];
 
 fn render(sandbox: Sandbox, os: &str, spec: &str) -> Run {
-    let form = if os == "containerd" { "--out-dir out --allow left-out" } else { "" };
+    let form = if os == "containerd" { "--out-dir out --allow run-on-node" } else { "" };
     sandbox.file("node.toml", spec).run(&format!("render node.toml --os {os} {form}"))
 }
 

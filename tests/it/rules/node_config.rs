@@ -20,12 +20,12 @@ fn check(flags: &str, text: &str) -> Run {
 fn each_fault_is_found_on_its_line_alone_and_in_mime() {
     let old_names = "containerd:\n  config: |\n    version = 3\n    [plugins.'io.containerd.grpc.v1.cri']";
     for (spec, finding, line) in [
-        ("kubelet:\n  flag: []", "warning[unknown-setting]", 5),
-        ("kubelet:\n  config:\n    maxpods: 5", "warning[unknown-setting]", 6),
+        ("kubelet:\n  flag: []", "warning[ignored-key]", 5),
+        ("kubelet:\n  config:\n    maxpods: 5", "warning[ignored-key]", 6),
         ("kubelet:\n  flags: --v=2", "error[wrong-type]", 5),
         ("cluster:\n  name: 2026", "error[wrong-type]", 5),
         ("cluster:\n  certificateAuthority: not base64!", "error[invalid-value]", 5),
-        (old_names, "error[service-fails]", 6),
+        (old_names, "error[containerd-fails]", 6),
     ] {
         check("", &node_config(spec)).finds(&[finding]).says(&format!("data:{line}:"));
         let message = in_mime("application/node.eks.aws", &node_config(spec));
@@ -50,7 +50,7 @@ fn a_correct_node_config_is_clean_and_complete() {
 
 #[test]
 fn a_part_of_another_type_is_not_read_by_nodeadm() {
-    check("", &in_mime("text/plain", &node_config("kubelet: {}"))).finds(&["warning[no-effect]"]);
+    check("", &in_mime("text/plain", &node_config("kubelet: {}"))).finds(&["warning[ignored-node-config]"]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bootdata::{Input, Options, Report, Severity};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::docs::examples::schema_accepts;
 use crate::support::{Sandbox, in_repository};
@@ -24,8 +24,29 @@ pub fn model_cases() -> Vec<Value> {
     json_lines("model.jsonl")
 }
 
-/// Checks every case of a file, and fails with all those whose worst finding `is_right` refuses.
-fn assert_cases(name: &str, count: usize, is_right: impl Fn(&Value, Option<Severity>) -> bool) {
+/// The codes of what the API or its datastore refuses. The model's cases record only that verdict.
+const API_CODES: [&str; 11] = [
+    "datastore-key",
+    "duplicate-key",
+    "invalid-name",
+    "invalid-value",
+    "missing-setting",
+    "no-settings",
+    "toml-1-1",
+    "toml-syntax",
+    "unknown-setting",
+    "wrong-format",
+    "wrong-type",
+];
+
+/// The codes of the errors and warnings, sorted.
+fn fault_codes(report: &Report) -> BTreeSet<&str> {
+    let faults = report.findings().iter().filter(|finding| finding.severity() > Severity::Note);
+    faults.map(|finding| finding.code()).collect()
+}
+
+/// Checks every case of a file, and fails with all those that have other codes, or whose verdict `is_right` refuses.
+fn assert_cases(name: &str, count: usize, is_right: impl Fn(&Value, &Report) -> bool) {
     let cases = json_lines(name);
     assert_eq!(cases.len(), count);
     let mut wrong = String::new();
@@ -33,28 +54,35 @@ fn assert_cases(name: &str, count: usize, is_right: impl Fn(&Value, Option<Sever
         let [id, text, variant, version] =
             ["id", "toml", "variant", "os_version"].map(|key| case[key].as_str().unwrap());
         let report = check(text, variant, version);
-        if !is_right(&case, report.findings().iter().map(|finding| finding.severity()).max()) {
-            wrong += &format!("{id}: {}\n{report}\n", case["why"]);
+        if json!(fault_codes(&report)) != case["codes"] || !is_right(&case, &report) {
+            wrong += &format!("{id}: {} {}\n{report}\n", case["codes"], case["why"]);
         }
     }
     assert!(wrong.is_empty(), "{wrong}");
 }
 
-fn has_the_models_verdict(case: &Value, worst: Option<Severity>) -> bool {
-    match case["verdict"] == "reject" {
-        true => worst == Some(Severity::Error),
-        false if case["id"].as_str().unwrap().contains("-trap-") => worst >= Some(Severity::Warning),
-        false => worst < Some(Severity::Error),
-    }
+fn has_the_models_verdict(case: &Value, report: &Report) -> bool {
+    let is_refused =
+        report.findings().iter().any(|it| it.severity() == Severity::Error && API_CODES.contains(&it.code()));
+    let is_trap = case["id"].as_str().unwrap().contains("-trap-");
+    is_refused == (case["verdict"] == "reject") && !(is_trap && fault_codes(report).is_empty())
 }
 
-fn is_as_expected(expected: &str, worst: Option<Severity>) -> bool {
-    match expected {
+fn is_as_expected(case: &Value, report: &Report) -> bool {
+    let worst = report.findings().iter().map(|finding| finding.severity()).max();
+    match case["expected"].as_str().unwrap() {
         "error" => worst == Some(Severity::Error),
         "flagged" => worst >= Some(Severity::Warning),
         "clean" => worst <= Some(Severity::Note),
         other => panic!("no case expects {other}"),
     }
+}
+
+/// The codes of the errors and warnings in the JSON output of `check`, as the tables of reports list them.
+fn listed_codes(report: &Value) -> String {
+    let faults = report["findings"].as_array().unwrap().iter().filter(|finding| finding["severity"] != "note");
+    let codes: BTreeSet<&str> = faults.map(|finding| finding["code"].as_str().unwrap()).collect();
+    Vec::from_iter(codes).join(",")
 }
 
 fn check(text: &str, variant: &str, version: &str) -> Report {
@@ -70,7 +98,7 @@ fn the_verdicts_are_those_of_bottlerockets_own_model() {
         let report = check(text, variant, version);
         assert!(report.to_string().contains("it came in 1."), "{report}");
         let on_newest = check(text, variant, "1.70.0");
-        assert!(on_newest.findings().iter().all(|finding| finding.code() == "no-effect"), "{on_newest}");
+        assert!(on_newest.findings().iter().all(|finding| finding.code() == "ignored-value"), "{on_newest}");
     }
 }
 
@@ -81,7 +109,7 @@ fn the_verdicts_are_those_of_the_newest_model() {
 
 #[test]
 fn settings_that_break_a_service_are_reported_and_others_are_not() {
-    assert_cases("services.jsonl", 118, |case, worst| is_as_expected(case["expected"].as_str().unwrap(), worst));
+    assert_cases("services.jsonl", 118, is_as_expected);
 }
 
 #[test]
@@ -90,11 +118,12 @@ fn each_public_report_of_a_failed_service_is_found() {
     assert_eq!(rows(&table).len(), 24);
     let mut wrong = String::new();
     for row in rows(&table) {
-        let [file, flags, expected, reason, ..] = row[..] else { panic!("{row:?}") };
+        let [file, flags, expected, codes, reason, ..] = row[..] else { panic!("{row:?}") };
         let path = in_repository(&format!("tests/cases/reports-2/{file}"));
-        let arguments: Vec<&str> = ["check", "--strict", &path].into_iter().chain(flags.split_whitespace()).collect();
+        let arguments: Vec<&str> =
+            ["check", "--strict", "--format", "json", &path].into_iter().chain(flags.split_whitespace()).collect();
         let run = Sandbox::new().run_with(&arguments, b"");
-        if run.code != i32::from(expected != "clean") {
+        if run.code != i32::from(expected != "clean") || listed_codes(&run.json()) != codes {
             wrong += &format!("{file}: {reason}\n{}\n", run.stdout());
         }
     }
@@ -117,7 +146,7 @@ fn each_public_report_is_found_at_its_key() {
     let table = case_file("reports/expected.tsv");
     assert_eq!(rows(&table).len(), 26);
     for row in rows(&table) {
-        let [file, variant, version, via, expected, key, ..] = row[..] else { panic!("{row:?}") };
+        let [file, variant, version, via, expected, codes, key, ..] = row[..] else { panic!("{row:?}") };
         let path = in_repository(&format!("tests/cases/reports/{file}"));
         let flags = [("--variant", variant), ("--os-version", version), ("--via", via)]
             .into_iter()
@@ -133,6 +162,7 @@ fn each_public_report_is_found_at_its_key() {
             (usize::from(expected != "clean"), i32::from(expected == "error")),
             "{file}: {report}"
         );
+        assert_eq!(listed_codes(&report), codes, "{file}");
         for fault in faults {
             assert_eq!(fault["severity"], expected, "{file}");
             assert!(fault["key"].as_str().unwrap_or("(document)").starts_with(key), "{file}: {fault}");

@@ -23,8 +23,8 @@ fn what_is_a_warning_in_finished_user_data_stops_a_spec_until_it_is_allowed() {
 fn a_value_that_stops_a_service_of_the_os_is_an_error_everywhere() {
     for (setting, code) in [
         ("container-registry.mirrors = [{ registry = '', endpoint = ['https://h.example'] }]", "incomplete-entry"),
-        ("kubernetes.api-server = 'api.example:6443'", "bad-url"),
-        ("kubernetes.api-server = 'api.example'", "bad-url"),
+        ("kubernetes.api-server = 'api.example:6443'", "cannot-join"),
+        ("kubernetes.api-server = 'api.example'", "cannot-join"),
     ] {
         let expected = format!("error[{code}]");
         assert_eq!(check("", setting).finds(&[&expected]).code, 1);
@@ -38,13 +38,13 @@ fn soci_is_refused_where_a_pull_would_fail_or_reach_a_barred_upstream() {
         |release: &str, spec: &str| render_for("aws-k8s-1.34", &format!("target.version = '{release}'\n{SOCI}{spec}"));
     on_release("1.66.0", "").ok().finds(&[]);
     on_release("1.70.0", MIRROR).ok().finds(&["warning[soci-bypass]"]);
-    on_release("1.66.0", &format!("{MIRROR}{LOGIN}")).fails(1).finds(&["error[soci-bypass]"]);
-    on_release("1.66.0", &format!("{MIRROR}target.fallback = false")).fails(1).says("error[soci-bypass]");
+    on_release("1.66.0", &format!("{MIRROR}{LOGIN}")).fails(1).finds(&["error[soci-breaks-pulls]"]);
+    on_release("1.66.0", &format!("{MIRROR}target.fallback = false")).fails(1).says("error[soci-breaks-pulls]");
     on_release("1.71.0", MIRROR).ok().says("note[soci-bypass]");
 
     let fast = format!("target.os = 'al2023'\nal2023.featureGates.FastImagePull = true\n{MIRROR}");
     render(&fast).ok().finds(&["warning[soci-bypass]"]);
-    render(&format!("{fast}target.fallback = false")).fails(1).says("error[soci-bypass]");
+    render(&format!("{fast}target.fallback = false")).fails(1).says("error[soci-breaks-pulls]");
     render(&fast.replace("true", "false")).ok().finds(&[]);
     for spec in [fast, format!("{SOCI}{MIRROR}")] {
         Sandbox::new().file("a", spec).run("explain a nginx").says("pods: takes its layers from the upstream");
@@ -106,38 +106,39 @@ fn a_value_that_the_node_is_known_to_drop_is_refused() {
         on("aws-k8s-1.33", "1.50.0", hardening),
         on("aws-k8s-1.33", "1.60.0", "kubernetes.ids-per-pod = 131072"),
         on("aws-k8s-1.31", "1.50.0", "kubernetes.single-process-oom-kill = true"),
-        on("aws-k8s-1.33", "1.50.0", &provider("environment.HOME = '/tmp'")),
         on("aws-ecs-2", "1.50.0", "ecs.image-cleanup-wait = '1m'"),
     ] {
-        assert_refused_until_allowed(&spec, "no-effect");
+        assert_refused_until_allowed(&spec, "ignored-value");
     }
+    let home = on("aws-k8s-1.33", "1.50.0", &provider("environment.HOME = '/tmp'"));
+    assert_refused_until_allowed(&home, "overridden-setting");
     render(&on("aws-k8s-1.31", "1.50.0", "kubernetes.single-process-oom-kill = false")).ok();
     // A later release may have fixed it.
-    render(&on("aws-k8s-1.33", "1.56.0", hardening)).ok().finds(&["note[no-effect]"]);
+    render(&on("aws-k8s-1.33", "1.56.0", hardening)).ok().finds(&["note[ignored-value]"]);
 
     let ignored = |release: &str, key: &str| on("aws-k8s-1.33", release, &provider(&format!("{key} = '1h'")));
     for spec in [ignored("1.50.0", "lifetime"), ignored("1.99.0", "cache_duration")] {
-        assert_refused_until_allowed(&spec, "unknown-setting");
+        assert_refused_until_allowed(&spec, "ignored-key");
     }
-    render(&ignored("1.99.0", "lifetime")).ok().finds(&["warning[unknown-setting]"]);
+    render(&ignored("1.99.0", "lifetime")).ok().finds(&["warning[ignored-key]"]);
 }
 
 #[test]
 fn a_misspelt_key_that_the_node_would_ignore_is_refused() {
     for (spec, code) in [
-        ("target.os = 'al2023'\nal2023.kubelet.config.maxpods = 58", "unknown-setting"),
-        ("target.os = 'al2023'\nal2023.instance.localstorage.strategy = 'RAID0'", "unknown-setting"),
-        ("target.os = 'al2023'\nal2023.instance.localStorage.strategy = 'raid0'", "invalid-value"),
-        ("target.os = 'cloud-init'\ncloud-init.runcmds = ['kubeadm join']", "unknown-setting"),
-        ("target.os = 'k3s'\nk3s.cloud-init.write-files = []", "unknown-setting"),
+        ("target.os = 'al2023'\nal2023.kubelet.config.maxpods = 58", "ignored-key"),
+        ("target.os = 'al2023'\nal2023.instance.localstorage.strategy = 'RAID0'", "ignored-key"),
+        ("target.os = 'al2023'\nal2023.instance.localStorage.strategy = 'raid0'", "ignored-value"),
+        ("target.os = 'cloud-init'\ncloud-init.runcmds = ['kubeadm join']", "ignored-key"),
+        ("target.os = 'k3s'\nk3s.cloud-init.write-files = []", "ignored-key"),
     ] {
         assert_refused_until_allowed(spec, code);
     }
     // A newer nodeadm may know these.
-    render("target.os = 'al2023'\nal2023.featureGates.NewGate = true").ok().finds(&["warning[unknown-setting]"]);
+    render("target.os = 'al2023'\nal2023.featureGates.NewGate = true").ok().finds(&["warning[ignored-key]"]);
     render("target.os = 'al2023'\nal2023.instance.localStorage.strategy = 'Striped'")
         .ok()
-        .finds(&["warning[invalid-value]"]);
+        .finds(&["warning[ignored-value]"]);
     render("target.os = 'cloud-init'\ncloud-init.user.name = 'ops'").ok().finds(&[]);
 }
 
@@ -211,7 +212,7 @@ fn soci_is_also_found_in_containerds_own_configuration() {
     ] {
         let spec = format!("target.os = '{os}'\n{MIRROR}{table}.{key}\n");
         render(&spec).ok().finds(&["warning[soci-bypass]"]);
-        render(&format!("{spec}target.fallback = false")).fails(1).says("error[soci-bypass]");
+        render(&format!("{spec}target.fallback = false")).fails(1).says("error[soci-breaks-pulls]");
         render(&spec.replace("'soci'", "'overlayfs'")).ok().finds(&[]);
         Sandbox::new().file("a", spec).run("explain a nginx").says("pods: takes its layers from the upstream");
     }

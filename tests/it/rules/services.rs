@@ -26,7 +26,7 @@ fn a_command_that_apiclient_refuses_is_an_error_only_if_it_is_essential() {
         "apply base64:!",
     ] {
         check("", &command(line, true)).finds(&["error[command-fails]"]).says("the boot stops");
-        check("", &command(line, false)).finds(&["warning[command-fails]"]);
+        check("", &command(line, false)).finds(&["warning[command-may-fail]"]);
     }
     for line in [
         "ephemeral-storage init -t ext4; ephemeral-storage bind --dirs /var/lib/containerd /mnt/data",
@@ -66,7 +66,7 @@ fn a_secret_in_a_command_that_fails_is_not_shown() {
 fn the_kubelet_protects_its_sysctls() {
     let faulty = ["'vm.overcommit_memory' = '0'", "'kernel/panic' = '0'", "'kernel.keys.root_maxkeys' = '2000000'"];
     let correct = ["'vm.overcommit_memory' = '1'", "'vm.max_map_count' = '262144'"];
-    rule("--variant aws-k8s-1.33", "warning[kubelet-refuses]", "kernel.sysctl.?", &faulty, &correct);
+    rule("--variant aws-k8s-1.33", "warning[kubelet-may-refuse]", "kernel.sysctl.?", &faulty, &correct);
     rule("--variant aws-ecs-2", "", "kernel.sysctl.?", &[], &faulty);
 }
 
@@ -84,9 +84,9 @@ fn host_ctr_completes_no_image_name() {
 #[test]
 fn the_ecs_agent_and_the_nvidia_plugin() {
     rule("", "warning[service-fails]", "ecs.logging-drivers = ['?']", &["awslog", "local"], &["awslogs", "fluentd"]);
-    rule("", "warning[no-effect]", "ecs.image-cleanup-wait = '?'", &["5m"], &["10m", "1h"]);
+    rule("", "warning[ignored-value]", "ecs.image-cleanup-wait = '?'", &["5m"], &["10m", "1h"]);
     let slicing = "kubelet-device-plugins.nvidia = { time-slicing.replicas = 4, device-sharing-strategy = '?' }";
-    rule("", "warning[no-effect]", slicing, &["none"], &["time-slicing"]);
+    rule("", "warning[inactive-setting]", slicing, &["none"], &["time-slicing"]);
 }
 
 #[test]

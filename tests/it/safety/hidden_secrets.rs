@@ -67,7 +67,7 @@ fn a_finding_quotes_no_value_of_a_variable_or_of_a_foreign_file() {
     sandbox.run("check fleet.toml").says("did you mean `vars`?").says("harbor_login");
 
     let terraform = format!("module \"eks\" {{\n  harbor_login = \"robot:{CANARY}\"\n  user_data = \"[settings]\"\n}}");
-    sandbox.file("main.tf", terraform).run("explain --settings main.tf").fails(1).says("this is Terraform");
+    sandbox.file("main.tf", terraform).run("explain --settings main.tf").ok();
 }
 
 #[test]

@@ -79,8 +79,8 @@ fn import_refers_to_a_secret_that_is_to_be_encoded() {
     for value in [format!("value = 'export PASSWORD={CANARY}'"), format!("value = '{CANARY}', secret = true")] {
         let container =
             format!("{{ enabled = true, source = 'r.example/a:1', user-data = {{ {value}, encode = 'base64' }} }}");
-        let sandbox = Sandbox::new().file("node.toml", format!("settings.host-containers.a = {container}"));
-        let imported = sandbox.run("import node.toml").ok().stdout();
+        let sandbox = Sandbox::new().file("node.tftpl", format!("settings.host-containers.a = {container}"));
+        let imported = sandbox.run("import node.tftpl").ok().stdout();
         let run = Sandbox::new().env("HOST_CONTAINERS_A_USER_DATA", "script").render(&imported);
         assert_eq!(decoded(&run.settings()["host-containers"]["a"]["user-data"]), "script");
     }

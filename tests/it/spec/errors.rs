@@ -66,7 +66,7 @@ fn a_table_that_is_left_out_is_never_left_out_silently() {
     render("target.os = 'k3s'\nsettings.pki.a.trusted = true").fails(1).finds(&["error[ignored-table]"]);
     render("[settings]\n[target]\n[k3s]\na = 1").ok().finds(&["warning[ignored-table]"]);
     render("[target]\n[kernel.sysctl]\na = \"1\"").fails(1).says("did you mean `settings.kernel`?");
-    render("").ok().finds(&["warning[no-settings]"]);
+    render("").ok().finds(&["warning[empty-user-data]"]);
 }
 
 #[test]

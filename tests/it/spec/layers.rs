@@ -107,5 +107,8 @@ fn a_login_is_replaced_under_either_spelling_of_its_port() {
 #[test]
 fn an_empty_list_that_takes_nothing_away_is_pointed_out() {
     let base = "settings.container-registry.mirrors.\"quay.io\" = [\"https://h.example\"]";
-    layered(base, "settings.container-registry.mirrors = []").fails(1).finds(&["error[no-effect]"]).says("remove = ");
+    layered(base, "settings.container-registry.mirrors = []")
+        .fails(1)
+        .finds(&["error[unused-option]"])
+        .says("remove = ");
 }

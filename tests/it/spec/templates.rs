@@ -311,8 +311,9 @@ fn a_fault_in_a_built_in_is_on_the_line_that_names_it() {
         let place = |it: &serde_json::Value| format!("{} {}:{}:{}", it["code"], it["file"], it["line"], it["column"]);
         report["findings"].as_array().unwrap().iter().map(|it| place(it).replace('"', "")).collect::<Vec<_>>()
     };
-    assert_eq!(places(""), ["undefined-variable node.toml:2:12", "undefined-variable node.toml:2:27"]);
-    assert_eq!(places("--var cluster_name=a --var-json ssh_keys=[]"), ["no-effect node.toml:2:27"]);
+    assert_eq!(places(""), ["not-checked node.toml:2:12", "not-checked node.toml:2:27"]);
+    sandbox.run("render node.toml").fails(1).finds(&["error[undefined-variable]"; 2]).says("node.toml:2:27");
+    assert_eq!(places("--var cluster_name=a --var-json ssh_keys=[]"), ["empty-value node.toml:2:27"]);
     let faulty = "--var cluster_name=a --var-json instance_attributes={\"a\":\"$\"} --var ssh_keys=id.pub";
     assert_eq!(places(faulty), ["invalid-value node.toml:2:12", "payload node.toml:2:27"]);
     assert_eq!(places(&format!("{faulty} --allow payload:settings.host-containers.admin.user-data")).len(), 1);

@@ -3,7 +3,7 @@
 use crate::base::one_of;
 use crate::model::settings::{Entry, Setting};
 use crate::model::{Families, Target, Version};
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::source::Origin;
 
 /// Reports at the topmost key that the target lacks, and returns whether to look beneath it.
@@ -38,11 +38,12 @@ fn remark(origin: &Origin, setting: &Setting, target: &Target, findings: &mut Fi
     let key = origin.key();
     if setting.is_unconfirmed && !target.release().is_past(Version::NEWEST) {
         findings
-            .add(Code::UnknownSetting, origin, format!("`{key}` is not confirmed to be released for this variant"))
-            .with_severity(Severity::Warning)
+            .add(Code::UnconfirmedSetting, origin, format!("`{key}` is not confirmed to be released for this variant"))
             .hint(format!("try it on one node, since an unknown key stops the boot; then pass `--allow {key}`"));
     }
     if let Some(since) = setting.no_effect_since.filter(|since| target.release() >= *since) {
-        findings.add(Code::NoEffect, origin, format!("`{key}` has had no effect since {since}")).hint("remove it");
+        findings
+            .add(Code::RetiredSetting, origin, format!("`{key}` has had no effect since {since}"))
+            .hint("remove it");
     }
 }

@@ -4,7 +4,7 @@ use super::AcceptedSettings;
 use crate::document::Node;
 use crate::model::{Version, v};
 use crate::os::bottlerocket::containers::{self, Container};
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 
 const DEFAULT_BOOTSTRAP_IMAGE: Version = v(1, 33, 0);
 
@@ -21,7 +21,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         check_switch(name, pod, "enabled", findings);
         if pod.flag("enabled") == Some(true) && pod.get("manifest").is_none() {
             let message = format!("the static pod `{name}` has no `manifest`");
-            findings.add(Code::NoEffect, &pod.origin.child("manifest"), message).stops_output(true);
+            findings.add(Code::InactiveSetting, &pod.origin.child("manifest"), message).stops_output(true);
         }
     }
     for (name, command) in
@@ -41,7 +41,7 @@ fn check_switch(name: &str, node: &Node, switch: &str, findings: &mut Findings) 
             "set `enabled`"
         };
         let message = format!("`{name}` never runs, because it has no `{switch}`");
-        findings.add(Code::NoEffect, &node.origin.child(switch), message).hint(hint).stops_output(true);
+        findings.add(Code::InactiveSetting, &node.origin.child(switch), message).hint(hint).stops_output(true);
     }
 }
 
@@ -58,11 +58,8 @@ fn check_source(container: &Container<'_>, release: Version, findings: &mut Find
                 false => "set `source`; only `admin` and `control` have a default image".to_owned(),
             };
             let message = format!("`{}` has no `source`, so setting it up fails", container.name);
-            findings
-                .add(Code::IncompleteEntry, &container.node.origin.child("source"), message)
-                .with_severity(if container.is_on() == Some(true) { Severity::Error } else { Severity::Warning })
-                .stops_output(false)
-                .hint(hint);
+            let code = if container.is_on() == Some(true) { Code::IncompleteEntry } else { Code::PartialEntry };
+            findings.add(code, &container.node.origin.child("source"), message).stops_output(false).hint(hint);
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::model::registry::{
 use crate::model::settings::lists::{self, Lists, field, registry};
 use crate::os::bottlerocket::{containers, upstreams};
 use crate::plan::advice;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let lists = &accepted.lists;
@@ -88,7 +88,7 @@ fn check_fields(credential: &Node, findings: &mut Findings) {
         if login.zip(used.as_ref()).is_some_and(|(login, used)| login.differs_from(used)) {
             let message =
                 format!("`{key}` is ignored: containerd takes `username` first, then `identitytoken`, then `auth`");
-            findings.add(Code::NoEffect, &place(key), message).hint("keep one of them");
+            findings.add(Code::OverriddenSetting, &place(key), message).hint("keep one of them");
         }
     }
 }
@@ -160,14 +160,10 @@ fn check_upstream_only(name: &str, node: &Node, accepted: &AcceptedSettings<'_>,
         } else {
             format!("pods offer this login only to `{name}` itself, and none to its mirror")
         };
-        findings
-            .add(Code::UnmatchedLogin, &node.origin, message)
-            .with_severity(if name == PUBLIC_ECR { Severity::Warning } else { Severity::Note })
-            .stops_output(false)
-            .hint(
-                "if it is the mirror's login, file it under the mirror's host too; if it is the upstream's own, know \
+        findings.add(Code::UnmatchedLogin, &node.origin, message).note_if(name != PUBLIC_ECR).stops_output(false).hint(
+            "if it is the mirror's login, file it under the mirror's host too; if it is the upstream's own, know \
                  that host-ctr offers it to the mirror",
-            );
+        );
     }
 }
 

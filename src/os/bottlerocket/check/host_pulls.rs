@@ -7,7 +7,7 @@ use super::AcceptedSettings;
 use crate::model::registry::{PUBLIC_ECR, is_private_ecr};
 use crate::model::settings::lists::{self, CREDENTIALS};
 use crate::os::bottlerocket::containers::{self, POINT_AT_MIRROR};
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::source::Origin;
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
@@ -23,11 +23,10 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         if !is_private_ecr(name) {
             check_login(name, &puller, accepted, findings);
         } else if let Some(mirror) = accepted.lists.mirror_for(name) {
-            let severity = if accepted.lists.named_mirror(name).is_some() { Severity::Warning } else { Severity::Note };
             let message = "host-ctr pulls from private ECR directly, whatever the mirrors say";
             findings
                 .add(Code::MirrorBypassed, &puller, message)
-                .with_severity(severity)
+                .note_if(accepted.lists.named_mirror(name).is_none())
                 .also(&mirror.origin, "not used for it")
                 .hint(format!("if the node cannot reach ECR, {POINT_AT_MIRROR}"));
         }
@@ -71,6 +70,6 @@ fn check_default_images_on_aws(accepted: &AcceptedSettings<'_>, findings: &mut F
         "on AWS variants the control, admin and bootstrap images come from private ECR, and no mirror covers them";
     findings
         .add(Code::MirrorBypassed, &mirror.origin, message)
-        .with_severity(if private.is_some() { Severity::Warning } else { Severity::Note })
+        .note_if(private.is_none())
         .hint(format!("if the node cannot reach ECR, {POINT_AT_MIRROR}"));
 }

@@ -3,14 +3,14 @@
 use super::AcceptedSettings;
 use crate::document::{Node, Value};
 use crate::model::Families;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     if !accepted.is_complete {
         return;
     }
     let (node, has_variant) = (accepted.node, accepted.target.variant.is_some());
-    let mut require = |key: &str, severity, consequence: &str| {
+    let mut require = |key: &str, code, consequence: &str| {
         if node.get(key).is_some_and(|value| value.expose() != Some("")) {
             return;
         }
@@ -18,36 +18,35 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         let table = accepted.settings.get(group).filter(|table| node.is_users(table));
         let origin =
             table.map_or_else(|| accepted.settings.origin.child(group), |table| table.origin.clone()).child(name);
-        let (severity, hint) = match node.unknown_sources.is_empty() {
-            true => (severity, "set it, or name the delivery that adds it with `--via`"),
-            false => (Severity::Warning, "set it, unless a bootstrap command applies it from elsewhere"),
+        let (code, hint) = match node.unknown_sources.is_empty() {
+            true => (code, "set it, or name the delivery that adds it with `--via`"),
+            false => (Code::MayNotJoin, "set it, unless a bootstrap command applies it from elsewhere"),
         };
         findings
-            .add(Code::CannotJoin, &origin, format!("`settings.{key}` is not set, so {consequence}"))
-            .with_severity(severity)
+            .add(code, &origin, format!("`settings.{key}` is not set, so {consequence}"))
             .stops_output(node.unknown_sources.is_empty() && group != "ecs")
             .hint(hint);
     };
     if node.variant.is_in(Families::ECS) {
-        require("ecs.cluster", Severity::Warning, "the node joins the ECS cluster named `default`");
+        require("ecs.cluster", Code::MayNotJoin, "the node joins the ECS cluster named `default`");
     }
     if !node.variant.is_in(Families::K8S)
         || node.get("kubernetes.standalone-mode").is_some_and(|it| !matches!(it.value, Value::Bool(false)))
     {
         return;
     }
-    require("kubernetes.api-server", Severity::Error, "the node cannot find its cluster");
-    require("kubernetes.cluster-certificate", Severity::Error, "the kubelet cannot verify its cluster");
+    require("kubernetes.api-server", Code::CannotJoin, "the node cannot find its cluster");
+    require("kubernetes.cluster-certificate", Code::CannotJoin, "the kubelet cannot verify its cluster");
     // Without a variant, a token shows that the node is one that uses tokens by default.
     let has_token = accepted.settings.at("kubernetes.bootstrap-token").is_some();
     let is_assumed = !has_variant && accepted.settings.at("kubernetes.authentication-mode").is_none();
     match node.get("kubernetes.authentication-mode").and_then(Node::expose) {
         _ if is_assumed && has_token => {}
-        Some("aws") => require("kubernetes.cluster-name", Severity::Error, "the node cannot authenticate with IAM"),
-        Some("tls") => require("kubernetes.bootstrap-token", Severity::Error, "the node cannot authenticate"),
+        Some("aws") => require("kubernetes.cluster-name", Code::CannotJoin, "the node cannot authenticate with IAM"),
+        Some("tls") => require("kubernetes.bootstrap-token", Code::CannotJoin, "the node cannot authenticate"),
         _ => {}
     }
     if !node.variant.is_aws() {
-        require("kubernetes.cluster-dns-ip", Severity::Warning, "pods cannot resolve the cluster's names");
+        require("kubernetes.cluster-dns-ip", Code::MayNotJoin, "pods cannot resolve the cluster's names");
     }
 }

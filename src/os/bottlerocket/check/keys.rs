@@ -6,7 +6,7 @@ use crate::base::{near_miss, one_of};
 use crate::document::{Node, Value};
 use crate::model::settings::{self, Entry};
 use crate::model::{Target, Version};
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::secret::Text;
 use crate::source::quote_key;
 
@@ -158,8 +158,7 @@ impl KeyChecker<'_> {
         if entry.ignores_unknown_keys {
             let message = format!("`{}` is not a setting, and this table ignores it", origin.key());
             self.findings
-                .add(Code::UnknownSetting, &origin, message)
-                .with_severity(Severity::Warning)
+                .add(Code::IgnoredKey, &origin, message)
                 .stops_output(!may_be_new)
                 .hint(hint.unwrap_or_else(fallback));
         } else if may_be_new {
@@ -167,7 +166,7 @@ impl KeyChecker<'_> {
                 format!("`{}` is not a setting in {}, the newest release known here", origin.key(), Version::NEWEST);
             let hint =
                 format!("if {} has it, pass `--allow {}`; if not, the boot stops", self.target.release(), origin.key());
-            self.findings.add(Code::UnknownSetting, &origin, message).with_severity(Severity::Warning).hint(hint);
+            self.findings.add(Code::UnconfirmedSetting, &origin, message).hint(hint);
         } else {
             let message = format!("`{}` is not a setting", origin.key());
             self.findings.add(Code::UnknownSetting, &origin, message).hint(hint.unwrap_or_else(fallback));

@@ -27,8 +27,8 @@ use super::node::{NodeClass, NodeSettings};
 use crate::document::Node;
 use crate::model::registry::{Endpoint, registry_of};
 use crate::model::settings::lists::{self, Lists};
-use crate::model::{Target, Version, Via};
-use crate::report::{Code, Findings, Severity};
+use crate::model::{Target, Version};
+use crate::report::{Code, Findings};
 use crate::secret::Text;
 
 /// The options of a check that do not come from its input.
@@ -60,18 +60,13 @@ struct AcceptedSettings<'a> {
 }
 
 impl AcceptedSettings<'_> {
-    /// The severity of a failure that depends on a default, which other user data or another variant could change.
-    fn severity_with_defaults(&self) -> Severity {
-        if self.is_complete && self.knows_defaults() { Severity::Error } else { Severity::Warning }
-    }
-
     fn knows_defaults(&self) -> bool {
         self.target.variant.is_some() && self.node.unknown_sources.is_empty()
     }
 
-    /// The severity of a fault that was last seen in `release`, and may have been fixed since.
-    fn severity_if_seen_until(&self, release: Version) -> Severity {
-        if self.target.release().is_past(release) { Severity::Note } else { Severity::Warning }
+    /// Whether a fault that was last seen in `release` may have been fixed since.
+    fn may_be_fixed_after(&self, release: Version) -> bool {
+        self.target.release().is_past(release)
     }
 }
 
@@ -118,21 +113,6 @@ pub fn check(settings: &Node, context: &Context<'_>, findings: &mut Findings) ->
         check(&accepted, findings);
     }
     node
-}
-
-/// The settings once the bootstrap commands have run. The delivery and the defaults play no part.
-pub fn after_bootstrap_commands(settings: Node, target: &Target) -> Node {
-    if settings.get("bootstrap-commands").is_none() {
-        return settings;
-    }
-    let target = &Target { via: Some(Via::File), ..target.clone() };
-    let options = CheckOptions { now: SystemTime::UNIX_EPOCH, is_complete: false };
-    let (mut node, context) = (
-        NodeSettings::new(settings, target, None),
-        Context { target, options, node_class: None, has_stored_settings: false },
-    );
-    services::bootstrap_commands::run(&mut node, &context, &mut Findings::default());
-    node.stated
 }
 
 /// Messages name hosts freely, so one that came from a secret source is masked in all of them.

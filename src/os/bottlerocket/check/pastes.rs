@@ -2,7 +2,7 @@
 
 use super::AcceptedSettings;
 use crate::document::Node;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let settings = accepted.settings;
@@ -62,11 +62,7 @@ fn into_toml(node: &Node, hint: &str, findings: &mut Findings) {
         findings.add(Code::UnescapedPaste, &node.origin, message).hint(hint);
     } else if text.contains(char::is_control) && !key.names().iter().any(|name| name.contains("sysctl")) {
         let message = format!("`{key}` has a tab or another control character, which newer releases refuse");
-        findings
-            .add(Code::UnescapedPaste, &node.origin, message)
-            .with_severity(Severity::Warning)
-            .hint(hint)
-            .stops_output(false);
+        findings.add(Code::FragilePaste, &node.origin, message).hint(hint).stops_output(false);
     }
 }
 

@@ -156,7 +156,7 @@ fn admin(document: &Value, node: &Node, findings: &mut Findings) -> PayloadVerdi
     }
     if lets_nobody_in(document) {
         findings
-            .add(Code::NoEffect, &node.origin, "the list of SSH keys is empty, so nobody can log in with SSH")
+            .add(Code::EmptyValue, &node.origin, "the list of SSH keys is empty, so nobody can log in with SSH")
             .hint("add a public key; on EC2 this list replaces the instance's key pair");
     }
     let is_public_key = |line: &str| {

@@ -33,7 +33,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         match bundle.flag("trusted") {
             Some(true) if pem.is_empty() => {
                 findings
-                    .add(Code::NoEffect, &data.origin, format!("the bundle `{name}` is trusted but empty"))
+                    .add(Code::EmptyValue, &data.origin, format!("the bundle `{name}` is trusted but empty"))
                     .hint("a look-up that found nothing often gives this")
                     .stops_output(true);
             }
@@ -50,7 +50,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             let message =
                 format!("`{}` is not trusted, because a bundle with `trusted = false` has it too", certificate.subject);
             findings
-                .add(Code::NoEffect, &data.origin, message)
+                .add(Code::OverriddenSetting, &data.origin, message)
                 .also(&bundle.origin, "this one wins")
                 .stops_output(true);
         }

@@ -7,7 +7,7 @@ use crate::model::settings::lists::{self, registry};
 use crate::model::{Version, lifetime, v};
 use crate::os::bottlerocket::containers;
 use crate::os::bottlerocket::pulls::soci_switch;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 
 struct KnownFault {
     from: Version,
@@ -167,11 +167,11 @@ const KNOWN_FAULTS: [KnownFault; 10] = [
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let release = accepted.target.release();
     for fault in KNOWN_FAULTS.iter().filter(|fault| release >= fault.from) {
-        let (severity, last_seen, instead) = match fault.end {
+        let (may_be_fixed, last_seen, instead) = match fault.end {
             End::FixedIn(fixed) if release >= fixed || accepted.target.version.is_none() => continue,
-            End::FixedIn(fixed) => (Severity::Warning, release, format!("use {fixed} or later")),
+            End::FixedIn(fixed) => (false, release, format!("use {fixed} or later")),
             End::SeenIn(seen) => (
-                accepted.severity_if_seen_until(seen),
+                accepted.may_be_fixed_after(seen),
                 release.min(seen),
                 format!("a release after {seen} may fix it; try it on one node"),
             ),
@@ -179,7 +179,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         for node in (fault.hits)(accepted) {
             findings
                 .add(Code::KnownBadRelease, &node.origin, format!("on {last_seen}, {}", fault.problem))
-                .with_severity(severity)
+                .note_if(may_be_fixed)
                 .stops_output(fault.is_certain)
                 .hint(format!("{instead}{}", fault.workaround));
         }

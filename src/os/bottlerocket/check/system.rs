@@ -2,7 +2,7 @@
 
 use super::AcceptedSettings;
 use crate::document::{Node, Value};
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 use crate::secret::login_in_url;
 
 /// Each with the schemes that its consumer takes, and whether it manages without one.
@@ -31,8 +31,8 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             let message = format!("`{}` passes the API's loose check but is not a usable URL", node.origin.key());
             // Without the API server's host, the OS writes no `proxy.env`, which containerd and the kubelet need.
             let has_no_host = key == "kubernetes.api-server" && !url::Url::parse(text).is_ok_and(|url| url.has_host());
-            let severity = if has_no_host { Severity::Error } else { Severity::Warning };
-            findings.add(Code::BadUrl, &node.origin, message).with_severity(severity).hint(format!(
+            let code = if has_no_host { Code::CannotJoin } else { Code::BadUrl };
+            findings.add(code, &node.origin, message).hint(format!(
                 "write `{}://HOST[:PORT]`, with no space or newline, and percent-encode a password in it",
                 schemes[0]
             ));
@@ -43,10 +43,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             let message = format!(
                 "without `{key}`, the node cannot signal CloudFormation, and the stack waits until it times out"
             );
-            findings
-                .add(Code::IncompleteEntry, &signal.origin.child(key), message)
-                .with_severity(Severity::Warning)
-                .hint("set it");
+            findings.add(Code::PartialEntry, &signal.origin.child(key), message).hint("set it");
         }
     }
     let limit = |node: &Node| match node.value {

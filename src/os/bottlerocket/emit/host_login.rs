@@ -36,22 +36,24 @@ pub fn add_copies(
     for (name, (mirror_name, mirror)) in candidates {
         let logins = lists.mirror_credentials(name);
         let Some(login) = logins.first() else {
-            if overrides.get(name) == Some(&true) && findings.passes(false) && lists.has_known_mirror(name) {
+            if overrides.get(name) == Some(&true) && !findings.has_blocking_errors() && lists.has_known_mirror(name) {
                 let message = "`host-login` has nothing to copy, because no host of this mirror has a login";
-                findings.add(Code::NoEffect, &mirror.origin, message);
+                findings.add(Code::UnusedOption, &mirror.origin, message);
             }
             continue;
         };
         let is_needed = pulled.contains_key(name) || (name == PUBLIC_ECR && !target.is_aws());
         match overrides.get(mirror_name) {
-            Some(false) => findings.allow_at(Code::MissingHostLogin, &mirror.origin),
+            Some(false) => findings.mark_intended(Code::MissingHostLogin, &mirror.origin),
             None if !is_needed => note_left_out(&mirror.origin, findings),
             _ => {
                 let existing = lists.credential(name);
                 if let Some(other) = logins.iter().copied().chain(existing).find(|other| logins_differ(login, other)) {
                     report_conflict(name, login, other, findings);
-                    findings.allow_at(Code::MissingHostLogin, &mirror.origin);
-                    existing.into_iter().for_each(|own| findings.allow_at(Code::LoginOfferedToMirror, &own.origin));
+                    findings.mark_intended(Code::MissingHostLogin, &mirror.origin);
+                    existing
+                        .into_iter()
+                        .for_each(|own| findings.mark_intended(Code::LoginOfferedToMirror, &own.origin));
                     continue;
                 }
                 note_copy(name, &mirror.origin, findings);

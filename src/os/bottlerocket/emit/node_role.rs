@@ -24,7 +24,7 @@ pub fn write(
         endpoints.extend(mirror.items_at("endpoint").iter().map(|node| MirrorEndpoint::new(registry, node)));
     }
     if !node_role::require_provider(registries, target, is_ecs, findings) {
-        endpoints.iter().for_each(|endpoint| findings.allow_at(Code::EcrMirror, endpoint.origin));
+        endpoints.iter().for_each(|endpoint| findings.mark_intended(Code::EcrMirror, endpoint.origin));
         return;
     }
     let Some(needs) = ProviderNeeds::of(&endpoints, registries, findings) else { return };

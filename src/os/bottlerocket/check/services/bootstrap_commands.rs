@@ -8,7 +8,7 @@ use crate::os::bottlerocket::apiclient::{self, Command};
 use crate::os::bottlerocket::boot;
 use crate::os::bottlerocket::check::{Context, late_mirrors, leaks};
 use crate::os::bottlerocket::node::NodeSettings;
-use crate::report::{Code, Finding, Findings, Severity};
+use crate::report::{Code, Finding, Findings};
 use crate::source::Origin;
 
 const STORE_PREFIXES: [&str; 4] = ["secretsmanager://", "ssm://", "s3://", "arn:"];
@@ -30,7 +30,7 @@ impl CommandEntry<'_> {
     /// Reports a failure that depends on more than the input, such as the node's disks.
     pub fn may_fail<'f>(&self, origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f mut Finding {
         let message = format!("{problem}, so {}", self.consequence());
-        findings.add(Code::CommandFails, origin, message).with_severity(Severity::Warning).stops_output(false)
+        findings.add(Code::CommandMayFail, origin, message).stops_output(false)
     }
 
     /// Reports a failure that follows from the input, by a rule that was read from the source.
@@ -39,12 +39,11 @@ impl CommandEntry<'_> {
     }
 
     pub fn fails<'f>(&self, origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f mut Finding {
-        let is_certain = self.is_essential && !self.target.release().is_past(Version::NEWEST);
-        self.likely_fails(origin, problem, findings).with_severity(if is_certain {
-            Severity::Error
+        if self.is_essential && !self.target.release().is_past(Version::NEWEST) {
+            findings.add(Code::CommandFails, origin, format!("{problem}, so {}", self.consequence()))
         } else {
-            Severity::Warning
-        })
+            self.likely_fails(origin, problem, findings)
+        }
     }
 }
 
@@ -116,17 +115,17 @@ impl CommandRunner<'_> {
             Command::Lockdown => self.lockdown = Some(command.origin.clone()),
             Command::Reboot if runs_at_every_boot => {
                 self.findings
-                    .add(Code::CommandFails, &command.origin, "this reboots the node at every boot, so it never joins")
-                    .with_severity(Severity::Warning)
+                    .add(
+                        Code::CommandMayFail,
+                        &command.origin,
+                        "this reboots the node at every boot, so it never joins",
+                    )
                     .hint("for boot parameters, set `settings.boot.reboot-to-reconcile` instead");
             }
             Command::Exec => {
                 let message = "bootstrap commands run before host containers start, so `exec` may find none";
                 let hint = "run a script as a bootstrap container instead";
-                self.findings
-                    .add(Code::CommandFails, &command.origin, message)
-                    .with_severity(Severity::Note)
-                    .hint(hint);
+                self.findings.add(Code::CommandMayFail, &command.origin, message).lower_to_note().hint(hint);
             }
             Command::Opaque => self.node.unknown_sources.push(command.clone()),
             Command::Reboot | Command::Other => {}
@@ -146,21 +145,21 @@ impl CommandRunner<'_> {
         let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| address.starts_with(prefix));
         let (is_in_store, is_inline) = (starts_with(&STORE_PREFIXES), address.starts_with("base64:"));
         let (target, stated) = (entry.target, &self.node.stated);
-        let mut report = |severity, message: &str| {
+        let mut report = |code, message: &str| {
             let hint = "if an essential command fails, the boot stops";
-            self.findings.add(Code::BootFetch, &word.origin, message).with_severity(severity).hint(hint);
+            self.findings.add(code, &word.origin, message).hint(hint);
         };
         if (is_in_store || is_inline) && target.release() < Version::APPLY_FROM_STORES {
             let (first, release) = (Version::APPLY_FROM_STORES, target.release());
             report(
-                Severity::Error,
+                Code::BootFetch,
                 &format!("`apiclient apply` reads such an address only from {first}, not in {release}"),
             );
         } else if is_in_store && target.variant.is_some() && !target.is_aws() && stated.get("aws").is_none() {
-            report(Severity::Warning, "this variant has no instance role with which to read from AWS");
+            report(Code::FetchMayFail, "this variant has no instance role with which to read from AWS");
         } else if is_in_store && stated.at("network.https-proxy").is_some() {
             let message = "bootstrap commands do not use `https-proxy`, so the store needs direct network access or a VPC endpoint";
-            report(Severity::Warning, message);
+            report(Code::FetchMayFail, message);
         }
         if is_inline {
             self.set(&[word], WordFormat::Base64, entry);

@@ -24,7 +24,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let Some(ntp) = accepted.settings.get("ntp") else { return };
     if let Some(none) = ntp.get("time-servers").filter(|servers| servers.items().is_empty()) {
         findings
-            .add(Code::NoEffect, &none.origin, "with no time server, chrony does not keep the clock")
+            .add(Code::EmptyValue, &none.origin, "with no time server, chrony does not keep the clock")
             .hint("remove the key to keep the default servers");
         return;
     }

@@ -1,5 +1,7 @@
 //! Reads the settings that `apiclient set` and `apiclient apply base64:…` send, and checks them as the API does.
 
+use std::collections::HashSet;
+
 use super::bootstrap_commands::CommandEntry;
 use crate::document::toml::read::count_tokens;
 use crate::document::{Node, Value};
@@ -68,16 +70,17 @@ fn is_accepted(
     entry: &CommandEntry<'_>,
     findings: &mut Findings,
 ) -> bool {
-    let mut found = Findings::default();
+    let (mut found, mut tables) = (Findings::default(), HashSet::new());
     settings.walk_mut(&mut |node| {
-        if let Some(table) = node.table_mut() {
+        if let Value::Table(table) = &mut node.value {
+            tables.insert(node.origin.key().to_string());
             table.retain(|_, value| !matches!(value.value, Value::Null));
         }
     });
     keys::check(settings, entry.target, true, &mut found);
     datastore::check(settings, &mut found);
     lists::use_current_forms(settings);
-    let is_accepted = found.passes(false);
+    let is_accepted = !found.has_errors();
     if let Some(word) = secret_word {
         // The findings would name keys, and any part of this word may be the secret.
         if !is_accepted {
@@ -87,19 +90,20 @@ fn is_accepted(
         return is_accepted;
     }
     for mut finding in found.into_findings() {
-        if finding.severity() == Severity::Error {
-            finding.append(&format!("; the API refuses this command, so {}", entry.consequence()));
-            finding
-                .with_severity(if entry.is_essential { Severity::Error } else { Severity::Warning })
-                .stops_output(true);
-        }
-        if source == WordFormat::Pairs && finding.code() == Code::WrongType.name() {
-            let has_dotted_name = finding.message().contains("a dot in a key");
-            finding.hint(if has_dotted_name {
+        if source == WordFormat::Pairs && finding.is(Code::WrongType) {
+            // `set KEY=VALUE` makes a table only of a name that has dots.
+            let is_on_table = tables.contains(&finding.origin().key().to_string());
+            finding.hint(if is_on_table {
                 "put a name that has dots in double quotes, inside the item"
             } else {
                 USE_JSON
             });
+        }
+        if finding.severity() == Severity::Error {
+            finding.append(&format!("; the API refuses this command, so {}", entry.consequence()));
+            if !entry.is_essential {
+                finding.recode(Code::CommandMayFail);
+            }
         }
         findings.push(finding);
     }

@@ -16,8 +16,8 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
                 "the OS leaves `{key} = false` out of containerd's configuration, and containerd 2 defaults to true"
             );
             findings
-                .add(Code::NoEffect, &node.origin, message)
-                .with_severity(accepted.severity_if_seen_until(v(1, 55, 0)))
+                .add(Code::IgnoredValue, &node.origin, message)
+                .note_if(accepted.may_be_fixed_after(v(1, 55, 0)))
                 .stops_output(true)
                 .hint(
                     "restrict this in each pod's sysctls; the fault was seen in 1.55.0, and a later release may fix it",

@@ -3,7 +3,7 @@
 use super::seconds;
 use crate::base::choices;
 use crate::os::bottlerocket::check::AcceptedSettings;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 
 #[rustfmt::skip]
 const LOGGING_DRIVERS: [&str; 11] = [
@@ -33,7 +33,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     for (key, least) in too_short.map(|(key, _, least)| (key, *least)).chain(too_small.map(|key| (key, "1"))) {
         let message = format!("the ECS agent ignores a `{key}` below {least}, and takes its default");
         findings
-            .add(Code::NoEffect, &ecs.get(key).unwrap_or(ecs).origin, message)
+            .add(Code::IgnoredValue, &ecs.get(key).unwrap_or(ecs).origin, message)
             .hint(format!("use {least} or more"))
             .stops_output(true);
     }
@@ -42,9 +42,6 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     {
         let message =
             "the OS pastes this attribute unescaped into JSON, where its backslash changes it or stops the ECS agent";
-        findings
-            .add(Code::UnescapedPaste, &value.origin, message)
-            .with_severity(Severity::Warning)
-            .hint("remove the backslash");
+        findings.add(Code::FragilePaste, &value.origin, message).hint("remove the backslash");
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::model::{Variant, v};
 use crate::os::bottlerocket::check::AcceptedSettings;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     boot_parameters(accepted, findings);
@@ -11,7 +11,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         if let (Some(autoload), Some(true), true) = (module.get("autoload"), module.flag("autoload"), is_blocked) {
             let message = format!("`{name}` is blocked instead of loaded, because it does not have `allowed = true`");
             findings
-                .add(Code::NoEffect, &autoload.origin.on_key(), message)
+                .add(Code::InactiveSetting, &autoload.origin.on_key(), message)
                 .hint("add `allowed = true`")
                 .stops_output(true);
         }
@@ -21,14 +21,14 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         && accepted.target.variant.as_ref().is_some_and(Variant::is_nvidia)
     {
         // The kernel kit changed how these modules are built in November 2025, with an effect that is not known.
-        let severity = if accepted.target.release() < v(1, 51, 0) { Severity::Warning } else { Severity::Note };
+
         findings
             .add(
                 Code::ServiceFails,
                 &lockdown.origin,
                 "lockdown is reported to refuse NVIDIA's unsigned modules, which leaves the node without GPUs",
             )
-            .with_severity(severity)
+            .note_if(accepted.target.release() >= v(1, 51, 0))
             .stops_output(false)
             .hint("keep the variant's default, `none`, or try this on one node first");
     }
@@ -41,12 +41,11 @@ fn boot_parameters(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         let message =
             "the OS pastes this boot parameter unescaped into a TOML file, so the command that reads it at boot fails";
         let hint = "remove the double quote or the backslash; the OS puts quotes around each value itself";
-        findings.add(Code::UnescapedPaste, &value.origin, message).with_severity(Severity::Warning).hint(hint);
+        findings.add(Code::FragilePaste, &value.origin, message).hint(hint);
     }
     if boot.get("reboot-to-reconcile").is_none() {
         findings
-            .add(Code::NoEffect, &boot.origin.on_key(), "boot parameters act only from the next boot")
-            .with_severity(Severity::Note)
+            .add(Code::NeedsReboot, &boot.origin.on_key(), "boot parameters act only from the next boot")
             .hint("`reboot-to-reconcile = true` makes the node reboot for them before it joins");
     }
 }

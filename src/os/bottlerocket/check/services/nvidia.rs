@@ -20,7 +20,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         if is_off && let Some(unused) = plugin.get(table).filter(|settings| settings.has_entries()) {
             let message = format!("these settings are not used, because `{switch}` is not `{table}`");
             findings
-                .add(Code::NoEffect, &unused.origin.on_key(), message)
+                .add(Code::InactiveSetting, &unused.origin.on_key(), message)
                 .hint(format!("set `{switch} = \"{table}\"`"))
                 .stops_output(true);
         }

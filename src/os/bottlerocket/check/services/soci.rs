@@ -42,7 +42,7 @@ fn check_own_settings(accepted: &AcceptedSettings<'_>, findings: &mut Findings) 
     if soci.has_entries() && snapshotter.is_none_or(|name| name.expose() == Some("overlayfs")) {
         findings
             .add(
-                Code::NoEffect,
+                Code::InactiveSetting,
                 &soci.origin.on_key(),
                 "these settings are not used, because the snapshotter is not SOCI",
             )

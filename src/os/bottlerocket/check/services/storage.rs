@@ -101,7 +101,7 @@ impl Storage {
             for origin in self.skipped.iter() {
                 findings
                     .add(
-                        Code::NoEffect,
+                        Code::InactiveSetting,
                         origin,
                         "`bind` is skipped without an error, because no `init` has run before it",
                     )
@@ -114,7 +114,7 @@ impl Storage {
             let message = "SOCI keeps images on the data volume, because Karpenter does not bind its directory to the local disks";
             let hint =
                 format!("use Bottlerocket {BINDS_BY_DEFAULT} or later, where Karpenter binds `{SOCI_FOLDER}` too");
-            findings.add(Code::NoEffect, &snapshotter.origin, message).hint(hint);
+            findings.add(Code::InactiveSetting, &snapshotter.origin, message).hint(hint);
         }
     }
 }

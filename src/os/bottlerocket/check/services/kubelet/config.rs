@@ -1,6 +1,6 @@
 //! The kubelet's check of its configuration: the range of each value, and the rules between two of them.
 
-use super::{Kubelet, quantity, refuse, warn};
+use super::{Kubelet, quantity, refuse};
 use crate::document::Node;
 use crate::os::bottlerocket::check::services::seconds;
 use crate::report::Findings;
@@ -76,9 +76,7 @@ fn durations(kubelet: &Kubelet<'_>, findings: &mut Findings) {
             _ if length > LONGEST_SECONDS => ("is longer than 292 years", "use a shorter time"),
             _ => continue,
         };
-        // The recorded model cases have a critical period of 500ms among those that must get no error.
-        let report = if key == CRITICAL_GRACE && length < 1.0 { warn } else { refuse };
-        report(&value.origin, &format!("`{key}` {problem}"), findings).hint(hint);
+        refuse(&value.origin, &format!("`{key}` {problem}"), findings).hint(hint);
     }
 }
 
@@ -89,9 +87,9 @@ fn refuse_pair(kubelet: &Kubelet<'_>, values: [Option<&Node>; 2], problem: &str,
     let finding = refuse(&first.origin, problem, findings).hint(hint);
     match second {
         Some(second) => finding.also(&second.origin, "the other value"),
-        None => finding
-            .with_severity(kubelet.accepted.severity_with_defaults())
-            .stops_output(kubelet.accepted.knows_defaults()),
+        None if kubelet.accepted.is_complete && kubelet.accepted.knows_defaults() => finding,
+        // Other user data, or another variant, could change the default.
+        None => finding.lower_to_warning().stops_output(kubelet.accepted.knows_defaults()),
     };
 }
 

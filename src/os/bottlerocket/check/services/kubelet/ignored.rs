@@ -4,7 +4,7 @@ use super::Kubelet;
 use crate::document::{Node, Value};
 use crate::model::registry::ecr::PROVIDER;
 use crate::model::v;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 
 /// The settings that the OS gives only to kubelets from this minor version of Kubernetes. Each has the value that describes
 /// what an earlier kubelet does.
@@ -24,15 +24,15 @@ pub fn check(kubelet: &Kubelet<'_>, findings: &mut Findings) {
         if let Some(value) = kubelet.stated(key) {
             let message = format!("the OS gives `{key}` only to kubelets from Kubernetes 1.{first}");
             findings
-                .add(Code::NoEffect, &value.origin.on_key(), message)
+                .add(Code::IgnoredValue, &value.origin.on_key(), message)
                 .hint("remove it, or use a later variant")
                 .stops_output(value.scalar().is_none_or(|text| text.expose() != Some(earlier)));
         }
     }
-    let mut report = |value: &Node, severity, message: &str, hint: &str| {
+    let mut report = |value: &Node, is_note, message: &str, hint: &str| {
         findings
-            .add(Code::NoEffect, &value.origin.on_key(), message)
-            .with_severity(severity)
+            .add(Code::IgnoredValue, &value.origin.on_key(), message)
+            .note_if(is_note)
             .hint(hint)
             .stops_output(true);
     };
@@ -40,7 +40,7 @@ pub fn check(kubelet: &Kubelet<'_>, findings: &mut Findings) {
         if let Some(value) = kubelet.stated(key).filter(|value| value.integer() == Some(0)) {
             report(
                 value,
-                Severity::Note,
+                true,
                 &format!("the kubelet takes `{key} = 0` for its default, {default}"),
                 "remove it, or set the number that is meant",
             );
@@ -53,7 +53,7 @@ pub fn check(kubelet: &Kubelet<'_>, findings: &mut Findings) {
             format!("the OS writes `ids-per-pod` where the kubelet ignores it, so pods get {DEFAULT_IDS_PER_POD} IDs");
         report(
             ids,
-            kubelet.accepted.severity_if_seen_until(v(1, 65, 0)),
+            kubelet.accepted.may_be_fixed_after(v(1, 65, 0)),
             &message,
             "remove it, or try a later release on one node",
         );
@@ -63,18 +63,26 @@ pub fn check(kubelet: &Kubelet<'_>, findings: &mut Findings) {
     if uses_iam && let Some(token) = kubelet.stated("bootstrap-token") {
         let message = "`bootstrap-token` is not used, because this node authenticates with IAM";
         // The node still joins if its role may, so this does not stop the output.
-        findings.add(Code::NoEffect, &token.origin.on_key(), message).hint("set `authentication-mode = \"tls\"`");
+        findings
+            .add(Code::InactiveSetting, &token.origin.on_key(), message)
+            .hint("set `authentication-mode = \"tls\"`");
     }
     if let (Some(only), None) | (None, Some(only)) =
         (kubelet.stated("server-certificate"), kubelet.stated("server-key"))
     {
         let message = "the kubelet is given `server-certificate` and `server-key` only if both are set";
-        findings.add(Code::NoEffect, &only.origin.on_key(), message).hint("set the other one too").stops_output(true);
+        findings
+            .add(Code::InactiveSetting, &only.origin.on_key(), message)
+            .hint("set the other one too")
+            .stops_output(true);
     }
     if kubelet.get("static-pods-enabled").is_some_and(|switch| matches!(switch.value, Value::Bool(false))) {
         for (name, pod) in kubelet.entries("static-pods").filter(|(_, pod)| pod.flag("enabled") == Some(true)) {
             let message = format!("`{name}` never runs, because `static-pods-enabled` is false");
-            findings.add(Code::NoEffect, &pod.origin.on_key(), message).hint("remove that key").stops_output(true);
+            findings
+                .add(Code::InactiveSetting, &pod.origin.on_key(), message)
+                .hint("remove that key")
+                .stops_output(true);
         }
     }
     memory_manager(kubelet, findings);
@@ -95,18 +103,18 @@ fn memory_manager(kubelet: &Kubelet<'_>, findings: &mut Findings) {
         (Some(policy), Some(true), None) if !is_reported => {
             let message = format!("the OS gives the kubelet this policy only if an entry of `{RESERVED}` is enabled");
             findings
-                .add(Code::NoEffect, &policy.origin, message)
+                .add(Code::InactiveSetting, &policy.origin, message)
                 .hint("add one for each NUMA node, with `enabled = true` and `memory`")
                 .stops_output(true);
         }
         (_, Some(false), Some((_, reservation))) => {
             findings
                 .add(
-                    Code::NoEffect,
+                    Code::InactiveSetting,
                     &reservation.origin.on_key(),
                     "only the `Static` memory manager policy uses this reservation",
                 )
-                .with_severity(Severity::Note)
+                .lower_to_note()
                 .hint("set `memory-manager-policy = \"Static\"`");
         }
         _ => {}
@@ -124,7 +132,7 @@ fn provider_environment(kubelet: &Kubelet<'_>, findings: &mut Findings) {
         };
         if added.zip(value.expose()).is_some_and(|(added, stated)| added != stated) {
             let message = format!("the OS sets `{name}` again after this, so the provider does not get this value");
-            findings.add(Code::NoEffect, &value.origin.on_key(), message).hint(hint).stops_output(true);
+            findings.add(Code::OverriddenSetting, &value.origin.on_key(), message).hint(hint).stops_output(true);
         }
     }
 }

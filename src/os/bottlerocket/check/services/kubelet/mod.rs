@@ -14,7 +14,7 @@ mod yaml_types;
 use crate::document::Node;
 use crate::model::Families;
 use crate::os::bottlerocket::check::AcceptedSettings;
-use crate::report::{Code, Finding, Findings, Severity};
+use crate::report::{Code, Finding, Findings};
 use crate::source::Origin;
 
 /// The settings under `settings.kubernetes`.
@@ -66,5 +66,5 @@ fn refuse<'f>(origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f
 
 /// Reports a rule that is read from the kubelet's source.
 fn warn<'f>(origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f mut Finding {
-    refuse(origin, problem, findings).with_severity(Severity::Warning)
+    refuse(origin, problem, findings).lower_to_warning()
 }

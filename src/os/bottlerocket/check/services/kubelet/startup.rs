@@ -6,7 +6,7 @@ use super::{Kubelet, warn, yaml_types};
 use crate::base::pattern;
 use crate::document::Node;
 use crate::model::registry::ecr::PROVIDER;
-use crate::report::{Code, Findings, Severity};
+use crate::report::{Code, Findings};
 
 /// With `protectKernelDefaults`, which the OS sets, the kubelet requires these values.
 const PROTECTED_SYSCTLS: [(&str, i64); 6] = [
@@ -39,11 +39,10 @@ pub fn check(kubelet: &Kubelet<'_>, findings: &mut Findings) {
     {
         findings
             .add(
-                Code::KubeletRefuses,
+                Code::KubeletMayRefuse,
                 &ip.origin,
                 "the kubelet takes no loopback or multicast address as the node's, so it cannot report one",
             )
-            .with_severity(Severity::Warning)
             .hint("remove the key, and the OS takes the address of the primary interface");
     }
 }
@@ -94,7 +93,7 @@ fn credential_provider(name: &str, provider: &Node, findings: &mut Findings) {
         if text.contains("://") {
             let message = "a pattern with a scheme matches no image, so the provider is not asked";
             findings
-                .add(Code::NoEffect, &item.origin, message)
+                .add(Code::IgnoredValue, &item.origin, message)
                 .hint("start it with the registry's host")
                 .stops_output(true);
         } else if has_bad_port || host.contains([' ', '\\', '^', '|', '{', '}']) {

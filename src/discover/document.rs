@@ -1,0 +1,183 @@
+//! What `discover` finds: documents, each with its context.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::context::DocumentContext;
+use crate::document::{Node, TextFormat};
+use crate::model::{Os, Target};
+use crate::os::bottlerocket::node::NodeClass;
+use crate::pipeline::Job;
+use crate::pipeline::members::Member;
+use crate::report::Finding;
+use crate::source::{Origin, SourceFile, holes};
+
+const TEMPLATE_EXTENSIONS: [&str; 9] =
+    ["tftpl", "tpl", "tmpl", "j2", "jinja", "jinja2", "gotmpl", "template", "envsubst"];
+
+/// What holds a document. Programs depend on these names, so none may change.
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum HostFormat {
+    Spec,
+    Fleet,
+    UserData,
+    Template,
+    Hcl,
+    TerraformPlan,
+    #[strum(serialize = "ec2nodeclass")]
+    NodeClass,
+    Eksctl,
+    Yaml,
+    Shell,
+}
+
+impl HostFormat {
+    /// The format of a file, as far as its name says.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "tf" | "tofu" | "tfvars" | "hcl" => Some(Self::Hcl),
+            "yaml" | "yml" | "json" => Some(Self::Yaml),
+            "sh" | "bash" | "zsh" => Some(Self::Shell),
+            "toml" => Some(Self::UserData),
+            "tera" => Some(Self::Spec),
+            other => TEMPLATE_EXTENSIONS.contains(&other).then_some(Self::Template),
+        }
+    }
+}
+
+/// One spec, one member of a fleet, or one place that holds user data.
+pub struct Document {
+    /// The document as a whole.
+    pub origin: Origin,
+    /// The line of its file on which it starts.
+    pub line: usize,
+    pub host: HostFormat,
+    /// What holds it, such as `module.eks: workers`, or a member's `CLUSTER/GROUP`.
+    pub name: Option<String>,
+    /// What its context says of the node.
+    pub target: Target,
+    pub content: Content,
+    /// What was found about it on the way.
+    pub findings: Vec<Finding>,
+}
+
+pub enum Content {
+    /// A spec, loaded once for each way through the conditions that its variables do not decide.
+    Spec(Vec<Job>),
+    Member(Box<(Member, Job)>),
+    /// Finished user data, with one text for each way through its conditions.
+    UserData(Vec<UserData>),
+    /// A node group or a node class that has no user data.
+    Empty,
+    /// Nothing of it is known, and its findings say why. This has the Terraform names that it is taken from.
+    Unknown(Vec<String>),
+}
+
+/// One text of user data, with what its context says about it.
+#[derive(Clone)]
+pub struct UserData {
+    pub body: Body,
+    /// Its size in gzip, if it is compressed.
+    pub compressed: Option<usize>,
+    /// Its `os` is set only for the OSes whose user data is checked.
+    pub target: Target,
+    /// The EC2NodeClass that holds it, if one does.
+    pub node_class: Option<NodeClass>,
+    /// Why it is not checked, if it is neither Bottlerocket's nor a NodeConfig. It may still have routes to explain.
+    pub unchecked: Option<Finding>,
+}
+
+#[derive(Clone)]
+pub enum Body {
+    /// The text, which knows its place in the file that holds it.
+    Text(Arc<SourceFile>),
+    /// The table `settings`, where a tool makes the text from YAML.
+    Settings(Node),
+}
+
+impl Document {
+    pub(super) fn new(content: Content, origin: &Origin, host: HostFormat, context: &DocumentContext) -> Self {
+        Self {
+            origin: origin.clone(),
+            line: origin.position().map_or(1, |(line, _)| line),
+            host,
+            name: context.name.as_deref().map(holes::elided),
+            target: context.target.clone(),
+            content,
+            findings: Vec::new(),
+        }
+    }
+
+    /// A whole file that cannot be read, for the reasons in `findings`.
+    pub(super) fn unreadable(file: &Origin, host: HostFormat, findings: Vec<Finding>) -> Self {
+        Self { findings, ..Self::new(Content::Unknown(Vec::new()), file, host, &DocumentContext::default()) }
+    }
+
+    /// What `--only` selects it by: its name, or else its file.
+    pub fn label(&self) -> &str {
+        self.name.as_deref().unwrap_or(self.origin.file_name())
+    }
+
+    /// Its text, if the whole file is that text.
+    pub(super) fn as_whole_file(&mut self) -> Option<&mut UserData> {
+        match &mut self.content {
+            Content::UserData(versions) if self.host == HostFormat::UserData && self.origin.host_offset().is_none() => {
+                versions.first_mut()
+            }
+            _ => None,
+        }
+    }
+}
+
+impl UserData {
+    /// The document as a whole.
+    pub fn origin(&self) -> Origin {
+        match &self.body {
+            Body::Text(file) => Origin::whole(file),
+            Body::Settings(settings) => settings.origin.clone(),
+        }
+    }
+
+    pub fn format(&self) -> TextFormat {
+        match &self.body {
+            Body::Text(file) => TextFormat::of(file.text()),
+            Body::Settings(_) => TextFormat::Toml,
+        }
+    }
+
+    /// The text of the document, or the part of the YAML file that has it as a table.
+    pub fn spelling(&self) -> &str {
+        match &self.body {
+            Body::Text(file) => file.text(),
+            Body::Settings(settings) => {
+                let (text, mut end) = (settings.origin.expose_file(), 0);
+                settings
+                    .walk(&mut |it| end = end.max(it.origin.offset().unwrap_or(0) + it.origin.expose_spelling().len()));
+                text.get(settings.origin.offset().unwrap_or(0)..end).unwrap_or_default()
+            }
+        }
+    }
+
+    pub fn has_holes(&self) -> bool {
+        self.origin().file().is_embedded() && holes::is_in(self.spelling())
+    }
+
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        let context =
+            |it: &Self| (it.target.via, it.target.version, it.node_class.as_ref().map(|class| class.has_raid0));
+        let start = |it: &Self| it.origin().at(0..0).host_offset();
+        self.spelling() == other.spelling() && context(self) == context(other) && start(self) == start(other)
+    }
+}
+
+/// Flags win over what a document's context says, but cannot make it user data for another OS.
+pub(super) fn overridden(target: Target, flags: &Target) -> Target {
+    match target.os {
+        Some(Os::Bottlerocket) => Target { os: target.os, ..flags.clone() }.over(target),
+        Some(_) => Target { via: flags.via.or(target.via), ..target },
+        None => {
+            Target { os: flags.os.filter(|os| *os != Os::Bottlerocket), variant: None, ..flags.clone() }.over(target)
+        }
+    }
+}

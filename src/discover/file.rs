@@ -1,0 +1,230 @@
+//! Decides what one file is, and reads it as that.
+
+use std::sync::Arc;
+
+use super::context::{DocumentContext, Evidence};
+use super::readers::{self, Finder};
+use super::{
+    Body, Content, DiscoverOptions, Discovery, Document, HostFormat, UserData, recognise, specs, unwrap, walk,
+};
+use crate::base::charset;
+use crate::document::{TextFormat, yaml};
+use crate::load::{Input, fleet, formats};
+use crate::model::{Os, Target};
+use crate::report::{Code, Finding, Findings};
+use crate::request::Request;
+use crate::source::tags::TemplateSyntax;
+use crate::source::{Origin, SourceFile};
+
+pub struct FileReader<'a> {
+    pub input: &'a Input,
+    /// Whether the user has said that this file holds a spec or user data.
+    pub is_named: bool,
+    pub request: &'a Request,
+    pub options: DiscoverOptions,
+}
+
+impl FileReader<'_> {
+    pub fn read(&self) -> Discovery {
+        let (path, system) = (self.input.path(), &*self.request.load.system);
+        if !self.is_named && !walk::has_fitting_name(path) {
+            return Discovery::default();
+        }
+        let mut findings = Findings::default();
+        let Some(bytes) = self.input.read_or_report(system, &mut findings) else {
+            return self.unreadable(findings, || walk::has_user_data_anywhere(path, system));
+        };
+        let mut found = Discovery::default();
+        if let Ok((text, _)) = charset::decode(&bytes) {
+            // A pipe can be read only once.
+            if let Some(found) = self.read_as_ours(&self.input.with_content(Arc::clone(&bytes)), &text) {
+                return found;
+            }
+            found = self.search(&text, self.host_format(&text));
+            if found.documents.first_mut().is_some_and(|document| document.as_whole_file().is_none()) {
+                return found;
+            }
+        }
+        let origin = Origin::named(self.input.name());
+        let Some(content) = unwrap::unwrap(&bytes, &origin, &mut findings) else {
+            return self.unreadable(findings, || recognise::is_unreadable_user_data(path, &bytes));
+        };
+        if content.is_encoded() {
+            found = self.search(&content.text, HostFormat::UserData);
+        }
+        if self.is_named {
+            self.insist(&content.text, &mut found);
+        }
+        if let Some(document) = found.documents.first_mut() {
+            if let Some(user_data) = document.as_whole_file().filter(|user_data| user_data.unchecked.is_none()) {
+                user_data.compressed = content.compressed;
+                content.check_encodings(self.request.target.via, &origin, &mut findings);
+            }
+            document.findings.extend(findings.into_findings());
+        }
+        found
+    }
+
+    fn unreadable(&self, findings: Findings, has_user_data: impl FnOnce() -> bool) -> Discovery {
+        let mut found = Discovery::default();
+        if self.is_named || self.context().evidence >= Evidence::Machine || has_user_data() {
+            let host = HostFormat::of_path(self.input.path()).unwrap_or(HostFormat::UserData);
+            found.documents.push(Document::unreadable(
+                &Origin::named(self.input.name()),
+                host,
+                findings.into_findings(),
+            ));
+        }
+        found
+    }
+
+    fn context(&self) -> DocumentContext {
+        DocumentContext::of_file(self.input.path())
+    }
+
+    /// Returns `None` unless the file is a fleet or a spec.
+    fn read_as_ours(&self, input: &Input, text: &str) -> Option<Discovery> {
+        let is_toml = match HostFormat::of_path(input.path()) {
+            Some(HostFormat::Spec) => true,
+            _ if self.request.is_template => false,
+            Some(HostFormat::UserData) => true,
+            Some(HostFormat::Hcl) => false,
+            Some(_) => self.is_named && recognise::is_spec(text),
+            None => !recognise::is_prose_or_program(input.path()) && TextFormat::of(text) == TextFormat::Toml,
+        };
+        if !is_toml {
+            return None;
+        }
+        if !input.is_template() && fleet::is_fleet(text) && (self.is_named || recognise::has_groups_and_clusters(text))
+        {
+            return Some(specs::of_fleet(input, text.to_owned(), self.request));
+        }
+        if !self.is_named && !recognise::is_spec_or_settings(input, text, self.context().evidence) {
+            return input.is_template().then(Discovery::default);
+        }
+        // With variables at hand, one that a named spec still lacks is a mistake.
+        let load = &self.request.load;
+        let has_variables = !load.variables.is_empty() || !load.variable_files.is_empty();
+        let versions =
+            specs::load_versions(input, self.request, self.options.needs_variables || (self.is_named && has_variables));
+        let spec = &versions.first()?.spec;
+        // No other OS takes TOML as user data, so for those it is a spec even with none of a spec's keys.
+        let is_spec = spec.uses_extensions || (self.request.target.os() != Os::Bottlerocket && !spec.has_other_format);
+        is_spec.then(|| specs::of_spec(input, versions))
+    }
+
+    /// TOML, and the files that a node reads as they are, count as finished unless the name or a flag says otherwise.
+    fn host_format(&self, text: &str) -> HostFormat {
+        let format = TextFormat::of(text);
+        match HostFormat::of_path(self.input.path()) {
+            Some(HostFormat::UserData) | None if self.request.is_template => HostFormat::Template,
+            Some(HostFormat::Yaml) | None if readers::is_plan(text) => HostFormat::TerraformPlan,
+            Some(HostFormat::Yaml) if format.is_for_other_os() || format == TextFormat::CloudConfig => {
+                HostFormat::UserData
+            }
+            Some(HostFormat::Shell) if format != TextFormat::Script && !text.contains("<<") => HostFormat::Yaml,
+            Some(known) => known,
+            None if format == TextFormat::Terraform => HostFormat::Hcl,
+            None if format == TextFormat::Script && !self.input.is_stdin() => HostFormat::Shell,
+            None if matches!(format, TextFormat::Yaml | TextFormat::Json) && !self.input.is_stdin() => HostFormat::Yaml,
+            None => HostFormat::UserData,
+        }
+    }
+
+    fn search(&self, text: &str, host: HostFormat) -> Discovery {
+        if recognise::is_prose_or_program(self.input.path()) {
+            return Discovery::default();
+        }
+        let syntax = match host {
+            HostFormat::UserData | HostFormat::Shell => TemplateSyntax::Literal,
+            _ if self.input.path().extension().is_some_and(|extension| extension == "tftpl") => {
+                TemplateSyntax::Terraform
+            }
+            _ => TemplateSyntax::Any,
+        };
+        let mut finder = Finder::new(&*self.request.load.system);
+        finder.search_file(SourceFile::new(self.input.name(), text), host, syntax, &self.context());
+        finder.finish()
+    }
+
+    /// Takes a named file as the user means it. If nothing was found in it, it is faulty user data or a wrong file.
+    fn insist(&self, text: &str, found: &mut Discovery) {
+        let (path, format, flags) = (self.input.path(), TextFormat::of(text), &self.request.target);
+        let is_whole =
+            |document: &Document| document.origin.host_offset().is_none() && document.host == HostFormat::UserData;
+        let is_for_bottlerocket =
+            flags.os.or(flags.variant.as_ref().map(|_| Os::Bottlerocket)) == Some(Os::Bottlerocket);
+        let is_checked = |document: &Document| document.target.os.is_some() && !is_for_bottlerocket;
+        if found.documents.iter().any(|document| !is_whole(document) || is_checked(document)) {
+            return;
+        }
+        let file = Arc::new(SourceFile::new(self.input.name(), text));
+        let (origin, host) = (Origin::whole(&file), self.host_format(text));
+        let is_toml = HostFormat::of_path(path) == Some(HostFormat::UserData)
+            || format == TextFormat::Toml
+            || text.trim().is_empty()
+            || format == TextFormat::Other && (!found.documents.is_empty() || recognise::has_settings_line(text));
+        let (os, unchecked) =
+            if recognise::is_prose_or_program(path) || matches!(host, HostFormat::Hcl | HostFormat::TerraformPlan) {
+                found.documents = vec![Document::unreadable(&origin, host, no_user_data(&file, host))];
+                return;
+            } else if is_for_bottlerocket || (is_toml && flags.os.is_none()) {
+                (Some(Os::Bottlerocket), None)
+            } else if matches!(format, TextFormat::Yaml | TextFormat::Json) && recognise::has_node_config(text) {
+                (Some(Os::Al2023), None)
+            } else {
+                (None, Some(not_checked_when_named(&file, format, flags)))
+            };
+        let context = DocumentContext { target: Target { os, ..Target::default() }, ..DocumentContext::default() };
+        let user_data = UserData {
+            body: Body::Text(file),
+            compressed: None,
+            target: context.target.clone(),
+            node_class: None,
+            unchecked,
+        };
+        found.documents =
+            vec![Document::new(Content::UserData(vec![user_data]), &origin, HostFormat::UserData, &context)];
+    }
+}
+
+fn no_user_data(file: &Arc<SourceFile>, host: HostFormat) -> Vec<Finding> {
+    let mut findings = Findings::default();
+    let message = match host {
+        HostFormat::Hcl if readers::parse_hcl(file, &mut findings).is_none() => return findings.into_findings(),
+        HostFormat::Hcl | HostFormat::TerraformPlan => "no user data was found in this file",
+        _ => "this is documentation, a log or a program, in which bootdata does not look for user data",
+    };
+    let hint = "to pass over such files, name their folder or add `--skip-other-files`";
+    findings.add(Code::NoUserData, &Origin::whole(file), message).hint(hint);
+    findings.into_findings()
+}
+
+/// Says what a named file is. If no flag names another OS, user data is taken to be meant for Bottlerocket.
+fn not_checked_when_named(file: &Arc<SourceFile>, format: TextFormat, flags: &Target) -> Finding {
+    let (origin, description) = (Origin::whole(file), format.description());
+    let is_user_data = matches!(format, TextFormat::Mime | TextFormat::CloudConfig | TextFormat::Script);
+    if matches!(format, TextFormat::Yaml | TextFormat::Json)
+        && let Err(fault) = yaml::read::documents(SourceFile::clone(file))
+    {
+        return yaml::read::finding(&fault, &origin, "this");
+    } else if format.is_for_other_os() || (is_user_data && flags.os.is_some()) {
+        return readers::not_checked(&origin, format);
+    }
+    let (mut finding, hint) = match formats::advice_for_bottlerocket(format) {
+        Some(advice) if flags.os.is_none() && format != TextFormat::Yaml => (
+            Finding::new(Code::WrongFormat, &origin, format!("this is {description}, not Bottlerocket user data")),
+            advice,
+        ),
+        _ => (
+            Finding::new(
+                Code::WrongFormat,
+                &origin,
+                format!("this is {description}, and holds neither a spec nor user data"),
+            ),
+            "name the file that the node gets, or its folder; `bootdata import` reads the registry settings of other tools",
+        ),
+    };
+    finding.hint(hint);
+    finding
+}

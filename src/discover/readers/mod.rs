@@ -1,0 +1,292 @@
+//! One reader for each host format.
+//!
+//! A reader takes the strings out of its format, and gives them back to [`Finder::search_text`] with their context. So a
+//! document is found however it is nested, such as TOML in an EC2NodeClass in a heredoc, and still knows its place in
+//! the file.
+
+mod hcl;
+mod node_groups;
+mod plan;
+mod shell;
+mod yaml;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+pub use self::hcl::parse as parse_hcl;
+pub use self::plan::is_plan;
+use super::context::{DocumentContext, Evidence};
+use super::{Body, Content, Discovery, Document, HostFormat, UserData, recognise, unwrap};
+use crate::base::HostSystem;
+use crate::base::limits::{ENCODINGS, VERSION_BYTES, VERSIONS, in_mib};
+use crate::document::TextFormat;
+use crate::model::{Os, Target};
+use crate::report::{Code, Finding, Findings};
+use crate::source::tags::TemplateSyntax;
+use crate::source::versions::Template;
+use crate::source::{Extract, Origin, Place, SourceFile, holes};
+
+/// Tells a document from the others of a search: the number of its scope, and its offset in the file.
+type DocumentKey = (usize, Option<usize>);
+
+/// Searches one file, and the files that it refers to.
+pub struct Finder<'a> {
+    system: &'a dyn HostSystem,
+    /// The format of the file that is being searched.
+    host: HostFormat,
+    documents: IndexMap<DocumentKey, Document>,
+    /// All else that is found.
+    found: Discovery,
+    /// How often a document or a version of one was added, so that a reader can tell whether a text gave any.
+    additions: usize,
+    /// The node groups that have user data in some version of a template.
+    filled_groups: HashSet<DocumentKey>,
+    /// The strings that were reported already.
+    skipped: HashSet<Place>,
+    /// Each value of a plan and each call of `file` has a scope of its own, since offsets do not tell those apart.
+    scope: usize,
+    /// How many texts the current one is inside, with itself.
+    depth: usize,
+    /// The size of all versions of templates so far.
+    bytes: usize,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(system: &'a dyn HostSystem) -> Self {
+        let (documents, found, filled_groups, skipped) = Default::default();
+        Self {
+            system,
+            host: HostFormat::UserData,
+            documents,
+            found,
+            additions: 0,
+            filled_groups,
+            skipped,
+            scope: 0,
+            depth: 0,
+            bytes: 0,
+        }
+    }
+
+    pub fn search_file(
+        &mut self,
+        file: SourceFile,
+        host: HostFormat,
+        syntax: TemplateSyntax,
+        context: &DocumentContext,
+    ) {
+        let (file, outer) = (Arc::new(file), std::mem::replace(&mut self.host, host));
+        match host {
+            HostFormat::Hcl => self.search_hcl(&file),
+            HostFormat::TerraformPlan => self.search_plan(&file),
+            HostFormat::Shell if TextFormat::of(file.text()) != TextFormat::Script => {
+                self.search_script(&file, context)
+            }
+            _ => self.search_template(&file, &[syntax], context),
+        }
+        self.host = outer;
+    }
+
+    pub fn finish(mut self) -> Discovery {
+        self.documents.retain(|key, _| !self.filled_groups.contains(key));
+        Discovery { documents: self.documents.into_values().collect(), ..self.found }
+    }
+
+    /// Searches each version of a text that is expanded by each of `syntaxes` in turn.
+    fn search_template(&mut self, file: &Arc<SourceFile>, syntaxes: &[TemplateSyntax], context: &DocumentContext) {
+        let Some((syntax, later)) = syntaxes.split_first() else { return self.search_text(file, context) };
+        let (template, earlier) = (Template::new(file, *syntax), self.documents.len());
+        for version in template.versions() {
+            if self.bytes > VERSION_BYTES {
+                return;
+            }
+            self.bytes += version.text().len();
+            if self.bytes > VERSION_BYTES {
+                let message = format!("the branches of the templates in a file may come to {}", in_mib(VERSION_BYTES));
+                self.add_unknown(Finding::new(Code::PastLimit, &Origin::whole(file), message), context);
+            }
+            self.search_template(&version, later, context);
+        }
+        if !template.is_covered
+            && let Some((_, first)) = self.documents.get_index_mut(earlier)
+        {
+            let message = format!("only {VERSIONS} of the ways through this template's conditions are checked");
+            first.findings.push_mut(Finding::new(Code::NotChecked, &Origin::whole(file), message)).lower_to_note();
+        }
+    }
+
+    /// Adds a text or what it holds. Where the context says that it is user data, something is always added.
+    fn search_text(&mut self, file: &Arc<SourceFile>, context: &DocumentContext) {
+        let (text, whole) = (file.text(), Origin::whole(file));
+        self.depth += 1;
+        if self.depth > ENCODINGS {
+            let message = format!("this is inside more than {ENCODINGS} other documents");
+            self.add_unknown(Finding::new(Code::PastLimit, &whole, message), context);
+        } else if file.is_embedded() && holes::is_only_holes(text) {
+            if context.evidence >= Evidence::Machine {
+                self.add_unchecked("all of it is filled in later", &whole, context);
+            }
+        } else if text.trim().is_empty() {
+            // An empty string is the usual way to add nothing.
+            if context.evidence >= Evidence::Machine && !file.is_embedded() && self.host == HostFormat::UserData {
+                self.add_text(file, Os::Bottlerocket, context);
+            }
+        } else if context.target.os == Some(Os::Bottlerocket) {
+            self.add_text(file, Os::Bottlerocket, context);
+        } else {
+            let (format, earlier) = (TextFormat::of(text), self.additions);
+            self.search_by_format(file, format, context);
+            if self.additions == earlier {
+                self.add_if_user_data(file, format, context);
+            }
+        }
+        self.depth -= 1;
+    }
+
+    fn search_by_format(&mut self, file: &Arc<SourceFile>, format: TextFormat, context: &DocumentContext) {
+        let text = file.text();
+        let is_settings = || {
+            let toml = holes::for_toml(file);
+            let is_named_so = context.evidence >= Evidence::Name
+                && (recognise::has_settings_line(toml.text()) || recognise::lacks_settings_prefix(toml.text()));
+            is_named_so || recognise::is_settings(toml.text())
+        };
+        match format {
+            TextFormat::NodeConfig => self.add_text(file, Os::Al2023, context),
+            TextFormat::Mime if recognise::has_node_config(text) => self.add_text(file, Os::Al2023, context),
+            _ if recognise::has_settings_in_heredoc(text)
+                && matches!(format, TextFormat::Toml | TextFormat::Script | TextFormat::Other) =>
+            {
+                self.search_script(file, context);
+            }
+            TextFormat::Toml if is_settings() => self.add_text(file, Os::Bottlerocket, context),
+            _ if recognise::is_settings_after_faulty_start(text) && is_settings() => {
+                self.add_text(file, Os::Bottlerocket, context)
+            }
+            // Bottlerocket cannot read the MIME that some modules put around its settings.
+            TextFormat::Mime
+                if !text.contains("<<") && recognise::mentions_settings(text) && !text.contains("write_files") =>
+            {
+                self.add_text(file, Os::Bottlerocket, context);
+            }
+            _ if !recognise::has_sign(text.as_bytes()) => {}
+            TextFormat::Toml | TextFormat::Script => self.search_script(file, context),
+            TextFormat::Yaml | TextFormat::Json | TextFormat::Terraform | TextFormat::Xml | TextFormat::Other => {
+                self.search_yaml(file, context)
+            }
+            _ => {}
+        }
+    }
+
+    /// Adds a text in which nothing was recognised, if its context or its format shows that it is user data.
+    fn add_if_user_data(&mut self, file: &Arc<SourceFile>, format: TextFormat, context: &DocumentContext) {
+        let (text, whole) = (file.text(), Origin::whole(file));
+        let is_for_cloud_init = format == TextFormat::CloudConfig
+            || (format == TextFormat::Mime && ["text/x-shellscript", "text/cloud-"].iter().any(|it| text.contains(it)));
+        let is_whole_file = whole.host_offset().is_none() && self.host != HostFormat::TerraformPlan;
+        if context.evidence < Evidence::Machine && !(is_whole_file && (is_for_cloud_init || format.is_for_other_os())) {
+            return;
+        }
+        if file.is_embedded()
+            && let Some(content) =
+                unwrap::unwrap(text.as_bytes(), &whole, &mut Findings::default()).filter(|it| it.is_encoded())
+        {
+            let mut decoded = Extract::new(file);
+            decoded.replace(file, 0..text.len(), &content.text);
+            return self.search_text(&Arc::new(decoded.finish()), context);
+        }
+        let is_faulty_toml = match format {
+            TextFormat::Toml => !file.is_embedded() || context.evidence == Evidence::Node,
+            TextFormat::Other => recognise::has_settings_line(text),
+            _ => false,
+        };
+        if is_faulty_toml && context.target.os.is_none() && !recognise::sets_up_node(text) {
+            return self.add_text(file, Os::Bottlerocket, context);
+        }
+        let mut finding = not_checked(&whole, format);
+        // The script of a machine that is no node is not ours to judge.
+        let is_of_other_machine = (is_for_cloud_init || format == TextFormat::Script) && !recognise::sets_up_node(text);
+        finding.note_if(is_of_other_machine && context.evidence < Evidence::Node);
+        self.add(Body::Text(Arc::new(holes::for_yaml(file))), Some(finding), &whole, context);
+    }
+
+    fn add_text(&mut self, file: &Arc<SourceFile>, os: Os, context: &DocumentContext) {
+        let file = Arc::new(if os == Os::Bottlerocket { holes::for_toml(file) } else { holes::for_yaml(file) });
+        if context.target.os.is_some_and(|stated| stated != os) {
+            let message = "this is Bottlerocket's user data, and the image of this node is not Bottlerocket";
+            return self.add_unknown(Finding::new(Code::WrongFormat, &Origin::whole(&file), message), context);
+        }
+        let target = Target { os: Some(os), ..context.target.clone() };
+        self.add(
+            Body::Text(Arc::clone(&file)),
+            None,
+            &Origin::whole(&file),
+            &DocumentContext { target, ..context.clone() },
+        );
+    }
+
+    fn add(&mut self, body: Body, unchecked: Option<Finding>, origin: &Origin, context: &DocumentContext) {
+        let start = match &body {
+            Body::Text(file) => Origin::whole(file).at(0..0),
+            Body::Settings(settings) => settings.origin.clone(),
+        };
+        let version = UserData {
+            body,
+            compressed: None,
+            target: context.target.clone(),
+            node_class: context.node_class.clone(),
+            unchecked,
+        };
+        let document = self.document_at(origin, context);
+        match &mut document.content {
+            Content::UserData(versions)
+                if versions.len() >= VERSIONS || versions.iter().any(|it| it.is_same_as(&version)) => {}
+            Content::UserData(versions) => versions.push(version),
+            content => {
+                (document.line, document.target) =
+                    (start.position().map_or(1, |(line, _)| line), version.target.clone());
+                *content = Content::UserData(vec![version]);
+            }
+        }
+    }
+
+    fn add_unchecked(&mut self, reason: &str, origin: &Origin, context: &DocumentContext) {
+        let mut finding = Finding::new(Code::NotChecked, origin, format!("this user data is not checked: {reason}"));
+        finding.note_if(context.evidence < Evidence::Machine);
+        self.add_unknown(finding, context);
+    }
+
+    /// Adds a document of which `finding` says why nothing is known.
+    fn add_unknown(&mut self, finding: Finding, context: &DocumentContext) {
+        self.document_at(&finding.origin().clone(), context).findings.push(finding);
+    }
+
+    /// The document at `origin`. All versions of a template give the same one.
+    fn document_at(&mut self, origin: &Origin, context: &DocumentContext) -> &mut Document {
+        let host = match self.host {
+            HostFormat::Yaml | HostFormat::Shell if !origin.file().is_embedded() && origin.offset().is_none() => {
+                HostFormat::UserData
+            }
+            HostFormat::Yaml if origin.host_offset().is_none() => HostFormat::UserData,
+            HostFormat::Yaml | HostFormat::UserData if origin.host_offset().is_some() => {
+                context.host.unwrap_or(HostFormat::Yaml)
+            }
+            other => other,
+        };
+        self.additions += 1;
+        let new = || Document::new(Content::Unknown(context.references.clone()), origin, host, context);
+        self.documents.entry((self.scope, origin.host_offset())).or_insert_with(new)
+    }
+}
+
+/// Says that user data of this format is not checked.
+pub fn not_checked(origin: &Origin, format: TextFormat) -> Finding {
+    let message = format!("this user data is not checked: it is {}", format.description());
+    let mut finding = Finding::new(Code::NotChecked, origin, message);
+    if format.is_for_other_os() || matches!(format, TextFormat::CloudConfig | TextFormat::Mime) {
+        finding.hint("`bootdata explain` shows its routes, and `bootdata import` makes a spec that can be checked");
+    }
+    finding
+}

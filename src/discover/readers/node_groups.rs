@@ -1,0 +1,117 @@
+//! Walks a tree of YAML or HCL, and gives an entry to each node group and node class in which nothing is found.
+
+use super::Finder;
+use crate::discover::Content;
+use crate::discover::context::{AncestorKeys, DocumentContext, Evidence, NODE_CLASS, known};
+use crate::document::{Node, Value};
+use crate::model::{Os, Via};
+use crate::source::holes;
+
+/// The arguments of the EKS module that add to a group's user data.
+const MODULE_KEYS: [&str; 6] = [
+    "bootstrap_extra_args",
+    "pre_bootstrap_user_data",
+    "post_bootstrap_user_data",
+    "cloudinit_pre_nodeadm",
+    "cloudinit_post_nodeadm",
+    "user_data_template_path",
+];
+const EKSCTL_KEYS: [&str; 3] = ["preBootstrapCommands", "overrideBootstrapCommand", "launchTemplate"];
+
+/// A node group, with the keys that would hold its user data.
+struct NodeGroup<'a> {
+    table: &'a Node,
+    context: DocumentContext,
+    keys: &'static [&'static str],
+}
+
+impl Finder<'_> {
+    /// Calls `on_value` for `node` and all values in it, parents first.
+    pub(super) fn walk<'a>(
+        &mut self,
+        node: &'a Node,
+        keys: &mut AncestorKeys<'a>,
+        outer: &DocumentContext,
+        on_value: &impl Fn(&mut Self, &'a Node, &AncestorKeys<'a>),
+    ) {
+        let earlier = self.additions;
+        on_value(self, node, keys);
+        for (key, inner) in node.entries().chain(node.list().into_iter().flatten().map(|item| ("", item))) {
+            keys.steps.push((node, key));
+            self.walk(inner, keys, outer, on_value);
+            keys.steps.pop();
+        }
+        if node.table().is_some()
+            && let Some(group) = node_group(node, keys, outer)
+        {
+            if self.additions == earlier {
+                self.add_group(&group);
+            } else {
+                self.filled_groups.insert((self.scope, group.table.origin.on_key().host_offset()));
+            }
+        }
+    }
+
+    fn add_group(&mut self, NodeGroup { table, context, keys }: &NodeGroup<'_>) {
+        let origin = table.origin.on_key();
+        let is_set = |value: &&Node| {
+            !matches!(value.value, Value::Null)
+                && value.list().is_none_or(|items| !items.is_empty())
+                && value.expose().is_none_or(|text| !text.trim().is_empty())
+        };
+        let spelling = table.origin.expose_file().get(origin.offset().unwrap_or_default()..).unwrap_or_default();
+        if let Some(value) = keys.iter().filter_map(|key| table.get(key)).find(is_set) {
+            let context = DocumentContext { references: super::hcl::references(&value.origin), ..context.clone() };
+            self.add_unchecked(
+                "no settings of Bottlerocket and no NodeConfig can be seen in it",
+                &value.origin.on_key(),
+                &context,
+            );
+        } else if table.origin.file().is_embedded() && holes::stands_for_lines(spelling) {
+            let context = DocumentContext { evidence: Evidence::None, ..context.clone() };
+            self.add_unchecked("a line that is filled in later may add it", &origin, &context);
+        } else {
+            self.document_at(&origin, context).content = Content::Empty;
+        }
+    }
+}
+
+fn node_group<'a>(node: &'a Node, keys: &mut AncestorKeys<'a>, outer: &DocumentContext) -> Option<NodeGroup<'a>> {
+    let (parent, key) = *keys.steps.last()?;
+    let list_key = keys.steps.iter().rev().skip(1).map(|(_, key)| *key).next().unwrap_or_default();
+    if key == "spec" && parent.expose_at("kind") == Some(NODE_CLASS) {
+        // A patch names no image, and says nothing of the user data.
+        node.get("amiFamily").or(node.get("amiSelectorTerms"))?;
+        let mut context = keys.context(outer);
+        keys.add_node_class(node, &mut context);
+        return Some(NodeGroup { table: node, context, keys: &["userData"] });
+    }
+    if ["nodeGroups", "managedNodeGroups"].contains(&list_key) && keys.is_in_kind("ClusterConfig") {
+        return Some(NodeGroup { table: node, context: keys.context_in_eksctl(node), keys: &EKSCTL_KEYS });
+    }
+    let is_resource = key.starts_with("aws_eks_node_group.");
+    let is_of_module =
+        (list_key.ends_with("managed_node_groups") && keys.steps[0].1.starts_with("module.") && !key.is_empty())
+            || known(node.get("source")).is_some_and(|source| source.ends_with("managed-node-group"));
+    if !(is_of_module || is_resource && node.get("launch_template").is_none()) {
+        return None;
+    }
+    // The user data in the module's defaults has an entry of its own.
+    let defaults = keys.nearest(&format!("{}_defaults", list_key.trim_end_matches('s')));
+    if defaults
+        .is_some_and(|defaults| defaults.table().is_none() || MODULE_KEYS.iter().any(|key| defaults.get(key).is_some()))
+        && MODULE_KEYS.iter().all(|key| node.get(key).is_none())
+    {
+        return None;
+    }
+    keys.steps.push((node, MODULE_KEYS[0]));
+    let mut context = DocumentContext { evidence: Evidence::Node, ..keys.context(outer) };
+    keys.steps.pop();
+    if known(node.get("ami_type").or_else(|| defaults?.get("ami_type"))).is_some_and(|it| it.starts_with("AL2023")) {
+        context.target.os = Some(Os::Al2023);
+    }
+    if is_resource {
+        context.target.via = Some(Via::EksManaged);
+    }
+    Some(NodeGroup { table: node, context, keys: &MODULE_KEYS })
+}

@@ -1,0 +1,150 @@
+//! Searches what `terraform show -json` prints of a plan.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Finder;
+use crate::base::pattern;
+use crate::discover::Content;
+use crate::discover::context::{DocumentContext, Evidence};
+use crate::discover::unwrap;
+use crate::model::{Target, Via};
+use crate::report::{Code, Finding, Findings};
+use crate::source::{Origin, SourceFile};
+
+/// Each type of resource, with the paths of its values that may hold user data. `*` is each item of a list.
+const ATTRIBUTES: [(&str, &[&str]); 8] = [
+    ("aws_launch_template", &["user_data"]),
+    ("aws_instance", &["user_data", "user_data_base64"]),
+    ("aws_launch_configuration", &["user_data", "user_data_base64"]),
+    ("aws_spot_instance_request", &["user_data", "user_data_base64"]),
+    ("aws_spot_fleet_request", &["launch_specification/*/user_data"]),
+    ("kubernetes_manifest", &["manifest"]),
+    ("kubectl_manifest", &["yaml_body"]),
+    ("helm_release", &["values/*"]),
+];
+/// Some resources keep only the SHA-1 of their user data.
+const HASH_DIGITS: usize = 40;
+
+pub fn is_plan(text: &str) -> bool {
+    text.trim_start().starts_with('{')
+        && ["\"planned_values\"", "\"resource_changes\""].iter().any(|key| text.contains(key))
+}
+
+impl Finder<'_> {
+    pub(super) fn search_plan(&mut self, file: &Arc<SourceFile>) {
+        let plan: Value = match serde_json::from_str(file.text()) {
+            Ok(plan) => plan,
+            Err(error) => {
+                let origin = Origin::masked_line(file.name(), error.line());
+                let mut finding = Finding::new(Code::UnreadableFile, &origin, "this plan is not valid JSON");
+                finding.hint("write it with `terraform show -json PLAN`");
+                return self.add_unknown(finding, &DocumentContext::default());
+            }
+        };
+        let mut without_user_data = HashSet::new();
+        collect_unset(&plan["configuration"]["root_module"], "", &mut without_user_data);
+        for resource in plan["resource_changes"].as_array().into_iter().flatten() {
+            let Some((kind, paths)) = ATTRIBUTES.iter().find(|(kind, _)| resource["type"] == *kind) else { continue };
+            let address =
+                pattern(r#"\[("[^"]*"|\d+)\]"#).replace_all(resource["address"].as_str().unwrap_or_default(), "");
+            if without_user_data.contains(&*address) {
+                continue;
+            }
+            let context = DocumentContext {
+                target: Target { via: kind.starts_with("aws_").then_some(Via::Ec2), ..Target::default() },
+                name: resource["address"].as_str().map(str::to_owned),
+                evidence: if kind.starts_with("aws_") { Evidence::Machine } else { Evidence::Name },
+                ..DocumentContext::default()
+            };
+            for path in *paths {
+                for pointer in pointers(&resource["change"], path) {
+                    self.search_attribute(file.name(), &resource["change"], &pointer, &context);
+                }
+            }
+        }
+    }
+
+    fn search_attribute(&mut self, file_name: &str, change: &Value, pointer: &str, context: &DocumentContext) {
+        let origin = Origin::named(file_name);
+        let value = change["after"].pointer(pointer).filter(|value| !value.is_null());
+        let is_unknown = match pointer {
+            // Either attribute is unknown while it is not set.
+            "/user_data_base64" => false,
+            "/user_data" if change["after"]["user_data_base64"].is_string() => false,
+            "/manifest" if value.is_some() => is_marked(&change["after_unknown"], "/manifest/spec/userData"),
+            _ => is_marked(&change["after_unknown"], pointer),
+        };
+        self.scope += 1;
+        let text = match value {
+            _ if is_unknown => {
+                return self.add_unchecked("it is not known until the plan is applied", &origin, context);
+            }
+            Some(Value::String(hash)) if hash.len() == HASH_DIGITS && hash.bytes().all(|it| it.is_ascii_hexdigit()) => {
+                return self.add_unchecked("the plan has only its hash", &origin, context);
+            }
+            Some(Value::String(text)) => text.clone(),
+            Some(manifest) => format!("{manifest:#}"),
+            None => return,
+        };
+        let Some(content) = unwrap::unwrap(text.as_bytes(), &origin, &mut Findings::default()) else {
+            if context.evidence >= Evidence::Machine {
+                self.add_unchecked("it cannot be decoded", &origin, context);
+            }
+            return;
+        };
+        if content.text.trim().is_empty() {
+            return;
+        }
+        let file = SourceFile::new(file_name, &content.text).secret(is_marked(&change["after_sensitive"], pointer));
+        let earlier = self.documents.len();
+        self.search_text(&Arc::new(file), context);
+        for document in self.documents.values_mut().skip(earlier) {
+            document.line = 1;
+            if let Content::UserData(versions) = &mut document.content {
+                versions.iter_mut().for_each(|version| version.compressed = content.compressed);
+            }
+            let mut encodings = Findings::default();
+            content.check_encodings(None, &origin, &mut encodings);
+            document.findings.extend(encodings.into_findings());
+        }
+    }
+}
+
+/// The JSON pointers for `path`. A list that is unknown as a whole gives one.
+fn pointers(change: &Value, path: &str) -> Vec<String> {
+    let Some((list, rest)) = path.split_once("/*") else { return vec![format!("/{path}")] };
+    let unknown = usize::from(change["after_unknown"][list] == true);
+    let length = change["after"][list].as_array().map_or(unknown, Vec::len);
+    (0..length).map(|index| format!("/{list}/{index}{rest}")).collect()
+}
+
+/// Whether `marks` has `true` above the value at `pointer`, or anywhere in it.
+fn is_marked(marks: &Value, pointer: &str) -> bool {
+    fn has_mark(marks: &Value) -> bool {
+        match marks {
+            Value::Object(fields) => fields.values().any(has_mark),
+            Value::Array(items) => items.iter().any(has_mark),
+            other => *other == true,
+        }
+    }
+    let mut above = pointer.match_indices('/').map(|(at, _)| &pointer[..at]);
+    above.any(|parent| marks.pointer(parent) == Some(&Value::Bool(true)))
+        || marks.pointer(pointer).is_some_and(has_mark)
+}
+
+/// Collects the addresses of the EC2 resources that set no user data. The provider calls it unknown for those too.
+fn collect_unset(module: &Value, prefix: &str, addresses: &mut HashSet<String>) {
+    for resource in module["resources"].as_array().into_iter().flatten() {
+        let is_instance = ["aws_instance", "aws_spot_instance_request"].iter().any(|kind| resource["type"] == *kind);
+        if is_instance && ["user_data", "user_data_base64"].iter().all(|key| resource["expressions"].get(key).is_none())
+        {
+            addresses.extend(resource["address"].as_str().map(|address| format!("{prefix}{address}")));
+        }
+    }
+    for (name, call) in module["module_calls"].as_object().into_iter().flatten() {
+        collect_unset(&call["module"], &format!("{prefix}module.{name}."), addresses);
+    }
+}

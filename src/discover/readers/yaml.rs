@@ -1,0 +1,191 @@
+//! Searches YAML and JSON: Kubernetes manifests, Kustomize patches, Helm charts, eksctl's config and CloudFormation.
+
+use std::sync::Arc;
+
+use super::Finder;
+use crate::base::line_spans;
+use crate::discover::context::{AncestorKeys, DocumentContext, Evidence, NODE_CLASS};
+use crate::discover::{Body, recognise};
+use crate::document::toml::read::top_level_keys;
+use crate::document::{Node, Value, yaml};
+use crate::model::Os;
+use crate::report::{Code, Finding};
+use crate::source::tags::TemplateSyntax;
+use crate::source::{Extract, Origin, SourceFile, holes};
+
+impl Finder<'_> {
+    pub(super) fn search_yaml(&mut self, file: &Arc<SourceFile>, outer: &DocumentContext) {
+        if recognise::is_json_lines(file.text()) {
+            return;
+        }
+        let text = Arc::new(holes::for_yaml(file));
+        match yaml::read::documents(SourceFile::clone(&text)) {
+            // A script with no first line that says so may be one long string in YAML.
+            Ok(documents) if documents.iter().all(|it| it.text().is_some()) => self.search_script(file, outer),
+            Ok(documents) => {
+                for document in documents.iter().filter(|document| document.text().is_none()) {
+                    self.walk(document, &mut AncestorKeys::default(), outer, &|finder, node, ancestors| {
+                        finder.search_value(node, ancestors, outer)
+                    });
+                }
+            }
+            Err(_) if self.depth > 1 && text.text().contains("<<") => self.search_script(file, outer),
+            // What a template prints may be needed to make it YAML.
+            Err(_) if holes::is_in(text.text()) || text.text().len() != text.host().text().len() => {
+                let earlier = self.additions;
+                self.search_blocks(&text, outer);
+                if self.additions == earlier
+                    && recognise::mentions_user_data(text.text())
+                    && outer.evidence < Evidence::Machine
+                {
+                    let context = DocumentContext { evidence: Evidence::Node, ..outer.clone() };
+                    self.add_unchecked(
+                        "its file is not valid YAML until it is filled in",
+                        &Origin::whole(&text),
+                        &context,
+                    );
+                }
+            }
+            Err(fault) if recognise::mentions_user_data(text.text()) => {
+                let subject =
+                    if text.text().contains(NODE_CLASS) { format!("this {NODE_CLASS}") } else { "this".to_owned() };
+                self.add_unknown(yaml::read::finding(&fault, &Origin::whole(&text), &subject), outer);
+            }
+            Err(_) => {}
+        }
+    }
+
+    fn search_value(&mut self, node: &Node, ancestors: &AncestorKeys<'_>, outer: &DocumentContext) {
+        let keys: Vec<&str> = ancestors.steps.iter().rev().take(2).map(|(_, key)| *key).collect();
+        let context = || ancestors.context(outer);
+        match &node.value {
+            _ if self.skipped.contains(&node.origin.place()) || ancestors.steps.iter().any(is_join) => {}
+            _ if keys == ["userData", "spec"]
+                && ancestors.is_in_kind(NODE_CLASS)
+                && !matches!(node.value, Value::Null) =>
+            {
+                self.search_node_class(node, &context());
+            }
+            Value::Table(_) if keys == ["settings", "bottlerocket"] && ancestors.is_in_kind("ClusterConfig") => {
+                let settings = under_key(node, &node.origin.of_file().child("settings"));
+                let mut context = ancestors.context_in_eksctl(ancestors.steps[ancestors.steps.len() - 2].0);
+                context.target.os = Some(Os::Bottlerocket);
+                self.add(Body::Settings(settings), None, &node.origin.on_key(), &context);
+            }
+            Value::List(arguments) if is_join(&(node, "")) || keys.first() == Some(&"Fn::Join") => {
+                if let [separator, items] = &arguments[..] {
+                    let text = join(separator.expose().unwrap_or_default(), items.items(), &node.origin.on_key());
+                    self.search_template(&Arc::new(text), &[TemplateSyntax::Terraform], &context());
+                }
+            }
+            Value::Text(_) if is_reference(node, ancestors) => {
+                let context = context();
+                if context.evidence >= Evidence::Machine {
+                    self.add_unchecked("all of it is filled in later", &node.origin.on_key(), &context);
+                }
+            }
+            Value::Text(text) if ancestors.is_worth_reading(text.expose().unwrap_or_default()) => {
+                let is_substituted = ancestors.has_key(|key| key == "Fn::Sub") || yaml::read::tag(node) == Some("!Sub");
+                let syntax = if is_substituted { TemplateSyntax::Terraform } else { TemplateSyntax::Literal };
+                self.search_template(&Arc::new(yaml::scalar::extract(node)), &[syntax], &context());
+            }
+            _ => {}
+        }
+    }
+
+    /// `value` is the `userData` of an EC2NodeClass.
+    fn search_node_class(&mut self, value: &Node, context: &DocumentContext) {
+        let origin = value.origin.on_key();
+        let Some(text) = value.expose() else {
+            let message = format!("the `userData` of this {NODE_CLASS} is {}, where a string belongs", value.kind());
+            let mut finding = Finding::new(Code::UnreadableFile, &origin, message);
+            finding.hint("write `userData: |` above its text");
+            value.walk(&mut |inner| {
+                self.skipped.insert(inner.origin.place());
+            });
+            return self.add_unknown(finding, context);
+        };
+        if yaml::read::style(value) == Some('>') && text.trim().contains(' ') {
+            let is_still_readable = top_level_keys(text).is_some() || holes::is_in(text) || !text.contains("[settings");
+            let code = if is_still_readable { Code::FragileEncoding } else { Code::Encoding };
+            let mut finding = Finding::new(code, &origin, "`userData` is a folded block (`>`), which joins its lines");
+            finding.hint("write `userData: |`, as `bootdata render --as ec2nodeclass` does");
+            self.add_unknown(finding, context);
+            if !is_still_readable {
+                return;
+            }
+        }
+        self.search_text(&Arc::new(yaml::scalar::extract(value)), context);
+    }
+
+    /// Finds the literal blocks by their indentation alone.
+    fn search_blocks(&mut self, file: &Arc<SourceFile>, outer: &DocumentContext) {
+        let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+        let mut lines = line_spans(file.text()).peekable();
+        while let Some((header, line)) = lines.next() {
+            if !holes::opens_block(line) {
+                continue;
+            }
+            let key = Origin::whole(file).at(header.start + indentation(line)..header.end);
+            let (mut block, mut removed) = (Extract::at(&key), None);
+            let is_inside =
+                |inner: &str| inner.trim().is_empty() || inner.bytes().take(indentation(line) + 1).all(|it| it == b' ');
+            while let Some((range, inner)) = lines.next_if(|(_, inner)| is_inside(inner)) {
+                let blanks = inner.len() - inner.trim_start_matches(' ').len();
+                removed = removed.or((!inner.trim().is_empty()).then_some(blanks));
+                block.copy(file, range.start + blanks.min(removed.unwrap_or(0))..range.end);
+            }
+
+            let context = DocumentContext {
+                name: outer.name.clone(),
+                evidence: Evidence::of_name(line),
+                ..DocumentContext::default()
+            };
+            self.search_text(&Arc::new(block.finish()), &context);
+        }
+    }
+}
+
+/// Whether this is the name in CloudFormation's `Ref`, or in another function that gives a value from elsewhere.
+fn is_reference(node: &Node, ancestors: &AncestorKeys<'_>) -> bool {
+    ancestors.key() == "Ref"
+        || yaml::read::tag(node).is_some_and(|tag| ["!Ref", "!ImportValue", "!GetAtt"].contains(&tag))
+}
+
+/// Whether this step leads into the arguments of CloudFormation's `Join`.
+fn is_join((node, _): &(&Node, &str)) -> bool {
+    node.list().is_some()
+        && (node.origin.key().names().last() == Some(&"Fn::Join") && node.origin.key().split_name().is_some()
+            || yaml::read::tag(node) == Some("!Join"))
+}
+
+fn join(separator: &str, items: &[Node], key: &Origin) -> SourceFile {
+    let mut text = Extract::at(key);
+    for item in items {
+        let literal = item.get("Fn::Sub").unwrap_or(item);
+        if literal.text().is_some() && yaml::read::tag(literal).is_none_or(|tag| tag == "!Sub") {
+            let part = yaml::scalar::extract(literal);
+            text.copy(&part, 0..part.text().len());
+        } else if let Some(start) = item.origin.offset() {
+            let (file, end) = (item.origin.file(), start + item.origin.expose_spelling().len());
+            text.replace(file, start..end, &holes::marker(file.host_offset(start)));
+        }
+        text.insert(separator);
+    }
+    text.finish()
+}
+
+/// `node` with the keys that it would have at `place`. It keeps its lines.
+fn under_key(node: &Node, place: &Origin) -> Node {
+    let value = match &node.value {
+        Value::Table(table) => {
+            let entries = table.iter().filter(|(_, inner)| !matches!(inner.value, Value::Null));
+            Value::Table(entries.map(|(key, inner)| (key.clone(), under_key(inner, &place.child(key)))).collect())
+        }
+        Value::List(items) => {
+            Value::List(items.iter().enumerate().map(|(index, item)| under_key(item, &place.item(index))).collect())
+        }
+        other => other.clone(),
+    };
+    Node::new(value, &node.origin.with_key_of(place))
+}

@@ -1,0 +1,243 @@
+//! Turns each document that `discover` finds into its findings and the view of its node.
+//!
+//! Every command gets both from here, so none can miss a finding that another reports.
+
+pub mod bottlerocket;
+pub mod files;
+mod versions;
+
+use std::sync::Arc;
+
+use self::versions::CheckedVersion;
+use crate::deliver;
+use crate::discover::{Body, Content, Document, HostFormat, UserData};
+use crate::document::Node;
+use crate::load::template::provenance::{self, VariablePlaces};
+use crate::model::{Os, Target};
+use crate::os::bottlerocket::node::NodeSettings;
+use crate::os::pulls::node_files::NodeFiles;
+use crate::os::view::NodeView;
+use crate::pipeline::consumer::Operator;
+use crate::pipeline::members::{self, Member};
+use crate::pipeline::{self, Job};
+use crate::report::{Acceptance, Code, Finding, Findings, Report};
+use crate::request::{Request, RunOptions};
+use crate::resolve::{ReadLevel, Sources};
+use crate::source::{Origin, holes};
+
+/// What a command needs to know of each document.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Only its findings.
+    Check,
+    /// Its node too, with the sources of a spec read up to this level.
+    View(ReadLevel),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Coverage {
+    Full,
+    Partial,
+    None,
+}
+
+/// What is said of a document in a list of them.
+#[derive(Clone)]
+pub struct DocumentEntry {
+    /// The document as a whole.
+    pub origin: Origin,
+    pub line: usize,
+    pub host: HostFormat,
+    pub name: Option<String>,
+    /// What is known of its node.
+    pub target: Target,
+    pub is_empty: bool,
+    pub coverage: Coverage,
+}
+
+pub struct Inspection {
+    pub entry: DocumentEntry,
+    /// One node for each way through the document's conditions. There are none if it cannot be read.
+    pub nodes: Vec<NodeView>,
+    pub findings: Findings,
+    /// Why its format is not checked. A command that has no use for its nodes either reports this.
+    pub unchecked: Option<Finding>,
+    /// Whether a template fills in some of its values later.
+    pub has_holes: bool,
+    /// The hosts under a spec's `[registries]`.
+    pub hosts: Vec<String>,
+    pub options: RunOptions,
+    pub acceptance: Acceptance,
+    variable_places: VariablePlaces,
+}
+
+pub fn inspect(documents: Vec<Document>, request: &Request, purpose: Purpose) -> Vec<Inspection> {
+    let options = request.options();
+    let (mut inspections, mut specs) = (Vec::new(), Specs::default());
+    for document in documents {
+        let Document { origin, line, host, name, target, content, findings } = document;
+        let is_empty = matches!(content, Content::Empty);
+        let entry = DocumentEntry { origin, line, host, name, target, is_empty, coverage: Coverage::Full };
+        let mut inspection = Inspection::new(entry, &options);
+        let has_content = !matches!(content, Content::Unknown(_));
+        for mut finding in findings {
+            // Another version of the document is known, so it is checked in part.
+            finding.note_if(has_content && finding.is(Code::NotChecked));
+            inspection.findings.push(finding);
+        }
+        match content {
+            Content::Spec(versions) => specs.add(inspections.len(), None, versions),
+            Content::Member(member) => specs.add(inspections.len(), Some(member.0), vec![member.1]),
+            Content::UserData(versions) => inspection.add_user_data(versions, purpose),
+            Content::Empty => inspection.nodes.push(node_without_user_data(&inspection.entry)),
+            Content::Unknown(_) => inspection.entry.coverage = Coverage::None,
+        }
+        inspections.push(inspection);
+    }
+    specs.run(&mut inspections, &options, purpose);
+    inspections.iter_mut().for_each(Inspection::settle_coverage);
+    inspections
+}
+
+/// The specs of a run, which go through the pipeline together so that a secret is fetched once.
+#[derive(Default)]
+struct Specs {
+    jobs: Vec<Job>,
+    /// For each spec, the index of its inspection, its place in a fleet, and the number of its jobs.
+    owners: Vec<(usize, Option<Member>, usize)>,
+}
+
+impl Specs {
+    fn add(&mut self, index: usize, member: Option<Member>, versions: Vec<Job>) {
+        self.owners.push((index, member, versions.len()));
+        self.jobs.extend(versions);
+    }
+
+    fn run(mut self, inspections: &mut [Inspection], options: &RunOptions, purpose: Purpose) {
+        let slowest = self.jobs.iter().map(|job| &job.options.stores).max_by_key(|stores| stores.deadline);
+        let mut sources = Sources::new(&*options.load.system, slowest.unwrap_or(&options.stores).clone());
+        for job in &mut self.jobs {
+            job.read_level = if let Purpose::View(level) = purpose { level } else { ReadLevel::Offline };
+        }
+        let renderings = pipeline::run(&mut self.jobs, &mut sources, &Operator);
+        let members = self.owners.iter().flat_map(|(_, member, jobs)| std::iter::repeat_n(member.as_ref(), *jobs));
+        members::refuse_shared_stores(members.map(|member| member?.name()), &mut self.jobs, &renderings);
+        let mut results = self.jobs.into_iter().zip(renderings);
+        for (index, _, count) in self.owners {
+            let (inspection, mut versions) = (&mut inspections[index], Vec::new());
+            for (job, rendering) in results.by_ref().take(count) {
+                inspection.acceptance = job.acceptance();
+                let (Job { spec, options, findings, .. }, is_whole) = (job, rendering.is_some());
+                if let Some(mut rendering) = rendering {
+                    inspection.entry.target =
+                        Target { os: Some(rendering.os), via: Some(rendering.via), ..rendering.target.clone() };
+                    inspection.nodes.extend((purpose != Purpose::Check).then(|| rendering.take_view()));
+                }
+                (inspection.hosts, inspection.options) = (spec.hosts(), options);
+                inspection.has_holes |= spec.unknown_values.versions > 0;
+                inspection.variable_places = spec.variable_places;
+                let holes =
+                    spec.unknown_values.files.iter().map(|file| (Arc::clone(file), 0..file.text().len())).collect();
+                versions.push(CheckedVersion::new(holes, findings, is_whole));
+            }
+            versions::merge(versions, &inspection.entry.origin, &mut inspection.findings);
+        }
+    }
+}
+
+impl Inspection {
+    fn new(entry: DocumentEntry, options: &RunOptions) -> Self {
+        let (nodes, findings, hosts, variable_places) = Default::default();
+        let (acceptance, options) = (options.acceptance.clone(), options.clone());
+        Self { entry, nodes, findings, unchecked: None, has_holes: false, hosts, options, acceptance, variable_places }
+    }
+
+    fn add_user_data(&mut self, versions: Vec<UserData>, purpose: Purpose) {
+        let is_checked = versions.iter().any(|version| version.unchecked.is_none());
+        let mut checked = Vec::new();
+        for mut version in versions {
+            match version.unchecked.clone() {
+                Some(mut reason) if is_checked => {
+                    reason.lower_to_note();
+                    self.findings.push(reason);
+                    continue;
+                }
+                reason => self.unchecked = self.unchecked.take().or(reason),
+            }
+            let (origin, mut findings, mut options) =
+                (version.origin(), Findings::default(), self.options.check_options());
+            if is_checked && !origin.file().is_embedded() && self.entry.host == HostFormat::UserData {
+                self.check_as_encoded(&mut version, &mut findings);
+            }
+            self.has_holes |= version.has_holes();
+            options.is_complete &= !holes::stands_for_lines(version.spelling());
+            let (node, is_whole) = match version.target.os {
+                Some(Os::Bottlerocket) => bottlerocket::check(&version, options, &mut findings),
+                _ => files::check(&version, options.is_complete, &mut findings),
+            };
+            if version.target.via.is_none() && origin.file().is_embedded() {
+                findings.retain(|finding| !finding.is(Code::TooLarge));
+            }
+            self.entry.target.os = self.entry.target.os.or(node.as_ref().and_then(|node| node.target.os));
+            self.nodes.extend(if purpose == Purpose::Check { None } else { node });
+            let with_holes = version.has_holes() || origin.file().is_embedded();
+            let start =
+                if let Body::Settings(settings) = &version.body { settings.origin.offset().unwrap_or(0) } else { 0 };
+            let text = with_holes.then(|| (Arc::clone(origin.file()), start..start + version.spelling().len()));
+            checked.push(CheckedVersion::new(Vec::from_iter(text), findings, is_whole));
+        }
+        versions::merge(checked, &self.entry.origin, &mut self.findings);
+    }
+
+    /// With `--encode`, a plain file is checked as it will be once it is encoded.
+    fn check_as_encoded(&mut self, user_data: &mut UserData, findings: &mut Findings) {
+        let (encoding, via) = (self.options.output.encoding, user_data.target.via());
+        deliver::check_encoding(&user_data.origin(), user_data.target.os(), via, encoding, findings);
+        user_data.compressed = user_data.compressed.or_else(|| encoding.compressed_size(user_data.spelling()));
+        self.entry.target.via = Some(via);
+    }
+
+    fn settle_coverage(&mut self) {
+        let is_partial = self.findings.has(Code::NotChecked)
+            || self.findings.has(Code::NotRead)
+            || self.findings.has_blocking_errors();
+        self.entry.coverage = match self.entry.coverage {
+            _ if self.unchecked.is_some() => Coverage::None,
+            Coverage::Full if is_partial => Coverage::Partial,
+            settled => settled,
+        };
+    }
+
+    pub fn is_spec(&self) -> bool {
+        matches!(self.entry.host, HostFormat::Spec | HostFormat::Fleet)
+    }
+
+    pub fn into_report(mut self) -> Report {
+        let name = self.entry.name.as_deref();
+        if let (HostFormat::TerraformPlan, Some(address)) = (self.entry.host, name) {
+            self.findings.for_each(|finding| finding.append(&format!(" (in {address})")));
+        }
+        let relocate = |finding: &mut Finding| provenance::relocate(finding, &self.variable_places);
+        let member = if self.entry.host == HostFormat::Fleet { name.map(Arc::from) } else { None };
+        self.findings.into_relocated_report(&self.acceptance, relocate).of_member(member.as_ref())
+    }
+}
+
+impl DocumentEntry {
+    /// What `--only` selects it by: its name, or else its file.
+    pub fn label(&self) -> &str {
+        self.name.as_deref().unwrap_or(self.origin.file_name())
+    }
+}
+
+fn node_without_user_data(DocumentEntry { origin, target, .. }: &DocumentEntry) -> NodeView {
+    if target.os != Some(Os::Bottlerocket) {
+        return NodeView::of_files(NodeFiles::default(), target);
+    }
+    NodeView::of_settings(
+        NodeSettings::new(Node::new_table([], &origin.of_file().child("settings")), target, None),
+        None,
+        target,
+    )
+}

@@ -1,0 +1,47 @@
+//! The NodeConfig that nodeadm ends up with.
+
+use std::sync::Arc;
+
+use super::node_config::overridden_by_karpenter;
+use crate::document::toml::read::{Literal, parse};
+use crate::document::{Node, yaml};
+use crate::model::Via;
+use crate::report::Findings;
+use crate::resolve::passthrough::secrets;
+use crate::secret::Text;
+use crate::source::Origin;
+
+/// The `spec` of all `node_configs` together, with its secrets marked and containerd's fragment as a table.
+pub fn merged_spec(node_configs: &[Node]) -> Node {
+    let mut merged = Node::new_table([], &Origin::named(""));
+    for mut spec in
+        node_configs.iter().filter_map(|document| document.get("spec")).filter(|it| it.table().is_some()).cloned()
+    {
+        if let Some(config) = spec.at_mut("containerd.config").filter(|config| config.expose().is_some()) {
+            *config = fragment_as_table(config);
+        }
+        // Flags add up, and every other list replaces an earlier one.
+        if let Some(flags) = spec.at_mut("kubelet.flags").and_then(Node::list_mut) {
+            flags.splice(0..0, merged.items_at("kubelet.flags").iter().cloned());
+        }
+        merged.merge(spec);
+    }
+    secrets::mark(&mut merged, "", &[]);
+    merged
+}
+
+/// Takes the values that the delivery replaces out of `spec`, and returns them.
+pub fn take_overridden(spec: &mut Node, via: Via, class_kubelet: Option<&Node>) -> Vec<Node> {
+    if via != Via::Karpenter {
+        return Vec::new();
+    }
+    let take = |(path, _): (String, &str)| path.rsplit_once('.').and_then(|(table, key)| spec.at_mut(table)?.take(key));
+    overridden_by_karpenter(class_kubelet).filter_map(take).collect()
+}
+
+/// Text that is not TOML may have a password anywhere, so it stays one secret value.
+fn fragment_as_table(config: &Node) -> Node {
+    let file = Arc::new(yaml::scalar::extract(config));
+    let parsed = parse(&file, file.text(), &Literal(|text| Text::from(text)), &mut Findings::default());
+    if parsed.parsed_completely { parsed.root } else { config.map(&mut |text, _| text.clone().into_secret()) }
+}

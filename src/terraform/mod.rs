@@ -1,0 +1,119 @@
+//! The protocol of Terraform's `external` data source.
+
+mod consumer;
+mod query;
+
+use std::collections::{BTreeMap, HashSet};
+
+use self::consumer::Terraform;
+pub use self::query::Query;
+use crate::base::base64;
+use crate::base::digest::sha256;
+use crate::commands::render::conclude;
+use crate::deliver::Rendering;
+use crate::document::Node;
+use crate::model::settings::command_words;
+use crate::model::settings::lists::{self, CREDENTIALS};
+use crate::os::OsDocuments;
+use crate::os::bottlerocket::boot::StoredSettings;
+use crate::os::cloud_init::mime;
+use crate::os::files::{Serialized, WriteOptions};
+use crate::pipeline::Job;
+use crate::report::Acceptance;
+use crate::report::{Code, Findings, Problem};
+use crate::report::{Report, Severity, machine};
+use crate::resolve::ReadLevel;
+use crate::secret::Text;
+use crate::stores::{Deadline, StoreOptions, StoredContent, read_documents};
+
+pub fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
+    let (options, encoding) = (&query.options, query.options.output.encoding);
+    let deadline = options.stores.start();
+    let (mut job, mut sources) = (Job::load(&query.spec, options), options.sources());
+    let consumer = Terraform { forbids_secrets: !query.allows_secrets };
+    if consumer.forbids_secrets {
+        job.read_level = ReadLevel::Public;
+    }
+    let rendering = job.run(&mut sources, &consumer);
+    let rendered = conclude(job, rendering)?;
+    let as_text = || String::from_utf8_lossy(rendered.bytes());
+    let payload =
+        if encoding.has_base64() { base64::decode(&as_text()).unwrap_or_default() } else { rendered.bytes().to_vec() };
+    // Terraform's strings cannot hold gzip.
+    let user_data = if encoding.has_gzip() { base64::encode(&payload) } else { as_text().into_owned() };
+    let mut report = rendered.report().clone();
+    report.append(consumer::check_result(query, &rendered, &user_data, &mut sources));
+    if let Some(stored) = rendered.rendering.stored.as_ref()
+        && query.verifies_published
+    {
+        report.append(verify_published(stored, &options.stores, deadline));
+    }
+    if !report.passed() {
+        return Err(report);
+    }
+    let report = query.masked(report);
+    let mut result = BTreeMap::from([
+        ("user_data", user_data),
+        ("user_data_base64", base64::encode(&payload)),
+        ("review", review(&rendered.rendering)),
+        ("sha256", sha256(&payload)),
+        ("bytes", payload.len().to_string()),
+        ("warnings", machine::short(&report, |severity| severity == Severity::Warning)),
+        ("notes", machine::short(&report, |severity| severity == Severity::Note)),
+    ]);
+    result.extend(parts(&rendered.rendering).map(|parts| ("parts", parts)));
+    if let Some(StoredSettings { store, .. }) = &rendered.rendering.stored {
+        result.extend([("boot_store", store.to_string()), ("iam_policy", store.iam_policy(None, &options.stores))]);
+    }
+    Ok(result)
+}
+
+/// The document is read as a node reads it, and is then dropped.
+fn verify_published(stored: &StoredSettings, options: &StoreOptions, deadline: Deadline) -> Report {
+    let (store, mut findings) = (&stored.store, Findings::default());
+    for content in read_documents([options.access(&store.store_address())].iter(), deadline) {
+        let problem = match content {
+            Ok(StoredContent::Text(document)) => {
+                let Some(registry) = login_missing_from(&document, stored) else { continue };
+                let hint = "run `bootdata publish`, with the same variables and layers as here";
+                Problem::new(Code::NotPublished, format!("is stale: it has no login for {}", registry.shown()), hint)
+            }
+            Ok(StoredContent::Absent | StoredContent::Binary) => Problem::new(
+                Code::NotPublished,
+                "has no document, so a node that launches now stops booting",
+                "run `bootdata publish` first",
+            ),
+            Err(failure) => failure,
+        };
+        problem.report_about(store, &store.origin, &mut findings);
+    }
+    findings.into_report(&Acceptance::default())
+}
+
+/// No secret is read here, so only the names of the registries can be compared.
+fn login_missing_from<'a>(document: &str, stored: &'a StoredSettings) -> Option<&'a Node> {
+    let published = Node::from_json(&command_words::from_document(document)?, &stored.store.origin);
+    let names = published.items_at(CREDENTIALS).iter().filter_map(|entry| entry.get("registry")?.text());
+    let names: HashSet<&str> = names.map(String::as_str).collect();
+    let needed = stored.settings.items_at(CREDENTIALS).iter().filter_map(lists::registry);
+    needed.filter(|(name, _)| !names.contains(name)).map(|(_, node)| node).next()
+}
+
+/// The user data with a placeholder for each secret, and not encoded.
+fn review(rendering: &Rendering) -> String {
+    let Rendering { form, via, ref origin, ref documents, .. } = *rendering;
+    match documents.write(WriteOptions { form, via, write_text: Text::redacted, origin }) {
+        Serialized::Text(text) => text,
+        Serialized::Tree(_) => String::new(),
+    }
+}
+
+/// The MIME parts of AL2023's user data, as JSON.
+fn parts(rendering: &Rendering) -> Option<String> {
+    let Rendering { form, via, ref origin, documents: OsDocuments::Al2023(ref al2023), .. } = *rendering else {
+        return None;
+    };
+    let write_text = Text::exposed_or_named;
+    let node_config = al2023.node_config_text(WriteOptions { form, via, write_text, origin });
+    Some(mime::parts_for_terraform(&al2023.cloud_init.mime_parts(Some(node_config), write_text)).to_string())
+}
