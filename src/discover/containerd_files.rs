@@ -45,11 +45,9 @@ pub fn read(
         let on_node = config.hosts_folders(version).first().copied().unwrap_or(HOSTS_FOLDER).to_owned();
         let above =
             |path: &Path| path.ancestors().nth(Path::new(&on_node).components().count() - 1).map(Path::to_owned);
-        files.copies.extend(
-            above(folder)
-                .filter(|_| folder.ends_with(on_node.trim_start_matches('/')))
-                .map(|root| ("/".to_owned(), root)),
-        );
+        if folder.ends_with(on_node.trim_start_matches('/')) {
+            files.copies.extend(above(folder).map(|root| ("/".to_owned(), root)));
+        }
         files.copies.insert(0, (on_node, folder.to_owned()));
     }
     Some(config.into_containerd(&files, version))

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use super::{HostFormat, recognise};
+use super::HostFormat;
+use super::recognise::{self, Evidence, NODE_CLASS};
 use crate::base::pattern;
 use crate::document::{Node, Value};
 use crate::model::{Os, Target, Variant, Via};
 use crate::os::bottlerocket::node::NodeClass;
 use crate::source::holes;
-
-pub const NODE_CLASS: &str = "EC2NodeClass";
 
 #[derive(Clone, Default)]
 pub struct DocumentContext {
@@ -23,25 +22,6 @@ pub struct DocumentContext {
     pub evidence: Evidence,
     /// The Terraform names, such as `local.text`, that the expression refers to.
     pub references: Vec<String>,
-}
-
-/// How sure it is that a text is user data, whatever it looks like.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Evidence {
-    #[default]
-    None,
-    /// The name of its key or its file mentions user data.
-    Name,
-    /// It is the user data of some machine.
-    Machine,
-    /// It is the user data of a cluster's node.
-    Node,
-}
-
-impl Evidence {
-    pub fn of_name(name: &str) -> Self {
-        if recognise::names_user_data(name) { Self::Name } else { Self::None }
-    }
 }
 
 impl DocumentContext {
@@ -212,7 +192,7 @@ impl<'a> AncestorKeys<'a> {
         Target {
             os: (ami_type.is_some() || known(argument("platform")) == Some("bottlerocket")).then_some(Os::Bottlerocket),
             variant: ami_type.and_then(|name| eks_variant(kubernetes, name.contains("NVIDIA"), name.contains("FIPS"))),
-            version: release.filter(|_| ami_type.is_some()),
+            version: ami_type.and(release),
             via,
         }
     }

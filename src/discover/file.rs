@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::context::{DocumentContext, Evidence};
+use super::context::DocumentContext;
 use super::readers::{self, Finder};
+use super::recognise::Evidence;
 use super::{
     Body, Content, DiscoverOptions, Discovery, Document, HostFormat, UserData, recognise, specs, unwrap, walk,
 };

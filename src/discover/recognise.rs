@@ -9,7 +9,6 @@ use regex_lite::Regex;
 use toml::de::{DeTable, DeValue};
 
 use super::HostFormat;
-use super::context::{Evidence, NODE_CLASS};
 use crate::base::limits::TOKENS;
 use crate::base::{near_miss, pattern};
 use crate::document::toml::read::count_tokens;
@@ -19,8 +18,29 @@ use crate::model::settings::{self, Entry};
 use crate::os::al2023::node_config;
 use crate::os::cloud_init::mime;
 use crate::source::tags::TemplateSyntax;
-use crate::source::versions::Template;
+use crate::source::versions::TemplateVersions;
 use crate::source::{SourceFile, holes};
+
+pub const NODE_CLASS: &str = "EC2NodeClass";
+
+/// How sure it is that a text is user data, whatever it looks like.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    #[default]
+    None,
+    /// The name of its key or its file mentions user data.
+    Name,
+    /// It is the user data of some machine.
+    Machine,
+    /// It is the user data of a cluster's node.
+    Node,
+}
+
+impl Evidence {
+    pub fn of_name(name: &str) -> Self {
+        if names_user_data(name) { Self::Name } else { Self::None }
+    }
+}
 
 /// Groups whose names other tools also use under `[settings]`, so that only their keys are evidence.
 const COMMON_GROUPS: [&str; 8] = ["aws", "boot", "dns", "ecs", "kernel", "metrics", "network", "updates"];
@@ -169,7 +189,7 @@ pub fn is_spec_or_settings(input: &Input, text: &str, evidence: Evidence) -> boo
     if !input.is_template() {
         return evidence >= Evidence::Machine || is_ours(text);
     }
-    let template = Template::new(&Arc::new(SourceFile::new("", text)), TemplateSyntax::Tera);
+    let template = TemplateVersions::new(&Arc::new(SourceFile::new("", text)), TemplateSyntax::Tera);
     template.versions().take(2).any(|version| is_ours(holes::for_toml(&version).text()))
 }
 

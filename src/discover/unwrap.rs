@@ -75,8 +75,10 @@ impl Unwrapped {
     pub fn check_encodings(&self, via: Option<Via>, file: &Origin, findings: &mut Findings) {
         let layers = &self.layers;
         let transport = layers.iter().position(|layer| matches!(layer, Wrapper::Base64 | Wrapper::Gzip));
-        let is_base64 = transport.is_some_and(|index| layers[index] == Wrapper::Base64);
-        let on_node = &layers[transport.filter(|_| is_base64).map_or(0, |index| index + 1)..];
+        let (is_base64, on_node) = match transport {
+            Some(index) if layers[index] == Wrapper::Base64 => (true, &layers[index + 1..]),
+            _ => (false, &layers[..]),
+        };
         if on_node.contains(&Wrapper::Utf16) {
             let hint = "in PowerShell, save it with `Set-Content -Encoding utf8`";
             findings.add(Code::Encoding, file, "this user data is UTF-16, and the node reads only UTF-8").hint(hint);

@@ -3,7 +3,8 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::context::{DocumentContext, Evidence};
+use super::context::DocumentContext;
+use super::recognise::Evidence;
 use super::{Discovery, Document, HostFormat, recognise, unwrap};
 use crate::base::limits::FILE_BYTES;
 use crate::base::{HostSystem, Listing, ReadError, parallel, reason};

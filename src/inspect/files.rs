@@ -17,7 +17,7 @@ use crate::secret::Text;
 use crate::source::{Extract, Origin, SourceFile, holes};
 
 /// A whole text, or one part of a MIME message.
-struct Part {
+struct MimePart {
     file: SourceFile,
     /// What the program that gets it takes it for.
     format: TextFormat,
@@ -28,12 +28,12 @@ pub fn check(user_data: &UserData, is_complete: bool, findings: &mut Findings) -
     let (whole, is_al2023) = (user_data.origin(), user_data.unchecked.is_none());
     let parts = match user_data.format() {
         TextFormat::Mime => parts(whole.file(), findings),
-        _ if is_al2023 => vec![Part { file: SourceFile::clone(whole.file()), format: TextFormat::NodeConfig }],
-        format => vec![Part { file: SourceFile::clone(whole.file()), format }],
+        _ if is_al2023 => vec![MimePart { file: SourceFile::clone(whole.file()), format: TextFormat::NodeConfig }],
+        format => vec![MimePart { file: SourceFile::clone(whole.file()), format }],
     };
     let (mut node, mut node_configs) = (NodeFiles::default(), Vec::new());
     let (mut is_parsed, mut is_readable) = (true, true);
-    for Part { file, format } in parts {
+    for MimePart { file, format } in parts {
         let origin = Origin::whole(&Arc::new(file.clone().mask_all_values()));
         match format {
             TextFormat::NodeConfig => match read_node_config(file, findings) {
@@ -130,7 +130,7 @@ fn with_holes_named(document: &Node) -> Node {
     named
 }
 
-fn parts(file: &Arc<SourceFile>, findings: &mut Findings) -> Vec<Part> {
+fn parts(file: &Arc<SourceFile>, findings: &mut Findings) -> Vec<MimePart> {
     let text = file.text();
     let start = text.len() - text.trim_start().len();
     let message = MessageParser::default().parse(&text[start..]).unwrap_or_default();
@@ -166,7 +166,7 @@ fn parts(file: &Arc<SourceFile>, findings: &mut Findings) -> Vec<Part> {
             _ if source.text().trim().is_empty() => continue,
             _ => TextFormat::Script,
         };
-        parts.push(Part { file: source, format });
+        parts.push(MimePart { file: source, format });
     }
     parts
 }

@@ -24,7 +24,7 @@ pub struct Certificate {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum CertificateFault {
     PrivateKey,
     NoCertificate,
     DerAmongOtherData,
@@ -33,7 +33,7 @@ pub enum Fault {
     NotACertificate(usize),
 }
 
-impl std::fmt::Display for Fault {
+impl std::fmt::Display for CertificateFault {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::PrivateKey => write!(f, "holds a private key"),
@@ -154,7 +154,7 @@ const ODD_CURVES: [&[u8]; 3] =
     [b"\x06\x07\x2A\x86\x48\xCE\x3D\x01\x01", b"\x06\x05\x2B\x81\x04\x00\x0A", b"\x06\x09\x2B\x24\x03\x03\x02\x08"];
 
 /// Like [`read`], for a file that may hold the certificate's key too.
-pub fn read_beside_key(bytes: &[u8]) -> Result<Vec<Certificate>, Fault> {
+pub fn read_beside_key(bytes: &[u8]) -> Result<Vec<Certificate>, CertificateFault> {
     let Ok((text, _)) = charset::decode(bytes) else { return read(bytes) };
     let key = pattern(r"(?s)-----BEGIN [A-Z ]*(PRIVATE KEY|PARAMETERS)-----.*?-----END [A-Z ]*-----");
     read(key.replace_all(&text, "").as_bytes())
@@ -176,7 +176,7 @@ pub fn private_key(text: &str, certificate: Option<&Certificate>) -> Result<Stri
 }
 
 /// Reads DER, or PEM with any comments, line ends, indentation or missing newlines.
-pub fn read(bytes: &[u8]) -> Result<Vec<Certificate>, Fault> {
+pub fn read(bytes: &[u8]) -> Result<Vec<Certificate>, CertificateFault> {
     let (mut certificates, mut rest) = (Vec::new(), bytes);
     while let Some((certificate, after)) = Certificate::from_der(rest) {
         certificates.push(certificate);
@@ -187,29 +187,29 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Certificate>, Fault> {
     }
     let text = charset::decode(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), |(text, _)| text);
     if holds_private_key(&text) || is_der_private_key(rest) {
-        return Err(Fault::PrivateKey);
+        return Err(CertificateFault::PrivateKey);
     }
     let has_der = !certificates.is_empty()
         || bytes.windows(6).any(|start| matches!(start, [0x30, 0x82, _, _, 0x30, 0x81 | 0x82]));
     if has_der {
-        return Err(Fault::DerAmongOtherData);
+        return Err(CertificateFault::DerAmongOtherData);
     }
     let text: String = text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with('#')).collect();
     let mut pieces = text.split(BEGIN);
     if pieces.next().is_some_and(|before| before.contains(END)) {
-        return Err(Fault::Truncated(1));
+        return Err(CertificateFault::Truncated(1));
     }
     for (block, number) in pieces.zip(1..) {
-        let (body, after) = block.split_once(END).ok_or(Fault::Truncated(number))?;
+        let (body, after) = block.split_once(END).ok_or(CertificateFault::Truncated(number))?;
         if after.contains(END) {
-            return Err(Fault::Truncated(number + 1));
+            return Err(CertificateFault::Truncated(number + 1));
         }
         let der = body.split_once(DASHES).and_then(|(_, encoded)| base64::decode_wrapped(encoded)).unwrap_or_default();
         // What may follow is OpenSSL's own trust settings, which the node would lose.
         let whole = Certificate::from_der(&der).filter(|(_, rest)| rest.is_empty());
-        certificates.push(whole.ok_or(Fault::NotACertificate(number))?.0);
+        certificates.push(whole.ok_or(CertificateFault::NotACertificate(number))?.0);
     }
-    if certificates.is_empty() { Err(Fault::NoCertificate) } else { Ok(certificates) }
+    if certificates.is_empty() { Err(CertificateFault::NoCertificate) } else { Ok(certificates) }
 }
 
 /// Every private key format is a sequence that opens with a version of 0 or 1.

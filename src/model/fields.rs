@@ -40,7 +40,7 @@ pub enum Field {
 
 /// Each completes the sentence "SOURCE …". The parsers' own messages would quote the secret.
 #[derive(Debug)]
-pub enum Fault {
+pub enum FieldsFault {
     NotFields,
     BadJson { line: usize, column: usize },
     BadYaml { line: Option<usize> },
@@ -48,7 +48,7 @@ pub enum Fault {
     BadSecretData,
 }
 
-impl std::fmt::Display for Fault {
+impl std::fmt::Display for FieldsFault {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::NotFields => write!(f, "is not a JSON object or a YAML mapping"),
@@ -71,13 +71,13 @@ struct Manifest {
 
 impl Fields {
     /// The fields of a Kubernetes Secret are its data, decoded.
-    pub fn parse(text: &str, spelling: Spelling) -> Result<Self, Fault> {
+    pub fn parse(text: &str, spelling: Spelling) -> Result<Self, FieldsFault> {
         let Some(manifest) = secret_in(text)? else { return Self::of_document(text, spelling) };
         let decoded =
             manifest.data.into_iter().flatten().map(|(name, encoded)| Some((name, base64::decode_wrapped(&encoded)?)));
         let plain = manifest.string_data.into_iter().flatten().map(|(name, text)| Some((name, text.into_bytes())));
         let entries = decoded.chain(plain).map(|entry| entry.map(|(name, bytes)| (name, Field::Text(bytes))));
-        let mut by_name: BTreeMap<_, _> = entries.collect::<Option<_>>().ok_or(Fault::BadSecretData)?;
+        let mut by_name: BTreeMap<_, _> = entries.collect::<Option<_>>().ok_or(FieldsFault::BadSecretData)?;
         if spelling == Spelling::Lost {
             let documents = yaml_documents(text)?;
             let secrets = documents.iter().filter(|document| document.expose_at("kind") == Some("Secret"));
@@ -88,24 +88,24 @@ impl Fields {
     }
 
     /// Takes a Kubernetes Secret for a document like any other.
-    pub fn of_document(text: &str, spelling: Spelling) -> Result<Self, Fault> {
+    pub fn of_document(text: &str, spelling: Spelling) -> Result<Self, FieldsFault> {
         if is_json(text) {
             return Self::of_json(text, spelling);
         }
         match &yaml_documents(text)?[..] {
             [only] if only.table().is_some() || only.list().is_some() => Ok(Self::of_yaml(only, spelling)),
-            [] | [_] => Err(Fault::NotFields),
-            _ => Err(Fault::SeveralDocuments),
+            [] | [_] => Err(FieldsFault::NotFields),
+            _ => Err(FieldsFault::SeveralDocuments),
         }
     }
 
-    fn of_json(text: &str, spelling: Spelling) -> Result<Self, Fault> {
+    fn of_json(text: &str, spelling: Spelling) -> Result<Self, FieldsFault> {
         let entries: Result<BTreeMap<String, &RawValue>, _> = if text.trim_start().starts_with('[') {
             serde_json::from_str(text).map(|items: Vec<&RawValue>| by_index(items).collect())
         } else {
             serde_json::from_str(text)
         };
-        let entries = entries.map_err(|error| Fault::BadJson { line: error.line(), column: error.column() })?;
+        let entries = entries.map_err(|error| FieldsFault::BadJson { line: error.line(), column: error.column() })?;
         let field = |raw: &RawValue| match serde_json::from_str::<Option<String>>(raw.get()) {
             Ok(Some(text)) => Field::Text(text.into_bytes()),
             Ok(None) => Field::Null,
@@ -138,11 +138,11 @@ impl Fields {
     }
 
     /// The fields inside one of these fields, which may also be a string that holds JSON.
-    pub fn open(&self, name: &str) -> Result<Self, Fault> {
+    pub fn open(&self, name: &str) -> Result<Self, FieldsFault> {
         match (self.get(name), self.text(name)) {
             (Some(Field::Nested(node)), _) => Ok(Self::of_yaml(node, self.spelling)),
             (_, Some(text)) if is_json(text) => Self::of_json(text, self.spelling),
-            _ => Err(Fault::NotFields),
+            _ => Err(FieldsFault::NotFields),
         }
     }
 
@@ -173,15 +173,16 @@ fn by_index<T>(items: impl IntoIterator<Item = T>) -> impl Iterator<Item = (Stri
     items.into_iter().enumerate().map(|(index, item)| (index.to_string(), item))
 }
 
-fn yaml_documents(text: &str) -> Result<Vec<Node>, Fault> {
-    yaml::read::documents(SourceFile::new("", text).secret(true)).map_err(|fault| Fault::BadYaml { line: fault.line })
+fn yaml_documents(text: &str) -> Result<Vec<Node>, FieldsFault> {
+    yaml::read::documents(SourceFile::new("", text).secret(true))
+        .map_err(|fault| FieldsFault::BadYaml { line: fault.line })
 }
 
 /// Returns the Kubernetes Secret in `text`, if it has exactly one.
-fn secret_in(text: &str) -> Result<Option<Manifest>, Fault> {
+fn secret_in(text: &str) -> Result<Option<Manifest>, FieldsFault> {
     if is_json(text) {
         let is_secret = Fields::of_json(text, Spelling::Kept)?.text("kind") == Some("Secret");
-        return is_secret.then(|| serde_json::from_str(text).map_err(|_| Fault::BadSecretData)).transpose();
+        return is_secret.then(|| serde_json::from_str(text).map_err(|_| FieldsFault::BadSecretData)).transpose();
     }
     let manifests =
         if text.contains("kind:") { yaml::documents::<Manifest>(text).unwrap_or_default() } else { Vec::new() };

@@ -46,7 +46,7 @@ pub struct TreeFile {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Content {
+pub enum FileContent {
     Text,
     Toml,
     Yaml,
@@ -58,19 +58,19 @@ pub enum Content {
 pub struct File {
     /// The absolute path on the node.
     pub path: String,
-    pub content: Content,
+    pub content: FileContent,
     pub data: Node,
     /// Whether only root may read it.
     pub is_private: bool,
 }
 
 impl File {
-    pub fn new(path: impl Into<String>, content: Content, data: Node) -> Self {
+    pub fn new(path: impl Into<String>, content: FileContent, data: Node) -> Self {
         Self { path: path.into(), content, data, is_private: false }
     }
 
     pub fn fixed(path: &str, text: &str, origin: &Origin) -> Self {
-        Self::new(path, Content::Text, Node::new_text(text, origin))
+        Self::new(path, FileContent::Text, Node::new_text(text, origin))
     }
 
     pub fn private(self) -> Self {
@@ -84,10 +84,10 @@ impl File {
     pub fn text(&self, write_text: TextWriter) -> String {
         let plain = plain(&self.data, write_text);
         match self.content {
-            Content::Text => plain.text().cloned().unwrap_or_default(),
-            Content::Toml => write::for_containerd(&plain),
-            Content::Yaml => yaml::write::document(&plain),
-            Content::Environment => {
+            FileContent::Text => plain.text().cloned().unwrap_or_default(),
+            FileContent::Toml => write::for_containerd(&plain),
+            FileContent::Yaml => yaml::write::document(&plain),
+            FileContent::Environment => {
                 plain.entries().filter_map(|(name, value)| Some(format!("{name}='{}'\n", value.text()?))).collect()
             }
         }
@@ -122,7 +122,7 @@ impl TlsFiles {
                 let own_path = || format!("{root}/{}/{name}", folder_name(&host.to_string()));
                 let path: &String = path_by_content.entry(content).or_insert_with(own_path);
                 let reference = Node::new_text(path.as_str(), &data.origin);
-                files.entry(path.clone()).or_insert(File { is_private, ..File::new(path, Content::Text, data) });
+                files.entry(path.clone()).or_insert(File { is_private, ..File::new(path, FileContent::Text, data) });
                 reference
             };
             let ca = ca.as_ref().map(|bundle| add("ca.crt", bundle.pem(), false));

@@ -1,6 +1,6 @@
 //! Drop-ins for systemd's services, and the file from which those get the proxy.
 
-use super::files::{Content, File};
+use super::files::{File, FileContent};
 use crate::plan::proxy::{PlannedProxy, in_lower_case};
 
 /// Only root may read it. `Environment=` would not do, since `systemctl show` gives that to every user.
@@ -11,7 +11,7 @@ pub const UNIT_FOLDER: &str = "/etc/systemd/system";
 pub fn proxy_file(proxy: &PlannedProxy<'_>) -> File {
     let mut variables = proxy.variables();
     variables.merge(in_lower_case(&variables));
-    File::new(PROXY_FILE, Content::Environment, variables).private()
+    File::new(PROXY_FILE, FileContent::Environment, variables).private()
 }
 
 /// Lines for the `[Service]` section of one service.

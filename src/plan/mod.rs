@@ -8,7 +8,7 @@ pub mod proxy;
 pub mod routing;
 pub mod soci;
 
-use self::proxy::{Cluster, PlannedProxy};
+use self::proxy::{ClusterAddresses, PlannedProxy};
 use self::routing::Routing;
 use crate::base::Keyword;
 use crate::document::Node;
@@ -65,7 +65,7 @@ impl<'a> Plan<'a> {
     }
 
     /// The proxy, on an OS that has no mirrors but those of `[mirrors]`.
-    pub fn proxy(&self, cluster: Cluster<'_>, findings: &mut Findings) -> Option<PlannedProxy<'a>> {
+    pub fn proxy(&self, cluster: ClusterAddresses<'_>, findings: &mut Findings) -> Option<PlannedProxy<'a>> {
         PlannedProxy::new(self.registries, self.target, self.endpoints(), cluster, findings)
     }
 

@@ -18,7 +18,7 @@ const INSTANCE_METADATA: [&str; 2] = ["169.254.169.254", "fd00:ec2::254"];
 
 /// What an OS's own configuration says of the cluster. Any of it may be missing.
 #[derive(Default)]
-pub struct Cluster<'a> {
+pub struct ClusterAddresses<'a> {
     pub api_server: Option<&'a Node>,
     pub domain: Option<Node>,
     /// The ranges of the addresses of its services and pods.
@@ -37,7 +37,7 @@ impl<'a> PlannedProxy<'a> {
         registries: &'a Registries,
         target: &Target,
         mirrors: impl Iterator<Item = (&'n str, &'n Node)>,
-        cluster: Cluster<'_>,
+        cluster: ClusterAddresses<'_>,
         findings: &mut Findings,
     ) -> Option<Self> {
         let settings = registries.proxy.as_ref()?;
@@ -98,7 +98,7 @@ fn built_in(target: &Target) -> impl Iterator<Item = &'static str> {
     loopback.chain((!is_off_aws).then_some(INSTANCE_METADATA).into_iter().flatten())
 }
 
-impl<'a> Cluster<'a> {
+impl<'a> ClusterAddresses<'a> {
     /// A cluster that has the default domain unless it states one. `spec` is the spec as a whole.
     pub fn new(api_server: Option<&'a Node>, domain: Option<&Node>, ranges: Vec<&'a Node>, spec: &Origin) -> Self {
         let domain = domain.cloned().unwrap_or_else(|| Node::new_text(DEFAULT_CLUSTER_DOMAIN, spec));

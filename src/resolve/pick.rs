@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use crate::base::{charset, near_miss};
 use crate::model::ValueRole;
-use crate::model::fields::{Fault, Field, Fields, QUOTE_IT, Spelling};
+use crate::model::fields::{Field, Fields, FieldsFault, QUOTE_IT, Spelling};
 use crate::report::{Code, Problem};
 
 /// A key that exists under the literal name `selector` wins over a pointer.
 pub fn pick(bytes: &[u8], selector: &str, spelling: Spelling, role: ValueRole) -> Result<Arc<[u8]>, Problem> {
-    let unreadable = |fault: Fault| {
+    let unreadable = |fault: FieldsFault| {
         let hint = match fault {
-            Fault::BadYaml { .. } => "put a value that starts with a sign such as `*` or `@` in quotes".to_owned(),
+            FieldsFault::BadYaml { .. } => {
+                "put a value that starts with a sign such as `*` or `@` in quotes".to_owned()
+            }
             _ => format!("`#{selector}` picks a field of JSON or YAML; leave it out to take the whole value"),
         };
         Problem::new(Code::SourceContent, fault.to_string(), hint)

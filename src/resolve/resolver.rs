@@ -252,7 +252,9 @@ impl<'a, 's> Resolver<'a, 's> {
     }
 
     fn read(&mut self, source: &Source, role: ValueRole, is_secret: bool, origin: &Origin) -> Option<Arc<[u8]>> {
-        self.has_room(0, origin).then_some(())?;
+        if !self.has_room(0, origin) {
+            return None;
+        }
         let is_secret_file =
             is_secret && self.sources.reads_secret_files && matches!(source.location, Location::File(_));
         let is_inline = self.read_level > ReadLevel::Offline && self.inline.includes(origin);
@@ -270,7 +272,9 @@ impl<'a, 's> Resolver<'a, 's> {
             }
             return None;
         };
-        self.has_room(fetched.as_ref().map_or(0, |bytes| escaped_size(bytes)), origin).then_some(())?;
+        if !self.has_room(fetched.as_ref().map_or(0, |bytes| escaped_size(bytes)), origin) {
+            return None;
+        }
         let whole = fetched.map_err(|failure| self.fail(source, origin, failure)).ok()?;
         let picked = match &source.field {
             Some(field) if !whole.is_empty() => pick(&whole, field, source.spelling(), role),

@@ -3,7 +3,7 @@
 use super::Resolver;
 use crate::document::Node;
 use crate::model::Expr;
-use crate::model::certificate::{self, Certificate, Fault};
+use crate::model::certificate::{self, Certificate, CertificateFault};
 use crate::report::Code;
 use crate::secret::Text;
 use crate::source::Origin;
@@ -23,7 +23,7 @@ impl Bundle {
     }
 
     pub fn read_with(
-        read: fn(&[u8]) -> Result<Vec<Certificate>, Fault>,
+        read: fn(&[u8]) -> Result<Vec<Certificate>, CertificateFault>,
         name: &str,
         sources: &Node<Expr>,
         resolver: &mut Resolver<'_, '_>,
@@ -36,7 +36,7 @@ impl Bundle {
                 Ok(Err(fault)) => {
                     let subject = expr.sources().first().map_or("this text".to_owned(), |source| format!("`{source}`"));
                     let (code, hint) = match fault {
-                        Fault::PrivateKey => (
+                        CertificateFault::PrivateKey => (
                             Code::PrivateKey,
                             "a node needs only the certificate, and user data is readable by many; remove the key",
                         ),

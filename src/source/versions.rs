@@ -23,7 +23,7 @@ struct Choice<'a> {
     is_definition: bool,
 }
 
-pub struct Template {
+pub struct TemplateVersions {
     file: Arc<SourceFile>,
     tags: Vec<Tag>,
     /// For each version, the branch that each choice takes.
@@ -32,7 +32,7 @@ pub struct Template {
     pub is_covered: bool,
 }
 
-impl Template {
+impl TemplateVersions {
     pub fn new(file: &Arc<SourceFile>, syntax: TemplateSyntax) -> Self {
         let tags = tags::scan(file.text(), syntax);
         let mut selections = selections(&choices(file.text(), &tags));

@@ -7,7 +7,7 @@ use reqwest::header::{self, HeaderMap};
 use reqwest::{RequestBuilder, Url, redirect};
 use serde_json::Value;
 
-use super::proxy::ProxyRouter;
+use super::proxy::{ProxyRouter, host_of};
 use super::token::TokenService;
 use super::{fault, tls};
 use crate::base::limits::{FILE_BYTES, in_mib};
@@ -68,10 +68,6 @@ pub struct Client {
     refusal: Arc<OnceLock<Problem>>,
     credential: Option<Credential>,
     pub is_docker: bool,
-}
-
-pub fn host_of(url: &Url) -> String {
-    format!("{}{}", url.host_str().unwrap_or_default(), url.port().map(|port| format!(":{port}")).unwrap_or_default())
 }
 
 impl Client {

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use indexmap::IndexMap;
 use reqwest::{ClientBuilder, Url};
 
-use super::client::host_of;
 use crate::model::Proxy;
 use crate::model::registry::Scheme;
 use crate::report::{Code, Problem};
@@ -64,4 +63,8 @@ impl ProxyRouter {
 
 fn scheme_of(url: &Url) -> Scheme {
     if url.scheme() == "https" { Scheme::Https } else { Scheme::Http }
+}
+
+pub fn host_of(url: &Url) -> String {
+    format!("{}{}", url.host_str().unwrap_or_default(), url.port().map(|port| format!(":{port}")).unwrap_or_default())
 }

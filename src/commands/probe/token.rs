@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use reqwest::{RequestBuilder, Url, header};
 use url::form_urlencoded;
 
-use super::client::{Client, RegistryAnswer, host_of};
+use super::client::{Client, RegistryAnswer};
 use super::fault;
+use super::proxy::host_of;
 use crate::model::registry::Login;
 use crate::report::{Code, Problem};
 

@@ -12,7 +12,8 @@ use hcl_edit::template::Element;
 use super::Finder;
 use crate::base::limits::{DEPTH, HCL_MARKS};
 use crate::base::{charset, pattern, read_bounded};
-use crate::discover::context::{AncestorKeys, DocumentContext, Evidence};
+use crate::discover::context::{AncestorKeys, DocumentContext};
+use crate::discover::recognise::Evidence;
 use crate::discover::{HostFormat, recognise, unwrap};
 use crate::document::{Node, Table, TextFormat, Value};
 use crate::report::{Code, Findings};
@@ -51,7 +52,9 @@ enum StringSource<'a> {
 pub fn parse(file: &Arc<SourceFile>, findings: &mut Findings) -> Option<Body> {
     let marks = file.text().bytes().filter(|byte| b",=[{(+*?!<>&|%".contains(byte)).count();
     if marks > HCL_MARKS {
-        let message = format!("a Terraform file may have {HCL_MARKS} commas, opening brackets and operators");
+        let message = format!(
+            "this file is not checked, because it has more than {HCL_MARKS} commas, opening brackets and operators"
+        );
         findings.add(Code::PastLimit, &Origin::whole(file), message);
         return None;
     }
@@ -291,7 +294,7 @@ fn append_heredoc(text: &mut Extract, file: &SourceFile, range: Range<usize>) {
     let lines = spelling[first + 1..=last].split_inclusive('\n');
     let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let filled = lines.clone().filter(|line| !line.trim().is_empty() && !line.starts_with("%{"));
-    let removed = filled.map(indentation).min().filter(|_| spelling.starts_with("<<-")).unwrap_or(0);
+    let removed = if spelling.starts_with("<<-") { filled.map(indentation).min().unwrap_or(0) } else { 0 };
     let mut at = range.start + first + 1;
     for line in lines {
         text.copy(file, at + removed.min(indentation(line))..at + line.len());
@@ -373,7 +376,23 @@ impl<'a> HclReader<'a> {
                 }
                 (name, _) if name == "format" || joined(call).is_some() => {
                     self.sources.insert(start, StringSource::Text(expression));
-                    return unknown();
+                    // A computed item is a hole in that text, and may hold user data of its own.
+                    let items: Vec<&Expression> = match joined(call) {
+                        Some((_, items)) => items.collect(),
+                        None => call.args.iter().skip(1).collect(),
+                    };
+                    let is_computed = |item: &&Expression| match item {
+                        Expression::FuncCall(inner) => joined(inner).is_none(),
+                        other => other.is_conditional() || other.is_parenthesis(),
+                    };
+                    let computed = items.into_iter().filter(is_computed);
+                    let mut nodes: Vec<Node> =
+                        computed.map(|it| self.expression(it, origin).under(&["arguments"])).collect();
+                    if nodes.is_empty() {
+                        return unknown();
+                    }
+                    nodes.push(Node::new(unknown(), origin));
+                    return Value::List(nodes);
                 }
                 (name, _) if CHOOSING.contains(&name) => call.args.iter().collect(),
                 (name, first) => {

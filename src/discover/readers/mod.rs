@@ -17,7 +17,8 @@ use indexmap::IndexMap;
 
 pub use self::hcl::parse as parse_hcl;
 pub use self::plan::is_plan;
-use super::context::{DocumentContext, Evidence};
+use super::context::DocumentContext;
+use super::recognise::Evidence;
 use super::{Body, Content, Discovery, Document, HostFormat, UserData, recognise, unwrap};
 use crate::base::HostSystem;
 use crate::base::limits::{ENCODINGS, VERSION_BYTES, VERSIONS, in_mib};
@@ -25,7 +26,7 @@ use crate::document::TextFormat;
 use crate::model::{Os, Target};
 use crate::report::{Code, Finding, Findings};
 use crate::source::tags::TemplateSyntax;
-use crate::source::versions::Template;
+use crate::source::versions::TemplateVersions;
 use crate::source::{Extract, Origin, Place, SourceFile, holes};
 
 /// Tells a document from the others of a search: the number of its scope, and its offset in the file.
@@ -97,7 +98,7 @@ impl<'a> Finder<'a> {
     /// Searches each version of a text that is expanded by each of `syntaxes` in turn.
     fn search_template(&mut self, file: &Arc<SourceFile>, syntaxes: &[TemplateSyntax], context: &DocumentContext) {
         let Some((syntax, later)) = syntaxes.split_first() else { return self.search_text(file, context) };
-        let (template, earlier) = (Template::new(file, *syntax), self.documents.len());
+        let (template, earlier) = (TemplateVersions::new(file, *syntax), self.documents.len());
         for version in template.versions() {
             if self.bytes > VERSION_BYTES {
                 return;

@@ -2,7 +2,8 @@
 
 use super::Finder;
 use crate::discover::Content;
-use crate::discover::context::{AncestorKeys, DocumentContext, Evidence, NODE_CLASS, known};
+use crate::discover::context::{AncestorKeys, DocumentContext, known};
+use crate::discover::recognise::{Evidence, NODE_CLASS};
 use crate::document::{Node, Value};
 use crate::model::{Os, Via};
 use crate::source::holes;

@@ -6,11 +6,13 @@ use regex_lite::Regex;
 
 use super::Finder;
 use crate::base::{line_spans, pattern};
-use crate::discover::context::{DocumentContext, Evidence};
+use crate::discover::context::DocumentContext;
+use crate::discover::recognise::Evidence;
 use crate::source::tags::TemplateSyntax;
 use crate::source::{Extract, Origin, SourceFile};
 
-static OPENER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[^<])(<<(-?)[ \t]*(['"\\]?)([A-Za-z_][\w.-]*))"#));
+static OPENER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?:^|[^<])(<<(-?)[ \t]*(?:['"]([^'"]+)['"]|(\\?)([A-Za-z_][\w.-]*)))"#));
 
 impl Finder<'_> {
     pub(super) fn search_script(&mut self, file: &Arc<SourceFile>, outer: &DocumentContext) {
@@ -20,6 +22,8 @@ impl Finder<'_> {
                 command.contains("<<") && !command.trim_start().starts_with('#') && !command.contains("$((");
             let Some(opener) = is_candidate.then(|| OPENER.captures(command)).flatten() else { continue };
             let start = command_range.start + opener.get(1).map_or(0, |found| found.start());
+            let is_quoted = opener.get(4).is_none_or(|backslash| !backslash.is_empty());
+            let delimiter = opener.get(3).or(opener.get(5)).map_or("", |word| word.as_str());
             let mut text = Extract::at(&Origin::whole(file).at(start..start));
             // The text starts after the last line of the command.
             let mut last = command;
@@ -30,19 +34,18 @@ impl Finder<'_> {
             }
             // An indented script, as in a CI job, has its delimiter indented too.
             for (range, line) in
-                lines.by_ref().take_while(|(_, line)| line.trim().trim_end_matches([')', '"']) != &opener[4])
+                lines.by_ref().take_while(|(_, line)| line.trim().trim_end_matches([')', '"']) != delimiter)
             {
                 let tabs = if &opener[2] == "-" { line.len() - line.trim_start_matches('\t').len() } else { 0 };
                 text.copy(file, range.start + tabs..range.end);
             }
-            let syntax = match &opener[3] {
-                "" => TemplateSyntax::Shell,
-                _ if ["envsubst", "sed ", ".tpl", ".tmpl", ".template"].iter().any(|it| command.contains(it)) => {
-                    TemplateSyntax::Any
-                }
-                _ => TemplateSyntax::Literal,
+            let syntax = if !is_quoted {
+                TemplateSyntax::Shell
+            } else if ["envsubst", "sed ", ".tpl", ".tmpl", ".template"].iter().any(|it| command.contains(it)) {
+                TemplateSyntax::Any
+            } else {
+                TemplateSyntax::Literal
             };
-
             let context = DocumentContext {
                 name: outer.name.clone(),
                 evidence: Evidence::of_name(command),

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::Finder;
 use crate::base::line_spans;
-use crate::discover::context::{AncestorKeys, DocumentContext, Evidence, NODE_CLASS};
+use crate::discover::context::{AncestorKeys, DocumentContext};
+use crate::discover::recognise::{Evidence, NODE_CLASS};
 use crate::discover::{Body, recognise};
 use crate::document::toml::read::top_level_keys;
 use crate::document::{Node, Value, yaml};

@@ -160,7 +160,9 @@ fn read(input: &Input, system: &dyn HostSystem, findings: &mut Findings) -> Opti
     let file = Origin::named(input.name());
     let text = input.read_text(system).map_err(|error| input.report(&error, &file, findings)).ok()?;
     // The count is near enough for JSON and YAML too.
-    findings.admit_tokens(count_tokens(&text), &file).then_some(())?;
+    if !findings.admit_tokens(count_tokens(&text), &file) {
+        return None;
+    }
     let extension = input.path().extension().map(|extension| extension.to_string_lossy().to_lowercase());
     let (name, format) = match extension.as_deref() {
         Some("json") => ("JSON", VariablesFormat::Json),

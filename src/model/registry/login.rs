@@ -3,7 +3,7 @@
 use super::{Endpoint, Host, Scheme, means_docker_hub};
 use crate::base::base64;
 use crate::document::Node;
-use crate::model::fields::{Fault, Field, Fields, QUOTE_IT, Spelling};
+use crate::model::fields::{Field, Fields, FieldsFault, QUOTE_IT, Spelling};
 use crate::model::source::Source;
 use crate::report::{Code, Problem};
 use crate::secret::{Text, without_blank_lines};
@@ -80,11 +80,11 @@ impl Login {
         let pair = if is_one_pair(text) && !text.trim_start().starts_with('{') { Self::from_pair(text) } else { None };
         let login = match (Fields::parse(text, source.map_or(Spelling::Kept, Source::spelling)), pair) {
             (_, Some(pair)) => pair,
-            (Err(fault @ (Fault::BadJson { .. } | Fault::BadSecretData)), _) => {
+            (Err(fault @ (FieldsFault::BadJson { .. } | FieldsFault::BadSecretData)), _) => {
                 return Err(no_login(fault.to_string()));
             }
             (Ok(fields), None) => from_fields(&fields, host, source.is_some_and(Source::ends_lines))?,
-            (Err(Fault::NotFields), None) => {
+            (Err(FieldsFault::NotFields), None) => {
                 return Err(no_login("is neither JSON, YAML nor the text `user:password`"));
             }
             (Err(fault), None) => return Err(no_login(format!("is not JSON or `user:password`, and {fault}"))),

@@ -121,11 +121,11 @@ pub static CERTIFICATES: Rule = Rule::new("base64 of a PEM file in which every b
                 "the PEM text has a byte-order mark, indentation or bytes that are not UTF-8; `[trust]` takes such a \
                  file as it is"
             }
-            Err(certificate::Fault::PrivateKey) => {
+            Err(certificate::CertificateFault::PrivateKey) => {
                 "it holds a private key; remove that, and replace the key if this user data was ever used"
             }
             Err(_) if inner.is_some_and(|pem| certificate::read(&pem).is_ok()) => "it is encoded twice",
-            Err(certificate::Fault::Truncated(_)) => "a PEM block lacks its BEGIN or END line",
+            Err(certificate::CertificateFault::Truncated(_)) => "a PEM block lacks its BEGIN or END line",
             Err(_) => "name the certificate's file under `[trust]`, which checks and encodes it",
         })
     });

@@ -2,7 +2,6 @@
 
 pub mod effective;
 mod fragment;
-mod kubelet_keys;
 pub mod node_config;
 pub mod node_role;
 mod proxy;

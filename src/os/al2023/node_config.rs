@@ -1,6 +1,6 @@
 //! Checks a NodeConfig as nodeadm reads it. The keys and types are those of its API of July 2026.
 
-use super::{fragment, kubelet_keys};
+use super::fragment;
 use crate::base::{base64, choices, near_miss};
 use crate::document::{Node, Value};
 use crate::model::{Via, certificate};
@@ -181,7 +181,7 @@ fn check_type_for(reader: &str, node: &Node, expected: Type, findings: &mut Find
         (Type::KubeletConfig, Value::Table(table)) => {
             for (key, inner) in table {
                 // A newer kubelet may have keys that are not listed, so only a near miss is reported.
-                match (kubelet_keys::type_of(key), near_miss(key, kubelet_keys::names())) {
+                match (type_of_kubelet_key(key), near_miss(key, kubelet_keys())) {
                     (Some(expected), _) => check_type_for("the kubelet", inner, expected, findings),
                     (None, Some(meant)) => report_ignored("the kubelet", key, inner, &[meant], findings),
                     (None, None) => {}
@@ -241,4 +241,47 @@ fn check_authority(node: &Node, findings: &mut Findings) {
         Some(Some(_)) => return,
     }
     .hint(hint);
+}
+
+/// The top-level keys of a `KubeletConfiguration` in Kubernetes 1.34, by their types.
+#[rustfmt::skip]
+const KUBELET_KEYS: [(Type, &[&str]); 7] = [
+    (Type::Integer, &[
+        "containerLogMaxFiles", "containerLogMaxWorkers", "eventBurst", "eventRecordQPS", "evictionMaxPodGracePeriod",
+        "healthzPort", "imageGCHighThresholdPercent", "imageGCLowThresholdPercent", "kubeAPIBurst", "kubeAPIQPS",
+        "maxOpenFiles", "maxParallelImagePulls", "maxPods", "nodeLeaseDurationSeconds", "nodeStatusMaxImages",
+        "oomScoreAdj", "podPidsLimit", "podsPerCore", "port", "readOnlyPort", "registryBurst", "registryPullQPS",
+    ]),
+    (Type::Bool, &[
+        "cgroupsPerQOS", "cpuCFSQuota", "enableDebuggingHandlers", "enableProfilingHandler", "enableServer",
+        "enableSystemLogHandler", "enableSystemLogQuery", "failCgroupV1", "failSwapOn", "kernelMemcgNotification",
+        "localStorageCapacityIsolation", "makeIPTablesUtilChains", "mergeDefaultEvictionSettings",
+        "protectKernelDefaults", "registerNode", "rotateCertificates", "seccompDefault", "serializeImagePulls",
+        "serverTLSBootstrap", "singleProcessOOMKill",
+    ]),
+    (Type::Text, &[
+        "cgroupDriver", "cgroupRoot", "clusterDomain", "containerLogMaxSize", "containerLogMonitorInterval",
+        "containerRuntimeEndpoint", "cpuCFSQuotaPeriod", "cpuManagerPolicy", "cpuManagerReconcilePeriod",
+        "evictionPressureTransitionPeriod", "hairpinMode", "imageMaximumGCAge", "imageMinimumGCAge",
+        "imageServiceEndpoint", "kubeReservedCgroup", "memoryManagerPolicy", "nodeStatusReportFrequency",
+        "nodeStatusUpdateFrequency", "podLogsDir", "providerID", "reservedSystemCPUs", "resolvConf",
+        "runtimeRequestTimeout", "shutdownGracePeriod", "shutdownGracePeriodCriticalPods", "staticPodPath",
+        "streamingConnectionIdleTimeout", "systemReservedCgroup", "tlsMinVersion", "topologyManagerPolicy",
+        "topologyManagerScope",
+    ]),
+    (Type::List(&Type::Text), &["allowedUnsafeSysctls", "clusterDNS", "enforceNodeAllocatable", "tlsCipherSuites"]),
+    (Type::List(&Type::Map(&Type::Any)), &["registerWithTaints", "reservedMemory", "shutdownGracePeriodByPodPriority"]),
+    (Type::Map(&Type::Text), &[
+        "cpuManagerPolicyOptions", "evictionHard", "evictionMinimumReclaim", "evictionSoft", "evictionSoftGracePeriod",
+        "kubeReserved", "systemReserved", "topologyManagerPolicyOptions",
+    ]),
+    (Type::Map(&Type::Any), &["authentication", "authorization", "featureGates", "logging", "memorySwap", "userNamespaces"]),
+];
+
+fn type_of_kubelet_key(key: &str) -> Option<Type> {
+    KUBELET_KEYS.iter().find(|(_, names)| names.contains(&key)).map(|(of_key, _)| *of_key)
+}
+
+fn kubelet_keys() -> impl Iterator<Item = &'static str> {
+    KUBELET_KEYS.iter().flat_map(|(_, names)| names.iter().copied())
 }

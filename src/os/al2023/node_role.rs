@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::document::Node;
 use crate::model::registry::ecr::{NODEADM_PATTERNS, PROVIDER, Pattern};
 use crate::model::registry::{is_private_ecr, login_name};
-use crate::os::files::{Content, File};
+use crate::os::files::{File, FileContent};
 use crate::plan::Plan;
 use crate::plan::ecr_token::{MirrorHost, Provider};
 use crate::plan::node_role::{self, MirrorEndpoint, ProviderNeeds};
@@ -69,7 +69,7 @@ pub fn add(plan: &Plan<'_>, spec: &mut Node, findings: &mut Findings) -> Option<
             "env": [{ "name": "AWS_REGION", "value": needs.region }],
         }],
     });
-    Some(File::new(FILE, Content::Yaml, Node::from_json(&config, origin).map(&mut |text, _| text.as_str().into())))
+    Some(File::new(FILE, FileContent::Yaml, Node::from_json(&config, origin).map(&mut |text, _| text.as_str().into())))
 }
 
 fn mirror_hosts<'a>(route: &'a PlannedRoute<'_>) -> impl Iterator<Item = MirrorHost<'a>> {

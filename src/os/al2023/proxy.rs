@@ -7,7 +7,7 @@ use crate::model::proxy::excludes;
 use crate::model::registry::Host;
 use crate::os::passthrough;
 use crate::plan::Plan;
-use crate::plan::proxy::{Cluster, PlannedProxy};
+use crate::plan::proxy::{ClusterAddresses, PlannedProxy};
 use crate::report::{Code, Findings};
 
 const WITHOUT_THE_CALL: &str = "add `ec2.REGION.amazonaws.com` to `no-proxy` and give the VPC an endpoint for EC2, or \
@@ -16,7 +16,7 @@ const WITHOUT_THE_CALL: &str = "add `ec2.REGION.amazonaws.com` to `no-proxy` and
 /// Adds what nodeadm needs to `spec`, and returns the proxy for the services.
 pub fn add<'a>(plan: &Plan<'a>, spec: &mut Node, findings: &mut Findings) -> Option<PlannedProxy<'a>> {
     let (api_server, domain) = (spec.at("cluster.apiServerEndpoint"), spec.at("kubelet.config.clusterDomain"));
-    let cluster = Cluster::new(api_server, domain, Vec::from_iter(spec.at("cluster.cidr")), plan.origin);
+    let cluster = ClusterAddresses::new(api_server, domain, Vec::from_iter(spec.at("cluster.cidr")), plan.origin);
     let proxy = plan.proxy(cluster, findings)?;
     for service in ["default", "containerd", "kubelet"] {
         let variables = spec.at("instance.environment").and_then(|environment| environment.get(service));

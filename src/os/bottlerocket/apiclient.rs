@@ -20,7 +20,7 @@ const LATER_WORDS: [(&str, Version); 8] = [
 ];
 
 /// What a command does, as far as that matters to the boot.
-pub enum Command<'a> {
+pub enum ApiCommand<'a> {
     /// `set` with words of the form `KEY=VALUE`.
     SetPairs(Vec<&'a Node>),
     SetJson(&'a Node),
@@ -52,7 +52,7 @@ pub struct UsageError<'a> {
 }
 
 pub struct ParsedWords<'a> {
-    pub command: Command<'a>,
+    pub command: ApiCommand<'a>,
     /// The words that only later releases know, each with the first of those.
     pub later_words: Vec<(&'a Node, Version)>,
 }
@@ -74,7 +74,7 @@ const FORMAT: Flag = ("--format", &["-f"], Takes::One);
 /// `words` start with `apiclient`.
 pub fn parse(words: &[Node]) -> Result<ParsedWords<'_>, UsageError<'_>> {
     let (Some(program), true) = (words.first(), words.iter().all(|word| word.expose().is_some())) else {
-        return Ok(ParsedWords { command: Command::Opaque, later_words: Vec::new() });
+        return Ok(ParsedWords { command: ApiCommand::Opaque, later_words: Vec::new() });
     };
     let mut parser = Parser { words: without_global_flags(&words[1..])?, last: program, later_words: Vec::new() };
     let command = parser.command()?;
@@ -138,7 +138,7 @@ impl<'a> Arguments<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn command(&mut self) -> Result<Command<'a>, UsageError<'a>> {
+    fn command(&mut self) -> Result<ApiCommand<'a>, UsageError<'a>> {
         let is_named = self.words.iter().any(|word| SUBCOMMANDS.contains(&text(word)));
         let is_raw = !is_named && self.words.first().is_some_and(|word| text(word).starts_with('-'));
         match if is_raw { "raw" } else { self.subcommand(&SUBCOMMANDS)? } {
@@ -148,12 +148,12 @@ impl<'a> Parser<'a> {
             "get" => self.get(),
             "exec" => self.exec(),
             "raw" => self.raw(),
-            "lockdown" => self.flags(&[]).map(|_| Command::Lockdown),
-            "reboot" => self.flags(&[]).map(|_| Command::Reboot),
+            "lockdown" => self.flags(&[]).map(|_| ApiCommand::Lockdown),
+            "reboot" => self.flags(&[]).map(|_| ApiCommand::Reboot),
             "network" => {
                 self.subcommand(&["configure"])?;
                 match self.words[..] {
-                    [_] => Ok(Command::Other),
+                    [_] => Ok(ApiCommand::Other),
                     _ => {
                         error(self.last, "needs exactly one address after `configure`", "use `base64:…` or `file://…`")
                     }
@@ -163,7 +163,7 @@ impl<'a> Parser<'a> {
             _ => {
                 let of_apply: &[Flag] = &[("--check", &["-c"], Takes::Nothing), ("--reboot", &["-r"], Takes::Nothing)];
                 let flags = if self.subcommand(&["check", "apply", "cancel"])? == "apply" { of_apply } else { &[] };
-                self.flags(flags).map(|_| Command::Other)
+                self.flags(flags).map(|_| ApiCommand::Other)
             }
         }
     }
@@ -226,35 +226,35 @@ impl<'a> Parser<'a> {
         error(word, format!("does not take {} after {}", word.shown(), self.last.shown()), hint)
     }
 
-    fn set(&mut self) -> Result<Command<'a>, UsageError<'a>> {
+    fn set(&mut self) -> Result<ApiCommand<'a>, UsageError<'a>> {
         let arguments = self.arguments(&[("--json", &["-j"], Takes::One)])?;
         if let Some(word) = arguments.operands.iter().find(|word| !text(word).contains('=')) {
             let hint = "write each `KEY=VALUE` as one item, with no spaces around `=`; JSON goes after `--json`";
             return error(word, format!("does not take {} after `set`", word.shown()), hint);
         }
         match (&arguments.values("--json")[..], arguments.operands.is_empty()) {
-            ([], false) => Ok(Command::SetPairs(arguments.operands)),
-            ([json], true) => Ok(Command::SetJson(json)),
+            ([], false) => Ok(ApiCommand::SetPairs(arguments.operands)),
+            ([json], true) => Ok(ApiCommand::SetJson(json)),
             _ => error(self.last, "needs either `KEY=VALUE` items or one `--json` after `set`", "give one of the two"),
         }
     }
 
-    fn apply(&mut self) -> Result<Command<'a>, UsageError<'a>> {
+    fn apply(&mut self) -> Result<ApiCommand<'a>, UsageError<'a>> {
         let addresses = self.arguments(&[])?.operands;
         if addresses.is_empty() || addresses.iter().any(|word| text(word) == "-") {
             let hint = "name the settings with an address, such as `base64:…` or `s3://…`";
             return error(self.last, "reads the settings from standard input, which is empty here", hint);
         }
-        Ok(Command::Apply(addresses))
+        Ok(ApiCommand::Apply(addresses))
     }
 
-    fn storage(&mut self) -> Result<Command<'a>, UsageError<'a>> {
+    fn storage(&mut self) -> Result<ApiCommand<'a>, UsageError<'a>> {
         match self.subcommand(&["init", "bind", "list-disks", "list-ebs-volumes", "list-dirs"])? {
             "init" => {}
             "bind" => {
-                return Ok(Command::BindStorage(self.flags(&[("--dirs", &[], Takes::Several)])?.values("--dirs")));
+                return Ok(ApiCommand::BindStorage(self.flags(&[("--dirs", &[], Takes::Several)])?.values("--dirs")));
             }
-            _ => return self.flags(&[FORMAT]).map(|_| Command::Other),
+            _ => return self.flags(&[FORMAT]).map(|_| ApiCommand::Other),
         }
         let arguments = self.flags(&[
             ("--filesystem", &["-t"], Takes::One),
@@ -271,19 +271,19 @@ impl<'a> Parser<'a> {
             text(word).split('+').try_for_each(|kind| require_one_of(word, kind, &["ephemeral-disk", "ebs-volume"]))?;
         }
         let (disks, ebs_volumes) = (arguments.values("--disks"), arguments.values("--ebs-volumes"));
-        Ok(Command::InitStorage { filesystem, disks, ebs_volumes })
+        Ok(ApiCommand::InitStorage { filesystem, disks, ebs_volumes })
     }
 
-    fn get(&mut self) -> Result<Command<'a>, UsageError<'a>> {
+    fn get(&mut self) -> Result<ApiCommand<'a>, UsageError<'a>> {
         let arguments = self.arguments(&[("--exclude", &[], Takes::One), ("--canonicalize", &[], Takes::Nothing)])?;
         let count = arguments.operands.len() + arguments.values("--exclude").len();
         match arguments.operands.iter().find(|word| text(word).starts_with('/')) {
             Some(uri) if count > 1 => error(uri, "takes either one URI or prefixes after `get`", "split the command"),
-            _ => Ok(Command::Other),
+            _ => Ok(ApiCommand::Other),
         }
     }
 
-    fn exec(&mut self) -> Result<Command<'a>, UsageError<'a>> {
+    fn exec(&mut self) -> Result<ApiCommand<'a>, UsageError<'a>> {
         // Flags end where the command inside the container starts.
         let mut operands = self.words.iter().enumerate().filter(|(_, word)| !text(word).starts_with('-'));
         let Some((command, _)) = operands.nth(1) else {
@@ -291,24 +291,24 @@ impl<'a> Parser<'a> {
         };
         self.words.truncate(command);
         self.arguments(&[("--tty", &["-t"], Takes::Nothing), ("--no-tty", &["-T"], Takes::Nothing)])?;
-        Ok(Command::Exec)
+        Ok(ApiCommand::Exec)
     }
 
-    fn raw(&mut self) -> Result<Command<'a>, UsageError<'a>> {
+    fn raw(&mut self) -> Result<ApiCommand<'a>, UsageError<'a>> {
         let method: Flag = ("--method", &["-m", "-X"], Takes::One);
         let arguments = self.flags(&[("--uri", &["-u"], Takes::One), method, ("--data", &["-d"], Takes::One)])?;
         if arguments.values("--uri").is_empty() {
             return error(self.last, "needs `--uri` for a raw request", "add it, or name a subcommand");
         }
-        Ok(if arguments.values("--method").is_empty() { Command::Other } else { Command::Opaque })
+        Ok(if arguments.values("--method").is_empty() { ApiCommand::Other } else { ApiCommand::Opaque })
     }
 
-    fn report(&mut self) -> Result<Command<'a>, UsageError<'a>> {
+    fn report(&mut self) -> Result<ApiCommand<'a>, UsageError<'a>> {
         let has_levels = self.subcommand(&["cis", "cis-k8s", "fips"])? != "fips";
         let arguments = self.flags(if has_levels { &[FORMAT, ("--level", &["-l"], Takes::One)] } else { &[FORMAT] })?;
         match arguments.values("--level").into_iter().find(|word| text(word).parse::<i32>().is_err()) {
             Some(word) => error(word, "needs a number after `--level`", "use `1` or `2`"),
-            None => Ok(Command::Other),
+            None => Ok(ApiCommand::Other),
         }
     }
 }

@@ -5,7 +5,7 @@ pub mod mime;
 mod proxy_conflicts;
 mod services;
 
-use super::files::{Content, File, TextWriter, Tree, TreeFile, WriteOptions, plain};
+use super::files::{File, FileContent, TextWriter, Tree, TreeFile, WriteOptions, plain};
 use crate::document::{Node, yaml};
 use crate::model::Via;
 use crate::plan::Plan;
@@ -45,7 +45,8 @@ impl CloudInit {
         };
         if let Some(pem) = plan.trusted_pem() {
             let script = include_str!("../../../templates/node/install-cas.sh");
-            setup.files = vec![File::new(TRUST, Content::Text, pem), File::fixed(TRUST_SCRIPT, script, plan.origin)];
+            setup.files =
+                vec![File::new(TRUST, FileContent::Text, pem), File::fixed(TRUST_SCRIPT, script, plan.origin)];
             setup.commands.push(format!("sh {TRUST_SCRIPT}"));
         }
         setup

@@ -3,13 +3,13 @@
 pub mod pulls;
 
 use super::cloud_init::CloudInit;
-use super::files::{Content, File, TlsFiles, login_table};
+use super::files::{File, FileContent, TlsFiles, login_table};
 use super::systemd::{DropIn, PROXY_FILE};
 use crate::document::{Node, Value};
 use crate::model::registry::folder_name;
 use crate::model::{Os, v};
 use crate::plan::Plan;
-use crate::plan::proxy::{Cluster, PlannedProxy};
+use crate::plan::proxy::{ClusterAddresses, PlannedProxy};
 use crate::plan::routing::{PlannedHop, PlannedRoute};
 use crate::plan::soci::Bypassed;
 use crate::report::{Code, Findings};
@@ -35,7 +35,8 @@ pub fn on_any_linux(
 ) -> CloudInit {
     let mut setup = CloudInit::new(plan, cloud_config);
     setup.files.extend(registry_files(plan, findings));
-    let (overlay, proxy) = (version_2(plan, containerd_config, findings), plan.proxy(Cluster::default(), findings));
+    let (overlay, proxy) =
+        (version_2(plan, containerd_config, findings), plan.proxy(ClusterAddresses::default(), findings));
     set_up_services(&mut setup, Some(overlay), proxy.as_ref(), None, findings);
     setup
 }
@@ -56,7 +57,7 @@ pub fn set_up_services(
         Some(overlay) => {
             let script =
                 File::fixed(SCRIPT, include_str!("../../../templates/node/start-containerd.sh"), &setup.origin);
-            setup.files.extend([File::new(OVERLAY, Content::Toml, overlay).private(), script]);
+            setup.files.extend([File::new(OVERLAY, FileContent::Toml, overlay).private(), script]);
             starts_through_script(proxy.is_some())
         }
         None if proxy.is_some() => DropIn::for_proxy("containerd"),
@@ -110,7 +111,7 @@ fn hosts_file(route: &PlannedRoute<'_>, plan: &Plan<'_>, tls_files: &TlsFiles, f
         hosts.set(&hop.url(), host_table(hop, route, tls_files));
     }
     root.set("host", hosts);
-    File::new(format!("{HOSTS_FOLDER}/{}/hosts.toml", folder_name(&route.registry)), Content::Toml, root)
+    File::new(format!("{HOSTS_FOLDER}/{}/hosts.toml", folder_name(&route.registry)), FileContent::Toml, root)
 }
 
 /// Checks a hop that gets a `[host]` table on a node that may run containerd 1.x.

@@ -3,13 +3,13 @@
 mod proxy;
 
 use super::containerd::{self, CRI};
-use super::files::{Content, File, TextWriter, plain};
+use super::files::{File, FileContent, TextWriter, plain};
 use super::{passthrough, systemd};
 use crate::base::base64;
 use crate::document::{Node, Value};
 use crate::model::{Version, v};
 use crate::plan::Plan;
-use crate::plan::proxy::Cluster;
+use crate::plan::proxy::ClusterAddresses;
 use crate::report::{Code, Findings};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
 use crate::secret::Text;
@@ -36,7 +36,7 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     let mut config = containerd::version_2(plan, user_config.take_inner(), findings);
     repeat_flatcars_settings(&mut config, origin);
     let mut files = containerd::registry_files(plan, findings);
-    files.push(File::new(CONFIG, Content::Toml, config).private());
+    files.push(File::new(CONFIG, FileContent::Toml, config).private());
     let trusted = plan.trusted();
 
     let selects_config = format!("[Service]\nEnvironment=CONTAINERD_CONFIG={CONFIG}\n");
@@ -45,7 +45,7 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
         let unit = units.push_mut(unit_file(TRUST_SERVICE, TRUST_UNIT, origin));
         unit.set("enabled", Node::new_flag(true, origin));
     }
-    let trust_file = |(pem, number)| File::new(format!("{TRUST_FOLDER}/bootdata-{number}.pem"), Content::Text, pem);
+    let trust_file = |(pem, number)| File::new(format!("{TRUST_FOLDER}/bootdata-{number}.pem"), FileContent::Text, pem);
     files.extend(trusted.into_iter().zip(1_usize..).map(trust_file));
 
     let mut user_config = user_config.document(Syntax::Yaml, findings);
@@ -56,7 +56,7 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     let mut ignition = newer_version(version, origin, findings).under(&["ignition", "version"]);
     ignition.combine(Node::new_list(units, origin).under(&["systemd", "units"]), findings);
     ignition.combine(user_config, findings);
-    if let Some(proxy) = plan.proxy(Cluster::default(), findings) {
+    if let Some(proxy) = plan.proxy(ClusterAddresses::default(), findings) {
         files.push(systemd::proxy_file(&proxy));
         proxy::add(&mut ignition, &proxy, findings);
         proxy::add_for_downloads(&mut ignition, &proxy, plan.trusted_pem(), findings);

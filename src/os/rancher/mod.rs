@@ -8,14 +8,14 @@ pub mod pulls;
 
 use super::cloud_init::CloudInit;
 use super::containerd;
-use super::files::{Content, File, TextWriter, TlsFiles, login_table};
+use super::files::{File, FileContent, TextWriter, TlsFiles, login_table};
 use super::systemd::DropIn;
 use crate::base::{Keyword, base64};
 use crate::document::Node;
 use crate::model::registry::{Login, WILDCARD, api_host};
 use crate::model::{Os, Version, v};
 use crate::plan::Plan;
-use crate::plan::proxy::Cluster;
+use crate::plan::proxy::ClusterAddresses;
 use crate::plan::routing::{ContactedHost, PlannedHop, PlannedRoute};
 use crate::report::{Code, Findings};
 use crate::resolve::passthrough::{PassthroughConfig, Syntax};
@@ -51,7 +51,7 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     for (host, contact) in plan.routing.contacts.iter().filter(|(_, contact)| has_config(contact)) {
         registries.combine(config(contact, &tls_files, findings).under(&["configs", host]), findings);
     }
-    setup.files.push(File::new(format!("{root}/{REGISTRIES}"), Content::Yaml, registries).private());
+    setup.files.push(File::new(format!("{root}/{REGISTRIES}"), FileContent::Yaml, registries).private());
     setup.files.extend(tls_files.into_files());
 
     let switch = any_fallback_off.map(|origin| (NO_FALLBACK, Node::new_flag(true, origin)));
@@ -74,7 +74,9 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     let drop_ins =
         if add_proxy(&mut setup, plan, &flags, findings) { &services.map(DropIn::for_proxy)[..] } else { &[] };
     if flags.has_entries() {
-        setup.files.push(File::new(format!("{root}/config.yaml.d/50-bootdata.yaml"), Content::Yaml, flags).private());
+        setup
+            .files
+            .push(File::new(format!("{root}/config.yaml.d/50-bootdata.yaml"), FileContent::Yaml, flags).private());
     }
     setup.add_services(&services, drop_ins);
     setup
@@ -88,7 +90,7 @@ pub fn services(os: Os) -> [&'static str; 2] {
 /// Returns whether there is a proxy. The whole service gets it, and not only its containerd, since RKE2 pulls its
 /// runtime by itself. Both programs add the ranges of pods and services to `NO_PROXY`.
 fn add_proxy(setup: &mut CloudInit, plan: &Plan<'_>, flags: &Node, findings: &mut Findings) -> bool {
-    let cluster = Cluster::new(flags.get("server"), flags.get("cluster-domain"), Vec::new(), plan.origin);
+    let cluster = ClusterAddresses::new(flags.get("server"), flags.get("cluster-domain"), Vec::new(), plan.origin);
     let Some(proxy) = plan.proxy(cluster, findings) else { return false };
     if let Some(secret) = proxy.settings.secret()
         && plan.target.os() == Os::Rke2

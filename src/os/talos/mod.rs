@@ -13,7 +13,7 @@ use crate::document::toml::write;
 use crate::document::{Node, Value, yaml};
 use crate::model::{Version, v};
 use crate::plan::Plan;
-use crate::plan::proxy::{Cluster, in_lower_case};
+use crate::plan::proxy::{ClusterAddresses, in_lower_case};
 use crate::plan::routing::{PlannedHop, PlannedRoute};
 use crate::report::{Code, Findings};
 use crate::resolve::HostSettings;
@@ -71,7 +71,7 @@ fn add_proxy(documents: &mut Vec<Node>, plan: &Plan<'_>, findings: &mut Findings
     let at = |path: &str| main?.at(path);
     let subnets = ["cluster.network.podSubnets", "cluster.network.serviceSubnets"].into_iter().filter_map(at);
     let (api_server, domain) = (at("cluster.controlPlane.endpoint"), at("cluster.network.dnsDomain"));
-    let cluster = Cluster::new(api_server, domain, subnets.flat_map(Node::items).collect(), plan.origin);
+    let cluster = ClusterAddresses::new(api_server, domain, subnets.flat_map(Node::items).collect(), plan.origin);
     let Some(proxy) = plan.proxy(cluster, findings) else { return };
     environments(documents).for_each(|variables| passthrough::refuse_own_proxy(variables, &proxy, findings));
     if main.is_none() {

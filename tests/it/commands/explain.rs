@@ -295,3 +295,11 @@ fn two_releases_of_containerd_go_down_on_inline_mirrors() {
         assert!(!is_down(release, current, "config_path = ''"), "{release}");
     }
 }
+
+#[test]
+fn explain_finds_what_check_finds_in_the_config_of_another_os() {
+    let spec = "target.os = 'cloud-init'\nmirrors.'docker.io' = 'm.example'\ncloud-init.runcmds = []\n";
+    let sandbox = Sandbox::new().file("node.toml", spec);
+    let [check, explain] = ["check", "explain"].map(|command| sandbox.run(&format!("{command} node.toml --strict")));
+    assert_eq!((check.code, explain.code, check.findings()), (1, 1, explain.findings()));
+}

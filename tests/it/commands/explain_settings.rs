@@ -93,3 +93,31 @@ fn karpenter_keeps_the_memory_policy_and_drops_its_reservation() {
         .finds(&["warning[karpenter-drops]"])
         .says("drops `memory-manager-reserved-memory`");
 }
+
+#[test]
+fn the_routes_are_those_that_a_bootstrap_command_leaves() {
+    let mirrors = |host: &str| json!([{ "registry": "docker.io", "endpoint": [format!("https://{host}")] }]);
+    let set = json!({ "container-registry": { "mirrors": mirrors("new.example") } });
+    let text = format!(
+        "[settings]\ncontainer-registry.mirrors = [{{ registry = 'docker.io', endpoint = ['https://old.example'] }}]\n\
+         bootstrap-commands.a = {{ mode = 'always', commands = [['apiclient', 'set', '--json', '{set}']] }}\n"
+    );
+    let sandbox = Sandbox::new().file("data.toml", text);
+    sandbox.run("explain --settings data.toml").says("https://new.example");
+    let routes = sandbox.run("explain data.toml nginx --format json").json();
+    assert!(routes["routes"][0]["hops"][0]["url"].as_str().unwrap().starts_with("https://new.example/"), "{routes}");
+}
+
+#[test]
+fn later_node_configs_win_and_their_flags_add_up() {
+    let part = |pods: u32, flag: &str| {
+        format!(
+            "--B\nContent-Type: application/node.eks.aws\n\napiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  kubelet:\n    \
+             config: {{maxPods: {pods}}}\n    flags: [\"{flag}\"]\n"
+        )
+    };
+    let header = "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"B\"\n\n";
+    let text = format!("{header}{}{}--B--\n", part(17, "--v=2"), part(58, "--node-labels=a=b"));
+    let run = Sandbox::new().file("user-data", text).run("explain --settings .");
+    run.ok().says("spec.kubelet.config.maxPods = 58  # user-data:20").says("[\"--v=2\", \"--node-labels=a=b\"]");
+}

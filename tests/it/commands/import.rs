@@ -354,3 +354,31 @@ fn a_value_that_cannot_be_read_is_not_dropped() {
         Sandbox::new().file("a.toml", text).run("import a.toml").fails(1).says("put it in quotes");
     }
 }
+
+#[test]
+fn a_template_keeps_its_interpolations_as_variables() {
+    let template = "[settings.kubernetes]\ncluster-name = \"${cluster_name}\"\nmax-pods = ${var.max_pods}\n\
+                    node-labels = { team = \"team-${team}\", again = \"${team}\" }\n";
+    let sandbox = Sandbox::new().file("a.tftpl", template);
+    sandbox.run("import a.tftpl -o node.toml").fails(2).says(".tera");
+    sandbox.run("import a.tftpl -o node.toml.tera --strict").ok();
+    let run = sandbox.run("render node.toml.tera --var cluster_name=prod --var-json max_pods=58 --var team=a");
+    let expected = serde_json::json!({ "cluster-name": "prod", "max-pods": 58, "node-labels": { "team": "team-a", "again": "a" } });
+    assert_eq!(run.settings()["kubernetes"], expected);
+}
+
+#[test]
+fn what_a_template_cannot_keep_is_reported() {
+    for line in ["%{ if gpu }\nregistry-qps = 5\n%{ endif }", "${extra}"] {
+        let sandbox = Sandbox::new().file("a.tftpl", format!("[settings.kubernetes]\nmax-pods = 58\n{line}\n"));
+        assert_eq!(sandbox.run("import a.tftpl --strict").finds(&["warning[not-imported]"]).code, 1);
+    }
+}
+
+#[test]
+fn a_node_config_keeps_its_settings() {
+    let text = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  kubelet:\n    config: {maxPods: 58}\n    flags: [--v=2]\n";
+    let sandbox = Sandbox::new().file("config.yaml", text);
+    sandbox.run("import config.yaml -o node.toml --strict").ok();
+    sandbox.run("explain --settings node.toml").ok().says("spec.kubelet.config.maxPods = 58").says("[\"--v=2\"]");
+}

@@ -19,7 +19,7 @@ struct Kind {
     os: &'static str,
 }
 
-fn indented(text: &str, blanks: usize) -> String {
+pub fn indented(text: &str, blanks: usize) -> String {
     text.lines().map(|line| format!("{}{line}\n", " ".repeat(blanks))).collect()
 }
 

@@ -1,5 +1,6 @@
 //! How user data is found in files and folders. A new host format gets its cases here.
 
+mod coverage;
 mod every_command;
 pub mod files;
 mod folders;

@@ -7,7 +7,7 @@ use crate::document::Node;
 use crate::model::registry::{Host, Scheme};
 use crate::model::settings::lists::{self, MIRRORS};
 use crate::plan::Plan;
-use crate::plan::proxy::{Cluster, PlannedProxy, refuse_excluded_hosts};
+use crate::plan::proxy::{ClusterAddresses, PlannedProxy, refuse_excluded_hosts};
 use crate::report::{Code, Findings};
 
 /// The mirrors must be in `settings` already.
@@ -16,7 +16,8 @@ pub fn write(settings: &mut Node, plan: &Plan<'_>, findings: &mut Findings) {
     let endpoints = mirrors.iter().flat_map(|mirror| {
         mirror.items_at("endpoint").iter().map(|endpoint| (mirror.expose_at("registry").unwrap_or_default(), endpoint))
     });
-    let Some(mut proxy) = PlannedProxy::new(plan.registries, plan.target, endpoints, Cluster::default(), findings)
+    let Some(mut proxy) =
+        PlannedProxy::new(plan.registries, plan.target, endpoints, ClusterAddresses::default(), findings)
     else {
         return;
     };
@@ -30,7 +31,8 @@ pub fn write(settings: &mut Node, plan: &Plan<'_>, findings: &mut Findings) {
     refuse_plain_http(mirrors, plan, findings);
     let by_hand = settings.items_at("network.no-proxy");
     let domain = settings.at("kubernetes.cluster-domain").cloned();
-    let of_os = Cluster { api_server: settings.at("kubernetes.api-server"), domain, ranges: Vec::new() }.entries();
+    let of_os =
+        ClusterAddresses { api_server: settings.at("kubernetes.api-server"), domain, ranges: Vec::new() }.entries();
     refuse_excluded_hosts(plan.registries, &[by_hand, &of_os].concat(), findings);
     proxy.no_proxy.retain(|entry| !by_hand.iter().any(|it| it.expose().is_some() && it.expose() == entry.expose()));
     settings.combine(proxy.settings.url.clone().under(&["network", "https-proxy"]), findings);

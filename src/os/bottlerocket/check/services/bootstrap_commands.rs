@@ -1,51 +1,19 @@
 //! Runs the bootstrap commands on the node model, in the order of their names, and reports those that fail.
 
+use super::command_entry::CommandEntry;
 use super::command_settings::{self, WordFormat};
 use super::storage::Storage;
 use crate::document::Node;
-use crate::model::{Target, Version};
-use crate::os::bottlerocket::apiclient::{self, Command};
+use crate::model::Version;
+use crate::os::bottlerocket::apiclient::{self, ApiCommand};
 use crate::os::bottlerocket::boot;
 use crate::os::bottlerocket::check::{Context, late_mirrors, leaks};
 use crate::os::bottlerocket::node::NodeSettings;
-use crate::report::{Code, Finding, Findings};
+use crate::report::{Code, Findings};
 use crate::source::Origin;
 
 const STORE_PREFIXES: [&str; 4] = ["secretsmanager://", "ssm://", "s3://", "arn:"];
 const OTHER_PREFIXES: [&str; 3] = ["file://", "http://", "https://"];
-
-/// One entry of `settings.bootstrap-commands`.
-pub struct CommandEntry<'a> {
-    pub name: &'a str,
-    pub is_essential: bool,
-    pub target: &'a Target,
-}
-
-impl CommandEntry<'_> {
-    /// What follows on the node when one of its commands fails.
-    pub fn consequence(&self) -> &'static str {
-        if self.is_essential { "the boot stops" } else { "this command and those after it in its list are skipped" }
-    }
-
-    /// Reports a failure that depends on more than the input, such as the node's disks.
-    pub fn may_fail<'f>(&self, origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f mut Finding {
-        let message = format!("{problem}, so {}", self.consequence());
-        findings.add(Code::CommandMayFail, origin, message).stops_output(false)
-    }
-
-    /// Reports a failure that follows from the input, by a rule that was read from the source.
-    pub fn likely_fails<'f>(&self, origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f mut Finding {
-        self.may_fail(origin, problem, findings).stops_output(!self.target.release().is_past(Version::NEWEST))
-    }
-
-    pub fn fails<'f>(&self, origin: &Origin, problem: &str, findings: &'f mut Findings) -> &'f mut Finding {
-        if self.is_essential && !self.target.release().is_past(Version::NEWEST) {
-            findings.add(Code::CommandFails, origin, format!("{problem}, so {}", self.consequence()))
-        } else {
-            self.likely_fails(origin, problem, findings)
-        }
-    }
-}
 
 pub fn run(node: &mut NodeSettings, context: &Context<'_>, findings: &mut Findings) {
     let Some(group) = node.stated.get("bootstrap-commands").cloned() else { return };
@@ -97,7 +65,8 @@ impl CommandRunner<'_> {
                 .likely_fails(&word.origin, &problem, self.findings)
                 .hint(format!("use Bottlerocket {first} or later"));
         }
-        let changes_settings = matches!(parsed.command, Command::SetPairs(_) | Command::SetJson(_) | Command::Apply(_));
+        let changes_settings =
+            matches!(parsed.command, ApiCommand::SetPairs(_) | ApiCommand::SetJson(_) | ApiCommand::Apply(_));
         if changes_settings && let Some(lockdown) = &self.lockdown {
             entry
                 .likely_fails(&command.origin, "no setting can be changed after `apiclient lockdown`", self.findings)
@@ -105,15 +74,15 @@ impl CommandRunner<'_> {
                 .hint("run `lockdown` last; entries run in the order of their names");
         }
         match parsed.command {
-            Command::SetPairs(pairs) => self.set(&pairs, WordFormat::Pairs, entry),
-            Command::SetJson(json) => self.set(&[json], WordFormat::Json, entry),
-            Command::Apply(addresses) => addresses.into_iter().for_each(|address| self.apply(address, entry)),
-            Command::InitStorage { filesystem, disks, ebs_volumes } => {
+            ApiCommand::SetPairs(pairs) => self.set(&pairs, WordFormat::Pairs, entry),
+            ApiCommand::SetJson(json) => self.set(&[json], WordFormat::Json, entry),
+            ApiCommand::Apply(addresses) => addresses.into_iter().for_each(|address| self.apply(address, entry)),
+            ApiCommand::InitStorage { filesystem, disks, ebs_volumes } => {
                 self.storage.init(command, filesystem, [&disks, &ebs_volumes], entry, self.findings);
             }
-            Command::BindStorage(folders) => self.storage.bind(command, &folders, entry, self.node, self.findings),
-            Command::Lockdown => self.lockdown = Some(command.origin.clone()),
-            Command::Reboot if runs_at_every_boot => {
+            ApiCommand::BindStorage(folders) => self.storage.bind(command, &folders, entry, self.node, self.findings),
+            ApiCommand::Lockdown => self.lockdown = Some(command.origin.clone()),
+            ApiCommand::Reboot if runs_at_every_boot => {
                 self.findings
                     .add(
                         Code::CommandMayFail,
@@ -122,13 +91,13 @@ impl CommandRunner<'_> {
                     )
                     .hint("for boot parameters, set `settings.boot.reboot-to-reconcile` instead");
             }
-            Command::Exec => {
+            ApiCommand::Exec => {
                 let message = "bootstrap commands run before host containers start, so `exec` may find none";
                 let hint = "run a script as a bootstrap container instead";
                 self.findings.add(Code::CommandMayFail, &command.origin, message).lower_to_note().hint(hint);
             }
-            Command::Opaque => self.node.unknown_sources.push(command.clone()),
-            Command::Reboot | Command::Other => {}
+            ApiCommand::Opaque => self.node.unknown_sources.push(command.clone()),
+            ApiCommand::Reboot | ApiCommand::Other => {}
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::bootstrap_commands::CommandEntry;
+use super::command_entry::CommandEntry;
 use crate::document::toml::read::count_tokens;
 use crate::document::{Node, Value};
 use crate::model::settings::command_words::{decoded, from_base64, from_json, from_pair};

@@ -5,6 +5,7 @@
 
 pub mod bootstrap_commands;
 mod chrony;
+mod command_entry;
 mod command_settings;
 mod containerd;
 mod ecs_agent;

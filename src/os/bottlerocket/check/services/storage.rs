@@ -1,6 +1,6 @@
 //! What `apiclient ephemeral-storage` does on a node that has local disks. These rules are read from its source.
 
-use super::bootstrap_commands::CommandEntry;
+use super::command_entry::CommandEntry;
 use crate::document::Node;
 use crate::model::{Families, Version, v};
 use crate::os::bottlerocket::check::Context;

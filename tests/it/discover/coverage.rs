@@ -1,0 +1,208 @@
+//! Nothing passes unchecked: a place that holds user data gives a document, and a finding unless it is clean.
+
+use serde_json::{Value, json};
+
+use super::every_command::indented;
+use crate::support::{Sandbox, encoded};
+
+const FAULTY: &str = "[settings.kubernetes]\nmaxPods = 58\n";
+
+/// A file for each place that is certain to hold the user data of a node.
+fn certain_places(text: &str) -> Vec<(&'static str, String)> {
+    let class = |family: &str| format!("kind: EC2NodeClass\nspec:\n{family}  userData: |\n{}", indented(text, 4));
+    let resource = |value: &str| format!("resource \"aws_launch_template\" \"a\" {{\n  user_data = {value}\n}}\n");
+    let change = json!({ "address": "aws_instance.a", "type": "aws_instance", "change": { "after": { "user_data_base64": encoded(text) } } });
+    let group = format!("a = {{\nami_type = \"BOTTLEROCKET_x86_64\"\nbootstrap_extra_args = <<-EOT\n{text}EOT\n}}");
+    vec![
+        ("user-data", text.to_owned()),
+        ("user-data", encoded(text)),
+        ("userdata.toml", text.to_owned()),
+        ("user_data.tftpl", text.to_owned()),
+        ("class.yaml", class("  amiFamily: Bottlerocket\n")),
+        ("class.yaml", class("  amiFamily: Custom\n")),
+        ("class.yaml", class("")),
+        ("patch.yaml", format!("- op: add\n  path: /spec/userData\n  value: |\n{}", indented(text, 4))),
+        ("main.tf", resource(&format!("base64encode(<<-EOT\n{text}EOT\n)"))),
+        ("main.tf", resource(&format!("\"{}\"", encoded(text)))),
+        ("main.tf", format!("module \"eks\" {{\neks_managed_node_groups = {{\n{group}\n}}\n}}\n")),
+        ("stack.yaml", format!("Resources:\n  A:\n    UserData:\n      Fn::Base64: |\n{}", indented(text, 8))),
+        ("plan.json", json!({ "planned_values": {}, "resource_changes": [change] }).to_string()),
+    ]
+}
+
+fn documents(sandbox: &Sandbox, fields: &[&str]) -> Value {
+    let report = sandbox.run("check . --format json").json();
+    let row = |document: &Value| fields.iter().map(|field| document[field].clone()).collect::<Value>();
+    report["documents"].as_array().unwrap().iter().map(row).collect()
+}
+
+#[test]
+fn a_faulty_text_in_a_certain_place_fails_whatever_it_looks_like() {
+    let first_lines = ["// Workers", "; Workers", "---", "```toml", "#!/bin/bash", "<<EOT", "{", "Workers:", "\"\"\""];
+    let others = ["[setings.kubernetes]\nmax-pods = 1\n", "[settings.kubernetes\nmax-pods = 1\n", "max pods 58\n"];
+    for text in first_lines.iter().map(|line| format!("{line}\n{FAULTY}")).chain(others.map(str::to_owned)) {
+        for (name, content) in certain_places(&text) {
+            let sandbox = Sandbox::new().file(name, &content);
+            for path in [name, "."] {
+                let run = sandbox.run(&format!("check {path} --strict --format json"));
+                let count = run.json()["documents"].as_array().unwrap().len();
+                assert_eq!((run.code, count), (1, 1), "{path}: {name}\n{content}\n{}", run.stdout());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_correct_text_in_a_certain_place_is_checked_in_full() {
+    for (name, content) in certain_places("[settings.kernel]\nlockdown = \"integrity\"\n") {
+        Sandbox::new().file(name, content).run("check . --strict").ok().says("1 in full, 0 in part, 0 not at all");
+    }
+}
+
+#[test]
+fn user_data_that_cannot_be_known_is_a_warning_with_the_reason() {
+    for (value, reason) in [
+        ("var.user_data", "Terraform computes it"),
+        ("\"${var.a}${var.b}\"", "all of it is filled in later"),
+        ("filebase64(\"absent.toml\")", "its file cannot be read"),
+        ("base64encode(\"#!/bin/sh\\n/etc/eks/bootstrap.sh a\\n\")", "it is a shell script"),
+    ] {
+        let text = format!("resource \"aws_launch_template\" \"a\" {{\n  user_data = {value}\n}}\n");
+        let run = Sandbox::new().file("main.tf", text).run("check . --strict");
+        assert_eq!(run.finds(&["warning[not-checked]"]).says(reason).says("1 not at all").code, 1);
+    }
+}
+
+#[test]
+fn the_script_of_another_machine_is_counted_without_a_warning() {
+    let text = "resource \"aws_instance\" \"bastion\" {\n  user_data = \"#!/bin/sh\\nyum install -y git\\n\"\n}\n";
+    Sandbox::new()
+        .file("main.tf", text)
+        .run("check . --strict")
+        .ok()
+        .finds(&["note[not-checked]"])
+        .says("1 not at all");
+}
+
+#[test]
+fn a_group_without_user_data_is_listed_as_empty() {
+    let module = "module \"eks\" {\n  source = \"terraform-aws-modules/eks/aws\"\n  kubernetes_version = \"1.33\"\n  \
+                  eks_managed_node_groups = { a = { ami_type = \"BOTTLEROCKET_x86_64\" } }\n}\n";
+    let eksctl = "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nnodeGroups:\n  - name: b\n    amiFamily: AmazonLinux2023\n";
+    let class = "kind: EC2NodeClass\nmetadata: {name: c}\nspec:\n  amiSelectorTerms: [{alias: bottlerocket@v1.64.0}]\n";
+    let sandbox = Sandbox::new().file("a.tf", module).file("b.yaml", eksctl).file("c.yaml", class);
+    sandbox.run("check . --strict").ok().finds(&[]).says("3 in full");
+    let expected = json!([
+        ["module.eks: a", "bottlerocket", "aws-k8s-1.33", null, true],
+        ["b", "al2023", null, null, true],
+        ["c", "bottlerocket", null, "1.64.0", true],
+    ]);
+    assert_eq!(documents(&sandbox, &["name", "os", "variant", "version", "empty"]), expected);
+}
+
+#[test]
+fn user_data_is_found_in_the_computed_part_of_a_text() {
+    let faulty = json!(FAULTY);
+    for value in
+        [format!("join(\"\\n\", [var.a, var.gpu ? {faulty} : \"\"])"), "format(\"%s\", file(\"a.in\"))".to_owned()]
+    {
+        let sandbox = Sandbox::new().file("main.tf", format!("locals {{\n  text = {value}\n}}\n")).file("a.in", FAULTY);
+        sandbox.run("check main.tf").finds(&["error[unknown-setting]"]);
+    }
+    let script = format!("#!/bin/bash\ncat <<\"END OF DATA\" > a\n{FAULTY}END OF DATA\necho done\n");
+    Sandbox::new().file("a.sh", script).run("check .").finds(&["error[unknown-setting]"]);
+}
+
+#[test]
+fn a_spec_without_its_variables_is_checked_around_them() {
+    let spec = |key: &str| {
+        format!(
+            "mirrors.\"docker.io\" = \"{{{{ harbor }}}}/hub\"\n[settings.kubernetes]\nmax-pods = {{{{ pods }}}}\n\
+             {{% if gpu %}}\n{key} = 5\n{{% else %}}\nregistry-qps = 1\n{{% endif %}}\n"
+        )
+    };
+    let check = |key: &str, command: &str| Sandbox::new().file("node.toml.tera", spec(key)).run(command);
+    for command in ["check . --strict", "check node.toml.tera --strict"] {
+        check("registry-qps", command).ok().finds(&["note[not-checked]"]).says("0 in full, 1 in part");
+        check("registry-qsp", command).says("error[unknown-setting]").says("node.toml.tera:5:1");
+    }
+    check("registry-qps", "check node.toml.tera --var harbor=h.example").says("error[undefined-variable]");
+}
+
+#[test]
+fn a_folder_is_read_as_git_sees_it() {
+    let git = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a";
+    let above = Sandbox::new().file(".gitignore", "*\n").file("project/a.toml", FAULTY);
+    above.shell(&format!("cd project && {git} && bootdata check .")).finds(&["error[unknown-setting]"]);
+
+    let tracked = Sandbox::new().file("a.toml", FAULTY);
+    tracked.shell(git).ok();
+    let tracked = tracked.file(".gitignore", "*.toml\n").file("ignored.toml", FAULTY);
+    assert_eq!(documents(&tracked, &["file"]), json!([["a.toml"]]));
+}
+
+#[test]
+fn user_data_past_the_size_limit_is_reported() {
+    let filler = format!("---\nkind: ConfigMap\ndata:\n  a: {}\n", "x".repeat(10_000)).repeat(500);
+    let class = format!("---\nkind: EC2NodeClass\nspec:\n  userData: |\n{}", indented(FAULTY, 4));
+    let run = Sandbox::new().file("all.yaml", format!("{filler}{class}")).file("other.yaml", filler).run("check .");
+    assert_eq!((run.findings().len(), run.says("4 MiB").says("all.yaml").code), (1, 1));
+}
+
+#[test]
+fn a_file_may_have_thousands_of_documents() {
+    let class =
+        |number| format!("---\nkind: EC2NodeClass\nmetadata: {{name: a{number}}}\nspec:\n  userData: \"[settings]\"\n");
+    Sandbox::new().file("all.yaml", String::from_iter((0..1100).map(class))).run("check .").ok().says("1100 in full");
+}
+
+#[test]
+fn a_named_file_of_another_kind_gets_one_finding_that_says_what_it_is() {
+    for (name, text, flags, says) in [
+        ("README.md", format!("# Nodes\n\nUse this:\n\n```toml\n{FAULTY}```\n"), "", "documentation"),
+        ("main.go", format!("package main\n\nconst data = `\n{FAULTY}`\n"), "", "a program"),
+        (
+            "console.txt",
+            "[    0.000000] Linux version 6.1\n[    0.000001] Command line: a=b\n".repeat(20),
+            "",
+            "no known format",
+        ),
+        (
+            "registries.yaml",
+            "mirrors:\n  docker.io:\n    endpoint: [https://m.example]\n".to_owned(),
+            "",
+            "k3s or RKE2",
+        ),
+        ("bootstrap.sh", "#!/bin/bash\n/etc/eks/bootstrap.sh a\n".to_owned(), "--os al2023", "a shell script"),
+    ] {
+        let run = Sandbox::new().file(name, text).run(&format!("check {name} --strict {flags}"));
+        assert_eq!((run.findings().len(), run.says(says).code), (1, 1), "{name}");
+        assert!(!run.stdout().contains("Bottlerocket") && !run.stdout().contains("TOML"), "{}", run.stdout());
+    }
+}
+
+#[test]
+fn a_masked_line_keeps_what_shows_the_cause() {
+    let hcl = format!("a = <<E\n{FAULTY}E\nb = {{ password = \"CANARY-7f3a9\", on = true ]\n");
+    Sandbox::new().file("a.tf", hcl).run("check .").says("b = { password = \"***\", on = true ]");
+    let yaml = "kind: EC2NodeClass\nspec:\n  userData: a\n  tags: [token: CANARY-7f3a9, on: false}\n";
+    Sandbox::new().file("a.yaml", yaml).run("check .").says("tags: [token: ***, on: false}");
+    let template = Sandbox::new().file("a.tera", "settings.motd = {{ text }}").file("v.json", "{\"text\": false}");
+    template.run("check a.tera --vars v.json").says("\"text\": false");
+}
+
+#[test]
+fn annotations_have_paths_from_the_root_of_the_repository() {
+    let call =
+        "resource \"aws_launch_template\" \"a\" {\n  user_data = templatefile(\"../shared/a.tftpl\", { a = 1 })\n}\n";
+    let template = "[settings.kubernetes]\n\"[a](b)\" = ${a}\nmax-pods = ${a}\n";
+    let sandbox = Sandbox::new().file("prod/main.tf", call).file("shared/a.tftpl", template);
+    let check =
+        |flags: &str| sandbox.shell(&format!("git init -q && cd prod && bootdata check . {flags} 2> ../errors"));
+    check("--format github").says("::error file=shared/a.tftpl,line=2,").says("(shared/a.tftpl:2:1)");
+    let results = |flags: &str| check(flags).json()["runs"][0]["results"].as_array().unwrap().clone();
+    assert_eq!(results("--format sarif").len(), 2);
+    let [error] = &results("--format sarif --quiet")[..] else { panic!("the note is still there") };
+    assert_eq!(error["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "shared/a.tftpl");
+    assert!(error["message"]["text"].as_str().unwrap().contains(r"\[a\](b)"), "{error}");
+}
