@@ -27,7 +27,7 @@ pub enum NodeState {
         stored: HashSet<Place>,
     },
     /// Every other OS is set up through files and a few documents.
-    Files(NodeFiles),
+    Files(Box<NodeFiles>),
 }
 
 impl NodeView {
@@ -43,7 +43,7 @@ impl NodeView {
     }
 
     pub fn of_files(files: NodeFiles, target: &Target) -> Self {
-        Self { target: target.clone(), state: NodeState::Files(files) }
+        Self { target: target.clone(), state: NodeState::Files(Box::new(files)) }
     }
 
     /// How the node pulls, unless a file that decides it cannot be read. `containerd` is that program's stated release.

@@ -26,7 +26,7 @@ pub fn pick(bytes: &[u8], selector: &str, spelling: Spelling, role: ValueRole) -
         Some(pointer) if fields.get(selector).is_none() => pointer,
         _ => return value(&fields, selector, "", selector, role),
     };
-    if !fields.get(selector).is_none() {
+    if fields.get(selector).is_some() {
         return value(&fields, selector, "", selector, role);
     }
 

@@ -21,6 +21,7 @@ pub struct ExplainedNode {
     /// The hosts under a spec's `[registries]`, of which the output may keep no trace.
     pub hosts: Vec<String>,
     /// Whether a template fills in some of its values later.
+    #[cfg_attr(not(feature = "probe"), expect(dead_code, reason = "only `probe` needs real values"))]
     pub has_holes: bool,
 }
 

@@ -45,7 +45,7 @@ impl<'a> TokenService<'a> {
         let Some(login) = self.client.login() else {
             return self.token_in(&self.get(scope).await?);
         };
-        if !(!(has_password && self.client.is_docker)) {
+        if has_password && self.client.is_docker {
             return self.token_in(&self.get(scope).await?);
         }
         let posted = self.post(login, scope).await?;

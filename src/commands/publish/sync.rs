@@ -223,7 +223,7 @@ fn check_removals(publication: &Publication, existing: &StoredDocument, findings
     let (store, StoredContent::Text(text)) = (&publication.store, &existing.content) else { return };
     // The keys of a document that bootdata did not publish may be anything.
     let Some(earlier) = command_words::from_document(text) else { return };
-    if !existing.owner.is_some() {
+    if existing.owner.is_none() {
         return;
     }
     let earlier = Node::from_json(&earlier, &store.origin).map(&mut |text, _| Text::new(text, true));
