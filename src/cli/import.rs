@@ -55,7 +55,10 @@ fn only_document(documents: Vec<Document>) -> Result<Option<Document>, CommandEr
     let (mut wanted, others): (Vec<_>, Vec<_>) =
         documents.into_iter().partition(|it| matches!(it.content, Content::UserData(_) | Content::Unknown(_)));
     if wanted.len() > 1 {
-        let names = first_of(wanted.iter().map(|document| format!("`{}`", document.label())), NAMED);
+        let has_twin = |document: &Document| wanted.iter().filter(|it| it.label() == document.label()).count() > 1;
+        let name =
+            |document: &Document| if has_twin(document) { document.place() } else { document.label().to_owned() };
+        let names = first_of(wanted.iter().map(|document| format!("`{}`", name(document))), NAMED);
         return Err(CommandError::Usage(format!(
             "there are {} documents, and a spec is for one; select it with `--only`: {names}",
             wanted.len()

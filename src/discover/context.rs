@@ -120,7 +120,10 @@ impl<'a> AncestorKeys<'a> {
             .filter(|key| !["", "Fn::Base64", "Fn::Sub", "Fn::Join", "Ref"].contains(key));
         match keys.next() {
             Some("user_data" | "user_data_base64") => keys.any(|key| key.starts_with("aws_")),
-            Some("UserData") => keys.any(|key| key == "Resources"),
+            Some("UserData") => {
+                keys.any(|key| key == "Resources")
+                    && self.tables().all(|it| it.expose_at("Type").is_none_or(|kind| !kind.starts_with("Custom::")))
+            }
             _ => false,
         }
     }

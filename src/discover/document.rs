@@ -114,9 +114,19 @@ impl Document {
         Self { findings, ..Self::new(Content::Unknown(Vec::new()), file, host, &DocumentContext::default()) }
     }
 
-    /// What `--only` selects it by: its name, or else its file.
+    /// Its name, or else its file.
     pub fn label(&self) -> &str {
         self.name.as_deref().unwrap_or(self.origin.file_name())
+    }
+
+    /// Its file and its line, which tell it from others of the same name.
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.origin.file_name(), self.line)
+    }
+
+    /// Whether `--only` with this text selects it by its file or its place. Members are selected only by name.
+    pub(super) fn is_at(&self, place: &str) -> bool {
+        self.host != HostFormat::Fleet && (self.origin.file_name() == place || self.place() == place)
     }
 
     /// Its text, if the whole file is that text.

@@ -1,5 +1,6 @@
 //! Decides what one file is, and reads it as that.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::context::DocumentContext;
@@ -41,7 +42,7 @@ impl FileReader<'_> {
             if let Some(found) = self.read_as_ours(&self.input.with_content(Arc::clone(&bytes)), &text) {
                 return found;
             }
-            found = self.search(&text, self.host_format(&text));
+            found = self.search(&text, self.host_format(&text), &self.context());
             if found.documents.first_mut().is_some_and(|document| document.as_whole_file().is_none()) {
                 return found;
             }
@@ -51,7 +52,11 @@ impl FileReader<'_> {
             return self.unreadable(findings, || recognise::is_unreadable_user_data(path, &bytes));
         };
         if content.is_encoded() {
-            found = self.search(&content.text, HostFormat::UserData);
+            let mut context = self.context();
+            if content.is_from_machine() {
+                context.evidence = context.evidence.max(Evidence::Machine);
+            }
+            found = self.search(&content.text, HostFormat::UserData, &context);
         }
         if self.is_named {
             self.insist(&content.text, &mut found);
@@ -132,7 +137,7 @@ impl FileReader<'_> {
         }
     }
 
-    fn search(&self, text: &str, host: HostFormat) -> Discovery {
+    fn search(&self, text: &str, host: HostFormat, context: &DocumentContext) -> Discovery {
         if recognise::is_prose_or_program(self.input.path()) {
             return Discovery::default();
         }
@@ -144,7 +149,7 @@ impl FileReader<'_> {
             _ => TemplateSyntax::Any,
         };
         let mut finder = Finder::new(&*self.request.load.system);
-        finder.search_file(SourceFile::new(self.input.name(), text), host, syntax, &self.context());
+        finder.search_file(SourceFile::new(self.input.name(), text), host, syntax, context);
         finder.finish()
     }
 
@@ -167,7 +172,7 @@ impl FileReader<'_> {
             || format == TextFormat::Other && (!found.documents.is_empty() || recognise::has_settings_line(text));
         let (os, unchecked) =
             if recognise::is_prose_or_program(path) || matches!(host, HostFormat::Hcl | HostFormat::TerraformPlan) {
-                found.documents = vec![Document::unreadable(&origin, host, no_user_data(&file, host))];
+                found.documents = vec![Document::unreadable(&origin, host, no_user_data(&file, path, host))];
                 return;
             } else if is_for_bottlerocket || (is_toml && flags.os.is_none()) {
                 (Some(Os::Bottlerocket), None)
@@ -189,12 +194,14 @@ impl FileReader<'_> {
     }
 }
 
-fn no_user_data(file: &Arc<SourceFile>, host: HostFormat) -> Vec<Finding> {
+fn no_user_data(file: &Arc<SourceFile>, path: &Path, host: HostFormat) -> Vec<Finding> {
     let mut findings = Findings::default();
-    let message = match host {
-        HostFormat::Hcl if readers::parse_hcl(file, &mut findings).is_none() => return findings.into_findings(),
-        HostFormat::Hcl | HostFormat::TerraformPlan => "no user data was found in this file",
-        _ => "this is documentation, a log or a program, in which bootdata does not look for user data",
+    let message = match recognise::describe_prose_or_program(path) {
+        Some(description) => format!("this is {description}, in which bootdata does not look for user data"),
+        None if host == HostFormat::Hcl && readers::parse_hcl(file, &mut findings).is_none() => {
+            return findings.into_findings();
+        }
+        None => "no user data was found in this file".to_owned(),
     };
     let hint = "to pass over such files, name their folder or add `--skip-other-files`";
     findings.add(Code::NoUserData, &Origin::whole(file), message).hint(hint);

@@ -93,13 +93,17 @@ pub fn discover(inputs: &[Input], request: &Request, options: DiscoverOptions) -
 impl Discovery {
     /// Keeps the documents that the patterns of `--only` select. It fails if one of them selects none.
     pub fn select(&mut self, patterns: &[String]) -> Result<(), String> {
+        let (places, of_names): (Vec<String>, Vec<String>) =
+            patterns.iter().cloned().partition(|pattern| self.documents.iter().any(|document| document.is_at(pattern)));
         let names = self.documents.iter().map(Document::label).chain(self.members.iter().map(String::as_str));
         let is_unreadable_file =
             |document: &Document| matches!(document.content, Content::Unknown(_)) && document.name.is_none();
-        match check_selection(names, patterns) {
+        match check_selection(names, &of_names) {
             Ok(()) => {
                 let is_selected = selector(patterns);
-                self.documents.retain(|document| is_selected(document.label()));
+                self.documents.retain(|document| {
+                    is_selected(document.label()) || places.iter().any(|place| document.is_at(place))
+                });
             }
             // The document may well be in a file that could not be read.
             Err(_)

@@ -45,24 +45,42 @@ impl Evidence {
 /// Groups whose names other tools also use under `[settings]`, so that only their keys are evidence.
 const COMMON_GROUPS: [&str; 8] = ["aws", "boot", "dns", "ecs", "kernel", "metrics", "network", "updates"];
 
-/// A header or a dotted key that starts with `settings`.
-static SETTINGS_LINE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?m)^[ \t]*(\[\[?[ \t]*"?[Ss]ettings?"?[ \t]*[.\]]|settings(\.[.\w"/-]+)?[ \t]*=)"#));
+/// A header or a dotted key that starts with `settings`, or a header with another word before one of its groups.
+static SETTINGS_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    let groups = GROUP_SIGNS.map(regex_lite::escape).join("|");
+    pattern(&format!(
+        r#"(?m)^[ \t]*(\[\[?[ \t]*"?[Ss]ettings?"?[ \t]*[.\]]|settings(\.[.\w"/-]+)?[ \t]*=|\[\[?[sSe][a-z]{{5,8}}({groups}))"#
+    ))
+});
+/// How a header of Bottlerocket goes on after `settings`. These show its settings even if that word is misspelt.
+const GROUP_SIGNS: [&str; 6] = [
+    ".kubernetes]",
+    ".kubernetes.node-",
+    ".host-containers.",
+    ".bootstrap-containers.",
+    ".container-registry",
+    ".kernel]",
+];
+static WORDS_OF_SETTINGS: LazyLock<AhoCorasick> = LazyLock::new(|| any_of(&[&["etting"], &GROUP_SIGNS[..]].concat()));
 
-/// Documentation and programs quote user data more often than they deliver it.
+/// The extensions of the files that quote user data more often than they deliver it, with what such a file is.
 #[rustfmt::skip]
-const PROSE_AND_PROGRAMS: [&str; 39] = [
-    "md", "mdx", "markdown", "rst", "adoc", "html", "htm", "css", "svg", "csv", "tsv", "log", "jsonl", "ipynb", "patch",
-    "diff", "snap", "lock", "sum", "go", "rs", "py", "js", "mjs", "jsx", "ts", "tsx", "java", "kt", "scala", "cs", "rb",
-    "php", "c", "h", "cc", "cpp", "swift", "nix",
+const PROSE_AND_PROGRAMS: [(&str, &[&str]); 4] = [
+    ("documentation", &["md", "mdx", "markdown", "rst", "adoc", "html", "htm", "css", "svg", "ipynb"]),
+    ("a log", &["log", "jsonl"]),
+    ("the data of another program", &["csv", "tsv", "patch", "diff", "snap", "lock", "sum"]),
+    ("the source of a program", &[
+        "go", "rs", "py", "js", "mjs", "jsx", "ts", "tsx", "java", "kt", "scala", "cs", "rb", "php", "c", "h", "cc", "cpp",
+        "swift", "nix",
+    ]),
 ];
 
-/// The words of which a text has one if it holds user data other than Bottlerocket's bare settings.
+/// The words of which a text has one if it holds user data that `[settings` does not show.
 #[rustfmt::skip]
-static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| any_of(&[
+static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| any_of(&[&GROUP_SIGNS[..], &[
     "eks.aws", "NodeConfig", NODE_CLASS, "userData", "UserData", "USERDATA", "LAUNCHTEMPLATEDATA", "user_data",
     "guestinfo.userdata", "bootstrap_extra_args", "node_group", "eksctl.io", "resource_changes",
-]));
+]].concat()));
 /// The words of the files of other OSes, which count only as whole files.
 static SIGNS_OF_OTHER_SYSTEMS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     any_of(&[
@@ -114,7 +132,15 @@ fn any_of(words: &[&str]) -> AhoCorasick {
 }
 
 pub fn is_prose_or_program(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| PROSE_AND_PROGRAMS.iter().any(|it| extension.eq_ignore_ascii_case(it)))
+    describe_prose_or_program(path).is_some()
+}
+
+/// Completes the sentence "this is …".
+pub fn describe_prose_or_program(path: &Path) -> Option<&'static str> {
+    let extension = path.extension()?;
+    let (description, _) =
+        PROSE_AND_PROGRAMS.iter().find(|(_, all)| all.iter().any(|it| extension.eq_ignore_ascii_case(it)))?;
+    Some(description)
 }
 
 /// Whether the first bytes of a file may be base64, alone or as the string that `aws --query` prints.
@@ -134,6 +160,8 @@ pub fn is_unreadable_user_data(path: &Path, bytes: &[u8]) -> bool {
     let has_all = |words: &[&str]| words.iter().all(|word| text.contains(word));
     has_all(&["\"planned_values\""])
         || has_all(&["\"LaunchTemplateData\"", "\"UserData\""])
+        || has_all(&["resource \"aws_launch_template\"", "user_data"])
+        || mentions_launch_template(&text)
         || mentions_user_data(&text)
 }
 
@@ -143,6 +171,11 @@ pub fn mentions_user_data(text: &str) -> bool {
         || (text.contains(mime::NODE_CONFIG) || text.contains(node_config::API_VERSION)) && has_node_config(text)
         || text.contains("eksctl.io") && text.contains("bottlerocket:")
         || text.contains(NODE_CLASS) && pattern(r#"userData"?\s*[:=][ \t]*[^\s{]"#).is_match(text)
+}
+
+/// Whether this is CloudFormation with the user data of a launch template.
+pub fn mentions_launch_template(text: &str) -> bool {
+    text.contains("AWS::EC2::LaunchTemplate") && text.contains("UserData")
 }
 
 /// Whether `text` has a NodeConfig in it, even one that nodeadm would not find.
@@ -161,7 +194,9 @@ pub fn sets_up_node(text: &str) -> bool {
 /// Whether `text` is settings whose first lines are something else, such as a comment of another language.
 pub fn is_settings_after_faulty_start(text: &str) -> bool {
     const FAULTY_LINES: usize = 3;
-    let Some(first) = text.contains("etting").then(|| SETTINGS_LINE.find(text)).flatten() else { return false };
+    let Some(first) = WORDS_OF_SETTINGS.is_match(text).then(|| SETTINGS_LINE.find(text)).flatten() else {
+        return false;
+    };
     let before: Vec<&str> = text[..first.start()]
         .lines()
         .map(str::trim)
@@ -203,7 +238,7 @@ pub fn lacks_settings_prefix(text: &str) -> bool {
 }
 
 pub fn has_settings_line(text: &str) -> bool {
-    text.contains("etting") && SETTINGS_LINE.is_match(text)
+    WORDS_OF_SETTINGS.is_match(text) && SETTINGS_LINE.is_match(text)
 }
 
 /// Whether a name, such as that of a file or of a variable, says that it is for user data.

@@ -69,6 +69,11 @@ impl Unwrapped {
         self.layers.iter().any(|layer| !matches!(layer, Wrapper::ByteOrderMark | Wrapper::Utf16))
     }
 
+    /// Whether it was in a place that holds nothing but the user data of a machine.
+    pub fn is_from_machine(&self) -> bool {
+        self.layers.iter().any(|layer| matches!(layer, Wrapper::AwsOutput | Wrapper::Guestinfo))
+    }
+
     /// Reports encodings that the node cannot undo. The first base64 is the delivery's, and the layers outside it are
     /// only the file's.
     /// What is inside it reaches the node, which undoes one gzip and nothing else.

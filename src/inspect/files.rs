@@ -16,6 +16,8 @@ use crate::report::{Code, Findings};
 use crate::secret::Text;
 use crate::source::{Extract, Origin, SourceFile, holes};
 
+type Fill<'a> = dyn Fn(&Node) -> Node + 'a;
+
 /// A whole text, or one part of a MIME message.
 struct MimePart {
     file: SourceFile,
@@ -25,7 +27,18 @@ struct MimePart {
 
 /// Returns the node if all that decides its routes can be read, and whether every NodeConfig could be parsed.
 pub fn check(user_data: &UserData, is_complete: bool, findings: &mut Findings) -> (Option<NodeView>, bool) {
+    read(user_data, is_complete, &with_holes_named, findings)
+}
+
+/// The same, where `fill` decides what the node has in place of the holes of each document.
+pub fn read(
+    user_data: &UserData,
+    is_complete: bool,
+    fill: &Fill<'_>,
+    findings: &mut Findings,
+) -> (Option<NodeView>, bool) {
     let (whole, is_al2023) = (user_data.origin(), user_data.unchecked.is_none());
+    let fill = &|document: &Node| fill(&with_toml_holes_quoted(document));
     let parts = match user_data.format() {
         TextFormat::Mime => parts(whole.file(), findings),
         _ if is_al2023 => vec![MimePart { file: SourceFile::clone(whole.file()), format: TextFormat::NodeConfig }],
@@ -41,7 +54,7 @@ pub fn check(user_data: &UserData, is_complete: bool, findings: &mut Findings) -
                 None => is_parsed = false,
             },
             TextFormat::CloudConfig => {
-                is_readable &= read_cloud_config(file, &mut node, findings);
+                is_readable &= read_cloud_config(file, &mut node, fill, findings);
                 if is_al2023 {
                     findings
                         .add(Code::NotChecked, &origin.at(0..0), "this cloud-config is not checked")
@@ -54,8 +67,7 @@ pub fn check(user_data: &UserData, is_complete: bool, findings: &mut Findings) -
             }
             _ if format.is_for_other_os() || matches!(format, TextFormat::Yaml | TextFormat::Json) => {
                 let documents = parse(file, findings).unwrap_or_default();
-                is_readable &=
-                    documents.iter().filter(|document| node.add(&with_holes_named(document), false)).count() > 0;
+                is_readable &= documents.iter().filter(|document| node.add(&fill(document), false)).count() > 0;
             }
             _ => is_readable = false,
         }
@@ -64,7 +76,7 @@ pub fn check(user_data: &UserData, is_complete: bool, findings: &mut Findings) -
         check_node_configs(&node_configs, user_data, is_complete, findings);
     }
     for document in &node_configs {
-        node.add(&with_holes_named(document), true);
+        node.add(&fill(document), true);
     }
     node.class_kubelet = user_data.node_class.as_ref().and_then(|class| class.kubelet.clone());
     node.check(findings);
@@ -108,15 +120,28 @@ fn read_node_config(file: SourceFile, findings: &mut Findings) -> Option<Option<
 }
 
 /// Returns whether it can be read. cloud-init takes more than we do, such as Jinja, so that is no fault of the text.
-fn read_cloud_config(file: SourceFile, node: &mut NodeFiles, findings: &mut Findings) -> bool {
+fn read_cloud_config(file: SourceFile, node: &mut NodeFiles, fill: &Fill<'_>, findings: &mut Findings) -> bool {
     let mut faults = findings.trial();
     let documents = parse(file, &mut faults);
     faults.for_each(|fault| {
         fault.recode(Code::NotChecked).lower_to_note();
     });
     findings.absorb(faults);
-    documents.iter().flatten().for_each(|document| node.add_cloud_config(&with_holes_named(document)));
+    documents.iter().flatten().for_each(|document| node.add_cloud_config(&fill(document)));
     documents.is_some()
+}
+
+/// A TOML file inside the document can be parsed only if the holes that stand for its values are strings.
+fn with_toml_holes_quoted(document: &Node) -> Node {
+    let is_toml = |text: &str, origin: &Origin| {
+        origin.key().to_string() == "spec.containerd.config" || TextFormat::of(text) == TextFormat::ContainerdConfig
+    };
+    document.map(&mut |text, origin| match text.public() {
+        Some(toml) if holes::is_in(toml) && is_toml(toml, origin) => {
+            Text::from(holes::for_toml(&Arc::new(SourceFile::new("", toml))).text())
+        }
+        _ => text.clone(),
+    })
 }
 
 fn with_holes_named(document: &Node) -> Node {
@@ -167,6 +192,11 @@ fn parts(file: &Arc<SourceFile>, findings: &mut Findings) -> Vec<MimePart> {
             _ => TextFormat::Script,
         };
         parts.push(MimePart { file: source, format });
+    }
+    if parts.is_empty() && !findings.has(Code::IgnoredNodeConfig) && has_node_config(text) {
+        findings
+            .add(Code::IgnoredNodeConfig, &Origin::whole(file), "this MIME message has no part that can be read")
+            .hint("end its lines with LF or CRLF, and put a blank line after each group of headers");
     }
     parts
 }

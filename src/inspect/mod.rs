@@ -11,7 +11,7 @@ use std::sync::Arc;
 use self::versions::CheckedVersion;
 use crate::deliver;
 use crate::discover::{Body, Content, Document, HostFormat, UserData};
-use crate::document::Node;
+use crate::document::{Node, TextFormat};
 use crate::load::template::provenance::{self, VariablePlaces};
 use crate::model::{Os, Target};
 use crate::os::bottlerocket::node::NodeSettings;
@@ -159,7 +159,10 @@ impl Inspection {
         for mut version in versions {
             match version.unchecked.clone() {
                 Some(mut reason) if is_checked => {
-                    reason.lower_to_note();
+                    // A branch may be for another OS, or leave only comments. Any other text is a fault.
+                    let is_faulty = matches!(version.format(), TextFormat::Toml | TextFormat::Other)
+                        && !holes::after_preamble(version.spelling()).is_empty();
+                    reason.note_if(!is_faulty);
                     self.findings.push(reason);
                     continue;
                 }
@@ -225,7 +228,7 @@ impl Inspection {
 }
 
 impl DocumentEntry {
-    /// What `--only` selects it by: its name, or else its file.
+    /// Its name, or else its file.
     pub fn label(&self) -> &str {
         self.name.as_deref().unwrap_or(self.origin.file_name())
     }

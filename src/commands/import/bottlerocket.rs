@@ -12,7 +12,7 @@ use crate::os::bottlerocket::containers;
 use crate::os::pulls::ApiRoot;
 use crate::report::Findings;
 use crate::resolve::settings::is_encoded_value;
-use crate::secret::Text;
+use crate::secret::{Text, holds_a_secret};
 
 pub fn import_user_data(user_data: &UserData, draft: &mut SpecDraft, findings: &mut Findings) -> Option<()> {
     let mut faults = findings.trial();
@@ -33,10 +33,10 @@ fn import(mut settings: Node, document: &Node, draft: &mut SpecDraft) {
     draft.os = Some(Os::Bottlerocket);
     draft.report_unknown_keys(Some(document), &["settings"]);
     lists::use_current_forms(&mut settings);
-    // What a variable in a name or an address means for the routes cannot be told, so those lists stay as they are.
+    // What a variable in a name, an address or `auth` means for the routes cannot be told, so those lists stay as they are.
     let has_variable = |path: &str| {
         settings.items_at(path).iter().any(|entry| {
-            ["registry", "endpoint"]
+            ["registry", "endpoint", "auth"]
                 .iter()
                 .filter_map(|key| entry.get(key))
                 .chain(entry.table().is_none().then_some(entry))
@@ -148,7 +148,10 @@ pub fn refer_to_secrets(node: &mut Node, draft: &mut SpecDraft) {
         return;
     }
     match &mut node.value {
-        Value::Text(text) if text.is_secret() && text.expose() != Some("") => {
+        // A value that is not secret by its key may still have a login inside it, such as one in JSON.
+        Value::Text(text)
+            if (text.is_secret() && text.expose() != Some("")) || text.public().is_some_and(holds_a_secret) =>
+        {
             let key = node.origin.shown_key();
             let name = key.trim_start_matches("settings.").replace(['"', ']'], "");
             *node = draft.variable(&name, Some(text), &format!("the value of `{key}`"), &node.origin);

@@ -148,8 +148,12 @@ impl SpecDraft {
             |known: &Option<Text>| known.as_ref().zip(value).is_some_and(|(known, it)| known.equals(it) == Some(true));
         let shared = self.variables.iter().find(|(_, known)| is_same(known)).map(|(name, _)| name.clone());
         let name = shared.unwrap_or_else(|| {
-            let mut base: String =
-                name.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' }).collect();
+            let mut base: String = self
+                .template
+                .with_names(name)
+                .chars()
+                .map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' })
+                .collect();
             if !base.starts_with(|c: char| c.is_ascii_alphabetic()) {
                 base.insert_str(0, "REGISTRY_");
             }

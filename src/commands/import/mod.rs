@@ -126,7 +126,7 @@ fn from_user_data(versions: &[UserData], origin: &Origin, findings: &mut Finding
         }
         _ => {
             let mut faults = findings.trial();
-            let (node, _) = inspect::files::check(user_data, false, &mut faults);
+            let (node, _) = inspect::files::read(user_data, false, &|it| draft.template.unify_yaml(it), &mut faults);
             faults.retain(Finding::is_blocking);
             findings.absorb(faults);
             let Some(node) = node else {

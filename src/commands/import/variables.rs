@@ -8,10 +8,14 @@ use indexmap::IndexMap;
 use crate::base::{line_spans, pattern};
 use crate::discover::UserData;
 use crate::document::{Node, Value};
+use crate::secret::Text;
 use crate::source::{Origin, SourceFile, holes};
 
 /// What stands before a variable's own name in Terraform and in Helm.
 const SCOPES: [&str; 4] = ["var.", "local.", "Values.", "each.value."];
+
+/// The words that Tera does not take for a variable.
+const KEYWORDS: [&str; 12] = ["true", "false", "none", "null", "and", "or", "not", "in", "is", "if", "else", "loop"];
 
 /// The holes of one document. It is empty for a document that has none.
 #[derive(Default)]
@@ -55,6 +59,30 @@ impl TemplateVariables {
             let first = self.firsts.get(&offset).copied().unwrap_or(offset);
             if is_any { holes::any_value(first) } else { holes::marker(first) }
         })
+    }
+
+    /// The same for a YAML document, in which a hole without quotes may have any type.
+    pub fn unify_yaml(&self, document: &Node) -> Node {
+        let mut unified = document.map(&mut |text, origin| {
+            let Some(text) = text.public().filter(|text| self.file.is_some() && holes::is_in(text)) else {
+                return text.clone();
+            };
+            let is_bare = |offset: &usize| holes::marker(*offset) == origin.expose_spelling().trim();
+            Text::from(
+                self.unify(&holes::host_offsets(text).find(is_bare).map_or_else(|| text.to_owned(), holes::any_value)),
+            )
+        });
+        unified.rename_keys(&|key| self.unify(key));
+        unified
+    }
+
+    /// `text` with the name of its variable for each hole.
+    pub fn with_names(&self, text: &str) -> String {
+        holes::replaced(text, |offset, _| self.name_at(offset).to_owned())
+    }
+
+    fn name_at(&self, offset: usize) -> &str {
+        self.firsts.get(&offset).and_then(|first| self.names.get(first)).map_or("", |(name, _)| name)
     }
 
     pub fn is_in(&self, node: &Node) -> bool {
@@ -126,17 +154,17 @@ impl TemplateVariables {
             return None;
         }
         let mut text = pattern(r"\{[{%#]").replace_all(spec, "{% raw %}$0{% endraw %}").into_owned();
-        let name = |offset: &usize| self.names.get(self.firsts.get(offset)?).map(|(name, _)| name.as_str());
         for offset in holes::host_offsets(spec).collect::<BTreeSet<_>>() {
-            let whole_value = format!("{{{{ {} | toml }}}}", name(&offset).unwrap_or_default());
+            let whole_value = format!("{{{{ {} | toml }}}}", self.name_at(offset));
             text = text.replace(&format!("\"{}\"", holes::any_value(offset)), &whole_value);
         }
-        Some(holes::replaced(&text, |offset, _| format!("{{{{ {} }}}}", name(&offset).unwrap_or_default())))
+        Some(holes::replaced(&text, |offset, _| format!("{{{{ {} }}}}", self.name_at(offset))))
     }
 }
 
 /// A name that Tera takes, and that is as near as it can be to the one in the tag.
 fn variable_name(written: &str) -> String {
     let name = SCOPES.iter().find_map(|scope| written.strip_prefix(scope)).unwrap_or(written);
-    name.trim_start_matches("module.").trim_start_matches("data.").replace(['.', '-'], "_")
+    let name = name.trim_start_matches("module.").trim_start_matches("data.").replace(['.', '-'], "_");
+    if KEYWORDS.contains(&name.to_ascii_lowercase().as_str()) { format!("{name}_value") } else { name }
 }

@@ -209,7 +209,9 @@ impl<'a> Finder<'a> {
         let mut finding = not_checked(&whole, format);
         // The script of a machine that is no node is not ours to judge.
         let is_of_other_machine = (is_for_cloud_init || format == TextFormat::Script) && !recognise::sets_up_node(text);
-        finding.note_if(is_of_other_machine && context.evidence < Evidence::Node);
+        // A web page or the data of an application may have the same name as a file of user data.
+        let is_of_application = is_whole_file && format == TextFormat::Xml;
+        finding.note_if((is_of_other_machine || is_of_application) && context.evidence < Evidence::Node);
         self.add(Body::Text(Arc::new(holes::for_yaml(file))), Some(finding), &whole, context);
     }
 

@@ -1,6 +1,7 @@
 //! Walks a tree of YAML or HCL, and gives an entry to each node group and node class in which nothing is found.
 
 use super::Finder;
+use crate::base::near_miss;
 use crate::discover::Content;
 use crate::discover::context::{AncestorKeys, DocumentContext, known};
 use crate::discover::recognise::{Evidence, NODE_CLASS};
@@ -68,6 +69,8 @@ impl Finder<'_> {
                 &value.origin.on_key(),
                 &context,
             );
+        } else if let Some((value, meant)) = misspelt_key(table, keys) {
+            self.add_unchecked(&format!("its key is not spelt `{meant}`"), &value.origin.on_key(), context);
         } else if table.origin.file().is_embedded() && holes::stands_for_lines(spelling) {
             let context = DocumentContext { evidence: Evidence::None, ..context.clone() };
             self.add_unchecked("a line that is filled in later may add it", &origin, &context);
@@ -75,6 +78,15 @@ impl Finder<'_> {
             self.document_at(&origin, context).content = Content::Empty;
         }
     }
+}
+
+/// A value of the group whose key is nearly one that holds user data.
+fn misspelt_key<'a>(group: &'a Node, keys: &[&'static str]) -> Option<(&'a Node, &'static str)> {
+    let among = |table: &'a Node, keys: &[&'static str]| {
+        let mut others = table.entries().filter(|(key, _)| !keys.contains(key));
+        others.find_map(|(key, value)| Some((value, near_miss(key, keys.iter().copied())?)))
+    };
+    among(group, keys).or_else(|| among(group.get("bottlerocket")?, &["settings"]))
 }
 
 fn node_group<'a>(node: &'a Node, keys: &mut AncestorKeys<'a>, outer: &DocumentContext) -> Option<NodeGroup<'a>> {

@@ -29,8 +29,9 @@ const ATTRIBUTES: [(&str, &[&str]); 8] = [
 /// Some resources keep only the SHA-1 of their user data.
 const HASH_DIGITS: usize = 40;
 
+/// A wrapper in CI may print its command before the plan, which is then reported as not being JSON.
 pub fn is_plan(text: &str) -> bool {
-    text.trim_start().starts_with('{')
+    text.trim_start().lines().take(3).any(|line| line.starts_with('{'))
         && ["\"planned_values\"", "\"resource_changes\""].iter().any(|key| text.contains(key))
 }
 

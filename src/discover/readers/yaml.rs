@@ -47,7 +47,9 @@ impl Finder<'_> {
                     );
                 }
             }
-            Err(fault) if recognise::mentions_user_data(text.text()) => {
+            Err(fault)
+                if recognise::mentions_user_data(text.text()) || recognise::mentions_launch_template(text.text()) =>
+            {
                 let subject =
                     if text.text().contains(NODE_CLASS) { format!("this {NODE_CLASS}") } else { "this".to_owned() };
                 self.add_unknown(yaml::read::finding(&fault, &Origin::whole(&text), &subject), outer);
@@ -72,6 +74,17 @@ impl Finder<'_> {
                 let mut context = ancestors.context_in_eksctl(ancestors.steps[ancestors.steps.len() - 2].0);
                 context.target.os = Some(Os::Bottlerocket);
                 self.add(Body::Settings(settings), None, &node.origin.on_key(), &context);
+            }
+            _ if keys == ["settings", "bottlerocket"]
+                && ancestors.is_in_kind("ClusterConfig")
+                && !matches!(node.value, Value::Null) =>
+            {
+                let context = ancestors.context_in_eksctl(ancestors.steps[ancestors.steps.len() - 2].0);
+                if node.expose().is_some_and(holes::is_in) {
+                    return self.add_unchecked("all of it is filled in later", &node.origin.on_key(), &context);
+                }
+                self.refuse_type(node, "`bottlerocket.settings`", "a table", &context)
+                    .hint("write the settings as YAML");
             }
             Value::List(arguments) if is_join(&(node, "")) || keys.first() == Some(&"Fn::Join") => {
                 if let [separator, items] = &arguments[..] {
@@ -98,13 +111,9 @@ impl Finder<'_> {
     fn search_node_class(&mut self, value: &Node, context: &DocumentContext) {
         let origin = value.origin.on_key();
         let Some(text) = value.expose() else {
-            let message = format!("the `userData` of this {NODE_CLASS} is {}, where a string belongs", value.kind());
-            let mut finding = Finding::new(Code::UnreadableFile, &origin, message);
-            finding.hint("write `userData: |` above its text");
-            value.walk(&mut |inner| {
-                self.skipped.insert(inner.origin.place());
-            });
-            return self.add_unknown(finding, context);
+            let subject = format!("the `userData` of this {NODE_CLASS}");
+            self.refuse_type(value, &subject, "a string", context).hint("write `userData: |` above its text");
+            return;
         };
         if yaml::read::style(value) == Some('>') && text.trim().contains(' ') {
             let is_still_readable = top_level_keys(text).is_some() || holes::is_in(text) || !text.contains("[settings");
@@ -117,6 +126,16 @@ impl Finder<'_> {
             }
         }
         self.search_text(&Arc::new(yaml::scalar::extract(value)), context);
+    }
+
+    /// Reports a value of the wrong type in the place of user data, and passes over all that is in it.
+    fn refuse_type(&mut self, value: &Node, subject: &str, expected: &str, context: &DocumentContext) -> &mut Finding {
+        value.walk(&mut |inner| {
+            self.skipped.insert(inner.origin.place());
+        });
+        let (origin, message) =
+            (value.origin.on_key(), format!("{subject} is {}, where {expected} belongs", value.kind()));
+        self.document_at(&origin, context).findings.push_mut(Finding::new(Code::UnreadableFile, &origin, message))
     }
 
     /// Finds the literal blocks by their indentation alone.

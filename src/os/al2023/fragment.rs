@@ -10,6 +10,7 @@ use crate::plan::peers::Peer;
 use crate::plan::routing::PlannedHop;
 use crate::report::{Code, Findings};
 use crate::secret::Text;
+use crate::source::holes;
 
 /// The only keys that stay under the CRI plugin's old name in version 3.
 const STREAMING_KEYS: [&str; 6] = [
@@ -23,7 +24,7 @@ const STREAMING_KEYS: [&str; 6] = [
 
 /// Checks the text of `spec.containerd.config`. `has_hosts_files` says whether the user data writes `hosts.toml`.
 pub fn check(text: &Node, has_hosts_files: bool, findings: &mut Findings) {
-    let file = Arc::new(yaml::scalar::extract(text));
+    let file = Arc::new(holes::for_toml(&Arc::new(yaml::scalar::extract(text))));
     let parsed = parse(&file, file.text(), &Literal(|text| Text::from(text)), findings);
     if !parsed.parsed_completely {
         return;

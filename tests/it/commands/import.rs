@@ -382,3 +382,23 @@ fn a_node_config_keeps_its_settings() {
     sandbox.run("import config.yaml -o node.toml --strict").ok();
     sandbox.run("explain --settings node.toml").ok().says("spec.kubelet.config.maxPods = 58").says("[\"--v=2\"]");
 }
+
+#[test]
+fn a_template_of_a_node_config_keeps_its_variables() {
+    let template = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  kubelet:\n    config:\n      maxPods: ${pods}\n    \
+                    flags:\n      - --node-labels=team=${var.true}\n  containerd:\n    config: |\n      [plugins.'io.containerd.grpc.v1.cri']\n      \
+                    max_concurrent_downloads = ${pods}\n";
+    let sandbox = Sandbox::new().file("a.yaml.tftpl", template);
+    sandbox.run("import a.yaml.tftpl -o node.toml.tera --strict").ok();
+    let run = sandbox.run("render node.toml.tera --var-json pods=58 --var true_value=a");
+    run.ok().says("maxPods: 58\n").says("--node-labels=team=a").says("max_concurrent_downloads = 58\n");
+    sandbox.run("explain a.yaml.tftpl --strict").ok();
+}
+
+#[test]
+fn a_variable_may_be_the_auth_of_a_login() {
+    let template = "[[settings.container-registry.credentials]]\nregistry = \"r.example\"\nauth = \"${auth}\"\n";
+    let sandbox = Sandbox::new().file("a.tftpl", template);
+    sandbox.run("import a.tftpl -o node.toml.tera --strict").ok();
+    assert_eq!(sandbox.run("render node.toml.tera --var auth=dTpw").logins(), ["r.example u:p"]);
+}

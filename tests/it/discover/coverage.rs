@@ -17,6 +17,8 @@ fn certain_places(text: &str) -> Vec<(&'static str, String)> {
         ("user-data", text.to_owned()),
         ("user-data", encoded(text)),
         ("userdata.toml", text.to_owned()),
+        ("instance.json", json!({ "InstanceId": "i-0", "UserData": { "Value": encoded(text) } }).to_string()),
+        ("vm.vmx", format!("guestinfo.userdata = \"{}\"\nguestinfo.userdata.encoding = \"base64\"\n", encoded(text))),
         ("user_data.tftpl", text.to_owned()),
         ("class.yaml", class("  amiFamily: Bottlerocket\n")),
         ("class.yaml", class("  amiFamily: Custom\n")),
@@ -147,6 +149,59 @@ fn user_data_past_the_size_limit_is_reported() {
     let class = format!("---\nkind: EC2NodeClass\nspec:\n  userData: |\n{}", indented(FAULTY, 4));
     let run = Sandbox::new().file("all.yaml", format!("{filler}{class}")).file("other.yaml", filler).run("check .");
     assert_eq!((run.findings().len(), run.says("4 MiB").says("all.yaml").code), (1, 1));
+}
+
+#[test]
+fn a_container_that_is_damaged_does_not_hide_its_user_data() {
+    let mime = "MIME-Version: 1.0\rContent-Type: multipart/mixed; boundary=B\r\r--B\r\
+                Content-Type: application/node.eks.aws\r\rkind: NodeConfig\r--B--\r";
+    let plan =
+        format!("[command]terraform show -json plan\n{}\n", json!({ "planned_values": {}, "resource_changes": [] }));
+    for (name, text, finding) in
+        [("a.mime", mime, "warning[ignored-node-config]"), ("plan.json", &plan, "error[unreadable-file]")]
+    {
+        Sandbox::new().file(name, text).run("check .").finds(&[finding]);
+    }
+}
+
+#[test]
+fn a_fault_around_the_user_data_does_not_hide_it() {
+    let eksctl = |value: &str| {
+        format!(
+            "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nnodeGroups:\n  - name: a\n    bottlerocket: {value}\n"
+        )
+    };
+    let resource = |value: &str| format!("resource \"aws_launch_template\" \"a\" {{\n  user_data = {value}\n}}\n");
+    for (name, text) in [
+        ("a.yaml", eksctl("{settings: \"motd = 'a'\"}").into_bytes()),
+        ("a.yaml", eksctl("{settings: [{motd: a}]}").into_bytes()),
+        ("a.yaml", eksctl("{setings: {motd: a}}").into_bytes()),
+        ("a.yaml", b"kind: EC2NodeClass\nspec:\n  amiFamily: Bottlerocket\n  userdata: motd = 1\n".to_vec()),
+        ("a.yaml", b"Resources:\n  A:\n    Type: AWS::EC2::LaunchTemplate\n\tUserData: a\n".to_vec()),
+        ("a.tf", [b"# caf\xE9\n", resource("\"a\"").as_bytes()].concat()),
+        ("a.tf", resource("var.a ? base64encode(\"[settings]\") : base64encode(\"max pods 58\")").into_bytes()),
+        ("nodes.toml", b"[setings.kubernetes]\nmax-pods = 58\n".to_vec()),
+    ] {
+        let run = Sandbox::new().file(name, &text).run("check . --strict");
+        assert_eq!(run.code, 1, "{}\n{}", String::from_utf8_lossy(&text), run.stdout());
+    }
+}
+
+#[test]
+fn other_things_that_are_called_user_data_get_no_warning() {
+    let custom = "Resources:\n  A:\n    Type: Custom::User\n    Properties:\n      UserData: a, b\n";
+    let sandbox = Sandbox::new().file("views/user_data.tmpl", "<p>{{ .Name }}</p>\n").file("stack.yaml", custom);
+    sandbox.file("agent.toml", "[sources.kubernetes]\ntype = 'logs'\n").run("check . --strict").ok();
+}
+
+#[test]
+fn documents_of_one_name_are_selected_by_their_place() {
+    let class = "kind: EC2NodeClass\nmetadata: {name: default}\nspec:\n  userData: \"[settings]\\nmotd = 'a'\"\n";
+    let sandbox = Sandbox::new().file("a.yaml", class).file("b.yaml", class.replace("'a'", "'b'"));
+    sandbox.run("import .").fails(2).says("`a.yaml:4`, `b.yaml:4`");
+    for place in ["b.yaml", "b.yaml:4"] {
+        sandbox.run(&format!("import . --only {place}")).ok().says("motd = \"b\"");
+    }
 }
 
 #[test]

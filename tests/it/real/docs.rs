@@ -60,7 +60,7 @@ fn reader_of_guides(registries: &Registries, region: &'static str) -> Sandbox {
         .env("CHECKPOINT_DISABLE", "1")
         .env("TF_CLI_CONFIG_FILE", &provided("BOOTDATA_TEST_TFRC"))
         .file(".gitconfig", "[user]\nname = test\nemail = test@example.com\n")
-        .file(".gitignore", "vendor\n.terraform*\n")
+        .file(".gitignore", "vendor\n.terraform*\nbase.yaml\n")
         .file("cluster-ca.pem", ca().pem)
         .file("certs/corp-new.pem", ca().pem)
         .file("common.toml", "")
@@ -127,7 +127,7 @@ fn follow(page: &Page, mut sandbox: Sandbox) -> String {
                 let variables =
                     r#"{"projects": {"docker.io": "hub"}, "mirror": "m.example", "time_servers": ["t.example"]}"#;
                 sandbox = sandbox.file("block.tera", &block.text).file("variables.json", variables);
-                let run = sandbox.run("render block.tera --vars variables.json --allow no-settings --strict");
+                let run = sandbox.run("render block.tera --vars variables.json --allow empty-user-data --strict");
                 std::fs::remove_file(sandbox.path("block.tera")).unwrap();
                 expect(run.code == 0, &block.text, &run);
             }

@@ -187,11 +187,12 @@ fn check_refuses_exactly_what_the_kubelet_refuses() {
         let options = Options::default().variant(variant).unwrap().os_version("1.55.0").unwrap();
         let report = bootdata::check(&Input::memory("case.toml", &*user_data), &options);
         let codes: Vec<&str> = report.findings().iter().map(|finding| finding.code()).collect();
-        let is_about_the_kubelet =
-            codes.iter().all(|code| ["kubelet-refuses", "kubelet-may-refuse", "ignored-value"].contains(code));
+        let is_about_the_kubelet = codes
+            .iter()
+            .all(|code| ["kubelet-refuses", "kubelet-may-refuse", "ignored-value", "inactive-setting"].contains(code));
         let refusal = kubelet_refusal(&defaults.as_object().unwrap().clone().into_iter().chain(settings).collect());
         refused += usize::from(refusal.is_some());
-        if !is_about_the_kubelet || refusal.is_some() != codes.contains(&"kubelet-refuses") {
+        if !is_about_the_kubelet || refusal.is_some() != codes.iter().any(|code| code.starts_with("kubelet-")) {
             disagreements += &format!("{variant} {user_data:?}\n  kubelet: {refusal:?}\n  check: {codes:?}\n");
         }
     }

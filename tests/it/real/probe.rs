@@ -225,7 +225,7 @@ fn no_such_project_is_told_from_no_such_tag() {
         .file("node.toml", spec)
         .run("probe node.toml quay.io/app:1")
         .ok()
-        .finds(&["warning[no-such-project]"]);
+        .finds(&["warning[missing-on-mirror]"]);
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn every_pull_goes_to_the_proxy_and_none_to_an_upstream() {
     let kubeadm = format!("#!/bin/sh\n{}\n", pull_command("registry.k8s.io/coredns/coredns:v1.12"));
     let image =
         Image::new(&registries).write("/usr/local/bin/kubeadm", &kubeadm).run("chmod +x /usr/local/bin/kubeadm");
-    let node = image.boot(&run.ok().finds(&["warning[no-effect]"]).bytes);
+    let node = image.boot(&run.ok().finds(&["warning[unused-option]"]).bytes);
     assert_eq!(
         registries.lookups("v1.12"),
         ["proxy.example.com/v2/all/coredns/coredns/manifests/v1.12?ns=registry.k8s.io as node"]

@@ -87,6 +87,16 @@ fn import_refers_to_a_secret_that_is_to_be_encoded() {
 }
 
 #[test]
+fn import_refers_to_a_value_with_a_login_inside_it() {
+    let login = format!(r#"{{"h":{{"username":"u","password":"{CANARY}"}}}}"#);
+    let node_config =
+        format!("apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  instance:\n    data: '{login}'\n");
+    for text in [format!("[settings.ecs]\nengine-auth-data = '{login}'\n"), node_config] {
+        Sandbox::new().file("user-data", text).run("import user-data").ok().says("env://");
+    }
+}
+
+#[test]
 fn no_text_of_a_secret_source_is_shown() {
     for (table, text) in [
         ("containerd.from", "a = PW x"),
