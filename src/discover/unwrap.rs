@@ -71,7 +71,8 @@ impl Unwrapped {
 
     /// Whether it was in a place that holds nothing but the user data of a machine.
     pub fn is_from_machine(&self) -> bool {
-        self.layers.iter().any(|layer| matches!(layer, Wrapper::AwsOutput | Wrapper::Guestinfo))
+        self.layers.contains(&Wrapper::Guestinfo)
+            || self.layers.windows(2).any(|pair| pair == [Wrapper::AwsOutput, Wrapper::Base64])
     }
 
     /// Reports encodings that the node cannot undo. The first base64 is the delivery's, and the layers outside it are

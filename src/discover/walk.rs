@@ -66,7 +66,8 @@ fn may_hold_user_data(path: &Path, system: &dyn HostSystem) -> Result<bool, Read
     };
     let (host, is_short) = (HostFormat::of_path(path), read(8 * HEAD_BYTES, &mut bytes)? < 8 * HEAD_BYTES);
     let head = &bytes[..bytes.len().min(HEAD_BYTES)];
-    if DocumentContext::of_file(path).evidence >= Evidence::Machine || recognise::starts_encoded(head) {
+    let evidence = DocumentContext::of_file(path).evidence;
+    if evidence >= Evidence::Machine || recognise::starts_encoded(head) {
         return Ok(true);
     } else if head.starts_with(&unwrap::GZIP) {
         return Ok(!path.to_string_lossy().ends_with(".tar.gz") && path.extension().is_none_or(|it| it != "tgz"));
@@ -77,7 +78,7 @@ fn may_hold_user_data(path: &Path, system: &dyn HostSystem) -> Result<bool, Read
     if !is_short && read(FILE_BYTES, &mut bytes)? == FILE_BYTES {
         return Ok(host.is_some());
     }
-    Ok(bytes.len() > FILE_BYTES || recognise::has_sign_for(host, &bytes))
+    Ok(bytes.len() > FILE_BYTES || evidence == Evidence::Name || recognise::has_sign_for(host, &bytes))
 }
 
 /// Searches a file that cannot be read as a whole, such as one that is too large.

@@ -142,8 +142,14 @@ fn holds(finding: &Finding, versions: &[CheckedVersion]) -> bool {
     let origin = finding.origin();
     let is_same =
         |other: &Finding| other.code() == finding.code() && other.origin().host_offset() == origin.host_offset();
+    // Two strings on one line, such as those of Terraform's `a ? b : c`, say nothing about each other.
+    let start = Origin::whole(origin.file()).at(0..0).host_offset().unwrap_or_default();
+    let is_same_text = |version: &CheckedVersion| {
+        !finding.is(Code::TomlSyntax) || version.covers(origin.file_name(), &(start..start + 1))
+    };
     let refutes = |version: &CheckedVersion| {
         version.is_whole
+            && is_same_text(version)
             && finding.related().chain([origin]).all(|it| has(version, it))
             && !version.findings.iter().any(is_same)
     };

@@ -180,7 +180,9 @@ fn a_fault_around_the_user_data_does_not_hide_it() {
         ("a.yaml", b"Resources:\n  A:\n    Type: AWS::EC2::LaunchTemplate\n\tUserData: a\n".to_vec()),
         ("a.tf", [b"# caf\xE9\n", resource("\"a\"").as_bytes()].concat()),
         ("a.tf", resource("var.a ? base64encode(\"[settings]\") : base64encode(\"max pods 58\")").into_bytes()),
-        ("nodes.toml", b"[setings.kubernetes]\nmax-pods = 58\n".to_vec()),
+        ("a.tf", b"module \"a\" {\nami_type = \"BOTTLEROCKET_x86_64\"\nbootstrap_extra_args = var.a ? \"\" : var.b ? \"[settings]\" : \"oops\"\n}\n".to_vec()),
+("gpu-user-data.toml", b"[kubernetes]\nmax-pods = 58\n".to_vec()),
+("nodes.toml", b"[setings.kubernetes]\nmax-pods = 58\n".to_vec()),
     ] {
         let run = Sandbox::new().file(name, &text).run("check . --strict");
         assert_eq!(run.code, 1, "{}\n{}", String::from_utf8_lossy(&text), run.stdout());
@@ -191,7 +193,11 @@ fn a_fault_around_the_user_data_does_not_hide_it() {
 fn other_things_that_are_called_user_data_get_no_warning() {
     let custom = "Resources:\n  A:\n    Type: Custom::User\n    Properties:\n      UserData: a, b\n";
     let sandbox = Sandbox::new().file("views/user_data.tmpl", "<p>{{ .Name }}</p>\n").file("stack.yaml", custom);
-    sandbox.file("agent.toml", "[sources.kubernetes]\ntype = 'logs'\n").run("check . --strict").ok();
+    sandbox
+        .file("event.json", r#"{"UserData": "hello"}"#)
+        .file("agent.toml", "[sources.kubernetes]\ntype = 'logs'\n")
+        .run("check . --strict")
+        .ok();
 }
 
 #[test]
