@@ -104,7 +104,8 @@ impl Server {
             names.insert(ready.next().await.unwrap().metadata.name);
             let children =
                 std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", controller.id())).unwrap_or_default();
-            of_children = of_children.max(children.split_whitespace().map(peak_kib).sum());
+            of_children =
+                of_children.max(children.split_whitespace().filter(|child| has_own_memory(child)).map(peak_kib).sum());
         }
         let measured = (start.elapsed(), (peak_kib(&controller.id().to_string()) + of_children) / 1024);
         controller.kill().and_then(|()| controller.wait()).unwrap();
@@ -140,6 +141,11 @@ impl Server {
 
 async fn each(count: usize, work: impl AsyncFn(String)) {
     stream::iter(0..count).for_each_concurrent(AT_ONCE, |number| work(format!("n-{number}"))).await;
+}
+
+/// Until a child has started its program, it shares the controller's memory, and would count that a second time.
+fn has_own_memory(child: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{child}/cmdline")).is_ok_and(|words| !words.contains("--listen"))
 }
 
 fn peak_kib(process: &str) -> u64 {

@@ -2,18 +2,22 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use regex_lite::Regex;
 
+/// It is shared, because a copy of a `Regex` has to allocate its working memory again.
+pub type Pattern = Arc<Regex>;
+
 thread_local! {
-    static COMPILED: RefCell<HashMap<String, Regex>> = RefCell::default();
+    static COMPILED: RefCell<HashMap<String, Pattern>> = RefCell::default();
 }
 
 /// Panics on a faulty `source`, so it must never come from input. Each thread compiles it once.
-pub fn pattern(source: &str) -> Regex {
+pub fn pattern(source: &str) -> Pattern {
     COMPILED.with_borrow_mut(|compiled| {
         compiled.get(source).cloned().unwrap_or_else(|| {
-            let regex = Regex::new(source).expect("the pattern is a constant");
+            let regex = Arc::new(Regex::new(source).expect("the pattern is a constant"));
             compiled.entry(source.to_owned()).or_insert(regex).clone()
         })
     })

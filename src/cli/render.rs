@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::arguments::RenderArguments;
 use super::shared::{Format, Inputs};
 use super::{CommandError, members, report_to_stderr, to_stderr, to_stdout};
-use crate::base::counted;
+use crate::base::{counted, parallel};
 use crate::commands::render::{Rendered, render_all};
 use crate::model::{Encoding, Form};
 use crate::output::files::stem;
@@ -74,6 +74,9 @@ pub fn run(arguments: &RenderArguments) -> Result<(), CommandError> {
     let writer =
         Writer { placement, outputs: placement.place(&members, &outputs), only_checks: arguments.check, other_inputs };
     let written = writer.write(&mut report);
+    drop(writer);
+    // Freeing the output of a large fleet takes as long as comparing it.
+    parallel::map(outputs, drop);
     let reported = report_to_stderr(&report, style);
     written.map_err(CommandError::from).and(reported)?;
     if is_fleet_output && style.format == Format::Text && style.verbosity != Verbosity::Quiet {

@@ -81,6 +81,7 @@ pub(crate) fn render_for(spec: &Input, options: &RunOptions, consumer: &impl Con
 /// Returns one result for each member. A secret that several of them read as one identity is fetched once.
 pub(crate) fn render_all(members: &[Member]) -> Vec<Result<Rendered, Report>> {
     let mut jobs = members::load_all(members);
+    jobs.iter_mut().for_each(|job| job.keeps_node = false);
     let renderings = members::sources(members).map(|mut sources| pipeline::run(&mut jobs, &mut sources, &Operator));
     let renderings = renderings.unwrap_or_default();
     members::refuse_shared_stores(members.iter().map(Member::name), &mut jobs, &renderings);

@@ -56,14 +56,14 @@ pub struct Rendering {
 }
 
 impl Rendering {
-    /// The node that boots from this output, with what it fetches at boot.
-    pub fn take_view(&mut self) -> NodeView {
-        match self.node.take() {
-            Some(settings) => {
-                NodeView::of_settings(settings, self.stored.as_ref().map(|it| &it.settings), &self.target)
+    /// The node that boots from this output, with what it fetches at boot. A job may have dropped it.
+    pub fn take_view(&mut self) -> Option<NodeView> {
+        Some(match self.documents {
+            OsDocuments::Bottlerocket(_) => {
+                NodeView::of_settings(self.node.take()?, self.stored.as_ref().map(|it| &it.settings), &self.target)
             }
-            None => NodeView::of_files(self.documents.node_files(), &self.target),
-        }
+            _ => NodeView::of_files(self.documents.node_files(), &self.target),
+        })
     }
 
     pub fn needs_all_secrets(&self) -> bool {

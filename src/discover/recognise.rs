@@ -3,14 +3,13 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem::Finder;
-use regex_lite::Regex;
 use toml::de::{DeTable, DeValue};
 
 use super::HostFormat;
 use crate::base::limits::TOKENS;
-use crate::base::{near_miss, pattern};
+use crate::base::{Pattern, near_miss, pattern};
 use crate::document::toml::read::count_tokens;
 use crate::load::Input;
 use crate::load::spec::keys::{PROXY, SPEC, names};
@@ -46,7 +45,7 @@ impl Evidence {
 const COMMON_GROUPS: [&str; 8] = ["aws", "boot", "dns", "ecs", "kernel", "metrics", "network", "updates"];
 
 /// A header or a dotted key that starts with `settings`, or a header with another word before one of its groups.
-static SETTINGS_LINE: LazyLock<Regex> = LazyLock::new(|| {
+static SETTINGS_LINE: LazyLock<Pattern> = LazyLock::new(|| {
     let groups = GROUP_SIGNS.map(regex_lite::escape).join("|");
     pattern(&format!(
         r#"(?m)^[ \t]*(\[\[?[ \t]*"?[Ss]ettings?"?[ \t]*[.\]]|settings(\.[.\w"/-]+)?[ \t]*=|\[\[?[sSe][a-z]{{5,8}}({groups}))"#
@@ -95,7 +94,13 @@ static SIGNS_OF_OTHER_SYSTEMS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     ])
 });
 static SPEC_KEYS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let keys: Vec<&str> = SPEC.iter().map(|key| key.name).chain(["mirror", "registry", "fleet"]).collect();
+    // `has_sign` tells a table of settings from the mere word.
+    let keys: Vec<&str> = SPEC
+        .iter()
+        .map(|key| key.name)
+        .filter(|name| *name != "settings")
+        .chain(["mirror", "registry", "fleet"])
+        .collect();
     any_of(&keys)
 });
 /// A call of `file` or `templatefile` may lead to user data.
@@ -128,7 +133,8 @@ pub fn has_sign_for(host: Option<HostFormat>, bytes: &[u8]) -> bool {
 }
 
 fn any_of(words: &[&str]) -> AhoCorasick {
-    AhoCorasick::new(words).expect("the words are constants")
+    // Only with leftmost matches does the crate use its vectorised search.
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(words).expect("the words are constants")
 }
 
 pub fn is_prose_or_program(path: &Path) -> bool {
@@ -311,12 +317,11 @@ pub fn is_spec(text: &str) -> bool {
     let (document, _) = DeTable::parse_recoverable(text);
     let document = document.get_ref();
     let meant = |key: &str| near_miss(key, SPEC.iter().map(|known| known.name));
-    let ours = document.keys().filter(|key| meant(key.get_ref()).is_some()).count();
+    let tables: Vec<_> =
+        document.iter().filter_map(|(key, value)| Some((meant(key.get_ref())?, value.get_ref()))).collect();
+    let ours = tables.len();
     let has = |table: &str, is_evidence: &dyn Fn(&str, &DeValue<'_>) -> bool| {
-        let table = document
-            .iter()
-            .find(|(key, _)| meant(key.get_ref()) == Some(table))
-            .and_then(|(_, value)| value.get_ref().as_table());
+        let table = tables.iter().find(|(name, _)| *name == table).and_then(|(_, value)| value.as_table());
         table.is_some_and(|table| table.iter().any(|(key, value)| is_evidence(key.get_ref(), value.get_ref())))
     };
     let is_host = |name: &str| name.contains(['.', '*']) || holes::is_in(name);

@@ -114,7 +114,12 @@ impl<S> Node<S> {
     }
 
     pub fn get(&self, key: &str) -> Option<&Self> {
-        self.table()?.get(key)
+        /// Up to this size, comparing the keys is quicker than hashing one.
+        const SMALL_TABLE: usize = 12;
+        match self.table()? {
+            table if table.len() <= SMALL_TABLE => table.iter().find(|(name, _)| *name == key).map(|(_, value)| value),
+            table => table.get(key),
+        }
     }
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {

@@ -118,6 +118,7 @@ impl Specs {
         let slowest = self.jobs.iter().map(|job| &job.options.stores).max_by_key(|stores| stores.deadline);
         let mut sources = Sources::new(&*options.load.system, slowest.unwrap_or(&options.stores).clone());
         for job in &mut self.jobs {
+            job.keeps_node = purpose != Purpose::Check;
             job.read_level = if let Purpose::View(level) = purpose { level } else { ReadLevel::Offline };
         }
         let renderings = pipeline::run(&mut self.jobs, &mut sources, &Operator);
@@ -132,7 +133,7 @@ impl Specs {
                 if let Some(mut rendering) = rendering {
                     inspection.entry.target =
                         Target { os: Some(rendering.os), via: Some(rendering.via), ..rendering.target.clone() };
-                    inspection.nodes.extend((purpose != Purpose::Check).then(|| rendering.take_view()));
+                    inspection.nodes.extend(if purpose == Purpose::Check { None } else { rendering.take_view() });
                 }
                 (inspection.hosts, inspection.options) = (spec.hosts(), options);
                 inspection.has_holes |= spec.unknown_values.versions > 0;

@@ -2,9 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
-
-use crate::base::pattern;
+use crate::base::{Pattern, pattern};
 use crate::document::Node;
 use crate::model::Expr;
 use crate::model::source::Source;
@@ -84,7 +82,7 @@ fn report(origin: &Origin, hint: &str, findings: &mut Findings) {
 }
 
 fn all_in(text: &str) -> impl Iterator<Item = &str> {
-    static PLACEHOLDER: LazyLock<Regex> =
+    static PLACEHOLDER: LazyLock<Pattern> =
         LazyLock::new(|| pattern(r"\$\{\s*[A-Za-z_][^}\n]*\}|\{\{\s*\.?[A-Za-z_][^}\n]*\}\}"));
     text.contains('{').then(|| PLACEHOLDER.find_iter(text)).into_iter().flatten().map(|found| found.as_str())
 }

@@ -1,5 +1,6 @@
 //! X.509 certificates: read from files as people have them, written as plain PEM.
 
+use std::cell::RefCell;
 use std::time::SystemTime;
 
 use x509_parser::prelude::{ASN1Time, FromDer, Pem, X509Certificate};
@@ -59,15 +60,30 @@ impl Certificate {
 
     /// The certificate at the start of `der`, and what follows it.
     fn from_der(der: &[u8]) -> Option<(Self, &[u8])> {
+        thread_local! {
+            /// Several checks read each certificate, and the members of a fleet usually share it.
+            static LAST: RefCell<Option<Certificate>> = const { RefCell::new(None) };
+        }
+        LAST.with_borrow_mut(|last| {
+            if !last.as_ref().is_some_and(|known| der.starts_with(&known.der)) {
+                *last = Self::parse(der);
+            }
+            last.clone().map(|certificate| {
+                let rest = &der[certificate.der.len()..];
+                (certificate, rest)
+            })
+        })
+    }
+
+    fn parse(der: &[u8]) -> Option<Self> {
         let (rest, parsed) = X509Certificate::from_der(der).ok()?;
         let moment = |time: ASN1Time| (time.timestamp(), time.to_datetime().date().to_string());
-        let certificate = Self {
+        Some(Self {
             der: der[..der.len() - rest.len()].to_vec(),
             subject: parsed.subject().to_string(),
             not_before: moment(parsed.validity().not_before),
             not_after: moment(parsed.validity().not_after),
-        };
-        Some((certificate, rest))
+        })
     }
 
     pub fn pem(&self) -> String {

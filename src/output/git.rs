@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::base::{RealPath, git, work_tree_of};
+use crate::base::{RealPath, git, parallel, work_tree_of};
 use crate::commands::render::Rendered;
 use crate::report::{Code, Findings, Report};
 
@@ -19,13 +19,15 @@ pub enum Scope {
 /// Reports each output with a secret that has a file in git. `outputs` has the files that each is written to.
 pub fn check_secrets(outputs: &[(&Rendered, Vec<PathBuf>)], scope: Scope) -> Vec<Report> {
     let mut by_tree: BTreeMap<PathBuf, Vec<(usize, &Path, String)>> = BTreeMap::new();
-    for (index, (_, paths)) in outputs.iter().enumerate().filter(|(_, (rendered, _))| rendered.secret().is_some()) {
-        for path in paths {
-            let real = RealPath::of(path);
-            if let Some(root) = real.parent().and_then(work_tree_of) {
-                by_tree.entry(root.to_owned()).or_default().push((index, path, RealPath::of(root).path_to(&real)));
-            }
-        }
+    let with_secrets = outputs.iter().enumerate().filter(|(_, (rendered, _))| rendered.secret().is_some());
+    let files = with_secrets.flat_map(|(index, (_, paths))| paths.iter().map(move |path| (index, &**path))).collect();
+    let in_work_trees = parallel::map(files, |(index, path): (usize, &Path)| {
+        let real = RealPath::of(path);
+        let root = real.parent().and_then(work_tree_of)?;
+        Some((root.to_owned(), (index, path, RealPath::of(root).path_to(&real))))
+    });
+    for (root, file) in in_work_trees.into_iter().flatten() {
+        by_tree.entry(root).or_default().push(file);
     }
     let mut problems = BTreeMap::new();
     for (root, files) in &by_tree {

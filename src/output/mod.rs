@@ -20,7 +20,7 @@ pub use self::ownership::Fleet;
 use self::ownership::{Update, Written};
 pub use self::placement::{Placed, Placement};
 use self::tree::OutputTree;
-use crate::base::RealPath;
+use crate::base::{RealPath, parallel};
 use crate::report::{Acceptance, Findings, Report};
 
 pub enum OutputError {
@@ -113,8 +113,8 @@ impl<'a> Writer<'a> {
                     trees.iter().flat_map(|(member, tree)| tree.changes().map(move |change| (*member, change)));
                 let of_trees: Vec<_> = of_trees.collect();
                 let all = files.iter().chain(&of_trees);
-                let written: Vec<_> =
-                    all.filter_map(|(member, it)| Some(Written::new(member, &it.path, it.content?))).collect();
+                let contents = all.filter_map(|(member, it)| Some((*member, &it.path, it.content?))).collect();
+                let written = parallel::map(contents, |(member, path, content)| Written::new(member, path, content));
                 update = fleet.update(&written, self.only_checks, &mut findings)?;
             }
         }

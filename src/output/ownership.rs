@@ -100,21 +100,23 @@ impl Fleet {
         let real: HashSet<RealPath> = written.iter().map(|it| it.real.clone()).collect();
         refuse_files_of_others(written, &fleet, findings);
         let mut by_home: HashMap<RealPath, Vec<(PathBuf, FileOwner, bool)>> = HashMap::new();
+        let mut real_homes: HashMap<&Path, RealPath> = HashMap::new();
         for Written { member, path, .. } in written {
             let Some(Some(home)) = self.homes.get(*member) else { continue };
             let inside =
                 path.strip_prefix(&home.folder).unwrap_or(path).components().filter(|it| it.as_os_str() != ".");
             let owner = FileOwner { member: (*member).to_owned(), fleet: fleet.clone() };
-            by_home.entry(RealPath::of(&home.folder)).or_default().push((inside.collect(), owner, home.is_out_dir));
+            let real_home = real_homes.entry(&home.folder).or_insert_with(|| RealPath::of(&home.folder));
+            by_home.entry(real_home.clone()).or_default().push((inside.collect(), owner, home.is_out_dir));
         }
-        let mut stale = Vec::new();
+        let (mut stale, paths) = (Vec::new(), written.iter().map(|it| it.path).collect::<HashSet<&Path>>());
         for (folder, (list, relation)) in &mut lists {
             let new = by_home.remove(folder).unwrap_or_default();
             self.check_is_listed(list, *relation, &new, only_checks, &real, findings);
             for (path, owner) in std::mem::take(&mut list.files) {
                 let (file, is_ours) = (list.folder.join(&path), owner.fleet == fleet);
                 let is_kept = !is_ours || !(self.is_selected)(&owner.member);
-                if real.contains(&RealPath::of(&file)) || !(is_kept || file.is_file()) {
+                if paths.contains(&*file) || real.contains(&RealPath::of(&file)) || !(is_kept || file.is_file()) {
                     continue;
                 } else if !is_kept && *relation != Relation::Found && list.may_remove(&path, &owner.member) {
                     stale.push((list.folder.clone(), path));

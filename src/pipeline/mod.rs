@@ -28,6 +28,8 @@ pub struct Job {
     pub options: RunOptions,
     /// Which of its sources may be read.
     pub read_level: ReadLevel,
+    /// Whether its rendering keeps the view of the node, which a large fleet has no memory to spare for.
+    pub keeps_node: bool,
     pub findings: Findings,
 }
 
@@ -55,7 +57,7 @@ fn configure(spec: ResolvedSpec, job: &mut Job, consumer: &impl Consumer) -> Che
     let asked = job.options.output.form.or(consumer.default_form(target.os()));
     let form = deliver::choose_form(asked, &target, &origin, findings);
     let node = os::check(&emit_result, &plan, form, check_options, findings);
-    CheckedSpec { origin, target, form, emit_result, node, unresolved }
+    CheckedSpec { origin, target, form, emit_result, node: if job.keeps_node { node } else { None }, unresolved }
 }
 
 /// Resolves each spec, and hands it to `then`.
@@ -85,7 +87,7 @@ impl Job {
         let spec = spec::load(input, &options.load, &mut findings);
         let needed = if spec.fetch_at_boot().is_some() { ReadLevel::Public } else { ReadLevel::All };
         let read_level = if options.output.redact { ReadLevel::Offline } else { needed };
-        Self { spec, options: options.clone(), read_level, findings }
+        Self { spec, options: options.clone(), read_level, keeps_node: true, findings }
     }
 
     /// Runs [`run`] for this job alone.

@@ -2,14 +2,12 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
-
 use super::{Allowance, Finding};
-use crate::base::pattern;
+use crate::base::{Pattern, pattern};
 use crate::source::SourceFile;
 
 /// The comments of TOML, YAML, shell, HCL, Go templates and Jinja. Each value is one that `--allow` takes.
-static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
+static COMMENT: LazyLock<Pattern> = LazyLock::new(|| {
     const VALUE: &str = r#"(?:[\w.:=/\[\]-]|"[^"\s]*")+"#;
     pattern(&format!(
         r"(?:#|//|/\*)-?[ \t]*bootdata:[ \t]*allow[ \t]+({VALUE}(?:[ \t]*,[ \t]*{VALUE})*)(?:[ \t]+({VALUE}))?"
@@ -45,7 +43,7 @@ pub fn allow(finding: &Finding) -> bool {
 /// Whether the host file has a string, and so no comment, at `host_offset`.
 fn is_in_string(file: &SourceFile, host_offset: usize) -> bool {
     file.is_in_toml_string(host_offset).unwrap_or_else(|| {
-        static STRINGS: LazyLock<Regex> = LazyLock::new(|| pattern(r#"#.*|"(?:[^"\\]|\\.)*"|\B'[^']*'"#));
+        static STRINGS: LazyLock<Pattern> = LazyLock::new(|| pattern(r#"#.*|"(?:[^"\\]|\\.)*"|\B'[^']*'"#));
         let (_, line) = file.host().line_at(host_offset);
         let mut found = STRINGS.find_iter(&file.host().text()[line.clone()]);
         found.any(|it| !it.as_str().starts_with('#') && it.range().contains(&(host_offset - line.start)))

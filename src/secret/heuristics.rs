@@ -2,10 +2,8 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
-
 use super::url::has_url_with_password;
-use crate::base::pattern;
+use crate::base::{Pattern, pattern};
 
 /// What may stand between a name, its `=` or `:`, and its value.
 const FILLER: [char; 4] = ['"', '\'', '\\', ' '];
@@ -170,7 +168,7 @@ fn assigns_to_likely_name(lower: &str) -> bool {
 fn has_known_form(lower: &str) -> bool {
     const ECHOED: &str = r#"\b(echo|printf)( +-\w+)?( +["']?%s(\\n)?["']?)? +["']?[^\s$"'`%-][^|\n]*\|[^|\n]*"#;
     const USER: &str = r#" (-u|--user|--proxy-user|--creds)[ =]["']?[a-z][^\s:]*:[^\s$"']"#;
-    static FORMS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
+    static FORMS: LazyLock<Vec<(&str, Pattern)>> = LazyLock::new(|| {
         let forms = [
             // `docker login -p` and a `.netrc`.
             ("login", r#"\blogin\b([^&;|\n]|&[^&\n])* -p +["']?[^\s$"']|\blogin +\S+\s+password +[^\s$]"#),
@@ -205,7 +203,7 @@ fn has_known_form(lower: &str) -> bool {
 /// Finds `p=literal`, followed by `echo "$p" | docker login --password-stdin`.
 fn pipes_a_literal_variable(lower: &str) -> bool {
     const MAX_LOGINS: usize = 20;
-    static PIPED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\$\{?(\w+)\}?"? *\|[^|\n]*--password-stdin"#));
+    static PIPED: LazyLock<Pattern> = LazyLock::new(|| pattern(r#"\$\{?(\w+)\}?"? *\|[^|\n]*--password-stdin"#));
     let is_set_to_literal = |name: &str| {
         lower.match_indices(&format!("{name}=")).any(|(at, assignment)| {
             !lower[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_')

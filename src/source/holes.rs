@@ -5,11 +5,11 @@
 
 use std::sync::{Arc, LazyLock};
 
-use regex_lite::{Captures, Regex};
+use regex_lite::Captures;
 use toml_parser::lexer::{Token, TokenKind};
 
 use super::{Extract, SourceFile};
-use crate::base::{line_spans, pattern};
+use crate::base::{Pattern, line_spans, pattern};
 
 /// How a hole starts where it is shown.
 pub const OPENING: &str = "${";
@@ -19,7 +19,7 @@ const ANY_TYPE: &str = "any";
 /// How the comment starts that stands for any number of lines.
 const LINES: &str = "# bdhole";
 
-static MARKER: LazyLock<Regex> = LazyLock::new(|| pattern(r"bdhole(\d+)x(any)?"));
+static MARKER: LazyLock<Pattern> = LazyLock::new(|| pattern(r"bdhole(\d+)x(any)?"));
 
 /// The marker of the tag at this offset of the host file.
 pub fn marker(host_offset: usize) -> String {
@@ -71,7 +71,7 @@ pub fn named(text: &str, file: &SourceFile) -> String {
 
 /// The name of the value that the tag at `host_offset` prints, unless it computes one.
 pub fn name(file: &SourceFile, host_offset: usize) -> Option<&str> {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    static NAME: LazyLock<Pattern> = LazyLock::new(|| {
         pattern(
             r"^[${~\s-]*(?:(?:jsonencode|tostring)\()?\.?([A-Za-z_][\w.-]*?)\)?(?:\s*\|\s*(?:toml|toJson|to_?json|quote|int))?[}~\s-]*$",
         )
@@ -81,7 +81,7 @@ pub fn name(file: &SourceFile, host_offset: usize) -> Option<&str> {
 
 /// `text` from its first character that is no blank, comment or hole.
 pub fn after_preamble(text: &str) -> &str {
-    static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^(\s|#[^\n]*|{PREFIX}\d+x[ \t]*\r?\n)*")));
+    static PREAMBLE: LazyLock<Pattern> = LazyLock::new(|| pattern(&format!(r"^(\s|#[^\n]*|{PREFIX}\d+x[ \t]*\r?\n)*")));
     &text[PREAMBLE.find(text).map_or(0, |preamble| preamble.end())..]
 }
 

@@ -138,7 +138,7 @@ impl Side {
 
 impl Snapshot {
     fn of_spec(mut rendering: Rendering, job: &Job) -> Self {
-        let node = Some(rendering.take_view());
+        let node = rendering.take_view();
         let Rendering { origin, target, form, via, encoding, documents, stored, .. } = rendering;
         let options = WriteOptions { form, via, write_text: Text::exposed_or_named, origin: &origin };
         let text = match documents.write(options) {

@@ -2,16 +2,14 @@
 
 use std::sync::{Arc, LazyLock};
 
-use regex_lite::Regex;
-
 use super::Finder;
-use crate::base::{line_spans, pattern};
+use crate::base::{Pattern, line_spans, pattern};
 use crate::discover::context::DocumentContext;
 use crate::discover::recognise::Evidence;
 use crate::source::tags::TemplateSyntax;
 use crate::source::{Extract, Origin, SourceFile};
 
-static OPENER: LazyLock<Regex> =
+static OPENER: LazyLock<Pattern> =
     LazyLock::new(|| pattern(r#"(?:^|[^<])(<<(-?)[ \t]*(?:['"]([^'"]+)['"]|(\\?)([A-Za-z_][\w.-]*)))"#));
 
 impl Finder<'_> {

@@ -24,7 +24,6 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use regex_lite::Regex;
 use tera::{Context, ErrorKind, Tera, TeraResult};
 
 use self::budget::Budget;
@@ -35,7 +34,7 @@ use self::scan::Piece;
 use self::variables::{VariableSet, Variables};
 use super::cache::LoadCache;
 use crate::base::limits::{FILE_BYTES, FINDINGS, in_mib};
-use crate::base::{near_miss, pattern};
+use crate::base::{Pattern, near_miss, pattern};
 use crate::document::toml::read::{Parsed, parse};
 use crate::model::Expr;
 use crate::report::{Code, Finding, Findings};
@@ -252,7 +251,7 @@ fn report(
     locate: impl Fn(Range<usize>) -> Range<usize>,
     findings: &mut Findings,
 ) {
-    static UNKNOWN_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^error: (Unknown (\w+) `([^`]*)`)"));
+    static UNKNOWN_NAME: LazyLock<Pattern> = LazyLock::new(|| pattern(r"(?m)^error: (Unknown (\w+) `([^`]*)`)"));
     let root = Origin::whole(file);
     match error.kind() {
         ErrorKind::SyntaxError(fault) => {
@@ -295,7 +294,7 @@ fn report(
 
 /// These are the messages in which Tera quotes a value, and a variable may hold a password.
 fn without_values(message: &str) -> String {
-    static QUOTING: LazyLock<Regex> = LazyLock::new(|| {
+    static QUOTING: LazyLock<Pattern> = LazyLock::new(|| {
         pattern("(?s)^(The string `|Value `|Map does not have a key ).*(` cannot be conv|` is | and no default)")
     });
     QUOTING.replace(message, "${1}***${2}").into_owned()

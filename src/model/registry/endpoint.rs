@@ -76,13 +76,12 @@ impl FromStr for Host {
             !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
         };
         let in_brackets = name.strip_prefix('[').and_then(|name| name.strip_suffix(']'));
-        if text.contains("://") {
-            return Err("has a scheme");
-        } else if text.contains('/') {
-            return Err("has a path");
+        let is_bare_ipv6 = || text.parse::<Ipv6Addr>().is_ok() || name.parse::<Ipv6Addr>().is_ok();
+        if text.contains('/') {
+            return Err(if text.contains("://") { "has a scheme" } else { "has a path" });
         } else if text.contains('*') {
             return Err("has a wildcard, and only a lone `*` is one");
-        } else if text.parse::<Ipv6Addr>().is_ok() || name.parse::<Ipv6Addr>().is_ok() {
+        } else if port_starts.is_some() && is_bare_ipv6() {
             return Err("has an IPv6 address that is not in brackets, as in `[fd00::5]:5000`");
         } else if !in_brackets.map_or_else(
             || name.strip_suffix('.').unwrap_or(name).split('.').all(is_label),

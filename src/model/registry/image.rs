@@ -4,16 +4,14 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
-
 use super::{DOCKER_HUB, Host, WILDCARD};
-use crate::base::pattern;
+use crate::base::{Pattern, pattern};
 
 const MAX_NAME: usize = 255;
 
-static PATH_PART: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*$"));
-static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\w[\w.-]{0,127}$"));
-static DIGEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})$"));
+static PATH_PART: LazyLock<Pattern> = LazyLock::new(|| pattern(r"^[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*$"));
+static TAG: LazyLock<Pattern> = LazyLock::new(|| pattern(r"^\w[\w.-]{0,127}$"));
+static DIGEST: LazyLock<Pattern> = LazyLock::new(|| pattern(r"^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})$"));
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {

@@ -2,18 +2,17 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
 use serde_json::Value as Json;
 
-use crate::base::{base64, pattern};
+use crate::base::{Pattern, base64, pattern};
 
 /// A problem, and its hint.
 type Unreadable = (&'static str, &'static str);
 
 pub fn from_pair(word: &str) -> Result<Json, Unreadable> {
     const NAME: &str = r#"[\w/-]+|"[\w/.-]+""#;
-    static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^({NAME})(\.({NAME}))*$")));
-    static NAMES: LazyLock<Regex> = LazyLock::new(|| pattern(NAME));
+    static KEY: LazyLock<Pattern> = LazyLock::new(|| pattern(&format!(r"^({NAME})(\.({NAME}))*$")));
+    static NAMES: LazyLock<Pattern> = LazyLock::new(|| pattern(NAME));
     let (key, value) = word.split_once('=').unwrap_or((word, ""));
     if key.len() > 255 || !KEY.is_match(key) {
         return Err((

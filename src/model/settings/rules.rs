@@ -3,9 +3,7 @@
 use std::net::IpAddr;
 use std::sync::OnceLock;
 
-use regex_lite::Regex;
-
-use crate::base::{base64, pattern};
+use crate::base::{Pattern, base64, pattern};
 use crate::model::{Version, certificate, v};
 
 /// The first release that is known to do so.
@@ -22,7 +20,7 @@ pub struct Rule {
     advise: Option<fn(&str) -> Option<&'static str>>,
     /// Whether the API refuses control characters in it, from [`REFUSES_CONTROL_CHARACTERS`] on.
     is_single_line: bool,
-    compiled: OnceLock<Regex>,
+    compiled: OnceLock<Pattern>,
 }
 
 impl Rule {

@@ -9,18 +9,16 @@ mod values;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
-
 use self::toml::in_toml;
 pub use self::values::all_values;
-use crate::base::pattern;
+use crate::base::{Pattern, pattern};
 use crate::secret::{login_in_url, names_a_secret};
 
 /// How much of a long run of base64 is shown: enough to recognise it.
 const BASE64_SHOWN: usize = 12;
 
-static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\{\{.*?\}\}|\{%.*?%\}"));
-static TAG_STRING: LazyLock<Regex> =
+static TAG: LazyLock<Pattern> = LazyLock::new(|| pattern(r"(?s)\{\{.*?\}\}|\{%.*?%\}"));
+static TAG_STRING: LazyLock<Pattern> =
     LazyLock::new(|| pattern(r#"(from\s*=\s*)?("(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?|`[^`]*`?)"#));
 
 /// Returns the parts to hide, as sorted ranges that do not overlap. With `shown_keys`, all other values are among them.

@@ -3,10 +3,9 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
 use toml_parser::lexer::TokenKind;
 
-use crate::base::pattern;
+use crate::base::{Pattern, pattern};
 use crate::secret::{holds_a_secret, is_login_header, login_in_url, may_hold_login, names_a_secret, names_a_url};
 
 /// Keys whose values may be shown even in a table that holds logins.
@@ -35,7 +34,7 @@ const PAYLOAD_KEYS: [&str; 18] = [
     "registries",
     "proxy",
 ];
-static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[ \t]*\[\[?[ \t]*["']?[a-z][^=,#]*"#));
+static HEADER: LazyLock<Pattern> = LazyLock::new(|| pattern(r#"^[ \t]*\[\[?[ \t]*["']?[a-z][^=,#]*"#));
 
 #[derive(Clone, Copy, PartialEq)]
 enum Sensitivity {
@@ -218,7 +217,7 @@ impl<'a> SecretScanner<'a> {
 
     /// Whether the string that ends at `end` is a word of `["apiclient", "apply", STORE]`, which names no secret.
     fn is_in_fetch_command(&self, end: usize) -> bool {
-        static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+        static COMMAND: LazyLock<Pattern> = LazyLock::new(|| {
             pattern(
                 r#"\[\s*["']apiclient["'],\s*["']apply["'],\s*["'](secretsmanager://|ssm://|arn:)[^"'\s]*["'],?\s*\]"#,
             )

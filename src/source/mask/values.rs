@@ -3,18 +3,16 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
-
-use crate::base::{line_spans, pattern};
+use crate::base::{Pattern, line_spans, pattern};
 
 const KEY: &str = r#"["']?[\w./*:\[\]-]{1,80}["']?(:(\s+|$)|\s*=\s+)"#;
-static LINE_START: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^[ \t-]*({KEY})?")));
-static INNER_KEY: LazyLock<Regex> =
+static LINE_START: LazyLock<Pattern> = LazyLock::new(|| pattern(&format!(r"^[ \t-]*({KEY})?")));
+static INNER_KEY: LazyLock<Pattern> =
     LazyLock::new(|| pattern(r#"^("[\w./-]{1,80}":|[\w-]{1,80}(: | += )|[a-z][a-z0-9]{1,20}\()"#));
-static BLOCK_HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^\s*[a-z_]+( +"[\w-]*"?)* *\{\s*$"#));
-static STRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^(?:"((?:[^"\\]|\\.)*)"?|'((?:[^']|'')*)'?)"#));
+static BLOCK_HEADER: LazyLock<Pattern> = LazyLock::new(|| pattern(r#"^\s*[a-z_]+( +"[\w-]*"?)* *\{\s*$"#));
+static STRING: LazyLock<Pattern> = LazyLock::new(|| pattern(r#"^(?:"((?:[^"\\]|\\.)*)"?|'((?:[^']|'')*)'?)"#));
 /// A value that is no data: a boolean, or the start of a block of text.
-static HARMLESS: LazyLock<Regex> =
+static HARMLESS: LazyLock<Pattern> =
     LazyLock::new(|| pattern(r#"^(["']?(true|false|null)["']?|[|>][+-]?|(\w+\()*<<-?[A-Z]+)$"#));
 
 /// Returns sorted ranges that do not overlap.

@@ -2,9 +2,12 @@
 //!
 //! Later releases are taken to have those of 1.50.0. Values that the node generates, such as its name, are left out.
 
+use std::sync::{Arc, LazyLock};
+
 use serde_json::json;
 
 use super::{DEFAULTS, built_in};
+use crate::base::Memo;
 use crate::document::Node;
 use crate::model::registry::ecr::PROVIDER;
 use crate::model::{Families, Variant, Version, Via, v};
@@ -21,7 +24,13 @@ pub fn assumed_variant(settings: &Node, via: Via) -> Variant {
     name.parse().expect("these names are those of variants")
 }
 
-pub fn of(variant: &Variant, release: Version) -> Node {
+/// The members of a fleet share a few variants and releases, so each pair is built once.
+pub fn of(variant: &Variant, release: Version) -> Arc<Node> {
+    static BUILT: LazyLock<Memo<String, Arc<Node>>> = LazyLock::new(Memo::default);
+    BUILT.get(format!("{variant} {release}"), || Arc::new(build(variant, release)))
+}
+
+fn build(variant: &Variant, release: Version) -> Node {
     let (is_aws, is_kubernetes) = (variant.is_aws(), variant.is_in(Families::K8S));
     let is_from = |minor: u32| is_kubernetes && variant.kubernetes().is_none_or(|stated| stated >= minor);
     let is_unlocked =

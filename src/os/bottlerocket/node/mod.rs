@@ -5,6 +5,7 @@ mod defaults;
 mod delivery;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 pub use self::delivery::{Dropped, NodeClass};
 use crate::document::Node;
@@ -19,7 +20,7 @@ pub struct NodeSettings {
     /// Everything but the defaults.
     pub stated: Node,
     /// The defaults that are known. They are not all that the node has.
-    defaults: Node,
+    defaults: Arc<Node>,
     /// The stated variant, or else the current one that the settings seem to be for.
     pub variant: Variant,
     /// The settings of the user data that do not reach the node.
@@ -82,7 +83,7 @@ impl NodeSettings {
 
     /// All settings as one tree.
     pub fn merged(&self) -> Node {
-        let mut all = self.defaults.clone();
+        let mut all = Node::clone(&self.defaults);
         all.merge(self.stated.clone());
         all
     }

@@ -2,10 +2,8 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
-
 use super::{Kubelet, refuse};
-use crate::base::pattern;
+use crate::base::{Pattern, pattern};
 use crate::report::Findings;
 
 /// Each string that is written without quotes, with a way to write it that YAML leaves alone.
@@ -17,10 +15,10 @@ const UNQUOTED: [(&str, &str); 5] = [
     ("cluster-dns-ip", "write the last group of the address, as in `fd00::0`"),
 ];
 
-static BOOLEAN: LazyLock<Regex> =
+static BOOLEAN: LazyLock<Pattern> =
     LazyLock::new(|| pattern("^(y|Y|yes|Yes|YES|n|N|no|No|NO|true|True|TRUE|false|False|FALSE|on|On|ON|off|Off|OFF)$"));
 /// The numbers of the kubelet's YAML library, once underscores are removed.
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+static NUMBER: LazyLock<Pattern> = LazyLock::new(|| {
     pattern(
         r"^[-+]?(0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?|\.(inf|Inf|INF|nan|NaN|NAN))$",
     )
