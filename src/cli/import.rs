@@ -1,5 +1,7 @@
 //! `bootdata import`: which document it takes, and where the spec goes.
 
+use std::collections::HashMap;
+
 use super::arguments::ImportArguments;
 use super::shared::Inputs;
 use super::{CommandError, documents, report_to_stderr, to_stdout};
@@ -55,7 +57,9 @@ fn only_document(documents: Vec<Document>) -> Result<Option<Document>, CommandEr
     let (mut wanted, others): (Vec<_>, Vec<_>) =
         documents.into_iter().partition(|it| matches!(it.content, Content::UserData(_) | Content::Unknown(_)));
     if wanted.len() > 1 {
-        let has_twin = |document: &Document| wanted.iter().filter(|it| it.label() == document.label()).count() > 1;
+        let mut counts: HashMap<&str, usize> = HashMap::new();
+        wanted.iter().for_each(|document| *counts.entry(document.label()).or_default() += 1);
+        let has_twin = |document: &Document| counts[document.label()] > 1;
         let name =
             |document: &Document| if has_twin(document) { document.place() } else { document.label().to_owned() };
         let names = first_of(wanted.iter().map(|document| format!("`{}`", name(document))), NAMED);

@@ -75,7 +75,7 @@ pub fn run(arguments: &RenderArguments) -> Result<(), CommandError> {
         Writer { placement, outputs: placement.place(&members, &outputs), only_checks: arguments.check, other_inputs };
     let written = writer.write(&mut report);
     drop(writer);
-    // Freeing the output of a large fleet takes as long as comparing it.
+    // A large fleet has so much output that freeing it on one core delays the exit.
     parallel::map(outputs, drop);
     let reported = report_to_stderr(&report, style);
     written.map_err(CommandError::from).and(reported)?;

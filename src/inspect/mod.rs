@@ -185,10 +185,13 @@ impl Inspection {
             }
             self.entry.target.os = self.entry.target.os.or(node.as_ref().and_then(|node| node.target.os));
             self.nodes.extend(if purpose == Purpose::Check { None } else { node });
-            let with_holes = version.has_holes() || origin.file().is_embedded();
+
             let start =
                 if let Body::Settings(settings) = &version.body { settings.origin.offset().unwrap_or(0) } else { 0 };
-            let text = with_holes.then(|| (Arc::clone(origin.file()), start..start + version.spelling().len()));
+            let text = origin
+                .file()
+                .is_embedded()
+                .then(|| (Arc::clone(origin.file()), start..start + version.spelling().len()));
             checked.push(CheckedVersion::new(Vec::from_iter(text), findings, is_whole));
         }
         versions::merge(checked, &self.entry.origin, &mut self.findings);

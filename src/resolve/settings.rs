@@ -24,7 +24,7 @@ fn convert(
     read: &mut impl FnMut(&Expr, &Origin, ValueRole) -> Text,
 ) -> Node {
     let value = match &node.value {
-        // In a spec, this has become an expression by now. `import` meets it in a spec that it takes for user data.
+        // In a spec, this has become an expression by now. `import` may meet it in a template or a heredoc.
         Value::Table(table) if is_encoded_value(node) && node.sources().is_empty() => {
             let mut converted = node.map(&mut |expr, origin| read(expr, origin, ValueRole::Plain));
             let mut content = convert(&table["value"], key, entry, read);

@@ -69,22 +69,14 @@ impl Finder<'_> {
             {
                 self.search_node_class(node, &context());
             }
-            Value::Table(_) if keys == ["settings", "bottlerocket"] && ancestors.is_in_kind("ClusterConfig") => {
-                let settings = under_key(node, &node.origin.of_file().child("settings"));
-                let mut context = ancestors.context_in_eksctl(ancestors.steps[ancestors.steps.len() - 2].0);
-                context.target.os = Some(Os::Bottlerocket);
-                self.add(Body::Settings(settings), None, &node.origin.on_key(), &context);
-            }
             _ if keys == ["settings", "bottlerocket"]
                 && ancestors.is_in_kind("ClusterConfig")
                 && !matches!(node.value, Value::Null) =>
             {
-                let context = ancestors.context_in_eksctl(ancestors.steps[ancestors.steps.len() - 2].0);
-                if node.expose().is_some_and(holes::is_in) {
-                    return self.add_unchecked("all of it is filled in later", &node.origin.on_key(), &context);
-                }
-                self.refuse_type(node, "`bottlerocket.settings`", "a table", &context)
-                    .hint("write the settings as YAML");
+                self.search_eksctl_settings(
+                    node,
+                    ancestors.context_in_eksctl(ancestors.steps[ancestors.steps.len() - 2].0),
+                );
             }
             Value::List(arguments) if is_join(&(node, "")) || keys.first() == Some(&"Fn::Join") => {
                 if let [separator, items] = &arguments[..] {
@@ -104,6 +96,20 @@ impl Finder<'_> {
                 self.search_template(&Arc::new(yaml::scalar::extract(node)), &[syntax], &context());
             }
             _ => {}
+        }
+    }
+
+    /// `value` is the `bottlerocket.settings` of a node group of eksctl.
+    fn search_eksctl_settings(&mut self, value: &Node, mut context: DocumentContext) {
+        let origin = value.origin.on_key();
+        if value.table().is_some() {
+            let settings = under_key(value, &value.origin.of_file().child("settings"));
+            context.target.os = Some(Os::Bottlerocket);
+            self.add(Body::Settings(settings), None, &origin, &context);
+        } else if value.expose().is_some_and(holes::is_in) {
+            self.add_unchecked("all of it is filled in later", &origin, &context);
+        } else {
+            self.refuse_type(value, "`bottlerocket.settings`", "a table", &context).hint("write the settings as YAML");
         }
     }
 

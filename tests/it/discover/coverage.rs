@@ -254,16 +254,15 @@ fn a_masked_line_keeps_what_shows_the_cause() {
 
 #[test]
 fn annotations_have_paths_from_the_root_of_the_repository() {
-    let call =
-        "resource \"aws_launch_template\" \"a\" {\n  user_data = templatefile(\"../shared/a.tftpl\", { a = 1 })\n}\n";
+    let call = "resource \"aws_launch_template\" \"a\" {\n  user_data = templatefile(\"../templates/a.tftpl\", { a = 1 })\n}\n";
     let template = "[settings.kubernetes]\n\"[a](b)\" = ${a}\nmax-pods = ${a}\n";
-    let sandbox = Sandbox::new().file("prod/main.tf", call).file("shared/a.tftpl", template);
+    let sandbox = Sandbox::new().file("prod/main.tf", call).file("templates/a.tftpl", template);
     let check =
         |flags: &str| sandbox.shell(&format!("git init -q && cd prod && bootdata check . {flags} 2> ../errors"));
-    check("--format github").says("::error file=shared/a.tftpl,line=2,").says("(shared/a.tftpl:2:1)");
+    check("--format github").says("::error file=templates/a.tftpl,line=2,").says("(templates/a.tftpl:2:1)");
     let results = |flags: &str| check(flags).json()["runs"][0]["results"].as_array().unwrap().clone();
     assert_eq!(results("--format sarif").len(), 2);
     let [error] = &results("--format sarif --quiet")[..] else { panic!("the note is still there") };
-    assert_eq!(error["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "shared/a.tftpl");
+    assert_eq!(error["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "templates/a.tftpl");
     assert!(error["message"]["text"].as_str().unwrap().contains(r"\[a\](b)"), "{error}");
 }
