@@ -4,11 +4,20 @@ use std::path::Path;
 
 use super::HostFormat;
 use super::recognise::{self, Evidence, NODE_CLASS};
+use super::references::Reference;
 use crate::base::pattern;
 use crate::document::{Node, Value};
 use crate::model::{Os, Target, Variant, Via};
 use crate::os::bottlerocket::node::NodeClass;
+use crate::os::cloud_init::mime;
 use crate::source::holes;
+
+/// The key of a virtual machine's user data in vSphere.
+const GUESTINFO: &str = "guestinfo.userdata";
+/// The lists of node groups in eksctl's ClusterConfig.
+pub const EKSCTL_GROUPS: [&str; 2] = ["nodeGroups", "managedNodeGroups"];
+/// The functions of CloudFormation whose arguments spell the text that they give.
+pub const TEXT_FUNCTIONS: [&str; 4] = ["Fn::Base64", "Fn::Sub", "Fn::Join", "Fn::If"];
 
 #[derive(Clone, Default)]
 pub struct DocumentContext {
@@ -20,8 +29,8 @@ pub struct DocumentContext {
     /// The kind of resource that holds the text, if that says more than the kind of its file.
     pub host: Option<HostFormat>,
     pub evidence: Evidence,
-    /// The Terraform names, such as `local.text`, that the expression refers to.
-    pub references: Vec<String>,
+    /// The Terraform values, such as `local.text`, from which the whole text is taken.
+    pub references: Vec<Reference>,
 }
 
 impl DocumentContext {
@@ -66,17 +75,28 @@ impl<'a> AncestorKeys<'a> {
 
     /// Whether a string here may be or hold user data. It is fast, and most strings do not pass it.
     pub fn is_worth_reading(&self, text: &str) -> bool {
-        recognise::has_sign(text.as_bytes()) || self.is_certain_place()
+        // Outside CloudFormation, `UserData` is in the output of `aws ec2`, which is unwrapped as a whole.
+        let is_named_so = || recognise::names_user_data(self.key()) && self.key() != "UserData";
+        recognise::has_sign(text.as_bytes())
+            || self.is_certain_place()
+            || (recognise::starts_encoded(text.as_bytes()) && is_named_so())
     }
 
     /// Whether the value may be at a place that always holds user data.
     pub fn is_certain_place(&self) -> bool {
-        ["userData", "bootstrap_extra_args"].contains(&self.key())
+        ["userData", "bootstrap_extra_args", GUESTINFO].contains(&self.key())
+            || self.is_node_config_part()
             || self.is_user_data_of_ec2()
             || self
                 .tables()
                 .next()
                 .is_some_and(|table| table.expose_at("path") == Some("/spec/userData") && self.key() == "value")
+    }
+
+    /// Whether the value is the content of a MIME part that Terraform declares to be a NodeConfig.
+    fn is_node_config_part(&self) -> bool {
+        self.key() == "content"
+            && self.tables().next().is_some_and(|part| part.expose_at("content_type") == Some(mime::NODE_CONFIG))
     }
 
     pub fn is_in_kind(&self, kind: &str) -> bool {
@@ -103,6 +123,8 @@ impl<'a> AncestorKeys<'a> {
                 // For any other OS, these are the flags of a script.
                 found.evidence = if found.target.os.is_some() { Evidence::Node } else { Evidence::Name };
             }
+            GUESTINFO => found.evidence = Evidence::Machine,
+            _ if self.is_node_config_part() => found.evidence = Evidence::Node,
             _ if self.is_user_data_of_ec2() => (found.target.via, found.evidence) = (Some(Via::Ec2), Evidence::Machine),
             _ if self.has_key(|key| key.starts_with("aws_") || key == "UserData") => found.target.via = Some(Via::Ec2),
             _ => {}
@@ -111,13 +133,9 @@ impl<'a> AncestorKeys<'a> {
     }
 
     /// Whether the value is the whole user data of an instance or a launch template, in Terraform or CloudFormation.
-    fn is_user_data_of_ec2(&self) -> bool {
-        let mut keys = self
-            .steps
-            .iter()
-            .rev()
-            .map(|(_, key)| *key)
-            .filter(|key| !["", "Fn::Base64", "Fn::Sub", "Fn::Join", "Ref"].contains(key));
+    pub fn is_user_data_of_ec2(&self) -> bool {
+        let mut keys =
+            self.steps.iter().rev().map(|(_, key)| *key).filter(|key| !key.is_empty() && !TEXT_FUNCTIONS.contains(key));
         match keys.next() {
             Some("user_data" | "user_data_base64") => keys.any(|key| key.starts_with("aws_")),
             Some("UserData") => {
@@ -131,7 +149,10 @@ impl<'a> AncestorKeys<'a> {
     /// The outermost key, and the innermost one that the user has chosen.
     pub fn name(&self) -> Option<String> {
         let mut keys = self.steps.iter().map(|(_, key)| *key).filter(|key| !key.is_empty());
-        Some(match (keys.next()?, self.tables().find_map(|table| known(table.at("metadata.name")))) {
+        let group = self.steps.windows(3).find(|steps| EKSCTL_GROUPS.contains(&steps[0].1)).map(|steps| steps[2].0);
+        let own_name = known(group.and_then(|group| group.get("name")))
+            .or_else(|| self.tables().find_map(|table| known(table.at("metadata.name"))));
+        Some(match (keys.next()?, own_name) {
             (_, Some(name)) => name.to_owned(),
             ("Resources", _) => keys.next()?.to_owned(),
             ("locals", _) => format!("local.{}", keys.next()?),

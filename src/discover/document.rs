@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::context::DocumentContext;
+use super::references::Reference;
 use crate::document::{Node, TextFormat};
 use crate::model::{Os, Target};
 use crate::os::bottlerocket::node::NodeClass;
@@ -70,8 +71,8 @@ pub enum Content {
     UserData(Vec<UserData>),
     /// A node group or a node class that has no user data.
     Empty,
-    /// Nothing of it is known, and its findings say why. This has the Terraform names that it is taken from.
-    Unknown(Vec<String>),
+    /// Nothing of it is known, and its findings say why. If Terraform takes all of it from other values, these are those.
+    Unknown(Vec<Reference>),
 }
 
 /// One text of user data, with what its context says about it.
@@ -112,6 +113,18 @@ impl Document {
     /// A whole file that cannot be read, for the reasons in `findings`.
     pub(super) fn unreadable(file: &Origin, host: HostFormat, findings: Vec<Finding>) -> Self {
         Self { findings, ..Self::new(Content::Unknown(Vec::new()), file, host, &DocumentContext::default()) }
+    }
+
+    /// Adds the reason why a branch or a part of it is not known. `references` are all that the part is taken from.
+    pub(super) fn add_unknown_part(&mut self, finding: Finding, references: &[Reference]) {
+        if let Content::Unknown(earlier) = &mut self.content {
+            if references.is_empty() {
+                earlier.clear();
+            } else if self.findings.is_empty() || !earlier.is_empty() {
+                earlier.extend_from_slice(references);
+            }
+        }
+        self.findings.push(finding);
     }
 
     /// Its name, or else its file.

@@ -9,16 +9,18 @@ mod document;
 mod file;
 mod readers;
 mod recognise;
+mod references;
 mod specs;
 mod unwrap;
 mod walk;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub use self::document::{Body, Content, Document, HostFormat, UserData};
 use self::file::FileReader;
 pub use self::recognise::has_node_config;
+use self::references::Definitions;
 use crate::load::Input;
 use crate::pipeline::members::{check_selection, selector};
 use crate::report::{Code, Finding};
@@ -46,8 +48,7 @@ pub struct Discovery {
     parts: Vec<PathBuf>,
     /// The files that Terraform reads, which are checked as its calls mean them.
     referenced: Vec<PathBuf>,
-    /// The Terraform names, such as `local.text`, that hold a document or render a spec, each with its module's folder.
-    definitions: Vec<(PathBuf, String)>,
+    definitions: Definitions,
 }
 
 pub fn discover(inputs: &[Input], request: &Request, options: DiscoverOptions) -> Discovery {
@@ -119,14 +120,9 @@ impl Discovery {
         Ok(())
     }
 
-    /// An argument such as `user_data = local.text` is no document of its own if that local is one.
     fn drop_references_to_found_documents(&mut self) {
-        let folder = |document: &Document| {
-            Path::new(document.origin.file_name()).parent().map(Path::to_owned).unwrap_or_default()
-        };
-        let found: HashSet<(PathBuf, String)> = std::mem::take(&mut self.definitions).into_iter().collect();
         self.documents.retain(|document| match &document.content {
-            Content::Unknown(names) => !names.iter().any(|name| found.contains(&(folder(document), name.clone()))),
+            Content::Unknown(references) => !self.definitions.cover(references, &document.origin),
             _ => true,
         });
     }

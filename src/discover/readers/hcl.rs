@@ -1,5 +1,6 @@
 //! Reads Terraform, OpenTofu and Terragrunt files as a tree of values. Nothing in them is evaluated.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -11,9 +12,10 @@ use hcl_edit::template::Element;
 
 use super::Finder;
 use crate::base::limits::{DEPTH, HCL_MARKS};
-use crate::base::{charset, pattern, read_bounded};
+use crate::base::{charset, read_bounded};
 use crate::discover::context::{AncestorKeys, DocumentContext};
 use crate::discover::recognise::Evidence;
+use crate::discover::references::{self, ARGUMENTS, Reference, VARIABLES};
 use crate::discover::{HostFormat, recognise, unwrap};
 use crate::document::{Node, Table, TextFormat, Value};
 use crate::report::{Code, Findings};
@@ -37,6 +39,9 @@ const TRANSPARENT: [&str; 12] = [
 ];
 /// The functions whose result is one of their arguments.
 const CHOOSING: [&str; 2] = ["try", "coalesce"];
+
+/// For each local, the key paths of its values that gave no document.
+type UncheckedLocals = HashMap<String, Vec<Vec<String>>>;
 
 /// What a string of the tree is made from.
 enum StringSource<'a> {
@@ -66,12 +71,6 @@ pub fn parse(file: &Arc<SourceFile>, findings: &mut Findings) -> Option<Body> {
     hcl_edit::parser::parse_body(file.text()).map_err(report).ok()
 }
 
-/// The names that the expression at `origin` refers to, in the form that documents have them.
-pub fn references(origin: &Origin) -> Vec<String> {
-    let names = pattern(r"\b(local|var|module|data\.\w+|cloudinit_config)\.[\w-]+");
-    names.find_iter(origin.expose_spelling()).map(|name| name.as_str().replacen("var.", "variable.", 1)).collect()
-}
-
 impl Finder<'_> {
     pub(super) fn search_hcl(&mut self, file: &Arc<SourceFile>) {
         let (mut findings, outer) = (Findings::default(), DocumentContext::default());
@@ -79,13 +78,20 @@ impl Finder<'_> {
         let mut reader = HclReader { sources: Default::default(), depth: 0 };
         // We cannot tell which HCL values are secret, so all values outside the user data are masked.
         let tree = reader.body(&body, &Origin::whole(file).with_values_masked());
-        let earlier = self.documents.len();
-        self.walk(&tree, &mut AncestorKeys::default(), &outer, &|finder, node, ancestors| {
+        let (earlier, mut unchecked) = (self.documents.len(), UncheckedLocals::new());
+        self.walk(&tree, &mut AncestorKeys::default(), &outer, &mut |finder, node, ancestors| {
             if node.text().is_some() && ancestors.key() != "description" {
+                let additions = finder.additions;
                 finder.search_string(node, node.origin.offset().and_then(|at| reader.sources.get(&at)), ancestors);
+                if finder.additions == additions
+                    && !references::is_empty(node)
+                    && let Some((name, keys)) = place_in_locals(ancestors)
+                {
+                    unchecked.entry(name).or_default().push(keys);
+                }
             }
         });
-        self.record_definitions(&tree, earlier);
+        self.record_definitions(&tree, earlier, unchecked);
     }
 
     /// A file that cannot be parsed is an error if it has a node's user data, and a warning if it may have some.
@@ -101,8 +107,7 @@ impl Finder<'_> {
         }
     }
 
-    fn record_definitions(&mut self, tree: &Node, earlier: usize) {
-        let folder = Path::new(tree.origin.file_name()).parent().unwrap_or(Path::new(""));
+    fn record_definitions(&mut self, tree: &Node, earlier: usize, mut unchecked: UncheckedLocals) {
         let renders_spec = |name: &str, block: &Node| match name.split('.').next() {
             Some("module") => ["spec", "spec_text", "layer"].iter().any(|key| block.get(key).is_some()),
             _ => block.items_at("program").iter().any(|word| word.origin.expose_spelling().contains("bootdata")),
@@ -113,14 +118,21 @@ impl Finder<'_> {
         // A `.tfvars` file sets a variable by its bare name.
         let names =
             holders.map(|name| if name.contains('.') { name } else { format!("variable.{name}") }).chain(renderers);
-        self.found.definitions.extend(names.map(|name| (folder.to_owned(), name)));
+        for name in names {
+            let values = unchecked.remove(&name).unwrap_or_default();
+            self.found.definitions.add(&tree.origin, name, values);
+        }
     }
 
     /// `source` is `None` for a value that is computed.
     fn search_string(&mut self, node: &Node, source: Option<&StringSource<'_>>, ancestors: &AncestorKeys<'_>) {
         let context = || DocumentContext {
             host: None,
-            references: references(&node.origin),
+            references: if matches!(source, Some(StringSource::File { .. })) {
+                Vec::new()
+            } else {
+                Reference::all_in(node)
+            },
             ..ancestors.context(&DocumentContext::default())
         };
         match source {
@@ -214,6 +226,15 @@ impl Finder<'_> {
     }
 }
 
+/// The name of the local that a value is a part of, and the keys below that name.
+fn place_in_locals(ancestors: &AncestorKeys<'_>) -> Option<(String, Vec<String>)> {
+    let mut keys = ancestors.steps.iter().map(|(_, key)| *key).filter(|key| !key.is_empty());
+    if keys.next()? != "locals" || ancestors.has_key(|key| [ARGUMENTS, VARIABLES].contains(&key)) {
+        return None;
+    }
+    Some((format!("local.{}", keys.next()?), keys.map(str::to_owned).collect()))
+}
+
 /// A path that is written out, apart from the folder of the module.
 fn local_path(path: &Expression) -> Option<String> {
     let part = |element: &Element| match element {
@@ -305,7 +326,7 @@ fn append_heredoc(text: &mut Extract, file: &SourceFile, range: Range<usize>) {
 /// Makes a tree like that of YAML. An expression with others inside it, such as a call, becomes the list of those.
 struct HclReader<'a> {
     /// What each string is made from, by its offset.
-    sources: std::collections::HashMap<usize, StringSource<'a>>,
+    sources: HashMap<usize, StringSource<'a>>,
     depth: usize,
 }
 
@@ -370,8 +391,7 @@ impl<'a> HclReader<'a> {
                         return unknown();
                     }
                     // The variables may hold user data too, but the key above the call says nothing about them.
-                    let variables =
-                        call.args.iter().skip(1).map(|it| self.expression(it, origin).under(&["variables"]));
+                    let variables = call.args.iter().skip(1).map(|it| self.expression(it, origin).under(&[VARIABLES]));
                     return Value::List(variables.chain([Node::new(unknown(), origin)]).collect());
                 }
                 (name, _) if name == "format" || joined(call).is_some() => {
@@ -387,7 +407,7 @@ impl<'a> HclReader<'a> {
                     };
                     let computed = items.into_iter().filter(is_computed);
                     let mut nodes: Vec<Node> =
-                        computed.map(|it| self.expression(it, origin).under(&["arguments"])).collect();
+                        computed.map(|it| self.expression(it, origin).under(&[ARGUMENTS])).collect();
                     if nodes.is_empty() {
                         return unknown();
                     }
@@ -405,10 +425,10 @@ impl<'a> HclReader<'a> {
                                 argument,
                                 Expression::String(_) | Expression::Variable(_) | Expression::Traversal(_)
                             );
-                        if is_result { node } else { node.under(&["arguments"]) }
+                        if is_result { node } else { node.under(&[ARGUMENTS]) }
                     };
                     let mut items: Vec<Node> = call.args.iter().enumerate().map(argument).collect();
-                    if !is_transparent && first.is_some() && items.iter().all(|item| item.get("arguments").is_some()) {
+                    if !is_transparent && first.is_some() && items.iter().all(|item| item.get(ARGUMENTS).is_some()) {
                         items.push(Node::new(unknown(), origin));
                     }
                     return Value::List(items);
@@ -428,6 +448,7 @@ impl<'a> HclReader<'a> {
             Expression::Array(items) => items.iter().collect(),
             Expression::Parenthesis(inner) => vec![inner.inner()],
             Expression::Conditional(choice) => vec![&choice.true_expr, &choice.false_expr],
+            Expression::ForExpr(each) if each.intro.collection_expr.is_traversal() => vec![&each.value_expr],
             Expression::ForExpr(each) => vec![&each.intro.collection_expr, &each.value_expr],
             Expression::Traversal(path) if !path.expr.is_variable() => vec![&path.expr],
             _ => return unknown(),

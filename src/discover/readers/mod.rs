@@ -4,6 +4,7 @@
 //! document is found however it is nested, such as TOML in an EC2NodeClass in a heredoc, and still knows its place in
 //! the file.
 
+mod cloudformation;
 mod hcl;
 mod node_groups;
 mod plan;
@@ -19,6 +20,7 @@ pub use self::hcl::parse as parse_hcl;
 pub use self::plan::is_plan;
 use super::context::DocumentContext;
 use super::recognise::Evidence;
+use super::unwrap::Unwrapped;
 use super::{Body, Content, Discovery, Document, HostFormat, UserData, recognise, unwrap};
 use crate::base::HostSystem;
 use crate::base::limits::{ENCODINGS, VERSION_BYTES, VERSIONS, in_mib};
@@ -42,9 +44,11 @@ pub struct Finder<'a> {
     found: Discovery,
     /// How often a document or a version of one was added, so that a reader can tell whether a text gave any.
     additions: usize,
+    /// The document that was added to last.
+    latest: DocumentKey,
     /// The node groups that have user data in some version of a template.
     filled_groups: HashSet<DocumentKey>,
-    /// The strings that were reported already.
+    /// The values that were reported already, or are known to be no user data.
     skipped: HashSet<Place>,
     /// Each value of a plan and each call of `file` has a scope of its own, since offsets do not tell those apart.
     scope: usize,
@@ -63,6 +67,7 @@ impl<'a> Finder<'a> {
             documents,
             found,
             additions: 0,
+            latest: (0, None),
             filled_groups,
             skipped,
             scope: 0,
@@ -187,16 +192,17 @@ impl<'a> Finder<'a> {
         let is_for_cloud_init = format == TextFormat::CloudConfig
             || (format == TextFormat::Mime && ["text/x-shellscript", "text/cloud-"].iter().any(|it| text.contains(it)));
         let is_whole_file = whole.host_offset().is_none() && self.host != HostFormat::TerraformPlan;
-        if context.evidence < Evidence::Machine && !(is_whole_file && (is_for_cloud_init || format.is_for_other_os())) {
-            return;
-        }
         if file.is_embedded()
+            && context.evidence >= Evidence::Name
             && let Some(content) =
                 unwrap::unwrap(text.as_bytes(), &whole, &mut Findings::default()).filter(|it| it.is_encoded())
         {
             let mut decoded = Extract::new(file);
             decoded.replace(file, 0..text.len(), &content.text);
-            return self.search_text(&Arc::new(decoded.finish()), context);
+            return self.search_decoded(decoded.finish(), &content, &whole, context);
+        }
+        if context.evidence < Evidence::Machine && !(is_whole_file && (is_for_cloud_init || format.is_for_other_os())) {
+            return;
         }
         let is_faulty_toml = match format {
             TextFormat::Toml => !file.is_embedded() || context.evidence == Evidence::Node,
@@ -213,6 +219,20 @@ impl<'a> Finder<'a> {
         let is_of_application = is_whole_file && format == TextFormat::Xml;
         finding.note_if((is_of_other_machine || is_of_application) && context.evidence < Evidence::Node);
         self.add(Body::Text(Arc::new(holes::for_yaml(file))), Some(finding), &whole, context);
+    }
+
+    /// Searches `file`, which has the text of `content`, and reports the encodings that the node cannot undo.
+    fn search_decoded(&mut self, file: SourceFile, content: &Unwrapped, origin: &Origin, context: &DocumentContext) {
+        let earlier = self.documents.len();
+        self.search_text(&Arc::new(file), context);
+        for document in self.documents.values_mut().skip(earlier) {
+            if let Content::UserData(versions) = &mut document.content {
+                versions.iter_mut().for_each(|version| version.compressed = content.compressed);
+            }
+            let mut encodings = Findings::default();
+            content.check_encodings(None, origin, &mut encodings);
+            document.findings.extend(encodings.into_findings());
+        }
     }
 
     fn add_text(&mut self, file: &Arc<SourceFile>, os: Os, context: &DocumentContext) {
@@ -263,7 +283,7 @@ impl<'a> Finder<'a> {
 
     /// Adds a document of which `finding` says why nothing is known.
     fn add_unknown(&mut self, finding: Finding, context: &DocumentContext) {
-        self.document_at(&finding.origin().clone(), context).findings.push(finding);
+        self.document_at(&finding.origin().clone(), context).add_unknown_part(finding, &context.references);
     }
 
     /// The document at `origin`. All versions of a template give the same one.
@@ -278,9 +298,9 @@ impl<'a> Finder<'a> {
             }
             other => other,
         };
-        self.additions += 1;
-        let new = || Document::new(Content::Unknown(context.references.clone()), origin, host, context);
-        self.documents.entry((self.scope, origin.host_offset())).or_insert_with(new)
+        (self.additions, self.latest) = (self.additions + 1, (self.scope, origin.host_offset()));
+        let new = || Document::new(Content::Unknown(Vec::new()), origin, host, context);
+        self.documents.entry(self.latest).or_insert_with(new)
     }
 }
 

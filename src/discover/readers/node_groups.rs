@@ -3,10 +3,12 @@
 use super::Finder;
 use crate::base::near_miss;
 use crate::discover::Content;
-use crate::discover::context::{AncestorKeys, DocumentContext, known};
+use crate::discover::context::{AncestorKeys, DocumentContext, EKSCTL_GROUPS, known};
 use crate::discover::recognise::{Evidence, NODE_CLASS};
-use crate::document::{Node, Value};
+use crate::discover::references::{self, Reference};
+use crate::document::Node;
 use crate::model::{Os, Via};
+use crate::report::{Code, Finding};
 use crate::source::holes;
 
 /// The arguments of the EKS module that add to a group's user data.
@@ -19,6 +21,8 @@ const MODULE_KEYS: [&str; 6] = [
     "user_data_template_path",
 ];
 const EKSCTL_KEYS: [&str; 3] = ["preBootstrapCommands", "overrideBootstrapCommand", "launchTemplate"];
+
+const NOTHING_SEEN: &str = "no settings of Bottlerocket and no NodeConfig can be seen in it";
 
 /// A node group, with the keys that would hold its user data.
 struct NodeGroup<'a> {
@@ -34,41 +38,54 @@ impl Finder<'_> {
         node: &'a Node,
         keys: &mut AncestorKeys<'a>,
         outer: &DocumentContext,
-        on_value: &impl Fn(&mut Self, &'a Node, &AncestorKeys<'a>),
+        on_value: &mut impl FnMut(&mut Self, &'a Node, &AncestorKeys<'a>),
     ) {
         let earlier = self.additions;
         on_value(self, node, keys);
+        let mut filled_keys = Vec::new();
         for (key, inner) in node.entries().chain(node.list().into_iter().flatten().map(|item| ("", item))) {
+            let before = self.additions;
             keys.steps.push((node, key));
             self.walk(inner, keys, outer, on_value);
             keys.steps.pop();
+            if self.additions > before {
+                filled_keys.push(key);
+            }
         }
-        if node.table().is_some()
-            && let Some(group) = node_group(node, keys, outer)
-        {
+        if node.table().is_none() {
+            if self.additions == earlier && are_computed_groups(node, keys) {
+                let context = DocumentContext { references: Reference::all_in(node), ..keys.context(outer) };
+                self.add_unchecked("Terraform computes these node groups", &node.origin.on_key(), &context);
+            }
+        } else if let Some(group) = node_group(node, keys, outer) {
             if self.additions == earlier {
                 self.add_group(&group);
             } else {
                 self.filled_groups.insert((self.scope, group.table.origin.on_key().host_offset()));
+                let unread = group.keys.iter().filter(|key| !filled_keys.contains(key));
+                self.add_unread_values(unread.filter_map(|key| node.get(key)));
             }
+        }
+    }
+
+    /// Says of the latest document that its group adds these values to it.
+    fn add_unread_values<'a>(&mut self, values: impl Iterator<Item = &'a Node>) {
+        let Some(document) = self.documents.get_mut(&self.latest) else { return };
+        for value in values.filter(|value| !references::is_empty(value)) {
+            let message = format!("this part of the user data is not checked: {NOTHING_SEEN}");
+            let finding = Finding::new(Code::NotChecked, &value.origin.on_key(), message);
+            document.add_unknown_part(finding, &Reference::all_in(value));
         }
     }
 
     fn add_group(&mut self, NodeGroup { table, context, keys }: &NodeGroup<'_>) {
         let origin = table.origin.on_key();
-        let is_set = |value: &&Node| {
-            !matches!(value.value, Value::Null)
-                && value.list().is_none_or(|items| !items.is_empty())
-                && value.expose().is_none_or(|text| !text.trim().is_empty())
-        };
         let spelling = table.origin.expose_file().get(origin.offset().unwrap_or_default()..).unwrap_or_default();
-        if let Some(value) = keys.iter().filter_map(|key| table.get(key)).find(is_set) {
-            let context = DocumentContext { references: super::hcl::references(&value.origin), ..context.clone() };
-            self.add_unchecked(
-                "no settings of Bottlerocket and no NodeConfig can be seen in it",
-                &value.origin.on_key(),
-                &context,
-            );
+        let mut values = keys.iter().filter_map(|key| table.get(key)).filter(|value| !references::is_empty(value));
+        if let Some(value) = values.next() {
+            let context = DocumentContext { references: Reference::all_in(value), ..context.clone() };
+            self.add_unchecked(NOTHING_SEEN, &value.origin.on_key(), &context);
+            self.add_unread_values(values);
         } else if let Some((value, meant)) = misspelt_key(table, keys) {
             self.add_unchecked(&format!("its key is not spelt `{meant}`"), &value.origin.on_key(), context);
         } else if table.origin.file().is_embedded() && holes::stands_for_lines(spelling) {
@@ -78,6 +95,12 @@ impl Finder<'_> {
             self.document_at(&origin, context).content = Content::Empty;
         }
     }
+}
+
+/// Whether `value` is an expression that gives a module all of its node groups.
+fn are_computed_groups(value: &Node, keys: &AncestorKeys<'_>) -> bool {
+    matches!(keys.steps[..], [(_, module), (_, key)] if module.starts_with("module.") && key.ends_with("managed_node_groups"))
+        && !references::is_empty(value)
 }
 
 /// A value of the group whose key is nearly one that holds user data.
@@ -99,7 +122,7 @@ fn node_group<'a>(node: &'a Node, keys: &mut AncestorKeys<'a>, outer: &DocumentC
         keys.add_node_class(node, &mut context);
         return Some(NodeGroup { table: node, context, keys: &["userData"] });
     }
-    if ["nodeGroups", "managedNodeGroups"].contains(&list_key) && keys.is_in_kind("ClusterConfig") {
+    if EKSCTL_GROUPS.contains(&list_key) && keys.is_in_kind("ClusterConfig") {
         return Some(NodeGroup { table: node, context: keys.context_in_eksctl(node), keys: &EKSCTL_KEYS });
     }
     let is_resource = key.starts_with("aws_eks_node_group.");

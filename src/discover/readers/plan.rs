@@ -7,21 +7,21 @@ use serde_json::Value;
 
 use super::Finder;
 use crate::base::pattern;
-use crate::discover::Content;
 use crate::discover::context::DocumentContext;
-use crate::discover::recognise::Evidence;
+use crate::discover::recognise::{Evidence, NODE_CLASS};
 use crate::discover::unwrap;
 use crate::model::{Target, Via};
 use crate::report::{Code, Finding, Findings};
 use crate::source::{Origin, SourceFile};
 
 /// Each type of resource, with the paths of its values that may hold user data. `*` is each item of a list.
-const ATTRIBUTES: [(&str, &[&str]); 8] = [
+const ATTRIBUTES: [(&str, &[&str]); 9] = [
     ("aws_launch_template", &["user_data"]),
     ("aws_instance", &["user_data", "user_data_base64"]),
     ("aws_launch_configuration", &["user_data", "user_data_base64"]),
     ("aws_spot_instance_request", &["user_data", "user_data_base64"]),
     ("aws_spot_fleet_request", &["launch_specification/*/user_data"]),
+    ("vsphere_virtual_machine", &["extra_config/guestinfo.userdata"]),
     ("kubernetes_manifest", &["manifest"]),
     ("kubectl_manifest", &["yaml_body"]),
     ("helm_release", &["values/*"]),
@@ -46,24 +46,28 @@ impl Finder<'_> {
                 return self.add_unknown(finding, &DocumentContext::default());
             }
         };
-        let mut without_user_data = HashSet::new();
-        collect_unset(&plan["configuration"]["root_module"], "", &mut without_user_data);
+        let mut unset = HashSet::new();
+        let is_null = |variable: &str| plan["variables"][variable]["value"].is_null();
+        collect_unset(&plan["configuration"]["root_module"], "", &is_null, &mut unset);
         for resource in plan["resource_changes"].as_array().into_iter().flatten() {
             let Some((kind, paths)) = ATTRIBUTES.iter().find(|(kind, _)| resource["type"] == *kind) else { continue };
             let address =
                 pattern(r#"\[("[^"]*"|\d+)\]"#).replace_all(resource["address"].as_str().unwrap_or_default(), "");
-            if without_user_data.contains(&*address) {
-                continue;
-            }
+            let is_machine = kind.starts_with("aws_") || kind.starts_with("vsphere_");
             let context = DocumentContext {
                 target: Target { via: kind.starts_with("aws_").then_some(Via::Ec2), ..Target::default() },
                 name: resource["address"].as_str().map(str::to_owned),
-                evidence: if kind.starts_with("aws_") { Evidence::Machine } else { Evidence::Name },
+                evidence: if is_machine { Evidence::Machine } else { Evidence::Name },
                 ..DocumentContext::default()
             };
-            for path in *paths {
+            for path in paths.iter().filter(|path| !unset.contains(&format!("{address}.{path}"))) {
+                let earlier = self.additions;
                 for pointer in pointers(&resource["change"], path) {
                     self.search_attribute(file.name(), &resource["change"], &pointer, &context);
+                }
+                // The attributes of one resource exclude each other, and the provider may call the unset one unknown.
+                if self.additions > earlier {
+                    break;
                 }
             }
         }
@@ -73,8 +77,7 @@ impl Finder<'_> {
         let origin = Origin::named(file_name);
         let value = change["after"].pointer(pointer).filter(|value| !value.is_null());
         let is_unknown = match pointer {
-            // Either attribute is unknown while it is not set.
-            "/user_data_base64" => false,
+            "/user_data_base64" if change["after"]["user_data"].is_string() => false,
             "/user_data" if change["after"]["user_data_base64"].is_string() => false,
             "/manifest" if value.is_some() => is_marked(&change["after_unknown"], "/manifest/spec/userData"),
             _ => is_marked(&change["after_unknown"], pointer),
@@ -82,7 +85,10 @@ impl Finder<'_> {
         self.scope += 1;
         let text = match value {
             _ if is_unknown => {
-                return self.add_unchecked("it is not known until the plan is applied", &origin, context);
+                let is_node_class = value.is_some_and(|manifest| manifest["kind"] == NODE_CLASS);
+                let evidence = if is_node_class { Evidence::Node } else { context.evidence };
+                let context = DocumentContext { evidence, ..context.clone() };
+                return self.add_unchecked("it is not known until the plan is applied", &origin, &context);
             }
             Some(Value::String(hash)) if hash.len() == HASH_DIGITS && hash.bytes().all(|it| it.is_ascii_hexdigit()) => {
                 return self.add_unchecked("the plan has only its hash", &origin, context);
@@ -102,16 +108,8 @@ impl Finder<'_> {
         }
         let file = SourceFile::new(file_name, &content.text).secret(is_marked(&change["after_sensitive"], pointer));
         let earlier = self.documents.len();
-        self.search_text(&Arc::new(file), context);
-        for document in self.documents.values_mut().skip(earlier) {
-            document.line = 1;
-            if let Content::UserData(versions) = &mut document.content {
-                versions.iter_mut().for_each(|version| version.compressed = content.compressed);
-            }
-            let mut encodings = Findings::default();
-            content.check_encodings(None, &origin, &mut encodings);
-            document.findings.extend(encodings.into_findings());
-        }
+        self.search_decoded(file, &content, &origin, context);
+        self.documents.values_mut().skip(earlier).for_each(|document| document.line = 1);
     }
 }
 
@@ -137,16 +135,28 @@ fn is_marked(marks: &Value, pointer: &str) -> bool {
         || marks.pointer(pointer).is_some_and(has_mark)
 }
 
-/// Collects the addresses of the EC2 resources that set no user data. The provider calls it unknown for those too.
-fn collect_unset(module: &Value, prefix: &str, addresses: &mut HashSet<String>) {
+/// Collects `ADDRESS.ATTRIBUTE` for the user data that instances leave unset. The provider may call that unknown too.
+/// `is_null` says whether a variable of this module is null.
+fn collect_unset(module: &Value, prefix: &str, is_null: &dyn Fn(&str) -> bool, unset: &mut HashSet<String>) {
+    let is_unset = |expression: &Value| match expression["references"].as_array() {
+        Some(names) => {
+            names.iter().all(|name| name.as_str().and_then(|it| it.strip_prefix("var.")).is_some_and(is_null))
+        }
+        None => expression.is_null() || expression.get("constant_value").is_some_and(Value::is_null),
+    };
     for resource in module["resources"].as_array().into_iter().flatten() {
         let is_instance = ["aws_instance", "aws_spot_instance_request"].iter().any(|kind| resource["type"] == *kind);
-        if is_instance && ["user_data", "user_data_base64"].iter().all(|key| resource["expressions"].get(key).is_none())
-        {
-            addresses.extend(resource["address"].as_str().map(|address| format!("{prefix}{address}")));
+        for attribute in ["user_data", "user_data_base64"] {
+            if is_instance && is_unset(&resource["expressions"][attribute]) {
+                unset.extend(resource["address"].as_str().map(|address| format!("{prefix}{address}.{attribute}")));
+            }
         }
     }
     for (name, call) in module["module_calls"].as_object().into_iter().flatten() {
-        collect_unset(&call["module"], &format!("{prefix}module.{name}."), addresses);
+        let is_null = |variable: &str| match call["expressions"].get(variable) {
+            Some(argument) => is_unset(argument),
+            None => call["module"]["variables"][variable]["default"].is_null(),
+        };
+        collect_unset(&call["module"], &format!("{prefix}module.{name}."), &is_null, unset);
     }
 }

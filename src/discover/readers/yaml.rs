@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Finder;
+use super::cloudformation::{self, is_join, join};
 use crate::base::line_spans;
 use crate::discover::context::{AncestorKeys, DocumentContext};
 use crate::discover::recognise::{Evidence, NODE_CLASS};
@@ -25,7 +26,7 @@ impl Finder<'_> {
             Ok(documents) if documents.iter().all(|it| it.text().is_some()) => self.search_script(file, outer),
             Ok(documents) => {
                 for document in documents.iter().filter(|document| document.text().is_none()) {
-                    self.walk(document, &mut AncestorKeys::default(), outer, &|finder, node, ancestors| {
+                    self.walk(document, &mut AncestorKeys::default(), outer, &mut |finder, node, ancestors| {
                         finder.search_value(node, ancestors, outer)
                     });
                 }
@@ -78,16 +79,17 @@ impl Finder<'_> {
                     ancestors.context_in_eksctl(ancestors.steps[ancestors.steps.len() - 2].0),
                 );
             }
+            _ if ancestors.is_user_data_of_ec2() && cloudformation::is_computed(node) => {
+                self.skip(node);
+                if !cloudformation::is_no_value(node) {
+                    self.add_unchecked("all of it is filled in later", &node.origin.on_key(), &context());
+                }
+            }
+            _ if let Some(name) = cloudformation::condition(node) => self.skip(name),
             Value::List(arguments) if is_join(&(node, "")) || keys.first() == Some(&"Fn::Join") => {
                 if let [separator, items] = &arguments[..] {
                     let text = join(separator.expose().unwrap_or_default(), items.items(), &node.origin.on_key());
                     self.search_template(&Arc::new(text), &[TemplateSyntax::Terraform], &context());
-                }
-            }
-            Value::Text(_) if is_reference(node, ancestors) => {
-                let context = context();
-                if context.evidence >= Evidence::Machine {
-                    self.add_unchecked("all of it is filled in later", &node.origin.on_key(), &context);
                 }
             }
             Value::Text(text) if ancestors.is_worth_reading(text.expose().unwrap_or_default()) => {
@@ -134,11 +136,16 @@ impl Finder<'_> {
         self.search_text(&Arc::new(yaml::scalar::extract(value)), context);
     }
 
-    /// Reports a value of the wrong type in the place of user data, and passes over all that is in it.
-    fn refuse_type(&mut self, value: &Node, subject: &str, expected: &str, context: &DocumentContext) -> &mut Finding {
+    /// Passes over `value` and all that is in it.
+    fn skip(&mut self, value: &Node) {
         value.walk(&mut |inner| {
             self.skipped.insert(inner.origin.place());
         });
+    }
+
+    /// Reports a value of the wrong type in the place of user data, and passes over all that is in it.
+    fn refuse_type(&mut self, value: &Node, subject: &str, expected: &str, context: &DocumentContext) -> &mut Finding {
+        self.skip(value);
         let (origin, message) =
             (value.origin.on_key(), format!("{subject} is {}, where {expected} belongs", value.kind()));
         self.document_at(&origin, context).findings.push_mut(Finding::new(Code::UnreadableFile, &origin, message))
@@ -170,35 +177,6 @@ impl Finder<'_> {
             self.search_text(&Arc::new(block.finish()), &context);
         }
     }
-}
-
-/// Whether this is the name in CloudFormation's `Ref`, or in another function that gives a value from elsewhere.
-fn is_reference(node: &Node, ancestors: &AncestorKeys<'_>) -> bool {
-    ancestors.key() == "Ref"
-        || yaml::read::tag(node).is_some_and(|tag| ["!Ref", "!ImportValue", "!GetAtt"].contains(&tag))
-}
-
-/// Whether this step leads into the arguments of CloudFormation's `Join`.
-fn is_join((node, _): &(&Node, &str)) -> bool {
-    node.list().is_some()
-        && (node.origin.key().names().last() == Some(&"Fn::Join") && node.origin.key().split_name().is_some()
-            || yaml::read::tag(node) == Some("!Join"))
-}
-
-fn join(separator: &str, items: &[Node], key: &Origin) -> SourceFile {
-    let mut text = Extract::at(key);
-    for item in items {
-        let literal = item.get("Fn::Sub").unwrap_or(item);
-        if literal.text().is_some() && yaml::read::tag(literal).is_none_or(|tag| tag == "!Sub") {
-            let part = yaml::scalar::extract(literal);
-            text.copy(&part, 0..part.text().len());
-        } else if let Some(start) = item.origin.offset() {
-            let (file, end) = (item.origin.file(), start + item.origin.expose_spelling().len());
-            text.replace(file, start..end, &holes::marker(file.host_offset(start)));
-        }
-        text.insert(separator);
-    }
-    text.finish()
 }
 
 /// `node` with the keys that it would have at `place`. It keeps its lines.

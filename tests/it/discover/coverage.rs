@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::every_command::indented;
-use crate::support::{Sandbox, encoded};
+use crate::support::{CANARY, Sandbox, encoded};
 
 const FAULTY: &str = "[settings.kubernetes]\nmaxPods = 58\n";
 
@@ -13,6 +13,7 @@ fn certain_places(text: &str) -> Vec<(&'static str, String)> {
     let resource = |value: &str| format!("resource \"aws_launch_template\" \"a\" {{\n  user_data = {value}\n}}\n");
     let change = json!({ "address": "aws_instance.a", "type": "aws_instance", "change": { "after": { "user_data_base64": encoded(text) } } });
     let group = format!("a = {{\nami_type = \"BOTTLEROCKET_x86_64\"\nbootstrap_extra_args = <<-EOT\n{text}EOT\n}}");
+    let guestinfo = json!({ "guestinfo.userdata": encoded(text) });
     vec![
         ("user-data", text.to_owned()),
         ("user-data", encoded(text)),
@@ -28,6 +29,8 @@ fn certain_places(text: &str) -> Vec<(&'static str, String)> {
         ("main.tf", resource(&format!("\"{}\"", encoded(text)))),
         ("main.tf", format!("module \"eks\" {{\neks_managed_node_groups = {{\n{group}\n}}\n}}\n")),
         ("stack.yaml", format!("Resources:\n  A:\n    UserData:\n      Fn::Base64: |\n{}", indented(text, 8))),
+        ("stack.yaml", format!("Resources:\n  A:\n    UserData: !If [On, {}, !Ref AWS::NoValue]\n", encoded(text))),
+        ("main.tf", format!("resource \"vsphere_virtual_machine\" \"a\" {{\nextra_config = {guestinfo}\n}}\n")),
         ("plan.json", json!({ "planned_values": {}, "resource_changes": [change] }).to_string()),
     ]
 }
@@ -72,6 +75,120 @@ fn user_data_that_cannot_be_known_is_a_warning_with_the_reason() {
         let text = format!("resource \"aws_launch_template\" \"a\" {{\n  user_data = {value}\n}}\n");
         let run = Sandbox::new().file("main.tf", text).run("check . --strict");
         assert_eq!(run.finds(&["warning[not-checked]"]).says(reason).says("1 not at all").code, 1);
+    }
+}
+
+#[test]
+fn user_data_that_cloudformation_computes_is_one_warning() {
+    for value in [
+        "!Ref Text",
+        "{Ref: Text}",
+        "{Fn::ImportValue: text}",
+        "!Base64 {Fn::GetAtt: [Maker, Text]}",
+        "{Fn::Base64: !FindInMap [Texts, prod, nodes]}",
+        "{Fn::Base64: {Fn::FindInMap: [Texts, prod, nodes]}}",
+        "{Fn::If: [HasText, {Ref: Text}, {Ref: 'AWS::NoValue'}]}",
+    ] {
+        let sandbox = Sandbox::new().file("stack.yaml", format!("Resources:\n  A:\n    UserData: {value}\n"));
+        assert_eq!(documents(&sandbox, &["name", "coverage"]), json!([["A", "none"]]), "{value}");
+        sandbox.run("check .").finds(&["warning[not-checked]"]);
+    }
+}
+
+#[test]
+fn a_reference_is_covered_only_if_all_that_it_may_give_is_checked() {
+    let locals = r#"locals {
+  text   = "[settings.kernel]\nlockdown = 'none'"
+  either = var.own ? var.text : "[settings.kernel]\nlockdown = 'none'"
+  texts  = { a = "[settings.kernel]\nlockdown = 'none'", b = var.text }
+  groups = { a = { size = "large", text = "[settings.kernel]\nlockdown = 'none'" } }
+  each   = { for name in var.names : name => "[settings.kernel]\nlockdown = 'none'" }
+}"#;
+    let check = |value: &str| {
+        let resource = format!("resource \"aws_launch_template\" \"a\" {{\n  user_data = {value}\n}}\n");
+        Sandbox::new().file("locals.tf", locals).file("main.tf", resource).run("check . --strict").code
+    };
+    for covered in [
+        "base64encode(local.text)",
+        "var.on ? local.text : null",
+        "var.on ? local.text : local.texts.a",
+        "\"${local.text}\"",
+        "local.texts[\"a\"]",
+        "local.groups[each.key].text",
+        "local.each[each.key]",
+        "lookup(local.each, var.name)",
+    ] {
+        assert_eq!(check(covered), 0, "{covered}");
+    }
+    for uncovered in [
+        "var.on ? local.text : var.text",
+        "var.on ? each.value : local.text",
+        "var.on ? local.text : file(var.path)",
+        "\"${local.text}${var.text}\"",
+        "join(\"\", [local.text, var.text])",
+        "local.either",
+        "local.texts.b",
+        "local.texts[each.key]",
+        "templatefile(\"absent\", { text = local.text })",
+    ] {
+        assert_eq!(check(uncovered), 1, "{uncovered}");
+    }
+}
+
+#[test]
+fn one_checked_part_of_a_group_does_not_stand_for_the_others() {
+    let node_config = json!("apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: {}\n");
+    let part = |content: &str| format!("{{ content_type = \"application/node.eks.aws\", content = {content} }}");
+    let known = part(&node_config.to_string());
+    let module = |groups: &str| format!("module \"eks\" {{\neks_managed_node_groups = {groups}\n}}\n");
+    let group = |arguments: String| module(&format!("{{ a = {{ {arguments} }} }}"));
+    let eksctl = format!(
+        "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmetadata: {{name: prod}}\nnodeGroups:\n  - name: a\n    \
+         preBootstrapCommands: [date]\n    overrideBootstrapCommand: {node_config}\n"
+    );
+    for (name, text, expected) in [
+        ("a.tf", group(format!("cloudinit_pre_nodeadm = [{known}]")), json!([["module.eks: a", "full"]])),
+        (
+            "a.tf",
+            group(format!("cloudinit_pre_nodeadm = [{known}, {}]", part("var.text"))),
+            json!([["module.eks: a", "full"], ["module.eks: a", "none"]]),
+        ),
+        (
+            "a.tf",
+            group(format!("cloudinit_pre_nodeadm = [{known}], cloudinit_post_nodeadm = var.parts")),
+            json!([["module.eks: a", "partial"]]),
+        ),
+        (
+            "a.tf",
+            format!("locals {{\nparts = [{known}]\n}}\n{}", group("cloudinit_pre_nodeadm = local.parts".to_owned())),
+            json!([["local.parts", "full"]]),
+        ),
+        ("a.tf", module("var.groups"), json!([["module.eks", "none"]])),
+        ("a.yaml", eksctl, json!([["a", "partial"]])),
+    ] {
+        assert_eq!(documents(&Sandbox::new().file(name, &text), &["name", "coverage"]), expected, "{text}");
+    }
+}
+
+#[test]
+fn base64_under_a_key_that_names_user_data_is_read() {
+    let files = |text: &str| {
+        [
+            ("a.tf", format!("module \"nodes\" {{\n  user_data = \"{}\"\n}}\n", encoded(text))),
+            ("a.yaml", format!("kind: LaunchTemplate\nspec:\n  forProvider:\n    userData: {}\n", encoded(text))),
+        ]
+    };
+    let with_secret = format!("{FAULTY}bootstrap-token = '{CANARY}'\n");
+    for (name, content) in files(&with_secret) {
+        let run = Sandbox::new().file(name, content).run("check .");
+        run.says("error[unknown-setting]");
+        assert!(!run.stdout().contains(&encoded(&with_secret)[60..80]), "{}", run.stdout());
+    }
+    for (name, content) in files(&encoded("[settings.kernel]\nlockdown = 'none'\n")) {
+        Sandbox::new().file(name, content).run("check .").finds(&["error[encoding]"]);
+    }
+    for (name, content) in files("The preferences of a user.") {
+        assert_eq!(documents(&Sandbox::new().file(name, content), &["name"]), json!([]));
     }
 }
 
@@ -181,8 +298,8 @@ fn a_fault_around_the_user_data_does_not_hide_it() {
         ("a.tf", [b"# caf\xE9\n", resource("\"a\"").as_bytes()].concat()),
         ("a.tf", resource("var.a ? base64encode(\"[settings]\") : base64encode(\"max pods 58\")").into_bytes()),
         ("a.tf", b"module \"a\" {\nami_type = \"BOTTLEROCKET_x86_64\"\nbootstrap_extra_args = var.a ? \"\" : var.b ? \"[settings]\" : \"oops\"\n}\n".to_vec()),
-("gpu-user-data.toml", b"[kubernetes]\nmax-pods = 58\n".to_vec()),
-("nodes.toml", b"[setings.kubernetes]\nmax-pods = 58\n".to_vec()),
+        ("gpu-user-data.toml", b"[kubernetes]\nmax-pods = 58\n".to_vec()),
+        ("nodes.toml", b"[setings.kubernetes]\nmax-pods = 58\n".to_vec()),
     ] {
         let run = Sandbox::new().file(name, &text).run("check . --strict");
         assert_eq!(run.code, 1, "{}\n{}", String::from_utf8_lossy(&text), run.stdout());

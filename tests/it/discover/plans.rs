@@ -25,6 +25,7 @@ fn a_finding_names_the_address_of_each_type_of_resource() {
             "aws_spot_fleet_request",
             json!({ "launch_specification": [{ "user_data": "#!/bin/sh" }, { "user_data": FAULTY }] }),
         ),
+        ("vsphere_virtual_machine", json!({ "extra_config": { "guestinfo.userdata": encoded(FAULTY) } })),
         ("kubernetes_manifest", json!({ "manifest": class, "object": class })),
         ("kubectl_manifest", json!({ "yaml_body": class.to_string() })),
         ("helm_release", json!({ "values": ["a: 1", json!({ "nodes": { "extra": FAULTY } }).to_string()] })),
@@ -41,6 +42,15 @@ fn an_unknown_value_is_not_checked_and_not_called_clean() {
     for (kind, change) in [
         ("aws_launch_template", json!({ "after": {}, "after_unknown": { "user_data": true } })),
         ("aws_launch_configuration", json!({ "after": { "user_data": "0a".repeat(20) } })),
+        ("aws_instance", json!({ "after": {}, "after_unknown": { "user_data_base64": true } })),
+        ("aws_instance", json!({ "after": {}, "after_unknown": { "user_data": true, "user_data_base64": true } })),
+        (
+            "kubernetes_manifest",
+            json!({
+                "after": { "manifest": { "kind": "EC2NodeClass" } },
+                "after_unknown": { "manifest": { "spec": { "userData": true } } },
+            }),
+        ),
         ("helm_release", json!({ "after": {}, "after_unknown": { "values": true } })),
     ] {
         // The values of a chart need not hold user data.

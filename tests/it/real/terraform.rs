@@ -320,3 +320,54 @@ fn a_published_document_that_lacks_a_login_of_the_plan_is_not_verified() {
     verify("a.example").ok();
     verify("b.example").fails(1).says("error[not-published]").says("no login for `b.example`");
 }
+
+#[test]
+#[ignore = "needs terraform, the AWS provider and moto"]
+fn a_plan_tells_unknown_user_data_from_none() {
+    let main = r#"
+provider "aws" {
+  region = "us-east-1"
+}
+resource "terraform_data" "later" { input = "YQ==" }
+resource "aws_instance" "none" {
+  ami           = "ami-1"
+  instance_type = "m5.large"
+}
+resource "aws_instance" "unknown" {
+  ami              = "ami-1"
+  instance_type    = "m5.large"
+  user_data_base64 = terraform_data.later.output
+}
+module "none" { source = "./instance" }
+module "known" {
+  source = "./instance"
+  text   = "[settings.kernel]\nlockdown = 'integrity'\n"
+}
+module "unknown" {
+  source  = "./instance"
+  encoded = terraform_data.later.output
+}
+"#;
+    let instance = r#"
+variable "text" { default = null }
+variable "encoded" { default = null }
+resource "aws_instance" "this" {
+  ami              = "ami-1"
+  instance_type    = "m5.large"
+  user_data        = var.text
+  user_data_base64 = var.encoded
+}
+"#;
+    let root = Root::initialised("terraform", sandbox().file("main.tf", main).file("instance/main.tf", instance));
+    root.run("plan -out=plan", 0);
+    let plan = Sandbox::new().file("plan.json", root.run("show -json plan", 0));
+    let report = plan.run("check plan.json --format json").json();
+    let documents: Vec<_> =
+        report["documents"].as_array().unwrap().iter().map(|it| [&it["name"], &it["coverage"]]).collect();
+    let expected = json!([
+        ["aws_instance.unknown", "none"],
+        ["module.known.aws_instance.this", "full"],
+        ["module.unknown.aws_instance.this", "none"],
+    ]);
+    assert_eq!(json!(documents), expected);
+}
