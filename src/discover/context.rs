@@ -99,6 +99,12 @@ impl<'a> AncestorKeys<'a> {
             && self.tables().next().is_some_and(|part| part.expose_at("content_type") == Some(mime::NODE_CONFIG))
     }
 
+    /// Whether the value is the content of a MIME part that the EKS module adds to a node's user data.
+    pub fn is_part_of_node_group(&self) -> bool {
+        self.key() == "content"
+            && self.has_key(|key| ["cloudinit_pre_nodeadm", "cloudinit_post_nodeadm"].contains(&key))
+    }
+
     pub fn is_in_kind(&self, kind: &str) -> bool {
         self.tables().any(|table| table.expose_at("kind") == Some(kind))
     }
@@ -123,7 +129,7 @@ impl<'a> AncestorKeys<'a> {
                 // For any other OS, these are the flags of a script.
                 found.evidence = if found.target.os.is_some() { Evidence::Node } else { Evidence::Name };
             }
-            GUESTINFO => found.evidence = Evidence::Machine,
+            GUESTINFO => (found.target.via, found.evidence) = (Some(Via::Vmware), Evidence::Machine),
             _ if self.is_node_config_part() => found.evidence = Evidence::Node,
             _ if self.is_user_data_of_ec2() => (found.target.via, found.evidence) = (Some(Via::Ec2), Evidence::Machine),
             _ if self.has_key(|key| key.starts_with("aws_") || key == "UserData") => found.target.via = Some(Via::Ec2),

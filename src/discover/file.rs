@@ -53,6 +53,7 @@ impl FileReader<'_> {
         };
         if content.is_encoded() {
             let mut context = self.context();
+            context.target.via = content.via();
             if content.is_from_machine() {
                 context.evidence = context.evidence.max(Evidence::Machine);
             }

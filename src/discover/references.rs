@@ -24,10 +24,11 @@ pub struct Reference {
 impl Reference {
     /// All that `value` is taken from. The list is empty if some part of it is no reference.
     pub fn all_in(value: &Node) -> Vec<Self> {
-        let parts = match value.text() {
-            Some(_) => return Self::in_expression(value.origin.expose_spelling()),
+        let parts = match &value.value {
+            Value::Text(_) => return Self::in_expression(value.origin.expose_spelling()),
+            Value::List(items) => items,
             // Of a part of a MIME message, only the content is user data.
-            None => value.get("content").map_or(value.items(), std::slice::from_ref),
+            _ => return value.get("content").map_or_else(Vec::new, Self::all_in),
         };
         let is_result = |part: &&Node| part.get(ARGUMENTS).or(part.get(VARIABLES)).is_none() && !is_empty(part);
         let parts: Vec<Vec<Self>> = parts.iter().filter(is_result).map(Self::all_in).collect();

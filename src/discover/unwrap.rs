@@ -69,6 +69,11 @@ impl Unwrapped {
         self.layers.iter().any(|layer| !matches!(layer, Wrapper::ByteOrderMark | Wrapper::Utf16))
     }
 
+    /// The delivery, if a wrapper shows it.
+    pub fn via(&self) -> Option<Via> {
+        self.layers.contains(&Wrapper::Guestinfo).then_some(Via::Vmware)
+    }
+
     /// Whether it was in a place that holds nothing but the user data of a machine.
     pub fn is_from_machine(&self) -> bool {
         self.layers.contains(&Wrapper::Guestinfo)

@@ -39,9 +39,11 @@ const TRANSPARENT: [&str; 12] = [
 ];
 /// The functions whose result is one of their arguments.
 const CHOOSING: [&str; 2] = ["try", "coalesce"];
+/// The functions whose result is a collection of what their arguments hold.
+const COLLECTING: [&str; 6] = ["merge", "concat", "flatten", "tomap", "tolist", "toset"];
 
-/// For each local, the key paths of its values that gave no document.
-type UncheckedLocals = HashMap<String, Vec<Vec<String>>>;
+/// For each definition, the key paths of its values that gave no document.
+type UncheckedValues = HashMap<String, Vec<Vec<String>>>;
 
 /// What a string of the tree is made from.
 enum StringSource<'a> {
@@ -78,14 +80,15 @@ impl Finder<'_> {
         let mut reader = HclReader { sources: Default::default(), depth: 0 };
         // We cannot tell which HCL values are secret, so all values outside the user data are masked.
         let tree = reader.body(&body, &Origin::whole(file).with_values_masked());
-        let (earlier, mut unchecked) = (self.documents.len(), UncheckedLocals::new());
+        let (earlier, mut unchecked) = (self.documents.len(), UncheckedValues::new());
         self.walk(&tree, &mut AncestorKeys::default(), &outer, &mut |finder, node, ancestors| {
             if node.text().is_some() && ancestors.key() != "description" {
-                let additions = finder.additions;
-                finder.search_string(node, node.origin.offset().and_then(|at| reader.sources.get(&at)), ancestors);
+                let (additions, source) =
+                    (finder.additions, node.origin.offset().and_then(|at| reader.sources.get(&at)));
+                finder.search_string(node, source, ancestors);
                 if finder.additions == additions
                     && !references::is_empty(node)
-                    && let Some((name, keys)) = place_in_locals(ancestors)
+                    && let Some((name, keys)) = place_in_definition(ancestors, source.is_none())
                 {
                     unchecked.entry(name).or_default().push(keys);
                 }
@@ -107,7 +110,7 @@ impl Finder<'_> {
         }
     }
 
-    fn record_definitions(&mut self, tree: &Node, earlier: usize, mut unchecked: UncheckedLocals) {
+    fn record_definitions(&mut self, tree: &Node, earlier: usize, mut unchecked: UncheckedValues) {
         let renders_spec = |name: &str, block: &Node| match name.split('.').next() {
             Some("module") => ["spec", "spec_text", "layer"].iter().any(|key| block.get(key).is_some()),
             _ => block.items_at("program").iter().any(|word| word.origin.expose_spelling().contains("bootdata")),
@@ -146,6 +149,10 @@ impl Finder<'_> {
             }
             Some(StringSource::File { path, is_template }) => {
                 self.follow(path, *is_template || ancestors.key() == "template", &node.origin, context())
+            }
+            None if ancestors.is_part_of_node_group() => {
+                let context = DocumentContext { evidence: Evidence::Node, ..context() };
+                self.add_unchecked("Terraform computes it", &node.origin.on_key(), &context);
             }
             None if ancestors.is_certain_place() => {
                 let context = context();
@@ -226,13 +233,22 @@ impl Finder<'_> {
     }
 }
 
-/// The name of the local that a value is a part of, and the keys below that name.
-fn place_in_locals(ancestors: &AncestorKeys<'_>) -> Option<(String, Vec<String>)> {
+/// The name of the definition that gives this value to those who refer to it, and the keys below that name.
+fn place_in_definition(ancestors: &AncestorKeys<'_>, is_computed: bool) -> Option<(String, Vec<String>)> {
     let mut keys = ancestors.steps.iter().map(|(_, key)| *key).filter(|key| !key.is_empty());
-    if keys.next()? != "locals" || ancestors.has_key(|key| [ARGUMENTS, VARIABLES].contains(&key)) {
-        return None;
+    match keys.next()? {
+        _ if ancestors.has_key(|key| [ARGUMENTS, VARIABLES].contains(&key)) => None,
+        "locals" => Some((format!("local.{}", keys.next()?), keys.map(str::to_owned).collect())),
+        name if name.contains("cloudinit_config.") && ancestors.key() == "content" && is_computed => {
+            Some((name.to_owned(), Vec::new()))
+        }
+        _ => None,
     }
-    Some((format!("local.{}", keys.next()?), keys.map(str::to_owned).collect()))
+}
+
+/// Whether `node` is a string or has one as an alternative, and not only inside an object.
+fn has_own_text(node: &Node) -> bool {
+    node.text().is_some() || node.list().is_some_and(|items| items.iter().any(has_own_text))
 }
 
 /// A path that is written out, apart from the folder of the module.
@@ -428,7 +444,10 @@ impl<'a> HclReader<'a> {
                         if is_result { node } else { node.under(&[ARGUMENTS]) }
                     };
                     let mut items: Vec<Node> = call.args.iter().enumerate().map(argument).collect();
-                    if !is_transparent && first.is_some() && items.iter().all(|item| item.get(ARGUMENTS).is_some()) {
+                    let is_result = |item: &Node| {
+                        if COLLECTING.contains(&name) { item.get(ARGUMENTS).is_none() } else { has_own_text(item) }
+                    };
+                    if !is_transparent && first.is_some() && !items.iter().any(is_result) {
                         items.push(Node::new(unknown(), origin));
                     }
                     return Value::List(items);

@@ -6,7 +6,7 @@ use crate::discover::Content;
 use crate::discover::context::{AncestorKeys, DocumentContext, EKSCTL_GROUPS, known};
 use crate::discover::recognise::{Evidence, NODE_CLASS};
 use crate::discover::references::{self, Reference};
-use crate::document::Node;
+use crate::document::{Node, Value};
 use crate::model::{Os, Via};
 use crate::report::{Code, Finding};
 use crate::source::holes;
@@ -53,9 +53,9 @@ impl Finder<'_> {
             }
         }
         if node.table().is_none() {
-            if self.additions == earlier && are_computed_groups(node, keys) {
+            if self.additions == earlier && stands_for_groups(node, keys) {
                 let context = DocumentContext { references: Reference::all_in(node), ..keys.context(outer) };
-                self.add_unchecked("Terraform computes these node groups", &node.origin.on_key(), &context);
+                self.add_unchecked("its node group or node class is filled in later", &node.origin.on_key(), &context);
             }
         } else if let Some(group) = node_group(node, keys, outer) {
             if self.additions == earlier {
@@ -97,10 +97,15 @@ impl Finder<'_> {
     }
 }
 
-/// Whether `value` is an expression that gives a module all of its node groups.
-fn are_computed_groups(value: &Node, keys: &AncestorKeys<'_>) -> bool {
-    matches!(keys.steps[..], [(_, module), (_, key)] if module.starts_with("module.") && key.ends_with("managed_node_groups"))
-        && !references::is_empty(value)
+/// Whether `value` is an expression or a hole in the place of a node class's `spec`, or of a module's node groups.
+fn stands_for_groups(value: &Node, keys: &AncestorKeys<'_>) -> bool {
+    match keys.steps[..] {
+        [.., (class, "spec")] if class.expose_at("kind") == Some(NODE_CLASS) => true,
+        [(_, module), (_, key)] | [(_, module), (_, key), (Node { value: Value::Table(_), .. }, _)] => {
+            module.starts_with("module.") && key.ends_with("managed_node_groups") && !references::is_empty(value)
+        }
+        _ => false,
+    }
 }
 
 /// A value of the group whose key is nearly one that holds user data.

@@ -53,11 +53,15 @@ impl Finder<'_> {
             let Some((kind, paths)) = ATTRIBUTES.iter().find(|(kind, _)| resource["type"] == *kind) else { continue };
             let address =
                 pattern(r#"\[("[^"]*"|\d+)\]"#).replace_all(resource["address"].as_str().unwrap_or_default(), "");
-            let is_machine = kind.starts_with("aws_") || kind.starts_with("vsphere_");
+            let via = match kind.split('_').next() {
+                Some("aws") => Some(Via::Ec2),
+                Some("vsphere") => Some(Via::Vmware),
+                _ => None,
+            };
             let context = DocumentContext {
-                target: Target { via: kind.starts_with("aws_").then_some(Via::Ec2), ..Target::default() },
+                target: Target { via, ..Target::default() },
                 name: resource["address"].as_str().map(str::to_owned),
-                evidence: if is_machine { Evidence::Machine } else { Evidence::Name },
+                evidence: if via.is_some() { Evidence::Machine } else { Evidence::Name },
                 ..DocumentContext::default()
             };
             for path in paths.iter().filter(|path| !unset.contains(&format!("{address}.{path}"))) {

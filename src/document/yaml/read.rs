@@ -45,8 +45,11 @@ pub fn style(value: &Node) -> Option<char> {
 
 /// The tag before a value, such as `!Ref`.
 pub fn tag(value: &Node) -> Option<&str> {
-    let before = value.origin.expose_file()[..value.origin.offset()?].trim_end();
-    before.rsplit([' ', '\n', '[', ',']).next().filter(|word| word.starts_with('!'))
+    let (before, rest) = value.origin.expose_file().split_at(value.origin.offset()?);
+    // The parser starts a list that is not indented under its key only after its first dash.
+    let is_after_dash = value.list().is_some() && !rest.starts_with(['-', '[']);
+    let before = if is_after_dash { before.trim_end().trim_end_matches('-') } else { before };
+    before.trim_end().rsplit([' ', '\n', '[', ',']).next().filter(|word| word.starts_with('!'))
 }
 
 /// `subject` is how the message refers to `file`.

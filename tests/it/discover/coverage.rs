@@ -68,6 +68,8 @@ fn a_correct_text_in_a_certain_place_is_checked_in_full() {
 fn user_data_that_cannot_be_known_is_a_warning_with_the_reason() {
     for (value, reason) in [
         ("var.user_data", "Terraform computes it"),
+        ("base64encode(yamlencode({ kind = \"NodeConfig\" }))", "Terraform computes it"),
+        ("templatestring(var.template, { pods = 1 })", "Terraform computes it"),
         ("\"${var.a}${var.b}\"", "all of it is filled in later"),
         ("filebase64(\"absent.toml\")", "its file cannot be read"),
         ("base64encode(\"#!/bin/sh\\n/etc/eks/bootstrap.sh a\\n\")", "it is a shell script"),
@@ -163,11 +165,59 @@ fn one_checked_part_of_a_group_does_not_stand_for_the_others() {
             format!("locals {{\nparts = [{known}]\n}}\n{}", group("cloudinit_pre_nodeadm = local.parts".to_owned())),
             json!([["local.parts", "full"]]),
         ),
-        ("a.tf", module("var.groups"), json!([["module.eks", "none"]])),
+        (
+            "a.tf",
+            group(format!("cloudinit_pre_nodeadm = [{known}, {{ content = yamlencode({{ a = 1 }}) }}]")),
+            json!([["module.eks: a", "full"], ["module.eks: a", "none"]]),
+        ),
+        (
+            "a.tf",
+            format!(
+                "data \"cloudinit_config\" \"a\" {{\npart {{ content = {node_config} }}\npart {{ content = var.text }}\n}}\n\
+                 resource \"aws_launch_template\" \"a\" {{ user_data = data.cloudinit_config.a.rendered }}\n"
+            ),
+            json!([["data.cloudinit_config.a", "full"], ["aws_launch_template.a", "none"]]),
+        ),
         ("a.yaml", eksctl, json!([["a", "partial"]])),
     ] {
         assert_eq!(documents(&Sandbox::new().file(name, &text), &["name", "coverage"]), expected, "{text}");
     }
+}
+
+#[test]
+fn a_group_or_a_class_that_is_computed_is_listed_with_a_note() {
+    let module = |groups: &str| ("a.tf", format!("module \"eks\" {{\neks_managed_node_groups = {groups}\n}}\n"));
+    for (name, text) in [
+        module("var.groups"),
+        module("{ for name, group in var.groups : name => { instance_types = group.types } }"),
+        module("var.on ? { a = { min_size = 1 } } : {}"),
+        module("merge(var.groups, { a = { min_size = 1 } })"),
+        module("{ a = var.group }"),
+        module("{ a = merge({ min_size = 1 }, var.overrides) }"),
+        ("a.tf", "locals {\nclass = { kind = \"EC2NodeClass\", spec = var.spec }\n}\n".to_owned()),
+        ("a.yaml", "kind: EC2NodeClass\nspec:\n  {{- toYaml .Values.spec | nindent 2 }}\n".to_owned()),
+    ] {
+        Sandbox::new().file(name, text).run("check . --strict").ok().finds(&["note[not-checked]"]).says("1 not at all");
+    }
+}
+
+#[test]
+fn a_join_is_one_text_however_its_list_is_indented() {
+    for blanks in [6, 8] {
+        let arguments = indented("- \"\\n\"\n- - \"[settings.kubernetes]\"\n  - \"maxPods = 58\"", blanks);
+        let stack = format!("Resources:\n  A:\n    UserData:\n      Fn::Base64: !Join\n{arguments}");
+        Sandbox::new().file("stack.yaml", stack).run("check .").finds(&["error[unknown-setting]"]);
+    }
+}
+
+#[test]
+fn guestinfo_is_not_held_to_the_size_limit_of_ec2() {
+    let text = encoded(format!("[settings]\nmotd = '{}'\n", "a".repeat(20_000)));
+    let vmx = format!("guestinfo.userdata = \"{text}\"\nguestinfo.userdata.encoding = \"base64\"\n");
+    let resource = format!("locals {{\nextra_config = {{ \"guestinfo.userdata\" = \"{text}\" }}\n}}\n");
+    let sandbox = Sandbox::new().file("a.vmx", vmx).file("b.tf", resource);
+    sandbox.run("check . --strict").ok();
+    assert_eq!(documents(&sandbox, &["via"]), json!([["vmware"], ["vmware"]]));
 }
 
 #[test]
