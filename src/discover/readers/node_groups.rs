@@ -73,7 +73,8 @@ impl Finder<'_> {
         let Some(document) = self.documents.get_mut(&self.latest) else { return };
         for value in values.filter(|value| !references::is_empty(value)) {
             let message = format!("this part of the user data is not checked: {NOTHING_SEEN}");
-            let finding = Finding::new(Code::NotChecked, &value.origin.on_key(), message);
+            let mut finding = Finding::new(Code::NotChecked, &value.origin.on_key(), message);
+            finding.lower_to_note();
             document.add_unknown_part(finding, &Reference::all_in(value));
         }
     }

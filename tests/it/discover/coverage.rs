@@ -360,7 +360,10 @@ fn a_fault_around_the_user_data_does_not_hide_it() {
 fn other_things_that_are_called_user_data_get_no_warning() {
     let custom = "Resources:\n  A:\n    Type: Custom::User\n    Properties:\n      UserData: a, b\n";
     let sandbox = Sandbox::new().file("views/user_data.tmpl", "<p>{{ .Name }}</p>\n").file("stack.yaml", custom);
+    let types = "variable \"groups\" {\ntype = object({\nami_type = string\nbootstrap_extra_args = optional(string)\n\
+                 cloudinit_pre_nodeadm = list(object({ content = string }))\n})\n}\n";
     sandbox
+        .file("variables.tf", types)
         .file("event.json", r#"{"UserData": "hello"}"#)
         .file("agent.toml", "[sources.kubernetes]\ntype = 'logs'\n")
         .run("check . --strict")

@@ -1,0 +1,79 @@
+//! Puts together the text that a string, a heredoc or a call of `join` or `format` spells.
+
+use std::ops::Range;
+
+use hcl_edit::Span;
+use hcl_edit::expr::{Expression, FuncCall};
+
+use crate::source::{Extract, SourceFile, holes};
+
+pub fn span(item: &impl Span) -> Range<usize> {
+    item.span().unwrap_or_default()
+}
+
+/// The separator and the items, if this is a call of `join` on a list that is written out.
+pub fn joined(call: &FuncCall) -> Option<(&str, impl Iterator<Item = &Expression>)> {
+    let (separator, items) = (call.args.get(0)?.as_str()?, call.args.get(1)?.as_array()?);
+    (call.name.name.as_str() == "join").then(|| (separator, items.iter()))
+}
+
+/// Adds the template that `expression` spells.
+pub fn append(text: &mut Extract, expression: &Expression, file: &SourceFile) {
+    let range = span(expression);
+    match expression {
+        Expression::String(_) | Expression::StringTemplate(_) => {
+            append_unescaped(text, file, range.start + 1..range.end.saturating_sub(1));
+        }
+        Expression::HeredocTemplate(_) => append_heredoc(text, file, range),
+        Expression::FuncCall(call) => match (joined(call), call.args.get(0)) {
+            (Some((separator, items)), _) => {
+                for item in items {
+                    append(text, item, file);
+                    text.insert(separator);
+                }
+            }
+            (None, Some(first)) if call.name.name.as_str() == "format" && text.text().is_empty() => {
+                append(text, first, file)
+            }
+            _ => text.replace(file, range.clone(), &holes::marker(range.start)),
+        },
+        _ => text.replace(file, range.clone(), &holes::marker(range.start)),
+    }
+}
+
+fn append_unescaped(text: &mut Extract, file: &SourceFile, mut range: Range<usize>) {
+    while let Some(start) = file.text()[range.clone()].find('\\').map(|at| range.start + at) {
+        let escape = &file.text()[start + 1..range.end];
+        let numbered = |digits: usize| {
+            let number = u32::from_str_radix(escape.get(1..=digits)?, 16).ok()?;
+            Some((char::from_u32(number)?, 2 + digits))
+        };
+        let (character, length) = match escape.chars().next() {
+            Some('n') => Some(('\n', 2)),
+            Some('r') => Some(('\r', 2)),
+            Some('t') => Some(('\t', 2)),
+            Some('u') => numbered(4),
+            Some('U') => numbered(8),
+            other => other.map(|same| (same, 1 + same.len_utf8())),
+        }
+        .unwrap_or(('\\', 1));
+        text.copy(file, range.start..start);
+        text.replace(file, start..start + length, character.encode_utf8(&mut [0; 4]));
+        range.start = start + length;
+    }
+    text.copy(file, range);
+}
+
+fn append_heredoc(text: &mut Extract, file: &SourceFile, range: Range<usize>) {
+    let spelling = &file.text()[range.clone()];
+    let Some((first, last)) = spelling.find('\n').zip(spelling.rfind('\n')) else { return };
+    let lines = spelling[first + 1..=last].split_inclusive('\n');
+    let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let filled = lines.clone().filter(|line| !line.trim().is_empty() && !line.starts_with("%{"));
+    let removed = if spelling.starts_with("<<-") { filled.map(indentation).min().unwrap_or(0) } else { 0 };
+    let mut at = range.start + first + 1;
+    for line in lines {
+        text.copy(file, at + removed.min(indentation(line))..at + line.len());
+        at += line.len();
+    }
+}
