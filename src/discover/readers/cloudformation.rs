@@ -27,8 +27,8 @@ pub fn condition(node: &Node) -> Option<&Node> {
     calls(node).find(|(name, _)| name == "Fn::If").and_then(|(_, arguments)| arguments.list()?.first())
 }
 
-/// Whether this step leads into the arguments of CloudFormation's `Join`.
-pub fn is_join((node, _): &(&Node, &str)) -> bool {
+/// Whether `node` is the list of the arguments of `Join`.
+pub fn is_join(node: &Node) -> bool {
     node.list().is_some()
         && (node.origin.key().names().last() == Some(&"Fn::Join") && node.origin.key().split_name().is_some()
             || yaml::read::tag(node) == Some("!Join"))

@@ -63,7 +63,7 @@ impl Finder<'_> {
             } else {
                 self.filled_groups.insert((self.scope, group.table.origin.on_key().host_offset()));
                 let unread = group.keys.iter().filter(|key| !filled_keys.contains(key));
-                self.add_unread_values(unread.filter_map(|key| node.get(key)));
+                self.add_unread_values(stated_values(node, unread));
             }
         }
     }
@@ -71,7 +71,7 @@ impl Finder<'_> {
     /// Says of the latest document that its group adds these values to it.
     fn add_unread_values<'a>(&mut self, values: impl Iterator<Item = &'a Node>) {
         let Some(document) = self.documents.get_mut(&self.latest) else { return };
-        for value in values.filter(|value| !references::is_empty(value)) {
+        for value in values {
             let message = format!("this part of the user data is not checked: {NOTHING_SEEN}");
             let mut finding = Finding::new(Code::NotChecked, &value.origin.on_key(), message);
             finding.lower_to_note();
@@ -82,7 +82,7 @@ impl Finder<'_> {
     fn add_group(&mut self, NodeGroup { table, context, keys }: &NodeGroup<'_>) {
         let origin = table.origin.on_key();
         let spelling = table.origin.expose_file().get(origin.offset().unwrap_or_default()..).unwrap_or_default();
-        let mut values = keys.iter().filter_map(|key| table.get(key)).filter(|value| !references::is_empty(value));
+        let mut values = stated_values(table, keys.iter());
         if let Some(value) = values.next() {
             let context = DocumentContext { references: Reference::all_in(value), ..context.clone() };
             self.add_unchecked(NOTHING_SEEN, &value.origin.on_key(), &context);
@@ -96,6 +96,11 @@ impl Finder<'_> {
             self.document_at(&origin, context).content = Content::Empty;
         }
     }
+}
+
+/// The values that `group` has at `keys`, without those that add nothing to its user data.
+fn stated_values<'a>(group: &'a Node, keys: impl Iterator<Item = &'a &'a str>) -> impl Iterator<Item = &'a Node> {
+    keys.filter_map(|key| group.get(key)).filter(|value| !references::is_empty(value))
 }
 
 /// Whether `value` is an expression or a hole in the place of a node class's `spec`, or of a module's node groups.

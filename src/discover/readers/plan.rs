@@ -148,11 +148,12 @@ fn collect_unset(module: &Value, prefix: &str, is_null: &dyn Fn(&str) -> bool, u
         }
         None => expression.is_null() || expression.get("constant_value").is_some_and(Value::is_null),
     };
-    for resource in module["resources"].as_array().into_iter().flatten() {
-        let is_instance = ["aws_instance", "aws_spot_instance_request"].iter().any(|kind| resource["type"] == *kind);
+    let is_instance =
+        |it: &&Value| ["aws_instance", "aws_spot_instance_request"].iter().any(|kind| it["type"] == *kind);
+    for instance in module["resources"].as_array().into_iter().flatten().filter(is_instance) {
         for attribute in ["user_data", "user_data_base64"] {
-            if is_instance && is_unset(&resource["expressions"][attribute]) {
-                unset.extend(resource["address"].as_str().map(|address| format!("{prefix}{address}.{attribute}")));
+            if is_unset(&instance["expressions"][attribute]) {
+                unset.extend(instance["address"].as_str().map(|address| format!("{prefix}{address}.{attribute}")));
             }
         }
     }

@@ -63,7 +63,7 @@ impl Finder<'_> {
         let keys: Vec<&str> = ancestors.steps.iter().rev().take(2).map(|(_, key)| *key).collect();
         let context = || ancestors.context(outer);
         match &node.value {
-            _ if self.skipped.contains(&node.origin.place()) || ancestors.steps.iter().any(is_join) => {}
+            _ if self.skipped.contains(&node.origin.place()) || ancestors.steps.iter().any(|(it, _)| is_join(it)) => {}
             _ if keys == ["userData", "spec"]
                 && ancestors.is_in_kind(NODE_CLASS)
                 && !matches!(node.value, Value::Null) =>
@@ -86,7 +86,7 @@ impl Finder<'_> {
                 }
             }
             _ if let Some(name) = cloudformation::condition(node) => self.skip(name),
-            Value::List(arguments) if is_join(&(node, "")) || keys.first() == Some(&"Fn::Join") => {
+            Value::List(arguments) if is_join(node) || keys.first() == Some(&"Fn::Join") => {
                 if let [separator, items] = &arguments[..] {
                     let text = join(separator.expose().unwrap_or_default(), items.items(), &node.origin.on_key());
                     self.search_template(&Arc::new(text), &[TemplateSyntax::Terraform], &context());

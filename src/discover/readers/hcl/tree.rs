@@ -148,10 +148,10 @@ impl<'a> HclReader<'a> {
                         if is_result { node } else { node.under(&[ARGUMENTS]) }
                     };
                     let mut items: Vec<Node> = call.args.iter().enumerate().map(argument).collect();
-                    let is_result = |item: &Node| {
+                    let spells_result = |item: &Node| {
                         if COLLECTING.contains(&name) { item.get(ARGUMENTS).is_none() } else { has_own_text(item) }
                     };
-                    if !is_transparent && first.is_some() && !items.iter().any(is_result) {
+                    if !is_transparent && first.is_some() && !items.iter().any(spells_result) {
                         items.push(Node::new(unknown(), origin));
                     }
                     return Value::List(items);
