@@ -7,12 +7,19 @@ use std::process::Command;
 
 use super::reason;
 
-/// Returns the names that git prints. An error is the first line of its own message.
-pub fn names(root: &Path, arguments: &[&str], input: &str) -> Result<HashSet<String>, String> {
+/// git, for the repository that holds `folder`.
+pub fn command(folder: &Path) -> Command {
     let mut git = Command::new("git");
-    git.current_dir(root).args(["-c", "core.fsmonitor=false"]).args(arguments);
+    git.current_dir(folder).args(["-c", "core.fsmonitor=false"]);
     // In a hook, these name the repository of that hook.
     git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+    git
+}
+
+/// Returns the names that git prints. An error is the first line of its own message.
+pub fn names(root: &Path, arguments: &[&str], input: &str) -> Result<HashSet<String>, String> {
+    let mut git = command(root);
+    git.args(arguments);
     // With a file for its input, git never waits for us while we wait for it.
     let output = tempfile::tempfile()
         .and_then(|mut file| file.write_all(input.as_bytes()).and_then(|()| file.rewind()).map(|()| file))

@@ -1,5 +1,6 @@
 //! Files, environment variables and the clock. The pipeline reaches them only through [`HostSystem`].
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Cursor, Read};
 use std::panic::RefUnwindSafe;
@@ -21,6 +22,15 @@ pub trait HostSystem: Send + Sync + RefUnwindSafe {
     /// The files beneath `path`, or `None` if it is no folder.
     fn list(&self, _path: &Path) -> Option<Listing> {
         None
+    }
+
+    fn is_folder(&self, _path: &Path) -> bool {
+        false
+    }
+
+    /// The names of all that is directly in `folder`, also of links and of what git ignores.
+    fn names_in(&self, _folder: &Path) -> Vec<OsString> {
+        Vec::new()
     }
 
     /// Returns `None` if the environment variable is not set.
@@ -70,6 +80,14 @@ impl HostSystem for LocalSystem {
         path.is_dir().then(|| Listing::of(path))
     }
 
+    fn is_folder(&self, path: &Path) -> bool {
+        path.is_dir()
+    }
+
+    fn names_in(&self, folder: &Path) -> Vec<OsString> {
+        Path::new(".").join(folder).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name()).collect()
+    }
+
     fn read(&self, path: &Path) -> Result<Vec<u8>, ReadError> {
         read_file(path).map_err(|error| ReadError::Failed(reason(&error)))
     }
@@ -103,6 +121,14 @@ impl HostSystem for CachedSystem {
 
     fn list(&self, path: &Path) -> Option<Listing> {
         self.inner.list(path)
+    }
+
+    fn is_folder(&self, path: &Path) -> bool {
+        self.inner.is_folder(path)
+    }
+
+    fn names_in(&self, folder: &Path) -> Vec<OsString> {
+        self.inner.names_in(folder)
     }
 
     fn read(&self, path: &Path) -> Result<Vec<u8>, ReadError> {

@@ -67,7 +67,8 @@ impl Listing {
     }
 }
 
-fn is_skipped(name: &OsStr) -> bool {
+/// Whether a search leaves out the folder of this name.
+pub fn is_skipped(name: &OsStr) -> bool {
     SKIPPED.iter().any(|skipped| name == *skipped)
 }
 

@@ -32,7 +32,8 @@ pub enum Command {
     Check(CheckArguments),
     /// Show what changes for the nodes, and whether they are replaced; reads no secret store
     #[command(
-        override_usage = "bootdata diff [OPTIONS] <OLD> <NEW>\n       bootdata diff [OPTIONS] --base <REV> <PATH>"
+        override_usage = "bootdata diff [OPTIONS] <OLD> <NEW>\n       bootdata diff [OPTIONS] --base <REV> <PATH>\n       \
+                          bootdata diff [OPTIONS] <PLAN>"
     )]
     #[command(mut_args = hide_stores, mut_arg("format", |flag| flag.help("How the result is written: text, json or markdown").hide_possible_values(true)))]
     #[command(after_help = examples::DIFF)]
@@ -154,15 +155,18 @@ pub struct RenderArguments {
 
 #[derive(Args)]
 pub struct DiffArguments {
-    /// The old and the new side, each a spec, a fleet, or a file with one document of user data; `-` is standard input
+    /// Two files or two folders, one of them with --base, or a Terraform plan in JSON; `-` is standard input
     #[arg(required = true, num_args = 1..=2, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Take the old side from this git revision, with all the files that it reads
     #[arg(long, value_name = "REV")]
     pub base: Option<String>,
-    /// Exit with 4 if any node would be replaced
+    /// Exit with 4 if nodes must or may have to be replaced, or if a member is removed
     #[arg(long)]
     pub exit_code: bool,
+    /// Exit with 1 if the new side has an error that the old side lacks, or with --strict a warning
+    #[arg(long)]
+    pub fail_on_new: bool,
     #[command(flatten)]
     pub shared: CommonArguments,
 }

@@ -1,13 +1,18 @@
-//! `bootdata diff`: where its two sides come from.
-
-use std::sync::Arc;
+//! `bootdata diff`.
 
 use super::arguments::DiffArguments;
 use super::shared::{Format, Inputs, Style};
 use super::{CommandError, report_to_stderr, to_stderr, to_stdout};
-use crate::commands::diff::git::Revision;
-use crate::commands::diff::{Side, compare, output};
-use crate::pipeline::members::check_selection;
+use crate::commands::diff::{SideError, Sides, output};
+
+impl From<SideError> for CommandError {
+    fn from(error: SideError) -> Self {
+        match error {
+            SideError::Usage(message) => Self::Usage(message),
+            SideError::Git(message) => Self::External(Some(format!("the old side cannot be read: {message}"))),
+        }
+    }
+}
 
 pub fn run(arguments: &DiffArguments) -> Result<(), CommandError> {
     let usage = |message: &str| CommandError::Usage(message.to_owned());
@@ -19,42 +24,29 @@ pub fn run(arguments: &DiffArguments) -> Result<(), CommandError> {
         Format::Github | Format::Sarif => return Err(usage("`diff` writes `text`, `json` or `markdown`")),
     };
     let request = arguments.shared.request_for_diff(&mut inputs)?;
-    let sides = inputs.open_all(&arguments.paths)?;
-    if arguments.paths.iter().any(|path| path.is_dir()) {
-        return Err(usage("`diff` compares files, such as a spec or a fleet, and not folders"));
-    }
-    let (old, new) = match (&arguments.base, &sides[..]) {
-        (None, [old, new]) => (Side::read(old, &request), Side::read(new, &request)),
-        (Some(base), [input]) if !input.is_stdin() => {
-            let (revision, mut earlier) =
-                (Revision::new(base, input.path()).map_err(CommandError::Usage)?, request.clone());
-            let existed = revision.has(input.path());
-            earlier.load.system = Arc::new(revision);
-            let old = if existed { Side::read(input, &earlier) } else { Side::default() };
-            (old, if existed && !input.path().exists() { Side::default() } else { Side::read(input, &request) })
-        }
-        _ => return Err(usage("give two files, or one file and `--base REV`")),
+    let sides = match (&arguments.base, &inputs.open_all(&arguments.paths)?[..]) {
+        (None, [old, new]) => Sides::of_paths([old, new], &request)?,
+        (None, [plan]) => Sides::of_plan(plan, &request)?,
+        (Some(base), [input]) if !input.is_stdin() => Sides::of_revision(base, input, &request)?,
+        _ => return Err(usage("`--base` takes one file or folder")),
     };
+    sides.git_check()()?;
+    let of_findings = Style { format: if style.format == Format::Json { Format::Json } else { Format::Text }, ..style };
     // A change may well be the fix of a fault, so those of the old side are shown only if it cannot be read.
-    if old.is_incomplete {
-        to_stderr(if style.format == Format::Json { "" } else { "The old side cannot be read:\n" });
-        return report_to_stderr(&old.report, style).and(Err(CommandError::Input));
+    if let Some((report, is_old)) = sides.obstacle() {
+        to_stderr(if is_old && style.format != Format::Json { "The old side cannot be read:\n" } else { "" });
+        return report_to_stderr(&report, of_findings).and(Err(CommandError::Input));
     }
-    if style.format != Format::Json || !new.report.findings().is_empty() {
-        report_to_stderr(
-            &new.report,
-            Style { format: if style.format == Format::Json { Format::Json } else { Format::Text }, ..style },
-        )?;
+    // A spec that is named must render. In a folder, its faults count like those of any other document.
+    let report = sides.new.report();
+    if sides.new.is_spec() && !report.findings().is_empty() {
+        report_to_stderr(&report, of_findings)
+            .or_else(|error| if arguments.fail_on_new { Ok(()) } else { Err(error) })?;
     }
-    check_selection(old.members.iter().chain(&new.members).map(String::as_str), &request.only)
-        .map_err(CommandError::Usage)?;
-    if old.is_unlike(&new) {
-        return Err(usage("to compare a fleet with a single file, select one member with `--only`"));
+    let review = sides.review(&request.only)?;
+    to_stdout(write(&review).as_bytes())?;
+    if arguments.fail_on_new {
+        CommandError::unless_passed(&review.new_findings())?;
     }
-    let members = compare(old, new);
-    to_stdout(write(&members).as_bytes())?;
-    match arguments.exit_code && members.iter().any(|(_, difference)| difference.replaces_nodes) {
-        true => Err(CommandError::ReplacesNodes),
-        false => Ok(()),
-    }
+    if arguments.exit_code && review.affects_nodes() { Err(CommandError::ReplacesNodes) } else { Ok(()) }
 }

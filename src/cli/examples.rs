@@ -19,7 +19,7 @@ pub const DIFF: &str = "Examples:
   bootdata diff user-data.toml node.toml
 
   # Show which nodes your uncommitted changes replace
-  bootdata diff --base HEAD fleet.toml";
+  bootdata diff --base HEAD .";
 
 pub const EXPLAIN: &str = "Examples:
   # Show the route of one image

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::context::DocumentContext;
+use super::holder::Holder;
 use super::references::Reference;
 use crate::document::{Node, TextFormat};
 use crate::model::{Os, Target};
@@ -59,6 +60,7 @@ pub struct Document {
     /// What its context says of the node.
     pub target: Target,
     pub content: Content,
+    pub holder: Holder,
     /// What was found about it on the way.
     pub findings: Vec<Finding>,
 }
@@ -106,6 +108,7 @@ impl Document {
             name: context.name.as_deref().map(holes::elided),
             target: context.target.clone(),
             content,
+            holder: Holder::default(),
             findings: Vec::new(),
         }
     }

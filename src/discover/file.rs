@@ -7,7 +7,8 @@ use super::context::DocumentContext;
 use super::readers::{self, Finder};
 use super::recognise::Evidence;
 use super::{
-    Body, Content, DiscoverOptions, Discovery, Document, HostFormat, UserData, recognise, specs, unwrap, walk,
+    Body, Content, DiscoverOptions, Discovery, Document, HostFormat, TreePlace, UserData, recognise, specs, unwrap,
+    walk,
 };
 use crate::base::charset;
 use crate::document::{TextFormat, yaml};
@@ -62,9 +63,15 @@ impl FileReader<'_> {
         if self.is_named {
             self.insist(&content.text, &mut found);
         }
+        for document in &mut found.documents {
+            document.holder.packing = content.packing();
+            if content.is_from_machine() && document.holder.places.is_empty() {
+                document.holder.places.extend(place_in_aws_output(&bytes));
+            }
+        }
         if let Some(document) = found.documents.first_mut() {
             if let Some(user_data) = document.as_whole_file().filter(|user_data| user_data.unchecked.is_none()) {
-                user_data.compressed = content.compressed;
+                user_data.compressed = content.compressed();
                 content.check_encodings(self.request.target.via, &origin, &mut findings);
             }
             document.findings.extend(findings.into_findings());
@@ -149,7 +156,7 @@ impl FileReader<'_> {
             }
             _ => TemplateSyntax::Any,
         };
-        let mut finder = Finder::new(&*self.request.load.system);
+        let mut finder = Finder::new(&*self.request.load.system, self.options.plan_side);
         finder.search_file(SourceFile::new(self.input.name(), text), host, syntax, context);
         finder.finish()
     }
@@ -193,6 +200,12 @@ impl FileReader<'_> {
         found.documents =
             vec![Document::new(Content::UserData(vec![user_data]), &origin, HostFormat::UserData, &context)];
     }
+}
+
+/// The output of `aws ec2` may also name the image.
+fn place_in_aws_output(bytes: &[u8]) -> Option<TreePlace> {
+    let documents = yaml::read::documents(SourceFile::new("", charset::decode(bytes).ok()?.0)).ok()?;
+    TreePlace::of_key(Arc::new(documents.into_iter().next()?), "UserData")
 }
 
 fn no_user_data(file: &Arc<SourceFile>, path: &Path, host: HostFormat) -> Vec<Finding> {

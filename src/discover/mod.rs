@@ -7,6 +7,7 @@ pub mod containerd_files;
 mod context;
 mod document;
 mod file;
+mod holder;
 mod readers;
 mod recognise;
 mod references;
@@ -17,9 +18,12 @@ mod walk;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+pub use self::context::EKSCTL_GROUPS;
 pub use self::document::{Body, Content, Document, HostFormat, UserData};
 use self::file::FileReader;
-pub use self::recognise::has_node_config;
+pub use self::holder::{Holder, Packing, TreePlace};
+pub use self::readers::{AFTER_APPLY, PlanSide, parse_hcl};
+pub use self::recognise::{NODE_CLASS, has_node_config, is_prose_or_program};
 use self::references::Definitions;
 use crate::load::Input;
 use crate::pipeline::members::{check_selection, selector};
@@ -34,12 +38,20 @@ pub struct DiscoverOptions {
     pub skips_other_files: bool,
     /// Whether a spec's template is an error if it lacks a variable. Otherwise that value is unknown.
     pub needs_variables: bool,
+    pub plan_side: PlanSide,
 }
 
 /// What one file, or a whole run, gives.
 #[derive(Default)]
 pub struct Discovery {
     pub documents: Vec<Document>,
+    /// The places that decide what nodes get, and have no document of their own. An example is a node group that takes
+    /// its user data from a local.
+    pub related: Vec<Document>,
+    /// The files of folders that were worth a search.
+    pub searched: Vec<PathBuf>,
+    /// Whether a Terraform plan was among the inputs.
+    pub has_plan: bool,
     /// The names of the members of all fleets. Only those that `--only` selects are among the documents.
     pub members: Vec<String>,
     /// The findings about the search itself.
@@ -74,6 +86,8 @@ pub fn discover(inputs: &[Input], request: &Request, options: DiscoverOptions) -
             if is_hcl == wants_hcl && !is_in(&referenced, input) && (*is_named || !is_in(&parts, input)) {
                 let found = FileReader { input, is_named: *is_named, request, options }.read();
                 *documents = found.documents;
+                all.related.extend(found.related);
+                all.has_plan |= found.has_plan;
                 all.members.extend(found.members);
                 all.definitions.extend(found.definitions);
                 parts.extend(found.parts.iter().map(|path| system.identity(path)));
@@ -121,10 +135,10 @@ impl Discovery {
     }
 
     fn drop_references_to_found_documents(&mut self) {
-        self.documents.retain(|document| match &document.content {
-            Content::Unknown(references) => !self.definitions.cover(references, &document.origin),
-            _ => true,
-        });
+        self.related.extend(self.documents.extract_if(.., |document| match &document.content {
+            Content::Unknown(references) => self.definitions.cover(references, &document.origin),
+            _ => false,
+        }));
     }
 
     fn apply_flags(&mut self, request: &Request) {

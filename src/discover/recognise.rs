@@ -64,8 +64,9 @@ static WORDS_OF_SETTINGS: LazyLock<AhoCorasick> = LazyLock::new(|| any_of(&[&["e
 
 /// The extensions of the files that quote user data more often than they deliver it, with what such a file is.
 #[rustfmt::skip]
-const PROSE_AND_PROGRAMS: [(&str, &[&str]); 4] = [
+const PROSE_AND_PROGRAMS: [(&str, &[&str]); 5] = [
     ("documentation", &["md", "mdx", "markdown", "rst", "adoc", "html", "htm", "css", "svg", "ipynb"]),
+    ("a picture or a recording", &["png", "jpg", "jpeg", "gif", "webp", "ico", "psd", "pdf", "mp4", "mov"]),
     ("a log", &["log", "jsonl"]),
     ("the data of another program", &["csv", "tsv", "patch", "diff", "snap", "lock", "sum"]),
     ("the source of a program", &[
@@ -78,7 +79,7 @@ const PROSE_AND_PROGRAMS: [(&str, &[&str]); 4] = [
 #[rustfmt::skip]
 static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| any_of(&[&GROUP_SIGNS[..], &[
     "eks.aws", "NodeConfig", NODE_CLASS, "userData", "UserData", "USERDATA", "LAUNCHTEMPLATEDATA", "user_data",
-    "guestinfo.userdata", "bootstrap_extra_args", "node_group", "eksctl.io", "resource_changes",
+    "guestinfo.userdata", "bootstrap_extra_args", "node_group", "eksctl.io", "resource_changes", "BootdataConfig",
 ]].concat()));
 /// The words of the files of other OSes, which count only as whole files.
 static SIGNS_OF_OTHER_SYSTEMS: LazyLock<AhoCorasick> = LazyLock::new(|| {

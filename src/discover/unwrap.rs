@@ -1,9 +1,12 @@
 //! Gets at the text of user data as people have it: from `aws ec2`, from a VM, from PowerShell.
 
+use std::sync::Arc;
+
 use flate2::read::MultiGzDecoder;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::Packing;
 use crate::base::limits::ENCODINGS;
 use crate::base::{base64, charset, one_of, pattern, read_bounded, reason};
 use crate::model::Via;
@@ -18,8 +21,8 @@ const GUESTINFO_BASE64: [&str; 9] =
 
 pub struct Unwrapped {
     pub text: String,
-    /// The size of the gzip that held the text.
-    pub compressed: Option<usize>,
+    /// The gzip that held the text.
+    gzip: Option<Arc<[u8]>>,
     layers: Vec<Wrapper>,
 }
 
@@ -47,15 +50,15 @@ impl Wrapper {
 }
 
 pub fn unwrap(bytes: &[u8], file: &Origin, findings: &mut Findings) -> Option<Unwrapped> {
-    let mut unwrapper = Unwrapper { layers: Vec::new(), compressed: None, file, findings };
+    let mut unwrapper = Unwrapper { layers: Vec::new(), gzip: None, file, findings };
     let text = unwrapper.unwrap_encodings(bytes);
-    let Unwrapper { layers, compressed, findings, .. } = unwrapper;
+    let Unwrapper { layers, gzip, findings, .. } = unwrapper;
     if !layers.is_empty() {
         let names: Vec<&str> = layers.iter().map(|layer| layer.name()).collect();
         findings.add(Code::Unwrapped, file, format!("unwrapped {}", names.join(", then ")));
     }
     match text {
-        Ok(text) => Some(Unwrapped { text, compressed, layers }),
+        Ok(text) => Some(Unwrapped { text, gzip, layers }),
         Err(problem) => {
             findings.add(Code::UnreadableFile, file, problem).hint("the node reads UTF-8 text, plain or in gzip");
             None
@@ -80,16 +83,34 @@ impl Unwrapped {
             || self.layers.windows(2).any(|pair| pair == [Wrapper::AwsOutput, Wrapper::Base64])
     }
 
-    /// Reports encodings that the node cannot undo. The first base64 is the delivery's, and the layers outside it are
-    /// only the file's.
-    /// What is inside it reaches the node, which undoes one gzip and nothing else.
+    /// The size of the gzip that held the text.
+    pub fn compressed(&self) -> Option<usize> {
+        self.gzip.as_ref().map(|gzip| gzip.len())
+    }
+
+    pub fn packing(&self) -> Packing {
+        let mut on_node = self.split_at_transport().1;
+        // The character set of a wrapper's file says nothing about the text in it.
+        if let Some(wrapper) =
+            on_node.iter().rposition(|layer| matches!(layer, Wrapper::AwsOutput | Wrapper::Guestinfo))
+        {
+            on_node = &on_node[wrapper + 1..];
+        }
+        Packing { layers: on_node.iter().map(|layer| layer.name()).collect(), gzip: self.gzip.clone() }
+    }
+
+    /// Returns whether the delivery's base64 was taken off, and the layers that reach the node. The first base64 is the
+    /// delivery's, and the layers outside it are only the file's.
+    fn split_at_transport(&self) -> (bool, &[Wrapper]) {
+        match self.layers.iter().position(|layer| matches!(layer, Wrapper::Base64 | Wrapper::Gzip)) {
+            Some(index) if self.layers[index] == Wrapper::Base64 => (true, &self.layers[index + 1..]),
+            _ => (false, &self.layers),
+        }
+    }
+
+    /// Reports encodings that the node cannot undo. It undoes one gzip and nothing else.
     pub fn check_encodings(&self, via: Option<Via>, file: &Origin, findings: &mut Findings) {
-        let layers = &self.layers;
-        let transport = layers.iter().position(|layer| matches!(layer, Wrapper::Base64 | Wrapper::Gzip));
-        let (is_base64, on_node) = match transport {
-            Some(index) if layers[index] == Wrapper::Base64 => (true, &layers[index + 1..]),
-            _ => (false, &layers[..]),
-        };
+        let (layers, (is_base64, on_node)) = (&self.layers, self.split_at_transport());
         if on_node.contains(&Wrapper::Utf16) {
             let hint = "in PowerShell, save it with `Set-Content -Encoding utf8`";
             findings.add(Code::Encoding, file, "this user data is UTF-16, and the node reads only UTF-8").hint(hint);
@@ -115,7 +136,7 @@ impl Unwrapped {
 
 struct Unwrapper<'a> {
     layers: Vec<Wrapper>,
-    compressed: Option<usize>,
+    gzip: Option<Arc<[u8]>>,
     file: &'a Origin,
     findings: &'a mut Findings,
 }
@@ -127,7 +148,7 @@ impl Unwrapper<'_> {
         }
         if bytes.starts_with(&GZIP) {
             self.layers.push(Wrapper::Gzip);
-            self.compressed.get_or_insert(bytes.len());
+            self.gzip.get_or_insert_with(|| bytes.into());
             return self.unwrap_encodings(
                 &read_bounded(MultiGzDecoder::new(bytes))
                     .map_err(|error| format!("the gzip cannot be read: {}", reason(&error)))?,

@@ -32,6 +32,7 @@ pub fn candidates(listing: Listing, folder: &Path, system: &dyn HostSystem, foun
     }
     candidates.sort();
     unreadable.sort();
+    found.searched.extend(candidates.iter().chain(unreadable.iter().map(|(path, _)| path)).cloned());
     for (path, cause) in unreadable {
         let origin = Origin::named(path.display().to_string());
         let finding =

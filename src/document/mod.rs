@@ -169,7 +169,6 @@ impl<S> Node<S> {
         }
     }
 
-    /// The values directly inside a table or a list.
     /// Changes each key beneath this value.
     pub fn rename_keys(&mut self, rename: &impl Fn(&str) -> String) {
         self.walk_mut(&mut |node| {
@@ -179,6 +178,20 @@ impl<S> Node<S> {
         });
     }
 
+    /// The entries of a table, or the items of a list with an empty key.
+    pub fn children(&self) -> impl Iterator<Item = (&str, &Self)> {
+        self.entries().chain(self.list().into_iter().flatten().map(|item| ("", item)))
+    }
+
+    /// The one of [`Self::children`] at `index`.
+    pub fn child(&self, index: usize) -> Option<(&str, &Self)> {
+        match &self.value {
+            Value::Table(table) => table.get_index(index).map(|(key, node)| (key.as_str(), node)),
+            _ => Some(("", self.list()?.get(index)?)),
+        }
+    }
+
+    /// The values directly inside a table or a list.
     pub fn children_mut(&mut self) -> impl Iterator<Item = &mut Self> {
         let (entries, items) = match &mut self.value {
             Value::Table(table) => (Some(table.values_mut()), None),
@@ -308,6 +321,12 @@ impl Node {
                 table.iter().map(entry).collect::<Option<serde_json::Map<_, _>>>()?.into()
             }
         })
+    }
+
+    /// The value in JSON. It is as secret and as unknown as any string in it.
+    pub fn as_json_text(&self) -> Text {
+        let as_json = |_: &[&str]| self.map(&mut |text, _| text.outline()).as_json().unwrap_or_default().to_string();
+        Text::derive(&self.texts(), as_json)
     }
 
     /// Marks every string in this value as secret.

@@ -141,10 +141,7 @@ pub fn resolve(written: &Node<Expr>, findings: &mut Findings) -> Node {
             Text::new(text, role.is_secret() || origin.is_in_secret_file())
         }
         text if holes::is_any_value(text) || origin.is_in_yaml() => Text::Faulty,
-        text => {
-            let sources = holes::host_offsets(text).map(holes::marker).collect::<String>().into();
-            Text::Unknown { sources, is_secret: role.is_secret() }
-        }
+        text => Text::unknown(&holes::host_offsets(text).map(holes::marker).collect::<String>(), role.is_secret()),
     };
     let settings = settings::resolve(written, &mut { as_text });
     placeholders::check_user_data(&settings, findings);

@@ -9,7 +9,7 @@ mod versions;
 use std::sync::Arc;
 
 use self::versions::CheckedVersion;
-use crate::deliver;
+use crate::deliver::{self, Rendering};
 use crate::discover::{Body, Content, Document, HostFormat, UserData};
 use crate::document::{Node, TextFormat};
 use crate::load::template::provenance::{self, VariablePlaces};
@@ -32,6 +32,8 @@ pub enum Purpose {
     Check,
     /// Its node too, with the sources of a spec read up to this level.
     View(ReadLevel),
+    /// Its node, and the output of a spec with the secrets that are in plain files.
+    Compare,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
@@ -60,6 +62,8 @@ pub struct Inspection {
     pub entry: DocumentEntry,
     /// One node for each way through the document's conditions. There are none if it cannot be read.
     pub nodes: Vec<NodeView>,
+    /// For a comparison, the output of a spec for each way through its conditions. It has no nodes beside them.
+    pub renderings: Vec<Rendering>,
     pub findings: Findings,
     /// Why its format is not checked. A command that has no use for its nodes either reports this.
     pub unchecked: Option<Finding>,
@@ -76,7 +80,7 @@ pub fn inspect(documents: Vec<Document>, request: &Request, purpose: Purpose) ->
     let options = request.options();
     let (mut inspections, mut specs) = (Vec::new(), Specs::default());
     for document in documents {
-        let Document { origin, line, host, name, target, content, findings } = document;
+        let Document { origin, line, host, name, target, content, findings, .. } = document;
         let is_empty = matches!(content, Content::Empty);
         let entry = DocumentEntry { origin, line, host, name, target, is_empty, coverage: Coverage::Full };
         let mut inspection = Inspection::new(entry, &options);
@@ -117,6 +121,7 @@ impl Specs {
     fn run(mut self, inspections: &mut [Inspection], options: &RunOptions, purpose: Purpose) {
         let slowest = self.jobs.iter().map(|job| &job.options.stores).max_by_key(|stores| stores.deadline);
         let mut sources = Sources::new(&*options.load.system, slowest.unwrap_or(&options.stores).clone());
+        sources.reader.reads_secret_files = purpose == Purpose::Compare;
         for job in &mut self.jobs {
             job.keeps_node = purpose != Purpose::Check;
             job.read_level = if let Purpose::View(level) = purpose { level } else { ReadLevel::Offline };
@@ -133,7 +138,11 @@ impl Specs {
                 if let Some(mut rendering) = rendering {
                     inspection.entry.target =
                         Target { os: Some(rendering.os), via: Some(rendering.via), ..rendering.target.clone() };
-                    inspection.nodes.extend(if purpose == Purpose::Check { None } else { rendering.take_view() });
+                    match purpose {
+                        Purpose::Check => {}
+                        Purpose::View(_) => inspection.nodes.extend(rendering.take_view()),
+                        Purpose::Compare => inspection.renderings.push(rendering),
+                    }
                 }
                 (inspection.hosts, inspection.options) = (spec.hosts(), options);
                 inspection.has_holes |= spec.unknown_values.versions > 0;
@@ -149,9 +158,20 @@ impl Specs {
 
 impl Inspection {
     fn new(entry: DocumentEntry, options: &RunOptions) -> Self {
-        let (nodes, findings, hosts, variable_places) = Default::default();
+        let (nodes, renderings, findings, hosts, variable_places) = Default::default();
         let (acceptance, options) = (options.acceptance.clone(), options.clone());
-        Self { entry, nodes, findings, unchecked: None, has_holes: false, hosts, options, acceptance, variable_places }
+        Self {
+            entry,
+            nodes,
+            renderings,
+            findings,
+            unchecked: None,
+            has_holes: false,
+            hosts,
+            options,
+            acceptance,
+            variable_places,
+        }
     }
 
     fn add_user_data(&mut self, versions: Vec<UserData>, purpose: Purpose) {

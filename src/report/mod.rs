@@ -59,6 +59,10 @@ impl Report {
         self.findings.extend(other.findings);
     }
 
+    pub(crate) fn retain(&mut self, is_kept: impl FnMut(&Finding) -> bool) {
+        self.findings.retain(is_kept);
+    }
+
     /// Says of each finding that it is about this member of a fleet.
     pub(crate) fn of_member(mut self, member: Option<&Arc<str>>) -> Self {
         self.findings.iter_mut().for_each(|finding| finding.member = member.cloned());

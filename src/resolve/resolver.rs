@@ -120,7 +120,7 @@ impl<'a, 's> Resolver<'a, 's> {
 
     fn evaluate(&mut self, expr: &Expr, origin: &Origin, role: ValueRole) -> Text {
         let text = match expr {
-            Expr::Unknown(names) => Text::Unknown { sources: names.as_str().into(), is_secret: role.is_secret() },
+            Expr::Unknown(names) => Text::unknown(names, role.is_secret()),
             Expr::Literal(text) => {
                 formats::check_for_ciphertext(text, origin, self.findings);
                 if role == ValueRole::Password {
@@ -138,9 +138,9 @@ impl<'a, 's> Resolver<'a, 's> {
                 let text = match content.text() {
                     Some(inner) => self.evaluate(inner, &content.origin, role),
                     None if options.secret == Some(false) => {
-                        as_json(&content.map(&mut |expr, origin| self.evaluate(expr, origin, role)))
+                        content.map(&mut |expr, origin| self.evaluate(expr, origin, role)).as_json_text()
                     }
-                    None => as_json(&self.json_node(content, role)),
+                    None => self.json_node(content, role).as_json_text(),
                 };
                 let text = if options.base64 { Text::derive(&[&text], |parts| base64::encode(parts[0])) } else { text };
                 if !self.has_room(text.expose().map_or(0, |text| escaped_size(text.as_bytes())), origin) {
@@ -210,7 +210,8 @@ impl<'a, 's> Resolver<'a, 's> {
         };
         self.unresolved.has_secret_settings |= is_secret && !role.is_secret() && role != ValueRole::Username;
         let Some(bytes) = self.bytes(source, role, is_secret, origin) else {
-            return unknown(source, is_secret);
+            let text = unknown(source, is_secret);
+            return if options.base64 { Text::derive(&[&text], |parts| base64::encode(parts[0])) } else { text };
         };
         if options.base64 && role != ValueRole::Password {
             return Text::new(base64::encode(bytes), is_secret);
@@ -323,12 +324,9 @@ fn escaped_size(bytes: &[u8]) -> usize {
     bytes.iter().map(size).sum()
 }
 
-fn as_json(content: &Node) -> Text {
-    Text::derive(&content.texts(), |_| content.expose_as_json().unwrap_or_default().to_string())
-}
-
+/// It is compared by its spelling, which is the same wherever the spec's folder is.
 fn unknown(source: &Source, is_secret: bool) -> Text {
-    Text::Unknown { sources: source.to_string().into(), is_secret }
+    Text::unknown(source.written(), is_secret).described(|_| source.to_string())
 }
 
 fn empty() -> Problem {

@@ -1,6 +1,7 @@
 //! Reads CAs, from `[trust]` or from a host's `ca`.
 
 use super::Resolver;
+use crate::base::outline;
 use crate::document::Node;
 use crate::model::Expr;
 use crate::model::certificate::{self, Certificate, CertificateFault};
@@ -12,7 +13,7 @@ pub struct Bundle {
     /// The bundle's name as the user wrote it.
     pub name: String,
     pub certificates: Vec<Certificate>,
-    /// This stands for a source that was not read, in which case `certificates` is incomplete.
+    /// This stands for the whole bundle if a source was not read, in which case `certificates` is incomplete.
     pub unknown: Option<Text>,
     pub origin: Origin,
 }
@@ -30,9 +31,13 @@ impl Bundle {
     ) -> Self {
         let mut bundle =
             Self { name: name.to_owned(), certificates: Vec::new(), unknown: None, origin: sources.origin.clone() };
+        let mut parts = Vec::new();
         for (item, expr) in sources.items().iter().filter_map(|item| Some((item, item.text()?))) {
             match resolver.certificates(expr, &item.origin).map(|bytes| read(&bytes)) {
-                Ok(Ok(certificates)) => bundle.certificates.extend(certificates),
+                Ok(Ok(certificates)) => {
+                    parts.extend(certificates.iter().map(|certificate| Text::from(certificate.fingerprint())));
+                    bundle.certificates.extend(certificates);
+                }
                 Ok(Err(fault)) => {
                     let subject = expr.sources().first().map_or("this text".to_owned(), |source| format!("`{source}`"));
                     let (code, hint) = match fault {
@@ -48,9 +53,12 @@ impl Bundle {
                     };
                     resolver.findings.add(code, &item.origin, format!("{subject} {fault}")).hint(hint);
                 }
-                Err(unknown) => bundle.unknown = Some(unknown),
+                Err(unknown) => parts.push(unknown),
             }
         }
+        // The certificates that were read are a part of its marker, so that a change of them is seen.
+        let whole = Text::derive(&Vec::from_iter(&parts), |parts| outline::marker(&parts.join(" ")));
+        bundle.unknown = whole.expose().is_none().then_some(whole);
         bundle
     }
 

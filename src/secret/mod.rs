@@ -13,6 +13,7 @@ pub use self::ciphertext::Ciphertext;
 pub use self::encodings::in_any_encoding;
 pub use self::heuristics::{holds_a_secret, holds_private_key, is_login_header, names_a_secret, secret_arguments};
 pub use self::url::{login_in_url, may_hold_login, names_a_url, shows_url_password, without_login};
+use crate::base::outline;
 
 /// A string on its way to the output. It has no `Display`, and its `Debug` masks a secret.
 /// Clones share the text, since one CA or login may serve thousands of routes.
@@ -23,6 +24,8 @@ pub enum Text {
     /// The value's sources were not read, or could not be.
     Unknown {
         sources: Arc<str>,
+        /// The text as it would be built from the [markers](outline) of those sources.
+        recipe: Arc<SecretString>,
         is_secret: bool,
     },
     /// This value was reported already, so no further finding is made about it.
@@ -33,6 +36,11 @@ impl Text {
     pub fn new(text: impl Into<String>, secret: bool) -> Self {
         let text: String = text.into();
         if secret { Self::Secret(Arc::new(text.into())) } else { Self::Public(text.into()) }
+    }
+
+    /// The value of `sources`, which were not read.
+    pub fn unknown(sources: &str, is_secret: bool) -> Self {
+        Self::Unknown { sources: sources.into(), recipe: Arc::new(outline::marker(sources).into()), is_secret }
     }
 
     /// The text, secret or not. It may go into the output, and never into a message.
@@ -63,16 +71,19 @@ impl Text {
             None => {
                 let mut sources: Vec<&str> = parts.iter().filter_map(|part| part.source()).collect();
                 sources.dedup();
-                Self::Unknown { sources: sources.join(", ").into(), is_secret }
+                let outlines: Vec<String> = parts.iter().map(|part| part.outline()).collect();
+                let recipe = build(&Vec::from_iter(outlines.iter().map(String::as_str)));
+                Self::Unknown { sources: sources.join(", ").into(), recipe: Arc::new(recipe.into()), is_secret }
             }
         }
     }
 
-    /// If this text is unknown, `describe` says what it is made of, given its sources. So a change to one of its public
-    /// parts can be seen, and compared.
+    /// If this text is unknown, `describe` says what it is made of, given its sources. So people can see its public parts.
     pub fn described(self, describe: impl FnOnce(&str) -> String) -> Self {
         match self {
-            Self::Unknown { sources, is_secret } => Self::Unknown { sources: describe(&sources).into(), is_secret },
+            Self::Unknown { sources, recipe, is_secret } => {
+                Self::Unknown { sources: describe(&sources).into(), recipe, is_secret }
+            }
             known => known,
         }
     }
@@ -80,7 +91,7 @@ impl Text {
     pub fn into_secret(self) -> Self {
         match self {
             Self::Public(text) => Self::new(&*text, true),
-            Self::Unknown { sources, .. } => Self::Unknown { sources, is_secret: true },
+            Self::Unknown { sources, recipe, .. } => Self::Unknown { sources, recipe, is_secret: true },
             other => other,
         }
     }
@@ -89,7 +100,7 @@ impl Text {
     pub fn equals(&self, other: &Text) -> Option<bool> {
         match (self.expose(), other.expose()) {
             (Some(ours), Some(theirs)) => Some(ours == theirs),
-            _ => (self.source() == other.source()).then_some(true),
+            _ => (self.outline() == other.outline()).then_some(true),
         }
     }
 
@@ -114,6 +125,19 @@ impl Text {
     /// The text, secret or not, or else what stands for it while it is unknown.
     pub fn exposed_or_named(&self) -> String {
         self.expose().map_or_else(|| self.redacted(), str::to_owned)
+    }
+
+    /// The text with a [marker](outline) for each part that was not read. It is only for comparing.
+    pub fn outline(&self) -> String {
+        match self {
+            Self::Unknown { recipe, .. } if outline::has_marker(recipe.expose_secret()) => {
+                recipe.expose_secret().to_owned()
+            }
+            // An encoding has swallowed the markers.
+            Self::Unknown { recipe, .. } => outline::marker(recipe.expose_secret()),
+            Self::Faulty => outline::marker(""),
+            known => known.exposed_or_named(),
+        }
     }
 
     fn source(&self) -> Option<&str> {

@@ -96,6 +96,14 @@ impl SourceFile {
         self.host().text.get(host_offset..piece.host.end)
     }
 
+    /// All of the host file that the stand-in for the tag at `host_offset` has taken the place of.
+    pub(super) fn replaced_around(&self, host_offset: usize) -> &str {
+        let range = host_offset..host_offset + 1;
+        let piece = self.embedding.as_ref().and_then(|it| it.pieces_in(&range).find(|piece| !piece.is_copy));
+        let host = self.host();
+        host.text.get(piece.map_or_else(|| host.line_at(host_offset).1, |piece| piece.host.clone())).unwrap_or_default()
+    }
+
     /// `text`, which may quote this one, with `${…}` for each [hole](holes).
     pub fn with_holes_elided(&self, text: String) -> String {
         if self.is_embedded() && holes::is_in(&text) { holes::elided(&text) } else { text }

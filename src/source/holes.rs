@@ -9,7 +9,7 @@ use regex_lite::Captures;
 use toml_parser::lexer::{Token, TokenKind};
 
 use super::{Extract, SourceFile};
-use crate::base::{Pattern, line_spans, pattern};
+use crate::base::{Pattern, line_spans, outline, pattern};
 
 /// How a hole starts where it is shown.
 pub const OPENING: &str = "${";
@@ -67,6 +67,14 @@ pub fn elided(text: &str) -> String {
 /// `text`, which is from `file`, with `${name}` for each tag that only names a value.
 pub fn named(text: &str, file: &SourceFile) -> String {
     replaced(text, |offset, _| format!("{OPENING}{}}}", name(file, offset).unwrap_or("…")))
+}
+
+/// `text`, which is from `file`, as an [outline]. Its markers have the tags as they are spelt, and not their offsets.
+pub fn outlined(text: &str, file: &SourceFile) -> String {
+    if !file.is_embedded() || !is_in(text) {
+        return text.to_owned();
+    }
+    replaced(text, |offset, _| outline::marker(file.replaced_around(offset)))
 }
 
 /// The name of the value that the tag at `host_offset` prints, unless it computes one.

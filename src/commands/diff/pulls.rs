@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::snapshot::Snapshot;
 use crate::base::Keyword;
 use crate::model::registry::Image;
 use crate::os::pulls::{Hop, PullConfig, Puller};
-use crate::report::Findings;
+use crate::os::view::NodeView;
+use crate::report::{Concealed, Findings};
 
 #[derive(PartialEq, Eq, Hash)]
 pub struct PullChange {
@@ -24,10 +24,9 @@ pub struct PullPlace {
     pub is_proxied: bool,
 }
 
-pub fn compare(old: Snapshot, new: Snapshot) -> Vec<PullChange> {
-    let concealed = [old.concealed.clone(), new.concealed.clone()];
+pub fn compare((old, new): (NodeView, NodeView), concealed: [&Concealed; 2]) -> Vec<PullChange> {
     let mask = |text: String| concealed.iter().fold(text, |text, concealed| concealed.mask(&text));
-    let read = |side: Snapshot| side.node?.into_pull_config(None, &mut Findings::default());
+    let read = |node: NodeView| node.into_pull_config(None, &mut Findings::default());
     let Some((old, new)) = read(old).zip(read(new)) else { return Vec::new() };
     let of_the_node: BTreeSet<String> =
         [&old, &new].iter().flat_map(|it| it.own_routes()).map(|it| it.image.registry).collect();

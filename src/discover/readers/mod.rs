@@ -17,11 +17,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub use self::hcl::parse as parse_hcl;
-pub use self::plan::is_plan;
+pub use self::plan::{AFTER_APPLY, PlanSide, is_plan};
 use super::context::DocumentContext;
 use super::recognise::Evidence;
 use super::unwrap::Unwrapped;
-use super::{Body, Content, Discovery, Document, HostFormat, UserData, recognise, unwrap};
+use super::{Body, Content, Discovery, Document, Holder, HostFormat, UserData, recognise, unwrap};
 use crate::base::HostSystem;
 use crate::base::limits::{ENCODINGS, VERSION_BYTES, VERSIONS, in_mib};
 use crate::document::TextFormat;
@@ -39,6 +39,9 @@ pub struct Finder<'a> {
     system: &'a dyn HostSystem,
     /// The format of the file that is being searched.
     host: HostFormat,
+    plan_side: PlanSide,
+    /// What stands around the text that is being searched.
+    holder: Holder,
     documents: IndexMap<DocumentKey, Document>,
     /// All else that is found.
     found: Discovery,
@@ -59,11 +62,13 @@ pub struct Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(system: &'a dyn HostSystem) -> Self {
+    pub fn new(system: &'a dyn HostSystem, plan_side: PlanSide) -> Self {
         let (documents, found, filled_groups, skipped) = Default::default();
         Self {
             system,
             host: HostFormat::UserData,
+            plan_side,
+            holder: Holder::default(),
             documents,
             found,
             additions: 0,
@@ -104,9 +109,10 @@ impl<'a> Finder<'a> {
     fn search_template(&mut self, file: &Arc<SourceFile>, syntaxes: &[TemplateSyntax], context: &DocumentContext) {
         let Some((syntax, later)) = syntaxes.split_first() else { return self.search_text(file, context) };
         let (template, earlier) = (TemplateVersions::new(file, *syntax), self.documents.len());
+        self.holder.templates.push((Arc::clone(file), *syntax));
         for version in template.versions() {
             if self.bytes > VERSION_BYTES {
-                return;
+                break;
             }
             self.bytes += version.text().len();
             if self.bytes > VERSION_BYTES {
@@ -115,7 +121,9 @@ impl<'a> Finder<'a> {
             }
             self.search_template(&version, later, context);
         }
+        self.holder.templates.pop();
         if !template.is_covered
+            && self.bytes <= VERSION_BYTES
             && let Some((_, first)) = self.documents.get_index_mut(earlier)
         {
             let message = format!("only {VERSIONS} of the ways through this template's conditions are checked");
@@ -165,7 +173,7 @@ impl<'a> Finder<'a> {
             _ if recognise::has_settings_in_heredoc(text)
                 && matches!(format, TextFormat::Toml | TextFormat::Script | TextFormat::Other) =>
             {
-                self.search_script(file, context);
+                self.search_parts(file, context, Self::search_script);
             }
             TextFormat::Toml if is_settings() => self.add_text(file, Os::Bottlerocket, context),
             _ if recognise::is_settings_after_faulty_start(text) && is_settings() => {
@@ -178,12 +186,27 @@ impl<'a> Finder<'a> {
                 self.add_text(file, Os::Bottlerocket, context);
             }
             _ if !recognise::has_sign(text.as_bytes()) => {}
-            TextFormat::Toml | TextFormat::Script => self.search_script(file, context),
+            TextFormat::Toml | TextFormat::Script => self.search_parts(file, context, Self::search_script),
             TextFormat::Yaml | TextFormat::Json | TextFormat::Terraform | TextFormat::Xml | TextFormat::Other => {
-                self.search_yaml(file, context)
+                self.search_parts(file, context, Self::search_yaml)
             }
             _ => {}
         }
+    }
+
+    /// Searches a text for the documents in it. If the text is user data itself, the node gets all of it.
+    fn search_parts(
+        &mut self,
+        file: &Arc<SourceFile>,
+        context: &DocumentContext,
+        search: fn(&mut Self, &Arc<SourceFile>, &DocumentContext),
+    ) {
+        let outer = self.holder.outer_texts.len();
+        if context.evidence >= Evidence::Machine {
+            self.holder.outer_texts.push(Arc::clone(file));
+        }
+        search(self, file, context);
+        self.holder.outer_texts.truncate(outer);
     }
 
     /// Adds a text in which nothing was recognised, if its context or its format shows that it is user data.
@@ -227,8 +250,9 @@ impl<'a> Finder<'a> {
         self.search_text(&Arc::new(file), context);
         for document in self.documents.values_mut().skip(earlier) {
             if let Content::UserData(versions) = &mut document.content {
-                versions.iter_mut().for_each(|version| version.compressed = content.compressed);
+                versions.iter_mut().for_each(|version| version.compressed = content.compressed());
             }
+            document.holder.packing = content.packing();
             let mut encodings = Findings::default();
             content.check_encodings(None, origin, &mut encodings);
             document.findings.extend(encodings.into_findings());
@@ -300,7 +324,16 @@ impl<'a> Finder<'a> {
         };
         (self.additions, self.latest) = (self.additions + 1, (self.scope, origin.host_offset()));
         let new = || Document::new(Content::Unknown(Vec::new()), origin, host, context);
-        self.documents.entry(self.latest).or_insert_with(new)
+        let document = self.documents.entry(self.latest).or_insert_with(new);
+        document.holder.add(&self.holder);
+        document
+    }
+
+    /// Adds a place that decides what nodes get, and has no user data of its own.
+    fn add_related(&mut self, origin: &Origin, context: &DocumentContext) {
+        let mut document = Document::new(Content::Empty, origin, self.host, context);
+        document.holder.add(&self.holder);
+        self.found.related.push(document);
     }
 }
 

@@ -22,6 +22,9 @@ const MODULE_KEYS: [&str; 6] = [
 ];
 const EKSCTL_KEYS: [&str; 3] = ["preBootstrapCommands", "overrideBootstrapCommand", "launchTemplate"];
 
+/// The manifests that decide what nodes get, beside the node classes.
+const RELATED_KINDS: [&str; 3] = ["NodePool", "BootdataConfig", "BootdataConfigTemplate"];
+
 const NOTHING_SEEN: &str = "no settings of Bottlerocket and no NodeConfig can be seen in it";
 
 /// A node group, with the keys that would hold its user data.
@@ -29,6 +32,8 @@ struct NodeGroup<'a> {
     table: &'a Node,
     context: DocumentContext,
     keys: &'static [&'static str],
+    /// This is false if its user data stands elsewhere, as that of a NodePool is in its node class.
+    has_entry: bool,
 }
 
 impl Finder<'_> {
@@ -43,10 +48,13 @@ impl Finder<'_> {
         let earlier = self.additions;
         on_value(self, node, keys);
         let mut filled_keys = Vec::new();
-        for (key, inner) in node.entries().chain(node.list().into_iter().flatten().map(|item| ("", item))) {
+        for (index, (key, inner)) in node.children().enumerate() {
             let before = self.additions;
             keys.steps.push((node, key));
+            // A tree of HCL has no place, since its documents are found again by their offsets.
+            self.holder.places.last_mut().into_iter().for_each(|place| place.path.push(index));
             self.walk(inner, keys, outer, on_value);
+            self.holder.places.last_mut().and_then(|place| place.path.pop());
             keys.steps.pop();
             if self.additions > before {
                 filled_keys.push(key);
@@ -58,7 +66,11 @@ impl Finder<'_> {
                 self.add_unchecked("its node group or node class is filled in later", &node.origin.on_key(), &context);
             }
         } else if let Some(group) = node_group(node, keys, outer) {
-            if self.additions == earlier {
+            if !group.has_entry {
+                if self.additions == earlier {
+                    self.add_related(&node.origin.on_key(), &group.context);
+                }
+            } else if self.additions == earlier {
                 self.add_group(&group);
             } else {
                 self.filled_groups.insert((self.scope, group.table.origin.on_key().host_offset()));
@@ -79,7 +91,7 @@ impl Finder<'_> {
         }
     }
 
-    fn add_group(&mut self, NodeGroup { table, context, keys }: &NodeGroup<'_>) {
+    fn add_group(&mut self, NodeGroup { table, context, keys, .. }: &NodeGroup<'_>) {
         let origin = table.origin.on_key();
         let spelling = table.origin.expose_file().get(origin.offset().unwrap_or_default()..).unwrap_or_default();
         let mut values = stated_values(table, keys.iter());
@@ -128,29 +140,43 @@ fn node_group<'a>(node: &'a Node, keys: &mut AncestorKeys<'a>, outer: &DocumentC
     let list_key = keys.steps.iter().rev().skip(1).map(|(_, key)| *key).next().unwrap_or_default();
     if key == "spec" && parent.expose_at("kind") == Some(NODE_CLASS) {
         // A patch names no image, and says nothing of the user data.
-        node.get("amiFamily").or(node.get("amiSelectorTerms"))?;
+        let has_entry = node.get("amiFamily").or(node.get("amiSelectorTerms")).is_some();
         let mut context = keys.context(outer);
         keys.add_node_class(node, &mut context);
-        return Some(NodeGroup { table: node, context, keys: &["userData"] });
+        return Some(NodeGroup { table: node, context, keys: &["userData"], has_entry });
+    }
+    if let Some(kind) = parent.expose_at("kind").filter(|kind| key == "spec" && RELATED_KINDS.contains(kind)) {
+        let context = keys.context(outer);
+        let name =
+            context.name.as_ref().map(|name| if kind == "NodePool" { format!("{kind} {name}") } else { name.clone() });
+        return Some(NodeGroup {
+            table: node,
+            context: DocumentContext { name, ..context },
+            keys: &[],
+            has_entry: false,
+        });
     }
     if EKSCTL_GROUPS.contains(&list_key) && keys.is_in_kind("ClusterConfig") {
-        return Some(NodeGroup { table: node, context: keys.context_in_eksctl(node), keys: &EKSCTL_KEYS });
+        return Some(NodeGroup {
+            table: node,
+            context: keys.context_in_eksctl(node),
+            keys: &EKSCTL_KEYS,
+            has_entry: true,
+        });
     }
     let is_resource = key.starts_with("aws_eks_node_group.");
     let is_of_module =
         (list_key.ends_with("managed_node_groups") && keys.steps[0].1.starts_with("module.") && !key.is_empty())
             || known(node.get("source")).is_some_and(|source| source.ends_with("managed-node-group"));
-    if !(is_of_module || is_resource && node.get("launch_template").is_none()) {
+    if !(is_of_module || is_resource) {
         return None;
     }
     // The user data in the module's defaults has an entry of its own.
     let defaults = keys.nearest(&format!("{}_defaults", list_key.trim_end_matches('s')));
-    if defaults
-        .is_some_and(|defaults| defaults.table().is_none() || MODULE_KEYS.iter().any(|key| defaults.get(key).is_some()))
-        && MODULE_KEYS.iter().all(|key| node.get(key).is_none())
-    {
-        return None;
-    }
+    let takes_defaults = defaults.is_some_and(|defaults| {
+        defaults.table().is_none() || MODULE_KEYS.iter().any(|key| defaults.get(key).is_some())
+    }) && MODULE_KEYS.iter().all(|key| node.get(key).is_none());
+    let has_entry = !(takes_defaults || is_resource && node.get("launch_template").is_some());
     keys.steps.push((node, MODULE_KEYS[0]));
     let mut context = DocumentContext { evidence: Evidence::Node, ..keys.context(outer) };
     keys.steps.pop();
@@ -160,5 +186,5 @@ fn node_group<'a>(node: &'a Node, keys: &mut AncestorKeys<'a>, outer: &DocumentC
     if is_resource {
         context.target.via = Some(Via::EksManaged);
     }
-    Some(NodeGroup { table: node, context, keys: &MODULE_KEYS })
+    Some(NodeGroup { table: node, context, keys: &MODULE_KEYS, has_entry })
 }

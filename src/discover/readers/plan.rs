@@ -3,15 +3,18 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::Finder;
-use crate::base::pattern;
+use crate::base::{outline, pattern};
 use crate::discover::context::DocumentContext;
 use crate::discover::recognise::{Evidence, NODE_CLASS};
-use crate::discover::unwrap;
+use crate::discover::{TreePlace, unwrap};
+use crate::document::Node;
 use crate::model::{Target, Via};
 use crate::report::{Code, Finding, Findings};
+use crate::secret::Text;
 use crate::source::{Origin, SourceFile};
 
 /// Each type of resource, with the paths of its values that may hold user data. `*` is each item of a list.
@@ -26,8 +29,58 @@ const ATTRIBUTES: [(&str, &[&str]); 9] = [
     ("kubectl_manifest", &["yaml_body"]),
     ("helm_release", &["values/*"]),
 ];
+/// The expression of a value that a plan does not know.
+pub const AFTER_APPLY: &str = "known after apply";
+/// The resources that launch nodes from a launch template.
+const GROUPS: [&str; 2] = ["aws_eks_node_group", "aws_autoscaling_group"];
 /// Some resources keep only the SHA-1 of their user data.
 const HASH_DIGITS: usize = 40;
+
+/// Which values of a plan are read.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum PlanSide {
+    Before,
+    #[default]
+    After,
+}
+
+/// The values of a resource on one side of a plan, and the marks that Terraform has put on them.
+#[derive(Clone, Copy)]
+struct Resource<'a> {
+    values: &'a Value,
+    unknown: &'a Value,
+    sensitive: &'a Value,
+}
+
+impl<'a> Resource<'a> {
+    fn new(change: &'a Value, side: PlanSide) -> Self {
+        let keys = match side {
+            PlanSide::Before => ["before", "before_unknown", "before_sensitive"],
+            PlanSide::After => ["after", "after_unknown", "after_sensitive"],
+        };
+        let [values, unknown, sensitive] = keys.map(|key| &change[key]);
+        Self { values, unknown, sensitive }
+    }
+
+    fn at(self, index: impl serde_json::value::Index + Copy) -> Self {
+        Self { values: &self.values[index], unknown: &self.unknown[index], sensitive: &self.sensitive[index] }
+    }
+
+    /// An unknown value is a marker, and a sensitive one is a single secret.
+    fn tree(self, origin: &Origin) -> Node {
+        match self.values {
+            _ if *self.unknown == true => Node::new_text(outline::marker(AFTER_APPLY), origin),
+            Value::Null => Node::new(crate::document::Value::Null, origin),
+            values if *self.sensitive == true => Node::new_text(Text::new(values.to_string(), true), origin),
+            Value::Object(fields) => {
+                let keys = fields.keys().chain(self.unknown.as_object().into_iter().flat_map(|marks| marks.keys()));
+                Node::new_table(keys.map(|key| (key.as_str(), self.at(key).tree(origin))), origin)
+            }
+            Value::Array(items) => Node::new_list((0..items.len()).map(|index| self.at(index).tree(origin)), origin),
+            scalar => Node::from_json(scalar, origin).map(&mut |text, _| text.as_str().into()),
+        }
+    }
+}
 
 /// A wrapper in CI may print its command before the plan, which is then reported as not being JSON.
 pub fn is_plan(text: &str) -> bool {
@@ -49,8 +102,16 @@ impl Finder<'_> {
         let mut unset = HashSet::new();
         let is_null = |variable: &str| plan["variables"][variable]["value"].is_null();
         collect_unset(&plan["configuration"]["root_module"], "", &is_null, &mut unset);
-        for resource in plan["resource_changes"].as_array().into_iter().flatten() {
-            let Some((kind, paths)) = ATTRIBUTES.iter().find(|(kind, _)| resource["type"] == *kind) else { continue };
+        let (whole, side) = (Origin::named(file.name()), self.plan_side);
+        let resources = resources(&plan, side);
+        let trees = resources
+            .iter()
+            .map(|(key, (_, resource))| (key.as_str(), Resource::new(&resource["change"], side).tree(&whole)));
+        let root = Arc::new(Node::new_table(trees, &whole));
+        self.found.has_plan = true;
+        for (index, (kind, resource)) in resources.values().enumerate() {
+            let paths = ATTRIBUTES.iter().find(|(name, _)| name == kind).map_or(&[][..], |(_, paths)| paths);
+            let (values, earlier) = (Resource::new(&resource["change"], side), self.additions);
             let address =
                 pattern(r#"\[("[^"]*"|\d+)\]"#).replace_all(resource["address"].as_str().unwrap_or_default(), "");
             let via = match kind.split('_').next() {
@@ -64,27 +125,35 @@ impl Finder<'_> {
                 evidence: if via.is_some() { Evidence::Machine } else { Evidence::Name },
                 ..DocumentContext::default()
             };
-            for path in paths.iter().filter(|path| !unset.contains(&format!("{address}.{path}"))) {
-                let earlier = self.additions;
-                for pointer in pointers(&resource["change"], path) {
-                    self.search_attribute(file.name(), &resource["change"], &pointer, &context);
+            let is_set = |path: &&&str| side == PlanSide::Before || !unset.contains(&format!("{address}.{path}"));
+            for path in paths.iter().filter(is_set) {
+                let attribute = root.child(index).and_then(|(_, it)| it.table()?.get_index_of(path.split('/').next()?));
+                let path_in_tree = std::iter::once(index).chain(attribute).collect();
+                self.holder.places = vec![TreePlace { root: Arc::clone(&root), path: path_in_tree }];
+                for pointer in pointers(values, path) {
+                    self.search_attribute(file.name(), values, &pointer, &context);
                 }
                 // The attributes of one resource exclude each other, and the provider may call the unset one unknown.
                 if self.additions > earlier {
                     break;
                 }
             }
+            if self.additions == earlier && via.is_some() {
+                self.holder.places = vec![TreePlace { root: Arc::clone(&root), path: vec![index] }];
+                self.add_related(&whole, &context);
+            }
         }
+        self.holder.places.clear();
     }
 
-    fn search_attribute(&mut self, file_name: &str, change: &Value, pointer: &str, context: &DocumentContext) {
+    fn search_attribute(&mut self, file_name: &str, resource: Resource<'_>, pointer: &str, context: &DocumentContext) {
         let origin = Origin::named(file_name);
-        let value = change["after"].pointer(pointer).filter(|value| !value.is_null());
+        let value = resource.values.pointer(pointer).filter(|value| !value.is_null());
         let is_unknown = match pointer {
-            "/user_data_base64" if change["after"]["user_data"].is_string() => false,
-            "/user_data" if change["after"]["user_data_base64"].is_string() => false,
-            "/manifest" if value.is_some() => is_marked(&change["after_unknown"], "/manifest/spec/userData"),
-            _ => is_marked(&change["after_unknown"], pointer),
+            "/user_data_base64" if resource.values["user_data"].is_string() => false,
+            "/user_data" if resource.values["user_data_base64"].is_string() => false,
+            "/manifest" if value.is_some() => is_marked(resource.unknown, "/manifest/spec/userData"),
+            _ => is_marked(resource.unknown, pointer),
         };
         self.scope += 1;
         let text = match value {
@@ -110,18 +179,34 @@ impl Finder<'_> {
         if content.text.trim().is_empty() {
             return;
         }
-        let file = SourceFile::new(file_name, &content.text).secret(is_marked(&change["after_sensitive"], pointer));
+        let file = SourceFile::new(file_name, &content.text).secret(is_marked(resource.sensitive, pointer));
         let earlier = self.documents.len();
         self.search_decoded(file, &content, &origin, context);
         self.documents.values_mut().skip(earlier).for_each(|document| document.line = 1);
     }
 }
 
+/// The resources that exist on `side` and may concern nodes, each with its type, by `TYPE.ADDRESS`.
+fn resources(plan: &Value, side: PlanSide) -> IndexMap<String, (&str, &Value)> {
+    let mut resources = IndexMap::new();
+    for resource in plan["resource_changes"].as_array().into_iter().flatten() {
+        let [kind, address] = ["type", "address"].map(|key| resource[key].as_str().unwrap_or_default());
+        let is_wanted = GROUPS.contains(&kind) || ATTRIBUTES.iter().any(|(name, _)| *name == kind);
+        let Resource { values, unknown, .. } = Resource::new(&resource["change"], side);
+        let exists = !values.is_null() || unknown.as_object().is_some_and(|marks| !marks.is_empty());
+        // A deposed object is what an earlier replacement has left over, under the address of its successor.
+        if is_wanted && exists && resource["deposed"].is_null() && resource["mode"] != "data" {
+            resources.insert(format!("{kind}.{address}"), (kind, resource));
+        }
+    }
+    resources
+}
+
 /// The JSON pointers for `path`. A list that is unknown as a whole gives one.
-fn pointers(change: &Value, path: &str) -> Vec<String> {
+fn pointers(resource: Resource<'_>, path: &str) -> Vec<String> {
     let Some((list, rest)) = path.split_once("/*") else { return vec![format!("/{path}")] };
-    let unknown = usize::from(change["after_unknown"][list] == true);
-    let length = change["after"][list].as_array().map_or(unknown, Vec::len);
+    let unknown = usize::from(resource.unknown[list] == true);
+    let length = resource.values[list].as_array().map_or(unknown, Vec::len);
     (0..length).map(|index| format!("/{list}/{index}{rest}")).collect()
 }
 

@@ -49,7 +49,9 @@ impl Finder<'_> {
                 evidence: Evidence::of_name(command),
                 ..DocumentContext::default()
             };
+            let outer_command = self.holder.command.replace(command.trim().to_owned());
             self.search_template(&Arc::new(text.finish()), &[syntax], &context);
+            self.holder.command = outer_command;
         }
     }
 }

@@ -7,7 +7,7 @@ use super::cloudformation::{self, is_join, join};
 use crate::base::line_spans;
 use crate::discover::context::{AncestorKeys, DocumentContext};
 use crate::discover::recognise::{Evidence, NODE_CLASS};
-use crate::discover::{Body, recognise};
+use crate::discover::{Body, TreePlace, recognise};
 use crate::document::toml::read::top_level_keys;
 use crate::document::{Node, Value, yaml};
 use crate::model::Os;
@@ -25,10 +25,12 @@ impl Finder<'_> {
             // A script with no first line that says so may be one long string in YAML.
             Ok(documents) if documents.iter().all(|it| it.text().is_some()) => self.search_script(file, outer),
             Ok(documents) => {
-                for document in documents.iter().filter(|document| document.text().is_none()) {
-                    self.walk(document, &mut AncestorKeys::default(), outer, &mut |finder, node, ancestors| {
+                for document in documents.into_iter().filter(|document| document.text().is_none()).map(Arc::new) {
+                    self.holder.places.push(TreePlace::of_root(Arc::clone(&document)));
+                    self.walk(&document, &mut AncestorKeys::default(), outer, &mut |finder, node, ancestors| {
                         finder.search_value(node, ancestors, outer)
                     });
+                    self.holder.places.pop();
                 }
             }
             Err(_) if self.depth > 1 && text.text().contains("<<") => self.search_script(file, outer),
@@ -174,7 +176,9 @@ impl Finder<'_> {
                 evidence: Evidence::of_name(line),
                 ..DocumentContext::default()
             };
+            let outer_places = std::mem::take(&mut self.holder.places);
             self.search_text(&Arc::new(block.finish()), &context);
+            self.holder.places = outer_places;
         }
     }
 }

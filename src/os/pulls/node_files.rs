@@ -289,7 +289,8 @@ pub fn data_url(source: &Node) -> Option<Node> {
     Some(as_text(&bytes, &source.origin))
 }
 
-fn as_text(bytes: &[u8], origin: &Origin) -> Node {
+/// The text in `bytes`, which may be in gzip.
+pub fn as_text(bytes: &[u8], origin: &Origin) -> Node {
     let unpacked = read_bounded(MultiGzDecoder::new(bytes)).ok();
     Node::new_text(String::from_utf8_lossy(unpacked.as_deref().unwrap_or(bytes)).into_owned(), origin)
 }

@@ -49,7 +49,7 @@ fn a_secret_is_shown_only_as_changed() {
     for format in ["json", "markdown"] {
         diff(&old, &new, &format!("--format {format}")).ok();
     }
-    diff(&old, &new, "").says("\"h.example\".password: the secret is changed").says("nodes are replaced");
+    diff(&old, &new, "").says("\"h.example\".password: the secret is changed").says("nodes must be replaced");
     let boot = "secrets = { deliver = 'boot', store = 'secretsmanager://nodes' }\n";
     assert_eq!(verdict(&(old + boot), &(new + boot)), json!(["changed", false, true]));
 
@@ -132,7 +132,7 @@ fn a_revision_has_all_its_files_and_members_with_one_change_are_grouped() {
     assert_eq!(verdicts(&sandbox), expected);
     let sandbox = sandbox.file("prod.yaml", "k8s: '1.34'").file("fleet.toml", FLEET);
     let upgrade = sandbox.run("diff --base HEAD fleet.toml");
-    upgrade.ok().says("+ target.variant = \"aws-k8s-1.34\"").says("The nodes of 2 members are replaced.");
+    upgrade.ok().says("+ target.variant = \"aws-k8s-1.34\"").says("The nodes of 2 members must be replaced");
     let sandbox = sandbox.file("prod.yaml", "").file("ca.pem", ca().pem);
     let run = sandbox.run("diff --base HEAD fleet.toml");
     run.says("prod/general, prod/gpu, dev/general: changed; nodes are replaced")
@@ -164,8 +164,8 @@ fn a_certificate_that_joins_a_bundle_is_named() {
     let sandbox = Sandbox::new().file("old.pem", &kept.pem).file("new.pem", kept.pem + &added.pem);
     let sandbox = sandbox.file("old.toml", "trust.corp = 'old.pem'").file("new.toml", "trust.corp = 'new.pem'");
     let run = sandbox.run("diff old.toml new.toml");
-    run.says("- settings.pki.corp.data = <1 certificate that both sides have;");
-    run.says("+ settings.pki.corp.data = <the certificate ").says(", and 1 that both sides have;");
+    run.says("- settings.pki.corp.data = <1 certificate that both sides have>");
+    run.says("+ settings.pki.corp.data = <the certificate ").says(", and 1 that both sides have>");
 }
 
 #[test]

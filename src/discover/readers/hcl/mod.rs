@@ -19,7 +19,7 @@ use crate::base::{charset, read_bounded};
 use crate::discover::context::{AncestorKeys, DocumentContext};
 use crate::discover::recognise::Evidence;
 use crate::discover::references::{self, ARGUMENTS, Reference, VARIABLES};
-use crate::discover::{HostFormat, recognise, unwrap};
+use crate::discover::{Holder, HostFormat, Packing, recognise, unwrap};
 use crate::document::{Node, TextFormat};
 use crate::report::{Code, Findings};
 use crate::source::tags::TemplateSyntax;
@@ -157,11 +157,11 @@ impl Finder<'_> {
             }
             return;
         };
-        let unwrapped = || unwrap::unwrap(&bytes, call, &mut Findings::default()).map(|content| content.text);
-        let Some(text) = (if context.evidence >= Evidence::Machine {
+        let unwrapped = || unwrap::unwrap(&bytes, call, &mut Findings::default()).map(|it| (it.packing(), it.text));
+        let Some((packing, text)) = (if context.evidence >= Evidence::Machine {
             unwrapped()
         } else {
-            charset::decode(&bytes).ok().map(|(text, _)| text)
+            charset::decode(&bytes).ok().map(|(text, _)| (Packing::default(), text))
         }) else {
             if context.evidence >= Evidence::Machine {
                 self.add_unchecked("its file is not text", &call.on_key(), &context);
@@ -185,7 +185,9 @@ impl Finder<'_> {
         };
         let (earlier, outer) = (self.additions, (self.scope, self.bytes));
         (self.scope, self.bytes) = (self.additions + 1, 0);
+        self.holder = Holder { call: Some(call.clone()), packing, ..Holder::default() };
         self.search_file(SourceFile::new(path.display().to_string(), text), host, syntax, &context);
+        self.holder = Holder::default();
         (self.scope, self.bytes) = outer;
         if self.additions > earlier {
             self.found.referenced.push(path);

@@ -62,7 +62,7 @@ impl<'a> HclReader<'a> {
                 Structure::Block(block) => {
                     let kind = Some(block.ident.as_str()).filter(|kind| *kind != "resource");
                     let words: Vec<&str> = kind.into_iter().chain(block.labels.iter().map(|it| it.as_str())).collect();
-                    (words.join("."), self.body(&block.body, origin))
+                    (words.join("."), self.body(&block.body, &origin.with_key_at(span(&block.ident))))
                 }
             };
             // Blocks may repeat.

@@ -87,9 +87,9 @@ pub struct StoredSettings {
 }
 
 impl StoredSettings {
-    /// The document, with the name of its source for each value that was not read. It is only for comparing.
+    /// The document, with a marker for each value that was not read. It is only for comparing.
     pub fn outline(&self) -> String {
-        super::write::user_data(&self.settings, Via::File, Text::exposed_or_named)
+        super::write::user_data(&self.settings, Via::File, Text::outline)
     }
 }
 

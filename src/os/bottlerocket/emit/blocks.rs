@@ -249,7 +249,7 @@ fn refuse(registry: &str, block: &Block<'_>, obstacle: &Obstacle, findings: &mut
 fn add_command(settings: &mut Node, entry: Node, findings: &mut Findings) {
     let origin = entry.origin.clone();
     let hosts = Node::new_list([entry], &origin).under(&["network", "hosts"]);
-    let json = Text::derive(&hosts.texts(), |_| hosts.expose_as_json().unwrap_or_default().to_string());
+    let json = hosts.as_json_text();
     if !commands::add_essential(settings, COMMAND, ["set".into(), "--json".into(), json], &origin) {
         report_malformed(&origin, &format!("bootstrap-commands.{COMMAND}"), findings);
     }

@@ -82,8 +82,7 @@ pub struct Dropped {
 pub fn apply(settings: &mut Node, target: &Target, node_class: Option<&NodeClass>) -> Vec<Dropped> {
     let mut dropped = Vec::new();
     let origin = Origin::named(DELIVERY).child("settings").child("kubernetes");
-    let unknown =
-        |key: &str| Node::new_text(Text::Unknown { sources: DELIVERY.into(), is_secret: false }, &origin.child(key));
+    let unknown = |key: &str| Node::new_text(Text::unknown(DELIVERY, false), &origin.child(key));
     let added: Vec<&str> = match target.via() {
         Via::EksManaged | Via::EksModuleAppend => ADDED_FOR_EKS.into(),
         Via::Karpenter => OVERWRITTEN.map(|(key, _)| key).into(),
@@ -152,7 +151,7 @@ fn overwrite_from_kubelet(kubernetes: &mut Node, kubelet: &Node, dropped: &mut V
             // A reservation may be an expression, which Karpenter evaluates for each instance type.
             let is_literal =
                 |text: &Text| !key.ends_with("reserved") || text.expose().is_some_and(|it| rules::QUANTITY.accepts(it));
-            let unknown = Text::Unknown { sources: DELIVERY.into(), is_secret: false };
+            let unknown = Text::unknown(DELIVERY, false);
             entry.value = Value::Text(entry.scalar().filter(is_literal).unwrap_or(unknown));
         }
         kubernetes.set(key, value);

@@ -1,0 +1,334 @@
+//! All that decides what a member's nodes get, beside the values of its user data.
+//!
+//! That is what its owner says of the image, the version and the kubelet, the logic of its templates, and whatever their
+//! expressions refer to. A member is the same only if all of this is.
+
+mod facts;
+mod hcl;
+mod owner;
+mod rollout;
+mod templates;
+mod terraform;
+mod variables;
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::sync::Arc;
+
+use self::hcl::EXPRESSION;
+pub use self::owner::{Owner, OwnerKind};
+pub use self::rollout::Rollout;
+use self::templates::Templates;
+use self::terraform::{Follower, Modules, Scope};
+use self::variables::Variables;
+use super::keys::{self, visit_leaves};
+use super::side::{Files, Member, Part, PartContent};
+use super::values::{Effect, Entry, Stage, Values, Visibility};
+use crate::base::digest::sha256;
+use crate::base::{outline, pattern};
+use crate::discover::{HostFormat, TreePlace};
+use crate::document::{Node, Value, yaml};
+use crate::source::{Origin, SourceFile, holes};
+
+/// The key of the entry that stands for a file which cannot be parsed.
+const WHOLE_FILE: &str = "the file";
+
+pub struct Context {
+    pub values: Values,
+    /// It is `None` if the member has no owner that says.
+    pub rollout: Option<Rollout>,
+    pub has_gzip_call: bool,
+    /// The indices of the documents that it takes its user data from.
+    pub documents: Vec<usize>,
+}
+
+/// One place where a member uses the result of an expression.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Usage {
+    expression: String,
+    /// Whether it is a string that may be the path of a file, and no expression.
+    is_path: bool,
+    /// What another result does to the nodes.
+    effect: Effect,
+    visibility: Visibility,
+}
+
+/// Reads the contexts of one side.
+pub struct ContextReader<'a> {
+    pub files: &'a Files,
+    modules: Modules<'a>,
+    variables: Variables<'a>,
+}
+
+impl Context {
+    pub fn of_values(values: Values) -> Self {
+        Self { values, rollout: None, has_gzip_call: false, documents: Vec::new() }
+    }
+}
+
+impl<'a> ContextReader<'a> {
+    pub fn new(files: &'a Files) -> Self {
+        Self { files, modules: Modules::new(files), variables: Variables::new(files) }
+    }
+
+    /// The value of Terraform at `origin`, which is in a `.tf` file or in a text that was taken out of one.
+    pub fn terraform_place(&self, origin: &Origin) -> Option<TreePlace> {
+        self.modules.scope_of(origin.file().host()).1?.place_at(origin.host_offset()?)
+    }
+
+    /// Looks in the file at `path` for the owner of a document that the other side has. Returns its place, or that of the
+    /// value that held the document if this side has one too.
+    pub fn find_owner(&self, other: &Owner<'_>, path: &Path, is_terraform: bool) -> Option<(TreePlace, bool)> {
+        let roots: Vec<Arc<Node>> = match is_terraform {
+            true => Vec::from_iter(self.modules.file(path)?.tree().cloned()),
+            false => yaml::read::documents(SourceFile::new("", self.files.text(path)?))
+                .ok()?
+                .into_iter()
+                .map(Arc::new)
+                .collect(),
+        };
+        let names = |root: &Node| ["kind", "metadata.name"].map(|key| root.expose_at(key).map(str::to_owned));
+        let root = TreePlace::of_root(roots.into_iter().find(|root| names(root) == names(other.root()))?);
+        let [to_owner, to_holder] = other.paths();
+        match owner::find(root.clone(), to_holder).filter(|_| to_holder != to_owner) {
+            Some(place) => Some((place, true)),
+            // The outermost keys of Terraform own nothing.
+            None => owner::find(root, to_owner).filter(|_| !is_terraform || !to_owner.is_empty()).map(|it| (it, false)),
+        }
+    }
+
+    /// `settings` and `outlines` are the member's own values and texts, and `documents` all members of its side.
+    pub fn read(&self, member: &Member, settings: &Values, outlines: &[String], documents: &[Member]) -> Context {
+        let (mut values, mut templates, mut rollouts) = (Values::default(), Templates::default(), Vec::new());
+        let known = member.parts().filter(|part| matches!(part.content, PartContent::UserData(_)));
+        let holders: Vec<&Node> = known.flat_map(Part::places).map(|place| Owner::of(place).holder()).collect();
+        let scope =
+            member.parts().find_map(|part| Some(self.modules.scope_of(part.terraform.as_ref()?.root.origin.file()).0));
+        for part in member.parts() {
+            templates.add_part(part);
+            for owner in part.owner_places().iter().map(Owner::of) {
+                facts::add(&owner, &|node| holders.iter().any(|holder| std::ptr::eq(*holder, node)), &mut values);
+                templates.add_functions(&owner);
+                rollouts.extend(Rollout::of_owner(&owner, &|kind| match &scope {
+                    Some(scope) => self.modules.blocks(scope, kind),
+                    None => neighbours(owner.root(), kind),
+                }));
+            }
+            if let Some(place) = part.terraform.as_ref().filter(|_| part.is_known() || !part.holder.places.is_empty()) {
+                templates.add_expression(Owner::of(place).holder(), part);
+            }
+            if matches!(part.content, PartContent::Unknown) && part.places().next().is_none() {
+                let entry = Entry::of_text(
+                    &self.digest(Path::new(part.origin.file_name())),
+                    Effect::Uncertain,
+                    Visibility::Withheld,
+                );
+                values.insert(WHOLE_FILE.to_owned(), entry);
+            }
+        }
+        let has_gzip_call = templates.has_gzip_call;
+        templates.finish(outlines, &mut values);
+
+        let mut usages: Vec<Usage> = [settings, &values]
+            .iter()
+            .flat_map(|it| &it.entries)
+            .flat_map(|(key, it)| Usage::all_in(key, it))
+            .collect();
+        let in_texts = outlines.iter().flat_map(|text| outline::expressions(text));
+        usages.extend(in_texts.map(|expression| Usage {
+            expression,
+            is_path: false,
+            effect: Effect::Replaces,
+            visibility: Visibility::Withheld,
+        }));
+        let reached = RefCell::new(Vec::new());
+        let first = member.first();
+        match (scope, member.parts().find_map(|part| part.terraform.as_ref())) {
+            (Some(scope), Some(place)) => {
+                let is_document = |file: &str, value: Option<&Node>| {
+                    if value.is_some() && !member.is_related() {
+                        return false;
+                    }
+                    let file = self.files.system.identity(Path::new(file));
+                    let has = |other: &Member| {
+                        other
+                            .parts()
+                            .any(|part| part.is_at(&file, value.map(|it| it.origin.offset().unwrap_or_default())))
+                    };
+                    let index = if member.is_related() {
+                        documents.iter().position(|it| !it.is_related() && has(it))
+                    } else {
+                        None
+                    };
+                    reached.borrow_mut().extend(index);
+                    index.is_some() || (value.is_none() && has(member))
+                };
+                self.follow_terraform(member, &scope, place, usages, &is_document, &mut values);
+            }
+            _ => match first.owner_places().first().map(Owner::of).filter(|it| it.kind == OwnerKind::CloudFormation) {
+                Some(owner) => follow_stack(owner.root(), usages, &mut values),
+                None if first.host == HostFormat::TerraformPlan => {}
+                None => self.variables.follow(Path::new(first.origin.file_name()), usages, &mut values),
+            },
+        }
+        let rollout = (!rollouts.is_empty()).then(|| Rollout::of_all(rollouts));
+        Context { values, rollout, has_gzip_call, documents: reached.into_inner() }
+    }
+
+    fn follow_terraform(
+        &self,
+        member: &Member,
+        scope: &Scope,
+        place: &TreePlace,
+        mut usages: Vec<Usage>,
+        is_document: &dyn Fn(&str, Option<&Node>) -> bool,
+        values: &mut Values,
+    ) {
+        let mut found = Values::default();
+        for (part, owner) in member.parts().filter_map(|part| Some((part, Owner::of(part.terraform.as_ref()?)))) {
+            // An expression above the owner, such as a `for`, has the names that the owner's values use.
+            for (key, table) in &owner.steps[..owner.steps.len() - 1] {
+                if let Some(expression) = table.get(EXPRESSION).filter(|_| !key.ends_with("node_groups")) {
+                    let entry = Entry::new(expression.clone(), Effect::Uncertain, Visibility::Withheld);
+                    found.insert(format!("the expression of {key}"), entry.at(Stage::IfValuesAreEqual));
+                }
+            }
+            if part.holder.call.is_some() || owner.block().0.contains("template_file.") {
+                let arguments = owner.holder().entries().chain(owner.block().1.entries_at("vars"));
+                add_arguments(arguments, &usages, &mut found);
+            }
+        }
+        usages.extend(found.entries.iter().flat_map(|(key, entry)| Usage::all_in(key, entry)));
+        values.consulted.extend(found.consulted);
+        found.entries.into_iter().for_each(|(key, entry)| values.insert(key, entry));
+        Follower::new(&self.modules, values, scope, Owner::of(place).block().1, is_document).follow(scope, usages);
+    }
+
+    /// It is compared, and never shown.
+    fn digest(&self, path: &Path) -> String {
+        let mut bytes = Vec::new();
+        if let Ok(file) = self.files.system.open(path) {
+            let _ = std::io::Read::read_to_end(
+                &mut std::io::Read::take(file, 16 * crate::base::limits::FILE_BYTES as u64),
+                &mut bytes,
+            );
+        }
+        sha256(bytes)
+    }
+}
+
+/// Adds those arguments of `templatefile` that the template uses.
+fn add_arguments<'a>(arguments: impl Iterator<Item = (&'a str, &'a Node)>, usages: &[Usage], values: &mut Values) {
+    for (name, value) in arguments.filter(|(name, _)| *name != EXPRESSION) {
+        let definition = format!("the argument {name}");
+        let word = name.split(' ').next().unwrap_or(name);
+        let has_name = |usage: &&Usage| {
+            usage.expression.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(|it| it == word)
+        };
+        for usage in usages
+            .iter()
+            .filter(|usage| !usage.is_path && (outline::has_marker(name) || has_name(usage)))
+            .map(|usage| usage.of_part(word))
+        {
+            values.consulted.insert(definition.clone());
+            visit_leaves(value, &mut vec![keys::Step::Key(name)], false, &mut |path, leaf| {
+                let visibility = usage.visibility_of(keys::visibility(path, leaf));
+                let entry = Entry {
+                    definition: Some(definition.clone()),
+                    ..Entry::new(leaf.clone(), usage.effect, visibility)
+                };
+                values.insert(format!("the argument {}", keys::dotted("", path)), entry);
+            });
+        }
+    }
+}
+
+/// Adds the parameters, mappings and conditions of CloudFormation that `usages` name. A stack may override any of them.
+fn follow_stack(template: &Node, usages: Vec<Usage>, values: &mut Values) {
+    let mut pending: Vec<String> =
+        usages.into_iter().filter(|usage| !usage.is_path).map(|usage| usage.expression).collect();
+    while let Some(expression) = pending.pop() {
+        for name in expression.split(|c: char| !c.is_alphanumeric()) {
+            for section in ["Parameters", "Mappings", "Conditions"] {
+                let (key, value) = (format!("{section}.{name}"), template.get(section).and_then(|it| it.get(name)));
+                if let Some(value) = value.filter(|_| values.consulted.insert(key.clone())) {
+                    let text = if section == "Parameters" {
+                        value.get("Default").map(spelling).unwrap_or_default()
+                    } else {
+                        spelling(value)
+                    };
+                    let entry = Entry::of_text(&text, Effect::Uncertain, Visibility::Withheld);
+                    values.insert(key.clone(), Entry { definition: Some(key), ..entry });
+                    pending.push(text);
+                }
+            }
+        }
+    }
+}
+
+/// The resources of one type in a plan.
+fn neighbours(plan: &Node, kind: &str) -> Vec<(String, Node)> {
+    let resources = plan.entries().filter(|(key, _)| key.split('.').next() == Some(kind));
+    resources.map(|(key, resource)| (key.to_owned(), resource.clone())).collect()
+}
+
+impl Usage {
+    fn all_in(key: &str, entry: &Entry) -> Vec<Self> {
+        if entry.effect == Effect::Unjudged {
+            return Vec::new();
+        }
+        let (effect, visibility) = (entry.effect, entry.visibility);
+        let mut usages = Vec::new();
+        let usage = |expression| Self { expression, is_path: false, effect, visibility };
+        for text in entry.outlines() {
+            usages.extend(outline::expressions(&text).into_iter().map(usage));
+            if pattern(r"^\S*[./]\S+$").is_match(&text) {
+                usages.push(Self { is_path: true, ..usage(outline::replaced(&text, str::to_owned)) });
+            }
+        }
+        usages.extend(outline::expressions(key).into_iter().map(usage));
+        usages
+    }
+
+    /// The usage of a name in the expression. Only if that is all of it does another value give another result.
+    fn of_part(&self, name: &str) -> Self {
+        let inside = self.expression.trim_matches(|c: char| "${}~".contains(c) || c.is_whitespace());
+        let is_whole = ["", "jsonencode", "tostring", "base64encode", "base64gzip"]
+            .iter()
+            .any(|function| inside.strip_prefix(function).is_some_and(|rest| rest.trim_matches(['(', ')']) == name));
+        if is_whole { self.clone() } else { self.indirect() }
+    }
+
+    fn indirect(&self) -> Self {
+        let (effect, visibility) = (self.effect.min(Effect::Uncertain), self.visibility.min(Visibility::Hidden));
+        Self { effect, visibility, ..self.clone() }
+    }
+
+    /// A value that may be shown by itself is shown only if the place of its use is.
+    fn visibility_of(&self, own: Visibility) -> Visibility {
+        if own == Visibility::Shown {
+            self.visibility
+        } else if self.visibility > Visibility::Shown {
+            own.max(self.visibility)
+        } else {
+            own
+        }
+    }
+}
+
+/// A value on one line, with its tags and expressions. It may hold secrets.
+fn spelling(node: &Node) -> String {
+    let tag = if node.origin.is_in_yaml() { yaml::read::tag(node).map(|tag| format!("{tag} ")) } else { None };
+    let text = match &node.value {
+        Value::Table(table) => {
+            format!(
+                "{{{}}}",
+                table.iter().map(|(key, it)| format!("{key}: {}", spelling(it))).collect::<Vec<_>>().join(", ")
+            )
+        }
+        Value::List(items) => format!("[{}]", items.iter().map(spelling).collect::<Vec<_>>().join(", ")),
+        Value::Text(text) => outline::replaced(&holes::outlined(&text.outline(), node.origin.file()), str::to_owned),
+        _ => node.expose_as_json().unwrap_or_default().to_string(),
+    };
+    tag.unwrap_or_default() + &text
+}
