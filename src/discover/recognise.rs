@@ -48,7 +48,7 @@ const COMMON_GROUPS: [&str; 8] = ["aws", "boot", "dns", "ecs", "kernel", "metric
 static SETTINGS_LINE: LazyLock<Pattern> = LazyLock::new(|| {
     let groups = GROUP_SIGNS.map(regex_lite::escape).join("|");
     pattern(&format!(
-        r#"(?m)^[ \t]*(\[\[?[ \t]*"?[Ss]ettings?"?[ \t]*[.\]]|settings(\.[.\w"/-]+)?[ \t]*=|\[\[?[sSe][a-z]{{5,8}}({groups}))"#
+        r#"(?m)^[ \t]*(\[\[?[ \t]*"?[Ss]ettings?"?[ \t]*[.\]]|settings(\.([.\w"/-]|"[^"\n]*"|'[^'\n]*')+)?[ \t]*=|\[\[?[sSe][a-z]{{5,8}}({groups}))"#
     ))
 });
 /// How a header of Bottlerocket goes on after `settings`. These show its settings even if that word is misspelt.
@@ -114,7 +114,7 @@ pub fn has_sign(text: &[u8]) -> bool {
         ([.., b'[', _] | [.., b'[', b' ' | b'"', _], _) => true,
         (_, [b's', b' ', b'=', ..]) => true,
         (_, [b's', b'.', rest @ ..]) => {
-            rest.iter().take(300).find(|byte| !byte.is_ascii_alphanumeric() && !b" .-_/\"\\${}".contains(byte))
+            rest.iter().take(300).find(|byte| !byte.is_ascii_alphanumeric() && !b" .-_/:*'\"\\${}".contains(byte))
                 == Some(&b'=')
         }
         _ => false,

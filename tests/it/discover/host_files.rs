@@ -268,3 +268,26 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn hcl_that_terraform_accepts_is_read() {
+    let group = "resource \"aws_launch_template\" \"a\" {\n  user_data = base64encode(<<-EOT\n    [settings.kubernetes]\n    maxPods = 1\n  EOT\n  )\n}\n";
+    let repeated = "{ a = 1, a = 2, \"b\" = { c = \"é\", c = 3 }, \"b\" = 4\n a = 5 }";
+    for value in ["<<EOT\nEOT", "<<-EOT\n  EOT", "<<EOT\r\nEOT\r", "trimspace(<<EOT\nEOT\n)", repeated] {
+        let sandbox = Sandbox::new().file("main.tf", format!("locals {{\n  other = {value}\n}}\n{group}"));
+        sandbox.run("check .").finds(&["error[unknown-setting]"]);
+    }
+    let texts = ["maxPods", "max-pods"].map(|key| format!("user_data = \"[settings.kubernetes]\\n{key} = 1\""));
+    for (first, last, expected) in [(0, 1, &[][..]), (1, 0, &["error[unknown-setting]"])] {
+        let text = format!("locals {{\n  group = {{\n{}\n{}\n}}\n}}\n", texts[first], texts[last]);
+        Sandbox::new().file("main.tf", text).run("check .").finds(expected);
+    }
+}
+
+#[test]
+fn dotted_settings_are_found_whatever_their_quotes() {
+    for key in ["'a/b'", "\"a/b\"", "'a:b'"] {
+        let sandbox = Sandbox::new().file("a.toml", format!("settings.kubernetes.eviction-hard.{key} = '1'\n"));
+        sandbox.run("check .").says("Checked 1 document");
+    }
+}

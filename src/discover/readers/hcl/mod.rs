@@ -1,5 +1,6 @@
 //! Searches Terraform, OpenTofu and Terragrunt files, and the files that they read. Nothing in them is evaluated.
 
+mod syntax;
 mod text;
 mod tree;
 
@@ -8,13 +9,12 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use hcl_edit::expr::Expression;
-use hcl_edit::structure::Body;
 use hcl_edit::template::Element;
 
+pub use self::syntax::parse;
 use self::text::append;
 use self::tree::{HclReader, StringSource};
 use super::Finder;
-use crate::base::limits::HCL_MARKS;
 use crate::base::{charset, read_bounded};
 use crate::discover::context::{AncestorKeys, DocumentContext};
 use crate::discover::recognise::Evidence;
@@ -27,24 +27,6 @@ use crate::source::{Extract, Origin, SourceFile};
 
 /// For each definition, the key paths of its values that gave no document.
 type UncheckedValues = HashMap<String, Vec<Vec<String>>>;
-
-/// Returns `None` if a fault was reported.
-pub fn parse(file: &Arc<SourceFile>, findings: &mut Findings) -> Option<Body> {
-    let marks = file.text().bytes().filter(|byte| b",=[{(+*?!<>&|%".contains(byte)).count();
-    if marks > HCL_MARKS {
-        let message = format!(
-            "this file is not checked, because it has more than {HCL_MARKS} commas, opening brackets and operators"
-        );
-        findings.add(Code::PastLimit, &Origin::whole(file), message);
-        return None;
-    }
-    let report = |error: hcl_edit::parser::Error| {
-        let origin = Origin::whole(file).with_values_masked().at_line(error.location().line());
-        let message = "this is not valid HCL, so the user data in this file is not checked";
-        findings.add(Code::UnreadableFile, &origin, message).hint("`terraform validate` names the mistake");
-    };
-    hcl_edit::parser::parse_body(file.text()).map_err(report).ok()
-}
 
 impl Finder<'_> {
     pub(super) fn search_hcl(&mut self, file: &Arc<SourceFile>) {

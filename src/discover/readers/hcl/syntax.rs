@@ -1,0 +1,110 @@
+//! Parses HCL as Terraform does. Our parser misreads an empty heredoc and refuses a repeated key in an object, so it is given
+//! a copy without those, in which every other byte keeps its offset.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use hcl_edit::Span;
+use hcl_edit::expr::Object;
+use hcl_edit::parser::{Error, parse_body};
+use hcl_edit::structure::Body;
+use hcl_edit::visit::{self, Visit};
+
+use crate::base::limits::HCL_MARKS;
+use crate::report::{Code, Findings};
+use crate::source::{Origin, SourceFile};
+
+/// Each repeated key costs another parse of the file.
+const REPARSED_BYTES: usize = 16 << 20;
+
+/// Returns `None` if a fault was reported.
+pub fn parse(file: &Arc<SourceFile>, findings: &mut Findings) -> Option<Body> {
+    let marks = file.text().bytes().filter(|byte| b",=[{(+*?!<>&|%".contains(byte)).count();
+    if marks > HCL_MARKS {
+        let message = format!(
+            "this file is not checked, because it has more than {HCL_MARKS} commas, opening brackets and operators"
+        );
+        findings.add(Code::PastLimit, &Origin::whole(file), message);
+        return None;
+    }
+    let report = |error: Error| {
+        let origin = Origin::whole(file).with_values_masked().at_line(error.location().line());
+        let message = "this is not valid HCL, so the user data in this file is not checked";
+        findings.add(Code::UnreadableFile, &origin, message).hint("`terraform validate` names the mistake");
+    };
+    parse_as_terraform(file.text()).map_err(report).ok()
+}
+
+fn parse_as_terraform(source: &str) -> Result<Body, Error> {
+    let mut text = without_empty_heredocs(source);
+    let (mut renamed, mut rounds) = (text.clone(), 0);
+    let body = loop {
+        let error = match parse_body(&renamed) {
+            Ok(body) if rounds == 0 => return Ok(body),
+            Ok(body) => break body,
+            Err(error) => error,
+        };
+        rounds += 1;
+        let start = error.location().offset();
+        let letter = renamed.get(start..).and_then(|key| key.find(|it: char| it.is_ascii_alphanumeric()));
+        match letter.filter(|_| error.message().contains("redefined object key")) {
+            // With another first letter the key is unique, or else the next round gives it yet another.
+            Some(at) if rounds * source.len() < REPARSED_BYTES && rounds < 1000 => {
+                let other = char::from(b'A' + u8::try_from(rounds % 26).unwrap_or_default());
+                renamed.replace_range(start + at..=start + at, other.encode_utf8(&mut [0; 1]));
+            }
+            _ => return Err(error),
+        }
+    };
+    let mut overridden = OverriddenItems { source, found: Vec::new() };
+    overridden.visit_body(&body);
+    overridden.found.into_iter().for_each(|item| blank(&mut text, item));
+    parse_body(&text)
+}
+
+/// `source` with an empty string in place of each empty heredoc.
+fn without_empty_heredocs(source: &str) -> String {
+    let mut text = source.to_owned();
+    for (start, _) in source.match_indices("<<") {
+        let after_name = source[start + 2..].trim_start_matches(|it: char| it.is_alphanumeric() || "-_".contains(it));
+        let name = source[start + 2..source.len() - after_name.len()].trim_start_matches('-');
+        let next_line = after_name.strip_prefix("\r\n").or(after_name.strip_prefix('\n'));
+        let rest = next_line.and_then(|line| line.trim_start_matches([' ', '\t']).strip_prefix(name));
+        if let Some(rest) = rest.filter(|rest| !name.is_empty() && (rest.is_empty() || rest.starts_with(['\r', '\n'])))
+        {
+            blank(&mut text, start..source.len() - rest.len());
+            text.replace_range(start..start + 2, "\"\"");
+        }
+    }
+    text
+}
+
+/// Keeps the line ends.
+fn blank(text: &mut String, range: Range<usize>) {
+    if let Some(part) = text.get(range.clone()) {
+        let blanks: String = part.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect();
+        text.replace_range(range, &blanks);
+    }
+}
+
+/// Finds the items of objects whose key comes again, each with its comma. Terraform takes the last.
+struct OverriddenItems<'a> {
+    source: &'a str,
+    found: Vec<Range<usize>>,
+}
+
+impl Visit for OverriddenItems<'_> {
+    fn visit_object(&mut self, object: &Object) {
+        let mut later_keys = HashSet::new();
+        let spans = Vec::from_iter(object.iter().filter_map(|(key, value)| key.span().zip(value.expr().span())));
+        for (key, value) in spans.into_iter().rev() {
+            if !later_keys.insert(self.source.get(key.clone())) {
+                let rest = self.source.get(value.end..).unwrap_or_default();
+                let after_comma = rest.trim_start_matches([' ', '\t']).strip_prefix(',').unwrap_or(rest);
+                self.found.push(key.start..self.source.len() - after_comma.len());
+            }
+        }
+        visit::visit_object(self, object);
+    }
+}
