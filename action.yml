@@ -1,7 +1,16 @@
 name: bootdata check
-description: Finds user data for Bottlerocket and AL2023 in a repository, and reports what would stop a node from joining.
+description: Finds node user data in a repository, and reports what would stop a node from joining, or what a change does to nodes.
 
 inputs:
+  mode:
+    description: Set this to diff to write a review of the change to the job's summary, in place of checking everything.
+    default: check
+  base:
+    description: With diff, the revision to compare with. By default it is the one that the pull request or the push changes.
+    default: ""
+  fail-on:
+    description: With diff, what fails the step. It is new-findings, replacement (which includes those) or nothing.
+    default: new-findings
   paths:
     description: The folders and files to check, one on each line.
     default: .
@@ -41,6 +50,10 @@ runs:
       run: '"$GITHUB_ACTION_PATH/scripts/action"'
       env:
         ACTION_REPOSITORY: ${{ github.action_repository }}
+        EVENT_BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+        INPUT_MODE: ${{ inputs.mode }}
+        INPUT_BASE: ${{ inputs.base }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_STRICT: ${{ inputs.strict }}
         INPUT_ALLOW: ${{ inputs.allow }}

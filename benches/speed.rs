@@ -224,9 +224,27 @@ fn folders(targets: &mut Targets) {
     targets.ratio("200,000 files to 20,000", [ten_times, check], "ms", 15.0);
 }
 
+/// The same tree in git, with one setting changed since its commit.
+fn review(targets: &mut Targets) {
+    let tree = repository(20_000).env("PATH", "/usr/bin:/bin");
+    // git reads each file again that is not older than its index.
+    std::thread::sleep(Duration::from_secs(2));
+    tree.shell("git init -q && git add . && git -c user.name=test -c user.email=test@example.com -c gc.auto=0 commit -qm start").ok();
+    tree.shell("sed -i 's/registry-qps = 20/registry-qps = 30/' 0/0/0.tf").ok();
+    let line = "diff --base HEAD .";
+    tree.run(line).says("100 members: 1 changed, 99 same.");
+    targets.ratio(
+        "diff --base of that tree to check",
+        times(21, [(&tree, ours(line)), (&tree, ours("check ."))]),
+        "ms",
+        3.0,
+    );
+    targets.at_most("that diff, MiB", peak_mib(&tree, line), 200.0);
+}
+
 fn main() -> ExitCode {
     let mut targets = Targets::default();
-    for job in [one_spec, many_secrets, many_members, folders, ten_times] {
+    for job in [one_spec, many_secrets, many_members, folders, review, ten_times] {
         job(&mut targets);
     }
     if targets.missed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }

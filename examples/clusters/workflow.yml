@@ -15,8 +15,8 @@ jobs:
         run: |
           bootdata check . --format github
           bootdata render fleet.toml --check --format github
-      - name: Show which nodes are replaced
+      - name: Show what the change does to the nodes
         if: ${{ !cancelled() }}
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
-        run: bootdata diff --base "$BASE" fleet.toml --format markdown >> "$GITHUB_STEP_SUMMARY"
+        run: bootdata diff --base "$BASE" . --format markdown >> "$GITHUB_STEP_SUMMARY"

@@ -35,7 +35,7 @@ pub enum Command {
         override_usage = "bootdata diff [OPTIONS] <OLD> <NEW>\n       bootdata diff [OPTIONS] --base <REV> <PATH>\n       \
                           bootdata diff [OPTIONS] <PLAN>"
     )]
-    #[command(mut_args = hide_stores, mut_arg("format", |flag| flag.help("How the result is written: text, json or markdown").hide_possible_values(true)))]
+    #[command(mut_args = hide_stores, mut_arg("format", |flag| flag.help("How the result is written: text, json, markdown, or github for the new findings").hide_possible_values(true)))]
     #[command(after_help = examples::DIFF)]
     Diff(DiffArguments),
     /// Show where each pull goes and who is offered which login; reads no secret and uses no network

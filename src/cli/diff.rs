@@ -21,7 +21,8 @@ pub fn run(arguments: &DiffArguments) -> Result<(), CommandError> {
         Format::Text => output::text,
         Format::Json => output::json,
         Format::Markdown => output::markdown,
-        Format::Github | Format::Sarif => return Err(usage("`diff` writes `text`, `json` or `markdown`")),
+        Format::Github => output::github,
+        Format::Sarif => return Err(usage("`diff` writes `text`, `json`, `markdown` or `github`")),
     };
     let request = arguments.shared.request_for_diff(&mut inputs)?;
     let sides = match (&arguments.base, &inputs.open_all(&arguments.paths)?[..]) {

@@ -18,7 +18,7 @@ pub const DIFF: &str = "Examples:
   # Compare existing user data with a spec
   bootdata diff user-data.toml node.toml
 
-  # Show which nodes your uncommitted changes replace
+  # Show what your uncommitted changes do to the nodes
   bootdata diff --base HEAD .";
 
 pub const EXPLAIN: &str = "Examples:

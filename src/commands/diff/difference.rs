@@ -125,13 +125,16 @@ impl Difference {
             _ if is_known => difference.compare_packing(old, new, has_same_text),
             _ => {}
         }
-        if !is_migration {
+        // A file that cannot be parsed has no values to set against those of a member on the other side.
+        let is_half_read = old.member.is_unreadable_side() != new.member.is_unreadable_side();
+        if !is_migration && !is_half_read {
             difference.compare_contexts(old, new, &comparer, has_same_text);
         }
         if !difference.has(Effect::Replaces)
-            && (old.member.is_opaque() != new.member.is_opaque() || (!is_known && is_migration))
+            && (old.member.is_opaque() != new.member.is_opaque() || (!is_known && is_migration) || is_half_read)
         {
-            let side = if new.member.is_opaque() { "new" } else { "old" };
+            let is_new = if is_half_read { new.member.is_unreadable_side() } else { new.member.is_opaque() };
+            let side = if is_new { "new" } else { "old" };
             difference.changes.push(Change::remarked(
                 "user-data",
                 &format!("it is not known on the {side} side"),

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::values::{Effect, Entry, Values, Visibility};
+use crate::base::squeeze;
 use crate::document::{Node, Value};
 use crate::model::certificate;
 use crate::model::registry::Endpoint;
@@ -76,7 +77,8 @@ pub fn visibility(path: &[Step<'_>], value: &Node) -> Visibility {
     let is_secret_key =
         |name: &str| (name == key || !name.contains(['.', '/'])) && names_a_secret(name) || is_login_header(name);
     let is_taint = names(path).any(|name| name.to_ascii_lowercase().contains("taint") || name == "requirements");
-    let is_secret_key = |name: &str| is_secret_key(name) && !(is_taint && name == "key");
+    let is_harmless = |name: &str| (is_taint && name == "key") || squeeze(name) == "httptokens";
+    let is_secret_key = |name: &str| is_secret_key(name) && !is_harmless(name);
     let texts: Vec<&str> = value.texts().into_iter().filter_map(Text::expose).collect();
     let joined = texts.join(" ");
     let has_secret = || {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
-use super::context::Owner;
+use super::context::{Owner, OwnerKind};
 use super::renames;
 use super::side::{Member, PartContent};
 use super::snapshot::Members;
@@ -38,7 +38,14 @@ pub fn pair(old: Members<'_>, new: Members<'_>, is_one_pair: bool) -> Vec<[Count
     pairs.join(|member, file| Some((file.parent()?.to_owned(), name(member)?, member.identity.clone())));
     // Where the user data is not known, neither is its place beneath its resource.
     let opaque: HashSet<String> = old.all.iter().chain(new.all).filter(|it| it.is_opaque()).filter_map(name).collect();
-    pairs.join(|member, file| Some((file.to_owned(), name(member).filter(|name| opaque.contains(name))?)));
+    // A managed and a self-managed group are different nodes, even if they have one name.
+    let is_group =
+        |member: &Member| matches!(member.owner_kind(), Some(OwnerKind::ModuleGroup | OwnerKind::EksctlGroup));
+    pairs.join(|member, file| {
+        Some((file.to_owned(), name(member).filter(|name| opaque.contains(name) && !is_group(member))?))
+    });
+    // A resource of a plan keeps its address when its manifest gets another name.
+    pairs.join(|member, _| name(member).filter(|_| member.first().host == HostFormat::TerraformPlan));
 
     let old_names: HashMap<&Path, &Path> =
         pairs.renamed.iter().map(|(old, new)| (new.as_path(), old.as_path())).collect();

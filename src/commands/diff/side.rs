@@ -326,10 +326,12 @@ impl Member {
 
     /// Whether it stands for a whole file that cannot be parsed.
     pub fn is_unreadable_file(&self) -> bool {
-        self.is_opaque()
-            && self.first.name.is_none()
-            && self.first.holder.places.is_empty()
-            && self.first.terraform.is_none()
+        self.first.name.is_none() && self.is_unreadable_side()
+    }
+
+    /// Whether neither its user data nor its place is known.
+    pub fn is_unreadable_side(&self) -> bool {
+        self.is_opaque() && self.first.places().next().is_none()
     }
 
     pub fn is_sensitive(&self) -> bool {

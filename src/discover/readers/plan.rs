@@ -49,21 +49,23 @@ pub enum PlanSide {
 struct Resource<'a> {
     values: &'a Value,
     unknown: &'a Value,
-    sensitive: &'a Value,
+    /// The marks of both sides, since a value that is sensitive on one may be the same on the other.
+    sensitive: [&'a Value; 2],
 }
 
 impl<'a> Resource<'a> {
     fn new(change: &'a Value, side: PlanSide) -> Self {
         let keys = match side {
-            PlanSide::Before => ["before", "before_unknown", "before_sensitive"],
-            PlanSide::After => ["after", "after_unknown", "after_sensitive"],
+            PlanSide::Before => ["before", "before_unknown"],
+            PlanSide::After => ["after", "after_unknown"],
         };
-        let [values, unknown, sensitive] = keys.map(|key| &change[key]);
-        Self { values, unknown, sensitive }
+        let [values, unknown] = keys.map(|key| &change[key]);
+        Self { values, unknown, sensitive: ["before_sensitive", "after_sensitive"].map(|key| &change[key]) }
     }
 
     fn at(self, index: impl serde_json::value::Index + Copy) -> Self {
-        Self { values: &self.values[index], unknown: &self.unknown[index], sensitive: &self.sensitive[index] }
+        let sensitive = self.sensitive.map(|marks| &marks[index]);
+        Self { values: &self.values[index], unknown: &self.unknown[index], sensitive }
     }
 
     /// An unknown value is a marker, and a sensitive one is a single secret.
@@ -71,7 +73,9 @@ impl<'a> Resource<'a> {
         match self.values {
             _ if *self.unknown == true => Node::new_text(outline::marker(AFTER_APPLY), origin),
             Value::Null => Node::new(crate::document::Value::Null, origin),
-            values if *self.sensitive == true => Node::new_text(Text::new(values.to_string(), true), origin),
+            values if self.sensitive.iter().any(|mark| **mark == true) => {
+                Node::new_text(Text::new(values.to_string(), true), origin)
+            }
             Value::Object(fields) => {
                 let keys = fields.keys().chain(self.unknown.as_object().into_iter().flat_map(|marks| marks.keys()));
                 Node::new_table(keys.map(|key| (key.as_str(), self.at(key).tree(origin))), origin)
@@ -179,7 +183,8 @@ impl Finder<'_> {
         if content.text.trim().is_empty() {
             return;
         }
-        let file = SourceFile::new(file_name, &content.text).secret(is_marked(resource.sensitive, pointer));
+        let is_sensitive = resource.sensitive.iter().any(|marks| is_marked(marks, pointer));
+        let file = SourceFile::new(file_name, &content.text).secret(is_sensitive);
         let earlier = self.documents.len();
         self.search_decoded(file, &content, &origin, context);
         self.documents.values_mut().skip(earlier).for_each(|document| document.line = 1);

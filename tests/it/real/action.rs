@@ -55,6 +55,9 @@ impl Runner {
         bash.envs(step["env"].as_object().unwrap().iter().map(|(name, it)| (name, value_of(it.as_str().unwrap()))));
         bash.envs([("RUNNER_OS", "Linux"), ("RUNNER_ARCH", "X64"), ("GITHUB_SERVER_URL", &self.server)]);
         bash.env("GITHUB_ACTION_PATH", in_repository("")).env("GITHUB_PATH", self.sandbox.path("path"));
+        bash.env("GITHUB_STEP_SUMMARY", self.sandbox.path("summary.md")).env("GITHUB_EVENT_NAME", "pull_request");
+        let head = self.sandbox.shell("git -C work rev-parse HEAD").stdout();
+        bash.env("GITHUB_SHA", head.trim()).env("EVENT_BASE", "main");
         bash.env("RUNNER_TEMP", self.sandbox.path("")).current_dir(self.sandbox.path("work"));
         let Output { status, stdout, stderr } = bash.args(["-ec", script]).output().unwrap();
         (status.code().unwrap(), String::from_utf8([stdout, stderr].concat()).unwrap())
@@ -104,7 +107,19 @@ fn an_archive_is_run_only_with_the_right_checksum() {
 #[ignore = "needs curl and openssl"]
 fn no_input_is_read_as_code_or_as_a_flag() {
     let runner = Runner::new();
-    let names = ["paths", "strict", "allow", "variant", "os-version", "via", "version", "sha256", "sarif-file"];
+    let names = [
+        "mode",
+        "fail-on",
+        "paths",
+        "strict",
+        "allow",
+        "variant",
+        "os-version",
+        "via",
+        "version",
+        "sha256",
+        "sarif-file",
+    ];
     for name in names {
         for value in ["$(touch ran)", "`touch ran`", "\"; touch ran; \"", "a[$(touch ran)]", "--help", "a\n::notice::b"]
         {
@@ -113,4 +128,45 @@ fn no_input_is_read_as_code_or_as_a_flag() {
         }
     }
     assert!(!runner.sandbox.path("work/ran").exists());
+}
+
+#[test]
+#[ignore = "needs curl and openssl"]
+fn a_review_goes_to_the_summary_and_fails_only_on_what_is_new() {
+    let runner = Runner::new();
+    let git = "export GIT_AUTHOR_NAME=t GIT_AUTHOR_EMAIL=t@example.com GIT_COMMITTER_NAME=t GIT_COMMITTER_EMAIL=t@example.com";
+    // As on GitHub, the checkout is one commit, which merges the branch into a base that has moved on.
+    let check_out = |line: &str| {
+        runner.sandbox.shell(&format!(
+            "{git}; set -e; rm -rf work summary.md; cd origin; git checkout -q -B change main~1; echo '{line}' >> eks/a.tftpl
+             git commit -qam change; git checkout -q -B merge main; git merge -q --no-ff -m merge change
+             git clone -q --depth=1 --branch=merge \"file://$PWD\" ../work"
+        )).ok();
+    };
+    runner
+        .sandbox
+        .shell(&format!(
+            "{git}; set -e; mv work origin; cd origin; git init -qb main; git add .; git commit -qm start
+         echo 'settings.motd = \"a\"' > other.toml; git add .; git commit -qm other"
+        ))
+        .ok();
+
+    check_out("registry-qps = 20");
+    runner.ends(&[("mode", "diff")], 0, "");
+    let summary = runner.sandbox.read("summary.md");
+    assert!(
+        summary.starts_with("**The nodes of 1 member must be replaced") && summary.contains("1 changed, 1 same"),
+        "{summary}"
+    );
+    runner.ends(&[("mode", "diff"), ("fail-on", "replacement")], 4, "");
+    runner.ends(&[("mode", "diff"), ("base", "nowhere")], 3, "fetch-depth");
+    runner.ends(&[("mode", "diff"), ("base", "--upload-pack=touch ran")], 2, "Set the input base");
+
+    check_out("registryQps = 20");
+    let (code, log) = runner.run(&[("mode", "diff")]);
+    assert!(code == 1 && log.contains("::error file=eks/a.tftpl,line=3") && !log.contains("line=2"), "{log}");
+    assert!(runner.sandbox.read("summary.md").contains("The change brings 1 error."));
+    runner.ends(&[("mode", "diff"), ("fail-on", "nothing"), ("base", "origin/main")], 0, "::error");
+    runner.ends(&[("mode", "diff"), ("fail-on", "nothing"), ("paths", "missing.toml")], 1, "");
+    assert!(runner.sandbox.read("summary.md").contains("could not be reviewed"));
 }

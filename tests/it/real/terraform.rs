@@ -371,3 +371,45 @@ resource "aws_instance" "this" {
     ]);
     assert_eq!(json!(documents), expected);
 }
+
+#[test]
+#[ignore = "needs terraform, the AWS provider and moto"]
+fn a_plan_is_reviewed_by_its_settings() {
+    let main = r#"
+provider "aws" {
+  region = "us-east-1"
+}
+variable "pods" {}
+variable "word" { sensitive = true }
+resource "terraform_data" "later" { input = var.pods }
+resource "aws_launch_template" "edited" {
+  name      = "review-edited"
+  user_data = base64encode("[settings.kubernetes]\nmax-pods = ${var.pods}\n")
+}
+resource "aws_launch_template" "late" {
+  name      = "review-late"
+  user_data = base64encode("[settings.kubernetes]\nmax-pods = ${terraform_data.later.output}\n")
+}
+resource "aws_launch_template" "same" {
+  name      = "review-same"
+  user_data = base64gzip("[settings.kubernetes]\nmax-pods = 1\n")
+}
+resource "aws_launch_template" "sensitive" {
+  name      = "review-sensitive"
+  user_data = base64encode("[settings]\nmotd = '${var.word}'\n")
+}
+"#;
+    let root = Root::initialised("terraform", sandbox().file("main.tf", main));
+    root.run(&format!("apply -auto-approve -var pods=58 -var word={CANARY}"), 0);
+    let review = |variables: &str, flag: &str| {
+        root.run(&format!("plan -out=plan {variables}"), 0);
+        Sandbox::new().run_with(&["diff", "-", "--exit-code", flag], root.run("show -json plan", 0).as_bytes())
+    };
+    review(&format!("-var pods=58 -var word={CANARY}"), "--format=text").ok().says("4 members: 4 same.");
+    let run = review(&format!("-var pods=110 -var word={CANARY}-2"), "--format=json");
+    let members = run.json()["members"].clone();
+    let verdicts = Vec::from_iter(members.as_array().unwrap().iter().map(|it| &it["verdict"]));
+    assert_eq!((json!(verdicts), run.code), (json!(["changed", "unknown", "same", "changed"]), 4));
+    assert_eq!(members[0]["changes"], json!([{ "key": "settings.kubernetes.max-pods", "old": 58, "new": 110 }]));
+    assert_eq!(members[3]["changes"][0]["secret"], true);
+}

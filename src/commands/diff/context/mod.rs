@@ -12,6 +12,8 @@ mod terraform;
 mod variables;
 
 use std::cell::RefCell;
+use std::collections::HashSet;
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -25,6 +27,7 @@ use super::keys::{self, visit_leaves};
 use super::side::{Files, Member, Part, PartContent};
 use super::values::{Effect, Entry, Stage, Values, Visibility};
 use crate::base::digest::sha256;
+use crate::base::limits::FILE_BYTES;
 use crate::base::{outline, pattern};
 use crate::discover::{HostFormat, TreePlace};
 use crate::document::{Node, Value, yaml};
@@ -204,16 +207,21 @@ impl<'a> ContextReader<'a> {
         Follower::new(&self.modules, values, scope, Owner::of(place).block().1, is_document).follow(scope, usages);
     }
 
+    /// Stands for a file that cannot be parsed, and for all files that it names in quotes, such as the layers of a spec.
     /// It is compared, and never shown.
     fn digest(&self, path: &Path) -> String {
-        let mut bytes = Vec::new();
-        if let Ok(file) = self.files.system.open(path) {
-            let _ = std::io::Read::read_to_end(
-                &mut std::io::Read::take(file, 16 * crate::base::limits::FILE_BYTES as u64),
-                &mut bytes,
-            );
+        let (mut pending, mut seen, mut digests) = (vec![path.to_owned()], HashSet::new(), String::new());
+        while let Some(path) = pending.pop() {
+            let mut bytes = Vec::new();
+            let read = |file: Box<dyn Read>| file.take(16 * FILE_BYTES as u64).read_to_end(&mut bytes).is_ok();
+            if self.files.system.open(&path).is_ok_and(read) && seen.insert(self.files.system.identity(&path)) {
+                let (text, folder) = (String::from_utf8_lossy(&bytes), path.parent().unwrap_or(Path::new("")));
+                let quoted = pattern(r#"["'](?:\$\{path\.module\}/)?([\w.][\w./-]*)["']"#);
+                pending.extend(quoted.captures_iter(&text).map(|name| folder.join(&name[1])));
+                digests += &sha256(&bytes);
+            }
         }
-        sha256(bytes)
+        digests
     }
 }
 
@@ -282,7 +290,7 @@ impl Usage {
         let usage = |expression| Self { expression, is_path: false, effect, visibility };
         for text in entry.outlines() {
             usages.extend(outline::expressions(&text).into_iter().map(usage));
-            if pattern(r"^\S*[./]\S+$").is_match(&text) {
+            if pattern(r"^\S+$").is_match(&text) {
                 usages.push(Self { is_path: true, ..usage(outline::replaced(&text, str::to_owned)) });
             }
         }

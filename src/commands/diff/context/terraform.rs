@@ -195,7 +195,7 @@ impl<'a> Follower<'a> {
             )) {
                 continue;
             } else if usage.is_path {
-                self.add_file(&scope, &usage.expression, usage.effect.min(Effect::Uncertain));
+                self.add_file(&scope, &usage.expression, usage.effect.min(Effect::Uncertain), false);
                 continue;
             }
             for found in reference.captures_iter(&usage.expression) {
@@ -204,14 +204,12 @@ impl<'a> Follower<'a> {
                     keys.captures_iter(&found[3]).filter_map(|it| Some(it.get(1).or(it.get(2))?.as_str())).collect();
                 self.follow_reference(&scope, &found[1], &found[2], &keys, &usage.of_part(&found[0]));
             }
-            let is_read =
+            let is_all_of_it =
                 pattern(r"^\$\{(base64(encode|gzip)\()?(file|filebase64|templatefile)\(").is_match(&usage.expression);
-            for path in pattern(r#""((?:\$\{[^}]*\}|[^"\s])+)""#).captures_iter(&usage.expression) {
-                self.add_file(
-                    &scope,
-                    &path[1],
-                    if is_read { usage.effect } else { usage.effect.min(Effect::Uncertain) },
-                );
+            let effect = if is_all_of_it { usage.effect } else { usage.effect.min(Effect::Uncertain) };
+            let string = pattern(r#"(\b(?:template)?file\w*\(\s*)?"((?:\$\{[^}]*\}|[^"\s])+)""#);
+            for found in string.captures_iter(&usage.expression) {
+                self.add_file(&scope, &found[2], effect, found.get(1).is_some());
             }
         }
     }
@@ -386,19 +384,27 @@ impl<'a> Follower<'a> {
     }
 
     /// Adds the file that `path` names, if there is one. A path that is computed stands for each changed file that fits.
-    fn add_file(&mut self, scope: &Scope, path: &str, effect: Effect) {
+    /// With `is_read`, the string is the argument of a function that reads a file.
+    fn add_file(&mut self, scope: &Scope, path: &str, effect: Effect, is_read: bool) {
         let files = self.modules.files;
+        let is_from_module = !path.starts_with("${") || path.starts_with("${path.module}");
         let path = pattern(r"^\$\{(path\.\w+|get_terragrunt_dir\(\))\}").replace(path, ".").into_owned();
+        let (own, name) = (scope.folder.join(&path), path.trim_start_matches("./"));
+        let changed_that = |fits: &dyn Fn(&Path) -> bool| {
+            let fitting = files.changed.iter().filter(|it| fits(it) && !has_extension(it, &[".tf", ".tofu", ".md"]));
+            Vec::from_iter(fitting.map(|it| (it.clone(), files.label(it), effect.min(Effect::Uncertain))))
+        };
         let candidates = match path.rsplit_once('}') {
-            None if path.contains(['.', '/']) => {
-                vec![(scope.folder.join(&path), path.trim_start_matches("./").to_owned(), effect)]
+            // The path is from the root module, which may be any that calls this one.
+            None if is_read && files.system.open(&own).is_err() => changed_that(&|it| it.ends_with(name)),
+            None => vec![(own, name.to_owned(), effect)],
+            Some((_, end)) if is_read || end.contains('.') => {
+                let start = path.split("${").next().and_then(|it| it.rsplit_once('/')).map_or("", |(it, _)| it);
+                let folder = files.system.identity(&Path::new(".").join(&scope.folder).join(start));
+                let may_be_anywhere = !is_from_module && is_read && !end.is_empty();
+                changed_that(&|it| (may_be_anywhere || it.starts_with(&folder)) && has_extension(it, &[end]))
             }
-            Some((_, end)) if end.contains('.') => {
-                let folder = files.system.identity(&Path::new(".").join(&scope.folder));
-                let fitting = files.changed.iter().filter(|it| it.starts_with(&folder) && has_extension(it, &[end]));
-                fitting.map(|it| (it.clone(), files.label(it), effect.min(Effect::Uncertain))).collect()
-            }
-            _ => Vec::new(),
+            Some(_) => Vec::new(),
         };
         for (file, name, effect) in candidates {
             let Some(bytes) = files.system.open(&file).ok().and_then(|file| read_bounded(file).ok()) else { continue };

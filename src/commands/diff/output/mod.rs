@@ -4,6 +4,8 @@ mod json;
 mod lines;
 mod markdown;
 
+use std::collections::HashMap;
+
 use indexmap::{IndexMap, IndexSet};
 use strum::VariantArray;
 
@@ -37,23 +39,32 @@ pub fn text(review: &Review) -> String {
         + &format!("{verdicts} {}\n", consequences(review))
 }
 
+/// The new findings, as annotations.
+pub fn github(review: &Review) -> String {
+    machine::github(&review.new_findings(), false)
+}
+
 /// The line that a reviewer can act on.
 fn summary(review: &Review) -> String {
     format!("{} {}", consequences(review), verdicts(review))
 }
 
 fn groups(review: &Review) -> impl Iterator<Item = (&Difference, Vec<String>)> {
+    let mut namesakes: HashMap<(&str, &str), usize> = HashMap::new();
+    review.0.iter().for_each(|member| *namesakes.entry((&member.name, &member.file)).or_default() += 1);
     let mut groups: IndexMap<&Difference, Vec<String>> = IndexMap::new();
     for member in
         review.0.iter().filter(|it| it.difference.verdict != Verdict::Same || !it.difference.other_changes.is_empty())
     {
-        groups.entry(&member.difference).or_default().push(heading(member));
+        let has_namesake = namesakes.get(&(&member.name, &member.file)) > Some(&1);
+        groups.entry(&member.difference).or_default().push(heading(member, has_namesake));
     }
     groups.into_iter()
 }
 
-fn heading(Reviewed { name, file, is_in_file, old_file, .. }: &Reviewed) -> String {
-    let place = is_in_file.then(|| file.clone()).into_iter().chain(old_file.iter().map(|old| format!("was in {old}")));
+fn heading(Reviewed { name, file, line, is_in_file, old_file, .. }: &Reviewed, has_namesake: bool) -> String {
+    let place = if has_namesake { Some(format!("{file}:{line}")) } else { is_in_file.then(|| file.clone()) };
+    let place = place.into_iter().chain(old_file.iter().map(|old| format!("was in {old}")));
     match Vec::from_iter(place).join(", ") {
         place if place.is_empty() => name.clone(),
         place => format!("{name} ({place})"),

@@ -1,9 +1,16 @@
 //! `diff`: the verdict of each member, and what is shown of it.
 
+mod folders;
+mod git;
+mod other_systems;
+mod plans;
+mod random_pairs;
+mod surroundings;
+
 use serde_json::{Value, json};
 
 use crate::commands::fleet::{FLEET, fleet};
-use crate::support::{CANARY, Run, Sandbox, ca, encoded};
+use crate::support::{CANARY, Run, Sandbox, ca, encoded, utf16};
 
 fn diff(old: &str, new: &str, flags: &str) -> Run {
     Sandbox::new().file("old.toml", old).file("new.toml", new).run(&format!("diff old.toml new.toml {flags}"))
@@ -12,6 +19,23 @@ fn diff(old: &str, new: &str, flags: &str) -> Run {
 fn verdict(old: &str, new: &str) -> Value {
     let member = &diff(old, new, "--format json").ok().json()["members"][0];
     json!([member["verdict"], member["replaces_nodes"], member["needs_publish"]])
+}
+
+/// Compares the folders `old` and `new`. Each file is the same in both, apart from what `edit` replaces in it.
+#[track_caller]
+fn edited(files: &[(&str, &str)], edit: [&str; 2]) -> Sandbox {
+    assert!(files.iter().any(|(_, text)| text.contains(edit[0])), "no file has `{}`", edit[0]);
+    files.iter().fold(Sandbox::new(), |sandbox, (name, text)| {
+        sandbox.file(&format!("old/{name}"), text).file(&format!("new/{name}"), text.replacen(edit[0], edit[1], 1))
+    })
+}
+
+/// Each member that is not the same, as `NAME VERDICT`.
+#[track_caller]
+fn verdicts(run: &Run) -> Vec<String> {
+    let members = run.json()["members"].as_array().unwrap().clone();
+    let line = |it: &Value| format!("{} {}", it["name"].as_str().unwrap(), it["verdict"].as_str().unwrap());
+    members.iter().filter(|it| it["verdict"] != "same").map(line).collect()
 }
 
 fn git(sandbox: &Sandbox, line: &str) {
@@ -119,7 +143,7 @@ fn a_revision_has_all_its_files_and_members_with_one_change_are_grouped() {
     sandbox.run("diff --base HEAD fleet.toml --exit-code").ok().says("3 members: 3 same. No node is replaced.");
     let sandbox =
         sandbox.file("prod.yaml", "pods: 20").file("fleet.toml", FLEET.replace("clusters.dev", "clusters.test"));
-    let verdicts = |sandbox: &Sandbox| -> Value {
+    let all_verdicts = |sandbox: &Sandbox| -> Value {
         let run = sandbox.run("diff --base HEAD fleet.toml --format json");
         run.ok().json()["members"].as_array().unwrap().iter().map(|it| json!([it["name"], it["verdict"]])).collect()
     };
@@ -129,7 +153,7 @@ fn a_revision_has_all_its_files_and_members_with_one_change_are_grouped() {
         ["test/general", "added"],
         ["dev/general", "removed"]
     ]);
-    assert_eq!(verdicts(&sandbox), expected);
+    assert_eq!(all_verdicts(&sandbox), expected);
     let sandbox = sandbox.file("prod.yaml", "k8s: '1.34'").file("fleet.toml", FLEET);
     let upgrade = sandbox.run("diff --base HEAD fleet.toml");
     upgrade.ok().says("+ target.variant = \"aws-k8s-1.34\"").says("The nodes of 2 members must be replaced");
@@ -190,4 +214,75 @@ fn text_from_the_files_stays_text_in_markdown() {
         diff("settings.motd = 'a'", r#"settings.motd = "\n```\n@team <b> ````""#, "--format markdown").ok().stdout();
     let outside: String = text.split("`````").step_by(2).collect();
     assert!(text.contains("@team") && !outside.contains(['@', '<', '`']), "{text}");
+}
+
+#[test]
+fn the_text_around_an_unread_secret_is_compared() {
+    let proxy = |host: &str| {
+        format!("settings.network.https-proxy = 'http://u:{{{{ secret(from=\"env://PW\") }}}}@{host}:3128'")
+    };
+    let sandbox = Sandbox::new().file("old.tera", proxy("old.example")).file("new.tera", proxy("new.example"));
+    let run = sandbox.run("diff old.tera new.tera --exit-code");
+    assert_eq!(run.says("the text around the secret is changed").code, 4);
+
+    let live = |host: &str| format!("[settings.network]\nhttps-proxy = \"http://u:{CANARY}@{host}:3128\"\n");
+    let sandbox = sandbox.file("live.toml", live("old.example"));
+    sandbox.run("diff live.toml old.tera --exit-code").ok().says("1 same");
+    assert_eq!(sandbox.run("diff live.toml new.tera --exit-code").says("1 changed").code, 4);
+}
+
+#[test]
+fn an_encrypted_file_that_changes_may_rotate_its_secret() {
+    let spec = "registries.'h.example'.login = 'sops://login.yaml'\n";
+    let files = |spec| [("node.toml", spec), ("login.yaml", "password: ENC[AES256_GCM,data:one]")];
+    let line = "diff old/node.toml new/node.toml";
+    edited(&files(spec), ["one", "two"]).run(line).says("unknown").says("the file login.yaml");
+    let at_boot = format!("{spec}secrets = {{ deliver = 'boot', store = 'secretsmanager://nodes' }}");
+    edited(&files(&at_boot), ["one", "two"]).run(line).says("no node is replaced; `publish` is needed");
+}
+
+#[test]
+fn another_encoding_is_a_change_and_the_deliverys_own_base64_is_none() {
+    let text = "[settings.kubernetes]\nmax-pods = 58\n";
+    let sandbox = Sandbox::new().env("PATH", "/usr/bin:/bin").file("plain.toml", text).file("once.b64", encoded(text));
+    let sandbox = sandbox.file("twice.b64", encoded(encoded(text))).file("bom.toml", format!("\u{FEFF}{text}"));
+    let sandbox = sandbox.file("wide.toml", utf16(text));
+    sandbox
+        .shell("gzip -1 -c plain.toml > fast.gz && gzip -9n -c plain.toml > small.gz && base64 small.gz > small.b64")
+        .ok();
+    for (pair, verdict) in [
+        ("plain.toml once.b64", "same"),
+        ("small.gz small.b64", "same"),
+        ("plain.toml twice.b64", "changed"),
+        ("plain.toml bom.toml", "changed"),
+        ("plain.toml wide.toml", "changed"),
+        ("plain.toml small.gz", "changed"),
+        ("fast.gz small.gz", "changed"),
+    ] {
+        let run = sandbox.run(&format!("diff {pair} --format json --exit-code"));
+        assert_eq!(
+            (&run.json()["members"][0]["verdict"], run.code),
+            (&json!(verdict), if verdict == "same" { 0 } else { 4 }),
+            "{pair}"
+        );
+    }
+}
+
+#[test]
+fn markdown_starts_with_what_to_do_and_fits_into_a_comment() {
+    let text = |group: usize, value: usize| {
+        (0..300)
+            .map(|key| format!("settings.kubernetes.node-labels.'g{group}-{key}' = '{value}'\n"))
+            .collect::<String>()
+    };
+    let sandbox = (0..40).fold(Sandbox::new(), |sandbox, group| {
+        sandbox.file(&format!("old/{group}.toml"), text(group, 1)).file(&format!("new/{group}.toml"), text(group, 2))
+    });
+    let text = sandbox.run("diff old new --format markdown --via karpenter").ok().stdout();
+    assert_eq!(
+        text.lines().next(),
+        Some("**The nodes of 40 members are replaced automatically. 40 members: 40 changed.**")
+    );
+    assert!(text.len() < 65_536 && text.contains("more lines") && text.contains("This leaves out 3"), "{}", text.len());
+    assert_eq!(text.lines().filter(|line| line.starts_with("```")).count() % 2, 0);
 }
