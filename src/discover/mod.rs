@@ -22,7 +22,7 @@ pub use self::context::EKSCTL_GROUPS;
 pub use self::document::{Body, Content, Document, HostFormat, UserData};
 use self::file::FileReader;
 pub use self::holder::{Holder, Packing, TreePlace};
-pub use self::readers::{AFTER_APPLY, PlanSide, parse_hcl};
+pub use self::readers::{AFTER_APPLY, LAUNCHERS, PlanSide, REPLACED, parse_hcl};
 pub use self::recognise::{NODE_CLASS, has_node_config, is_prose_or_program};
 use self::references::Definitions;
 use crate::load::Input;

@@ -104,8 +104,9 @@ static SPEC_KEYS: LazyLock<AhoCorasick> = LazyLock::new(|| {
         .collect();
     any_of(&keys)
 });
-/// A call of `file` or `templatefile` may lead to user data.
-static FILE_CALLS: LazyLock<AhoCorasick> = LazyLock::new(|| any_of(&["file(", "filebase64(", "bootdata"]));
+/// A call of `file` or `templatefile` may lead to user data, and `diff` compares the resources that launch nodes.
+static SIGNS_IN_HCL: LazyLock<AhoCorasick> =
+    LazyLock::new(|| any_of(&["file(", "filebase64(", "bootdata", "aws_launch_", "aws_autoscaling_group"]));
 static SETTINGS: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("etting"));
 
 /// Whether a text could be or hold user data. It is fast, and most files of a repository do not pass it.
@@ -127,7 +128,7 @@ pub fn has_sign_for(host: Option<HostFormat>, bytes: &[u8]) -> bool {
     has_sign(bytes)
         || match host {
             Some(HostFormat::UserData | HostFormat::Spec) => SPEC_KEYS.is_match(bytes),
-            Some(HostFormat::Hcl) => FILE_CALLS.is_match(bytes),
+            Some(HostFormat::Hcl) => SIGNS_IN_HCL.is_match(bytes),
             Some(_) => SIGNS_OF_OTHER_SYSTEMS.is_match(bytes),
             None => SIGNS_OF_OTHER_SYSTEMS.is_match(bytes) || SPEC_KEYS.is_match(bytes),
         }

@@ -63,7 +63,11 @@ pub fn names<'a>(path: &[Step<'a>]) -> impl DoubleEndedIterator<Item = &'a str> 
 /// Adds a tree whose secrets are marked already.
 pub fn add_marked(root: &str, tree: &Node, values: &mut Values) {
     visit_leaves(tree, &mut Vec::new(), false, &mut |path, node| {
-        values.insert(dotted(root, path), Entry::new(node.clone(), Effect::Replaces, Visibility::Shown));
+        // What a container is given is mostly a script, in which a secret need not look like one.
+        let is_payload =
+            matches!(path, [Step::Key("host-containers" | "bootstrap-containers"), _, Step::Key("user-data")]);
+        let visibility = if is_payload { Visibility::Withheld } else { Visibility::Shown };
+        values.insert(dotted(root, path), Entry::new(node.clone(), Effect::Replaces, visibility));
     });
 }
 

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::Reviewed;
-use super::context::{OwnerKind, Rollout};
+use super::context::{Owner, OwnerKind, Rollout};
 use super::difference::{Difference, Verdict};
 use super::side::Member;
 use super::snapshot::{Members, Snapshot};
 use crate::base::pattern;
-use crate::discover::HostFormat;
+use crate::discover::{HostFormat, LAUNCHERS};
 use crate::report::{Finding, Report};
 
 pub struct PairResult {
@@ -59,6 +59,8 @@ pub fn review_pair(pair: [Option<&Member>; 2], sides: [Members<'_>; 2], is_named
 /// A document is always listed, and a group or a resource beside it only if a change of it concerns nodes.
 fn is_listed(pair: [Option<&Member>; 2], difference: &Difference, owner: Option<OwnerKind>, host: HostFormat) -> bool {
     let takes_user_data = pair.iter().flatten().any(|member| member.is_opaque());
+    let mut places = pair.iter().flatten().flat_map(|member| member.first().places());
+    let launches_nodes = places.any(|it| LAUNCHERS.iter().any(|kind| Owner::of(it).block().0.starts_with(kind)));
     match (difference.verdict, owner) {
         // A plan does not say what an unknown manifest or chart is about, unless its earlier value does.
         (Verdict::Added | Verdict::Removed | Verdict::Unknown | Verdict::Same, Some(OwnerKind::Other))
@@ -68,8 +70,9 @@ fn is_listed(pair: [Option<&Member>; 2], difference: &Difference, owner: Option<
         }
         _ if pair.iter().flatten().any(|member| !member.is_related()) => true,
         (Verdict::Same, _) if difference.other_changes.is_empty() => false,
+        (Verdict::Changed | Verdict::Unknown | Verdict::Removed, _) if launches_nodes => true,
         (_, Some(OwnerKind::Machine)) => takes_user_data,
-        (Verdict::Added | Verdict::Removed, kind) => kind != Some(OwnerKind::NodePool),
+        (Verdict::Added, kind) => kind != Some(OwnerKind::NodePool),
         _ => true,
     }
 }

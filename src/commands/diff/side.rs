@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use indexmap::IndexMap;
 
-use super::context::{ContextReader, Owner, OwnerKind};
+use super::context::{ContextReader, Owner, OwnerKind, names_user_data};
 use super::finished::FinishedValues;
 use super::specs::{SpecInputs, SpecOutput};
 use crate::base::{HostSystem, RealPath, charset, parallel, read_bounded};
@@ -249,6 +249,29 @@ impl Part {
         }
     }
 
+    /// One part for each node group that this one stands for, or else itself.
+    fn into_groups(self, reader: &ContextReader<'_>) -> Vec<Self> {
+        let list = self.terraform.as_ref().filter(|_| matches!(self.content, PartContent::Unknown));
+        let Some(groups) = list.and_then(|list| reader.groups_in_locals(list)) else { return vec![self] };
+        let part = |(name, place): (String, TreePlace)| {
+            let (owner, keys) = (Owner::of(&place), Owner::of(&place).table().table());
+            let is_empty = keys.is_some_and(|it| it.keys().all(|key| !key.is_empty() && !names_user_data(key)));
+            Self {
+                origin: self.origin.clone(),
+                name: Some(format!("{}: {name}", owner.block().0)),
+                target: self.target.clone(),
+                content: if is_empty { PartContent::Empty } else { PartContent::Unknown },
+                holder: Holder::default(),
+                terraform: Some(place.clone()),
+                report: self.report.clone(),
+                node: Mutex::new(None),
+                real_paths: Default::default(),
+                ..self
+            }
+        };
+        groups.into_iter().map(part).collect()
+    }
+
     /// The file that holds it or reads it.
     fn holding_origin(&self) -> &Origin {
         self.holder.call.as_ref().unwrap_or(&self.origin)
@@ -262,6 +285,9 @@ impl Member {
             if part.host == HostFormat::Hcl || part.holder.call.is_some() {
                 part.terraform = reader.terraform_place(part.holding_origin());
             }
+            part.into_groups(reader)
+        };
+        let identify = |mut part: Part| {
             let real = |origin: &Origin| files.system.identity(Path::new(origin.file_name()));
             let held = part.terraform.as_ref().map(|place| &Owner::of(place).holder().origin).map(|value| {
                 let start = value.offset().unwrap_or_default();
@@ -273,7 +299,7 @@ impl Member {
             ((files.inside(part.holding_origin().file_name()), part.name.clone(), identity), part)
         };
         let mut members: IndexMap<_, Self> = IndexMap::new();
-        for (key, part) in parallel::map(parts, locate) {
+        for (key, part) in parallel::map(parallel::map(parts, locate).into_iter().flatten().collect(), identify) {
             match members.get_mut(&key) {
                 Some(member) => member.others.push(part),
                 None => drop(

@@ -181,10 +181,17 @@ impl Comparer<'_> {
                         // The expression that refers to it has a change of its own.
                         () if is_new(&only.definition) => continue,
                         () if let Some(setter) = only.setter.as_ref().filter(|_| is_new(&only.setter)) => {
-                            let key = format!("{setter}, which only one side has");
-                            comparison
-                                .changes
-                                .push((key.clone(), Change::public(&key, [None, None], Effect::Unjudged)));
+                            let change = match before {
+                                Some(_) => {
+                                    Change::remarked(setter, "this no longer sets anything for it", Effect::Uncertain)
+                                }
+                                None => {
+                                    Change::public(&format!("{setter}, which is new"), [None, None], Effect::Unjudged)
+                                }
+                            };
+                            if comparison.changes.iter().all(|(_, known)| *known != change) {
+                                comparison.changes.push((change.key.clone(), change));
+                            }
                             continue;
                         }
                         () if is_context && (is_computed || only.definition.is_some()) => {
@@ -222,7 +229,10 @@ impl Comparer<'_> {
         let [before, after] = sides.map(|side| side.iter().flat_map(|it| it.outlines()).collect::<Vec<_>>().join("\n"));
         let remark = match () {
             () if old != new => None,
-            () if is_withheld => Some(changed_lines(&before, &after)),
+            () if is_withheld => {
+                let [before, after] = [before, after].map(|text| base64::decode_text(&text).unwrap_or(text));
+                Some(changed_lines(&before, &after))
+            }
             () if outline::expressions(&before) != outline::expressions(&after) && effect == Effect::Uncertain => {
                 Some("its expression is changed".to_owned())
             }

@@ -17,7 +17,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub use self::hcl::parse as parse_hcl;
-pub use self::plan::{AFTER_APPLY, PlanSide, is_plan};
+pub use self::node_groups::LAUNCHERS;
+pub use self::plan::{AFTER_APPLY, PlanSide, REPLACED, is_plan};
 use super::context::DocumentContext;
 use super::recognise::Evidence;
 use super::unwrap::Unwrapped;

@@ -25,6 +25,9 @@ const EKSCTL_KEYS: [&str; 3] = ["preBootstrapCommands", "overrideBootstrapComman
 /// The manifests that decide what nodes get, beside the node classes.
 const RELATED_KINDS: [&str; 3] = ["NodePool", "BootdataConfig", "BootdataConfigTemplate"];
 
+/// The resources of Terraform that choose the image of nodes, with or without user data.
+pub const LAUNCHERS: [&str; 3] = ["aws_launch_template.", "aws_launch_configuration.", "aws_autoscaling_group."];
+
 const NOTHING_SEEN: &str = "no settings of Bottlerocket and no NodeConfig can be seen in it";
 
 /// A node group, with the keys that would hold its user data.
@@ -163,6 +166,10 @@ fn node_group<'a>(node: &'a Node, keys: &mut AncestorKeys<'a>, outer: &DocumentC
             keys: &EKSCTL_KEYS,
             has_entry: true,
         });
+    }
+    if keys.steps.len() == 1 && LAUNCHERS.iter().any(|kind| key.starts_with(kind)) {
+        let context = DocumentContext { name: Some(key.to_owned()), ..keys.context(outer) };
+        return Some(NodeGroup { table: node, context, keys: &[], has_entry: false });
     }
     let is_resource = key.starts_with("aws_eks_node_group.");
     let is_of_module =

@@ -31,6 +31,8 @@ const ATTRIBUTES: [(&str, &[&str]); 9] = [
 ];
 /// The expression of a value that a plan does not know.
 pub const AFTER_APPLY: &str = "known after apply";
+/// The key that a resource gets on the new side if the plan replaces it.
+pub const REPLACED: &str = "replaced_by_terraform";
 /// The resources that launch nodes from a launch template.
 const GROUPS: [&str; 2] = ["aws_eks_node_group", "aws_autoscaling_group"];
 /// Some resources keep only the SHA-1 of their user data.
@@ -108,9 +110,14 @@ impl Finder<'_> {
         collect_unset(&plan["configuration"]["root_module"], "", &is_null, &mut unset);
         let (whole, side) = (Origin::named(file.name()), self.plan_side);
         let resources = resources(&plan, side);
-        let trees = resources
-            .iter()
-            .map(|(key, (_, resource))| (key.as_str(), Resource::new(&resource["change"], side).tree(&whole)));
+        let trees = resources.iter().map(|(key, (_, resource))| {
+            let mut tree = Resource::new(&resource["change"], side).tree(&whole);
+            // The two actions are `create` and `delete`, in either order.
+            if side == PlanSide::After && resource["change"]["actions"].as_array().is_some_and(|it| it.len() == 2) {
+                tree.set(REPLACED, Node::new(crate::document::Value::Bool(true), &whole));
+            }
+            (key.as_str(), tree)
+        });
         let root = Arc::new(Node::new_table(trees, &whole));
         self.found.has_plan = true;
         for (index, (kind, resource)) in resources.values().enumerate() {

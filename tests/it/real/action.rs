@@ -56,7 +56,7 @@ impl Runner {
         bash.envs([("RUNNER_OS", "Linux"), ("RUNNER_ARCH", "X64"), ("GITHUB_SERVER_URL", &self.server)]);
         bash.env("GITHUB_ACTION_PATH", in_repository("")).env("GITHUB_PATH", self.sandbox.path("path"));
         bash.env("GITHUB_STEP_SUMMARY", self.sandbox.path("summary.md")).env("GITHUB_EVENT_NAME", "pull_request");
-        let head = self.sandbox.shell("git -C work rev-parse HEAD").stdout();
+        let head = self.sandbox.shell("git -C work rev-parse HEAD || true").stdout();
         bash.env("GITHUB_SHA", head.trim()).env("EVENT_BASE", "main");
         bash.env("RUNNER_TEMP", self.sandbox.path("")).current_dir(self.sandbox.path("work"));
         let Output { status, stdout, stderr } = bash.args(["-ec", script]).output().unwrap();

@@ -35,6 +35,9 @@ pub fn add(owner: &Owner<'_>, is_document: &dyn Fn(&Node) -> bool, values: &mut 
             facts.add_value("metadata.version", owner.root().at("metadata.version"), Effect::Replaces)
         }
         OwnerKind::Module => facts.add_major_version(block),
+        OwnerKind::Other if owner.block().0 == "inputs" => {
+            facts.add_value("module.source", owner.root().at("terraform.source"), Effect::Uncertain);
+        }
         _ => {}
     }
     if owner.kind == OwnerKind::Other {
@@ -119,8 +122,11 @@ impl Facts<'_> {
         if group.table().is_none() {
             self.add_value(list_key, Some(group), Effect::Replaces);
         }
-        self.add_value("module.source", module.get("source"), Effect::Uncertain);
-        self.add_value("module.version", module.get("version"), Effect::Uncertain);
+        for key in ["source", "version", "count", "create"] {
+            self.add_value(&format!("module.{key}"), module.get(key), Effect::Uncertain);
+        }
+        let of_terragrunt = self.owner.root().at("terraform.source");
+        self.add_value("module.source", of_terragrunt, Effect::Uncertain);
         self.add_value("module.tags", module.get("tags"), Effect::Unjudged);
         self.add_major_version(module);
     }

@@ -101,7 +101,7 @@ fn read_body(body: &Body, file: &Origin, depth: usize) -> Node {
 }
 
 /// Blocks may repeat, and so may the keys of the objects in one expression.
-fn insert(table: &mut Table, key: &str, value: Node) {
+pub fn insert(table: &mut Table, key: &str, value: Node) {
     let numbered = (1..).map(|number| format!("{key} {number}"));
     let free = std::iter::once(key.to_owned()).chain(numbered).find(|key| !table.contains_key(key));
     table.insert(free.unwrap_or_default(), value);

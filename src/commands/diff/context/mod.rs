@@ -4,7 +4,10 @@
 //! expressions refer to. A member is the same only if all of this is.
 
 mod facts;
+mod groups;
 mod hcl;
+mod kustomize;
+mod modules;
 mod owner;
 mod rollout;
 mod templates;
@@ -18,10 +21,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use self::hcl::EXPRESSION;
-pub use self::owner::{Owner, OwnerKind};
+use self::kustomize::Kustomizations;
+use self::modules::{Modules, Scope};
+pub use self::owner::{Owner, OwnerKind, names_user_data};
 pub use self::rollout::Rollout;
 use self::templates::Templates;
-use self::terraform::{Follower, Modules, Scope};
+use self::terraform::Follower;
 use self::variables::Variables;
 use super::keys::{self, visit_leaves};
 use super::side::{Files, Member, Part, PartContent};
@@ -61,6 +66,7 @@ pub struct ContextReader<'a> {
     pub files: &'a Files,
     modules: Modules<'a>,
     variables: Variables<'a>,
+    kustomizations: Kustomizations<'a>,
 }
 
 impl Context {
@@ -71,12 +77,24 @@ impl Context {
 
 impl<'a> ContextReader<'a> {
     pub fn new(files: &'a Files) -> Self {
-        Self { files, modules: Modules::new(files), variables: Variables::new(files) }
+        Self {
+            files,
+            modules: Modules::new(files),
+            variables: Variables::new(files),
+            kustomizations: Kustomizations::new(files),
+        }
     }
 
     /// The value of Terraform at `origin`, which is in a `.tf` file or in a text that was taken out of one.
     pub fn terraform_place(&self, origin: &Origin) -> Option<TreePlace> {
         self.modules.scope_of(origin.file().host()).1?.place_at(origin.host_offset()?)
+    }
+
+    /// The name and the place of each node group, if the value at `list` takes them from locals.
+    pub fn groups_in_locals(&self, list: &TreePlace) -> Option<Vec<(String, TreePlace)>> {
+        let scope = self.modules.scope_of(list.root.origin.file()).0;
+        let only = |name: &str| <[Node; 1]>::try_from(self.modules.definitions(&scope, name)).ok().map(|[it]| it);
+        groups::written_out(list, &only)
     }
 
     /// Looks in the file at `path` for the owner of a document that the other side has. Returns its place, or that of the
@@ -107,10 +125,29 @@ impl<'a> ContextReader<'a> {
         let holders: Vec<&Node> = known.flat_map(Part::places).map(|place| Owner::of(place).holder()).collect();
         let scope =
             member.parts().find_map(|part| Some(self.modules.scope_of(part.terraform.as_ref()?.root.origin.file()).0));
+        let (reached, takes_documents) = (RefCell::new(Vec::new()), member.is_related() || member.is_opaque());
+        let is_document = |file: &str, value: Option<&Node>| {
+            if value.is_some() && !takes_documents {
+                return false;
+            }
+            let file = self.files.system.identity(Path::new(file));
+            let has = |other: &Member| {
+                other.parts().any(|part| part.is_at(&file, value.map(|it| it.origin.offset().unwrap_or_default())))
+            };
+            let is_source =
+                |other: &Member| !other.is_related() && (member.is_related() || other.first().is_known()) && has(other);
+            let index = documents.iter().position(|other| takes_documents && is_source(other));
+            reached.borrow_mut().extend(index);
+            index.is_some() || (value.is_none() && has(member))
+        };
+        let is_compared_apart = |node: &Node| {
+            holders.iter().any(|holder| std::ptr::eq(*holder, node))
+                || (member.is_opaque() && scope.is_some() && is_document(node.origin.file_name(), Some(node)))
+        };
         for part in member.parts() {
             templates.add_part(part);
             for owner in part.owner_places().iter().map(Owner::of) {
-                facts::add(&owner, &|node| holders.iter().any(|holder| std::ptr::eq(*holder, node)), &mut values);
+                facts::add(&owner, &is_compared_apart, &mut values);
                 templates.add_functions(&owner);
                 rollouts.extend(Rollout::of_owner(&owner, &|kind| match &scope {
                     Some(scope) => self.modules.blocks(scope, kind),
@@ -144,35 +181,22 @@ impl<'a> ContextReader<'a> {
             effect: Effect::Replaces,
             visibility: Visibility::Withheld,
         }));
-        let reached = RefCell::new(Vec::new());
         let first = member.first();
-        match (scope, member.parts().find_map(|part| part.terraform.as_ref())) {
+        match (&scope, member.parts().find_map(|part| part.terraform.as_ref())) {
             (Some(scope), Some(place)) => {
-                let is_document = |file: &str, value: Option<&Node>| {
-                    if value.is_some() && !member.is_related() {
-                        return false;
-                    }
-                    let file = self.files.system.identity(Path::new(file));
-                    let has = |other: &Member| {
-                        other
-                            .parts()
-                            .any(|part| part.is_at(&file, value.map(|it| it.origin.offset().unwrap_or_default())))
-                    };
-                    let index = if member.is_related() {
-                        documents.iter().position(|it| !it.is_related() && has(it))
-                    } else {
-                        None
-                    };
-                    reached.borrow_mut().extend(index);
-                    index.is_some() || (value.is_none() && has(member))
-                };
-                self.follow_terraform(member, &scope, place, usages, &is_document, &mut values);
+                self.follow_terraform(member, scope, place, usages, &is_document, &mut values);
             }
             _ => match first.owner_places().first().map(Owner::of).filter(|it| it.kind == OwnerKind::CloudFormation) {
-                Some(owner) => follow_stack(owner.root(), usages, &mut values),
+                Some(owner) => {
+                    let parameters = follow_stack(owner.root(), usages, &mut values);
+                    self.variables.follow(Path::new(first.origin.file_name()), parameters, &mut values);
+                }
                 None if first.host == HostFormat::TerraformPlan => {}
                 None => self.variables.follow(Path::new(first.origin.file_name()), usages, &mut values),
             },
+        }
+        if let Some(manifest) = first.holder.places.first().filter(|_| scope.is_none()) {
+            self.kustomizations.add(Path::new(first.origin.file_name()), &manifest.root, &mut values);
         }
         let rollout = (!rollouts.is_empty()).then(|| Rollout::of_all(rollouts));
         Context { values, rollout, has_gzip_call, documents: reached.into_inner() }
@@ -204,7 +228,10 @@ impl<'a> ContextReader<'a> {
         usages.extend(found.entries.iter().flat_map(|(key, entry)| Usage::all_in(key, entry)));
         values.consulted.extend(found.consulted);
         found.entries.into_iter().for_each(|(key, entry)| values.insert(key, entry));
-        Follower::new(&self.modules, values, scope, Owner::of(place).block().1, is_document).follow(scope, usages);
+        let (name, block) = Owner::of(place).block();
+        let mut follower = Follower::new(&self.modules, values, scope, block, is_document);
+        follower.add_block(scope, name);
+        follower.follow(scope, usages);
     }
 
     /// Stands for a file that cannot be parsed, and for all files that it names in quotes, such as the layers of a spec.
@@ -251,8 +278,10 @@ fn add_arguments<'a>(arguments: impl Iterator<Item = (&'a str, &'a Node)>, usage
     }
 }
 
-/// Adds the parameters, mappings and conditions of CloudFormation that `usages` name. A stack may override any of them.
-fn follow_stack(template: &Node, usages: Vec<Usage>, values: &mut Values) {
+/// Adds the parameters, mappings and conditions of CloudFormation that `usages` name. Returns a usage of each parameter,
+/// since a stack may override it.
+fn follow_stack(template: &Node, usages: Vec<Usage>, values: &mut Values) -> Vec<Usage> {
+    let mut parameters = Vec::new();
     let mut pending: Vec<String> =
         usages.into_iter().filter(|usage| !usage.is_path).map(|usage| usage.expression).collect();
     while let Some(expression) = pending.pop() {
@@ -261,6 +290,7 @@ fn follow_stack(template: &Node, usages: Vec<Usage>, values: &mut Values) {
                 let (key, value) = (format!("{section}.{name}"), template.get(section).and_then(|it| it.get(name)));
                 if let Some(value) = value.filter(|_| values.consulted.insert(key.clone())) {
                     let text = if section == "Parameters" {
+                        parameters.push(Usage::uncertain(name));
                         value.get("Default").map(spelling).unwrap_or_default()
                     } else {
                         spelling(value)
@@ -272,6 +302,7 @@ fn follow_stack(template: &Node, usages: Vec<Usage>, values: &mut Values) {
             }
         }
     }
+    parameters
 }
 
 /// The resources of one type in a plan.
@@ -281,6 +312,16 @@ fn neighbours(plan: &Node, kind: &str) -> Vec<(String, Node)> {
 }
 
 impl Usage {
+    /// A usage of which neither the effect nor the secrecy is known.
+    fn uncertain(expression: &str) -> Self {
+        Self {
+            expression: expression.to_owned(),
+            is_path: false,
+            effect: Effect::Uncertain,
+            visibility: Visibility::Withheld,
+        }
+    }
+
     fn all_in(key: &str, entry: &Entry) -> Vec<Self> {
         if entry.effect == Effect::Unjudged {
             return Vec::new();

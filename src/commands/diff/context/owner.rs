@@ -43,7 +43,8 @@ const IMAGE_AND_KUBELET: &str = "^(custom)?ami|imageid|^platform$|releaseversion
     ^(kubernetes|cluster|k8s|eks)version$|kubelet|maxpods|clusterdns|containerruntime|instancestorepolicy";
 /// What goes into the header of the user data, or into the launch template.
 const LAUNCH: &str = "^cluster(name|endpoint|authbase64|ipfamily|service.*cidr)$|^instancetypes?$|^capacitytype$|\
-    ^(disk|volume)size$|blockdevice|^metadataoptions$|^launchtemplate(id|version)?$|customlaunchtemplate|^enableefa";
+    ^(disk|volume)size$|blockdevice|^metadataoptions$|^launchtemplate(id|version)?$|customlaunchtemplate|^enableefa|\
+    ^launchconfiguration$|^replacedbyterraform$";
 const LABELS: &str = "^(kubernetes)?(labels|taints?)$";
 const HARMLESS: &str = "^(min|max|desired)(size|capacity|count)$|^(scalingconfig|updateconfig|timeouts|dependson|\
     lifecycle|description|versiondescription|id|arn|latestversion|defaultversion|tagsall|status|resources|providers?)$";
@@ -113,7 +114,9 @@ impl<'a> Owner<'a> {
         let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
         let keys = match keys[..] {
             ["properties", "launchtemplatedata", ..] => &keys[2..],
-            ["properties" | "launchtemplatedata" | "extraconfig" | "clone", _, ..] => &keys[1..],
+            ["properties" | "launchtemplatedata" | "extraconfig" | "clone" | "mixedinstancespolicy", _, ..] => {
+                &keys[1..]
+            }
             _ => &keys[..],
         };
         let Some(first) = keys.first() else {
@@ -134,9 +137,10 @@ impl<'a> Owner<'a> {
             },
             OwnerKind::ClusterApi | OwnerKind::MimeParts => Effect::Replaces,
             _ if is(USER_DATA) || is(IMAGE_AND_KUBELET) => Effect::Replaces,
-            OwnerKind::Other => return None,
+            OwnerKind::Other => return is(LAUNCH).then_some(Effect::Uncertain),
+            _ if is("^create$") => Effect::Uncertain,
             _ if is(HARMLESS) => return None,
-            OwnerKind::Module if is("^(source|version)$") => Effect::Uncertain,
+            OwnerKind::Module if is("^(source|version|count)$") => Effect::Uncertain,
             OwnerKind::ManagedGroup if is("^version$") => Effect::Replaces,
             // eksctl never changes a group, and EKS changes the labels of running nodes.
             OwnerKind::EksctlGroup if is(LABELS) => Effect::Replaces,
@@ -201,7 +205,9 @@ fn recognise(steps: &[(&str, &Node)]) -> (OwnerKind, usize) {
     let (block_type, is_block) =
         steps.get(1).and_then(|(key, _)| key.split_once('.')).map_or(("", false), |(it, _)| (it, true));
     let is_class = |table: &Node| table.get("amiFamily").or(table.get("amiSelectorTerms")).is_some();
-    match (block_type, steps.get(2).map_or("", |(key, _)| key)) {
+    // The inputs of Terragrunt are the arguments of a module.
+    let has_groups = steps.len() > 3 && steps[1].0 == "inputs" && steps[2].0.contains("managed_node_group");
+    match (if has_groups { "module" } else { block_type }, steps.get(2).map_or("", |(key, _)| key)) {
         ("module", key) if key.ends_with("managed_node_groups") && steps.len() > 3 => (OwnerKind::ModuleGroup, 3),
         ("module", key) if key.ends_with("managed_node_groups") => (OwnerKind::ModuleGroup, 2),
         ("module", key) if key.ends_with("managed_node_group_defaults") => (OwnerKind::ModuleGroup, 2),

@@ -4,6 +4,7 @@ use super::hcl::EXPRESSION;
 use super::owner::{Owner, OwnerKind};
 use super::spelling;
 use crate::base::{Keyword, outline, pattern};
+use crate::discover::{AFTER_APPLY, REPLACED};
 use crate::document::Node;
 use crate::model::{Target, Via};
 
@@ -75,6 +76,8 @@ fn of_module<'a>(argument: &dyn Fn(&str) -> Option<&'a Node>) -> Rollout {
 fn of_machine(name: &str, resource: &Node, neighbours: &dyn Fn(&str) -> Vec<(String, Node)>) -> Rollout {
     match name.split('.').next().unwrap_or_default() {
         "aws_launch_template" | "aws_launch_configuration" => {}
+        _ if resource.get(REPLACED).is_some() => return Rollout::Automatic,
+        "aws_autoscaling_group" => return Rollout::automatic_if(has_refresh(resource)),
         "aws_instance" | "aws_spot_instance_request" => {
             return match resource.get("user_data_replace_on_change").map(spelling).as_deref() {
                 None | Some("false" | "null") => Rollout::Manual,
@@ -94,10 +97,7 @@ fn of_machine(name: &str, resource: &Node, neighbours: &dyn Fn(&str) -> Vec<(Str
     };
     let of_group = |(kind, group): (String, Node)| {
         let mut rollouts = Vec::new();
-        let is_replacing = kind.starts_with("aws_eks_node_group.")
-            || group
-                .entries()
-                .any(|(key, it)| key.ends_with("instance_refresh") && it.list().is_none_or(|it| !it.is_empty()));
+        let is_replacing = kind.starts_with("aws_eks_node_group.") || has_refresh(&group);
         group.walk(&mut |table| {
             let keys = ["id", "name", "launch_template_id", "launch_template_name", "launch_configuration"];
             let is_group = std::ptr::eq(table, &group);
@@ -116,6 +116,10 @@ fn of_machine(name: &str, resource: &Node, neighbours: &dyn Fn(&str) -> Vec<(Str
     Rollout::of_all(["aws_eks_node_group", "aws_autoscaling_group"].into_iter().flat_map(neighbours).flat_map(of_group))
 }
 
+fn has_refresh(group: &Node) -> bool {
+    group.entries().any(|(key, it)| key.ends_with("instance_refresh") && it.list().is_none_or(|it| !it.is_empty()))
+}
+
 /// A group is updated only if the version that it names changes. `$Latest` and a number never do.
 fn of_version(version: Option<&Node>, template: &Node) -> Rollout {
     let Some(version) =
@@ -127,7 +131,7 @@ fn of_version(version: Option<&Node>, template: &Node) -> Rollout {
         text if text.contains(".default_version") => {
             Rollout::automatic_if(template.flag("update_default_version") == Some(true))
         }
-        text if text.contains(".latest_version") || text == crate::discover::AFTER_APPLY => Rollout::Automatic,
+        text if text.contains(".latest_version") || text == AFTER_APPLY => Rollout::Automatic,
         _ => Rollout::Unknown,
     }
 }

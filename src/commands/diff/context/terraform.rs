@@ -3,13 +3,13 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use super::hcl::{EXPRESSION, HclFile};
+use super::hcl::EXPRESSION;
+use super::modules::{Call, Modules, Scope, has_extension};
 use super::{Usage, owner};
-use crate::base::{Memo, charset, outline, pattern, read_bounded};
+use crate::base::{charset, outline, pattern, read_bounded};
 use crate::commands::diff::keys::{self, Step, visit_leaves};
-use crate::commands::diff::side::Files;
 use crate::commands::diff::values::{Effect, Entry, Values, Visibility};
 use crate::document::{Node, yaml};
 use crate::secret::names_a_secret;
@@ -20,137 +20,6 @@ const GENERATORS: &str = "^(random_|tls_|template_|cloudinit_|ignition_|local_|t
 
 /// A module may call itself. Beneath this many calls, all arguments of a call count.
 const NESTED_CALLS: usize = 8;
-
-/// The Terraform files of one side. Each is read once, and parsed only if it has a name that is looked for.
-pub struct Modules<'a> {
-    files: &'a Files,
-    parsed: Memo<PathBuf, Option<Arc<HclFile>>>,
-    folders: Memo<PathBuf, Arc<Vec<Arc<HclFile>>>>,
-    calls: OnceLock<Vec<Call>>,
-}
-
-/// A call of a local module.
-struct Call {
-    target: PathBuf,
-    name: String,
-    scope: Scope,
-    block: Node,
-}
-
-/// The module in which names are looked up.
-#[derive(Clone)]
-pub struct Scope {
-    folder: PathBuf,
-    /// The file that holds the document. Its names hide those of its neighbours, which may be the other side.
-    own_file: Option<Arc<HclFile>>,
-    /// The call whose output led into the module. Its arguments are the module's variables.
-    call: Option<Arc<Call>>,
-}
-
-impl<'a> Modules<'a> {
-    pub fn new(files: &'a Files) -> Self {
-        Self { files, parsed: Memo::default(), folders: Memo::default(), calls: OnceLock::new() }
-    }
-
-    /// `source` is a file that has been read already, which may be a pipe.
-    pub fn scope_of(&self, source: &SourceFile) -> (Scope, Option<Arc<HclFile>>) {
-        let path = Path::new(source.name());
-        let own_file = self.parsed.get(path.to_owned(), || Some(Arc::new(HclFile::new(source.name(), source.text()))));
-        (
-            Scope { folder: path.parent().unwrap_or(Path::new("")).to_owned(), own_file: own_file.clone(), call: None },
-            own_file,
-        )
-    }
-
-    pub fn file(&self, path: &Path) -> Option<Arc<HclFile>> {
-        let read = || Some(Arc::new(HclFile::new(&path.display().to_string(), &self.files.text(path)?)));
-        self.parsed.get(path.to_owned(), read)
-    }
-
-    fn files_in(&self, folder: &Path) -> Arc<Vec<Arc<HclFile>>> {
-        self.folders.get(folder.to_owned(), || {
-            let mut names = self.files.system.names_in(folder);
-            names.retain(|name| [".tf", ".tofu", ".tf.json"].iter().any(|it| name.to_string_lossy().ends_with(it)));
-            names.sort();
-            Arc::new(names.iter().filter_map(|name| self.file(&folder.join(name))).collect())
-        })
-    }
-
-    /// The blocks of one type, such as `aws_eks_node_group`, each with its name.
-    pub fn blocks(&self, scope: &Scope, kind: &str) -> Vec<(String, Node)> {
-        let files = self.files_in(&scope.folder);
-        let mut blocks: Vec<(String, Node)> = Vec::new();
-        for file in scope.own_file.iter().chain(files.iter()).filter(|file| file.source.text().contains(kind)) {
-            for (name, block) in file.tree().into_iter().flat_map(|tree| tree.entries()) {
-                if name.split('.').next() == Some(kind) && blocks.iter().all(|(known, _)| known != name) {
-                    blocks.push((name.to_owned(), block.clone()));
-                }
-            }
-        }
-        blocks
-    }
-
-    /// Each definition of `name`. A file that mentions it and cannot be parsed stands for one as a whole.
-    fn definitions(&self, scope: &Scope, name: &str) -> Vec<Node> {
-        let word = name.rsplit('.').next().unwrap_or(name);
-        let in_file = |file: &Arc<HclFile>| match file.source.text().contains(word).then(|| file.tree())? {
-            Some(tree) => tree.get(name).cloned(),
-            None => Entry::of_text(&outline::marker(file.source.text()), Effect::Uncertain, Visibility::Withheld)
-                .nodes
-                .pop(),
-        };
-        let (own, files) = (scope.own_file.as_ref().and_then(in_file), self.files_in(&scope.folder));
-        let others = files.iter().filter(|file| own.is_none() || file.source.name().ends_with("override.tf"));
-        others.filter_map(in_file).chain(own.clone()).collect()
-    }
-
-    /// The calls that lead down from the modules in which something has changed. No other call can have a new argument.
-    fn calls(&self) -> &[Call] {
-        self.calls.get_or_init(|| {
-            let changed = self
-                .files
-                .changed
-                .iter()
-                .filter(|path| has_extension(path, &[".tf", ".tofu", ".tfvars", ".tfvars.json"]));
-            let mut pending: Vec<PathBuf> =
-                changed.flat_map(|path| path.ancestors().skip(1).take(2)).map(Path::to_owned).collect();
-            let (mut seen, mut calls) = (HashSet::new(), Vec::new());
-            while let Some(folder) = pending.pop() {
-                if !seen.insert(folder.clone()) {
-                    continue;
-                }
-                let scope = Scope { folder, own_file: None, call: None };
-                for (name, block) in self.blocks(&scope, "module") {
-                    if let Some(target) = self.local_source(&scope, &block) {
-                        pending.push(target.clone());
-                        calls.push(Call { target, name, scope: scope.clone(), block });
-                    }
-                }
-            }
-            calls
-        })
-    }
-
-    fn local_source(&self, scope: &Scope, call: &Node) -> Option<PathBuf> {
-        let source = call.expose_at("source").filter(|source| source.starts_with('.'))?;
-        Some(self.files.system.identity(&Path::new(".").join(&scope.folder).join(source)))
-    }
-
-    /// The values that a changed `.tfvars` file or Terragrunt's `inputs` may give the module in `folder`.
-    fn inputs(&self, path: &Path, folder: &Path) -> Option<Node> {
-        let is_other_module = path.parent().is_some_and(|it| it != folder && !self.files_in(it).is_empty());
-        match () {
-            () if is_other_module => None,
-            () if has_extension(path, &[".tfvars"]) => Some(Node::clone(self.file(path)?.tree()?)),
-            () if has_extension(path, &[".hcl"]) => self.file(path)?.tree()?.get("inputs").cloned(),
-            () => yaml::read::documents(SourceFile::new("", self.files.text(path)?)).ok()?.pop(),
-        }
-    }
-}
-
-fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    extensions.iter().any(|extension| path.to_string_lossy().ends_with(extension))
-}
 
 /// Collects all that the expressions of one member refer to.
 pub struct Follower<'a> {
@@ -163,6 +32,15 @@ pub struct Follower<'a> {
     is_document: &'a dyn Fn(&str, Option<&Node>) -> bool,
     pending: Vec<(Scope, Usage)>,
     seen: HashSet<(PathBuf, Option<String>, Usage)>,
+}
+
+/// What Terraform does with the file that a string names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reading {
+    /// The string may be no path at all.
+    Perhaps,
+    AsText,
+    AsData,
 }
 
 /// Where the values of a definition are filed.
@@ -195,7 +73,7 @@ impl<'a> Follower<'a> {
             )) {
                 continue;
             } else if usage.is_path {
-                self.add_file(&scope, &usage.expression, usage.effect.min(Effect::Uncertain), false);
+                self.add_file(&scope, &usage.expression, usage.effect.min(Effect::Uncertain), Reading::Perhaps);
                 continue;
             }
             for found in reference.captures_iter(&usage.expression) {
@@ -207,9 +85,15 @@ impl<'a> Follower<'a> {
             let is_all_of_it =
                 pattern(r"^\$\{(base64(encode|gzip)\()?(file|filebase64|templatefile)\(").is_match(&usage.expression);
             let effect = if is_all_of_it { usage.effect } else { usage.effect.min(Effect::Uncertain) };
-            let string = pattern(r#"(\b(?:template)?file\w*\(\s*)?"((?:\$\{[^}]*\}|[^"\s])+)""#);
+            let string =
+                pattern(r#"(\b(?:(?:template)?file\w*|find_in_parent_folders)\(\s*)?"((?:\$\{[^}]*\}|[^"\s])+)""#);
             for found in string.captures_iter(&usage.expression) {
-                self.add_file(&scope, &found[2], effect, found.get(1).is_some());
+                let reading = match found.get(1) {
+                    Some(call) if usage.expression[..call.start()].ends_with("yamldecode(") => Reading::AsData,
+                    Some(_) => Reading::AsText,
+                    None => Reading::Perhaps,
+                };
+                self.add_file(&scope, &found[2], effect, reading);
             }
         }
     }
@@ -241,10 +125,6 @@ impl<'a> Follower<'a> {
                     } else {
                         for keys in [keys, &["name"], &["name_prefix"]].into_iter().filter(|keys| !keys.is_empty()) {
                             self.add(scope, &filing, &node, keys, &whole);
-                        }
-                        // A launch template that has user data is a member of its own.
-                        if kind == "aws_launch_template" && node.get("user_data").is_none() {
-                            self.add(scope, &filing, &node, &["image_id"], usage);
                         }
                     }
                 }
@@ -286,11 +166,7 @@ impl<'a> Follower<'a> {
             }
         }
         if let Some(call) = &scope.call {
-            return call
-                .block
-                .get(name)
-                .into_iter()
-                .for_each(|value| self.add(&call.scope, &filing, value, keys, &usage));
+            return self.add_argument(call, name, &filing, keys, &usage);
         }
         let folder = modules.files.system.identity(&Path::new(".").join(&scope.folder));
         let set_by = |setter: &str, is_always_read: bool| Filing {
@@ -298,9 +174,7 @@ impl<'a> Follower<'a> {
             definition: filing.definition.clone(),
             setter: (!is_always_read).then(|| setter.to_owned()),
         };
-        for path in
-            modules.files.changed.iter().filter(|path| has_extension(path, &[".tfvars", ".tfvars.json", ".hcl"]))
-        {
+        for path in modules.input_files() {
             let Some(inputs) = modules.inputs(path, &folder) else { continue };
             let is_own = path.parent() == Some(&folder);
             let is_always_read = is_own && pattern(r"(\bterraform|\.auto)\.tfvars").is_match(&path.to_string_lossy());
@@ -312,9 +186,42 @@ impl<'a> Follower<'a> {
             inputs.get(name).into_iter().for_each(|value| self.add(&outside, &filing, value, keys, &usage));
         }
         for call in modules.calls().iter().filter(|call| call.target == folder) {
-            let filing = set_by(&format!("{} in {}", call.name, modules.files.label(&call.scope.folder)), false);
-            self.values.consulted.extend(filing.setter.clone());
-            call.block.get(name).into_iter().for_each(|value| self.add(&call.scope, &filing, value, keys, &usage));
+            self.add_argument(call, name, &set_by(&modules.label(call), false), keys, &usage);
+        }
+    }
+
+    /// Adds the argument `name` of a call, and the `for_each` of that call if the argument takes its value from there.
+    fn add_argument(&mut self, call: &Call, name: &str, filing: &Filing, keys: &[&str], usage: &Usage) {
+        let Some(value) = call.block.get(name) else { return };
+        self.values.consulted.extend(filing.setter.clone());
+        self.add(&call.scope, filing, value, keys, usage);
+        if let Some(items) = call.block.get("for_each").filter(|_| super::spelling(value).contains("each.")) {
+            let filing = self.filing(&call.scope, &format!("{}.for_each", call.name));
+            self.add(&call.scope, &filing, items, &[], &usage.indirect());
+        }
+    }
+
+    /// Adds what decides whether the block `name` counts as it is written: its overrides, and the calls of its module.
+    pub fn add_block(&mut self, scope: &Scope, name: &str) {
+        let usage = Usage::uncertain("");
+        let (modules, filing) = (self.modules, self.filing(scope, &format!("the override of {name}")));
+        modules.overrides(scope, name).iter().for_each(|block| self.add(scope, &filing, block, &[], &usage));
+        let mut folders = vec![self.home.clone()];
+        for call in modules.calls() {
+            self.values.consulted.insert(modules.label(call));
+            self.filing(&call.scope, &call.name);
+        }
+        for _ in 0..NESTED_CALLS {
+            let calls = Vec::from_iter(modules.calls().iter().filter(|call| folders.contains(&call.target)));
+            for call in &calls {
+                let filing = self.filing(&call.scope, &call.name);
+                let filing = Filing { setter: Some(modules.label(call)), ..filing };
+                let usage = Usage { visibility: Visibility::Shown, ..usage.clone() };
+                let target = Node::new_text(modules.files.label(&call.target), &call.block.origin);
+                self.add_leaf(&call.scope, &filing, &[Step::Key("source")], &target, &usage);
+                self.add(&call.scope, &filing, &call.block, &["count"], &usage);
+            }
+            folders = calls.iter().map(|call| call.scope.folder.clone()).collect();
         }
     }
 
@@ -384,9 +291,8 @@ impl<'a> Follower<'a> {
     }
 
     /// Adds the file that `path` names, if there is one. A path that is computed stands for each changed file that fits.
-    /// With `is_read`, the string is the argument of a function that reads a file.
-    fn add_file(&mut self, scope: &Scope, path: &str, effect: Effect, is_read: bool) {
-        let files = self.modules.files;
+    fn add_file(&mut self, scope: &Scope, path: &str, effect: Effect, reading: Reading) {
+        let (files, is_read) = (self.modules.files, reading != Reading::Perhaps);
         let is_from_module = !path.starts_with("${") || path.starts_with("${path.module}");
         let path = pattern(r"^\$\{(path\.\w+|get_terragrunt_dir\(\))\}").replace(path, ".").into_owned();
         let (own, name) = (scope.folder.join(&path), path.trim_start_matches("./"));
@@ -411,12 +317,19 @@ impl<'a> Follower<'a> {
             if !(self.is_document)(&file.display().to_string(), None) {
                 let text =
                     charset::decode(&bytes).map_or_else(|_| crate::base::base64::encode(&bytes), |(text, _)| text);
+                let text = if reading == Reading::AsData { as_data(&text).unwrap_or(text) } else { text };
                 let filing = self.filing(scope, &format!("the file {name}"));
                 let entry = Entry::of_text(&text, effect, Visibility::Withheld);
                 self.values.insert(filing.key, Entry { definition: Some(filing.definition), ..entry });
             }
         }
     }
+}
+
+/// The values of YAML, without its comments and its layout.
+fn as_data(text: &str) -> Option<String> {
+    let documents = yaml::read::documents(SourceFile::new("", text)).ok()?;
+    documents.iter().map(|document| Some(format!("{:#}", document.expose_as_json()?))).collect()
 }
 
 /// Whether the output `attribute` of a module that is not here is made from all its arguments, as user data is.

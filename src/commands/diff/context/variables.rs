@@ -43,6 +43,9 @@ impl<'a> Variables<'a> {
         let own = self.files.system.identity(template);
         let is_helm =
             usages.iter().any(|usage| usage.expression.contains(".Values") || usage.expression.contains("include \""));
+        if is_helm {
+            self.add_choices_of_values(&own, values);
+        }
         let mut seen = HashSet::new();
         while let Some(usage) = usages.pop() {
             if usage.is_path || !seen.insert(usage.clone()) {
@@ -60,7 +63,7 @@ impl<'a> Variables<'a> {
                     let setter = (*path != own).then(|| self.files.label(path));
                     values.consulted.extend(setter.clone());
                     // In a chart's own values, a value that a tag prints as it is decides the text.
-                    let is_own_chart = is_helm && path.parent().is_some_and(|chart| own.starts_with(chart));
+                    let is_own_chart = is_helm && path.parent().is_some_and(|it| own.starts_with(it.join("templates")));
                     let is_direct = (is_own_chart || *path == own) && is_only_name(&usage.expression);
                     let effect = if is_direct { usage.effect } else { usage.effect.min(Effect::Uncertain) };
                     for (key, leaf, visibility) in trees.iter().flat_map(|tree| matches(tree, &name, is_helm)) {
@@ -75,6 +78,27 @@ impl<'a> Variables<'a> {
                         values.insert(key, entry);
                     }
                 }
+            }
+        }
+    }
+
+    /// Adds the lists of files with values that changed files give the chart of `template`.
+    fn add_choices_of_values(&self, template: &Path, values: &mut Values) {
+        let chart = template.ancestors().find(|it| it.ends_with("templates")).and_then(|it| it.parent()?.file_name());
+        let Some(chart) = chart else { return };
+        for (path, trees) in self.defined() {
+            let setter = self.files.label(path);
+            values.consulted.insert(setter.clone());
+            let names_chart = |tree: &&Node| {
+                tree.texts().iter().filter_map(|it| it.expose()).any(|text| Path::new(text).file_name() == Some(chart))
+            };
+            for tree in trees.iter().filter(names_chart) {
+                tree.walk(&mut |table| {
+                    for (key, files) in table.entries().filter(|(key, it)| chooses_values(key, it)) {
+                        let entry = Entry::of_text(&super::spelling(files), Effect::Uncertain, Visibility::Withheld);
+                        values.insert(format!("{key} ({setter})"), Entry { setter: Some(setter.clone()), ..entry });
+                    }
+                });
             }
         }
     }
@@ -112,18 +136,18 @@ impl<'a> Variables<'a> {
         let (key, mut usages) = (format!("the template {name}"), Vec::new());
         values.consulted.insert(key.clone());
         for text in texts {
-            let usage = |tag: tags::Tag| Usage {
-                expression: text[tag.range].to_owned(),
-                is_path: false,
-                effect: Effect::Uncertain,
-                visibility: Visibility::Withheld,
-            };
+            let usage = |tag: tags::Tag| Usage::uncertain(&text[tag.range]);
             usages.extend(tags::scan(&text, TemplateSyntax::Any).into_iter().map(usage));
             let entry = Entry::of_text(&text, Effect::Uncertain, Visibility::Withheld);
             values.insert(key.clone(), Entry { definition: Some(key.clone()), ..entry });
         }
         usages
     }
+}
+
+fn chooses_values(key: &str, value: &Node) -> bool {
+    ["valueFiles", "valuesFiles", "valuesFile", "valuesFrom"].contains(&key)
+        || (key == "values" && value.list().is_some())
 }
 
 /// The documents of YAML or HCL, or else the assignments of a script or an environment file.
@@ -168,6 +192,7 @@ fn matches<'a>(tree: &'a Node, name: &[String], is_helm: bool) -> Vec<(String, &
     // The outermost keys of a manifest or a workflow are no variables.
     let has_variables = ["apiVersion", "jobs", "kind"].iter().all(|key| tree.get(key).is_none());
     let mut found = Vec::new();
+    add_pairs(tree, name, &mut found);
     visit_leaves(tree, &mut Vec::new(), false, &mut |path: &[Step<'a>], leaf| {
         let keys: Vec<&str> = keys::names(path).filter(|key| !key.is_empty()).collect();
         let starts_at = |start: usize| {
@@ -192,4 +217,16 @@ fn matches<'a>(tree: &'a Node, name: &[String], is_helm: bool) -> Vec<(String, &
         }
     });
     found
+}
+
+/// Adds the values that stand beside their names, as in Helm's `set` and in the parameters of Argo CD and CloudFormation.
+fn add_pairs<'a>(node: &'a Node, name: &[String], found: &mut Vec<(String, &'a Node, Visibility)>) {
+    let keys = [["name", "value"], ["ParameterKey", "ParameterValue"]];
+    let pair = keys.iter().filter_map(|[key, value]| node.expose_at(key).zip(node.get(value)));
+    for (key, value) in pair.chain(node.entries_at("Parameters").filter(|(_, it)| it.table().is_none())) {
+        if key.split(['.', '[']).zip(name).all(|(part, wanted)| part == wanted) {
+            found.push((format!("the parameter {key}"), value, Visibility::Withheld));
+        }
+    }
+    node.children().for_each(|(_, inner)| add_pairs(inner, name, found));
 }

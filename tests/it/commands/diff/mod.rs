@@ -1,5 +1,6 @@
 //! `diff`: the verdict of each member, and what is shown of it.
 
+mod callers;
 mod folders;
 mod git;
 mod other_systems;

@@ -52,6 +52,7 @@ fn each_resource_gets_the_verdict_of_its_before_and_after() {
         "gains changed",
         "fresh added",
         "hashed changed",
+        "bare changed",
         "gone removed",
     ];
     assert_eq!(Vec::from_iter(verdicts(&run).iter().map(|it| it.split_once('.').unwrap().1)), expected);
@@ -77,6 +78,9 @@ fn the_groups_of_a_plan_say_what_replaces_the_nodes() {
         let run = diff(&[edited.clone(), (address, group(refresh))], &["--format=json"]);
         assert_eq!(run.json()["members"][0]["rollout"], expected, "{address}");
     }
+    let subnets = |name: &str| json!({ "subnet_ids": [name] });
+    let moved = json!({ "actions": ["delete", "create"], "before": subnets("a"), "after": subnets("b") });
+    assert_eq!(diff(&[("aws_eks_node_group.b", moved)], &["--exit-code"]).says("replaced automatically").code, 4);
     let upgrade = json!({ "before": { "version": "1.33" }, "after": { "version": "1.34" } });
     diff(&[("aws_eks_node_group.b", upgrade)], &[]).says("+ version = \"1.34\"").says("replaced automatically");
 }

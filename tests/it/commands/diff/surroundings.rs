@@ -5,7 +5,7 @@ use crate::support::CANARY;
 
 /// Each case has a text, its replacement, and the members that are then not the same.
 #[track_caller]
-fn assert_verdicts(files: &[(&str, &str)], cases: &[(&str, &str, &[&str])]) {
+pub fn assert_verdicts(files: &[(&str, &str)], cases: &[(&str, &str, &[&str])]) {
     let mut wrong = Vec::new();
     for (old, new, expected) in cases {
         let sandbox = edited(files, [old, new]);
@@ -63,6 +63,7 @@ fn all_that_karpenter_hashes_is_compared() {
         ("registry-qps = 5", "registry-qps = 5 # why", &["a equivalent"]),
         ("  userData: |\n    [settings.kubernetes]\n    registry-qps = 5\n", "", &["a changed"]),
         ("tier: web", "tier: api", &["NodePool a changed"]),
+        ("metadata: {name: a}", "metadata: {name: b}", &["NodePool a removed"]),
         ("ipPrefixCount: 1", "ipPrefixCount: 2", &[]),
         ("team: blue", "team: red", &[]),
         ("cpu: 100", "cpu: 200", &[]),
@@ -159,6 +160,8 @@ fn the_eks_module_and_all_that_its_arguments_refer_to_are_compared() {
         ("\"1.30\" }", "\"1.30\", pre_bootstrap_user_data = \"echo hello\" }", &["module.eks: b changed"]),
         ("20.8.3", "21.0.0", &["module.eks: a changed", "module.eks: b changed"]),
         ("20.8.3", "20.9.0", &["module.eks: a unknown", "module.eks: b unknown"]),
+        ("  addons", "  count = 0\n  addons", &["module.eks: a unknown", "module.eks: b unknown"]),
+        ("desired_size               = 2", "create = false", unknown),
         ("var.small", "var.large", unknown),
         ("${local.qps}", "5", unknown),
         ("default     = 58", "default = 110", unknown),
@@ -249,6 +252,45 @@ fn a_group_that_moves_to_another_list_is_other_nodes() {
     assert_verdicts(&[("main.tf", text)], &[("self_", "eks_", &["module.eks: a added", "module.eks: a removed"])]);
     assert_verdicts(&[("cluster.yaml", EKSCTL)], &[("managedNodeGroups", "nodeGroups", &["a added", "a removed"])]);
     edited(&[("main.tf", text)], ["self_", "eks_"]).run("diff old new").says("module.eks: a (new/main.tf): added");
+}
+
+#[test]
+fn each_group_in_a_local_is_a_member() {
+    let text = r#"locals {
+  common = { ami_type = "AL2_x86_64", min_size = 1 }
+  web = merge(local.common, {
+    instance_types          = ["m5.large"]
+    pre_bootstrap_user_data = templatefile("${path.module}/web.tpl", {})
+  })
+  fixed = { web = local.web, old = { ami_type = "AL2_ARM_64" } }
+  batch = {
+    ami_type             = "BOTTLEROCKET_x86_64"
+    bootstrap_extra_args = "[settings.kubernetes]\nmax-pods = 58\n"
+  }
+  groups = merge(local.fixed, terraform.workspace == "prod" ? { batch = local.batch } : {})
+}
+"#;
+    let call =
+        "module \"eks\" {\n  source = \"terraform-aws-modules/eks/aws\"\n  eks_managed_node_groups = local.groups\n}\n";
+    let all_unknown = &["module.eks: batch unknown", "module.eks: web unknown", "module.eks: old unknown"];
+    let cases: &[(&str, &str, &[&str])] = &[
+        ("m5.large", "m7i.large", &["module.eks: web changed"]),
+        ("AL2_x86_64", "AL2_x86_64_GPU", &["module.eks: web changed"]),
+        ("hello", "bye", &["module.eks: web changed"]),
+        ("max-pods = 58", "max-pods = 110", &["local.batch changed"]),
+        (", old = { ami_type = \"AL2_ARM_64\" }", "", &["module.eks: old removed"]),
+        ("web = local.web", "web = local.web, fresh = local.web", &["module.eks: fresh added"]),
+        ("\"prod\"", "\"dev\"", all_unknown),
+        ("min_size = 1", "min_size = 2", &[]),
+    ];
+    assert_verdicts(&[("locals.tf", text), ("main.tf", call), ("web.tpl", "echo hello")], cases);
+    for more in ["var.more", "local.groups", "lookup(var.more, \"a\")"] {
+        let text = text.replace("merge(local.fixed,", &format!("merge(local.fixed, {more},"));
+        assert_verdicts(
+            &[("locals.tf", &text), ("main.tf", call)],
+            &[("m5.large", "t3.large", &["module.eks unknown"])],
+        );
+    }
 }
 
 #[test]
