@@ -25,6 +25,7 @@ pub use self::holder::{Holder, Packing, TreePlace};
 pub use self::readers::{AFTER_APPLY, LAUNCHERS, PlanSide, REPLACED, parse_hcl};
 pub use self::recognise::{NODE_CLASS, has_node_config, is_prose_or_program};
 use self::references::Definitions;
+pub use self::specs::output_paths;
 use crate::load::Input;
 use crate::pipeline::members::{check_selection, selector};
 use crate::report::{Code, Finding};

@@ -335,6 +335,7 @@ pub fn is_spec(text: &str) -> bool {
             })
             || has("target", &|key, value| ["variant", "via", "os"].contains(&key) && value.is_str())
             || has("secrets", &|key, _| key == "deliver")
+            || (has("settings", &|_, value| has_marked_value(value)) && ours == document.len())
             || has("trust", &|_, value| value.is_str())
             || (has("proxy", &|key, _| key == "no-proxy") && ours == document.len())
             || (has("proxy", &|key, _| key == "url")
@@ -344,6 +345,13 @@ pub fn is_spec(text: &str) -> bool {
                 .iter()
                 .any(|table| has(table, &|_, _| true) && ours == document.len())
             || (document.contains_key("extends") && ours == document.len()))
+}
+
+/// Whether `value` has a table such as `{ from = "motd.txt", secret = true }`, which only a spec can have.
+fn has_marked_value(value: &DeValue<'_>) -> bool {
+    let has = |key: &str| value.get(key).is_some();
+    (has("from") && (has("secret") || has("encode")))
+        || value.as_table().is_some_and(|table| table.iter().any(|(_, inner)| has_marked_value(inner.get_ref())))
 }
 
 /// Whether a file with a `[fleet]` table is ours, and not another tool's.

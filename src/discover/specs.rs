@@ -65,7 +65,7 @@ pub fn of_fleet(input: &Input, text: String, request: &Request) -> Discovery {
 }
 
 /// The files and the tree that a member may be written to. Any other file in its folder is a document of its own.
-fn output_paths(member: &InFleet, encoding: Encoding) -> Vec<std::path::PathBuf> {
+pub fn output_paths(member: &InFleet, encoding: Encoding) -> Vec<std::path::PathBuf> {
     match &member.destination {
         Some(Destination::Folder(folder)) => {
             let files =

@@ -197,7 +197,12 @@ fn take_apart(content: &mut Node, path: &str) {
     } else {
         None
     };
-    if let Some(tree) = parsed.filter(|tree| matches!(tree.value, Value::Table(_))) {
+    if let Some(mut tree) = parsed.filter(|tree| matches!(tree.value, Value::Table(_))) {
+        // containerd tries the hosts of a `hosts.toml` in their order.
+        let hosts = Vec::from_iter(tree.entries_at("host").map(|(host, it)| Node::new_text(host, &it.origin)));
+        if hosts.len() > 1 {
+            tree.set("order-of-hosts", Node::new_list(hosts, &content.origin));
+        }
         *content = tree;
     }
 }

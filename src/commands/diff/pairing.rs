@@ -55,6 +55,7 @@ pub fn pair(old: Members<'_>, new: Members<'_>, is_one_pair: bool) -> Vec<[Count
     });
     let of_old = pairs
         .unpaired_old()
+        .filter(|(_, member)| !has_become_layer(member, [old, new]))
         .map(|(index, member)| [Counterpart::Member(index), stand_in(member, pairs.new_file(member), new)]);
     of_new.chain(of_old).collect()
 }
@@ -109,6 +110,12 @@ impl<'a> Pairs<'a> {
             &only_in(self.unpaired_new().collect(), new, old),
         )
     }
+}
+
+/// A spec is no member once another extends it, although its file is as it was.
+fn has_become_layer(member: &Member, sides: [Members<'_>; 2]) -> bool {
+    let text = |side: Members<'_>| side.reader.files.text(&side.reader.files.path_of(&member.file));
+    member.first().host == HostFormat::Spec && text(sides[0]).is_some_and(|old| text(sides[1]) == Some(old))
 }
 
 /// What `side` has in `file` for a member that it has no document for.

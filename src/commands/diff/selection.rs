@@ -1,5 +1,7 @@
 //! Applies `--only` to both sides.
 
+use indexmap::IndexSet;
+
 use super::side::{Part, Side};
 use super::sides::SideError;
 use crate::discover::HostFormat;
@@ -21,8 +23,8 @@ pub fn select(old: &mut Side, new: &mut Side, patterns: &[String], are_two_paths
     let names: Vec<String> = in_files.clone().map(|part| labels(part)[0].clone()).collect();
     let is_place = |pattern: &&String| in_files.clone().any(|part| labels(part)[1..].contains(pattern));
     let of_names: Vec<String> = patterns.iter().filter(|pattern| !is_place(pattern)).cloned().collect();
-    let all_names = names.iter().chain(&old.fleet_members).chain(&new.fleet_members);
-    check_selection(all_names.map(String::as_str), &of_names).map_err(SideError::Usage)?;
+    let all_names = IndexSet::<_>::from_iter(names.iter().chain(&old.fleet_members).chain(&new.fleet_members));
+    check_selection(all_names.into_iter().map(String::as_str), &of_names).map_err(SideError::Usage)?;
     // A line selects a document on both sides, although it may have moved.
     let at_lines: Vec<[String; 3]> = in_files.map(labels).filter(|labels| patterns.contains(&labels[2])).collect();
     let is_selected = selector(patterns);

@@ -37,7 +37,7 @@ pub struct Files {
     /// The file or the folder that was named.
     pub input: PathBuf,
     pub is_folder: bool,
-    /// The real paths of the files that may differ between the sides.
+    /// The real paths of the files that may differ between the sides, in order.
     pub changed: Vec<PathBuf>,
 }
 
@@ -155,7 +155,7 @@ impl Side {
 fn kept_from_inspection(document: &mut Document) -> (Holder, Result<SpecInputs, PartContent>) {
     let content = match &document.content {
         Content::Spec(jobs) => Ok(SpecInputs::of(jobs)),
-        Content::Member(member) => Ok(SpecInputs::of(std::slice::from_ref(&member.1))),
+        Content::Member(member) => Ok(SpecInputs::of_member(member)),
         Content::UserData(versions) => Err(PartContent::UserData(versions.clone())),
         Content::Empty => Err(PartContent::Empty),
         Content::Unknown(_) => Err(PartContent::Unknown),
@@ -167,6 +167,12 @@ impl Files {
     /// A file that is too large, or is no text, has none.
     pub fn text(&self, path: &Path) -> Option<String> {
         Some(charset::decode(&read_bounded(self.system.open(path).ok()?).ok()?).ok()?.0)
+    }
+
+    /// The changed files that are at the real path `place`, or beneath it.
+    pub fn changed_beneath<'a>(&'a self, place: &'a Path) -> impl Iterator<Item = &'a PathBuf> {
+        let first = self.changed.partition_point(|path| path.as_path() < place);
+        self.changed.iter().skip(first).take_while(move |path| path.starts_with(place))
     }
 
     /// The name that `path` has on both sides.

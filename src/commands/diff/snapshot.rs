@@ -41,8 +41,8 @@ impl<'a> Snapshot<'a> {
         } else {
             spec.values()
         };
-        let context =
-            Context::of_values(spec.context(side.reader.files, is_in_fleet(member) && other.is_some_and(is_in_fleet)));
+        let of_spec = spec.context(side.reader.files, is_in_fleet(member) && other.is_some_and(is_in_fleet));
+        let context = side.reader.around_spec(member, spec.templates(), of_spec);
         Self { member, values: Some(values), texts: spec.texts.clone(), packing: spec.packing(), context }
     }
 

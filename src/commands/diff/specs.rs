@@ -7,7 +7,7 @@ use super::side::Files;
 use super::values::{Change, Effect, Entry, Stage, Values, Visibility};
 use crate::base::{Keyword, outline};
 use crate::deliver::Rendering;
-use crate::discover::Packing;
+use crate::discover::{Packing, output_paths};
 use crate::document::Node;
 use crate::inspect::Inspection;
 use crate::model::source::{Location, Source, StoreAddress};
@@ -16,6 +16,7 @@ use crate::os::OsDocuments;
 use crate::os::bottlerocket::boot;
 use crate::os::files::{Serialized, WriteOptions};
 use crate::pipeline::Job;
+use crate::pipeline::members::Member as FleetMember;
 use crate::report::Concealed;
 use crate::secret::Text;
 
@@ -25,6 +26,8 @@ pub struct SpecInputs {
     /// Its layers, if some of its variables are not known.
     templates: Vec<PathBuf>,
     reads_aws: bool,
+    /// Where its fleet may have written its output.
+    outputs: Vec<PathBuf>,
 }
 
 pub struct SpecOutput {
@@ -57,7 +60,13 @@ impl SpecInputs {
             sops_files: sources.iter().filter(|it| it.is_sops()).filter_map(|it| Some(it.path()?.to_owned())).collect(),
             templates: with_holes.map(|job| job.spec.files.clone()).unwrap_or_default(),
             reads_aws: sources.iter().any(|it| matches!(&it.location, Location::Store(store) if store.aws().is_some())),
+            outputs: Vec::new(),
         }
+    }
+
+    pub fn of_member((member, job): &(FleetMember, Job)) -> Self {
+        let outputs = member.in_fleet.iter().flat_map(|it| output_paths(it, member.options.output.encoding));
+        Self { outputs: outputs.collect(), ..Self::of(std::slice::from_ref(job)) }
     }
 }
 
@@ -150,6 +159,11 @@ impl SpecOutput {
         }
     }
 
+    /// Its layers, if some of its variables are not known.
+    pub fn templates(&self) -> &[PathBuf] {
+        &self.inputs.templates
+    }
+
     /// What decides the values that were not read. `is_in_fleet` holds if both sides are members of fleets.
     pub fn context(&self, files: &Files, is_in_fleet: bool) -> Values {
         let mut values = Values::default();
@@ -166,6 +180,16 @@ impl SpecOutput {
             let lines: Vec<&str> = text.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
             let entry = Entry::of_text(&lines.join("\n"), Effect::Uncertain, Visibility::Withheld);
             values.insert("the template".to_owned(), entry.at(Stage::IfTextsAreEqual));
+        }
+        // Nodes get the output that is committed, which may be edited, or rendered later than its spec was changed.
+        for output in self.inputs.outputs.iter().map(|path| files.system.identity(path)) {
+            for (path, text) in files.changed_beneath(&output).filter_map(|path| Some((path, files.text(path)?))) {
+                let key = format!("the output {}", files.label(path));
+                let entry =
+                    Entry::of_text(&text, Effect::Uncertain, Visibility::Withheld).at(Stage::IfNothingIsCertain);
+                values.consulted.insert(key.clone());
+                values.insert(key.clone(), Entry { definition: Some(key), ..entry });
+            }
         }
         for (key, value) in self.access.iter().filter(|_| is_in_fleet && self.has_unread && self.inputs.reads_aws) {
             let entries = value.iter().map(|value| Entry::of_text(value, Effect::Uncertain, Visibility::Shown));

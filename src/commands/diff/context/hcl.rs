@@ -37,6 +37,9 @@ impl HclFile {
     /// cannot be parsed.
     pub fn tree(&self) -> Option<&Arc<Node>> {
         let read = || {
+            if self.source.name().ends_with(".tf.json") {
+                return read_json(&self.source).map(Arc::new);
+            }
             let body = parse_hcl(&self.source, &mut Findings::default())?;
             Some(Arc::new(read_body(&body, &Origin::whole(&self.source), 0)))
         };
@@ -66,6 +69,32 @@ fn extent(node: &Node) -> Range<usize> {
 
 fn span(item: &impl Span) -> Range<usize> {
     item.span().unwrap_or_default()
+}
+
+/// Terraform's JSON syntax has each label of a block as a key.
+fn read_json(source: &SourceFile) -> Option<Node> {
+    let json: serde_json::Value = serde_json::from_str(source.text()).ok()?;
+    let root = Node::from_json(&json, &Origin::named(source.name())).map(&mut |text, _| with_markers(text).into());
+    let entries = |node: &Node| {
+        let tables = node.list().unwrap_or(std::slice::from_ref(node));
+        Vec::from_iter(tables.iter().flat_map(Node::entries).map(|(key, value)| (key.to_owned(), value.clone())))
+    };
+    let mut table = Table::new();
+    for (kind, blocks) in entries(&root) {
+        for (label, block) in entries(&blocks) {
+            let prefix = if kind == "data" { "data." } else { "" };
+            match kind.as_str() {
+                "locals" => insert(&mut table, &format!("local.{label}"), block),
+                "resource" | "data" => {
+                    entries(&block)
+                        .into_iter()
+                        .for_each(|(name, it)| insert(&mut table, &format!("{prefix}{label}.{name}"), it));
+                }
+                _ => insert(&mut table, &format!("{kind}.{label}"), block),
+            }
+        }
+    }
+    Some(Node::new(Value::Table(table), &root.origin))
 }
 
 fn read_body(body: &Body, file: &Origin, depth: usize) -> Node {

@@ -10,23 +10,27 @@ mod kustomize;
 mod modules;
 mod owner;
 mod rollout;
+mod stack;
 mod templates;
 mod terraform;
+mod usage;
 mod variables;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::io::Read;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use self::hcl::EXPRESSION;
 use self::kustomize::Kustomizations;
 use self::modules::{Modules, Scope};
 pub use self::owner::{Owner, OwnerKind, names_user_data};
 pub use self::rollout::Rollout;
+use self::stack::follow_stack;
 use self::templates::Templates;
 use self::terraform::Follower;
+use self::usage::Usage;
 use self::variables::Variables;
 use super::keys::{self, visit_leaves};
 use super::side::{Files, Member, Part, PartContent};
@@ -36,6 +40,7 @@ use crate::base::limits::FILE_BYTES;
 use crate::base::{outline, pattern};
 use crate::discover::{HostFormat, TreePlace};
 use crate::document::{Node, Value, yaml};
+use crate::source::tags::{self, TemplateSyntax};
 use crate::source::{Origin, SourceFile, holes};
 
 /// The key of the entry that stands for a file which cannot be parsed.
@@ -50,29 +55,14 @@ pub struct Context {
     pub documents: Vec<usize>,
 }
 
-/// One place where a member uses the result of an expression.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Usage {
-    expression: String,
-    /// Whether it is a string that may be the path of a file, and no expression.
-    is_path: bool,
-    /// What another result does to the nodes.
-    effect: Effect,
-    visibility: Visibility,
-}
-
 /// Reads the contexts of one side.
 pub struct ContextReader<'a> {
     pub files: &'a Files,
     modules: Modules<'a>,
     variables: Variables<'a>,
     kustomizations: Kustomizations<'a>,
-}
-
-impl Context {
-    pub fn of_values(values: Values) -> Self {
-        Self { values, rollout: None, has_gzip_call: false, documents: Vec::new() }
-    }
+    /// The name of each changed link, and its real target.
+    links: OnceLock<Vec<(String, PathBuf)>>,
 }
 
 impl<'a> ContextReader<'a> {
@@ -82,6 +72,7 @@ impl<'a> ContextReader<'a> {
             modules: Modules::new(files),
             variables: Variables::new(files),
             kustomizations: Kustomizations::new(files),
+            links: OnceLock::new(),
         }
     }
 
@@ -115,6 +106,35 @@ impl<'a> ContextReader<'a> {
             Some(place) => Some((place, true)),
             // The outermost keys of Terraform own nothing.
             None => owner::find(root, to_owner).filter(|_| !is_terraform || !to_owner.is_empty()).map(|it| (it, false)),
+        }
+    }
+
+    /// Adds to `values` what may fill the `templates` of a spec, and the links to it.
+    pub fn around_spec(&self, member: &Member, templates: &[PathBuf], mut values: Values) -> Context {
+        for (path, text) in templates.iter().filter_map(|path| Some((path, self.files.text(path)?))) {
+            let tags = tags::scan(&text, TemplateSyntax::Any).into_iter().map(|tag| Usage::uncertain(&text[tag.range]));
+            self.variables.follow(path, tags.collect(), &mut values);
+        }
+        self.add_links(member, &mut values);
+        Context { values, rollout: None, has_gzip_call: false, documents: Vec::new() }
+    }
+
+    /// Adds each changed link that leads to the member's file, since whatever reads the link then gets other user data.
+    fn add_links(&self, member: &Member, values: &mut Values) {
+        let links = self.links.get_or_init(|| {
+            let targets = self.files.changed.iter().map(|path| (path, self.files.system.identity(path)));
+            let label = |link: &Path| {
+                let folder = self.files.label(link.parent().unwrap_or(link));
+                format!("the link {} in {folder}", link.file_name().unwrap_or_default().display())
+            };
+            targets.filter(|(path, target)| *path != target).map(|(link, target)| (label(link), target)).collect()
+        });
+        for (link, target) in links {
+            values.consulted.insert(link.clone());
+            if self.files.system.identity(Path::new(member.first().origin.file_name())).starts_with(target) {
+                let entry = Entry::of_text("it leads here", Effect::Uncertain, Visibility::Shown);
+                values.insert(link.clone(), Entry { setter: Some(link.clone()), ..entry });
+            }
         }
     }
 
@@ -181,25 +201,32 @@ impl<'a> ContextReader<'a> {
             effect: Effect::Replaces,
             visibility: Visibility::Withheld,
         }));
-        let first = member.first();
-        match (&scope, member.parts().find_map(|part| part.terraform.as_ref())) {
-            (Some(scope), Some(place)) => {
-                self.follow_terraform(member, scope, place, usages, &is_document, &mut values);
-            }
-            _ => match first.owner_places().first().map(Owner::of).filter(|it| it.kind == OwnerKind::CloudFormation) {
-                Some(owner) => {
-                    let parameters = follow_stack(owner.root(), usages, &mut values);
-                    self.variables.follow(Path::new(first.origin.file_name()), parameters, &mut values);
-                }
-                None if first.host == HostFormat::TerraformPlan => {}
-                None => self.variables.follow(Path::new(first.origin.file_name()), usages, &mut values),
-            },
+        match scope.as_ref().zip(member.parts().find_map(|part| part.terraform.as_ref())) {
+            Some((scope, place)) => self.follow_terraform(member, scope, place, usages, &is_document, &mut values),
+            None => self.follow_outside_hcl(member.first(), usages, &mut values),
         }
-        if let Some(manifest) = first.holder.places.first().filter(|_| scope.is_none()) {
-            self.kustomizations.add(Path::new(first.origin.file_name()), &manifest.root, &mut values);
-        }
+        self.add_links(member, &mut values);
         let rollout = (!rollouts.is_empty()).then(|| Rollout::of_all(rollouts));
         Context { values, rollout, has_gzip_call, documents: reached.into_inner() }
+    }
+
+    fn follow_outside_hcl(&self, part: &Part, mut usages: Vec<Usage>, values: &mut Values) {
+        let path = Path::new(part.origin.file_name());
+        match part.owner_places().first().map(Owner::of).filter(|it| it.kind == OwnerKind::CloudFormation) {
+            Some(owner) => self.variables.follow(path, follow_stack(owner.root(), usages, values), values),
+            None if part.host == HostFormat::TerraformPlan => {}
+            None if part.origin.file_name().ends_with(".tf.json") => {
+                // The expressions are spelt as they are inside a string of JSON.
+                usages.iter_mut().for_each(|usage| usage.expression = usage.expression.replace("\\\"", "\""));
+                let scope = self.modules.scope_of(part.origin.file().host()).0;
+                let no_block = Node::new_table([], &part.origin);
+                Follower::new(&self.modules, values, &scope, &no_block, &|_, _| false).follow(&scope, &usages);
+            }
+            None => self.variables.follow(path, usages, values),
+        }
+        if let Some(manifest) = part.holder.places.first() {
+            self.kustomizations.add(path, &manifest.root, values);
+        }
     }
 
     fn follow_terraform(
@@ -231,7 +258,7 @@ impl<'a> ContextReader<'a> {
         let (name, block) = Owner::of(place).block();
         let mut follower = Follower::new(&self.modules, values, scope, block, is_document);
         follower.add_block(scope, name);
-        follower.follow(scope, usages);
+        follower.follow(scope, &usages);
     }
 
     /// Stands for a file that cannot be parsed, and for all files that it names in quotes, such as the layers of a spec.
@@ -278,91 +305,10 @@ fn add_arguments<'a>(arguments: impl Iterator<Item = (&'a str, &'a Node)>, usage
     }
 }
 
-/// Adds the parameters, mappings and conditions of CloudFormation that `usages` name. Returns a usage of each parameter,
-/// since a stack may override it.
-fn follow_stack(template: &Node, usages: Vec<Usage>, values: &mut Values) -> Vec<Usage> {
-    let mut parameters = Vec::new();
-    let mut pending: Vec<String> =
-        usages.into_iter().filter(|usage| !usage.is_path).map(|usage| usage.expression).collect();
-    while let Some(expression) = pending.pop() {
-        for name in expression.split(|c: char| !c.is_alphanumeric()) {
-            for section in ["Parameters", "Mappings", "Conditions"] {
-                let (key, value) = (format!("{section}.{name}"), template.get(section).and_then(|it| it.get(name)));
-                if let Some(value) = value.filter(|_| values.consulted.insert(key.clone())) {
-                    let text = if section == "Parameters" {
-                        parameters.push(Usage::uncertain(name));
-                        value.get("Default").map(spelling).unwrap_or_default()
-                    } else {
-                        spelling(value)
-                    };
-                    let entry = Entry::of_text(&text, Effect::Uncertain, Visibility::Withheld);
-                    values.insert(key.clone(), Entry { definition: Some(key), ..entry });
-                    pending.push(text);
-                }
-            }
-        }
-    }
-    parameters
-}
-
 /// The resources of one type in a plan.
 fn neighbours(plan: &Node, kind: &str) -> Vec<(String, Node)> {
     let resources = plan.entries().filter(|(key, _)| key.split('.').next() == Some(kind));
     resources.map(|(key, resource)| (key.to_owned(), resource.clone())).collect()
-}
-
-impl Usage {
-    /// A usage of which neither the effect nor the secrecy is known.
-    fn uncertain(expression: &str) -> Self {
-        Self {
-            expression: expression.to_owned(),
-            is_path: false,
-            effect: Effect::Uncertain,
-            visibility: Visibility::Withheld,
-        }
-    }
-
-    fn all_in(key: &str, entry: &Entry) -> Vec<Self> {
-        if entry.effect == Effect::Unjudged {
-            return Vec::new();
-        }
-        let (effect, visibility) = (entry.effect, entry.visibility);
-        let mut usages = Vec::new();
-        let usage = |expression| Self { expression, is_path: false, effect, visibility };
-        for text in entry.outlines() {
-            usages.extend(outline::expressions(&text).into_iter().map(usage));
-            if pattern(r"^\S+$").is_match(&text) {
-                usages.push(Self { is_path: true, ..usage(outline::replaced(&text, str::to_owned)) });
-            }
-        }
-        usages.extend(outline::expressions(key).into_iter().map(usage));
-        usages
-    }
-
-    /// The usage of a name in the expression. Only if that is all of it does another value give another result.
-    fn of_part(&self, name: &str) -> Self {
-        let inside = self.expression.trim_matches(|c: char| "${}~".contains(c) || c.is_whitespace());
-        let is_whole = ["", "jsonencode", "tostring", "base64encode", "base64gzip"]
-            .iter()
-            .any(|function| inside.strip_prefix(function).is_some_and(|rest| rest.trim_matches(['(', ')']) == name));
-        if is_whole { self.clone() } else { self.indirect() }
-    }
-
-    fn indirect(&self) -> Self {
-        let (effect, visibility) = (self.effect.min(Effect::Uncertain), self.visibility.min(Visibility::Hidden));
-        Self { effect, visibility, ..self.clone() }
-    }
-
-    /// A value that may be shown by itself is shown only if the place of its use is.
-    fn visibility_of(&self, own: Visibility) -> Visibility {
-        if own == Visibility::Shown {
-            self.visibility
-        } else if self.visibility > Visibility::Shown {
-            own.max(self.visibility)
-        } else {
-            own
-        }
-    }
 }
 
 /// A value on one line, with its tags and expressions. It may hold secrets.

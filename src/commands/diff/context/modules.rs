@@ -11,6 +11,8 @@ use crate::commands::diff::values::{Effect, Entry, Visibility};
 use crate::document::{Node, yaml};
 use crate::source::SourceFile;
 
+const MODULE_FILES: [&str; 5] = [".tf", ".tofu", ".tf.json", ".tfvars", ".tfvars.json"];
+
 /// The Terraform files of one side. Each is read once, and parsed only if it has a name that is looked for.
 pub struct Modules<'a> {
     pub files: &'a Files,
@@ -18,6 +20,8 @@ pub struct Modules<'a> {
     folders: Memo<PathBuf, Arc<Vec<Arc<HclFile>>>>,
     calls: OnceLock<Vec<Call>>,
     input_files: OnceLock<Vec<PathBuf>>,
+    /// The target and the path of each link in a module that has changed.
+    links: OnceLock<Vec<(PathBuf, PathBuf)>>,
 }
 
 /// A call of a local module.
@@ -40,8 +44,8 @@ pub struct Scope {
 
 impl<'a> Modules<'a> {
     pub fn new(files: &'a Files) -> Self {
-        let (parsed, folders, calls, input_files) = Default::default();
-        Self { files, parsed, folders, calls, input_files }
+        let (parsed, folders, calls, input_files, links) = Default::default();
+        Self { files, parsed, folders, calls, input_files, links }
     }
 
     /// `source` is a file that has been read already, which may be a pipe.
@@ -99,11 +103,7 @@ impl<'a> Modules<'a> {
     /// The calls that lead down from the modules in which something has changed. No other call can have a new argument.
     pub fn calls(&self) -> &[Call] {
         self.calls.get_or_init(|| {
-            let changed = self
-                .files
-                .changed
-                .iter()
-                .filter(|path| has_extension(path, &[".tf", ".tofu", ".tfvars", ".tfvars.json"]));
+            let changed = self.files.changed.iter().filter(|path| has_extension(path, &MODULE_FILES));
             let mut pending: Vec<PathBuf> =
                 changed.flat_map(|path| path.ancestors().skip(1).take(2)).map(Path::to_owned).collect();
             let (mut seen, mut calls) = (HashSet::new(), Vec::new());
@@ -121,6 +121,26 @@ impl<'a> Modules<'a> {
             }
             calls
         })
+    }
+
+    /// The other modules that have changed, and that have a link to the file of `scope`.
+    pub fn linking_to(&self, scope: &Scope) -> Vec<Scope> {
+        let Some(own) = scope.own_file.as_ref().map(|file| self.files.system.identity(Path::new(file.source.name())))
+        else {
+            return Vec::new();
+        };
+        let links = self.links.get_or_init(|| {
+            let changed = self.files.changed.iter().filter(|path| has_extension(path, &MODULE_FILES));
+            let folders = BTreeSet::from_iter(changed.filter_map(|path| path.parent()));
+            let paths =
+                folders.into_iter().flat_map(|it| self.files.system.names_in(it).into_iter().map(|name| it.join(name)));
+            paths
+                .map(|path| (self.files.system.identity(&path), path))
+                .filter(|(target, path)| target != path)
+                .collect()
+        });
+        let folders = links.iter().filter(|(target, _)| *target == own).filter_map(|(_, link)| link.parent());
+        folders.map(|folder| Scope { folder: folder.to_owned(), own_file: None, call: None }).collect()
     }
 
     /// The name that `call` has on both sides.

@@ -137,7 +137,10 @@ impl<'a> Owner<'a> {
             },
             OwnerKind::ClusterApi | OwnerKind::MimeParts => Effect::Replaces,
             _ if is(USER_DATA) || is(IMAGE_AND_KUBELET) => Effect::Replaces,
-            OwnerKind::Other => return is(LAUNCH).then_some(Effect::Uncertain),
+            // The group that takes a local is compared by itself.
+            OwnerKind::Other => {
+                return (is(LAUNCH) && !self.block().0.starts_with("local.")).then_some(Effect::Uncertain);
+            }
             _ if is("^create$") => Effect::Uncertain,
             _ if is(HARMLESS) => return None,
             OwnerKind::Module if is("^(source|version|count)$") => Effect::Uncertain,

@@ -62,9 +62,11 @@ impl<'a> Follower<'a> {
         Self { modules, values, home, block, is_document, pending: Vec::new(), seen: HashSet::new() }
     }
 
-    pub fn follow(mut self, scope: &Scope, usages: Vec<Usage>) {
+    pub fn follow(mut self, scope: &Scope, usages: &[Usage]) {
         let reference = pattern(r#"\b(data\.\w+|[A-Za-z_]\w*)\.([\w-]+)((?:\.[\w-]+|\["[^"$]*"\]|\[\d+\])*)"#);
-        self.pending.extend(usages.into_iter().map(|usage| (scope.clone(), usage)));
+        for scope in self.modules.linking_to(scope).iter().chain([scope]) {
+            self.pending.extend(usages.iter().map(|usage| (scope.clone(), usage.clone())));
+        }
         while let Some((scope, usage)) = self.pending.pop() {
             if !self.seen.insert((
                 scope.folder.clone(),

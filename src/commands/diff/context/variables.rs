@@ -56,6 +56,7 @@ impl<'a> Variables<'a> {
             {
                 usages.extend(self.add_included(&own, name, values));
             }
+            self.add_chart_field(&own, &usage, values);
             for name in names(&usage.expression, is_helm) {
                 let definition = name.join(".");
                 values.consulted.insert(definition.clone());
@@ -77,6 +78,19 @@ impl<'a> Variables<'a> {
                         usages.extend(Usage::all_in(&key, &entry));
                         values.insert(key, entry);
                     }
+                }
+            }
+        }
+    }
+
+    /// Adds the version of a chart if a value prints it. Most charts have it only in labels, through a named template.
+    fn add_chart_field(&self, template: &Path, usage: &Usage, values: &mut Values) {
+        for (name, key) in [(".Chart.AppVersion", "appVersion"), (".Chart.Version", "version")] {
+            if usage.effect == Effect::Replaces && usage.expression.contains(name) {
+                let chart = template.ancestors().find_map(|folder| self.files.text(&folder.join("Chart.yaml")));
+                let trees = trees(Path::new("Chart.yaml"), &chart.unwrap_or_default());
+                for value in trees.iter().filter_map(|tree| tree.get(key)) {
+                    values.insert(name.to_owned(), Entry::new(value.clone(), Effect::Uncertain, usage.visibility));
                 }
             }
         }

@@ -71,6 +71,7 @@ fn without_empty_heredocs(source: &str) -> String {
         let name = source[start + 2..source.len() - after_name.len()].trim_start_matches('-');
         let next_line = after_name.strip_prefix("\r\n").or(after_name.strip_prefix('\n'));
         let rest = next_line.and_then(|line| line.trim_start_matches([' ', '\t']).strip_prefix(name));
+        let rest = rest.map(|rest| rest.trim_start_matches([' ', '\t']));
         if let Some(rest) = rest.filter(|rest| !name.is_empty() && (rest.is_empty() || rest.starts_with(['\r', '\n'])))
         {
             blank(&mut text, start..source.len() - rest.len());

@@ -176,3 +176,21 @@ fn the_script_of_a_container_is_not_shown() {
     sandbox.run("diff old new").says("with 1 line added and 1 removed");
     assert!(!sandbox.run("diff old new --format json").stdout().contains(&scripts[0][..20]));
 }
+
+#[test]
+fn the_json_syntax_of_terraform_is_followed() {
+    let text = r#"{"locals": {"image": "ami-1", "other": "blue"}, "resource": {"aws_launch_template": {"a": {
+        "image_id": "${local.image}", "instance_type": "${var.size}", "user_data": "${filebase64(\"a.sh\")}"}}}}"#;
+    let files = [("main.tf.json", text), ("a.sh", "echo hello"), ("terraform.tfvars", "size = \"m5.large\"\n")];
+    for (edit, code) in [(["ami-1", "ami-2"], 4), (["hello", "bye"], 4), (["m5", "m7i"], 4), (["blue", "red"], 0)] {
+        assert_eq!(edited(&files, edit).run("diff old new --exit-code").says("1 member").code, code, "{edit:?}");
+    }
+}
+
+#[test]
+fn the_version_of_a_chart_counts_where_a_value_prints_it() {
+    let class = format!("{CLASS}  amiSelectorTerms:\n    - alias: bottlerocket@{{{{ .Chart.AppVersion }}}}\n");
+    let files =
+        [("Chart.yaml", "apiVersion: v2\nversion: 0.1.0\nappVersion: v1.50.0\n"), ("templates/class.yaml", &class)];
+    assert_verdicts(&files, &[("v1.50", "v1.60", &["general unknown"]), ("0.1.0", "0.2.0", &[])]);
+}

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::surroundings::assert_verdicts;
 use super::{edited, verdicts};
 use crate::support::Sandbox;
 
@@ -122,10 +123,31 @@ fn a_spec_that_terraform_renders_is_compared_without_its_variables() {
     let files =
         [("main.tf", call), ("node.toml.tera", "settings.kubernetes.max-pods = {{ pods }}\nsettings.motd = 'a'\n")];
     for (edit, expected) in [
-        (["58", "110"], "aws_launch_template.a unknown"),
-        (["'a'", "'b'"], "new/node.toml.tera changed"),
-        (["{{ pods }}", "{{ pods + 1 }}"], "new/node.toml.tera unknown"),
+        (["58", "110"], &["new/node.toml.tera unknown", "aws_launch_template.a unknown"][..]),
+        (["'a'", "'b'"], &["new/node.toml.tera changed"]),
+        (["{{ pods }}", "{{ pods + 1 }}"], &["new/node.toml.tera unknown"]),
     ] {
-        assert_eq!(verdicts(&edited(&files, edit).run("diff old new --format json")), [expected]);
+        assert_eq!(verdicts(&edited(&files, edit).run("diff old new --format json")), expected);
     }
+    let files = [files[1], ("vars.yaml", "pods: 58\nother: 7\n")];
+    assert_verdicts(&files, &[("58", "110", &["new/node.toml.tera unknown"]), ("7", "8", &[])]);
+}
+
+#[test]
+fn a_spec_is_found_by_its_marked_values_and_stays_when_it_becomes_a_layer() {
+    let files = [("a.toml", "[settings]\nmotd = { from = 'motd', secret = true }\n"), ("motd", "hello")];
+    assert_verdicts(&files, &[("hello", "bye", &["new/a.toml changed"])]);
+    let sandbox = edited(&files, ["hello", "hello"]).file("new/b.toml", "extends = ['a.toml']\n");
+    assert_eq!(verdicts(sandbox.run("diff old new --format json --exit-code").ok()), ["new/b.toml added"]);
+}
+
+#[test]
+fn the_committed_output_of_a_fleet_is_compared() {
+    let fleet = "[fleet]\nout-dir = 'out'\n[groups.a]\nspec = 'a.toml'\n[clusters.prod]\n";
+    let sandbox =
+        edited(&[("fleet.toml", fleet), ("a.toml", "format = 1\nsettings.motd = 'hello'\n")], ["hello", "hello"]);
+    sandbox.run("render new/fleet.toml").ok();
+    sandbox.run("diff old new --exit-code").ok().says("1 member: 1 same.");
+    let sandbox = sandbox.file("old/out/prod/a.toml", "[settings]\nmotd = \"stale\"\n");
+    assert_eq!(verdicts(&sandbox.run("diff old new --format json")), ["prod/a unknown"]);
 }

@@ -129,3 +129,18 @@ fn more_files_take_no_more_git_processes() {
     };
     assert_eq!(processes(60), processes(1));
 }
+
+#[test]
+fn what_reads_a_file_through_a_link_is_compared() {
+    let module = "module \"eks\" {\n  cluster_version = var.release\n  eks_managed_node_groups = { a = {} }\n}\n";
+    let sandbox =
+        || repository().file("r/common/main.tf", module).file("r/prod/terraform.tfvars", "release = \"1.32\"\n");
+    let prepare = "ln -s ../common/main.tf prod/; sed s/5/6/ g.toml > h.toml; ln -s ../g.toml prod/now.toml; save";
+    for (edit, expected) in [
+        ("sed -i s/32/33/ prod/terraform.tfvars", "1 changed, 2 same"),
+        ("ln -sf ../h.toml prod/now.toml", "2 unknown, 1 same"),
+        ("ln -s ../h.toml prod/more.toml", "3 same"),
+    ] {
+        run(&sandbox(), &format!("{prepare}; {edit}; bootdata diff --base HEAD .")).says(expected);
+    }
+}

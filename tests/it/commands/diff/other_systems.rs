@@ -114,3 +114,14 @@ fn a_spec_is_the_same_as_its_own_output_on_every_os() {
         assert!(!run.stdout().contains(&encoded(format!("u:{CANARY}"))[..16]), "{}", run.stdout());
     }
 }
+
+#[test]
+fn the_order_of_mirrors_is_a_setting() {
+    let [first, second] =
+        ["a", "b"].map(|host| format!("      [host.\"https://{host}.example\"]\n      capabilities = [\"pull\"]\n"));
+    let text = format!(
+        "#cloud-config\nwrite_files:\n  - path: /etc/containerd/certs.d/docker.io/hosts.toml\n    content: |\n{first}{second}"
+    );
+    let sandbox = edited(&[("user-data", &text)], [&format!("{first}{second}"), &format!("{second}{first}")]);
+    sandbox.run("diff old new").says("1 changed").says("order-of-hosts");
+}
