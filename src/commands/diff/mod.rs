@@ -93,7 +93,8 @@ impl Sides {
         let git_check = self.git_check();
         let (mut old, mut new) = (self.old, self.new);
         let is_fleet = [&old, &new].map(|side| !side.is_folder() && !side.fleet_members.is_empty());
-        let is_named = !old.is_folder() && !new.is_folder() && !(old.has_plan && new.has_plan && !self.are_two_paths);
+        let is_one_plan = old.has_plan && new.has_plan && !self.are_two_paths;
+        let is_named = !(old.is_folder() || new.is_folder() || is_one_plan);
         select(&mut old, &mut new, only, self.are_two_paths)?;
         let readers = [&old.files, &new.files].map(ContextReader::new);
         let members =

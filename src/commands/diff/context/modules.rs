@@ -165,8 +165,10 @@ impl<'a> Modules<'a> {
             let mut pending = Vec::from_iter(shared.filter_map(|path| Some(path.parent()?.to_owned())));
             let mut seen = HashSet::new();
             while let Some(folder) = pending.pop() {
-                for name in seen.insert(folder.clone()).then(|| self.files.system.names_in(&folder)).unwrap_or_default()
-                {
+                if !seen.insert(folder.clone()) {
+                    continue;
+                }
+                for name in self.files.system.names_in(&folder) {
                     let path = folder.join(&name);
                     if name == "terragrunt.hcl" {
                         found.insert(path);
