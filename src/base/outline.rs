@@ -34,6 +34,11 @@ pub fn is_only_markers(text: &str) -> bool {
     has_marker(text) && MARKER.split(text).all(str::is_empty)
 }
 
+/// The expressions of `text` as one, if nothing of it is known.
+pub fn as_expression(text: &str) -> Option<String> {
+    is_only_markers(text).then(|| expressions(text).concat())
+}
+
 /// `text` with what `replace` makes of each expression in place of its marker.
 pub fn replaced(text: &str, mut replace: impl FnMut(&str) -> String) -> String {
     if !text.contains(PREFIX) {

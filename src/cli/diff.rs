@@ -4,6 +4,7 @@ use super::arguments::DiffArguments;
 use super::shared::{Format, Inputs, Style};
 use super::{CommandError, report_to_stderr, to_stderr, to_stdout};
 use crate::commands::diff::{SideError, Sides, output};
+use crate::report::Report;
 
 impl From<SideError> for CommandError {
     fn from(error: SideError) -> Self {
@@ -31,7 +32,6 @@ pub fn run(arguments: &DiffArguments) -> Result<(), CommandError> {
         (Some(base), [input]) if !input.is_stdin() => Sides::of_revision(base, input, &request)?,
         _ => return Err(usage("`--base` takes one file or folder")),
     };
-    sides.git_check()()?;
     let of_findings = Style { format: if style.format == Format::Json { Format::Json } else { Format::Text }, ..style };
     // A change may well be the fix of a fault, so those of the old side are shown only if it cannot be read.
     if let Some((report, is_old)) = sides.obstacle() {
@@ -39,8 +39,8 @@ pub fn run(arguments: &DiffArguments) -> Result<(), CommandError> {
         return report_to_stderr(&report, of_findings).and(Err(CommandError::Input));
     }
     // A spec that is named must render. In a folder, its faults count like those of any other document.
-    let report = sides.new.report();
-    if sides.new.is_spec() && !report.findings().is_empty() {
+    let report = if sides.new.is_spec() { sides.new.report() } else { Report::default() };
+    if !report.findings().is_empty() {
         report_to_stderr(&report, of_findings)
             .or_else(|error| if arguments.fail_on_new { Ok(()) } else { Err(error) })?;
     }

@@ -117,7 +117,7 @@ impl<'a> AncestorKeys<'a> {
             ..DocumentContext::default()
         };
         let Some(table) = self.tables().next() else { return found };
-        let is_like_node_class = table.get("amiFamily").or(table.get("amiSelectorTerms")).is_some();
+        let is_like_node_class = names_image(table);
         match self.key() {
             "userData" if self.is_in_kind(NODE_CLASS) || is_like_node_class => self.add_node_class(table, &mut found),
             "value" if table.expose_at("path") == Some("/spec/userData") => {
@@ -285,4 +285,14 @@ fn eks_variant(kubernetes: Option<&Node>, is_nvidia: bool, is_fips: bool) -> Opt
     let version = kubernetes.and_then(Node::scalar).map(|version| version.exposed_or_named());
     let stated = version.and_then(|version| format!("aws-k8s-{version}{suffix}").parse().ok());
     stated.or_else(|| format!("aws-k8s{suffix}").parse().ok())
+}
+
+/// Whether `table` selects an image as a node class does. A patch of a class need not.
+pub fn names_image(table: &Node) -> bool {
+    table.get("amiFamily").or(table.get("amiSelectorTerms")).is_some()
+}
+
+/// The argument of the EKS module that has the defaults for the node groups under `list_key`.
+pub fn defaults_key(list_key: &str) -> String {
+    format!("{}_defaults", list_key.trim_end_matches('s'))
 }

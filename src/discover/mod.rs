@@ -18,11 +18,11 @@ mod walk;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-pub use self::context::EKSCTL_GROUPS;
+pub use self::context::{EKSCTL_GROUPS, defaults_key, names_image};
 pub use self::document::{Body, Content, Document, HostFormat, UserData};
 use self::file::FileReader;
 pub use self::holder::{Holder, Packing, TreePlace};
-pub use self::readers::{AFTER_APPLY, LAUNCHERS, PlanSide, REPLACED, parse_hcl};
+pub use self::readers::{AFTER_APPLY, LAUNCHERS, PlanSide, REPLACED, block_words, parse_hcl, span};
 pub use self::recognise::{NODE_CLASS, has_node_config, is_prose_or_program};
 use self::references::Definitions;
 pub use self::specs::output_paths;

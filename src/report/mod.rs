@@ -59,6 +59,12 @@ impl Report {
         self.findings.extend(other.findings);
     }
 
+    pub(crate) fn joined<'a>(reports: impl Iterator<Item = &'a Report>) -> Self {
+        let mut all = Self::default();
+        reports.for_each(|report| all.append(report.clone()));
+        all
+    }
+
     pub(crate) fn retain(&mut self, is_kept: impl FnMut(&Finding) -> bool) {
         self.findings.retain(is_kept);
     }

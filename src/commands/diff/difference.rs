@@ -9,7 +9,7 @@ use super::snapshot::Snapshot;
 use super::specs::SpecOutput;
 use super::values::{Change, Comparer, Effect, Equality, Stage, Values};
 use crate::base::{Keyword, outline};
-use crate::discover::{HostFormat, TreePlace};
+use crate::discover::{HostFormat, names_image};
 use crate::report::Concealed;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray)]
@@ -87,7 +87,7 @@ impl Difference {
     pub fn added(new: &Member, rollout: Rollout) -> Self {
         let has_own_nodes = match new.owner_kind() {
             // A patch or a local is for whatever takes it.
-            Some(OwnerKind::NodeClass) => new.first().places().take(1).all(names_image),
+            Some(OwnerKind::NodeClass) => new.first().places().take(1).all(|it| names_image(Owner::of(it).table())),
             Some(OwnerKind::Other | OwnerKind::MimeParts) | None => new.spec().is_some(),
             Some(_) => true,
         };
@@ -297,10 +297,4 @@ impl Difference {
         (self.target_changes, self.unseen) = Default::default();
         self.other_changes = Vec::from_iter((!self.other_changes.is_empty()).then(|| "a sensitive value".to_owned()));
     }
-}
-
-/// Whether a node class selects an image, which a patch of it need not.
-fn names_image(place: &TreePlace) -> bool {
-    let spec = Owner::of(place).table();
-    spec.get("amiSelectorTerms").or(spec.get("amiFamily")).is_some()
 }

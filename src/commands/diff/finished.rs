@@ -100,7 +100,8 @@ fn sections(user_data: &UserData) -> Option<Sections> {
 fn of_text(text: &str, outlined: &dyn Fn(&str) -> String) -> Sections {
     let reader = TextReader { outlined };
     let mut sections = Sections::new();
-    match MessageParser::default().parse(text.trim_start()).filter(|_| TextFormat::of(text) == TextFormat::Mime) {
+    let is_mime = TextFormat::of(text) == TextFormat::Mime;
+    match is_mime.then(|| MessageParser::default().parse(text.trim_start())).flatten() {
         Some(message) => {
             for part in message.parts.iter().filter(|part| !part.is_multipart()) {
                 let media_type =

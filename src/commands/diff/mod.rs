@@ -23,6 +23,7 @@ use self::pair::{PairResult, review_pair, take_rollouts_from_users};
 use self::pairing::Counterpart;
 use self::selection::select;
 use self::side::{Member, Side};
+use self::sides::check_git;
 pub use self::sides::{SideError, Sides};
 use self::snapshot::Members;
 use crate::base::parallel;
@@ -53,8 +54,7 @@ impl Review {
 
     /// The findings that only the new side has, each once.
     pub fn new_findings(&self) -> Report {
-        let mut report = Report::default();
-        self.0.iter().for_each(|member| report.append(member.new_findings.clone()));
+        let mut report = Report::joined(self.0.iter().map(|member| &member.new_findings));
         report.drop_repeats();
         report
     }
@@ -90,15 +90,13 @@ impl Sides {
 
     /// `only` has the patterns that select members.
     pub fn review(self, only: &[String]) -> Result<Review, SideError> {
-        let git_check = self.git_check();
         let (mut old, mut new) = (self.old, self.new);
         let is_fleet = [&old, &new].map(|side| !side.is_folder() && !side.fleet_members.is_empty());
         let is_one_plan = old.has_plan && new.has_plan && !self.are_two_paths;
         let is_named = !(old.is_folder() || new.is_folder() || is_one_plan);
         select(&mut old, &mut new, only, self.are_two_paths)?;
         let readers = [&old.files, &new.files].map(ContextReader::new);
-        let members =
-            [(old.parts, &readers[0]), (new.parts, &readers[1])].map(|(parts, it)| Member::group(parts, it.files, it));
+        let members = [(old.parts, &readers[0]), (new.parts, &readers[1])].map(|(parts, it)| Member::group(parts, it));
         let sides = [0, 1].map(|side| Members { all: &members[side], reader: &readers[side] });
 
         let documents = members.each_ref().map(|all| Vec::from_iter(all.iter().filter(|it| !it.is_related())));
@@ -132,6 +130,6 @@ impl Sides {
             }
             reviewed.push(member);
         }
-        git_check().map(|()| Review(reviewed))
+        check_git(self.revision.as_deref()).map(|()| Review(reviewed))
     }
 }

@@ -13,13 +13,14 @@ use crate::base::{HostSystem, RealPath, charset, parallel, read_bounded};
 use crate::discover::{
     Content, DiscoverOptions, Document, Holder, HostFormat, PlanSide, TreePlace, UserData, discover,
 };
+use crate::document::{Node, yaml};
 use crate::inspect::{Inspection, Purpose, inspect};
 use crate::load::Input;
 use crate::model::Target;
 use crate::os::view::NodeView;
 use crate::report::{Code, Finding, Report, Severity};
 use crate::request::Request;
-use crate::source::Origin;
+use crate::source::{Origin, SourceFile};
 
 pub struct Side {
     pub(super) files: Files,
@@ -145,9 +146,7 @@ impl Side {
     }
 
     pub fn report(&self) -> Report {
-        let mut report = Report::default();
-        self.parts.iter().for_each(|part| report.append(part.report.clone()));
-        report
+        Report::joined(self.parts.iter().map(|part| &part.report))
     }
 }
 
@@ -167,6 +166,11 @@ impl Files {
     /// A file that is too large, or is no text, has none.
     pub fn text(&self, path: &Path) -> Option<String> {
         Some(charset::decode(&read_bounded(self.system.open(path).ok()?).ok()?).ok()?.0)
+    }
+
+    /// The documents of a file of YAML or JSON, if it can be parsed.
+    pub fn documents(&self, path: &Path) -> Option<Vec<Node>> {
+        yaml::read::documents(SourceFile::new("", self.text(path)?)).ok()
     }
 
     /// The changed files that are at the real path `place`, or beneath it.
@@ -260,7 +264,8 @@ impl Part {
         let list = self.terraform.as_ref().filter(|_| matches!(self.content, PartContent::Unknown));
         let Some(groups) = list.and_then(|list| reader.groups_in_locals(list)) else { return vec![self] };
         let part = |(name, place): (String, TreePlace)| {
-            let (owner, keys) = (Owner::of(&place), Owner::of(&place).table().table());
+            let owner = Owner::of(&place);
+            let keys = owner.table().table();
             let is_empty = keys.is_some_and(|it| it.keys().all(|key| !key.is_empty() && !names_user_data(key)));
             Self {
                 origin: self.origin.clone(),
@@ -286,7 +291,8 @@ impl Part {
 
 impl Member {
     /// Joins the parts that have one owner.
-    pub fn group(parts: Vec<Part>, files: &Files, reader: &ContextReader<'_>) -> Vec<Self> {
+    pub fn group(parts: Vec<Part>, reader: &ContextReader<'_>) -> Vec<Self> {
+        let files = reader.files;
         let locate = |mut part: Part| {
             if part.host == HostFormat::Hcl || part.holder.call.is_some() {
                 part.terraform = reader.terraform_place(part.holding_origin());
@@ -379,8 +385,6 @@ impl Member {
     }
 
     pub fn report(&self) -> Report {
-        let mut report = Report::default();
-        self.parts().for_each(|part| report.append(part.report.clone()));
-        report
+        Report::joined(self.parts().map(|part| &part.report))
     }
 }

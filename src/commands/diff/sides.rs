@@ -17,7 +17,7 @@ pub struct Sides {
     pub new: Side,
     /// Whether the user has named two paths, which need not have anything in common.
     pub(super) are_two_paths: bool,
-    revision: Option<Arc<Revision>>,
+    pub(super) revision: Option<Arc<Revision>>,
 }
 
 pub enum SideError {
@@ -84,19 +84,14 @@ impl Sides {
             (None, None) => (Side::absent(input, &earlier, false), Side::read(input, request, PlanSide::After)),
         };
         [&mut old, &mut new].into_iter().for_each(|side| side.set_changed_files(revision.changed_files()));
+        check_git(Some(&revision))?;
         Ok(Self { old, new, are_two_paths: false, revision: Some(revision) })
     }
+}
 
-    /// Returns a check that fails if git could not give a file that has been asked for until then.
-    pub fn git_check(&self) -> impl Fn() -> Result<(), SideError> + use<> {
-        let revision = self.revision.clone();
-        move || {
-            revision
-                .as_ref()
-                .and_then(|it| it.failure())
-                .map_or(Ok(()), |message| Err(SideError::Git(message.to_owned())))
-        }
-    }
+/// Fails if git could not give a file that has been asked for so far.
+pub fn check_git(revision: Option<&Revision>) -> Result<(), SideError> {
+    revision.and_then(Revision::failure).map_or(Ok(()), |message| Err(SideError::Git(message.to_owned())))
 }
 
 /// The deleted file that `path` is most like, as a path from the current folder.

@@ -44,8 +44,6 @@ pub struct SpecOutput {
     stored_settings: Option<Node>,
     /// The store, and the outline of its document.
     stored: Option<((String, StoreAddress), String)>,
-    /// Whether the user data has a value that was not read.
-    has_unread: bool,
     /// The region, the profile and the role with which its sources are read.
     access: [(&'static str, Option<String>); 3],
     inputs: SpecInputs,
@@ -89,7 +87,6 @@ impl SpecOutput {
                 .as_ref()
                 .map(|it| (stores.access(&it.store.store_address()).of_account(), it.outline())),
             texts: renderings.iter().map(outline_of).collect(),
-            has_unread: false,
             access: [
                 ("region", stores.region.clone()),
                 ("profile", stores.profile.clone()),
@@ -98,10 +95,14 @@ impl SpecOutput {
             inputs,
             concealed: inspection.findings.concealed.clone(),
         };
-        output.has_unread = output.texts.iter().any(|text| outline::has_marker(text));
         let whole = |it: Rendering| it.stored.map_or(it.documents, |stored| OsDocuments::Bottlerocket(stored.whole));
         output.documents = renderings.into_iter().map(whole).collect();
         Some(output)
+    }
+
+    /// Whether the user data has a value that was not read.
+    fn has_unread(&self) -> bool {
+        self.texts.iter().any(|text| outline::has_marker(text))
     }
 
     pub fn values(&self) -> Values {
@@ -136,7 +137,7 @@ impl SpecOutput {
     }
 
     pub fn packing(&self) -> Packing {
-        let text = self.texts.first().filter(|_| self.encoding.has_gzip() && !self.has_unread);
+        let text = self.texts.first().filter(|_| self.encoding.has_gzip() && !self.has_unread());
         Packing {
             layers: if self.encoding.has_gzip() { vec!["gzip"] } else { Vec::new() },
             gzip: text.map(|text| Encoding::Gzip.apply(text.clone()).into()),
@@ -168,12 +169,11 @@ impl SpecOutput {
     pub fn context(&self, files: &Files, is_in_fleet: bool) -> Values {
         let mut values = Values::default();
         // A secret that is only in the stored document needs `publish`, and no new nodes.
-        let effect = if self.has_unread { Effect::Uncertain } else { Effect::InPlace };
+        let effect = if self.has_unread() { Effect::Uncertain } else { Effect::InPlace };
         for path in &self.inputs.sops_files {
             let key = format!("the file {}", files.label(path));
             let entry = Entry::of_text(&files.text(path).unwrap_or_default(), effect, Visibility::Withheld);
-            values.consulted.insert(key.clone());
-            values.insert(key.clone(), Entry { definition: Some(key), ..entry });
+            values.define(key, entry);
         }
         if !self.inputs.templates.is_empty() {
             let text: String = self.inputs.templates.iter().filter_map(|path| files.text(path)).collect();
@@ -187,11 +187,10 @@ impl SpecOutput {
                 let key = format!("the output {}", files.label(path));
                 let entry =
                     Entry::of_text(&text, Effect::Uncertain, Visibility::Withheld).at(Stage::IfNothingIsCertain);
-                values.consulted.insert(key.clone());
-                values.insert(key.clone(), Entry { definition: Some(key), ..entry });
+                values.define(key, entry);
             }
         }
-        for (key, value) in self.access.iter().filter(|_| is_in_fleet && self.has_unread && self.inputs.reads_aws) {
+        for (key, value) in self.access.iter().filter(|_| is_in_fleet && self.has_unread() && self.inputs.reads_aws) {
             let entries = value.iter().map(|value| Entry::of_text(value, Effect::Uncertain, Visibility::Shown));
             entries.for_each(|entry| values.insert(format!("sources.{key}"), entry));
         }

@@ -133,6 +133,12 @@ impl Values {
         known.stage = known.stage.min(entry.stage);
     }
 
+    /// Adds an entry that is a definition of its own, and so counts only if the other side has looked at it too.
+    pub fn define(&mut self, key: String, entry: Entry) {
+        self.consulted.insert(key.clone());
+        self.insert(key.clone(), Entry { definition: Some(key), ..entry });
+    }
+
     fn entry_at(&self, key: &str, stage: Stage) -> Option<&Entry> {
         self.entries.get(key).filter(|entry| entry.stage == stage)
     }

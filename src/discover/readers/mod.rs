@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-pub use self::hcl::parse as parse_hcl;
+pub use self::hcl::{block_words, parse as parse_hcl, span};
 pub use self::node_groups::LAUNCHERS;
 pub use self::plan::{AFTER_APPLY, PlanSide, REPLACED, is_plan};
 use super::context::DocumentContext;

@@ -3,7 +3,7 @@
 use super::Finder;
 use crate::base::near_miss;
 use crate::discover::Content;
-use crate::discover::context::{AncestorKeys, DocumentContext, EKSCTL_GROUPS, known};
+use crate::discover::context::{AncestorKeys, DocumentContext, EKSCTL_GROUPS, defaults_key, known, names_image};
 use crate::discover::recognise::{Evidence, NODE_CLASS};
 use crate::discover::references::{self, Reference};
 use crate::document::{Node, Value};
@@ -143,7 +143,7 @@ fn node_group<'a>(node: &'a Node, keys: &mut AncestorKeys<'a>, outer: &DocumentC
     let list_key = keys.steps.iter().rev().skip(1).map(|(_, key)| *key).next().unwrap_or_default();
     if key == "spec" && parent.expose_at("kind") == Some(NODE_CLASS) {
         // A patch names no image, and says nothing of the user data.
-        let has_entry = node.get("amiFamily").or(node.get("amiSelectorTerms")).is_some();
+        let has_entry = names_image(node);
         let mut context = keys.context(outer);
         keys.add_node_class(node, &mut context);
         return Some(NodeGroup { table: node, context, keys: &["userData"], has_entry });
@@ -179,7 +179,7 @@ fn node_group<'a>(node: &'a Node, keys: &mut AncestorKeys<'a>, outer: &DocumentC
         return None;
     }
     // The user data in the module's defaults has an entry of its own.
-    let defaults = keys.nearest(&format!("{}_defaults", list_key.trim_end_matches('s')));
+    let defaults = keys.nearest(&defaults_key(list_key));
     let takes_defaults = defaults.is_some_and(|defaults| {
         defaults.table().is_none() || MODULE_KEYS.iter().any(|key| defaults.get(key).is_some())
     }) && MODULE_KEYS.iter().all(|key| node.get(key).is_none());

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use super::hcl::EXPRESSION;
 use super::owner::{Owner, OwnerKind, names_user_data};
-use super::spelling;
+use super::{spelling, stack};
 use crate::base::{outline, pattern};
 use crate::commands::diff::keys::{self, Step, visit_leaves};
 use crate::commands::diff::values::{Effect, Entry, Values, Visibility};
-use crate::discover::AFTER_APPLY;
+use crate::discover::{AFTER_APPLY, defaults_key};
 use crate::document::{Node, Value, yaml};
 use crate::secret::Text;
 use crate::source::holes;
@@ -103,7 +103,7 @@ impl Facts<'_> {
         if list_key.ends_with("_defaults") {
             return;
         }
-        let defaults = module.get(&format!("{}_defaults", list_key.trim_end_matches('s')));
+        let defaults = module.get(&defaults_key(list_key));
         let of_cluster =
             OF_CLUSTER.iter().filter_map(|(names, key)| Some((*key, names.iter().find_map(|it| module.get(it))?)));
         let own = group.entries().chain(defaults.into_iter().flat_map(Node::entries));
@@ -141,8 +141,7 @@ impl Facts<'_> {
         if let Some(major) = version.filter(|_| is_eks_module) {
             let entry =
                 Entry::new(Node::new(Value::Integer(major), &module.origin), Effect::Replaces, Visibility::Shown);
-            self.values.consulted.insert(MAJOR_VERSION.to_owned());
-            self.values.insert(MAJOR_VERSION.to_owned(), Entry { definition: Some(MAJOR_VERSION.to_owned()), ..entry });
+            self.values.define("module.major-version".to_owned(), entry);
         }
     }
 
@@ -150,7 +149,7 @@ impl Facts<'_> {
     fn add_stack_groups(&mut self) {
         let is_user = |group: &Node| {
             let link = group.at("Properties.LaunchTemplate").map(spelling).unwrap_or_default();
-            link.split(|c: char| !c.is_alphanumeric()).any(|word| word == self.owner.key())
+            stack::names(&link).any(|name| name == self.owner.key())
         };
         let groups =
             self.owner.parent().entries().filter(|(_, it)| it.expose_at("Type") == Some("AWS::EKS::Nodegroup"));
@@ -192,8 +191,6 @@ impl Facts<'_> {
         Node::new(value, &node.origin)
     }
 }
-
-const MAJOR_VERSION: &str = "module.major-version";
 
 /// A plan has such values where the configuration has none.
 fn is_blank(value: &Node) -> bool {

@@ -54,7 +54,7 @@ impl Inliner<'_> {
         let Some(marker) = node.get(EXPRESSION).unwrap_or(node).expose() else {
             return node.table().map(|_| node.clone());
         };
-        let whole = outline::is_only_markers(marker).then(|| outline::expressions(marker).concat())?;
+        let whole = outline::as_expression(marker)?;
         let expression = whole.strip_prefix("${")?.strip_suffix('}')?;
         if pattern(r"^local\.[\w-]+$").is_match(expression) {
             return self.local(expression, depth);

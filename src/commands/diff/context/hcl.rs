@@ -5,14 +5,13 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use hcl_edit::Span;
 use hcl_edit::expr::{Expression, Object};
 use hcl_edit::structure::{Body, Structure};
 use hcl_edit::visit::{self, Visit};
 
 use crate::base::limits::DEPTH;
 use crate::base::{outline, pattern};
-use crate::discover::{TreePlace, parse_hcl};
+use crate::discover::{TreePlace, block_words, parse_hcl, span};
 use crate::document::{Node, Table, Value};
 use crate::report::Findings;
 use crate::source::tags::{self, TagAction, TemplateSyntax};
@@ -67,10 +66,6 @@ fn extent(node: &Node) -> Range<usize> {
     node.origin.on_key().offset().unwrap_or(start)..start + node.origin.expose_spelling().len()
 }
 
-fn span(item: &impl Span) -> Range<usize> {
-    item.span().unwrap_or_default()
-}
-
 /// Terraform's JSON syntax has each label of a block as a key.
 fn read_json(source: &SourceFile) -> Option<Node> {
     let json: serde_json::Value = serde_json::from_str(source.text()).ok()?;
@@ -107,16 +102,15 @@ fn read_body(body: &Body, file: &Origin, depth: usize) -> Node {
             }
             Structure::Block(block) => {
                 let inner = read_body(&block.body, file, depth + 1);
-                let kind = Some(block.ident.as_str()).filter(|kind| *kind != "resource");
-                let words: Vec<&str> = kind.into_iter().chain(block.labels.iter().map(|it| it.as_str())).collect();
+                let (kind, words) = (block.ident.as_str(), block_words(block));
                 match inner.value {
-                    Value::Table(locals) if kind == Some("locals") => {
+                    Value::Table(locals) if kind == "locals" => {
                         locals
                             .into_iter()
                             .for_each(|(name, value)| insert(&mut table, &format!("local.{name}"), value));
                     }
                     // The blocks that this makes are one block with an expression.
-                    Value::Table(mut parts) if kind == Some("dynamic") => {
+                    Value::Table(mut parts) if kind == "dynamic" => {
                         let mut content = parts.shift_remove("content").unwrap_or(Node::new_table([], file));
                         parts.shift_remove("for_each").into_iter().for_each(|it| content.set(EXPRESSION, it));
                         insert(&mut table, &words[1..].join("."), Node::new(content.value, &file.at(span(block))));

@@ -40,8 +40,7 @@ use crate::base::limits::FILE_BYTES;
 use crate::base::{outline, pattern};
 use crate::discover::{HostFormat, TreePlace};
 use crate::document::{Node, Value, yaml};
-use crate::source::tags::{self, TemplateSyntax};
-use crate::source::{Origin, SourceFile, holes};
+use crate::source::{Origin, holes};
 
 /// The key of the entry that stands for a file which cannot be parsed.
 const WHOLE_FILE: &str = "the file";
@@ -78,12 +77,12 @@ impl<'a> ContextReader<'a> {
 
     /// The value of Terraform at `origin`, which is in a `.tf` file or in a text that was taken out of one.
     pub fn terraform_place(&self, origin: &Origin) -> Option<TreePlace> {
-        self.modules.scope_of(origin.file().host()).1?.place_at(origin.host_offset()?)
+        self.modules.scope_of(origin.file().host()).own_file?.place_at(origin.host_offset()?)
     }
 
     /// The name and the place of each node group, if the value at `list` takes them from locals.
     pub fn groups_in_locals(&self, list: &TreePlace) -> Option<Vec<(String, TreePlace)>> {
-        let scope = self.modules.scope_of(list.root.origin.file()).0;
+        let scope = self.modules.scope_of(list.root.origin.file());
         let only = |name: &str| <[Node; 1]>::try_from(self.modules.definitions(&scope, name)).ok().map(|[it]| it);
         groups::written_out(list, &only)
     }
@@ -93,11 +92,7 @@ impl<'a> ContextReader<'a> {
     pub fn find_owner(&self, other: &Owner<'_>, path: &Path, is_terraform: bool) -> Option<(TreePlace, bool)> {
         let roots: Vec<Arc<Node>> = match is_terraform {
             true => Vec::from_iter(self.modules.file(path)?.tree().cloned()),
-            false => yaml::read::documents(SourceFile::new("", self.files.text(path)?))
-                .ok()?
-                .into_iter()
-                .map(Arc::new)
-                .collect(),
+            false => self.files.documents(path)?.into_iter().map(Arc::new).collect(),
         };
         let names = |root: &Node| ["kind", "metadata.name"].map(|key| root.expose_at(key).map(str::to_owned));
         let root = TreePlace::of_root(roots.into_iter().find(|root| names(root) == names(other.root()))?);
@@ -112,8 +107,7 @@ impl<'a> ContextReader<'a> {
     /// Adds to `values` what may fill the `templates` of a spec, and the links to it.
     pub fn around_spec(&self, member: &Member, templates: &[PathBuf], mut values: Values) -> Context {
         for (path, text) in templates.iter().filter_map(|path| Some((path, self.files.text(path)?))) {
-            let tags = tags::scan(&text, TemplateSyntax::Any).into_iter().map(|tag| Usage::uncertain(&text[tag.range]));
-            self.variables.follow(path, tags.collect(), &mut values);
+            self.variables.follow(path, Usage::of_tags(&text), &mut values);
         }
         self.add_links(member, &mut values);
         Context { values, rollout: None, has_gzip_call: false, documents: Vec::new() }
@@ -141,10 +135,10 @@ impl<'a> ContextReader<'a> {
     /// `settings` and `outlines` are the member's own values and texts, and `documents` all members of its side.
     pub fn read(&self, member: &Member, settings: &Values, outlines: &[String], documents: &[Member]) -> Context {
         let (mut values, mut templates, mut rollouts) = (Values::default(), Templates::default(), Vec::new());
-        let known = member.parts().filter(|part| matches!(part.content, PartContent::UserData(_)));
+        let known = member.parts().filter(|part| part.is_known());
         let holders: Vec<&Node> = known.flat_map(Part::places).map(|place| Owner::of(place).holder()).collect();
         let scope =
-            member.parts().find_map(|part| Some(self.modules.scope_of(part.terraform.as_ref()?.root.origin.file()).0));
+            member.parts().find_map(|part| Some(self.modules.scope_of(part.terraform.as_ref()?.root.origin.file())));
         let (reached, takes_documents) = (RefCell::new(Vec::new()), member.is_related() || member.is_opaque());
         let is_document = |file: &str, value: Option<&Node>| {
             if value.is_some() && !takes_documents {
@@ -218,7 +212,7 @@ impl<'a> ContextReader<'a> {
             None if part.origin.file_name().ends_with(".tf.json") => {
                 // The expressions are spelt as they are inside a string of JSON.
                 usages.iter_mut().for_each(|usage| usage.expression = usage.expression.replace("\\\"", "\""));
-                let scope = self.modules.scope_of(part.origin.file().host()).0;
+                let scope = self.modules.scope_of(part.origin.file().host());
                 let no_block = Node::new_table([], &part.origin);
                 Follower::new(&self.modules, values, &scope, &no_block, &|_, _| false).follow(&scope, &usages);
             }

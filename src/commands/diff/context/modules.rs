@@ -7,9 +7,8 @@ use std::sync::{Arc, OnceLock};
 use super::hcl::HclFile;
 use crate::base::{Memo, is_skipped, outline, pattern};
 use crate::commands::diff::side::Files;
-use crate::commands::diff::values::{Effect, Entry, Visibility};
-use crate::document::{Node, yaml};
-use crate::source::SourceFile;
+use crate::document::Node;
+use crate::source::{Origin, SourceFile};
 
 const MODULE_FILES: [&str; 5] = [".tf", ".tofu", ".tf.json", ".tfvars", ".tfvars.json"];
 
@@ -49,13 +48,15 @@ impl<'a> Modules<'a> {
     }
 
     /// `source` is a file that has been read already, which may be a pipe.
-    pub fn scope_of(&self, source: &SourceFile) -> (Scope, Option<Arc<HclFile>>) {
+    pub fn scope_of(&self, source: &SourceFile) -> Scope {
         let path = Path::new(source.name());
         let own_file = self.parsed.get(path.to_owned(), || Some(Arc::new(HclFile::new(source.name(), source.text()))));
-        (
-            Scope { folder: path.parent().unwrap_or(Path::new("")).to_owned(), own_file: own_file.clone(), call: None },
-            own_file,
-        )
+        Scope { folder: path.parent().unwrap_or(Path::new("")).to_owned(), own_file, call: None }
+    }
+
+    /// The real path of the module's folder.
+    pub fn real_folder(&self, scope: &Scope) -> PathBuf {
+        self.files.system.identity(&Path::new(".").join(&scope.folder))
     }
 
     pub fn file(&self, path: &Path) -> Option<Arc<HclFile>> {
@@ -91,9 +92,7 @@ impl<'a> Modules<'a> {
         let word = name.rsplit('.').next().unwrap_or(name);
         let in_file = |file: &Arc<HclFile>| match file.source.text().contains(word).then(|| file.tree())? {
             Some(tree) => tree.get(name).cloned(),
-            None => Entry::of_text(&outline::marker(file.source.text()), Effect::Uncertain, Visibility::Withheld)
-                .nodes
-                .pop(),
+            None => Some(Node::new_text(outline::marker(file.source.text()), &Origin::named(""))),
         };
         let (own, files) = (scope.own_file.as_ref().and_then(in_file), self.files_in(&scope.folder));
         let others = files.iter().filter(|file| own.is_none() || is_override(file));
@@ -196,7 +195,7 @@ impl<'a> Modules<'a> {
             () if is_other_module => None,
             () if has_extension(path, &[".tfvars"]) => Some(Node::clone(self.file(path)?.tree()?)),
             () if has_extension(path, &[".hcl"]) => self.file(path)?.tree()?.get("inputs").cloned(),
-            () => yaml::read::documents(SourceFile::new("", self.files.text(path)?)).ok()?.pop(),
+            () => self.files.documents(path)?.pop(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use crate::base::{pattern, squeeze};
 use crate::commands::diff::keys::{Step, names};
 use crate::commands::diff::values::Effect;
-use crate::discover::{EKSCTL_GROUPS, NODE_CLASS, TreePlace};
+use crate::discover::{EKSCTL_GROUPS, NODE_CLASS, TreePlace, names_image};
 use crate::document::Node;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -207,14 +207,13 @@ fn recognise(steps: &[(&str, &Node)]) -> (OwnerKind, usize) {
         .map_or(steps.len().saturating_sub(2), |at| at + 1);
     let (block_type, is_block) =
         steps.get(1).and_then(|(key, _)| key.split_once('.')).map_or(("", false), |(it, _)| (it, true));
-    let is_class = |table: &Node| table.get("amiFamily").or(table.get("amiSelectorTerms")).is_some();
     // The inputs of Terragrunt are the arguments of a module.
     let has_groups = steps.len() > 3 && steps[1].0 == "inputs" && steps[2].0.contains("managed_node_group");
     match (if has_groups { "module" } else { block_type }, steps.get(2).map_or("", |(key, _)| key)) {
         ("module", key) if key.ends_with("managed_node_groups") && steps.len() > 3 => (OwnerKind::ModuleGroup, 3),
         ("module", key) if key.ends_with("managed_node_groups") => (OwnerKind::ModuleGroup, 2),
         ("module", key) if key.ends_with("managed_node_group_defaults") => (OwnerKind::ModuleGroup, 2),
-        _ if is_class(steps[around_holder].1) => (OwnerKind::NodeClass, around_holder),
+        _ if names_image(steps[around_holder].1) => (OwnerKind::NodeClass, around_holder),
         ("module", _) if around_holder <= 1 => (OwnerKind::Module, 1),
         ("aws_eks_node_group", _) => (OwnerKind::ManagedGroup, 1),
         _ if block_type.starts_with("aws_") || block_type.starts_with("vsphere_") => (OwnerKind::Machine, 1),

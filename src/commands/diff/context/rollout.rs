@@ -2,9 +2,9 @@
 
 use super::hcl::EXPRESSION;
 use super::owner::{Owner, OwnerKind};
-use super::spelling;
+use super::{spelling, stack};
 use crate::base::{Keyword, outline, pattern};
-use crate::discover::{AFTER_APPLY, REPLACED};
+use crate::discover::{AFTER_APPLY, REPLACED, defaults_key};
 use crate::document::Node;
 use crate::model::{Target, Via};
 
@@ -48,7 +48,7 @@ impl Rollout {
             OwnerKind::NodeClass | OwnerKind::NodePool | OwnerKind::ManagedGroup => Self::Automatic,
             OwnerKind::EksctlGroup | OwnerKind::ClusterApi => Self::Manual,
             OwnerKind::ModuleGroup => {
-                let defaults = block.get(&format!("{}_defaults", owner.steps[2].0.trim_end_matches('s')));
+                let defaults = block.get(&defaults_key(owner.steps[2].0));
                 of_module(&|key| table.get(key).or_else(|| defaults?.get(key)))
             }
             OwnerKind::Module if source.ends_with("managed-node-group") || source.contains("eks-node-group") => {
@@ -143,7 +143,7 @@ fn of_stack_resource(id: &str, resource: &Node, resources: &Node) -> Rollout {
     let of_group = |(_, group): (&str, &Node)| {
         let keys = ["LaunchTemplate", "MixedInstancesPolicy", "LaunchConfigurationName"];
         let link: String = keys.iter().filter_map(|key| group.get("Properties")?.get(key)).map(spelling).collect();
-        if !link.split(|c: char| !c.is_alphanumeric()).any(|word| word == id) {
+        if !stack::names(&link).any(|name| name == id) {
             return None;
         }
         let follows = link.contains("LatestVersionNumber") || group.at("Properties.LaunchConfigurationName").is_some();

@@ -11,7 +11,7 @@ pub fn follow_stack(template: &Node, usages: Vec<Usage>, values: &mut Values) ->
     let mut pending: Vec<String> =
         usages.into_iter().filter(|usage| !usage.is_path).map(|usage| usage.expression).collect();
     while let Some(expression) = pending.pop() {
-        for name in expression.split(|c: char| !c.is_alphanumeric()) {
+        for name in names(&expression) {
             for section in ["Parameters", "Mappings", "Conditions"] {
                 let (key, value) = (format!("{section}.{name}"), template.get(section).and_then(|it| it.get(name)));
                 if let Some(value) = value.filter(|_| values.consulted.insert(key.clone())) {
@@ -22,11 +22,16 @@ pub fn follow_stack(template: &Node, usages: Vec<Usage>, values: &mut Values) ->
                         spelling(value)
                     };
                     let entry = Entry::of_text(&text, Effect::Uncertain, Visibility::Withheld);
-                    values.insert(key.clone(), Entry { definition: Some(key), ..entry });
+                    values.define(key, entry);
                     pending.push(text);
                 }
             }
         }
     }
     parameters
+}
+
+/// The words of an expression, each of which may be the name of a resource or a parameter.
+pub fn names(expression: &str) -> impl Iterator<Item = &str> {
+    expression.split(|c: char| !c.is_alphanumeric())
 }

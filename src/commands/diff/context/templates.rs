@@ -71,10 +71,8 @@ impl Templates {
 
     /// Adds the expression of Terraform that holds a document, without the document's text or the name of its file.
     pub fn add_expression(&mut self, holder: &Node, part: &Part) {
-        for text in holder.get(EXPRESSION).unwrap_or(holder).texts().into_iter().filter_map(|text| text.expose()) {
-            let Some(expression) = outline::is_only_markers(text).then(|| outline::expressions(text).concat()) else {
-                continue;
-            };
+        let texts = holder.get(EXPRESSION).unwrap_or(holder).texts();
+        for expression in texts.into_iter().filter_map(|text| outline::as_expression(text.expose()?)) {
             let own_file = Path::new(part.origin.file_name()).file_name().unwrap_or_default().to_string_lossy();
             let read = pattern(r#"\b(file|templatefile|filebase64)\("([^"]*)"(,\{\})?\)"#);
             let unread = read.replace_all(&expression, |call: &regex_lite::Captures<'_>| match &call[1] {

@@ -58,7 +58,7 @@ impl<'a> Follower<'a> {
         block: &'a Node,
         is_document: &'a dyn Fn(&str, Option<&Node>) -> bool,
     ) -> Self {
-        let home = modules.files.system.identity(&Path::new(".").join(&scope.folder));
+        let home = modules.real_folder(scope);
         Self { modules, values, home, block, is_document, pending: Vec::new(), seen: HashSet::new() }
     }
 
@@ -170,7 +170,7 @@ impl<'a> Follower<'a> {
         if let Some(call) = &scope.call {
             return self.add_argument(call, name, &filing, keys, &usage);
         }
-        let folder = modules.files.system.identity(&Path::new(".").join(&scope.folder));
+        let folder = modules.real_folder(scope);
         let set_by = |setter: &str, is_always_read: bool| Filing {
             key: format!("{} ({setter})", filing.key),
             definition: filing.definition.clone(),
@@ -228,7 +228,7 @@ impl<'a> Follower<'a> {
     }
 
     fn filing(&mut self, scope: &Scope, name: &str) -> Filing {
-        let key = match (&scope.call, self.modules.files.system.identity(&Path::new(".").join(&scope.folder))) {
+        let key = match (&scope.call, self.modules.real_folder(scope)) {
             (Some(call), _) => format!("{}: {name}", call.name),
             (None, folder) if folder == self.home => name.to_owned(),
             (None, folder) => format!("{}/: {name}", self.modules.files.label(&folder)),
@@ -321,8 +321,7 @@ impl<'a> Follower<'a> {
                     charset::decode(&bytes).map_or_else(|_| crate::base::base64::encode(&bytes), |(text, _)| text);
                 let text = if reading == Reading::AsData { as_data(&text).unwrap_or(text) } else { text };
                 let filing = self.filing(scope, &format!("the file {name}"));
-                let entry = Entry::of_text(&text, effect, Visibility::Withheld);
-                self.values.insert(filing.key, Entry { definition: Some(filing.definition), ..entry });
+                self.values.define(filing.key, Entry::of_text(&text, effect, Visibility::Withheld));
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use crate::base::{outline, pattern};
 use crate::commands::diff::values::{Effect, Entry, Visibility};
+use crate::source::tags::{self, TemplateSyntax};
 
 /// One place where a member uses the result of an expression.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -23,6 +24,11 @@ impl Usage {
             effect: Effect::Uncertain,
             visibility: Visibility::Withheld,
         }
+    }
+
+    /// An uncertain usage for each tag of a template.
+    pub fn of_tags(template: &str) -> Vec<Self> {
+        tags::scan(template, TemplateSyntax::Any).into_iter().map(|tag| Self::uncertain(&template[tag.range])).collect()
     }
 
     pub fn all_in(key: &str, entry: &Entry) -> Vec<Self> {

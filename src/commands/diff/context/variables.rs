@@ -13,7 +13,6 @@ use crate::commands::diff::side::Files;
 use crate::commands::diff::values::{Effect, Entry, Values, Visibility};
 use crate::discover::{HostFormat, is_prose_or_program};
 use crate::document::{Node, yaml};
-use crate::source::tags::{self, TemplateSyntax};
 use crate::source::{Origin, SourceFile};
 
 /// The keys under which manifests, playbooks and Terraform pass variables to a template.
@@ -150,10 +149,9 @@ impl<'a> Variables<'a> {
         let (key, mut usages) = (format!("the template {name}"), Vec::new());
         values.consulted.insert(key.clone());
         for text in texts {
-            let usage = |tag: tags::Tag| Usage::uncertain(&text[tag.range]);
-            usages.extend(tags::scan(&text, TemplateSyntax::Any).into_iter().map(usage));
+            usages.extend(Usage::of_tags(&text));
             let entry = Entry::of_text(&text, Effect::Uncertain, Visibility::Withheld);
-            values.insert(key.clone(), Entry { definition: Some(key.clone()), ..entry });
+            values.define(key.clone(), entry);
         }
         usages
     }

@@ -11,8 +11,9 @@ use std::sync::Arc;
 use hcl_edit::expr::Expression;
 use hcl_edit::template::Element;
 
-pub use self::syntax::parse;
+pub use self::syntax::{block_words, parse};
 use self::text::append;
+pub use self::text::span;
 use self::tree::{HclReader, StringSource};
 use super::Finder;
 use crate::base::{charset, read_bounded};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use hcl_edit::Span;
 use hcl_edit::expr::Object;
 use hcl_edit::parser::{Error, parse_body};
-use hcl_edit::structure::Body;
+use hcl_edit::structure::{Block, Body};
 use hcl_edit::visit::{self, Visit};
 
 use crate::base::limits::HCL_MARKS;
@@ -34,6 +34,12 @@ pub fn parse(file: &Arc<SourceFile>, findings: &mut Findings) -> Option<Body> {
         findings.add(Code::UnreadableFile, &origin, message).hint("`terraform validate` names the mistake");
     };
     parse_as_terraform(file.text()).map_err(report).ok()
+}
+
+/// The words of a block's address, such as `module` and `eks`. That of a resource starts with its type.
+pub fn block_words(block: &Block) -> Vec<&str> {
+    let kind = Some(block.ident.as_str()).filter(|kind| *kind != "resource");
+    kind.into_iter().chain(block.labels.iter().map(|it| it.as_str())).collect()
 }
 
 fn parse_as_terraform(source: &str) -> Result<Body, Error> {

@@ -6,6 +6,7 @@ use hcl_edit::expr::{Expression, ObjectKey};
 use hcl_edit::structure::{Body, Structure};
 use hcl_edit::template::Element;
 
+use super::syntax::block_words;
 use super::text::{joined, span};
 use crate::base::limits::DEPTH;
 use crate::discover::references::{ARGUMENTS, VARIABLES};
@@ -60,9 +61,7 @@ impl<'a> HclReader<'a> {
                     (attribute.key.to_string(), self.expression(&attribute.value, &origin))
                 }
                 Structure::Block(block) => {
-                    let kind = Some(block.ident.as_str()).filter(|kind| *kind != "resource");
-                    let words: Vec<&str> = kind.into_iter().chain(block.labels.iter().map(|it| it.as_str())).collect();
-                    (words.join("."), self.body(&block.body, &origin.with_key_at(span(&block.ident))))
+                    (block_words(block).join("."), self.body(&block.body, &origin.with_key_at(span(&block.ident))))
                 }
             };
             // Blocks may repeat.

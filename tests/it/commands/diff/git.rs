@@ -45,10 +45,10 @@ fn line_ends_and_filters_are_applied() {
 #[test]
 fn links_lead_where_they_led_in_the_revision() {
     let linked =
-        || repository().file("r/shared/base.toml", PODS).file("r/shared/groups/g.toml", "extends = ['../base.toml']");
-    let prepare = "mkdir prod; echo 'settings.motd = \"a\"' > prod/base.toml; ln -s ../shared/groups prod/groups; save";
+        || repository().file("r/common/base.toml", PODS).file("r/common/groups/g.toml", "extends = ['../base.toml']");
+    let prepare = "mkdir prod; echo 'settings.motd = \"a\"' > prod/base.toml; ln -s ../common/groups prod/groups; save";
     for path in ["prod/groups/g.toml", "prod/groups", "."] {
-        assert_sees_only_the_edit(linked(), prepare, "sed -i s/5/6/ shared/base.toml", path);
+        assert_sees_only_the_edit(linked(), prepare, "sed -i s/5/6/ common/base.toml", path);
     }
     let two = || repository().file("r/a/g.toml", PODS).file("r/b/g.toml", PODS.replace('5', "6"));
     for path in ["now/g.toml", "now"] {
