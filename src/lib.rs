@@ -28,6 +28,7 @@ mod os;
 mod output;
 mod pipeline;
 mod plan;
+mod policy;
 #[cfg(test)]
 mod properties;
 mod report;

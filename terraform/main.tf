@@ -81,6 +81,7 @@ data "external" "bootdata" {
     encode                 = var.gzip ? "gzip+base64" : "plain"
     strict                 = var.strict
     allow                  = jsonencode(var.allow)
+    policy                 = jsonencode(var.policy)
     region                 = var.region
     profile                = var.profile
     role_arn               = var.role_arn

@@ -184,6 +184,13 @@ variable "allow" {
   nullable    = false
 }
 
+variable "policy" {
+  description = "Policies that the node must meet: files, or builtin:cis-level-1 and builtin:cis-level-2."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
 variable "region" {
   description = "The AWS region for sources. The aws provider's own settings do not reach bootdata."
   type        = string

@@ -31,3 +31,11 @@ pub fn names(root: &Path, arguments: &[&str], input: &str) -> Result<HashSet<Str
     }
     Ok(String::from_utf8_lossy(&output.stdout).split_terminator('\0').map(str::to_owned).collect())
 }
+
+/// Those of `paths` that git ignores, which a tracked file never is. They start from `root`, that of a work tree.
+pub fn ignored<'a>(root: &Path, paths: impl Iterator<Item = &'a str>) -> Result<HashSet<String>, String> {
+    // With `./`, no name is taken for a pathspec's magic. In a CI container the checkout often has another owner.
+    let input: String = paths.map(|path| format!("./{path}\0")).collect();
+    let ignored = names(root, &["-c", "safe.directory=*", "check-ignore", "-z", "--stdin"], &input)?;
+    Ok(ignored.iter().filter_map(|path| path.strip_prefix("./")).map(str::to_owned).collect())
+}

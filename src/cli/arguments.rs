@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::examples;
-use super::shared::{CommonArguments, Format, hide_stores, word};
+use super::shared::{CommonArguments, ConfigArguments, Format, PolicyArguments, hide_stores, word};
 use crate::model::{Form, Os, Version};
 use crate::report::{Allowance, Code};
 
@@ -27,7 +27,7 @@ pub enum Command {
     #[command(after_help = examples::RENDER)]
     Render(RenderArguments),
     /// Report what the node would refuse or misread; reads no secret and uses no network
-    #[command(mut_args = hide_stores)]
+    #[command(mut_args = hide_stores, mut_arg("format", |flag| flag.help("How findings are written: text, json, github, sarif, or markdown for the evidence of policies").hide_possible_values(true)))]
     #[command(after_help = examples::CHECK)]
     Check(CheckArguments),
     /// Show what changes for the nodes, and whether they are replaced; reads no secret store
@@ -98,6 +98,10 @@ pub enum SchemaKind {
     Settings,
     /// For fleet files
     Fleet,
+    /// For .bootdata.toml
+    Config,
+    /// For policies
+    Policy,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -122,6 +126,10 @@ pub struct CheckArguments {
     /// Pass over named files that hold no user data, as in a folder
     #[arg(long)]
     pub skip_other_files: bool,
+    #[command(flatten)]
+    pub policy: PolicyArguments,
+    #[command(flatten)]
+    pub config: ConfigArguments,
     #[command(flatten)]
     pub shared: CommonArguments,
 }
@@ -150,6 +158,8 @@ pub struct RenderArguments {
     #[arg(long)]
     pub check: bool,
     #[command(flatten)]
+    pub policy: PolicyArguments,
+    #[command(flatten)]
     pub shared: CommonArguments,
 }
 
@@ -167,6 +177,8 @@ pub struct DiffArguments {
     /// Exit with 1 if the new side has an error that the old side lacks, or with --strict a warning
     #[arg(long)]
     pub fail_on_new: bool,
+    #[command(flatten)]
+    pub config: ConfigArguments,
     #[command(flatten)]
     pub shared: CommonArguments,
 }
@@ -192,6 +204,8 @@ pub struct ExplainArguments {
     #[arg(long, value_name = "VERSION")]
     pub containerd_version: Option<Version>,
     #[command(flatten)]
+    pub config: ConfigArguments,
+    #[command(flatten)]
     pub shared: CommonArguments,
 }
 
@@ -208,6 +222,8 @@ pub struct ProbeArguments {
     /// Also try the upstreams that pulls fall back to
     #[arg(long)]
     pub upstream: bool,
+    #[command(flatten)]
+    pub config: ConfigArguments,
     #[command(flatten)]
     pub shared: CommonArguments,
 }

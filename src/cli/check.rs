@@ -1,6 +1,7 @@
 //! `bootdata check`.
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use super::arguments::CheckArguments;
 use super::shared::{Format, Inputs};
@@ -8,24 +9,33 @@ use super::{CommandError, documents, format_report, has_colour, to_stderr, to_st
 use crate::commands::check::Checked;
 use crate::discover::DiscoverOptions;
 use crate::inspect::Coverage;
+use crate::load::Input;
+use crate::report::text::Verbosity;
 use crate::report::{Report, Severity};
 use crate::request::Request;
 
 pub fn run(arguments: &CheckArguments) -> Result<(), CommandError> {
     let (mut inputs, format) = (Inputs::default(), arguments.shared.format);
-    let request = Request {
+    let mut request = Request {
         complete: arguments.complete.then_some(true),
         is_template: arguments.template,
-        ..arguments.shared.request(&mut inputs)?
+        ..arguments.shared.request_in_any_format(&mut inputs)?
     };
+    let (policy_faults, inputs) = (arguments.policy.add_to(&mut request).err(), inputs.open_all(&arguments.paths)?);
+    let request = arguments.config.apply(request, &inputs);
     let options = DiscoverOptions { skips_other_files: arguments.skip_other_files, ..DiscoverOptions::default() };
-    let found = documents::find(&inputs.open_all(&arguments.paths)?, &request, options)?;
+    let found = documents::find(&inputs, &request, options)?;
     let is_search =
         arguments.skip_other_files || arguments.paths.iter().any(|path| path.is_dir()) || !found.members.is_empty();
-    let checked = Checked::of(found, &request);
+    let mut checked = Checked::of(found, &request);
+    checked.report.append(policy_faults.unwrap_or_default());
     let output = match format {
         Format::Json => checked.json(),
-        _ => format_report(&checked.report, arguments.shared.style(), has_colour(&io::stdout())),
+        Format::Sarif => checked.sarif(arguments.shared.style().verbosity != Verbosity::Quiet),
+        Format::Markdown => checked.markdown(inputs.first().map_or(Path::new(""), Input::path)),
+        Format::Text | Format::Github => {
+            format_report(&checked.report, arguments.shared.style(), has_colour(&io::stdout()))
+        }
     };
     to_stdout(output.as_bytes())?;
     if format == Format::Text && io::stderr().is_terminal() {

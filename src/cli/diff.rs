@@ -25,14 +25,19 @@ pub fn run(arguments: &DiffArguments) -> Result<(), CommandError> {
         Format::Github => output::github,
         Format::Sarif => return Err(usage("`diff` writes `text`, `json`, `markdown` or `github`")),
     };
-    let request = arguments.shared.request_for_diff(&mut inputs)?;
-    let sides = match (&arguments.base, &inputs.open_all(&arguments.paths)?[..]) {
+    let (request, inputs) = (arguments.shared.request_in_any_format(&mut inputs)?, inputs.open_all(&arguments.paths)?);
+    let request = arguments.config.apply(request, &inputs);
+    let sides = match (&arguments.base, &inputs[..]) {
         (None, [old, new]) => Sides::of_paths([old, new], &request)?,
         (None, [plan]) => Sides::of_plan(plan, &request)?,
         (Some(base), [input]) if !input.is_stdin() => Sides::of_revision(base, input, &request)?,
         _ => return Err(usage("`--base` takes one file or folder")),
     };
     let of_findings = Style { format: if style.format == Format::Json { Format::Json } else { Format::Text }, ..style };
+    let config_faults = request.config_faults();
+    if !config_faults.is_empty() {
+        return report_to_stderr(&request.report_of(config_faults), of_findings);
+    }
     // A change may well be the fix of a fault, so those of the old side are shown only if it cannot be read.
     if let Some((report, is_old)) = sides.obstacle() {
         to_stderr(if is_old && style.format != Format::Json { "The old side cannot be read:\n" } else { "" });

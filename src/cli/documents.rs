@@ -10,7 +10,7 @@ use crate::commands::explain;
 use crate::discover::{DiscoverOptions, Discovery, HostFormat, discover};
 use crate::inspect::{DocumentEntry, Inspection, Purpose, inspect};
 use crate::load::Input;
-use crate::report::{Code, Finding, Report};
+use crate::report::{Code, Finding};
 use crate::request::Request;
 use crate::resolve::ReadLevel;
 use crate::source::Origin;
@@ -45,7 +45,7 @@ pub fn print_each(
 ) -> Result<(), CommandError> {
     let found = find_some(input, request)?;
     let (is_fleet, count) = (!found.members.is_empty(), found.documents.len());
-    let (mut report, mut pages) = (Report::of(found.findings, &request.options().acceptance), Vec::new());
+    let (mut report, mut pages) = (request.report_of(found.findings), Vec::new());
     for mut inspection in inspect(found.documents, request, Purpose::View(read_level)) {
         explain::withhold_sensitive(&mut inspection);
         let distinct: IndexSet<String> = pages_of(&mut inspection)?.into_iter().collect();

@@ -12,7 +12,10 @@ pub const CHECK: &str = "Examples:
   bootdata check .
 
   # Check one file for a particular node
-  bootdata check user-data.toml --variant aws-k8s-1.33 --via eks-managed";
+  bootdata check user-data.toml --variant aws-k8s-1.33 --via eks-managed
+
+  # Write the evidence of a policy for an auditor
+  bootdata check . --policy builtin:cis-level-1 --format markdown";
 
 pub const DIFF: &str = "Examples:
   # Compare existing user data with a spec

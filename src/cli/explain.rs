@@ -42,7 +42,9 @@ pub fn run(arguments: &ExplainArguments) -> Result<(), CommandError> {
             ));
         }
     };
-    documents::print_each(&inputs.open(path.as_ref())?, &request, ReadLevel::Offline, style, |inspection| {
+    let input = inputs.open(path.as_ref())?;
+    let request = arguments.config.apply_without_demands(request, std::slice::from_ref(&input));
+    documents::print_each(&input, &request, ReadLevel::Offline, style, |inspection| {
         if arguments.settings {
             let nodes = settings::take_all(inspection);
             let page = if style.format == Format::Json {

@@ -102,9 +102,16 @@ fn run(command: Command) -> Result<(), CommandError> {
         Command::Rule { code: None } => to_stdout(pages::code_list().as_bytes()),
         Command::Init { output: None } => to_stdout(STARTER.as_bytes()),
         Command::Init { output: Some(path) } => Ok(files::create(&path, STARTER)?),
-        Command::Schema { kind: SchemaKind::Spec } => to_stdout(format!("{:#}\n", schema::spec()).as_bytes()),
-        Command::Schema { kind: SchemaKind::Settings } => to_stdout(format!("{:#}\n", schema::user_data()).as_bytes()),
-        Command::Schema { kind: SchemaKind::Fleet } => to_stdout(format!("{:#}\n", schema::fleet()).as_bytes()),
+        Command::Schema { kind } => {
+            let schema = match kind {
+                SchemaKind::Spec => schema::spec(),
+                SchemaKind::Settings => schema::user_data(),
+                SchemaKind::Fleet => schema::fleet(),
+                SchemaKind::Config => schema::config(),
+                SchemaKind::Policy => schema::policy(),
+            };
+            to_stdout(format!("{schema:#}\n").as_bytes())
+        }
         Command::Reference { page: ReferencePage::Codes } => to_stdout(pages::codes().as_bytes()),
         Command::Reference { page: ReferencePage::Settings } => to_stdout(pages::settings().as_bytes()),
         #[cfg(feature = "controller")]
@@ -135,7 +142,7 @@ fn format_report(report: &Report, style: Style, colour: bool) -> String {
         Format::Text | Format::Markdown => text::render(report, style.verbosity, colour),
         Format::Json => machine::json(report),
         Format::Github => machine::github(report, style.verbosity != text::Verbosity::Quiet),
-        Format::Sarif => sarif::log(report, style.verbosity != text::Verbosity::Quiet),
+        Format::Sarif => sarif::log(report, style.verbosity != text::Verbosity::Quiet, None),
     }
 }
 

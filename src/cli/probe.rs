@@ -20,7 +20,9 @@ pub fn run(arguments: &ProbeArguments) -> Result<(), CommandError> {
     let request = Request { is_template: arguments.template, ..arguments.shared.request(&mut inputs)? };
     let (images, style) = (explain::images(&arguments.images)?, arguments.shared.style());
     let mut known = KnownOutcomes::default();
-    documents::print_each(&inputs.open(&arguments.path)?, &request, ReadLevel::ForPulls, style, |inspection| {
+    let input = inputs.open(&arguments.path)?;
+    let request = arguments.config.apply_without_demands(request, std::slice::from_ref(&input));
+    documents::print_each(&input, &request, ReadLevel::ForPulls, style, |inspection| {
         let (nodes, mut pages) = (ExplainedNode::take_all(inspection, None), Vec::new());
         if !inspection.findings.passes(&Acceptance { strict: false, ..inspection.acceptance.clone() }) {
             return Ok(pages);

@@ -21,7 +21,8 @@ use crate::request::Request;
 pub fn run(arguments: &RenderArguments) -> Result<(), CommandError> {
     let (file, style) = (arguments.output.as_deref().filter(|path| *path != "-"), arguments.shared.style());
     let mut inputs = Inputs::default();
-    let request = Request {
+    let mut request = Request {
+        uses_network: !arguments.redact,
         out_dir: arguments.out_dir.clone(),
         redact: arguments.redact.then_some(true),
         form: arguments.form,
@@ -30,6 +31,7 @@ pub fn run(arguments: &RenderArguments) -> Result<(), CommandError> {
     };
     let encoding = request.encoding.unwrap_or_default();
     check_usage(arguments, file, encoding)?;
+    arguments.policy.add_to(&mut request).or_else(|report| report_to_stderr(&report, style))?;
     let mut members = members::open(&inputs.open_all(&arguments.specs)?, &request, style)?;
     let placement = match (Fleet::of_members(&members, &request.only), &arguments.out_dir) {
         (Some(fleet), _) if arguments.output.is_none() => Some(Placement::Fleet(fleet)),

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -15,9 +16,10 @@ use crate::load::template::spelling::{ParsingLosses, Spellings};
 use crate::load::template::variables::Variables;
 use crate::load::{Input, LoadOptions};
 use crate::model::{Encoding, Os, Target, Variant, Version, Via};
-use crate::report::Allowance;
 use crate::report::text::Verbosity;
+use crate::report::{Allowance, Report};
 use crate::request::Request;
+use crate::request::config::Configs;
 
 const STORES: &str = "Secret stores";
 
@@ -27,7 +29,7 @@ pub enum Format {
     Json,
     Github,
     Sarif,
-    /// Only `diff` has it.
+    /// Only `check` and `diff` have it.
     #[value(hide = true)]
     Markdown,
 }
@@ -100,7 +102,7 @@ pub struct CommonArguments {
     #[arg(long, help_heading = "Findings")]
     strict: bool,
     /// Accept findings: CODE, CODE:KEY, or the name of an unknown setting; may be repeated
-    #[arg(long, value_name = "CODE", value_delimiter = ',', help_heading = "Findings")]
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = Allowance::of_option, help_heading = "Findings")]
     allow: Vec<Allowance>,
     /// How findings are written
     #[arg(long, value_enum, default_value = "text", help_heading = "Findings")]
@@ -111,6 +113,38 @@ pub struct CommonArguments {
     /// Show every note, with its source line
     #[arg(short, long, help_heading = "Findings")]
     verbose: bool,
+}
+
+#[derive(Args)]
+pub struct PolicyArguments {
+    /// Enforce a policy: a file, builtin:cis-level-1 or builtin:cis-level-2; may be repeated
+    #[arg(long, value_name = "POLICY", help_heading = "Findings")]
+    policy: Vec<String>,
+}
+
+impl PolicyArguments {
+    pub fn add_to(&self, request: &mut Request) -> Result<(), Report> {
+        request.add_policies(&self.policy, Path::new(""))
+    }
+}
+
+#[derive(Args)]
+pub struct ConfigArguments {
+    /// Read no .bootdata.toml
+    #[arg(long)]
+    no_config: bool,
+}
+
+impl ConfigArguments {
+    /// `request` with the configuration files around `inputs`.
+    pub fn apply(&self, request: Request, inputs: &[Input]) -> Request {
+        Request { configs: (!self.no_config).then(|| Arc::new(Configs::new(inputs))), ..request }
+    }
+
+    /// The same for a command that describes nodes, and so does not take on the demands that `check` makes.
+    pub fn apply_without_demands(&self, request: Request, inputs: &[Input]) -> Request {
+        self.apply(Request { strict: request.strict.or(Some(false)), complete: Some(false), ..request }, inputs)
+    }
 }
 
 /// Hides the store flags of a command that reads no store. It still takes them, so one set of flags serves all
@@ -135,12 +169,12 @@ impl CommonArguments {
 
     pub fn request(&self, inputs: &mut Inputs) -> Result<Request, CommandError> {
         if self.format == Format::Markdown {
-            return Err(CommandError::Usage("only `diff` has `--format markdown`".to_owned()));
+            return Err(CommandError::Usage("only `check` and `diff` have `--format markdown`".to_owned()));
         }
-        self.request_for_diff(inputs)
+        self.request_in_any_format(inputs)
     }
 
-    pub fn request_for_diff(&self, inputs: &mut Inputs) -> Result<Request, CommandError> {
+    pub fn request_in_any_format(&self, inputs: &mut Inputs) -> Result<Request, CommandError> {
         let (variables, spellings) = self.variables()?;
         Ok(Request {
             load: LoadOptions {

@@ -6,7 +6,7 @@ use crate::base::parallel;
 use crate::deliver::{Output, Rendering};
 use crate::load::Input;
 use crate::pipeline::consumer::{Consumer, Operator};
-use crate::pipeline::members::{self, Member};
+use crate::pipeline::members::{self, InFleet, Member};
 use crate::pipeline::{self, Job};
 use crate::report::{Acceptance, Report};
 use crate::request::{Options, RunOptions};
@@ -75,21 +75,27 @@ pub fn render(spec: &Input, options: &Options) -> Result<Rendered, Report> {
 pub(crate) fn render_for(spec: &Input, options: &RunOptions, consumer: &impl Consumer) -> Result<Rendered, Report> {
     let mut job = Job::load(spec, options);
     let rendering = job.run(&mut options.sources(), consumer);
-    conclude(job, rendering)
+    conclude(job, rendering, None)
 }
 
 /// Returns one result for each member. A secret that several of them read as one identity is fetched once.
 pub(crate) fn render_all(members: &[Member]) -> Vec<Result<Rendered, Report>> {
     let mut jobs = members::load_all(members);
-    jobs.iter_mut().for_each(|job| job.keeps_node = false);
+    jobs.iter_mut().for_each(|job| job.keeps_node = !job.options.policies.is_empty());
     let renderings = members::sources(members).map(|mut sources| pipeline::run(&mut jobs, &mut sources, &Operator));
     let renderings = renderings.unwrap_or_default();
     members::refuse_shared_stores(members.iter().map(Member::name), &mut jobs, &renderings);
-    parallel::map(jobs.into_iter().zip(renderings).collect(), |(job, rendering)| conclude(job, rendering))
+    let results = jobs.into_iter().zip(renderings).zip(members).collect();
+    parallel::map(results, |((job, rendering), member)| conclude(job, rendering, member.in_fleet.as_ref()))
 }
 
-/// Releases the rendering only if the job has passed.
-pub(crate) fn conclude(job: Job, rendering: Option<Rendering>) -> Result<Rendered, Report> {
+/// Releases the rendering only if the job has passed, and meets its policies. `member` is its place in a fleet.
+pub(crate) fn conclude(
+    mut job: Job,
+    mut rendering: Option<Rendering>,
+    member: Option<&InFleet>,
+) -> Result<Rendered, Report> {
+    rendering.iter_mut().for_each(|rendering| job.enforce_policies(rendering, member));
     let (acceptance, inputs) = (job.acceptance(), job.input_files());
     let is_redacted = job.options.output.redact;
     let report = job.into_report();

@@ -8,6 +8,7 @@ use super::owners::eksctl::{self, EKSCTL_GROUPS};
 use super::owners::image::ImageOs;
 use super::owners::karpenter::{self, names_image};
 use super::owners::machine::{self, GUESTINFO};
+use super::recipient::Recipient;
 use super::recognise::{self, Evidence, NODE_CLASS};
 use crate::base::pattern;
 use crate::document::{Node, TextFormat};
@@ -43,6 +44,9 @@ pub struct DocumentContext {
     pub excused: Excused,
     /// The path that the text has on the node, if it is one of its files.
     pub node_path: Option<String>,
+    pub recipients: Vec<Recipient>,
+    /// The settings that the owner adds because of its own keys.
+    pub owner_settings: Option<Node>,
     /// What goes wrong in the owner, outside the text.
     pub findings: Vec<Finding>,
 }
@@ -152,6 +156,16 @@ impl<'a> AncestorKeys<'a> {
 
     /// The context of the value, within that of the whole document.
     pub fn context(&self, outer: &DocumentContext) -> DocumentContext {
+        // One manifest may have several node classes.
+        let class = (!outer.recipients.is_empty() && self.is_in_kind(NODE_CLASS)).then(|| self.name()).flatten();
+        let recipient = |outer: &Recipient| match &class {
+            Some(class) => Recipient { name: format!("{}: {class}", outer.name), ..outer.clone() },
+            None => outer.clone(),
+        };
+        DocumentContext { recipients: outer.recipients.iter().map(recipient).collect(), ..self.own_context(outer) }
+    }
+
+    fn own_context(&self, outer: &DocumentContext) -> DocumentContext {
         let mut found = DocumentContext {
             name: outer.name.clone().or_else(|| self.name()),
             evidence: if self.has_key(recognise::names_user_data) { Evidence::Name } else { Evidence::None },

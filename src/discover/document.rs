@@ -1,12 +1,13 @@
 //! What `discover` finds: documents, each with its context.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::context::{DocumentContext, Excused};
 use super::edits::Edits;
 use super::holder::Holder;
 use super::owners::image::{ImageOs, LAST_WITH_AMAZON_LINUX_2};
+use super::recipient::Recipient;
 use super::recognise::{self, Evidence};
 use crate::document::{Node, TextFormat};
 use crate::model::{Os, Target};
@@ -70,8 +71,13 @@ pub struct Document {
     /// Whether it is there only with such defaults.
     pub needs_defaults: bool,
     /// Whether something is seen to give it to a machine as it is, so that it is more than a part of other documents.
-    pub(super) is_delivered: bool,
-    pub(super) image_os: Option<ImageOs>,
+    pub is_delivered: bool,
+    pub image_os: Option<ImageOs>,
+    pub recipients: Vec<Recipient>,
+    /// Whether a branch of a template leaves it out, so that the node has no user data.
+    pub may_be_absent: bool,
+    /// The settings that the owner of the nodes adds because of its own keys.
+    pub owner_settings: Option<Node>,
 }
 
 pub enum Content {
@@ -128,6 +134,9 @@ impl Document {
             with_defaults: Vec::new(),
             needs_defaults: false,
             is_delivered: false,
+            recipients: context.recipients.clone(),
+            may_be_absent: false,
+            owner_settings: context.owner_settings.clone(),
             image_os: context.image_os.filter(|_| context.evidence == Evidence::Node),
         }
     }
@@ -178,6 +187,30 @@ impl Document {
                 .for_each(|version| version.target = overridden(std::mem::take(&mut version.target), flags));
         }
         self.with_defaults.iter_mut().for_each(|document| document.apply_flags(flags));
+    }
+
+    /// Fills in what is not known of its node.
+    pub(super) fn apply_defaults(&mut self, defaults: &Target) {
+        let is_empty = matches!(self.content, Content::Empty | Content::Unknown) && self.image_os.is_none();
+        let fill = |target: &mut Target, may_be_any: bool| {
+            let os = defaults.os.or(defaults.variant.as_ref().map(|_| Os::Bottlerocket));
+            // User data that is not taken for Bottlerocket's shows by its format that it is for another OS.
+            if target.os.is_some() || (may_be_any || os.is_some_and(|os| os != Os::Bottlerocket)) {
+                *target = Target { os: target.os.or(os), ..target.clone() }.with_defaults(defaults);
+            }
+        };
+        match &mut self.content {
+            Content::Spec(_) | Content::Member(_) => return,
+            Content::UserData(versions) => versions.iter_mut().for_each(|version| fill(&mut version.target, false)),
+            Content::Empty | Content::Unknown => {}
+        }
+        fill(&mut self.target, is_empty);
+        self.with_defaults.iter_mut().for_each(|document| document.apply_defaults(defaults));
+    }
+
+    /// The file that reads it, if one does, and its own.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.holder.call.iter().chain([&self.origin]).map(|origin| origin.file_name().into()).collect()
     }
 
     /// Its name, or else its file.

@@ -16,8 +16,9 @@ use crate::document::{TextFormat, yaml};
 use crate::load::{Input, fleet, formats};
 use crate::model::{Os, Target};
 use crate::os::node::written::Role;
+use crate::policy::read::{PolicyReader, is_policy};
 use crate::report::{Code, Finding, Findings};
-use crate::request::Request;
+use crate::request::{Request, config};
 use crate::source::tags::TemplateSyntax;
 use crate::source::{Origin, SourceFile};
 
@@ -119,6 +120,20 @@ impl FileReader<'_> {
 
     /// Returns `None` unless the file is a fleet or a spec.
     fn read_as_ours(&self, input: &Input, text: &str) -> Option<Discovery> {
+        // Both name settings, and are no user data.
+        if input.path().ends_with(config::FILE_NAME) {
+            return Some(Discovery::default());
+        } else if HostFormat::of_path(input.path()) == Some(HostFormat::UserData) && is_policy(text) {
+            let (mut findings, system) = (Findings::default(), &*self.request.load.system);
+            if self.is_named {
+                PolicyReader { system, stores: None, folder: input.folder() }.rules(
+                    input,
+                    text.to_owned(),
+                    &mut findings,
+                );
+            }
+            return Some(Discovery { findings: findings.into_findings(), ..Discovery::default() });
+        }
         let is_toml = match HostFormat::of_path(input.path()) {
             Some(HostFormat::Spec) => true,
             _ if self.is_template => false,

@@ -14,6 +14,7 @@ mod helm;
 mod holder;
 mod owners;
 mod readers;
+mod recipient;
 mod recognise;
 mod specs;
 mod terraform;
@@ -31,18 +32,20 @@ pub use self::holder::{Holder, Packing, TreePlace};
 pub use self::owners::LAUNCHERS;
 pub use self::owners::eks_module::defaults_key;
 pub use self::owners::eksctl::EKSCTL_GROUPS;
+pub use self::owners::image::ImageOs;
 pub use self::owners::karpenter::names_image;
 pub use self::readers::{AFTER_APPLY, INCLUDES, PATCHES, PlanSide, REPLACED, kustomization_in, read_stream};
+pub use self::recipient::{Choice, Recipient};
 pub use self::recognise::{NODE_CLASS, has_node_config, is_cloudformation, is_prose_or_program};
 pub use self::specs::output_paths;
 use self::terraform::Stack;
 pub use self::terraform::spelling::span;
 pub use self::terraform::syntax::{block_words, parse as parse_hcl};
-use crate::base::{HostSystem, read_text};
+use crate::base::{HostSystem, read_text, selector};
 use crate::document::TextFormat;
 use crate::load::Input;
 use crate::model::{Os, Target};
-use crate::pipeline::members::{check_selection, selector};
+use crate::pipeline::members::check_selection;
 use crate::report::{Code, Finding};
 use crate::request::Request;
 use crate::source::Origin;
@@ -68,6 +71,8 @@ pub struct Discovery {
     pub related: Vec<Document>,
     /// The files of folders that were worth a search.
     pub searched: Vec<PathBuf>,
+    /// The files that a configuration file excludes, although they may hold user data.
+    pub excluded: Vec<PathBuf>,
     /// Whether a Terraform plan was among the inputs.
     pub has_plan: bool,
     /// The names of the members of all fleets. Only those that `--only` selects are among the documents.
@@ -101,6 +106,11 @@ pub fn discover(inputs: &[Input], request: &Request, options: DiscoverOptions) -
             None => files.push((input.clone(), !options.skips_other_files)),
         }
     }
+    if let Some(configs) = &request.configs {
+        let excluded = files.extract_if(.., |(input, is_named)| configs.excludes(input.path()) && !*is_named);
+        all.excluded.extend(excluded.map(|(input, _)| input.path().to_owned()));
+        all.documents.retain(|unreadable| !configs.excludes(unreadable.origin.file_name().as_ref()));
+    }
     let mut hcl_texts = IndexMap::new();
     for (input, _) in files.iter_mut().filter(|(input, _)| is_hcl(input) || input.is_stdin()) {
         let text;
@@ -115,6 +125,8 @@ pub fn discover(inputs: &[Input], request: &Request, options: DiscoverOptions) -
         edits::add(&mut all.documents, inputs, &files, system);
     }
     all.apply_flags(request);
+    let configs = request.configs.iter().flat_map(|configs| configs.loaded());
+    all.findings.splice(0..0, configs.flat_map(|config| config.findings.clone()));
     all
 }
 
@@ -163,7 +175,7 @@ impl Discovery {
             if is_in(&referenced, input) || (!is_named && is_in(&parts, input)) {
                 continue;
             }
-            let is_template = request.is_template || self.is_filled_in(input.path(), system);
+            let is_template = request.for_files(&[input.path()]).is_template || self.is_filled_in(input.path(), system);
             let found = FileReader { input, is_named: *is_named, request, options, stack, is_template }.read();
             results.push((index, found.documents));
             self.related.extend(found.related);
@@ -223,6 +235,9 @@ impl Discovery {
             let is_for_other_os =
                 matches!(document.content, Content::UserData(_)) && document.target.os != Some(Os::Bottlerocket);
             document.apply_flags(if is_for_other_os { &for_others } else { flags });
+            if request.configs.is_some() {
+                document.apply_defaults(&request.for_files(&document.files()).default_target);
+            }
         }
         let is_finished = |document: &Document| matches!(document.content, Content::UserData(_) | Content::Empty);
         if let Some(layer) = request.load.layers.first()

@@ -12,6 +12,7 @@ use crate::source::Origin;
 
 /// Loads `input` once for each way through the conditions that it has no variables for.
 pub fn load_versions(input: &Input, request: &Request, needs_variables: bool) -> Vec<Job> {
+    let request = request.for_files(&[input.path()]);
     let load = |version: usize| {
         let mut options = request.options();
         options.load.template_version = if needs_variables { None } else { Some(version) };

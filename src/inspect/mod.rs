@@ -4,10 +4,15 @@
 
 pub mod bottlerocket;
 pub mod files;
+pub mod groups;
+pub mod secrets;
+mod specs;
 mod versions;
 
 use std::sync::Arc;
 
+use self::groups::NodeSource;
+use self::specs::Specs;
 use self::versions::CheckedVersion;
 use crate::deliver::{self, Rendering};
 use crate::discover::{Body, Content, Document, HostFormat, UserData, is_cloudformation};
@@ -16,19 +21,16 @@ use crate::load::template::provenance::{self, VariablePlaces};
 use crate::model::{Os, Target};
 use crate::os::bottlerocket::node::NodeSettings;
 use crate::os::node::NodeFiles;
-use crate::os::view::NodeView;
-use crate::pipeline::consumer::Operator;
-use crate::pipeline::members::{self, Member};
-use crate::pipeline::{self, Job};
+use crate::os::view::{NodeState, NodeView};
 use crate::report::{Acceptance, Code, Finding, Findings, Report, Severity};
 use crate::request::{Request, RunOptions};
-use crate::resolve::{ReadLevel, Sources};
+use crate::resolve::ReadLevel;
 use crate::source::{Origin, holes};
 
 /// What a command needs to know of each document.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// Only its findings.
+    /// Its findings, the secrets that it spells out, and what policies need to know of its nodes.
     Check,
     /// Its node too, with the sources of a spec read up to this level.
     View(ReadLevel),
@@ -73,18 +75,39 @@ pub struct Inspection {
     pub hosts: Vec<String>,
     pub options: RunOptions,
     pub acceptance: Acceptance,
+    /// The findings about its secrets, which count only in a file that is in git.
+    pub literal_secrets: Vec<Finding>,
+    /// It is kept only if a policy may apply.
+    source: Option<NodeSource>,
     variable_places: VariablePlaces,
 }
 
 pub fn inspect(documents: Vec<Document>, request: &Request, purpose: Purpose) -> Vec<Inspection> {
     let options = request.options();
     let (mut inspections, mut specs) = (Vec::new(), Specs::default());
+    let has_member_policies =
+        |document: &Document| matches!(&document.content, Content::Member(it) if !it.1.options.policies.is_empty());
+    let keeps_sources =
+        purpose == Purpose::Check && (request.may_have_policies() || documents.iter().any(has_member_policies));
     for document in documents {
-        let Document { origin, line, host, name, target, content, findings, with_defaults, needs_defaults, .. } =
-            document;
+        let (source, own_options) =
+            (keeps_sources.then(|| NodeSource::of(&document)), request.for_files(&document.files()).into_options());
+        let Document {
+            origin,
+            line,
+            host,
+            name,
+            target,
+            content,
+            findings,
+            with_defaults,
+            needs_defaults,
+            owner_settings,
+            ..
+        } = document;
         let is_empty = matches!(content, Content::Empty);
         let entry = DocumentEntry { origin, line, host, name, target, is_empty, coverage: Coverage::Full };
-        let mut inspection = Inspection::new(entry, &options);
+        let mut inspection = Inspection::new(entry, own_options, source);
         let has_content = !matches!(content, Content::Unknown);
         for mut finding in findings {
             // Another version of the document is known, so it is checked in part.
@@ -94,8 +117,11 @@ pub fn inspect(documents: Vec<Document>, request: &Request, purpose: Purpose) ->
         match content {
             Content::Spec(versions) => specs.add(inspections.len(), None, versions),
             Content::Member(member) => specs.add(inspections.len(), Some(member.0), vec![member.1]),
-            Content::UserData(versions) => inspection.add_user_data(versions, purpose),
-            Content::Empty => inspection.nodes.push(node_without_user_data(&inspection.entry)),
+            Content::UserData(versions) => inspection.add_user_data(versions, owner_settings.as_ref(), purpose),
+            Content::Empty => {
+                let DocumentEntry { origin, target, .. } = &inspection.entry;
+                inspection.nodes.push(node_without_user_data(origin, target, owner_settings.as_ref()));
+            }
             Content::Unknown => inspection.entry.coverage = Coverage::None,
         }
         if needs_defaults {
@@ -111,62 +137,10 @@ pub fn inspect(documents: Vec<Document>, request: &Request, purpose: Purpose) ->
     inspections
 }
 
-/// The specs of a run, which go through the pipeline together so that a secret is fetched once.
-#[derive(Default)]
-struct Specs {
-    jobs: Vec<Job>,
-    /// For each spec, the index of its inspection, its place in a fleet, and the number of its jobs.
-    owners: Vec<(usize, Option<Member>, usize)>,
-}
-
-impl Specs {
-    fn add(&mut self, index: usize, member: Option<Member>, versions: Vec<Job>) {
-        self.owners.push((index, member, versions.len()));
-        self.jobs.extend(versions);
-    }
-
-    fn run(mut self, inspections: &mut [Inspection], options: &RunOptions, purpose: Purpose) {
-        let slowest = self.jobs.iter().map(|job| &job.options.stores).max_by_key(|stores| stores.deadline);
-        let mut sources = Sources::new(&*options.load.system, slowest.unwrap_or(&options.stores).clone());
-        sources.reader.reads_secret_files = purpose == Purpose::Compare;
-        for job in &mut self.jobs {
-            job.keeps_node = purpose != Purpose::Check;
-            job.read_level = if let Purpose::View(level) = purpose { level } else { ReadLevel::Offline };
-        }
-        let renderings = pipeline::run(&mut self.jobs, &mut sources, &Operator);
-        let members = self.owners.iter().flat_map(|(_, member, jobs)| std::iter::repeat_n(member.as_ref(), *jobs));
-        members::refuse_shared_stores(members.map(|member| member?.name()), &mut self.jobs, &renderings);
-        let mut results = self.jobs.into_iter().zip(renderings);
-        for (index, _, count) in self.owners {
-            let (inspection, mut versions) = (&mut inspections[index], Vec::new());
-            for (job, rendering) in results.by_ref().take(count) {
-                inspection.acceptance = job.acceptance();
-                let (Job { spec, options, findings, .. }, is_whole) = (job, rendering.is_some());
-                if let Some(mut rendering) = rendering {
-                    inspection.entry.target =
-                        Target { os: Some(rendering.os), via: Some(rendering.via), ..rendering.target.clone() };
-                    match purpose {
-                        Purpose::Check => {}
-                        Purpose::View(_) => inspection.nodes.extend(rendering.take_view()),
-                        Purpose::Compare => inspection.renderings.push(rendering),
-                    }
-                }
-                (inspection.hosts, inspection.options) = (spec.hosts(), options);
-                inspection.has_holes |= spec.unknown_values.versions > 0;
-                inspection.variable_places = spec.variable_places;
-                let holes =
-                    spec.unknown_values.files.iter().map(|file| (Arc::clone(file), 0..file.text().len())).collect();
-                versions.push(CheckedVersion::new(holes, findings, is_whole));
-            }
-            versions::merge(versions, &inspection.entry.origin, &mut inspection.findings);
-        }
-    }
-}
-
 impl Inspection {
-    fn new(entry: DocumentEntry, options: &RunOptions) -> Self {
-        let (nodes, renderings, findings, hosts, variable_places) = Default::default();
-        let (acceptance, options) = (options.acceptance.clone(), options.clone());
+    fn new(entry: DocumentEntry, options: RunOptions, source: Option<NodeSource>) -> Self {
+        let (nodes, renderings, findings, hosts, literal_secrets, variable_places) = Default::default();
+        let acceptance = options.acceptance.clone();
         Self {
             entry,
             nodes,
@@ -177,14 +151,19 @@ impl Inspection {
             hosts,
             options,
             acceptance,
+            literal_secrets,
+            source,
             variable_places,
         }
     }
 
-    fn add_user_data(&mut self, versions: Vec<UserData>, purpose: Purpose) {
+    fn add_user_data(&mut self, versions: Vec<UserData>, owner_settings: Option<&Node>, purpose: Purpose) {
         let is_checked = versions.iter().any(|version| version.unchecked.is_none());
         let mut checked = Vec::new();
         for mut version in versions {
+            if purpose == Purpose::Check {
+                self.literal_secrets.extend(secrets::in_user_data(&version));
+            }
             match version.unchecked.clone() {
                 Some(mut reason) if is_checked => {
                     // A branch may be for another OS, or leave only comments. Any other text is a fault.
@@ -192,6 +171,7 @@ impl Inspection {
                         && !holes::after_preamble(version.spelling()).is_empty();
                     reason.note_if(!is_faulty);
                     self.findings.push(reason);
+                    self.source.iter_mut().for_each(|source| source.add_version(&version, None));
                     continue;
                 }
                 reason => self.unchecked = self.unchecked.take().or(reason),
@@ -207,7 +187,7 @@ impl Inspection {
             }
             self.has_holes |= version.has_holes();
             options.is_complete &= !holes::stands_for_lines(version.spelling());
-            let (node, is_whole) = match version.target.os {
+            let (mut node, is_whole) = match version.target.os {
                 Some(Os::Bottlerocket) => bottlerocket::check(&version, options, &mut findings),
                 _ => files::check(&version, options.is_complete, &mut findings),
             };
@@ -225,7 +205,12 @@ impl Inspection {
                 findings.retain(|finding| !finding.is(Code::TooLarge));
             }
             self.entry.target.os = self.entry.target.os.or(node.as_ref().and_then(|node| node.target.os));
-            self.nodes.extend(if purpose == Purpose::Check { None } else { node });
+            node.iter_mut().for_each(|node| add_owner_settings(node, owner_settings));
+            match &mut self.source {
+                Some(source) => source.add_version(&version, node.filter(|_| is_whole)),
+                None if purpose == Purpose::Check => {}
+                None => self.nodes.extend(node),
+            }
 
             let start =
                 if let Body::Settings(settings) = &version.body { settings.origin.offset().unwrap_or(0) } else { 0 };
@@ -240,6 +225,7 @@ impl Inspection {
 
     /// Adds what the same document has with the defaults that a caller may override.
     fn add_defaults(&mut self, assumed: Self) {
+        self.literal_secrets.extend(assumed.literal_secrets);
         let (own, other) = (&mut self.entry.target, assumed.entry.target);
         // With the defaults, the text may go nowhere, and the group may have another OS.
         if own.os.is_none_or(|os| other.os == Some(os)) && own.via.is_none_or(|via| other.via == Some(via)) {
@@ -305,13 +291,18 @@ fn explain_missing_sub(finding: &mut Finding) {
     }
 }
 
-fn node_without_user_data(DocumentEntry { origin, target, .. }: &DocumentEntry) -> NodeView {
+fn node_without_user_data(origin: &Origin, target: &Target, owner_settings: Option<&Node>) -> NodeView {
     if target.os != Some(Os::Bottlerocket) {
         return NodeView::of_files(NodeFiles::default(), target);
     }
-    NodeView::of_settings(
-        NodeSettings::new(Node::new_table([], &origin.of_file().child("settings")), target, None),
-        None,
-        target,
-    )
+    let settings = NodeSettings::new(Node::new_table([], &origin.of_file().child("settings")), target, None);
+    let mut node = NodeView::of_settings(settings, None, target);
+    add_owner_settings(&mut node, owner_settings);
+    node
+}
+
+fn add_owner_settings(node: &mut NodeView, added: Option<&Node>) {
+    if let (NodeState::Bottlerocket { settings, .. }, Some(added)) = (&mut node.state, added) {
+        settings.add_beneath(added.clone());
+    }
 }

@@ -67,7 +67,7 @@ impl CheckedVersion {
 
 /// Shows a finding about a line that was filled in where that line is written. One about a value also gets the line that
 /// sets the value.
-fn name_setters(finding: &mut Finding) {
+pub(super) fn name_setters(finding: &mut Finding) {
     finding.move_related(Origin::in_filled_text);
     if let Some(written) = finding.origin().in_filled_text() {
         finding.move_to(&written, FILLED_IN);

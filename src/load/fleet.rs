@@ -3,10 +3,10 @@
 use std::sync::{Arc, LazyLock};
 
 use super::spec::keys::{Key, KeyKind, key, names};
-use crate::base::limits::DEADLINE_SECONDS;
-use crate::base::{Keyword, choices, near_miss, pattern};
+use super::tables::TableReader;
+use crate::base::{Keyword, choices, pattern};
+use crate::document::Node;
 use crate::document::toml::read::{Literal, parse};
-use crate::document::{Node, Value};
 use crate::model::{Encoding, Form, Os, Via};
 use crate::report::{Code, Findings};
 use crate::source::SourceFile;
@@ -36,6 +36,7 @@ pub const OPTIONS: &[Key] = &[
     key("strict", KeyKind::Flag, "Fail on warnings too."),
     key("complete", KeyKind::Flag, "Require the settings that a node needs to join."),
     key("allow", KeyKind::Names, "Findings to accept. Those of all levels are used."),
+    key("policy", KeyKind::Names, "Policies that the nodes must meet. Those of all levels are used."),
 ];
 
 pub static CLUSTER: LazyLock<Vec<Key>> = LazyLock::new(|| {
@@ -60,11 +61,11 @@ pub fn read(file: SourceFile, findings: &mut Findings) -> Option<Node<String>> {
     let file = Arc::new(file.showing_only(names(&CLUSTER)));
     let parsed = parse(&file, file.text(), &Literal(str::to_owned), findings);
     let mut root = parsed.parsed_completely.then_some(parsed.root)?;
-    let mut reader = FleetReader { findings };
+    let mut reader = TableReader { subject: "a fleet", code: Code::InvalidFleet, findings };
     root.table_mut()?.retain(|name, node| match name.as_str() {
-        "fleet" => reader.options(node, OPTIONS),
-        "groups" => reader.named(node, OPTIONS),
-        "clusters" => reader.named(node, &CLUSTER),
+        "fleet" => reader.table(node, OPTIONS, hint_for_unknown_key),
+        "groups" => named(&mut reader, node, OPTIONS),
+        "clusters" => named(&mut reader, node, &CLUSTER),
         other if names(OPTIONS).contains(&other) => reader.unknown(node, "move it beneath `[fleet]`"),
         other => reader.unknown(node, &choices(other, &TABLES)),
     });
@@ -85,71 +86,27 @@ pub fn read(file: SourceFile, findings: &mut Findings) -> Option<Node<String>> {
     Some(root)
 }
 
-/// Each method returns whether the value is kept.
-struct FleetReader<'a> {
-    findings: &'a mut Findings,
+/// Checks the groups or the clusters, and returns whether they are kept.
+fn named(reader: &mut TableReader<'_>, node: &mut Node<String>, keys: &[Key]) -> bool {
+    let Some(table) = node.table_mut() else { return reader.wrong_type(node, "a table") };
+    table.retain(|name, inner| {
+        let is_valid = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+        if !is_valid {
+            let hint =
+                "it becomes the name of a file, so use letters, digits and `._-`, and start with a letter or digit";
+            reader.report(&inner.origin.on_key(), "this name cannot be used").hint(hint);
+        }
+        is_valid && reader.table(inner, keys, hint_for_unknown_key)
+    });
+    true
 }
 
-impl FleetReader<'_> {
-    fn named(&mut self, node: &mut Node<String>, keys: &[Key]) -> bool {
-        let Some(table) = node.table_mut() else { return self.wrong_type(node, "a table") };
-        table.retain(|name, inner| {
-            let is_valid = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-            if !is_valid {
-                let hint =
-                    "it becomes the name of a file, so use letters, digits and `._-`, and start with a letter or digit";
-                self.findings.add(Code::InvalidFleet, &inner.origin.on_key(), "this name cannot be used").hint(hint);
-            }
-            is_valid && self.options(inner, keys)
-        });
-        true
+fn hint_for_unknown_key(name: &str, value: &Node<String>) -> String {
+    match name {
+        "groups" => "only a cluster lists its groups",
+        _ if value.table().is_some() => "a name with dots needs quotes; settings belong in a spec",
+        _ => "a template's variable goes under `vars`; the other keys are the names of flags",
     }
-
-    fn options(&mut self, node: &mut Node<String>, keys: &[Key]) -> bool {
-        let Some(table) = node.table_mut() else { return self.wrong_type(node, "a table") };
-        table.retain(|name, value| match (keys.iter().find(|key| key.name == name), near_miss(name, names(keys))) {
-            (Some(key), _) => self.value(value, key.kind),
-            (None, Some(meant)) => self.unknown(value, &format!("did you mean `{meant}`?")),
-            (None, None) if name == "groups" => self.unknown(value, "only a cluster lists its groups"),
-            (None, None) if value.table().is_some() => {
-                self.unknown(value, "a name with dots needs quotes; settings belong in a spec")
-            }
-            (None, None) => {
-                self.unknown(value, "a template's variable goes under `vars`; the other keys are the names of flags")
-            }
-        });
-        true
-    }
-
-    fn value(&mut self, node: &Node<String>, kind: KeyKind) -> bool {
-        match (kind, &node.value) {
-            (KeyKind::Flag, Value::Bool(_)) | (KeyKind::Variables, Value::Table(_)) => true,
-            (KeyKind::Flag, _) => self.wrong_type(node, "`true` or `false`"),
-            (KeyKind::Seconds, Value::Integer(it))
-                if u64::try_from(*it).is_ok_and(|it| DEADLINE_SECONDS.contains(&it)) =>
-            {
-                true
-            }
-            (KeyKind::Seconds, _) => {
-                self.wrong_type(node, &format!("{} to {} seconds", DEADLINE_SECONDS.start(), DEADLINE_SECONDS.end()))
-            }
-            (KeyKind::Variables, _) => self.wrong_type(node, "a table; files of variables go into `vars-files`"),
-            (KeyKind::Names, Value::Table(_)) => self.wrong_type(node, "a list of names, and not a table"),
-            (KeyKind::Names, _) => node.items().iter().all(|item| self.value(item, KeyKind::Name)),
-            (_, Value::Text(_)) => true,
-            _ => self.wrong_type(node, "a string"),
-        }
-    }
-
-    fn unknown(&mut self, node: &Node<String>, hint: &str) -> bool {
-        let message = format!("a fleet has no key `{}`", node.origin.key());
-        self.findings.add(Code::InvalidFleet, &node.origin.on_key(), message).hint(hint);
-        false
-    }
-
-    fn wrong_type(&mut self, node: &Node<String>, expected: &str) -> bool {
-        self.findings.add(Code::InvalidFleet, &node.origin, format!("`{}` must be {expected}", node.origin.key()));
-        false
-    }
+    .to_owned()
 }

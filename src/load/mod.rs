@@ -7,6 +7,7 @@ mod input;
 pub mod placeholders;
 pub mod spec;
 pub mod stray_tables;
+pub mod tables;
 pub mod template;
 
 pub use self::input::Input;

@@ -46,6 +46,25 @@ impl Target {
         }
     }
 
+    /// This target, with what it leaves open taken from `defaults`, as far as they can be meant for it.
+    pub fn with_defaults(mut self, defaults: &Target) -> Target {
+        let of_defaults = defaults.os.or(defaults.variant.as_ref().map(|_| Os::Bottlerocket));
+        let is_other_os = self.os.zip(of_defaults).is_some_and(|(ours, theirs)| ours != theirs);
+        let is_other_kind =
+            self.families().zip(defaults.families()).is_some_and(|(ours, theirs)| !ours.intersects(theirs));
+        if is_other_os || (is_other_kind && self.exact_variant().is_none()) {
+            return self;
+        }
+        self.os = self.os.or(defaults.os);
+        if self.exact_variant().is_none() && defaults.variant.is_some() {
+            self.variant = defaults.variant.clone().map(|variant| variant.with_kubernetes(self.kubernetes));
+        }
+        let fits = |version: &Version| {
+            defaults.os.is_some() || self.os() == if version.is_date() { Os::Al2023 } else { Os::Bottlerocket }
+        };
+        Target { version: self.version.or(defaults.version.filter(fits)), via: self.via.or(defaults.via), ..self }
+    }
+
     pub fn os(&self) -> Os {
         self.os.unwrap_or(Os::Bottlerocket)
     }

@@ -25,6 +25,27 @@ pub enum Shape {
     Foreign(&'static str, &'static [(Shape, &'static [&'static str])]),
 }
 
+impl Shape {
+    /// The index of the first part of `path` that is certain to be no key, with the keys that may stand there.
+    pub fn unknown_part(self, path: &[String]) -> Option<(usize, Vec<&'static str>)> {
+        let (part, rest) = path.split_first()?;
+        let inner = match self {
+            Self::Map(value) => *value,
+            Self::Fields(fields) => match fields.iter().find(|(name, _)| name == part) {
+                Some((_, shape)) => *shape,
+                None => return Some((0, fields.iter().map(|(name, _)| *name).collect())),
+            },
+            Self::Foreign(_, groups) => {
+                let known = Vec::from_iter(groups.iter().flat_map(|(_, names)| names.iter().copied()));
+                let is_misspelt = !known.contains(&part.as_str()) && near_miss(part, known.iter().copied()).is_some();
+                return is_misspelt.then_some((0, known));
+            }
+            _ => return None,
+        };
+        inner.unknown_part(rest).map(|(index, known)| (index + 1, known))
+    }
+}
+
 /// A program that reads a document.
 #[derive(Clone, Copy)]
 pub struct Decoder {

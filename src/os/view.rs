@@ -47,11 +47,11 @@ impl NodeView {
     }
 
     /// How the node pulls, unless a file that decides it cannot be read. `containerd` is that program's stated release.
-    pub fn into_pull_config(self, containerd: Option<Version>, findings: &mut Findings) -> Option<PullConfig> {
-        match self.state {
+    pub fn pull_config(&self, containerd: Option<Version>, findings: &mut Findings) -> Option<PullConfig> {
+        match &self.state {
             NodeState::Bottlerocket { settings, .. } => {
-                let fetched_at_boot = boot::applied_stores(&settings).find_map(Node::text).map(Text::redacted);
-                Some(PullConfig { fetched_at_boot, ..bottlerocket::pulls::read(settings.stated, &self.target) })
+                let fetched_at_boot = boot::applied_stores(settings).find_map(Node::text).map(Text::redacted);
+                Some(PullConfig { fetched_at_boot, ..bottlerocket::pulls::read(settings.stated.clone(), &self.target) })
             }
             NodeState::Files(files) => files.pull_config(&self.target, containerd, findings),
         }

@@ -63,8 +63,6 @@ fn in_git(root: &Path, names: &[&str], scope: Scope) -> Result<HashSet<String>, 
     if scope == Scope::Tracked {
         return git::names(root, &[&["--literal-pathspecs", "ls-files", "-z", "--"], names].concat(), "");
     }
-    // A tracked file does not count as ignored. With `./`, no name is taken for a pathspec's magic.
-    let input: String = names.iter().map(|name| format!("./{name}\0")).collect();
-    let ignored = git::names(root, &["check-ignore", "-z", "--stdin"], &input)?;
-    Ok(names.iter().filter(|name| !ignored.contains(&format!("./{name}"))).map(|name| (*name).to_owned()).collect())
+    let ignored = git::ignored(root, names.iter().copied())?;
+    Ok(names.iter().filter(|name| !ignored.contains(**name)).map(|name| (*name).to_owned()).collect())
 }

@@ -9,8 +9,9 @@ use super::OutputError;
 use super::file_list::{self, FileList, FileOwner};
 use super::files::{file_behind, folder_of};
 use crate::base::RealPath;
+use crate::base::selector;
 use crate::model::OUTPUT_EXTENSIONS;
-use crate::pipeline::members::{Destination, Member, selector};
+use crate::pipeline::members::{Destination, Member};
 use crate::report::{Code, Findings};
 use crate::source::Origin;
 

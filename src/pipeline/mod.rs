@@ -4,6 +4,7 @@
 
 pub mod consumer;
 pub mod members;
+pub mod policy;
 
 use std::path::{Path, PathBuf};
 use std::task::Poll;
@@ -97,8 +98,9 @@ impl Job {
 
     /// It is pending while it waits for stores.
     fn resolve(&mut self, sources: &SourceReader<'_>) -> Poll<Option<ResolvedSpec>> {
-        let (RunOptions { target, stores, .. }, mut findings) = (&self.options, self.findings.trial());
-        let mut result = resolve::resolve(&self.spec, target, self.read_level, sources, stores, &mut findings);
+        let (RunOptions { target, default_target, stores, .. }, mut findings) = (&self.options, self.findings.trial());
+        let mut result =
+            resolve::resolve(&self.spec, [target, default_target], self.read_level, sources, stores, &mut findings);
         match &mut result {
             Err(Stopped::WaitingForStores) => return Poll::Pending,
             Err(Stopped::Incomplete(part)) => {

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use super::{Code, CodeClass, Finding, Severity, comments};
+use crate::base::pattern;
 
 /// The codes of a key that bootdata does not know, all of which `settings.KEY` accepts.
 const UNKNOWN_KEY_CODES: [Code; 3] = [Code::UnknownSetting, Code::UnconfirmedSetting, Code::IgnoredKey];
@@ -14,6 +15,8 @@ pub enum Allowance {
     Code(Code, Option<String>),
     /// `settings.KEY`.
     Setting(String),
+    /// `policy:cis-NUMBER`. A built-in policy has no file in which an exception could stand.
+    Control(String),
 }
 
 /// Decides which findings are shown, and which of them fail the run.
@@ -32,12 +35,24 @@ impl Acceptance {
         if self.refuses_certain_harm && finding.stops_output && finding.severity == Severity::Warning {
             (finding.code, finding.severity) = (finding.code.when_certain(), Severity::Error);
         }
-        let is_allowed = self.allowances.iter().any(|allowance| allowance.covers(&finding));
-        (!is_allowed && !comments::allow(&finding)).then_some(finding)
+        finding.is_strict = self.strict;
+        (!self.allows(&finding) && !comments::allow(&finding)).then_some(finding)
+    }
+
+    pub fn allows(&self, finding: &Finding) -> bool {
+        self.allowances.iter().any(|allowance| allowance.covers(finding))
     }
 }
 
 impl Allowance {
+    /// Parses a value of `--allow`, which unlike a spec or a comment may name a control of a built-in policy.
+    pub fn of_option(text: &str) -> Result<Self, String> {
+        match text.strip_prefix("policy:").filter(|rule| pattern(r"^cis-[\d.]+$").is_match(rule)) {
+            Some(rule) => Ok(Self::Control(rule.to_owned())),
+            None => text.parse(),
+        }
+    }
+
     pub(super) fn covers(&self, finding: &Finding) -> bool {
         let is_within = |inner: &str, outer: &str| {
             inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
@@ -48,6 +63,7 @@ impl Allowance {
         match self {
             Self::Code(code, key) => *code == finding.code && key.as_deref().is_none_or(has_key),
             Self::Setting(key) => is_unknown_key && has_key(key),
+            Self::Control(id) => finding.rule() == Some(id),
         }
     }
 }
@@ -70,9 +86,15 @@ impl FromStr for Allowance {
             None => (text, None),
         };
         let code: Code = name.parse()?;
-        if code.class() != CodeClass::Allowable {
-            return Err(format!("`{name}` cannot be allowed, since there would be no complete output"));
+        match code.class() {
+            CodeClass::Allowable => Ok(Self::Code(code, key)),
+            CodeClass::OfPolicy => Err(format!(
+                "`{name}` cannot be allowed here; an exception stands in the rule's `paths` or `members`, and one from \
+                 a CIS control in `.bootdata.toml`, as `policy:cis-NUMBER`"
+            )),
+            CodeClass::Blocking | CodeClass::Outside => {
+                Err(format!("`{name}` cannot be allowed, since there would be no complete output"))
+            }
         }
-        Ok(Self::Code(code, key))
     }
 }

@@ -13,6 +13,8 @@ pub enum CodeClass {
     Blocking,
     /// Blocking, and the fault lies outside the input.
     Outside,
+    /// It cannot be accepted, since exceptions stand in the policy.
+    OfPolicy,
 }
 
 /// Faults that have two codes, so that allowing the doubtful case never hides the certain one.
@@ -233,6 +235,7 @@ codes! {
         FallbackKept "fallback-kept" Note Allowable;
         Repaired "repaired" Note Allowable;
         RunOnNode "run-on-node" Note Allowable;
+        Hardened "hardened" Note Allowable;
     }
     "Refused by the API or the datastore: the boot stops" {
         UnknownSetting "unknown-setting" Error Allowable;
@@ -314,6 +317,14 @@ codes! {
         RetiredSetting "retired-setting" Warning Allowable;
         EmptyValue "empty-value" Warning Allowable;
         NeedsReboot "needs-reboot" Note Allowable;
+    }
+    "Policies" {
+        InvalidConfig "invalid-config" Error Blocking;
+        InvalidPolicy "invalid-policy" Error Blocking;
+        OwnConfig "own-config" Note Allowable;
+        Policy "policy" Error OfPolicy;
+        PolicyUndecided "policy-undecided" Warning OfPolicy;
+        CommittedSecret "committed-secret" Warning Allowable;
     }
     "Found by `probe`" {
         UnknownHost "unknown-host" Error Outside;

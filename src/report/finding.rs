@@ -21,6 +21,10 @@ pub struct Finding {
     pub(super) related: Vec<(Origin, &'static str)>,
     /// The member of a fleet that it is about.
     pub(super) member: Option<Arc<str>>,
+    /// The rule of a policy that it is about.
+    pub(super) rule: Option<Arc<str>>,
+    /// Whether, as a warning, it fails the run. The files of one run may differ in that.
+    pub(super) is_strict: bool,
 }
 
 impl Finding {
@@ -59,6 +63,11 @@ impl Finding {
         Some(self.key.as_str()).filter(|key| !key.is_empty() && !self.origin.is_in_secret_file())
     }
 
+    /// The `id` of the rule, if the finding comes from a policy.
+    pub fn rule(&self) -> Option<&str> {
+        self.rule.as_deref()
+    }
+
     pub(crate) fn new(code: Code, origin: &Origin, message: impl AsRef<str>) -> Self {
         Self {
             severity: code.severity(),
@@ -70,6 +79,8 @@ impl Finding {
             key: origin.shown_key(),
             related: Vec::new(),
             member: None,
+            rule: None,
+            is_strict: false,
         }
     }
 
@@ -77,13 +88,13 @@ impl Finding {
         self.severity == Severity::Error
     }
 
-    /// Whether it is an error that nobody can allow.
+    /// Whether it is an error that nobody can allow, because a part of the input is missing.
     pub(crate) fn is_blocking(&self) -> bool {
-        self.code.class() != CodeClass::Allowable
+        matches!(self.code.class(), CodeClass::Blocking | CodeClass::Outside)
     }
 
-    pub(super) fn fails(&self, strict: bool) -> bool {
-        self.severity >= if strict { Severity::Warning } else { Severity::Error }
+    pub(super) fn fails(&self) -> bool {
+        self.severity >= if self.is_strict { Severity::Warning } else { Severity::Error }
     }
 
     /// Neither an editor nor an annotation can open a built-in.
@@ -148,6 +159,11 @@ impl Finding {
 
     pub(crate) fn hint(&mut self, help: impl AsRef<str>) -> &mut Self {
         self.help = Some(presentable(help.as_ref(), &self.origin));
+        self
+    }
+
+    pub(crate) fn of_rule(&mut self, id: &Arc<str>) -> &mut Self {
+        self.rule = Some(Arc::clone(id));
         self
     }
 

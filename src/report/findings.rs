@@ -105,14 +105,14 @@ impl Findings {
 
     /// Whether the report would pass.
     pub fn passes(&self, acceptance: &Acceptance) -> bool {
-        !self.iter().cloned().filter_map(|finding| acceptance.judge(finding)).any(|it| it.fails(acceptance.strict))
+        !self.iter().cloned().filter_map(|finding| acceptance.judge(finding)).any(|it| it.fails())
     }
 
     /// Whether an error that is not accepted may keep the node from ever pulling. The harm of a refusal, of SOCI and
     /// of a discarded file shows in its routes instead.
     pub fn may_stop_node(&self, acceptance: &Acceptance) -> bool {
         let errors = self.iter().filter(|finding| {
-            finding.fails(false) && !finding.is(Code::SociBreaksPulls) && !finding.is(Code::DiscardedFile)
+            finding.is_error() && !finding.is(Code::SociBreaksPulls) && !finding.is(Code::DiscardedFile)
         });
         errors.cloned().any(|finding| acceptance.judge(finding).is_some())
     }
@@ -145,7 +145,7 @@ impl Findings {
         let files: IndexSet<String> = findings.iter().map(|finding| finding.file().to_owned()).collect();
         findings.sort_by_cached_key(|finding| (files.get_index_of(finding.file()), finding.origin.host_offset()));
         findings.extend(overflow);
-        Report { findings, strict: acceptance.strict }
+        Report { findings }
     }
 }
 

@@ -1,8 +1,8 @@
-//! Shows a finding that many members of a fleet share only once.
+//! Shows a finding only once if many members of a fleet, or many rules of a policy, share it.
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Finding, Report, Severity};
+use super::{Code, Finding, Report, Severity};
 use crate::base::first_of;
 
 /// How many members are named.
@@ -11,6 +11,8 @@ const NAMED: usize = 3;
 pub struct FindingGroup<'a> {
     pub finding: &'a Finding,
     members: IndexSet<&'a str>,
+    /// The rules that are undecided for one cause.
+    rules: IndexSet<&'a str>,
     /// Whether the message of another member differs from that of `finding`.
     is_varied: bool,
 }
@@ -20,8 +22,13 @@ pub fn groups(report: &Report, joins_similar_notes: bool) -> Vec<FindingGroup<'_
     let mut groups = IndexMap::new();
     for (index, finding) in report.findings.iter().enumerate() {
         let is_joined = joins_similar_notes && finding.severity == Severity::Note;
-        let message = if is_joined { without_values(&finding.message) } else { finding.message.clone() };
-        let alone = finding.member.is_none().then_some(index);
+        let undecided = finding.rule().filter(|_| joins_similar_notes && finding.is(Code::PolicyUndecided));
+        let message = match undecided {
+            Some(rule) => finding.message.replacen(&format!("`{rule}`"), "", 1),
+            None if is_joined => without_values(&finding.message),
+            None => finding.message.clone(),
+        };
+        let alone = (finding.member.is_none() && undecided.is_none()).then_some(index);
         let key = (
             alone,
             finding.code,
@@ -30,9 +37,11 @@ pub fn groups(report: &Report, joins_similar_notes: bool) -> Vec<FindingGroup<'_
             finding.origin.host_offset(),
             message,
         );
-        let group =
-            groups.entry(key).or_insert_with(|| FindingGroup { finding, members: IndexSet::new(), is_varied: false });
-        group.is_varied |= finding.message != group.finding.message && finding.member != group.finding.member;
+        let new = || FindingGroup { finding, members: IndexSet::new(), rules: IndexSet::new(), is_varied: false };
+        let group = groups.entry(key).or_insert_with(new);
+        group.is_varied |=
+            undecided.is_none() && finding.message != group.finding.message && finding.member != group.finding.member;
+        group.rules.extend(undecided);
         group.members.extend(finding.member.as_deref());
     }
     groups.into_values().collect()
@@ -44,8 +53,13 @@ fn without_values(message: &str) -> String {
 }
 
 impl FindingGroup<'_> {
-    /// Such as "in 48 members: a, b, c and 45 more", unless the finding is not about a fleet.
-    pub fn members(&self) -> Option<String> {
+    /// What else it stands for, such as "in 48 members: a, b, c and 45 more".
+    pub fn extent(&self) -> Option<String> {
+        let rules = (self.rules.len() > 1).then(|| format!("also for {}", first_of(self.rules.iter().skip(1), NAMED)));
+        rules.into_iter().chain(self.members()).reduce(|rules, members| format!("{rules}; {members}"))
+    }
+
+    fn members(&self) -> Option<String> {
         let named = first_of(self.members.iter(), NAMED);
         let varied = if self.is_varied { ", with their own values" } else { "" };
         match self.members.len() {
@@ -55,8 +69,8 @@ impl FindingGroup<'_> {
         }
     }
 
-    /// The message, with the members after it.
+    /// The message, with its extent after it.
     pub fn message(&self) -> String {
-        self.finding.message.clone() + &self.members().map(|members| format!(" ({members})")).unwrap_or_default()
+        self.finding.message.clone() + &self.extent().map(|extent| format!(" ({extent})")).unwrap_or_default()
     }
 }

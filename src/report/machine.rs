@@ -33,6 +33,9 @@ pub fn findings(report: &Report) -> Vec<serde_json::Value> {
             if let Some(member) = &finding.member {
                 entry["member"] = json!(**member);
             }
+            if let Some(rule) = finding.rule() {
+                entry["rule"] = json!(rule);
+            }
             entry
         })
         .collect()

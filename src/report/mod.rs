@@ -28,7 +28,6 @@ pub use self::severity::Severity;
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     findings: Vec<Finding>,
-    strict: bool,
 }
 
 impl Report {
@@ -39,7 +38,6 @@ impl Report {
                 .filter_map(|finding| acceptance.judge(finding))
                 .filter(|it| !comments::allow(it))
                 .collect(),
-            strict: acceptance.strict,
         }
     }
 
@@ -59,7 +57,6 @@ impl Report {
     }
 
     pub(crate) fn append(&mut self, other: Report) {
-        self.strict |= other.strict;
         self.findings.extend(other.findings);
     }
 
@@ -95,7 +92,7 @@ impl Report {
     }
 
     fn failures(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| finding.fails(self.strict))
+        self.findings.iter().filter(|finding| finding.fails())
     }
 }
 

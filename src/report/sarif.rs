@@ -13,7 +13,8 @@ use crate::source::Origin;
 
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-pub fn log(report: &Report, has_notes: bool) -> String {
+/// `evidence` becomes a property of the run. Code scanning would take a result that passes for an alert.
+pub fn log(report: &Report, has_notes: bool, evidence: Option<Value>) -> String {
     let mut groups = groups(report, false);
     groups.retain(|group| has_notes || group.finding.severity > Severity::Note);
     let codes: IndexSet<Code> = groups.iter().map(|group| group.finding.code).collect();
@@ -23,10 +24,14 @@ pub fn log(report: &Report, has_notes: bool) -> String {
         "rules": codes.iter().map(|code| rule(*code)).collect::<Vec<_>>(),
     });
     let results: Vec<Value> = groups.iter().map(|it| result(it, codes.get_index_of(&it.finding.code))).collect();
+    let mut run = json!({ "tool": { "driver": driver }, "columnKind": "unicodeCodePoints", "results": results });
+    if let Some(evidence) = evidence {
+        run["properties"] = json!({ "evidence": evidence });
+    }
     printable::json(&json!({
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{ "tool": { "driver": driver }, "columnKind": "unicodeCodePoints", "results": results }],
+        "runs": [run],
     }))
 }
 
@@ -46,14 +51,18 @@ fn result(group: &FindingGroup<'_>, rule_index: Option<usize>) -> Value {
     let related = finding.related.iter().enumerate().map(
         |(id, (origin, label))| json!({ "id": id, "physicalLocation": location(origin), "message": { "text": label } }),
     );
-    json!({
+    let mut result = json!({
         "ruleId": finding.code(),
         "ruleIndex": rule_index,
         "level": finding.severity.to_string(),
         "message": { "text": without_links(&format!("{}{help}", group.message())) },
         "locations": [{ "physicalLocation": location(&finding.origin) }],
         "relatedLocations": related.collect::<Vec<_>>(),
-    })
+    });
+    if let Some(rule) = finding.rule() {
+        result["properties"] = json!({ "rule": rule });
+    }
+    result
 }
 
 /// Code scanning shows no result without a line, so one about a whole file is put on its first.

@@ -47,8 +47,8 @@ fn one_line(group: &FindingGroup<'_>) -> String {
     let finding = group.finding;
     let help = finding.help().map(|help| format!("; {help}")).unwrap_or_default();
     let position = finding.position().map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default();
-    let members = group.members().map(|members| format!(", {members}")).unwrap_or_default();
-    format!("note[{}]: {}{help} ({}{position}{members})\n", finding.code(), finding.message, printable(finding.file()))
+    let extent = group.extent().map(|extent| format!(", {extent}")).unwrap_or_default();
+    format!("note[{}]: {}{help} ({}{position}{extent})\n", finding.code(), finding.message, printable(finding.file()))
 }
 
 /// "2 errors, 1 warning", or nothing if there are only notes.
@@ -67,7 +67,7 @@ pub fn summary(report: &Report) -> Option<String> {
 }
 
 fn render_one(group: &FindingGroup<'_>, renderer: &Renderer) -> String {
-    let (finding, members) = (group.finding, group.members());
+    let (finding, extent) = (group.finding, group.extent());
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
@@ -80,7 +80,7 @@ fn render_one(group: &FindingGroup<'_>, renderer: &Renderer) -> String {
         .element(place(&finding.origin, AnnotationKind::Primary, None))
         .elements(related.map(|(origin, label)| place(origin, AnnotationKind::Context, Some(label))))
         .elements(finding.help.iter().map(|help| Level::HELP.message(help)))
-        .elements(members.iter().map(|members| Level::NOTE.message(members)));
+        .elements(extent.iter().map(|extent| Level::NOTE.message(extent)));
     renderer.render(&[group])
 }
 

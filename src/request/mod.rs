@@ -1,19 +1,27 @@
-//! What a run is told besides its input. Flags, fleet files, Terraform's query and the library all make a [`Request`].
+//! What a run is told besides its input. Flags, fleet files, configuration files, Terraform's query and the library all
+//! make a [`Request`].
 
+pub mod config;
 mod options;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use self::config::Configs;
 pub use self::options::{InvalidOption, Options};
 use crate::base::Keyword;
 use crate::base::limits::DEADLINE_SECONDS;
 use crate::deliver::OutputOptions;
+use crate::document::Node;
 use crate::load::LoadOptions;
 use crate::model::{Encoding, Form, Os, Target, Variant, Via};
 use crate::os::bottlerocket::check::CheckOptions;
-use crate::report::{Acceptance, Allowance};
+use crate::policy::Policies;
+use crate::policy::read::PolicyReader;
+use crate::report::{Acceptance, Allowance, Code, Finding, Findings, Report};
 use crate::resolve::Sources;
+use crate::source::Origin;
 use crate::stores::StoreOptions;
 
 /// Options as one place states them. What it leaves open can come from another request.
@@ -21,6 +29,8 @@ use crate::stores::StoreOptions;
 pub struct Request {
     pub load: LoadOptions,
     pub target: Target,
+    /// What holds of a node where neither `target` nor its document says anything.
+    pub default_target: Target,
     pub form: Option<Form>,
     /// The `metadata.name` of an EC2NodeClass.
     pub name: Option<String>,
@@ -33,6 +43,11 @@ pub struct Request {
     pub strict: Option<bool>,
     pub complete: Option<bool>,
     pub allowances: Vec<Allowance>,
+    pub policies: Policies,
+    /// Whether a policy may read its CAs from a store.
+    pub uses_network: bool,
+    /// The configuration files, if the command reads them. [`Self::for_files`] applies them.
+    pub configs: Option<Arc<Configs>>,
     /// Whether TOML is taken as a template, whatever the name of its file.
     pub is_template: bool,
     /// Patterns for the names of the documents to select. With none, all are selected.
@@ -47,6 +62,8 @@ pub struct Request {
 pub struct RunOptions {
     pub load: LoadOptions,
     pub target: Target,
+    pub default_target: Target,
+    pub policies: Policies,
     pub stores: StoreOptions,
     pub output: OutputOptions,
     pub acceptance: Acceptance,
@@ -73,19 +90,102 @@ impl Request {
             "timeout" => self.timeout = Some(parse_timeout(text)?),
             "strict" => self.strict = flag()?,
             "complete" => self.complete = flag()?,
-            "allow" => self.allowances.push(text.parse()?),
+            "template" => self.is_template = flag()? == Some(true),
+            "allow" => self.allowances.push(Allowance::of_option(text)?),
             _ => return Err(format!("there is no option `{key}`")),
         }
         Ok(())
     }
 
-    /// This request, with what it leaves open taken from `lower`. Layers, variables and allowances add up.
+    /// Adds the policies that flags name. Their paths start from `folder`.
+    pub fn add_policies(&mut self, names: &[impl AsRef<str>], folder: &Path) -> Result<(), Report> {
+        let (flags, mut findings) = (self.clone(), Findings::default());
+        names.iter().for_each(|name| self.add_policy(name.as_ref(), folder, None, &flags, &mut findings));
+        if findings.has_errors() { Err(findings.into_report(&Acceptance::default())) } else { Ok(()) }
+    }
+
+    /// `flags` are the options of the run.
+    fn add_policy(
+        &mut self,
+        name: &str,
+        folder: &Path,
+        named_at: Option<&Origin>,
+        flags: &Self,
+        findings: &mut Findings,
+    ) {
+        let stores = flags.uses_network.then(|| self.clone().over(flags).into_options().stores);
+        let policy = PolicyReader { system: &*flags.load.system, stores, folder }.read(name, named_at, findings);
+        policy.into_iter().for_each(|policy| self.policies.add(policy));
+    }
+
+    /// The options in the `entries` of a table in a file, which is in `folder`. A faulty one is reported with `code`.
+    pub fn of_entries<'a>(
+        entries: impl Iterator<Item = (&'a str, &'a Node<String>)>,
+        folder: &Path,
+        flags: &Self,
+        code: Code,
+        findings: &mut Findings,
+    ) -> Self {
+        let (mut request, mut values) = (Self::default(), Vec::new());
+        entries.for_each(|(key, list)| values.extend(list.items().iter().map(|value| (key, value))));
+        // A policy may need the region or the role to read a source.
+        values.sort_by_key(|(key, _)| *key == "policy");
+        for (key, value) in values {
+            let text = value.text().cloned().or_else(|| Some(value.as_json()?.to_string())).unwrap_or_default();
+            let result = match key {
+                "policy" => Ok(request.add_policy(&text, folder, Some(&value.origin), flags, findings)),
+                // Whoever owns a fleet may not lift a policy that the repository puts on it.
+                "allow" if code == Code::InvalidFleet => text.parse().map(|it| request.allowances.push(it)),
+                _ => request.set(key, &text),
+            };
+            if let Err(reason) = result {
+                findings.add(code, &value.origin, reason);
+            }
+        }
+        request
+    }
+
+    /// Reports findings that belong to no document, each as the configuration of its file has it.
+    pub fn report_of(&self, findings: Vec<Finding>) -> Report {
+        let mut report = Report::default();
+        for finding in findings {
+            let acceptance = self.for_files(&[finding.file()]).into_options().acceptance;
+            report.append(Report::of(vec![finding], &acceptance));
+        }
+        report
+    }
+
+    /// The errors in the configuration files that were read so far.
+    pub fn config_faults(&self) -> Vec<Finding> {
+        let configs = self.configs.iter().flat_map(|configs| configs.loaded());
+        configs.flat_map(|config| config.findings.clone()).filter(Finding::is_error).collect()
+    }
+
+    /// Whether it has a policy, or a configuration file that was read so far has one.
+    pub fn may_have_policies(&self) -> bool {
+        !self.policies.is_empty()
+            || self.configs.iter().flat_map(|configs| configs.loaded()).any(|it| it.has_policies())
+    }
+
+    /// This request over the configuration of something that has these files. The first decides which file that is.
+    pub fn for_files(&self, files: &[impl AsRef<Path>]) -> Self {
+        let own = Self { configs: None, ..self.clone() };
+        match self.configs.as_ref().and_then(|configs| configs.request_for(files)) {
+            Some(configured) => own.over(&configured),
+            None => own,
+        }
+    }
+
+    /// This request, with what it leaves open taken from `lower`. Layers, variables, allowances and policies add up.
     pub fn over(mut self, lower: &Self) -> Self {
         self.load.layers.splice(0..0, lower.load.layers.iter().cloned());
         self.load.fleet_variables.splice(0..0, lower.load.fleet_variables.iter().cloned());
         self.allowances.extend(lower.allowances.iter().cloned());
         Self {
             target: self.target.over(lower.target.clone()),
+            default_target: self.default_target.over(lower.default_target.clone()),
+            policies: self.policies.over(&lower.policies),
+            is_template: self.is_template || lower.is_template,
             form: self.form.or(lower.form),
             name: self.name.or_else(|| lower.name.clone()),
             encoding: self.encoding.or(lower.encoding),
@@ -105,6 +205,8 @@ impl Request {
         RunOptions {
             load: self.load,
             target: self.target,
+            default_target: self.default_target,
+            policies: self.policies,
             stores: StoreOptions {
                 region: self.region,
                 profile: self.profile,

@@ -1,5 +1,7 @@
 //! The library's way to make a [`Request`].
 
+use std::path::Path;
+
 use super::Request;
 use crate::load::Input;
 
@@ -77,6 +79,12 @@ impl Options {
     /// Accepts findings: `CODE`, `CODE:KEY`, or the name of an unknown setting.
     pub fn allow(self, findings: &str) -> Result<Self, InvalidOption> {
         self.set("allow", findings)
+    }
+
+    /// Enforces a policy: a file, which is read at once, or `builtin:cis-level-1` or `builtin:cis-level-2`.
+    pub fn policy(mut self, policy: &str) -> Result<Self, InvalidOption> {
+        self.0.add_policies(&[policy], Path::new("")).map_err(|report| InvalidOption(report.to_string()))?;
+        Ok(self)
     }
 
     /// States that the input is all that the node gets, so the settings that it needs to join must be there.

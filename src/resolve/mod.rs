@@ -99,10 +99,10 @@ pub enum Stopped {
     WaitingForStores,
 }
 
-/// `overrides` are the parts of the target that the caller states.
+/// The caller's `overrides` win over the spec's target, and its `defaults` fill in what both leave open.
 pub fn resolve(
     spec: &Spec,
-    overrides: &Target,
+    [overrides, defaults]: [&Target; 2],
     read_level: ReadLevel,
     sources: &SourceReader<'_>,
     stores: &StoreOptions,
@@ -113,7 +113,7 @@ pub fn resolve(
     let mut resolver = Resolver::new(sources, stores, findings, read_level);
     resolver.inline = InlineSecrets::of(spec);
     resolver.literal_passwords = LiteralPasswords::of(root);
-    let target = overrides.over(target::read(root, &mut resolver)?);
+    let target = overrides.over(target::read(root, &mut resolver)?).with_defaults(defaults);
     let os_input = os_input(spec, target.os(), &mut resolver);
     report_tables_of_other_systems(root, &target, resolver.findings);
     if !spec.parsed_completely {

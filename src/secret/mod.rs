@@ -3,6 +3,7 @@
 mod ciphertext;
 mod encodings;
 mod heuristics;
+mod literals;
 mod url;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 pub use self::ciphertext::Ciphertext;
 pub use self::encodings::in_any_encoding;
 pub use self::heuristics::{holds_a_secret, holds_private_key, is_login_header, names_a_secret, secret_arguments};
+pub use self::literals::{LiteralSecret, SecretKind, is_secret_value, literal_secrets};
 pub use self::url::{login_in_url, may_hold_login, names_a_url, shows_url_password, without_login};
 use crate::base::outline;
 

@@ -75,6 +75,12 @@ pub fn stands_for_lines(line: &str) -> bool {
     line.contains(LINES)
 }
 
+/// The place of the first hole in `text` that stands for lines.
+pub fn first_for_lines(text: &str) -> Option<Range<usize>> {
+    let start = text.find(LINES)?;
+    ranges(&text[start..]).next().map(|marker| start..start + marker.end)
+}
+
 /// The offset in the host file of each hole in `text`.
 pub fn host_offsets(text: &str) -> impl Iterator<Item = usize> {
     MARKER.captures_iter(text).filter_map(|marker| marker[1].parse().ok())

@@ -30,12 +30,13 @@ pub fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
     let (options, encoding) = (&query.options, query.options.output.encoding);
     let deadline = options.stores.start();
     let (mut job, mut sources) = (Job::load(&query.spec, options), options.sources());
+    job.options.policies = query.read_policies()?;
     let consumer = Terraform { forbids_secrets: !query.allows_secrets };
     if consumer.forbids_secrets {
         job.read_level = ReadLevel::Public;
     }
     let rendering = job.run(&mut sources, &consumer);
-    let rendered = conclude(job, rendering)?;
+    let rendered = conclude(job, rendering, None)?;
     let as_text = || String::from_utf8_lossy(rendered.bytes());
     let payload =
         if encoding.has_base64() { base64::decode(&as_text()).unwrap_or_default() } else { rendered.bytes().to_vec() };

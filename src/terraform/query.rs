@@ -11,6 +11,7 @@ use crate::document::Node;
 use crate::load::template::spelling::ParsingLosses;
 use crate::load::template::variables::Variables;
 use crate::load::{Input, LoadOptions};
+use crate::policy::Policies;
 use crate::report::Report;
 use crate::report::machine::DATA_LAYER;
 use crate::request::{Request, RunOptions};
@@ -19,7 +20,7 @@ use crate::source::Origin;
 /// The keys that are options of a [`Request`], with `_` for `-`.
 const OPTION_KEYS: [&str; 11] =
     ["os", "variant", "os_version", "via", "as", "encode", "strict", "region", "profile", "role_arn", "timeout"];
-const OWN_KEYS: [&str; 11] = [
+const OWN_KEYS: [&str; 12] = [
     "spec",
     "spec_text",
     "base_dir",
@@ -29,6 +30,7 @@ const OWN_KEYS: [&str; 11] = [
     "verify_published",
     "with",
     "allow",
+    "policy",
     "allow_secrets_in_state",
     "sensitive",
 ];
@@ -36,6 +38,8 @@ const OWN_KEYS: [&str; 11] = [
 pub struct Query {
     pub spec: Input,
     pub options: RunOptions,
+    /// The names of the policies, with the folder that they start from and the options that they are read with.
+    policies: (Vec<String>, PathBuf, Request),
     /// Whether the topmost layer is the query's own `layer`.
     pub has_layer: bool,
     /// Whether the user accepts secrets in Terraform's state.
@@ -53,7 +57,7 @@ impl Query {
             .and_then(|(text, _)| serde_json::from_str(&text).ok())
             .ok_or("the query must be one JSON object of strings; pass lists and objects through `jsonencode`")?;
         let fields = QueryFields(fields);
-        let keys = [OWN_KEYS, OPTION_KEYS].concat();
+        let keys = [&OWN_KEYS[..], &OPTION_KEYS].concat();
         if let Some(unknown) = fields.0.keys().find(|key| !keys.contains(&key.as_str())) {
             return Err(format!("the query has no key `{unknown}`; {}", choices(unknown, &keys)));
         }
@@ -82,21 +86,29 @@ impl Query {
             variable_files: variable_files.iter().map(|path| Input::file(base.join(path))).collect(),
             ..LoadOptions::default()
         };
-        let mut request = Request { load, ..Request::default() };
+        let mut request = Request { load, uses_network: true, ..Request::default() };
         for key in OPTION_KEYS {
             fields.parsed(key, |text| request.set(&key.replace('_', "-"), text))?;
         }
         for code in fields.json::<Vec<String>>("allow", "a list of codes")?.unwrap_or_default() {
             request.set("allow", &code)?;
         }
+        let policies = fields.json::<Vec<String>>("policy", "a list of policies")?.unwrap_or_default();
         Ok(Self {
             spec,
+            policies: (policies, base, request.clone()),
             options: request.into_options(),
             has_layer,
             allows_secrets: fields.flag("allow_secrets_in_state")?,
             verifies_published: fields.flag("verify_published")?,
             sensitive: if fields.flag("sensitive")? { fields.texts() } else { Vec::new() },
         })
+    }
+
+    /// It may wait for a file or a store, so it is not a part of parsing.
+    pub fn read_policies(&self) -> Result<Policies, Report> {
+        let (names, folder, mut request) = self.policies.clone();
+        request.add_policies(&names, &folder).map(|()| request.policies)
     }
 
     /// Masks each quotation that has a sensitive text, or is a part of one. Terraform shows findings as they are.

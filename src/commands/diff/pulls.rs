@@ -26,7 +26,7 @@ pub struct PullPlace {
 
 pub fn compare((old, new): (NodeView, NodeView), concealed: [&Concealed; 2]) -> Vec<PullChange> {
     let mask = |text: String| concealed.iter().fold(text, |text, concealed| concealed.mask(&text));
-    let read = |node: NodeView| node.into_pull_config(None, &mut Findings::default());
+    let read = |node: NodeView| node.pull_config(None, &mut Findings::default());
     let Some((old, new)) = read(old).zip(read(new)) else { return Vec::new() };
     let of_the_node: BTreeSet<String> =
         [&old, &new].iter().flat_map(|it| it.own_routes()).map(|it| it.image.registry).collect();

@@ -4,8 +4,9 @@ use indexmap::IndexSet;
 
 use super::side::{Part, Side};
 use super::sides::SideError;
+use crate::base::selector;
 use crate::discover::HostFormat;
-use crate::pipeline::members::{check_selection, selector};
+use crate::pipeline::members::check_selection;
 
 /// Keeps the parts that `patterns` select by name, by file or by place. A fleet has selected its members already.
 pub fn select(old: &mut Side, new: &mut Side, patterns: &[String], are_two_paths: bool) -> Result<(), SideError> {

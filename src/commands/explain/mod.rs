@@ -66,11 +66,8 @@ impl ExplainedNode {
             }
         }
         let explain = |node: NodeView| {
-            let node = Self {
-                pulls: node.into_pull_config(containerd, findings)?,
-                hosts: hosts.clone(),
-                has_holes: *has_holes,
-            };
+            let node =
+                Self { pulls: node.pull_config(containerd, findings)?, hosts: hosts.clone(), has_holes: *has_holes };
             if is_spec { Some(node) } else { node.within_limits(&entry.origin, findings) }
         };
         nodes.drain(..).filter_map(explain).collect()

@@ -18,7 +18,7 @@ pub fn import(node: NodeView, draft: &mut SpecDraft, findings: &mut Findings) ->
     draft.os = node.target.os;
     report_rest(files, draft);
     let mut spec = effective::merged_spec(&files.node_configs);
-    let pulls = node.into_pull_config(None, findings)?;
+    let pulls = node.pull_config(None, findings)?;
     add_pulls(&pulls, draft);
     if draft.os == Some(Os::Al2023) {
         remove_what_moved(&mut spec, draft);

@@ -118,7 +118,7 @@ fn make_all(members: &[Member], jobs: &mut [Job], read_level: ReadLevel) -> Opti
 }
 
 fn make(member: &Member, job: &mut Job, mut rendering: Rendering, sources: &mut Sources<'_>) -> Option<Publication> {
-    let node = ExplainedNode::new(rendering.take_view()?.into_pull_config(None, &mut job.findings)?, job.spec.hosts());
+    let node = ExplainedNode::new(rendering.take_view()?.pull_config(None, &mut job.findings)?, job.spec.hosts());
     let Rendering { documents, stored, unresolved, .. } = rendering;
     let (mut user_data, StoredSettings { store, settings: mut stored, mut whole }) =
         (documents.into_settings()?, stored?);

@@ -12,7 +12,7 @@ pub fn codes() -> String {
          `bootdata rule CODE` prints that page.\nThe names are stable, and the table gives the usual severity.\n\n\
          You can [accept](check.md#accepting-findings) any code that has no mark. A code that is marked † cannot be \
          accepted, because the\noutput would be incomplete. The same holds for ‡, which also means that the cause is \
-         outside the input, and that the exit status is 3.\n\n\
+         outside the input, and that the exit status is 3.\nFor §, the [exception](policy.md#exceptions) stands in the policy.\n\n\
          A *refusal* is a warning in finished user data. In a spec it is an error wherever the harm is certain, so no \
          output is written.\n"
     );
@@ -23,6 +23,7 @@ pub fn codes() -> String {
                 CodeClass::Allowable => "",
                 CodeClass::Blocking => " †",
                 CodeClass::Outside => " ‡",
+                CodeClass::OfPolicy => " §",
             };
             let name = code.name();
             let is_refusal = code.stops_output() && code.severity() == Severity::Warning;

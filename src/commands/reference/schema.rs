@@ -7,6 +7,8 @@ use crate::load::fleet;
 use crate::load::spec::keys::{API_ROOT, FORMAT, Key, KeyKind, MIRROR, REFERENCE, SPEC};
 use crate::model::settings::{self, Entry, Setting, Shape};
 use crate::model::{Families, Version, v};
+use crate::policy::read::{DEMANDS, RULE};
+use crate::request::config;
 
 const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
 
@@ -29,17 +31,37 @@ pub fn user_data() -> Value {
     document("Bottlerocket user data", root)
 }
 
-pub fn fleet() -> Value {
-    let level = |keys: &[Key]| {
-        let mut level = table(keys);
-        // A fleet takes no references.
-        for key in keys {
-            if let KeyKind::Choice(words) = key.kind {
-                level["properties"][key.name] = described(json!({ "enum": words() }), key.about);
-            }
+/// A table of a file that takes no references.
+fn level(keys: &[Key]) -> Value {
+    let mut level = table(keys);
+    for key in keys {
+        if let KeyKind::Choice(words) = key.kind {
+            level["properties"][key.name] = described(json!({ "enum": words() }), key.about);
         }
-        level
-    };
+    }
+    level
+}
+
+pub fn config() -> Value {
+    let (mut check, mut each) = (level(&config::CHECK), level(&config::OVERRIDE));
+    each["required"] = json!(["paths"]);
+    check["properties"]["override"] =
+        described(json!({ "type": "array", "items": each }), "Options for some files. A later table wins.");
+    let root = json!({ "type": "object", "properties": { "check": check }, "additionalProperties": false });
+    document("bootdata configuration", root)
+}
+
+pub fn policy() -> Value {
+    let mut rule = level(RULE);
+    rule["required"] = json!(["id"]);
+    rule["oneOf"] = DEMANDS.iter().map(|demand| json!({ "required": [demand] })).collect();
+    let properties = json!({ "rule": { "type": "array", "items": rule, "minItems": 1 } });
+    let root =
+        json!({ "type": "object", "properties": properties, "required": ["rule"], "additionalProperties": false });
+    document("bootdata policy", root)
+}
+
+pub fn fleet() -> Value {
     let named = |keys| json!({ "type": "object", "additionalProperties": level(keys), "minProperties": 1 });
     let properties =
         json!({ "fleet": level(fleet::OPTIONS), "groups": named(fleet::OPTIONS), "clusters": named(&fleet::CLUSTER) });
@@ -75,7 +97,7 @@ fn table(keys: &[Key]) -> Value {
 fn kind(of: KeyKind) -> Value {
     match of {
         KeyKind::Flag => json!({ "type": "boolean" }),
-        KeyKind::Variables => json!({ "type": "object" }),
+        KeyKind::Variables | KeyKind::AnyTable => json!({ "type": "object" }),
         KeyKind::Seconds => {
             json!({ "type": "integer", "minimum": DEADLINE_SECONDS.start(), "maximum": DEADLINE_SECONDS.end() })
         }

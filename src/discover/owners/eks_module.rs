@@ -201,6 +201,7 @@ impl<'a> ModuleGroup<'a> {
     pub fn context(&self) -> DocumentContext {
         let mut found = DocumentContext { evidence: Evidence::Node, ..DocumentContext::default() };
         self.image().add_to(&mut found);
+        found.owner_settings = super::settings_for_remote_access(self.argument("remote_access"));
         let (has_header, has_image) = (self.has_header(), self.is_set("ami_id"));
         found.target.via = match (has_header, has_image.filter(|_| !self.is_self_managed)) {
             (_, Some(false)) if self.is_set(TEMPLATE_PATH) == Some(true) => Some(Via::EksManaged),

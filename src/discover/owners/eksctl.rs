@@ -1,7 +1,7 @@
 //! The node groups of eksctl's ClusterConfig. The rules are those of `pkg/nodebootstrap` and `validation.go` in 0.230.
 
 use super::image::{Image, ImageOs};
-use super::labels;
+use super::{ADMIN_SWITCH, labels};
 use crate::discover::HostFormat;
 use crate::discover::context::{AncestorKeys, DocumentContext, known};
 use crate::discover::recognise::Evidence;
@@ -42,7 +42,15 @@ pub fn context(group: &Node, keys: &AncestorKeys<'_>) -> DocumentContext {
     check(group, is_managed, image.os, &mut findings);
     image.add_to(&mut found);
     found.target.via = Some(if is_managed { Via::EksManaged } else { Via::Ec2 });
-    DocumentContext { findings: findings.into_findings(), ..found }
+    DocumentContext { findings: findings.into_findings(), owner_settings: admin_switch(group), ..found }
+}
+
+/// Without `enableAdminContainer`, the admin container is on if SSH is, and naming a key turns that on.
+fn admin_switch(group: &Node) -> Option<Node> {
+    let stated = |path: &str| group.at(path).filter(|value| !matches!(value.value, Value::Null));
+    let key = ["ssh.publicKeyName", "ssh.publicKeyPath", "ssh.publicKey"].into_iter().find_map(stated);
+    let switch = stated("bottlerocket.enableAdminContainer").or(stated("ssh.allow")).cloned();
+    Some(switch.or(key.map(|key| Node::new_flag(true, &key.origin.on_key())))?.under(&ADMIN_SWITCH))
 }
 
 /// eksctl picks the NVIDIA variant by the instance type.

@@ -19,6 +19,7 @@ use crate::base::pattern;
 use crate::document::{Node, TextFormat, Value};
 use crate::model::Via;
 use crate::report::{Code, Finding, Findings};
+use crate::secret::Text;
 use crate::source::{Origin, holes};
 
 /// The manifests that decide what nodes get, beside the node classes.
@@ -26,6 +27,9 @@ const RELATED_KINDS: [&str; 3] = ["NodePool", "BootdataConfig", "BootdataConfigT
 
 /// The resources of Terraform that choose the image of nodes, with or without user data.
 pub const LAUNCHERS: [&str; 3] = ["aws_launch_template.", "aws_launch_configuration.", "aws_autoscaling_group."];
+
+/// The setting that turns Bottlerocket's admin container on.
+const ADMIN_SWITCH: [&str; 3] = ["host-containers", "admin", "enabled"];
 
 /// A node group, with the keys that would hold its user data.
 pub struct NodeGroup<'a> {
@@ -101,7 +105,14 @@ pub fn managed_group(group: &Node, has_template: bool) -> DocumentContext {
     }
     labels::check_labels(group.get("labels"), &mut findings);
     labels::check_taints(group.get("taint"), true, &mut findings);
-    DocumentContext { findings: findings.into_findings(), ..context }
+    let owner_settings = settings_for_remote_access(group.get("remote_access"));
+    DocumentContext { findings: findings.into_findings(), owner_settings, ..context }
+}
+
+/// SSH to Bottlerocket needs the admin container, and EKS does not show the user data that it writes for that.
+fn settings_for_remote_access(access: Option<&Node>) -> Option<Node> {
+    let access = access.filter(|access| !adds_nothing(access) && access.table().is_none_or(|it| !it.is_empty()))?;
+    Some(Node::new_text(Text::unknown("EKS", false), &access.origin.on_key()).under(&ADMIN_SWITCH))
 }
 
 /// Whether `value` adds nothing to user data.

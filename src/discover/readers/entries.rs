@@ -4,7 +4,7 @@ use super::{DocumentKey, Finder};
 use crate::base::limits::VERSIONS;
 use crate::discover::context::DocumentContext;
 use crate::discover::recognise::Evidence;
-use crate::discover::{Body, Content, Document, HostFormat, UserData};
+use crate::discover::{Body, Content, Document, HostFormat, Recipient, UserData};
 use crate::document::TextFormat;
 use crate::report::{Code, Finding};
 use crate::source::Origin;
@@ -79,6 +79,7 @@ impl Finder<'_> {
         let new = || Document::new(Content::Unknown, origin, host, context);
         let document = self.documents.entry(self.latest.clone()).or_insert_with(new);
         document.holder.add(&self.holder);
+        Recipient::add_all(&mut document.recipients, &context.recipients);
         document
     }
 

@@ -133,7 +133,15 @@ impl<'a> Finder<'a> {
                 .into_iter()
                 .for_each(|document| document.add_findings(std::slice::from_ref(&finding)));
         }
-        self.documents.retain(|key, _| !self.filled_groups.contains(key));
+        let mut without_user_data = HashSet::new();
+        for (_, group) in self.documents.extract_if(.., |key, _| self.filled_groups.contains(key)) {
+            if matches!(group.content, Content::Empty) || !group.findings.is_empty() {
+                without_user_data.extend(group.name);
+            }
+        }
+        for document in self.documents.values_mut() {
+            document.may_be_absent |= document.name.as_ref().is_some_and(|name| without_user_data.contains(name));
+        }
         // An argument that only refers to other documents has nothing to report.
         let is_reference = |it: &Document| matches!(it.content, Content::Unknown) && it.findings.is_empty();
         let (references, documents): (Vec<_>, _) = self.documents.into_values().partition(is_reference);
@@ -161,6 +169,7 @@ impl<'a> Finder<'a> {
         let (earlier, outer_faults) = (self.documents.len(), std::mem::take(&mut self.tentative));
         // Which conditions go together is not known. One may choose the image, and another the text.
         let mut common: Option<Vec<(DocumentKey, Finding)>> = None;
+        let mut has_blank_version = false;
         for version in versions {
             if self.bytes > VERSION_BYTES {
                 break;
@@ -175,7 +184,18 @@ impl<'a> Finder<'a> {
             let own = std::mem::take(&mut self.tentative);
             if self.additions > additions {
                 common.get_or_insert_with(|| own.clone()).retain(|(key, _)| own.iter().any(|(other, _)| other == key));
+            } else {
+                has_blank_version = true;
             }
+        }
+        // A branch that leaves out a whole node class leaves no node either.
+        for document in self
+            .documents
+            .values_mut()
+            .skip(earlier)
+            .filter(|it| it.holder.places.len() <= self.holder.places.len().min(1))
+        {
+            document.may_be_absent |= has_blank_version;
         }
         self.tentative = [outer_faults, common.unwrap_or_default()].concat();
         if !is_covered

@@ -11,10 +11,11 @@ use super::text::Text;
 use super::value::{Computed, Entries, Value};
 use crate::base::limits::EVALUATION_STEPS;
 use crate::discover::context::{AncestorKeys, DocumentContext, known};
-use crate::discover::owners::NodeGroup;
 use crate::discover::owners::eks_module::{self, ModuleGroup, TEMPLATE_PATH};
 use crate::discover::owners::machine::{self, USED_BY};
+use crate::discover::owners::{NodeGroup, adds_nothing};
 use crate::discover::recognise::{self, Evidence};
+use crate::discover::{Choice, Recipient};
 use crate::document::{Node, TextFormat};
 use crate::model::Via;
 use crate::os::cloud_init::mime;
@@ -34,11 +35,15 @@ struct Visitor<'a, 'b> {
     holder: &'b Holder,
     /// The findings about the node groups around the current value.
     findings: Vec<Finding>,
+    /// The name and the key of the node group around the current value, if there is one.
+    group: Option<(String, Origin)>,
+    /// What decides whether that group, or else the holder, gets the current value.
+    choice: Choice,
 }
 
 pub fn visit_root<'a>(evaluator: &Evaluator<'a>, root: &'a Module, flows: &mut Flows) {
     let mut holders = Vec::new();
-    collect(evaluator, evaluator.add_root(root), "", &mut holders, flows);
+    collect(evaluator, evaluator.add_root(root), ("", &[]), &mut holders, flows);
     // An argument keeps the first context that it gets, and a local says less than the block that takes it.
     holders.sort_by_key(|holder| !holder.is_consumer);
     let groups = Vec::from_iter(holders.iter().flat_map(|holder| groups_with_templates(evaluator, holder)));
@@ -58,7 +63,8 @@ pub fn visit_root<'a>(evaluator: &Evaluator<'a>, root: &'a Module, flows: &mut F
             let root = Node::new_table([(holder.name.as_str(), value.to_node(&holder.key))], &holder.key.of_file());
             let mut keys = AncestorKeys { steps: vec![(&root, holder.name.as_str())], is_evaluated: true };
             if let Some((_, node)) = root.child(0) {
-                Visitor { evaluator, flows, holder, findings: Vec::new() }.visit(value, node, &mut keys);
+                let (findings, group, choice) = Default::default();
+                Visitor { evaluator, flows, holder, findings, group, choice }.visit(value, node, &mut keys);
             }
         }
     }
@@ -83,6 +89,19 @@ impl Visitor<'_, '_> {
     fn context(&self, keys: &AncestorKeys<'_>) -> DocumentContext {
         let context = keys.context(&DocumentContext::default());
         DocumentContext { host: None, findings: self.findings.clone(), ..context }
+    }
+
+    /// What takes the current value, unless that is only a local or an output.
+    fn recipients(&self) -> Vec<Recipient> {
+        let Holder { name, address, key, calls, is_consumer, .. } = self.holder;
+        let (own, origin) = self.group.clone().unwrap_or_else(|| (name.clone(), key.clone()));
+        // An address starts with the number of its module's instance, and ends in the key of `count` or `for_each`.
+        let in_module = |address: &str| address.split_once('.').map_or(name.clone(), |(_, rest)| rest.to_owned());
+        let own = own.replacen(name.as_str(), &in_module(address), 1);
+        let addresses = calls.iter().map(|(address, _)| in_module(address)).chain([own]);
+        let (name, callers) =
+            (holes::elided(&Vec::from_iter(addresses).join(".")), calls.iter().map(|(_, file)| file.clone()));
+        Vec::from_iter(is_consumer.then(|| Recipient { name, origin, callers: callers.collect(), choice: self.choice }))
     }
 
     fn visit<'n>(&mut self, value: &Value, node: &'n Node, keys: &mut AncestorKeys<'n>) -> Seen {
@@ -114,6 +133,16 @@ impl Visitor<'_, '_> {
         let group = node.table().and_then(|_| NodeGroup::at(node, keys, &DocumentContext::default()));
         let (group, outer_findings) = (group.filter(|_| self.holder.is_consumer), self.findings.len());
         self.findings.extend(group.iter().flat_map(|group| group.context.findings.clone()));
+        let (outer_group, outer_choice) = (self.group.clone(), self.choice);
+        if let Some(group) = &group {
+            let name = group.context.name.clone().filter(|name| name.starts_with(&self.holder.name));
+            self.group = Some((name.unwrap_or_else(|| self.holder.name.clone()), node.origin.on_key()));
+            self.choice = Choice::Certain;
+        } else if let Value::Either(_) = value {
+            let is_nothing = |it: &Node| adds_nothing(it) || it.expose().is_some_and(|text| text.trim().is_empty());
+            let may_be_nothing = node.items().iter().any(is_nothing);
+            self.choice = self.choice.max(if may_be_nothing { Choice::OrNothing } else { Choice::AmongTexts });
+        }
         let (mut all, mut unread) = (Seen { is_covered: true, has_text: false }, None);
         for (inner, (key, inner_node)) in value.children().into_iter().zip(node.children()) {
             let list_key = key.strip_suffix("_defaults").map(|start| format!("{start}s"));
@@ -139,10 +168,10 @@ impl Visitor<'_, '_> {
                     || key.ends_with("node_groups"))
             {
                 let Seen { is_covered, has_text } = seen;
-                self.flows.add_argument(
-                    &inner_node.origin.on_key(),
-                    Argument { context: self.context(keys), is_covered, has_text },
-                );
+                // A document is made of an argument only for those of whom it is not known what they get.
+                let recipients = if is_covered || has_groups { Vec::new() } else { self.recipients() };
+                let context = DocumentContext { recipients, ..self.context(keys) };
+                self.flows.add_argument(&inner_node.origin.on_key(), Argument { context, is_covered, has_text });
             }
             keys.steps.pop();
             if key.is_empty() || holes::is_in(key) || has_groups || is_user_data {
@@ -151,7 +180,10 @@ impl Visitor<'_, '_> {
             }
         }
         self.findings.truncate(outer_findings);
+        let recipients = if group.is_some() && !all.has_text { self.recipients() } else { Vec::new() };
+        (self.group, self.choice) = (outer_group, outer_choice);
         let Some(NodeGroup { context, has_entry, .. }) = group else { return all };
+        let context = DocumentContext { recipients, ..context };
         let (origin, consumer) = (node.origin.on_key(), self.holder.reporter.clone());
         self.flows.findings.extend(context.findings.iter().map(|finding| (consumer.clone(), finding.clone())));
         self.flows.add_argument(
@@ -197,7 +229,7 @@ impl Visitor<'_, '_> {
             let is_dropped = || keys.has_key(|key| eks_module::KEYS.contains(&key)) && self.context(keys).is_dropped;
             return Seen { is_covered: is_blank || is_dropped(), has_text: false };
         }
-        let mut context = self.context(keys);
+        let mut context = DocumentContext { recipients: self.recipients(), ..self.context(keys) };
         let is_recognised = texts().any(|text| recognise::has_node_config(text) || recognise::has_settings_line(text))
             || is_encoded_file(text);
         let is_user_data = is_recognised || context.evidence >= Evidence::Machine;

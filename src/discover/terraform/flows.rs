@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::text::Text;
 
 use crate::base::limits::USES;
+use crate::discover::Recipient;
 use crate::discover::context::DocumentContext;
 use crate::report::{Code, Finding};
 use crate::source::Origin;
@@ -74,7 +75,11 @@ impl Flows {
     pub(super) fn add_use(&mut self, new: Use) {
         let uses = self.uses.entry(position(&new.text.origin)).or_default();
         uses.retain(|old| old.rank() >= new.rank());
-        if uses.iter().any(|old| old.rank() != new.rank() || old.is_same_as(&new)) {
+        if let Some(old) = uses.iter_mut().find(|old| old.rank() != new.rank() || old.is_same_as(&new)) {
+            let is_same = old.rank() == new.rank();
+            if let (true, Some(old), Some(new)) = (is_same, &mut old.context, &new.context) {
+                Recipient::add_all(&mut old.recipients, &new.recipients);
+            }
             return;
         }
         if uses.len() < USES {
@@ -114,8 +119,9 @@ impl Flows {
     }
 
     fn merge_argument(&mut self, key: Position, new: Argument) {
-        let (is_covered, has_text) = (new.is_covered, new.has_text);
+        let (is_covered, has_text, recipients) = (new.is_covered, new.has_text, new.context.recipients.clone());
         let argument = self.arguments.entry(key).or_insert(new);
+        Recipient::add_all(&mut argument.context.recipients, &recipients);
         argument.is_covered &= is_covered;
         argument.has_text |= has_text;
     }

@@ -1,5 +1,7 @@
 //! Evaluates the blocks and the locals that may hold user data, in a module and in those that it calls.
 
+use std::path::PathBuf;
+
 use hcl_edit::structure::Structure;
 
 use super::collections::merged;
@@ -34,10 +36,19 @@ pub struct Holder {
     pub is_consumer: bool,
     /// The name of its file, or of the one that calls its module if the run does not search that.
     pub reporter: String,
+    /// The calls that lead to its module from the root module, each with its address and its file.
+    pub calls: Vec<(String, PathBuf)>,
 }
 
 /// Adds what may hold user data in one instance of a module, and in the modules that it calls.
-pub fn collect(evaluator: &Evaluator<'_>, instance: usize, caller: &str, holders: &mut Vec<Holder>, flows: &mut Flows) {
+/// `caller` is the reporter of the last of `calls`.
+pub fn collect(
+    evaluator: &Evaluator<'_>,
+    instance: usize,
+    (caller, calls): (&str, &[(String, PathBuf)]),
+    holders: &mut Vec<Holder>,
+    flows: &mut Flows,
+) {
     let is_worth_parsing = |file: &&HclFile| {
         let text = file.source.text();
         file.has_sign() || recognise::has_local_path(text) || MANIFESTS.iter().any(|kind| text.contains(kind))
@@ -56,6 +67,7 @@ pub fn collect(evaluator: &Evaluator<'_>, instance: usize, caller: &str, holders
                 address: String::new(),
                 is_consumer,
                 reporter: reporter.to_owned(),
+                calls: calls.to_vec(),
             };
             let block = match structure {
                 Structure::Block(block) => block,
@@ -120,7 +132,8 @@ pub fn collect(evaluator: &Evaluator<'_>, instance: usize, caller: &str, holders
                 let (callee, block) = (evaluator.callee(number), evaluator.block(number));
                 if let Some(callee) = callee.filter(|it| evaluator.modules.may_lead_to_user_data(evaluator.module(*it)))
                 {
-                    collect(evaluator, callee, reporter, holders, flows);
+                    let calls = [calls, &[(block.address.clone(), file.source.name().into())]].concat();
+                    collect(evaluator, callee, (reporter, &calls), holders, flows);
                 }
                 if is_wanted {
                     let makes_user_data = words[..2] == ["data", "talos_machine_configuration"];

@@ -44,8 +44,10 @@ pub enum KeyKind {
     Table(&'static [Key]),
     /// A table whose keys the user picks.
     Map(&'static KeyKind),
-    /// A table of any values.
+    /// A table of template variables.
     Variables,
+    /// A table of any other values.
+    AnyTable,
     /// A whole number of seconds.
     Seconds,
     Settings,

@@ -167,10 +167,11 @@ impl LayerReader<'_> {
                     }
                 }
             }
-            (KeyKind::Variables, Value::Table(_)) => {}
-            (KeyKind::Map(_) | KeyKind::Variables | KeyKind::Settings | KeyKind::Passthrough(_), _) => {
-                self.wrong_type(node, "a table")
-            }
+            (KeyKind::Variables | KeyKind::AnyTable, Value::Table(_)) => {}
+            (
+                KeyKind::Map(_) | KeyKind::Variables | KeyKind::AnyTable | KeyKind::Settings | KeyKind::Passthrough(_),
+                _,
+            ) => self.wrong_type(node, "a table"),
         }
     }
 

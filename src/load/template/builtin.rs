@@ -2,8 +2,9 @@
 
 pub const PREFIX: &str = "builtin:";
 
-pub const TEMPLATES: [(&str, &str); 5] = [
+pub const TEMPLATES: [(&str, &str); 6] = [
     ("admin-ssh", include_str!("../../../templates/admin-ssh.toml.tera")),
+    ("cis-level-2", include_str!("../../../templates/cis-level-2.toml.tera")),
     ("control-ssm", include_str!("../../../templates/control-ssm.toml.tera")),
     ("ecs", include_str!("../../../templates/ecs.toml.tera")),
     ("eks", include_str!("../../../templates/eks.toml.tera")),

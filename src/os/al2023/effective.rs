@@ -1,8 +1,13 @@
 //! The NodeConfig that nodeadm ends up with.
 
+use std::sync::LazyLock;
+
+use serde_json::json;
+
 use super::node_config::overridden_by_karpenter;
 use crate::document::Node;
 use crate::model::Via;
+use crate::os::node::NodeFiles;
 use crate::resolve::passthrough::secrets;
 use crate::source::Origin;
 
@@ -23,6 +28,37 @@ pub fn merged_spec(node_configs: &[Node]) -> Node {
     }
     secrets::mark(&mut merged, "", &[]);
     merged
+}
+
+/// The same as the delivery leaves it, with the `kubelet` of an EC2NodeClass.
+pub fn delivered_spec(node: &NodeFiles, via: Via) -> Node {
+    let mut spec = merged_spec(&node.node_configs);
+    take_overridden(&mut spec, via, node.class_kubelet.as_ref());
+    node.class_kubelet.iter().for_each(|kubelet| spec.merge(kubelet.clone().under(&["kubelet", "config"])));
+    spec
+}
+
+/// What nodeadm gives the kubelet unless a NodeConfig says otherwise, from `nodeadm/internal/kubelet/config.go`.
+pub fn defaults() -> &'static Node {
+    static DEFAULTS: LazyLock<Node> = LazyLock::new(|| {
+        let config = json!({
+            "address": "0.0.0.0",
+            "authentication": { "anonymous": { "enabled": false }, "webhook": { "enabled": true } },
+            "authorization": { "mode": "Webhook" },
+            "cgroupDriver": "systemd",
+            "clusterDomain": "cluster.local",
+            "evictionHard": { "memory.available": "100Mi", "nodefs.available": "10%", "nodefs.inodesFree": "5%" },
+            "featureGates": { "RotateKubeletServerCertificate": true },
+            "hairpinMode": "hairpin-veth",
+            "protectKernelDefaults": true,
+            "readOnlyPort": 0,
+            "serializeImagePulls": false,
+            "serverTLSBootstrap": true,
+        });
+        let spec = Node::from_json(&json!({ "kubelet": { "config": config } }), &Origin::named(""));
+        spec.map(&mut |text, _| text.as_str().into())
+    });
+    &DEFAULTS
 }
 
 /// Takes the values that the delivery replaces out of `spec`, and returns them.

@@ -130,6 +130,11 @@ pub fn check_values(spec: &Node, via: Via, class_kubelet: Option<&Node>, finding
     }
 }
 
+/// The index of the first part of a path in `spec` that is no key, with the keys that may stand there.
+pub fn unknown_part(path: &[String]) -> Option<(usize, Vec<&'static str>)> {
+    Fields(&SPEC).unknown_part(path)
+}
+
 /// The paths in `spec` that Karpenter's own NodeConfig sets, each with where to set it instead.
 pub fn overridden_by_karpenter(class_kubelet: Option<&Node>) -> impl Iterator<Item = (String, &'static str)> {
     let of_class = class_kubelet.into_iter().flat_map(Node::entries).filter(|(_, value)| value.table().is_none());

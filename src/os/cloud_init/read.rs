@@ -13,6 +13,7 @@ const KEYS: [&str; 5] = ["write_files", "ca_certs", "ca-certs", "runcmd", "bootc
 
 impl NodeFiles {
     pub fn add_cloud_config(&mut self, config: &Node) {
+        self.cloud_configs.push(config.clone());
         let others =
             config.entries().filter(|(key, _)| !["write_files", "ca_certs", "ca-certs", "merge_how"].contains(key));
         self.unread.extend(others.map(|(_, value)| value.origin.on_key()));

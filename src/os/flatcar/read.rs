@@ -51,8 +51,9 @@ impl NodeFiles {
             }
         }
         // Another config, a tree of files or a system extension may change how containerd is started.
-        let has_more = config.at("ignition.config").is_some_and(|it| !it.texts().is_empty())
-            || config.at("storage.trees").is_some()
+        let others = [config.at("ignition.config").filter(|it| !it.texts().is_empty()), config.at("storage.trees")];
+        self.opaque.extend(others.into_iter().flatten().cloned());
+        let has_more = others.iter().any(Option::is_some)
             || self.unknown_files.iter().any(|(path, _)| path.contains("containerd"))
             || config
                 .items_at("storage.links")

@@ -53,6 +53,10 @@ pub struct NodeFiles {
     pub nodeadm: Option<Vec<Node>>,
     /// On AL2023, the NodeConfigs in the order in which nodeadm merges them.
     pub node_configs: Vec<Node>,
+    /// The cloud-configs, of which a later one wins.
+    pub cloud_configs: Vec<Node>,
+    /// The scripts of a spec, and the configs that Ignition fetches. The view has nothing of what they do.
+    pub opaque: Vec<Node>,
     /// The `kubelet` of the EC2NodeClass, which overrides them.
     pub class_kubelet: Option<Node>,
     pub ignition: Option<Origin>,
@@ -82,6 +86,10 @@ impl NodeFiles {
         {
             self.add_cloud_config(&config);
         }
+        let is_cloud_config = |text: &str| TextFormat::of(text) == TextFormat::CloudConfig;
+        let parts = setup.user_config.files.iter().map(|file| &file.content);
+        self.opaque
+            .extend(parts.filter(|it| it.table().is_none() && !it.expose().is_some_and(is_cloud_config)).cloned());
     }
 
     /// `fragment` is its part of containerd's configuration.

@@ -89,10 +89,10 @@ impl NodeFiles {
     }
 
     /// The files of `config.yaml`, of which the last wins.
-    pub(super) fn rancher_flags(&self, os: Os) -> Vec<Node> {
+    pub fn rancher_flags(&self, os: Os) -> Vec<&Node> {
         let main = format!("/etc/rancher/{}/config.yaml", os.word());
         let drop_ins = self.files.list(&format!("{main}.d")).into_iter().map(|name| format!("{main}.d/{name}"));
-        [main.clone()].into_iter().chain(drop_ins).filter_map(|path| self.files.read(&path)).collect()
+        [main.clone()].into_iter().chain(drop_ins).filter_map(|path| self.files.0.get(&path)).collect()
     }
 
     fn rancher_runtime(&self, os: Os, target: &Target) -> Option<Containerd> {
@@ -100,7 +100,7 @@ impl NodeFiles {
         if self.unknown_files.iter().any(|(unknown, _)| *unknown == path) {
             return None;
         }
-        let flags = self.rancher_flags(os);
+        let flags = Vec::from_iter(self.rancher_flags(os).into_iter().cloned());
         let registries = self.files.read(&path).unwrap_or_else(|| Node::new_table([], &Origin::named(&path)));
         let mut runtime = rancher::pulls::read(&registries, &flags, &self.files, target.version);
         if let Some(reason) = rancher::check::why_registries_are_not_read(self, os, &flags) {

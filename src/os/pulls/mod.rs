@@ -201,7 +201,6 @@ pub struct PullConfig {
     /// CAs that the whole node trusts beside the public ones.
     pub trusted: Vec<Pem>,
     /// CAs that it does not trust, though they may be public.
-    #[cfg_attr(not(feature = "probe"), expect(dead_code))]
     pub distrusted: Vec<Pem>,
     /// The store from which the node gets further settings, if their content is not known here.
     pub fetched_at_boot: Option<String>,

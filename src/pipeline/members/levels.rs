@@ -1,4 +1,5 @@
-//! Makes the members of a fleet. Their options come from the fleet, the group, the cluster and the flags, in that order.
+//! Makes the members of a fleet. Their options come from the configuration file, the fleet, the group, the cluster and
+//! the flags, in that order.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -7,15 +8,15 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::overridden::{self, FleetCluster};
-use super::{Destination, InFleet, Member, selector};
-use crate::base::RealPath;
+use super::{Destination, InFleet, Member};
 use crate::base::limits::MEMBERS;
+use crate::base::{RealPath, selector};
 use crate::document::Node;
 use crate::load::template::variables::{self, VariableSet, VariableSource, Variables};
 use crate::load::{Input, LoadOptions, fleet};
 use crate::model::OUTPUT_EXTENSIONS;
 use crate::report::{Code, Finding, Findings};
-use crate::request::{Request, RunOptions};
+use crate::request::Request;
 use crate::source::SourceFile;
 
 /// The keys that name files or tables. Each of the others is an option of a [`Request`].
@@ -76,9 +77,12 @@ pub fn members_of(input: &Input, text: String, flags: &Request, findings: &mut F
                 is_redirected,
                 own_layers: levels.iter().map(|it| it.request.load.layers.len()).sum(),
                 origin,
+                group_origin: group_table.origin.on_key(),
                 findings: Arc::clone(&group_findings[group]),
             });
-            members.push(Member { input: spec, options: options(&levels, cluster, group, flags), in_fleet });
+            let options =
+                request(&levels, cluster, group, flags).for_files(&[input.path(), spec.path()]).into_options();
+            members.push(Member { input: spec, options, in_fleet });
         }
     }
     refuse_shared_paths(&members, findings);
@@ -94,13 +98,13 @@ fn last<T>(levels: &[&Level; 3], value: impl Fn(&Level) -> Option<T>) -> Option<
     levels.iter().rev().find_map(|level| value(level))
 }
 
-fn options(levels: &[&Level; 3], cluster: &str, group: &str, flags: &Request) -> RunOptions {
+fn request(levels: &[&Level; 3], cluster: &str, group: &str, flags: &Request) -> Request {
     let names = Variables::from_iter([("fleet".to_owned(), json!({ "cluster": cluster, "group": group }))]);
     let defaults = Request { name: Some(group.to_owned()), ..Request::default() };
     let of_fleet = levels.iter().fold(defaults, |lower, level| level.request.clone().over(&lower));
     let mut request = flags.clone().over(&of_fleet);
     request.load.fleet_variables.push(VariableSource::Table(Arc::new(VariableSet::new(names))));
-    request.into_options()
+    request
 }
 
 /// Members that are not selected count too. Their forms are not known yet, so every extension is taken to be theirs.
@@ -160,21 +164,14 @@ impl Level {
         let (spec, layers, variable_files) = (files("spec").pop(), files("with"), files("vars-files"));
         let own_variables = table.get("vars").map(|table| Arc::new(VariableSet::of_table(table)));
         let file = text("output").map(|path| Destination::File(folder.join(path)));
-        let mut request = Request::default();
+        let options = table.entries().filter(|(key, _)| !OWN_KEYS.contains(key));
+        let mut request = Request::of_entries(options, folder, flags, Code::InvalidFleet, findings);
         request.load.layers = layers;
         request.load.fleet_variables = variable_files
             .into_iter()
             .map(VariableSource::File)
             .chain(own_variables.map(VariableSource::Table))
             .collect();
-        for (key, values) in table.entries().filter(|(key, _)| !OWN_KEYS.contains(key)) {
-            for value in values.items() {
-                let text = value.text().cloned().or_else(|| Some(value.as_json()?.to_string())).unwrap_or_default();
-                if let Err(reason) = request.set(key, &text) {
-                    findings.add(Code::InvalidFleet, &value.origin, reason);
-                }
-            }
-        }
         let destination = file.or(text("out-dir").map(|path| Destination::Folder(folder.join(path))));
         Self { spec, destination, request }
     }

@@ -7,10 +7,8 @@ mod unused;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use globset::Glob;
-
 use super::Job;
-use crate::base::{choices, parallel};
+use crate::base::{choices, parallel, selector};
 use crate::deliver::Rendering;
 use crate::load::{Input, fleet};
 use crate::report::{Code, Finding, Findings, Report};
@@ -40,6 +38,8 @@ pub struct InFleet {
     pub own_layers: usize,
     /// The cluster's table.
     pub origin: Origin,
+    /// The group's table.
+    pub group_origin: Origin,
     /// The findings about the fleet file itself, and about the member's group.
     findings: Arc<[Finding]>,
 }
@@ -100,18 +100,6 @@ pub fn check_selection<'a>(names: impl Iterator<Item = &'a str>, patterns: &[Str
             Err(format!("`--only {pattern}` selects no member or document; {hint}"))
         }
         None => Ok(()),
-    }
-}
-
-/// A pattern selects the members whose name it matches, and those of each cluster whose name it matches.
-pub fn selector(patterns: &[String]) -> impl Fn(&str) -> bool + use<> {
-    let matchers: Vec<_> = patterns.iter().filter_map(|it| Some(Glob::new(it).ok()?.compile_matcher())).collect();
-    let patterns = patterns.to_vec();
-    move |name| {
-        // A name such as `aws_instance.a["b"]` is no pattern for itself.
-        patterns.is_empty()
-            || patterns.iter().any(|pattern| pattern == name)
-            || matchers.iter().any(|it| it.is_match(name) || it.is_match(name.split('/').next().unwrap_or(name)))
     }
 }
 

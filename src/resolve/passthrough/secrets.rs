@@ -42,5 +42,10 @@ fn holds_secret(key: &str, text: &str) -> bool {
     if names_a_url(key) && address.is_none() && !text.starts_with("git@") && may_hold_login(key, text) {
         return true;
     }
+    // A variable such as `REGISTRY_LOGIN` has the user and the password in one value.
+    let is_login = ["login", "creds"].iter().any(|ending| key.to_ascii_lowercase().ends_with(ending));
+    if is_login && text.split_once(':').is_some_and(|(_, password)| !password.starts_with("//")) {
+        return true;
+    }
     in_any_encoding(text, |text| holds_private_key(text) || holds_a_secret(text))
 }

@@ -24,6 +24,7 @@ mod values;
 
 use std::time::SystemTime;
 
+pub use self::services::chrony::fatal_option as fatal_chrony_option;
 use super::node::{NodeClass, NodeSettings};
 use crate::document::Node;
 use crate::model::registry::{Endpoint, registry_of};

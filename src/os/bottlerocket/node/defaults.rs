@@ -25,6 +25,19 @@ pub fn assumed_variant(settings: &Node, target: &Target) -> Variant {
     variant.with_kubernetes(target.kubernetes.or_else(|| target.variant.as_ref()?.kubernetes()))
 }
 
+/// One variant for each set of defaults that the node may have, if `assumed` is only the likeliest.
+pub fn possible_variants(assumed: &Variant, target: &Target) -> Vec<Variant> {
+    let names: &[&str] = match target.exact_variant() {
+        Some(stated) => return vec![stated.clone()],
+        None if assumed.is_in(Families::ECS) => &["aws-ecs-3", "aws-ecs-3-nvidia"],
+        None if !assumed.is_aws() || assumed.is_nvidia() => return vec![assumed.clone()],
+        None if target.is_aws() => &["aws-k8s-1.36", "aws-k8s-1.36-nvidia"],
+        None => &["aws-k8s-1.36", "aws-k8s-1.36-nvidia", "vmware-k8s-1.36"],
+    };
+    let variants = names.iter().filter_map(|name| name.parse::<Variant>().ok());
+    variants.map(|variant| variant.with_kubernetes(assumed.kubernetes())).collect()
+}
+
 /// The members of a fleet share a few variants and releases, so each pair is built once.
 pub fn of(variant: &Variant, release: Version) -> Arc<Node> {
     static BUILT: LazyLock<Memo<String, Arc<Node>>> = LazyLock::new(Memo::default);

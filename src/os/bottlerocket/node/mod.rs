@@ -3,6 +3,7 @@
 
 mod defaults;
 mod delivery;
+pub mod implied;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -54,6 +55,19 @@ impl NodeSettings {
     pub fn set(&mut self, mut settings: Node) {
         settings.origin = self.stated.origin.clone();
         self.stated.merge(settings);
+    }
+
+    /// Adds settings that count only where the user data does not set them.
+    pub fn add_beneath(&mut self, mut settings: Node) {
+        settings.origin = self.stated.origin.clone();
+        let stated = std::mem::replace(&mut self.stated, settings);
+        self.stated.merge(stated);
+    }
+
+    /// Each kind of variant that the node may have, with its defaults.
+    pub fn possible_defaults(&self, target: &Target) -> Vec<(Variant, Arc<Node>)> {
+        let with_defaults = |variant: Variant| (variant.clone(), defaults::of(&variant, target.release()));
+        defaults::possible_variants(&self.variant, target).into_iter().map(with_defaults).collect()
     }
 
     /// Records that the values at `word` are set by the bootstrap command `name`.

@@ -4,6 +4,7 @@ use crate::base::near_miss;
 use crate::document::Node;
 use crate::os::bottlerocket::check::AcceptedSettings;
 use crate::report::{Code, Findings};
+use crate::source::Origin;
 
 /// The options of a source in chrony 4.8.
 #[rustfmt::skip]
@@ -29,7 +30,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         return;
     }
     let named = ntp.entries_at("time-servers").map(|(_, server)| server);
-    for server in ntp.items_at("time-servers").iter().chain(named.clone().filter_map(|it| it.get("address"))) {
+    for server in ntp.items_at("time-servers").iter().chain(named.filter_map(|it| it.get("address"))) {
         let has_port = |text: &str| text.matches(':').count() == 1 || text.starts_with('[');
         if server.expose().is_some_and(|text| text.contains(['/', '\n', ' ']) || has_port(text)) {
             findings
@@ -41,7 +42,18 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
                 .hint("remove the scheme, brackets, path or newline; a port goes into `options`, as `\"port 1123\"`");
         }
     }
-    for table in named.chain([ntp]) {
+    check_all_options(ntp, findings);
+}
+
+/// The option of `settings` for which chronyd exits, if there is one.
+pub fn fatal_option(settings: &Node) -> Option<Origin> {
+    let mut findings = Findings::default();
+    check_all_options(settings.get("ntp")?, &mut findings);
+    findings.iter().next().map(|finding| finding.origin().clone())
+}
+
+fn check_all_options(ntp: &Node, findings: &mut Findings) {
+    for table in ntp.entries_at("time-servers").map(|(_, server)| server).chain([ntp]) {
         check_options(table.items_at("options"), findings);
     }
 }

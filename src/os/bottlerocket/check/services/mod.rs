@@ -4,7 +4,7 @@
 //! read from its source is a warning.
 
 pub mod bootstrap_commands;
-mod chrony;
+pub mod chrony;
 mod command_entry;
 mod command_settings;
 mod containerd;

@@ -1,19 +1,24 @@
 //! `check`: the findings of all documents, and how much of each was checked. It reads no secret.
 
+mod evidence;
+mod markdown;
+
 use std::collections::HashSet;
 
 use serde_json::json;
 
-use crate::base::{Keyword, counted, printable};
+use self::evidence::Evidence;
+use crate::base::{Keyword, counted, parallel, printable};
 use crate::discover::{DiscoverOptions, Discovery, discover};
-use crate::inspect::{Coverage, DocumentEntry, Purpose, inspect};
+use crate::inspect::{Coverage, DocumentEntry, Inspection, Purpose, groups, inspect, secrets};
 use crate::load::Input;
-use crate::report::{Report, Severity, machine, text};
+use crate::report::{Report, Severity, machine, sarif, text};
 use crate::request::{Options, Request};
 
 pub struct Checked {
     pub report: Report,
     pub documents: Vec<DocumentEntry>,
+    evidence: Evidence,
 }
 
 /// Reports what the node, or the delivery to it, would refuse or misread in a spec, in finished user data for
@@ -24,18 +29,28 @@ pub fn check(input: &Input, options: &Options) -> Report {
 
 impl Checked {
     pub fn of(found: Discovery, request: &Request) -> Self {
-        let (mut report, mut documents) = (Report::of(found.findings, &request.options().acceptance), Vec::new());
-        for mut inspection in inspect(found.documents, request, Purpose::Check) {
+        let (mut report, mut documents) = (request.report_of(found.findings), Vec::new());
+        let mut inspections = inspect(found.documents, request, Purpose::Check);
+        let in_git = secrets::files_in_git(inspections.iter().flat_map(|inspection| &inspection.literal_secrets));
+        for inspection in &mut inspections {
             if let Some(reason) = inspection.unchecked.take() {
                 // It says all that the notes about its parts would.
                 inspection.findings.retain(|finding| finding.severity() > Severity::Note);
                 inspection.findings.push(reason);
             }
+            let committed = inspection.literal_secrets.drain(..).filter(|finding| in_git.contains(finding.file()));
+            committed.for_each(|finding| inspection.findings.push(finding));
             documents.push(inspection.entry.clone());
-            report.append(inspection.into_report());
         }
+        let groups = groups::judge_all(&mut inspections, request);
+        parallel::map(inspections, Inspection::into_report).into_iter().for_each(|own| report.append(own));
         report.drop_repeats();
-        Self { report, documents }
+        let configs = request.configs.iter().flat_map(|configs| configs.loaded()).collect();
+        Self { report, documents, evidence: Evidence { groups, configs, excluded: found.excluded } }
+    }
+
+    pub fn sarif(&self, has_notes: bool) -> String {
+        sarif::log(&self.report, has_notes, self.evidence.json())
     }
 
     pub fn json(&self) -> String {
@@ -55,7 +70,11 @@ impl Checked {
             })
         };
         let documents: Vec<_> = self.documents.iter().map(entry).collect();
-        printable::json(&json!({ "findings": machine::findings(&self.report), "documents": documents }))
+        let mut result = json!({ "findings": machine::findings(&self.report), "documents": documents });
+        if let Some(evidence) = self.evidence.json() {
+            result["evidence"] = evidence;
+        }
+        printable::json(&result)
     }
 
     pub fn count(&self, coverage: Coverage) -> usize {
@@ -74,10 +93,14 @@ impl Checked {
         let findings =
             text::summary(&self.report).or_else(|| (full + partial > 0).then(|| "no errors or warnings".to_owned()));
         let line = findings.map_or_else(|| format!("{subject}."), |findings| format!("{subject}: {findings}."));
-        if self.documents.is_empty() {
-            line
-        } else {
-            format!("{line} Coverage: {full} in full, {partial} in part, {none} not at all.")
-        }
+        let coverage = format!("Coverage: {full} in full, {partial} in part, {none} not at all.");
+        let excluded = self.evidence.excluded.len();
+        let sentences = [
+            Some(line),
+            (!self.documents.is_empty()).then_some(coverage),
+            (excluded > 0).then(|| format!("Excluded: {}.", counted(excluded, "file"))),
+        ];
+        let line = Vec::from_iter(sentences.into_iter().flatten()).join(" ");
+        self.evidence.summary().map_or(line.clone(), |summary| format!("{summary}\n{line}"))
     }
 }

@@ -1,0 +1,106 @@
+//! `mirrored`, `never-upstream` and `trusts`, on the same model of pulls that `explain` prints.
+
+use super::claim::{Claim, Doubt};
+use crate::model::certificate;
+use crate::model::registry::{Image, WILDCARD};
+use crate::os::pulls::entries::is_known;
+use crate::os::pulls::{Hop, Pem, PullConfig, Puller, Route};
+use crate::resolve::Bundle;
+
+pub fn mirrored(pulls: &PullConfig, registry: &str) -> Claim {
+    for_each_route(pulls, registry, |route, first, subject| {
+        if first.is_upstream(&route.image) {
+            let unused = route.unused.first().map(|unused| &unused.entry.origin);
+            let place = route.discarded.as_ref().map(|file| &file.origin).or(unused);
+            Claim::fail(first.origin.as_ref(), format!("{subject} start at the upstream"))
+                .shown_at(first.origin.as_ref().or(place))
+        } else if route.takes_layers_from_upstream {
+            Claim::fail(
+                first.origin.as_ref(),
+                format!("{subject} take their layers from the upstream, because of SOCI"),
+            )
+        } else {
+            unknown_host(first).unwrap_or_else(|| Claim::pass(first.origin.as_ref()))
+        }
+    })
+}
+
+pub fn never_upstream(pulls: &PullConfig, registry: &str) -> Claim {
+    for_each_route(pulls, registry, |route, first, subject| {
+        if !route.reaches_upstream() {
+            return route.hops.iter().find_map(unknown_host).unwrap_or_else(|| Claim::pass(first.origin.as_ref()));
+        }
+        let stated = route.hops.iter().find(|hop| hop.is_upstream(&route.image)).and_then(|hop| hop.origin.as_ref());
+        let verb = if first.is_upstream(&route.image) { "go" } else { "fall back" };
+        Claim::fail(stated, format!("{subject} {verb} to the upstream")).shown_at(stated.or(first.origin.as_ref()))
+    })
+}
+
+/// The worst claim about the pulls of workloads from `registry`, and about those that the node makes for itself.
+/// `judge` is given a route, its first hop, and how a message names its pulls.
+fn for_each_route(pulls: &PullConfig, registry: &str, judge: impl Fn(&Route, &Hop, &str) -> Claim) -> Claim {
+    let of_workloads = |registry: &str| pulls.routes(&Image::any_on(registry)).into_iter().take(1);
+    let mut routes = Vec::from_iter(of_workloads(registry));
+    if registry == WILDCARD {
+        // An entry of its own hides `*` from a registry. A mirror has no upstream to keep away from.
+        routes.extend(
+            pulls.containerd().registries().iter().filter(|it| *it != WILDCARD).flat_map(|it| of_workloads(it)),
+        );
+        let mirrors = routes.iter().flat_map(|route| route.hops.iter().filter(|hop| !hop.is_upstream(&route.image)));
+        let mirrors = Vec::from_iter(mirrors.map(|hop| hop.root.clone()));
+        routes.retain(|route| !mirrors.iter().any(|mirror| mirror.serves(&route.image.registry)));
+    } else {
+        let is_of_host = |route: &Route| route.puller == Puller::HostContainers && route.image.registry == registry;
+        routes.extend(pulls.own_routes().into_iter().filter(is_of_host));
+    }
+    let claim = |route: &Route| {
+        let source = match &route.image {
+            image if *image == Image::any_on(WILDCARD) => "a registry that has no entry".to_owned(),
+            image => format!("`{}`", image.registry),
+        };
+        let puller = if route.puller == Puller::HostContainers { "the host's own pulls" } else { "pulls" };
+        match route.hops.first().filter(|_| route.cannot_start.is_none()) {
+            Some(first) => judge(route, first, &format!("{puller} from {source}")),
+            None => Doubt::may_override(None, format!("{puller} from {source} cannot start")).as_claim(),
+        }
+    };
+    routes.iter().map(claim).max_by_key(Claim::rank).unwrap_or_else(Claim::not_applicable)
+}
+
+/// A host of which nothing is known may be the upstream itself. Any other shows by a part of its name that it is not.
+fn unknown_host(hop: &Hop) -> Option<Claim> {
+    let host = &hop.root.host;
+    let has_known_part =
+        || host.split('}').map(|part| part.split("${").next().unwrap_or(part)).any(|it| it.contains('.'));
+    (hop.root.is_unread() || (!is_known(host) && !has_known_part()))
+        .then(|| Claim::undecided(hop.origin.as_ref(), "the address of this mirror is not known here".to_owned()))
+}
+
+/// A CA counts if the whole node trusts it, or if it is trusted for a registry.
+pub fn trusts(pulls: &PullConfig, bundle: &Bundle) -> Claim {
+    if bundle.unknown.is_some() {
+        return Doubt::may_override(Some(&bundle.origin), "`check` does not read this source").as_claim();
+    }
+    let routes = pulls.containerd().registries().into_iter().flat_map(|it| pulls.routes(&Image::any_on(&it)));
+    let of_registries = Vec::from_iter(routes.flat_map(|route| route.hops).flat_map(|hop| hop.tls.cas));
+    let read = |pem: &Pem| certificate::read(pem.content.as_ref()?.expose()?.as_bytes()).ok();
+    let with_certificates = |pem| (pem, read(pem));
+    let trusted = Vec::from_iter(pulls.trusted.iter().chain(&of_registries).map(with_certificates));
+    let distrusted = Vec::from_iter(pulls.distrusted.iter().map(with_certificates));
+    let claim = |wanted| {
+        let holder = |pems: &[(&Pem, Option<Vec<_>>)]| {
+            pems.iter()
+                .find(|(_, all)| all.as_ref().is_some_and(|all| all.contains(wanted)))
+                .map(|(pem, _)| pem.origin.clone())
+        };
+        match (holder(&distrusted), holder(&trusted), trusted.iter().find(|(_, all)| all.is_none())) {
+            (Some(place), ..) => Claim::fail(Some(&place), format!("the node distrusts {}", bundle.name)),
+            (_, Some(place), _) => Claim::pass(Some(&place)),
+            (.., Some((pem, _))) => {
+                Doubt::may_add(Some(&pem.origin), "the content of this CA is not known here").as_claim()
+            }
+            _ => Claim::fail(None, format!("the node does not trust {}", bundle.name)),
+        }
+    };
+    bundle.certificates.iter().map(claim).max_by_key(Claim::rank).unwrap_or_else(Claim::not_applicable)
+}
