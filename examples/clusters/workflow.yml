@@ -11,7 +11,7 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
-      - name: Check the fleet, and that its output is committed
+      - name: Check the fleet and its policies, and that its output is committed
         run: |
           bootdata check . --format github
           bootdata render fleet.toml --check --format github

@@ -5,7 +5,7 @@
 pub mod bottlerocket;
 pub mod files;
 pub mod groups;
-pub mod secrets;
+mod secrets;
 mod specs;
 mod versions;
 
@@ -30,12 +30,19 @@ use crate::source::{Origin, holes};
 /// What a command needs to know of each document.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// Its findings, the secrets that it spells out, and what policies need to know of its nodes.
+    /// Its findings, and what policies need to know of its nodes.
     Check,
     /// Its node too, with the sources of a spec read up to this level.
     View(ReadLevel),
     /// Its node, and the output of a spec with the secrets that are in plain files.
     Compare,
+}
+
+impl Purpose {
+    /// A command that describes a node says nothing of the repository.
+    fn finds_secrets(self) -> bool {
+        !matches!(self, Self::View(_))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
@@ -76,19 +83,32 @@ pub struct Inspection {
     pub options: RunOptions,
     pub acceptance: Acceptance,
     /// The findings about its secrets, which count only in a file that is in git.
-    pub literal_secrets: Vec<Finding>,
+    literal_secrets: Vec<Finding>,
     /// It is kept only if a policy may apply.
     source: Option<NodeSource>,
     variable_places: VariablePlaces,
 }
 
+/// Whether a flag, a configuration file or a fleet names a policy.
+pub fn may_have_policies(documents: &[Document], request: &Request) -> bool {
+    let is_ruled =
+        |document: &Document| matches!(&document.content, Content::Member(it) if !it.1.options.policies.is_empty());
+    request.may_have_policies() || documents.iter().any(is_ruled)
+}
+
 pub fn inspect(documents: Vec<Document>, request: &Request, purpose: Purpose) -> Vec<Inspection> {
+    let mut inspections = inspect_all(documents, request, purpose);
+    let in_git = secrets::files_in_git(inspections.iter().flat_map(|inspection| &inspection.literal_secrets));
+    for Inspection { literal_secrets, findings, .. } in &mut inspections {
+        literal_secrets.drain(..).filter(|it| in_git.contains(it.file())).for_each(|finding| findings.push(finding));
+    }
+    inspections
+}
+
+fn inspect_all(documents: Vec<Document>, request: &Request, purpose: Purpose) -> Vec<Inspection> {
     let options = request.options();
     let (mut inspections, mut specs) = (Vec::new(), Specs::default());
-    let has_member_policies =
-        |document: &Document| matches!(&document.content, Content::Member(it) if !it.1.options.policies.is_empty());
-    let keeps_sources =
-        purpose == Purpose::Check && (request.may_have_policies() || documents.iter().any(has_member_policies));
+    let keeps_sources = purpose == Purpose::Check && may_have_policies(&documents, request);
     for document in documents {
         let (source, own_options) =
             (keeps_sources.then(|| NodeSource::of(&document)), request.for_files(&document.files()).into_options());
@@ -128,7 +148,7 @@ pub fn inspect(documents: Vec<Document>, request: &Request, purpose: Purpose) ->
             inspection.findings.for_each(Finding::rest_on_default);
         }
         if !with_defaults.is_empty() {
-            inspect(with_defaults, request, Purpose::Check).into_iter().for_each(|it| inspection.add_defaults(it));
+            inspect_all(with_defaults, request, Purpose::Check).into_iter().for_each(|it| inspection.add_defaults(it));
         }
         inspections.push(inspection);
     }
@@ -161,7 +181,7 @@ impl Inspection {
         let is_checked = versions.iter().any(|version| version.unchecked.is_none());
         let mut checked = Vec::new();
         for mut version in versions {
-            if purpose == Purpose::Check {
+            if purpose.finds_secrets() {
                 self.literal_secrets.extend(secrets::in_user_data(&version));
             }
             match version.unchecked.clone() {

@@ -52,7 +52,7 @@ impl Specs {
                 if let Some(source) = inspection.source.as_mut().filter(|_| !job.options.policies.is_empty()) {
                     source.nodes.push(job.possible_node(rendering.as_mut()));
                 }
-                if purpose == Purpose::Check {
+                if purpose.finds_secrets() {
                     inspection.literal_secrets.extend(secrets::in_spec(&job, &mut searched));
                 }
                 let (Job { spec, options, findings, .. }, is_whole) = (job, rendering.is_some());

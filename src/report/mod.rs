@@ -56,6 +56,11 @@ impl Report {
         !self.passed() && self.failures().all(|finding| finding.code.class() == CodeClass::Outside)
     }
 
+    /// Adds a finding from another report.
+    pub(crate) fn push(&mut self, finding: Finding) {
+        self.findings.push(finding);
+    }
+
     pub(crate) fn append(&mut self, other: Report) {
         self.findings.extend(other.findings);
     }

@@ -247,35 +247,25 @@ pub fn is_secret_value(value: &str) -> bool {
 
 /// Whether a reader sees at once that `value` is to be replaced.
 fn is_dummy(value: &str) -> bool {
-    const PARTS: [&str; 15] = [
-        "changeme",
-        "changeit",
-        "changethis",
-        "dummy",
-        "example",
-        "fixme",
-        "notareal",
-        "notreal",
-        "placeholder",
-        "redacted",
-        "replace",
-        "sample",
-        "xxxx",
-        "0123456789abcdef",
-        "abcdefghijkl",
+    #[rustfmt::skip]
+    const PARTS: [&str; 17] = [
+        "changeme", "changeit", "changethis", "dummy", "example", "fixme", "notareal", "notreal", "placeholder",
+        "redacted", "replace", "sample", "xxxx", "00000000", "0123456789abcdef", "abcdefghijkl",
+        // talosctl writes this key into the comments of every configuration.
+        "z01mye6j16bspj",
     ];
     /// A value is a dummy if it is made of nothing but these.
     const WORDS: &str = concat!(
         r"^(a|the|my|some|your|our|here|goes|insert|enter|put|set|me|to|be|test|fake|demo|todo|tbd|foo|bar|baz|x|",
-        r"user|name|registry|docker|hub|proxy|cluster|join|access|api|auth|private|personal|value|string|",
+        r"user|name|registry|docker|hub|proxy|shared|cluster|join|access|api|auth|private|personal|value|string|",
         r"pass|word|passwd|phrase|pwd|secret|token|key|",
         r"true|false|yes|no|on|off|null|none|nil|empty|unset|unused|required|optional|enabled|disabled|auto)*$",
     );
     let squeezed: String = value.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
     let is_name = pattern(r"^(__.*__|@.*@|[A-Z][A-Z0-9]*(_[A-Z]+)+|(?i:your)[-_ ].*)$").is_match(value);
-    let is_one_character = squeezed.chars().all(|c| squeezed.starts_with(c));
+    let is_filler = squeezed.chars().all(|c| squeezed.starts_with(c)) || "01234567890".contains(&squeezed);
     is_name
-        || is_one_character
+        || is_filler
         || value.contains("...")
         || PARTS.iter().any(|it| squeezed.contains(it))
         || pattern(WORDS).is_match(&squeezed)

@@ -10,7 +10,7 @@ use serde_json::json;
 use self::evidence::Evidence;
 use crate::base::{Keyword, counted, parallel, printable};
 use crate::discover::{DiscoverOptions, Discovery, discover};
-use crate::inspect::{Coverage, DocumentEntry, Inspection, Purpose, groups, inspect, secrets};
+use crate::inspect::{Coverage, DocumentEntry, Inspection, Purpose, groups, inspect};
 use crate::load::Input;
 use crate::report::{Report, Severity, machine, sarif, text};
 use crate::request::{Options, Request};
@@ -31,15 +31,12 @@ impl Checked {
     pub fn of(found: Discovery, request: &Request) -> Self {
         let (mut report, mut documents) = (request.report_of(found.findings), Vec::new());
         let mut inspections = inspect(found.documents, request, Purpose::Check);
-        let in_git = secrets::files_in_git(inspections.iter().flat_map(|inspection| &inspection.literal_secrets));
         for inspection in &mut inspections {
             if let Some(reason) = inspection.unchecked.take() {
                 // It says all that the notes about its parts would.
                 inspection.findings.retain(|finding| finding.severity() > Severity::Note);
                 inspection.findings.push(reason);
             }
-            let committed = inspection.literal_secrets.drain(..).filter(|finding| in_git.contains(finding.file()));
-            committed.for_each(|finding| inspection.findings.push(finding));
             documents.push(inspection.entry.clone());
         }
         let groups = groups::judge_all(&mut inspections, request);

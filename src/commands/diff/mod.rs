@@ -8,6 +8,7 @@ mod keys;
 pub mod output;
 mod pair;
 mod pairing;
+mod policies;
 mod pulls;
 mod renames;
 mod selection;
@@ -95,6 +96,7 @@ impl Sides {
         let is_one_plan = old.has_plan && new.has_plan && !self.are_two_paths;
         let is_named = !(old.is_folder() || new.is_folder() || is_one_plan);
         select(&mut old, &mut new, only, self.are_two_paths)?;
+        let of_policies = policies::new_findings(&old, &new);
         let readers = [&old.files, &new.files].map(ContextReader::new);
         let members = [(old.parts, &readers[0]), (new.parts, &readers[1])].map(|(parts, it)| Member::group(parts, it));
         let sides = [0, 1].map(|side| Members { all: &members[side], reader: &readers[side] });
@@ -130,6 +132,7 @@ impl Sides {
             }
             reviewed.push(member);
         }
+        policies::distribute(of_policies, &mut reviewed);
         check_git(self.revision.as_deref()).map(|()| Review(reviewed))
     }
 }

@@ -8,13 +8,14 @@ use indexmap::IndexMap;
 
 use super::context::{ContextReader, Owner, OwnerKind, names_user_data};
 use super::finished::FinishedValues;
+use super::policies;
 use super::specs::{SpecInputs, SpecOutput};
 use crate::base::{HostSystem, RealPath, parallel, read_text};
 use crate::discover::{
     Content, DiscoverOptions, Document, Holder, HostFormat, PlanSide, TreePlace, UserData, discover,
 };
 use crate::document::{Node, yaml};
-use crate::inspect::{Inspection, Purpose, inspect};
+use crate::inspect::{Inspection, Purpose, inspect, may_have_policies};
 use crate::load::Input;
 use crate::model::Target;
 use crate::os::view::NodeView;
@@ -30,6 +31,7 @@ pub struct Side {
     /// The files of its folder that may hold user data.
     pub searched: Vec<PathBuf>,
     pub has_plan: bool,
+    pub(super) policy_findings: Report,
 }
 
 /// Where a side's files come from.
@@ -90,7 +92,7 @@ impl Side {
             keeps_expressions: true,
         };
         let mut found = discover(std::slice::from_ref(input), request, options);
-        let documents = found.documents.len();
+        let (documents, has_policies) = (found.documents.len(), may_have_policies(&found.documents, request));
         found.documents.append(&mut found.related);
         let kept: Vec<_> = found.documents.iter_mut().map(kept_from_inspection).collect();
         let inspections = inspect(found.documents, request, Purpose::Compare).into_iter().zip(kept).enumerate();
@@ -101,6 +103,11 @@ impl Side {
             fleet_members: found.members,
             searched: found.searched,
             has_plan: found.has_plan,
+            policy_findings: if has_policies {
+                policies::findings(input, request, plan_side)
+            } else {
+                Report::default()
+            },
             ..Self::absent(input, request, is_folder)
         }
     }
@@ -109,7 +116,8 @@ impl Side {
     pub fn absent(input: &Input, request: &Request, is_folder: bool) -> Self {
         let (system, input) = (Arc::clone(&request.load.system), input.path().to_owned());
         let files = Files { system, input, is_folder, changed: Vec::new() };
-        Self { files, parts: Vec::new(), fleet_members: Vec::new(), searched: Vec::new(), has_plan: false }
+        let (parts, fleet_members, searched, policy_findings) = Default::default();
+        Self { files, parts, fleet_members, searched, has_plan: false, policy_findings }
     }
 
     pub fn is_folder(&self) -> bool {
@@ -198,7 +206,7 @@ impl Files {
         }
     }
 
-    fn inside(&self, name: &str) -> PathBuf {
+    pub(super) fn inside(&self, name: &str) -> PathBuf {
         let (path, folder) = (Path::new(name), self.input.strip_prefix(".").unwrap_or(&self.input));
         if self.is_folder { path.strip_prefix(folder).unwrap_or(path).to_owned() } else { PathBuf::new() }
     }

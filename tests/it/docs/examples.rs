@@ -49,11 +49,26 @@ fn every_example_renders_to_its_pinned_bytes() {
 }
 
 #[test]
+fn the_fleet_example_meets_its_policies() {
+    let folder = in_repository("examples/clusters");
+    Sandbox::new()
+        .run(&format!("check {folder}"))
+        .ok()
+        .says("Policy for 8 node groups: 124 pass, 0 fail, 32 undecided (32 beyond");
+    for (schema, name) in [("config", ".bootdata.toml"), ("policy", "policy.toml")] {
+        let text = std::fs::read_to_string(format!("{folder}/{name}")).unwrap();
+        assert!(schema_accepts(schema)(&text) && !schema_accepts(schema)(&(text + "misspelt = 1")), "{name}");
+    }
+}
+
+#[test]
 fn the_generated_files_are_current() {
     for (command, path) in [
         ("schema", "schemas/spec.schema.json"),
         ("schema settings", "schemas/settings.schema.json"),
         ("schema fleet", "schemas/fleet.schema.json"),
+        ("schema config", "schemas/config.schema.json"),
+        ("schema policy", "schemas/policy.schema.json"),
         ("reference codes", "docs/codes.md"),
         ("reference settings", "docs/settings.md"),
         #[cfg(feature = "controller")]

@@ -9,7 +9,8 @@ use crate::support::{Sandbox, ca, ca_expiring_in, in_repository};
 
 /// The password of every registry in the pages.
 pub const PASSWORD: &str = "example-password";
-const FILE_EXTENSIONS: [&str; 11] = ["mime", "toml", "tera", "yaml", "yml", "json", "tf", "tftpl", "sh", "pem", "b64"];
+const FILE_EXTENSIONS: [&str; 12] =
+    ["mime", "toml", "tera", "yaml", "yml", "json", "tf", "tftpl", "sh", "pem", "b64", "rego"];
 
 pub struct Page {
     pub path: PathBuf,

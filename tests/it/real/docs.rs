@@ -14,7 +14,7 @@ use crate::docs::manual::{Block, PASSWORD, Page, as_reader};
 use crate::support::{Run, Sandbox, ca, in_repository};
 
 /// The lines of a `sh` block that start otherwise need a cloud, a cluster or a build, and are not run.
-const PROGRAMS: [&str; 7] = ["bootdata", "age-keygen", "git", "kubectl kustomize", "mkdir", "rm", "sops"];
+const PROGRAMS: [&str; 8] = ["bootdata", "age-keygen", "conftest", "git", "kubectl kustomize", "mkdir", "rm", "sops"];
 /// A page that calls one of these without showing it means an ordinary one.
 const ORDINARY_FILES: [(&str, &str); 5] = [
     (
