@@ -224,6 +224,32 @@ fn folders(targets: &mut Targets) {
     targets.ratio("200,000 files to 20,000", [ten_times, check], "ms", 15.0);
 }
 
+/// Ten rules of each kind, which every node of [`fleet`] meets.
+fn fifty_rules() -> String {
+    let demand = |it: usize| match it % 5 {
+        0 => format!(
+            "require = {{ 'settings.host-containers.admin.enabled' = false, 'settings.kernel.lockdown' = 'integrity' }}\nmembers = '!x{it}'"
+        ),
+        1 => format!("forbid = ['settings.bootstrap-containers.c{it}']\npaths = '!x{it}/**'"),
+        2 => format!("mirrored = '{}'", ["docker.io", "ghcr.io", "quay.io", "registry.k8s.io"][it / 5 % 4]),
+        3 => "never-upstream = 'public.ecr.aws'".to_owned(),
+        _ => "trusts = 'ca.pem'".to_owned(),
+    };
+    lines(50, |it| format!("[[rule]]\nid = 'r{it}'\nreason = 'A reason.'\n{}", demand(it)))
+}
+
+/// The tree breaks most of the rules, so its time includes their findings. The fleet has nothing but nodes.
+fn policies(targets: &mut Targets) {
+    let tree = repository(20_000).file("ca.pem", ca().pem).file("p.toml", fifty_rules());
+    tree.run("check . --policy p.toml").says("Policy for 100 node groups");
+    let failing = vec!["/bin/sh", "-c", r#""$0" check . --policy p.toml; [ $? = 1 ]"#, PROGRAM];
+    targets.ratio("50 rules on that tree to none", times(21, [(&tree, failing), (&tree, ours("check ."))]), "ms", 1.5);
+    let fleet = fleet(1000, node()).file("p.toml", fifty_rules());
+    fleet.run("check . --policy p.toml").says("50000 pass");
+    let both = times(21, ["check . --policy p.toml", "check ."].map(|line| (&fleet, ours(line))));
+    targets.ratio("50 rules on 1,000 members to none", both, "ms", 1.5);
+}
+
 /// A plan of 100 MB in Terraform's layout, in which each resource takes about 3.8 kB and one in 50 has user data.
 fn large_plan(targets: &mut Targets) {
     use serde_json::{Map, Value, json};
@@ -275,7 +301,7 @@ fn review(targets: &mut Targets) {
 
 fn main() -> ExitCode {
     let mut targets = Targets::default();
-    for job in [one_spec, many_secrets, many_members, folders, large_plan, review, ten_times] {
+    for job in [one_spec, many_secrets, many_members, folders, policies, large_plan, review, ten_times] {
         job(&mut targets);
     }
     if targets.missed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -76,8 +76,14 @@ pub struct Document {
     pub recipients: Vec<Recipient>,
     /// Whether a branch of a template leaves it out, so that the node has no user data.
     pub may_be_absent: bool,
-    /// The settings that the owner of the nodes adds because of its own keys.
-    pub owner_settings: Option<Node>,
+    pub owner: OwnerValues,
+}
+
+/// What the owner of the nodes gives them because of its own keys, with or without user data.
+pub struct OwnerValues {
+    /// Settings of Bottlerocket that the user data may override.
+    pub settings: Option<Node>,
+    pub node_class: Option<NodeClass>,
 }
 
 pub enum Content {
@@ -136,7 +142,7 @@ impl Document {
             is_delivered: false,
             recipients: context.recipients.clone(),
             may_be_absent: false,
-            owner_settings: context.owner_settings.clone(),
+            owner: OwnerValues { settings: context.owner_settings.clone(), node_class: context.node_class.clone() },
             image_os: context.image_os.filter(|_| context.evidence == Evidence::Node),
         }
     }

@@ -26,7 +26,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-pub use self::document::{Body, Content, Document, HostFormat, UserData};
+pub use self::document::{Body, Content, Document, HostFormat, OwnerValues, UserData};
 use self::file::FileReader;
 pub use self::holder::{Holder, Packing, TreePlace};
 pub use self::owners::LAUNCHERS;

@@ -14,6 +14,8 @@ pub struct Recipient {
     /// The files with the calls that lead to its module, from that of the root module.
     pub callers: Vec<PathBuf>,
     pub choice: Choice,
+    /// Whether the document was made for another recipient, whose values are equal and are written elsewhere.
+    pub shares_values: bool,
 }
 
 /// Whether a condition that is not known decides on the text.

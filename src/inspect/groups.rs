@@ -12,10 +12,11 @@ use super::versions::name_setters;
 use super::{DocumentEntry, Inspection, node_without_user_data};
 use crate::base::parallel;
 use crate::discover::{Choice, Content, Document, HostFormat, ImageOs, Recipient, UserData};
-use crate::document::{Node, TextFormat};
+use crate::document::TextFormat;
 use crate::model::{Os, Target};
 use crate::os::node::written::Role;
-use crate::os::view::NodeView;
+use crate::os::talos;
+use crate::os::view::{NodeState, NodeView};
 use crate::pipeline::members::InFleet;
 use crate::pipeline::policy::group_of_spec;
 use crate::policy::{Doubt, NodeGroup, Outcome, PossibleNode, judge};
@@ -36,7 +37,6 @@ pub struct NodeSource {
     files: Vec<PathBuf>,
     /// The OSes that its image may have.
     systems: Vec<Os>,
-    owner_settings: Option<Node>,
     /// What holds for each of its versions.
     doubts: Vec<Doubt>,
     is_node: bool,
@@ -61,7 +61,6 @@ impl NodeSource {
             recipients: document.recipients.clone(),
             files: document.files(),
             systems: possible_systems(document.target.os, document.image_os),
-            owner_settings: document.owner_settings.clone(),
             is_node: document.target.os.or(document.image_os.map(|_| Os::CloudInit)).is_some()
                 || matches!(document.host, HostFormat::NodeClass | HostFormat::Eksctl)
                 || document.findings.iter().any(|finding| finding.severity() > Severity::Note),
@@ -92,11 +91,11 @@ impl NodeSource {
         source
     }
 
-    fn without_user_data(&self, Document { origin, target, .. }: &Document) -> Vec<PossibleNode> {
+    fn without_user_data(&self, Document { origin, target, owner, .. }: &Document) -> Vec<PossibleNode> {
         let kinds = self.systems.iter().filter(|os| matches!(os, Os::Bottlerocket | Os::Al2023 | Os::CloudInit));
         let node = |os: &Os| {
             let target = Target { os: Some(*os), ..target.clone() };
-            PossibleNode::Known(node_without_user_data(origin, &target, self.owner_settings.as_ref()), Vec::new())
+            PossibleNode::Known(node_without_user_data(origin, &target, owner), Vec::new())
         };
         kinds.map(node).collect()
     }
@@ -132,8 +131,18 @@ impl NodeSource {
         if user_data.node_path.as_ref().is_some_and(|path| Role::of(path, text.expose_file()) != Role::Registries) {
             doubts.push(Doubt::may_add(None, "this is only one of the node's files"));
         }
+        if is_talos_fragment(&node) {
+            doubts.push(Doubt::may_add(None, "this is only one patch of the node's configuration"));
+        }
         self.nodes.push(PossibleNode::Known(node, doubts));
     }
+}
+
+/// A patch that has mirrors is taken to be all that there is to know, as a `registries.yaml` is.
+fn is_talos_fragment(node: &NodeView) -> bool {
+    let NodeState::Files(files) = &node.state else { return false };
+    let is_whole = files.talos.iter().any(|document| document.at("machine.type").is_some());
+    !files.talos.is_empty() && !is_whole && talos::pulls::mirrors(&files.talos).is_empty()
 }
 
 fn possible_systems(stated: Option<Os>, image: Option<ImageOs>) -> Vec<Os> {
@@ -157,12 +166,9 @@ pub fn judge_all(inspections: &mut [Inspection], request: &Request) -> Vec<Judge
     let mut groups = Vec::new();
     for (index, mut group) in results {
         let findings = &mut inspections[index].findings;
-        for (outcome, is_accepted) in &mut group.outcomes {
+        for (outcome, _) in &mut group.outcomes {
             outcome.detail = findings.concealed.mask(&outcome.detail);
-            for mut finding in outcome.findings.drain(..).filter(|_| !*is_accepted) {
-                name_setters(&mut finding);
-                findings.push(finding);
-            }
+            outcome.findings.drain(..).for_each(|finding| findings.push(finding));
         }
         groups.push(group);
     }
@@ -202,11 +208,26 @@ fn judge_group(shares: &[Share<'_>], documents: &[Inspection], request: &Request
             &configured
         }
     };
-    let with_acceptance = |outcome: Outcome| {
+    let shares_values = shares.iter().any(|(_, recipient)| recipient.is_some_and(|it| it.shares_values));
+    let settle = |mut outcome: Outcome| {
         let is_accepted = outcome.findings.first().is_some_and(|finding| options.acceptance.allows(finding));
+        if is_accepted {
+            outcome.findings.clear();
+        }
+        if shares_values {
+            // The places of the values would be those of another group, so this one is named in their stead.
+            outcome
+                .findings
+                .iter_mut()
+                .filter(|_| outcome.place.is_some())
+                .for_each(|it| it.append(&format!(" (for `{name}`)")));
+        } else {
+            outcome.findings.iter_mut().for_each(name_setters);
+            outcome.place = outcome.place.map(|place| place.in_filled_text().unwrap_or(place));
+        }
         (outcome, is_accepted)
     };
-    let outcomes = judge(&options.policies, &group).into_iter().map(with_acceptance).collect();
+    let outcomes = judge(&options.policies, &group).into_iter().map(settle).collect();
     JudgedGroup { name, origin: group.origin, target: first.entry.target.clone(), outcomes }
 }
 

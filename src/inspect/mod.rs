@@ -15,7 +15,7 @@ use self::groups::NodeSource;
 use self::specs::Specs;
 use self::versions::CheckedVersion;
 use crate::deliver::{self, Rendering};
-use crate::discover::{Body, Content, Document, HostFormat, UserData, is_cloudformation};
+use crate::discover::{Body, Content, Document, HostFormat, OwnerValues, UserData, is_cloudformation};
 use crate::document::{Node, TextFormat};
 use crate::load::template::provenance::{self, VariablePlaces};
 use crate::model::{Os, Target};
@@ -113,17 +113,7 @@ fn inspect_all(documents: Vec<Document>, request: &Request, purpose: Purpose) ->
         let (source, own_options) =
             (keeps_sources.then(|| NodeSource::of(&document)), request.for_files(&document.files()).into_options());
         let Document {
-            origin,
-            line,
-            host,
-            name,
-            target,
-            content,
-            findings,
-            with_defaults,
-            needs_defaults,
-            owner_settings,
-            ..
+            origin, line, host, name, target, content, findings, with_defaults, needs_defaults, owner, ..
         } = document;
         let is_empty = matches!(content, Content::Empty);
         let entry = DocumentEntry { origin, line, host, name, target, is_empty, coverage: Coverage::Full };
@@ -137,10 +127,10 @@ fn inspect_all(documents: Vec<Document>, request: &Request, purpose: Purpose) ->
         match content {
             Content::Spec(versions) => specs.add(inspections.len(), None, versions),
             Content::Member(member) => specs.add(inspections.len(), Some(member.0), vec![member.1]),
-            Content::UserData(versions) => inspection.add_user_data(versions, owner_settings.as_ref(), purpose),
+            Content::UserData(versions) => inspection.add_user_data(versions, &owner, purpose),
             Content::Empty => {
                 let DocumentEntry { origin, target, .. } = &inspection.entry;
-                inspection.nodes.push(node_without_user_data(origin, target, owner_settings.as_ref()));
+                inspection.nodes.push(node_without_user_data(origin, target, &owner));
             }
             Content::Unknown => inspection.entry.coverage = Coverage::None,
         }
@@ -177,7 +167,7 @@ impl Inspection {
         }
     }
 
-    fn add_user_data(&mut self, versions: Vec<UserData>, owner_settings: Option<&Node>, purpose: Purpose) {
+    fn add_user_data(&mut self, versions: Vec<UserData>, owner: &OwnerValues, purpose: Purpose) {
         let is_checked = versions.iter().any(|version| version.unchecked.is_none());
         let mut checked = Vec::new();
         for mut version in versions {
@@ -225,7 +215,7 @@ impl Inspection {
                 findings.retain(|finding| !finding.is(Code::TooLarge));
             }
             self.entry.target.os = self.entry.target.os.or(node.as_ref().and_then(|node| node.target.os));
-            node.iter_mut().for_each(|node| add_owner_settings(node, owner_settings));
+            node.iter_mut().for_each(|node| add_owner_settings(node, owner));
             match &mut self.source {
                 Some(source) => source.add_version(&version, node.filter(|_| is_whole)),
                 None if purpose == Purpose::Check => {}
@@ -311,18 +301,21 @@ fn explain_missing_sub(finding: &mut Finding) {
     }
 }
 
-fn node_without_user_data(origin: &Origin, target: &Target, owner_settings: Option<&Node>) -> NodeView {
+fn node_without_user_data(origin: &Origin, target: &Target, owner: &OwnerValues) -> NodeView {
     if target.os != Some(Os::Bottlerocket) {
-        return NodeView::of_files(NodeFiles::default(), target);
+        let mut files = NodeFiles::default();
+        files.class_kubelet = owner.node_class.as_ref().and_then(|class| class.kubelet.clone());
+        return NodeView::of_files(files, target);
     }
-    let settings = NodeSettings::new(Node::new_table([], &origin.of_file().child("settings")), target, None);
+    let settings =
+        NodeSettings::new(Node::new_table([], &origin.of_file().child("settings")), target, owner.node_class.as_ref());
     let mut node = NodeView::of_settings(settings, None, target);
-    add_owner_settings(&mut node, owner_settings);
+    add_owner_settings(&mut node, owner);
     node
 }
 
-fn add_owner_settings(node: &mut NodeView, added: Option<&Node>) {
-    if let (NodeState::Bottlerocket { settings, .. }, Some(added)) = (&mut node.state, added) {
+fn add_owner_settings(node: &mut NodeView, owner: &OwnerValues) {
+    if let (NodeState::Bottlerocket { settings, .. }, Some(added)) = (&mut node.state, &owner.settings) {
         settings.add_beneath(added.clone());
     }
 }

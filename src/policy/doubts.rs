@@ -169,15 +169,8 @@ pub fn about_routes(view: &NodeView, pulls: &PullConfig) -> Vec<Doubt> {
             let unknown = unnamed.chain(settings.stated.at("network.hosts").filter(|hosts| is_unknown(hosts)));
             doubts.extend(unknown.map(|it| Doubt::may_add(Some(&it.origin), "this is not known here")));
         }
-        NodeState::Files(files) => {
+        NodeState::Files(_) => {
             doubts.extend(scripts.about(subject, |text| OF_ROUTES.iter().any(|word| text.contains(word))));
-            let has_registries = |document: &Node| {
-                ["machine.type", "machine.registries.mirrors"].iter().any(|it| document.at(it).is_some())
-                    || document.expose_at("kind") == Some("RegistryMirrorConfig")
-            };
-            if !files.talos.is_empty() && !files.talos.iter().any(has_registries) {
-                doubts.push(Doubt::may_add(None, "this is only a patch, and another may have the mirrors"));
-            }
         }
     }
     doubts

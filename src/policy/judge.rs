@@ -99,7 +99,7 @@ fn conclude(policy: &Arc<Policy>, index: usize, mut claims: Vec<Claim>, group: &
         is_joined
     });
     let Claim { basis, place, detail, .. } = claims.first().cloned().unwrap_or_else(Claim::not_applicable);
-    let place = place.map(|place| place.outside_built_in().or_else(|| place.in_filled_text()).unwrap_or(place));
+    let place = place.map(|place| place.outside_built_in().unwrap_or(place));
     let mut outcome =
         Outcome { policy: Arc::clone(policy), rule: index, verdict, basis, place, detail, findings: Vec::new() };
     if verdict > Verdict::Pass && !outcome.is_out_of_reach() {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use globset::Glob;
 
 use crate::base::{PathPatterns, RealPath, selector, work_tree_of};
+use crate::load::Input;
 use crate::model::Os;
 
 /// A part that is empty selects all.
@@ -48,5 +49,6 @@ pub fn relative_paths(files: &[PathBuf], folder: &RealPath) -> Vec<PathBuf> {
         let roots = [Some(&**folder), real.parent().and_then(work_tree_of)];
         Vec::from_iter(roots.into_iter().filter_map(|root| real.strip_prefix(root?).ok()).map(Path::to_owned))
     };
-    files.iter().flat_map(paths_of).collect()
+    // Standard input counts as a file of the current folder, which says nothing if that is the root.
+    files.iter().flat_map(paths_of).filter(|path| !Input::file(path).is_stdin()).collect()
 }

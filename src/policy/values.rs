@@ -42,6 +42,8 @@ pub enum Lookup<'a> {
     Found(&'a Node),
     /// This table on the way is not known, or has a key that is not.
     Hidden(&'a Node),
+    /// It is set twice, to different values.
+    Ambiguous(&'a Node),
     Absent,
 }
 
@@ -92,6 +94,9 @@ impl<'a> NodeValues<'a> {
             Some(Lookup::Found(value)) => judge(Some(value)),
             Some(Lookup::Hidden(table)) => {
                 Doubt::may_add(Some(&table.origin), format!("what is filled in here may set `{key}`")).as_claim()
+            }
+            Some(Lookup::Ambiguous(value)) => {
+                Claim::undecided(Some(&value.origin), format!("`{key}` is set twice, in two spellings"))
             }
             Some(Lookup::Absent) | None => judge(None),
         };
@@ -189,10 +194,16 @@ impl<'a> NodeValues<'a> {
 fn look_up<'a>(document: &'a Node, key: &SettingKey) -> Lookup<'a> {
     let mut node = document;
     for (index, part) in key.path.iter().enumerate() {
-        // The OS takes a slash in the name of a sysctl for a dot.
-        let is_sysctl = index == 2 && key.is_within("kernel.sysctl");
-        let respelt = || node.entries().find(|(name, _)| name.replace('/', ".") == part.replace('/', "."));
-        node = match node.get(part).or_else(|| Some(is_sysctl.then(respelt)??.1)) {
+        let mut spellings = Vec::from_iter(node.get(part));
+        // The OS takes a slash in the name of a sysctl for a dot, and sets two spellings of one in any order.
+        if index == 2 && key.is_within("kernel.sysctl") {
+            let is_same = |name: &str| name.len() == part.len() && name.replace('/', ".") == part.replace('/', ".");
+            spellings = node.entries().filter(|(name, _)| is_same(name)).map(|(_, value)| value).collect();
+        }
+        node = match spellings.first() {
+            Some(first) if spellings.iter().any(|other| !std::ptr::eq(*first, *other) && !is_equal(first, other)) => {
+                return Lookup::Ambiguous(first);
+            }
             Some(inner) => inner,
             None if node.table().is_none() && is_unknown(node) => return Lookup::Hidden(node),
             None => {

@@ -321,7 +321,7 @@ codes! {
     "Policies" {
         InvalidConfig "invalid-config" Error Blocking;
         InvalidPolicy "invalid-policy" Error Blocking;
-        OwnConfig "own-config" Note Allowable;
+        OwnConfig "own-config" Warning Allowable;
         Policy "policy" Error OfPolicy;
         PolicyUndecided "policy-undecided" Warning OfPolicy;
         CommittedSecret "committed-secret" Warning Allowable;

@@ -107,7 +107,7 @@ impl Configs {
             }
             let mut config = Config::read(RealPath::of(folder));
             if let Some(outer) = is_searched.then(outer).flatten() {
-                config.note_lost_policy(&outer);
+                config.report_lost_policy(&outer);
             }
             let config = Arc::new(config);
             self.loaded.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&config));
@@ -151,14 +151,14 @@ impl Config {
         self.overrides.iter().map(|(_, request)| request).chain([&self.request]).any(|it| !it.policies.is_empty())
     }
 
-    fn note_lost_policy(&mut self, outer: &Self) {
+    fn report_lost_policy(&mut self, outer: &Self) {
         if let Some(policy) = outer.request.policies.missing_from(&self.request.policies) {
             let message = format!(
                 "this file takes the place of `{}`, so `{}` does not apply beneath it",
                 outer.name, policy.name
             );
-            let finding = self.findings.push_mut(Finding::new(Code::OwnConfig, &Origin::named(&self.name), message));
-            finding.hint("name that policy here too, or use `[[check.override]]` in the outer file");
+            let finding = self.findings.push_mut(Finding::new(Code::OwnConfig, &Origin::named(&outer.name), message));
+            finding.hint("name that policy there too, or use `[[check.override]]` here");
         }
     }
 }

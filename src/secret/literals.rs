@@ -39,6 +39,7 @@ static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
         "activation",
         "@",
         "curl",
+        " pull ",
         "ghp_",
         "_pat_",
         "glpat-",
@@ -53,8 +54,10 @@ const NAME: &str = concat!(
     r"credentials|(?:secret|private|api|auth|secret[_-]access|license|encryption|certificate)[_-]?key))",
 );
 
+const USER_FLAG: &str = r#" (?:-u|--user|--proxy-user|--creds)[ =]+["']?[^\s:"']+:(?P<value>[^\s"']+)"#;
+
 /// Each form has a word that a line must have, and what stands before and after the value.
-const FORMS: [(&str, &str, &str, SecretKind); 9] = [
+const FORMS: [(&str, &str, &str, SecretKind); 11] = [
     ("@", r#"(?:://|proxy["']?\s*[:=]\s*["']?)[^\s:/@"']+:(?P<value>[^\s/@"']+)@"#, "", SecretKind::Password),
     ("authorization", r#"authorization[\\"' ]*[:=][\\"' \[]*basic +(?P<basic>[\w+/=]+)"#, "", SecretKind::Password),
     (
@@ -69,7 +72,9 @@ const FORMS: [(&str, &str, &str, SecretKind); 9] = [
         "",
         SecretKind::Token,
     ),
-    ("curl", r#" (?:-u|--user|--proxy-user) +["']?[^\s:"']+:(?P<value>[^\s"']+)"#, "", SecretKind::Password),
+    ("curl", USER_FLAG, "", SecretKind::Password),
+    (" pull ", USER_FLAG, "", SecretKind::Password),
+    ("configure set", r"configure set +\S*(?:secret_access_key|session_token) +", VALUE, SecretKind::Token),
     ("chpasswd", r#"\becho +["']?[\w.-]+:(?P<value>[^\s"']+)["']? *\|"#, "", SecretKind::Password),
     ("login", r"\blogin\b[^&;|]* -p +", VALUE, SecretKind::Password),
     ("sshpass", r"\bsshpass +-p *", VALUE, SecretKind::Password),
@@ -162,7 +167,7 @@ fn in_line(text: &str, lower: &str, length: usize) -> Option<(Range<usize>, Secr
 /// A value that is given to a name such as `password`, or follows a flag of that name.
 fn assigned(text: &str, lower: &str, length: usize) -> Option<(Range<usize>, SecretKind)> {
     const SEPARATOR: &str = concat!(
-        r#"(?:(?:\\?["'])?(?:,?\s+"?value"?)?[ \t]*(?P<sign>[:=])[ \t]*(?:\{\s*value\s*=\s*|\$\{\w+:[-=])?"#,
+        r#"(?:(?:\\?["']|\.value)?(?:,?\s+"?value"?)?[ \t]*(?P<sign>[:=])[ \t]*(?:\{\s*value\s*=\s*|\$\{\w+:[-=])?"#,
         r#"|(?:["'],)?[ \t]+)"#,
     );
     let (assignment, mut start) = (pattern(&format!("{NAME}{SEPARATOR}{VALUE}")), 0);

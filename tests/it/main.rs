@@ -6,6 +6,7 @@ mod commands;
 mod discover;
 mod docs;
 mod output;
+mod policy;
 mod render;
 mod rules;
 mod safety;

@@ -1,13 +1,14 @@
 //! Writes the evidence for an auditor. All that comes from the files is in code spans, where it can form no link, mention
 //! or markup.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use indexmap::IndexMap;
 
 use super::Checked;
 use crate::base::printable::printable;
-use crate::base::{Keyword, RealPath, git, work_tree_of};
+use crate::base::{Keyword, RealPath, git, path_in_repository, work_tree_of};
 use crate::inspect::groups::JudgedGroup;
 use crate::policy::{Basis, Outcome, Policy, Verdict};
 use crate::report::{Finding, Severity};
@@ -28,7 +29,7 @@ impl Checked {
         let mut sections = vec![
             "# Policy evidence".to_owned(),
             format!("**{verdict}** {}", self.last_line()),
-            format!("Made by bootdata {}{}. {PREDICTION}", env!("CARGO_PKG_VERSION"), revision(folder)),
+            format!("Made by bootdata {}{}. {PREDICTION}", env!("CARGO_PKG_VERSION"), self.revision(folder)),
         ];
         sections.push(
             if self.evidence.groups.is_empty() { "No policy was applied to any node group." } else { LEGEND }
@@ -49,6 +50,29 @@ impl Checked {
             .flat_map(|it| it.exclusions.iter().map(|pattern| vec![code(&it.name), code(pattern)]));
         sections.extend(section("## Excluded from the search", &["Configuration", "Pattern"], exclusions));
         sections.join("\n\n") + "\n"
+    }
+
+    /// Says which commit the files are from, if `folder` is in a repository that has one.
+    fn revision(&self, folder: &Path) -> String {
+        let real = RealPath::of(folder);
+        let ask = |arguments: &[&str]| git::names(work_tree_of(&real)?, arguments, "").ok();
+        let Some(commit) = ask(&["rev-parse", "--quiet", "--verify", "HEAD"]).and_then(|it| it.into_iter().next())
+        else {
+            return String::new();
+        };
+        let documents = self.documents.iter().map(|document| document.origin.file_name());
+        let policies = self.evidence.policies().into_iter().map(|policy| policy.name.as_str());
+        let read = documents.chain(policies).chain(self.evidence.configs.iter().map(|config| config.name.as_str()));
+        let read: HashSet<String> = HashSet::<&str>::from_iter(read).into_iter().map(path_in_repository).collect();
+        // A new file counts only if it was read, since this page is often one.
+        let is_change = |entry: &String| entry.strip_prefix("?? ").is_none_or(|path| read.contains(path));
+        let status = ask(&["--no-optional-locks", "status", "--porcelain", "-z", "--untracked-files=all"]);
+        let is_clean = status.is_some_and(|entries| !entries.iter().any(is_change));
+        format!(
+            " from commit {}{}",
+            code(commit.trim()),
+            if is_clean { "" } else { ", with changes that are not committed" }
+        )
     }
 
     fn sections_of(&self, policy: &Policy) -> Vec<String> {
@@ -131,21 +155,4 @@ fn place(origin: &Origin) -> String {
 fn code(text: &str) -> String {
     let text = printable(text).replace('`', "").replace("\\|", "\\ |").replace('|', "\\|");
     if text.trim().is_empty() { String::new() } else { format!("`{text}`") }
-}
-
-/// Says which commit the files are from, if `folder` is in a repository that has one.
-fn revision(folder: &Path) -> String {
-    let real = RealPath::of(folder);
-    let ask = |arguments: &[&str]| git::names(work_tree_of(&real)?, arguments, "").ok();
-    let Some(commit) = ask(&["rev-parse", "--quiet", "--verify", "HEAD"]).and_then(|names| names.into_iter().next())
-    else {
-        return String::new();
-    };
-    let is_clean = ask(&["--no-optional-locks", "status", "--porcelain", "-z", "--untracked-files=no"])
-        .is_some_and(|changes| changes.is_empty());
-    format!(
-        " from commit {}{}",
-        code(commit.trim()),
-        if is_clean { "" } else { ", with changes that are not committed" }
-    )
 }

@@ -101,7 +101,13 @@ impl Visitor<'_, '_> {
         let addresses = calls.iter().map(|(address, _)| in_module(address)).chain([own]);
         let (name, callers) =
             (holes::elided(&Vec::from_iter(addresses).join(".")), calls.iter().map(|(_, file)| file.clone()));
-        Vec::from_iter(is_consumer.then(|| Recipient { name, origin, callers: callers.collect(), choice: self.choice }))
+        Vec::from_iter(is_consumer.then(|| Recipient {
+            name,
+            origin,
+            callers: callers.collect(),
+            choice: self.choice,
+            shares_values: false,
+        }))
     }
 
     fn visit<'n>(&mut self, value: &Value, node: &'n Node, keys: &mut AncestorKeys<'n>) -> Seen {

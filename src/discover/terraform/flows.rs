@@ -64,6 +64,21 @@ impl Use {
         (self.context.is_some(), self.consumer.is_some(), is_passed_on)
     }
 
+    fn add_recipients_of(&mut self, same: &Self) {
+        let places = |it: &Self| {
+            let values = it.text.versions.iter().flat_map(|version| version.filled_values());
+            Vec::from_iter(values.map(|value| position(&Origin::whole(value).at(0..0))))
+        };
+        let shares_values = !Rc::ptr_eq(&self.text, &same.text) && places(self) != places(same);
+        if let Some((own, theirs)) = self.context.as_mut().zip(same.context.as_ref()) {
+            let recipients = theirs
+                .recipients
+                .iter()
+                .map(|it| Recipient { shares_values: shares_values || it.shares_values, ..it.clone() });
+            Recipient::add_all(&mut own.recipients, &Vec::from_iter(recipients));
+        }
+    }
+
     fn is_same_as(&self, other: &Self) -> bool {
         let [own, others] = [self, other].map(|it| it.text.versions.iter().map(|it| (it.name(), it.text())));
         (Rc::ptr_eq(&self.text, &other.text) || own.eq(others))
@@ -76,9 +91,8 @@ impl Flows {
         let uses = self.uses.entry(position(&new.text.origin)).or_default();
         uses.retain(|old| old.rank() >= new.rank());
         if let Some(old) = uses.iter_mut().find(|old| old.rank() != new.rank() || old.is_same_as(&new)) {
-            let is_same = old.rank() == new.rank();
-            if let (true, Some(old), Some(new)) = (is_same, &mut old.context, &new.context) {
-                Recipient::add_all(&mut old.recipients, &new.recipients);
+            if old.rank() == new.rank() {
+                old.add_recipients_of(&new);
             }
             return;
         }

@@ -1,6 +1,7 @@
 //! What one command does with its result: its flags, its output and its exit status.
 
 mod capi;
+mod config;
 mod diff;
 pub mod explain;
 mod explain_settings;

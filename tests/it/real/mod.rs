@@ -3,6 +3,7 @@
 mod action;
 mod blocks;
 mod chrony;
+mod cis;
 mod containerd;
 mod controller;
 mod disks;

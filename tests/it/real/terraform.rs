@@ -9,6 +9,7 @@ use super::moto::{call, create, sandbox};
 use super::registries::Registries;
 use super::{provided, tool};
 use crate::discover::stacks::{codes, listed};
+use crate::policy::{NO_ADMIN, with_rule};
 use crate::render::boot::boot;
 use crate::render::node_role::ECR;
 use crate::support::{CANARY, Sandbox, in_repository, settings_of};
@@ -201,6 +202,19 @@ fn the_module_serves_another_os() {
     for part in ["MIME-Version", "endpoint: true", "- https://quay.io", "pause:1", "verify: true", "node-name: a"] {
         assert!(text.contains(part), "{part}: {text}");
     }
+}
+
+#[test]
+#[ignore = "needs terraform"]
+fn a_plan_fails_on_a_broken_policy() {
+    let arguments = |is_enabled: bool| {
+        format!(
+            "via = \"ec2\"\npolicy = [\"policy/p.toml\"]\nsettings = {{ host-containers = {{ admin = {{ enabled = {is_enabled} }} }} }}"
+        )
+    };
+    let root = |is_enabled| Root::new("terraform", with_rule(NO_ADMIN), &arguments(is_enabled));
+    assert!(root(true).run("plan", 1).contains("error[policy]"));
+    assert!(!root(false).run("plan", 0).contains("Warning"));
 }
 
 #[test]

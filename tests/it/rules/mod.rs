@@ -3,6 +3,7 @@
 mod al2023_image;
 mod allowing;
 pub mod bottlerocket;
+mod committed_secrets;
 mod every_os;
 mod node_config;
 pub mod node_files;
