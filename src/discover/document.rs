@@ -7,7 +7,7 @@ use super::context::{DocumentContext, Excused};
 use super::edits::Edits;
 use super::holder::Holder;
 use super::owners::image::{ImageOs, LAST_WITH_AMAZON_LINUX_2};
-use super::recipient::Recipient;
+use super::recipient::{GapKind, Recipient};
 use super::recognise::{self, Evidence};
 use crate::document::{Node, TextFormat};
 use crate::model::{Os, Target};
@@ -74,6 +74,12 @@ pub struct Document {
     pub is_delivered: bool,
     pub image_os: Option<ImageOs>,
     pub recipients: Vec<Recipient>,
+    /// Whether the owner of the nodes passes nothing of it on.
+    pub is_dropped: bool,
+    /// This is set if it stands for a [`super::recipient::Gap`].
+    pub gap: Option<GapKind>,
+    /// The values that add to the user data, and in which nothing was recognised.
+    pub unread_values: Vec<Node>,
     /// Whether a branch of a template leaves it out, so that the node has no user data.
     pub may_be_absent: bool,
     pub owner: OwnerValues,
@@ -141,6 +147,9 @@ impl Document {
             needs_defaults: false,
             is_delivered: false,
             recipients: context.recipients.clone(),
+            is_dropped: context.is_dropped,
+            gap: None,
+            unread_values: Vec::new(),
             may_be_absent: false,
             owner: OwnerValues { settings: context.owner_settings.clone(), node_class: context.node_class.clone() },
             image_os: context.image_os.filter(|_| context.evidence == Evidence::Node),

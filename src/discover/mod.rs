@@ -24,7 +24,7 @@ mod walk;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 pub use self::document::{Body, Content, Document, HostFormat, OwnerValues, UserData};
 use self::file::FileReader;
@@ -35,7 +35,8 @@ pub use self::owners::eksctl::EKSCTL_GROUPS;
 pub use self::owners::image::ImageOs;
 pub use self::owners::karpenter::names_image;
 pub use self::readers::{AFTER_APPLY, INCLUDES, PATCHES, PlanSide, REPLACED, kustomization_in, read_stream};
-pub use self::recipient::{Choice, Recipient};
+use self::recipient::Gap;
+pub use self::recipient::{Choice, GapKind, Recipient};
 pub use self::recognise::{NODE_CLASS, has_node_config, is_cloudformation, is_prose_or_program};
 pub use self::specs::output_paths;
 use self::terraform::Stack;
@@ -69,6 +70,8 @@ pub struct Discovery {
     /// The places that decide what nodes get, and have no document of their own. An example is a node group that takes
     /// its user data from a local.
     pub related: Vec<Document>,
+    /// A stand-in for each [`Gap`].
+    pub gaps: Vec<Document>,
     /// The files of folders that were worth a search.
     pub searched: Vec<PathBuf>,
     /// The files that a configuration file excludes, although they may hold user data.
@@ -106,6 +109,9 @@ pub fn discover(inputs: &[Input], request: &Request, options: DiscoverOptions) -
             None => files.push((input.clone(), !options.skips_other_files)),
         }
     }
+    if options.skips_other_files {
+        add_modules(&mut files, request);
+    }
     if let Some(configs) = &request.configs {
         let excluded = files.extract_if(.., |(input, is_named)| configs.excludes(input.path()) && !*is_named);
         all.excluded.extend(excluded.map(|(input, _)| input.path().to_owned()));
@@ -130,6 +136,30 @@ pub fn discover(inputs: &[Input], request: &Request, options: DiscoverOptions) -
     all
 }
 
+/// A hook names only the files that have changed. Where a policy applies, the nodes that they give need their whole module,
+/// whose templates may be in a subfolder.
+fn add_modules(files: &mut Vec<Candidate>, request: &Request) {
+    let (system, mut folders) = (&*request.load.system, IndexSet::new());
+    for path in files.iter().map(|(input, _)| input.path()) {
+        let depth = match HostFormat::of_path(path) {
+            Some(HostFormat::Hcl) => 1,
+            Some(HostFormat::Template | HostFormat::UserData) => 2,
+            _ => 0,
+        };
+        if depth > 0 && !request.for_files(&[path]).policies.is_empty() {
+            folders.extend(path.ancestors().skip(1).take(depth).map(Path::to_owned));
+        }
+    }
+    let named: HashSet<PathBuf> = files.iter().map(|(input, _)| system.identity(input.path())).collect();
+    let mut added =
+        Vec::from_iter(folders.iter().flat_map(|it| system.names_in(it).into_iter().map(|name| it.join(name))));
+    added.retain(|path| {
+        path.extension().is_some_and(|it| it == "tf" || it == "tofu") && !named.contains(&system.identity(path))
+    });
+    added.sort();
+    files.extend(added.into_iter().map(|path| (Input::file(path), false)));
+}
+
 fn is_hcl(input: &Input) -> bool {
     HostFormat::of_path(input.path()) == Some(HostFormat::Hcl)
 }
@@ -145,6 +175,7 @@ impl Discovery {
         match check_selection(names, &of_names) {
             Ok(()) => {
                 let is_selected = selector(patterns);
+                self.gaps.retain(|it| it.gap == Some(GapKind::UnknownText) || is_selected(it.label()));
                 self.documents.retain(|document| {
                     is_selected(document.label()) || places.iter().any(|place| document.is_at(place))
                 });
@@ -187,6 +218,9 @@ impl Discovery {
             parts.extend(found.parts.iter().map(|path| system.identity(path)));
             referenced.extend(found.referenced.iter().map(|path| system.identity(path)));
         }
+        self.gaps.extend(
+            stack.flows(false).gaps.iter().filter(|gap| stack.is_searched(&gap.consumer)).map(Gap::as_document),
+        );
         results.sort_by_key(|(index, _)| *index);
         for (index, documents) in results {
             let (input, is_named) = &files[index];
@@ -231,7 +265,7 @@ impl Discovery {
             |os| os == Os::Bottlerocket,
         );
         let for_others = Target { version: flags.version.filter(|_| !is_of_bottlerocket), ..flags.clone() };
-        for document in &mut self.documents {
+        for document in self.documents.iter_mut().chain(&mut self.gaps) {
             let is_for_other_os =
                 matches!(document.content, Content::UserData(_)) && document.target.os != Some(Os::Bottlerocket);
             document.apply_flags(if is_for_other_os { &for_others } else { flags });

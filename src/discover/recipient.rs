@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use super::context::DocumentContext;
+use super::{Content, Document, HostFormat};
 use crate::source::Origin;
 
 /// A node group, a launch template or another resource, in one instance of its module.
@@ -46,5 +48,34 @@ impl Recipient {
                 all.push(recipient.clone());
             }
         }
+    }
+}
+
+/// What a recipient gets that no document may show, such as the user data in a launch template from elsewhere.
+///
+/// It has no findings of its own. A policy needs it, since a node group must never be missing from the evidence.
+#[derive(Clone)]
+pub struct Gap {
+    pub kind: GapKind,
+    pub origin: Origin,
+    pub(super) context: DocumentContext,
+    /// The name of the file that has the block.
+    pub(super) consumer: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum GapKind {
+    /// The group has no user data, unless a document says otherwise.
+    NoUserData,
+    /// Its user data is not known for this reason, unless a document has it.
+    UnknownUserData(&'static str),
+    /// An argument may give the recipient of some documents another text too.
+    UnknownText,
+}
+
+impl Gap {
+    pub fn as_document(&self) -> Document {
+        let content = if self.kind == GapKind::NoUserData { Content::Empty } else { Content::Unknown };
+        Document { gap: Some(self.kind), ..Document::new(content, &self.origin, HostFormat::Hcl, &self.context) }
     }
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Packing;
 use crate::base::limits::ENCODINGS;
 use crate::base::{base64, charset, one_of, pattern, read_bounded, reason};
+use crate::document::TextFormat;
 use crate::model::Via;
 use crate::report::{Code, Findings};
 use crate::source::Origin;
@@ -115,7 +116,8 @@ impl Unwrapped {
             let hint = "in PowerShell, save it with `Set-Content -Encoding utf8`";
             findings.add(Code::Encoding, file, "this user data is UTF-16, and the node reads only UTF-8").hint(hint);
         }
-        if on_node.contains(&Wrapper::Base64) {
+        let decoded = usize::from(on_node.first() == Some(&Wrapper::Base64) && decodes_base64(via, &self.text));
+        if on_node[decoded..].contains(&Wrapper::Base64) {
             findings
                 .add(Code::Encoding, file, "the node gets this still in base64, which it does not decode")
                 .hint("encode it once, after any gzip; `aws ec2 run-instances` and many modules encode it themselves");
@@ -132,6 +134,11 @@ impl Unwrapped {
             findings.add(Code::Encoding, file, message).hint("store the text, or its gzip");
         }
     }
+}
+
+/// Whether the node itself takes one layer of base64 off `text`. cloud-init does that on EC2.
+pub fn decodes_base64(via: Option<Via>, text: &str) -> bool {
+    via == Some(Via::Ec2) && matches!(TextFormat::of(text), TextFormat::CloudConfig | TextFormat::Script)
 }
 
 struct Unwrapper<'a> {

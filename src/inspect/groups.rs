@@ -3,44 +3,19 @@
 //! A document is a text. Terraform may give one text to several groups, and a group may get several texts, either as the
 //! parts of a MIME message or as the branches of a condition.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use strum::VariantArray;
 
 use super::versions::name_setters;
-use super::{DocumentEntry, Inspection, node_without_user_data};
+use super::{DocumentEntry, Inspection};
 use crate::base::parallel;
-use crate::discover::{Choice, Content, Document, HostFormat, ImageOs, Recipient, UserData};
-use crate::document::TextFormat;
-use crate::model::{Os, Target};
-use crate::os::node::written::Role;
-use crate::os::talos;
-use crate::os::view::{NodeState, NodeView};
-use crate::pipeline::members::InFleet;
+use crate::discover::{Choice, GapKind, HostFormat, Recipient};
+use crate::model::Target;
 use crate::pipeline::policy::group_of_spec;
-use crate::policy::{Doubt, NodeGroup, Outcome, PossibleNode, judge};
-use crate::report::{Code, Finding, Severity};
+use crate::policy::{NodeGroup, Outcome, judge};
 use crate::request::Request;
-use crate::source::{Origin, holes};
-
-/// What one document says of the nodes that get it.
-#[derive(Default)]
-pub struct NodeSource {
-    pub nodes: Vec<PossibleNode>,
-    /// For a spec, its file and its place in a fleet.
-    pub spec: Option<(Origin, Option<InFleet>)>,
-    /// The nodes of a group that gets nothing in its place.
-    without_it: Vec<PossibleNode>,
-    may_be_absent: bool,
-    recipients: Vec<Recipient>,
-    files: Vec<PathBuf>,
-    /// The OSes that its image may have.
-    systems: Vec<Os>,
-    /// What holds for each of its versions.
-    doubts: Vec<Doubt>,
-    is_node: bool,
-}
+use crate::source::Origin;
 
 /// One row of the evidence.
 pub struct JudgedGroup {
@@ -49,111 +24,6 @@ pub struct JudgedGroup {
     pub target: Target,
     /// Each outcome, and whether its finding is accepted.
     pub outcomes: Vec<(Outcome, bool)>,
-}
-
-impl NodeSource {
-    pub fn of(document: &Document) -> Self {
-        let unchecked = document.findings.iter().find(|finding| finding.is(Code::NotChecked));
-        let is_of_terraform = document.host == HostFormat::Hcl || document.holder.call.is_some();
-        let is_loose = is_of_terraform && document.recipients.is_empty() && !document.is_delivered;
-        let mut source = Self {
-            may_be_absent: document.may_be_absent,
-            recipients: document.recipients.clone(),
-            files: document.files(),
-            systems: possible_systems(document.target.os, document.image_os),
-            is_node: document.target.os.or(document.image_os.map(|_| Os::CloudInit)).is_some()
-                || matches!(document.host, HostFormat::NodeClass | HostFormat::Eksctl)
-                || document.findings.iter().any(|finding| finding.severity() > Severity::Note),
-            ..Self::default()
-        };
-        let unknown = |place, reason| PossibleNode::Unknown(source.systems.clone(), Doubt::may_override(place, reason));
-        match &document.content {
-            Content::Unknown => {
-                let place = unchecked.or(document.findings.first()).map(Finding::origin);
-                source.nodes = vec![unknown(place, "its user data is not known here")];
-            }
-            Content::Empty => (source.nodes, source.is_node) = (source.without_user_data(document), true),
-            Content::UserData(_) => {
-                let reason = "a part of its user data is not checked";
-                source.doubts.extend(unchecked.map(|it| Doubt::may_override(Some(it.origin()), reason)));
-                let reason = "nothing is seen to give this text to a node, so it may be only a part of its user data";
-                source.doubts.extend(is_loose.then(|| Doubt::may_add(None, reason)));
-            }
-            Content::Spec(_) | Content::Member(_) => {}
-        }
-        if document.needs_defaults {
-            let doubt = Doubt::may_override(None, "it rests on a default that a caller may override");
-            source.nodes.push(PossibleNode::Unknown(source.systems.clone(), doubt));
-        }
-        if source.may_be_absent || source.recipients.iter().any(|it| it.choice == Choice::OrNothing) {
-            source.without_it = source.without_user_data(document);
-        }
-        source
-    }
-
-    fn without_user_data(&self, Document { origin, target, owner, .. }: &Document) -> Vec<PossibleNode> {
-        let kinds = self.systems.iter().filter(|os| matches!(os, Os::Bottlerocket | Os::Al2023 | Os::CloudInit));
-        let node = |os: &Os| {
-            let target = Target { os: Some(*os), ..target.clone() };
-            PossibleNode::Known(node_without_user_data(origin, &target, owner), Vec::new())
-        };
-        kinds.map(node).collect()
-    }
-
-    /// Adds a version of its user data, which gives `node` if all of it can be read.
-    pub fn add_version(&mut self, user_data: &UserData, node: Option<NodeView>) {
-        self.is_node |= user_data.unchecked.as_ref().is_none_or(|reason| reason.severity() > Severity::Note);
-        let Some(node) = node.filter(|_| user_data.unchecked.is_none()) else {
-            let mut systems = possible_systems(user_data.target.os, None);
-            let is_for_cloud_init =
-                matches!(user_data.format(), TextFormat::Script | TextFormat::Mime | TextFormat::CloudConfig);
-            if systems.len() > 1 {
-                systems.retain(|os| {
-                    self.systems.contains(os) && !(is_for_cloud_init && matches!(os, Os::Bottlerocket | Os::Talos))
-                });
-            }
-            let reason = if user_data.unchecked.is_some() {
-                "its user data is not checked"
-            } else {
-                "its user data cannot be read"
-            };
-            return self.nodes.push(PossibleNode::Unknown(systems, Doubt::may_override(None, reason)));
-        };
-        let (mut doubts, text) = (self.doubts.clone(), user_data.origin());
-        if user_data.has_holes() && holes::stands_for_lines(user_data.spelling()) {
-            let line = holes::first_for_lines(text.expose_file()).map(|range| text.at(range));
-            // TOML cannot set a key twice, and a script can do anything.
-            doubts.push(match node.target.os() {
-                Os::Bottlerocket => Doubt::may_add(line.as_ref(), "what is filled in here may add settings"),
-                _ => Doubt::may_override(line.as_ref(), "what is filled in here may change the node"),
-            });
-        }
-        if user_data.node_path.as_ref().is_some_and(|path| Role::of(path, text.expose_file()) != Role::Registries) {
-            doubts.push(Doubt::may_add(None, "this is only one of the node's files"));
-        }
-        if is_talos_fragment(&node) {
-            doubts.push(Doubt::may_add(None, "this is only one patch of the node's configuration"));
-        }
-        self.nodes.push(PossibleNode::Known(node, doubts));
-    }
-}
-
-/// A patch that has mirrors is taken to be all that there is to know, as a `registries.yaml` is.
-fn is_talos_fragment(node: &NodeView) -> bool {
-    let NodeState::Files(files) = &node.state else { return false };
-    let is_whole = files.talos.iter().any(|document| document.at("machine.type").is_some());
-    !files.talos.is_empty() && !is_whole && talos::pulls::mirrors(&files.talos).is_empty()
-}
-
-fn possible_systems(stated: Option<Os>, image: Option<ImageOs>) -> Vec<Os> {
-    match (stated, image) {
-        (Some(os), _) => vec![os],
-        (None, Some(ImageOs::Bottlerocket)) => vec![Os::Bottlerocket],
-        (None, Some(ImageOs::Al2023)) => vec![Os::Al2023],
-        (None, Some(ImageOs::AmazonLinux2 | ImageOs::Windows)) => vec![Os::CloudInit],
-        (None, Some(ImageOs::Linux)) => Os::VARIANTS.iter().copied().filter(|os| *os != Os::Bottlerocket).collect(),
-        (None, None) => Os::VARIANTS.to_vec(),
-    }
 }
 
 /// One document of a group: its index, and how Terraform gives it to that group.
@@ -175,15 +45,23 @@ pub fn judge_all(inspections: &mut [Inspection], request: &Request) -> Vec<Judge
     if groups.iter().all(|group| group.outcomes.is_empty()) { Vec::new() } else { groups }
 }
 
+/// The gaps come last in `documents`, since each depends on whether a document has its group.
 fn sorted(documents: &[Inspection]) -> Vec<Vec<Share<'_>>> {
     let (mut groups, mut known) = (Vec::<Vec<Share<'_>>>::new(), IndexMap::new());
+    let mut with_documents = HashSet::new();
     for (index, Inspection { entry, source, .. }) in documents.iter().enumerate() {
         let Some(source) = source else { continue };
         let recipients = source.recipients.iter().map(|it| (Some(it.identity()), Some(it)));
-        // Each command of a group of eksctl is a document.
-        let of_eksctl = entry.name.as_deref().filter(|_| entry.host == HostFormat::Eksctl);
-        let own = (of_eksctl.map(|name| (name, entry.origin.file_name(), None)), None);
+        // Each command of a group of eksctl is a document, and so is each argument of a group that is not evaluated.
+        let is_group =
+            |name: &&str| entry.host == HostFormat::Eksctl || (entry.host == HostFormat::Hcl && name.contains(": "));
+        let own = (entry.name.as_deref().filter(is_group).map(|name| (name, entry.origin.file_name(), None)), None);
         for (identity, recipient) in recipients.chain(source.recipients.is_empty().then_some(own)) {
+            let has_documents = identity.is_some() && with_documents.contains(&identity);
+            if source.gap.is_some_and(|gap| has_documents != (gap == GapKind::UnknownText)) {
+                continue;
+            }
+            with_documents.extend(source.gap.is_none().then_some(identity));
             let position = identity.map_or(groups.len(), |identity| *known.entry(identity).or_insert(groups.len()));
             match groups.get_mut(position) {
                 Some(shares) => shares.push((index, recipient)),

@@ -5,13 +5,14 @@
 pub mod bottlerocket;
 pub mod files;
 pub mod groups;
+mod node_source;
 mod secrets;
 mod specs;
 mod versions;
 
 use std::sync::Arc;
 
-use self::groups::NodeSource;
+use self::node_source::NodeSource;
 use self::specs::Specs;
 use self::versions::CheckedVersion;
 use crate::deliver::{self, Rendering};
@@ -110,14 +111,30 @@ fn inspect_all(documents: Vec<Document>, request: &Request, purpose: Purpose) ->
     let (mut inspections, mut specs) = (Vec::new(), Specs::default());
     let keeps_sources = purpose == Purpose::Check && may_have_policies(&documents, request);
     for document in documents {
-        let (source, own_options) =
-            (keeps_sources.then(|| NodeSource::of(&document)), request.for_files(&document.files()).into_options());
+        let (source, own_options) = (
+            (keeps_sources && !document.is_dropped).then(|| NodeSource::of(&document)),
+            request.for_files(&document.files()).into_options(),
+        );
         let Document {
-            origin, line, host, name, target, content, findings, with_defaults, needs_defaults, owner, ..
+            origin,
+            line,
+            host,
+            name,
+            target,
+            content,
+            findings,
+            with_defaults,
+            needs_defaults,
+            owner,
+            unread_values,
+            ..
         } = document;
         let is_empty = matches!(content, Content::Empty);
         let entry = DocumentEntry { origin, line, host, name, target, is_empty, coverage: Coverage::Full };
         let mut inspection = Inspection::new(entry, own_options, source);
+        if purpose.finds_secrets() {
+            inspection.literal_secrets.extend(unread_values.iter().flat_map(secrets::in_value));
+        }
         let has_content = !matches!(content, Content::Unknown);
         for mut finding in findings {
             // Another version of the document is known, so it is checked in part.

@@ -23,6 +23,17 @@ pub fn in_user_data(user_data: &UserData) -> Vec<Finding> {
     in_text(origin.file(), start..start + user_data.spelling().len(), os).into_iter().chain(further).collect()
 }
 
+/// The secrets in a value that is no document, such as a command of eksctl.
+pub fn in_value(value: &Node) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    value.walk(&mut |node| {
+        let first = node.expose().and_then(|text| literal_secrets(&as_interpolations(text)).into_iter().next());
+        let origin = || node.origin.in_view(&hidden(node.origin.file()));
+        findings.extend(first.map(|secret| report(&origin(), secret.kind, secret.is_encoded, None)));
+    });
+    findings
+}
+
 /// The secrets in the layers of a spec, and in the variables that give its passwords. `seen` has the layers that were
 /// searched already.
 pub fn in_spec(job: &Job, seen: &mut HashSet<PathBuf>) -> Vec<Finding> {
@@ -56,11 +67,7 @@ pub fn in_spec(job: &Job, seen: &mut HashSet<PathBuf>) -> Vec<Finding> {
 }
 
 fn in_text(file: &Arc<SourceFile>, range: Range<usize>, os: Option<Os>) -> Vec<Finding> {
-    let mut text = file.text().get(range.clone()).unwrap_or_default().to_owned();
-    // A hole is an interpolation, and is given the look of one.
-    for hole in Vec::from_iter(holes::ranges(&text)) {
-        text.replace_range(hole.clone(), &"$".repeat(hole.len()));
-    }
+    let text = as_interpolations(file.text().get(range.clone()).unwrap_or_default());
     let (secrets, mut view) = (literal_secrets(&text), None);
     let finding = |secret: LiteralSecret| {
         let span = range.start + secret.range.start..range.start + secret.range.end;
@@ -72,6 +79,13 @@ fn in_text(file: &Arc<SourceFile>, range: Range<usize>, os: Option<Os>) -> Vec<F
         report(&shown, secret.kind, secret.is_encoded, os)
     };
     secrets.into_iter().map(finding).collect()
+}
+
+/// Gives each hole in `text` the look of an interpolation, and keeps its length.
+fn as_interpolations(text: &str) -> String {
+    let mut shown = text.to_owned();
+    holes::ranges(text).for_each(|hole| shown.replace_range(hole.clone(), &"$".repeat(hole.len())));
+    shown
 }
 
 /// A view of `file` in which no line is shown.

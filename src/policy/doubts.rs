@@ -1,5 +1,9 @@
 //! Finds what may change a node beyond its view: settings that it fetches, scripts, and files that are not known.
 
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
 use super::claim::Doubt;
 use super::key::{KeyRoot, SettingKey};
 use super::values::is_unknown;
@@ -12,7 +16,8 @@ use crate::os::node::NodeFiles;
 use crate::os::pulls::PullConfig;
 use crate::os::pulls::entries::is_known;
 use crate::os::view::{NodeState, NodeView};
-use crate::source::{Origin, holes};
+use crate::source::heredoc::Command;
+use crate::source::{Origin, SourceFile, holes};
 
 const OF_ROUTES: [&str; 7] =
     ["/containerd", "certs.d", "hosts.toml", "registries.y", "/etc/hosts", "registry-endpoint", "private-registry"];
@@ -75,6 +80,14 @@ impl<'a> Scripts<'a> {
         for command in files.commands.iter().filter(|it| !is_own(&it.origin)) {
             self.add_command(&command.text, &command.origin, files);
         }
+        let conditional = conditional_parts(files.commands.iter().filter(|it| !is_own(&it.origin)));
+        for file in &files.written {
+            let parts = conditional.get(&Arc::as_ptr(file.origin.file())).map_or(&[][..], Vec::as_slice);
+            let start = file.origin.span().start;
+            if parts.get(parts.partition_point(|part| part.end <= start)).is_some_and(|part| part.contains(&start)) {
+                self.others.push((file.path.clone(), &file.origin));
+            }
+        }
         for part in &files.opaque {
             match part.expose().filter(|text| text.starts_with("#!")) {
                 Some(script) => {
@@ -113,7 +126,8 @@ impl<'a> Scripts<'a> {
     /// A doubt about what is changed by the scripts for which `names_it` holds.
     fn about(&self, subject: impl std::fmt::Display, names_it: impl Fn(&str) -> bool) -> Option<Doubt> {
         let named = self.others.iter().find(|(text, _)| names_it(text));
-        let doubt = named.map(|(_, origin)| Doubt::may_override(Some(origin), format!("this may change {subject}")));
+        let doubt =
+            named.map(|(_, origin)| Doubt::may_override(Some(origin), format!("this may or may not change {subject}")));
         self.unbounded.clone().or(doubt)
     }
 
@@ -137,6 +151,27 @@ impl<'a> Scripts<'a> {
             _ => None,
         }
     }
+}
+
+/// For each script, the parts that may never run: those in a condition, a loop or a function, and those after `exit`.
+fn conditional_parts<'a>(commands: impl Iterator<Item = &'a Command>) -> HashMap<*const SourceFile, Vec<Range<usize>>> {
+    let opens = pattern(r"(^|[;&|]\s*|\b(then|else|do)\s+)(if|case|for|while|until)\s|\{\s*$");
+    let closes = pattern(r"(^|;\s*)(fi|esac|done)\b|^\}");
+    let (mut parts, mut depths) = (HashMap::<_, Vec<Range<usize>>>::new(), HashMap::<_, usize>::new());
+    for Command { text, origin, .. } in commands {
+        let (script, text, at) = (Arc::as_ptr(origin.file()), text.trim(), origin.span().start);
+        let (depth, parts) = (depths.entry(script).or_default(), parts.entry(script).or_default());
+        let ends_script = *depth == 0 && pattern(r"^exit\b").is_match(text);
+        let after = (*depth + opens.find_iter(text).count() + usize::from(ends_script))
+            .saturating_sub(closes.find_iter(text).count());
+        match (parts.last_mut(), *depth, after) {
+            (_, 0, 1..) => parts.push(at..usize::MAX),
+            (Some(part), 1.., 0) => part.end = at,
+            _ => {}
+        }
+        *depth = after;
+    }
+    parts
 }
 
 /// A flag of the kubelet wins over its configuration.

@@ -2,14 +2,14 @@
 
 use super::claim::{Claim, Doubt};
 use crate::model::certificate;
-use crate::model::registry::{Image, WILDCARD};
+use crate::model::registry::{DOCKER_HUB, Image, WILDCARD, means_docker_hub};
 use crate::os::pulls::entries::is_known;
 use crate::os::pulls::{Hop, Pem, PullConfig, Puller, Route};
 use crate::resolve::Bundle;
 
 pub fn mirrored(pulls: &PullConfig, registry: &str) -> Claim {
     for_each_route(pulls, registry, |route, first, subject| {
-        if first.is_upstream(&route.image) {
+        if is_upstream(first, route) {
             let unused = route.unused.first().map(|unused| &unused.entry.origin);
             let place = route.discarded.as_ref().map(|file| &file.origin).or(unused);
             Claim::fail(first.origin.as_ref(), format!("{subject} start at the upstream"))
@@ -27,11 +27,16 @@ pub fn mirrored(pulls: &PullConfig, registry: &str) -> Claim {
 
 pub fn never_upstream(pulls: &PullConfig, registry: &str) -> Claim {
     for_each_route(pulls, registry, |route, first, subject| {
-        if !route.reaches_upstream() {
+        let is_open = |hop: &Hop| is_upstream(hop, route) && !hop.is_upstream(&route.image);
+        if !route.reaches_upstream() && !route.hops.iter().any(is_open) {
             return route.hops.iter().find_map(unknown_host).unwrap_or_else(|| Claim::pass(first.origin.as_ref()));
         }
-        let stated = route.hops.iter().find(|hop| hop.is_upstream(&route.image)).and_then(|hop| hop.origin.as_ref());
-        let verb = if first.is_upstream(&route.image) { "go" } else { "fall back" };
+        let stated = route
+            .hops
+            .iter()
+            .find(|hop| is_upstream(hop, route) && !hop.is_blocked)
+            .and_then(|hop| hop.origin.as_ref());
+        let verb = if is_upstream(first, route) { "go" } else { "fall back" };
         Claim::fail(stated, format!("{subject} {verb} to the upstream")).shown_at(stated.or(first.origin.as_ref()))
     })
 }
@@ -65,6 +70,11 @@ fn for_each_route(pulls: &PullConfig, registry: &str, judge: impl Fn(&Route, &Ho
         }
     };
     routes.iter().map(claim).max_by_key(Claim::rank).unwrap_or_else(Claim::not_applicable)
+}
+
+/// Docker Hub has several names.
+fn is_upstream(hop: &Hop, route: &Route) -> bool {
+    hop.is_upstream(&route.image) || (route.image.registry == DOCKER_HUB && means_docker_hub(&hop.root.host))
 }
 
 /// A host of which nothing is known may be the upstream itself. Any other shows by a part of its name that it is not.

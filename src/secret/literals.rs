@@ -39,6 +39,7 @@ static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
         "activation",
         "@",
         "curl",
+        "mysql",
         " pull ",
         "ghp_",
         "_pat_",
@@ -50,14 +51,14 @@ static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
 /// A value in quotes, which may be escaped themselves, or else one word.
 const VALUE: &str = r#"(?P<value>\\"[^"\\]*\\"|"{1,3}(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s"'\\,;&|)}\]]+)"#;
 const NAME: &str = concat!(
-    r"(?P<name>[\w.-]*(?:passw(?:or)?d|passphrase|[_-]pass|[_-]pwd|token|secret|activation[_-]?code|auth|login|creds|",
+    r"(?P<name>[\w.-]*(?:passw(?:or)?d|passphrase|[_-]pass|[_-]pwd|token|secret|activation[_-]?(?:code|key)|auth|login|creds|",
     r"credentials|(?:secret|private|api|auth|secret[_-]access|license|encryption|certificate)[_-]?key))",
 );
 
 const USER_FLAG: &str = r#" (?:-u|--user|--proxy-user|--creds)[ =]+["']?[^\s:"']+:(?P<value>[^\s"']+)"#;
 
 /// Each form has a word that a line must have, and what stands before and after the value.
-const FORMS: [(&str, &str, &str, SecretKind); 11] = [
+const FORMS: [(&str, &str, &str, SecretKind); 13] = [
     ("@", r#"(?:://|proxy["']?\s*[:=]\s*["']?)[^\s:/@"']+:(?P<value>[^\s/@"']+)@"#, "", SecretKind::Password),
     ("authorization", r#"authorization[\\"' ]*[:=][\\"' \[]*basic +(?P<basic>[\w+/=]+)"#, "", SecretKind::Password),
     (
@@ -76,6 +77,8 @@ const FORMS: [(&str, &str, &str, SecretKind); 11] = [
     (" pull ", USER_FLAG, "", SecretKind::Password),
     ("configure set", r"configure set +\S*(?:secret_access_key|session_token) +", VALUE, SecretKind::Token),
     ("chpasswd", r#"\becho +["']?[\w.-]+:(?P<value>[^\s"']+)["']? *\|"#, "", SecretKind::Password),
+    ("mysql", r#"\bmysql\w*\s(?:[^&;|]*\s)?-p"#, VALUE, SecretKind::Password),
+    ("machine", r"\blogin +\S+ +password +", VALUE, SecretKind::Password),
     ("login", r"\blogin\b[^&;|]* -p +", VALUE, SecretKind::Password),
     ("sshpass", r"\bsshpass +-p *", VALUE, SecretKind::Password),
     ("--password-stdin", r"(?:\becho +(?:-n +)?|<<< *)", VALUE, SecretKind::Password),
@@ -135,6 +138,20 @@ fn in_plain_text(text: &str) -> Vec<LiteralSecret> {
         });
         found.extend(secret.map(|(range, kind)| LiteralSecret { range, kind, is_encoded: false }));
     }
+    // Each line of cloud-init's `chpasswd.list` has a user and a password.
+    let lists = lower
+        .contains("chpasswd")
+        .then(|| pattern(r"\bchpasswd:\s(?:.*\n){0,3}?\s*list:.*((?:\n[ \t-]*[\w.-]+:\S+[ \r]*)+)"));
+    for list in lists.iter().flat_map(|it| it.captures_iter(&lower)).filter_map(|it| it.get(1)) {
+        for (line, words) in line_spans(list.as_str()) {
+            let Some(colon) = words.find(':') else { continue };
+            let range = list.start() + line.start + colon + 1..list.start() + line.start + words.trim_end().len();
+            if is_secret_value(&text[range.clone()]) && &text[range.clone()] != "RANDOM" {
+                found.push(LiteralSecret { range, kind: SecretKind::Password, is_encoded: false });
+            }
+        }
+    }
+    found.sort_by_key(|secret| secret.range.start);
     found
 }
 
@@ -240,7 +257,7 @@ pub fn is_secret_value(value: &str) -> bool {
     const SHORTEST: usize = 4;
     /// An interpolation, a command, a path, a file, an address, or a reference of Terraform.
     const REFERENCE: &str = concat!(
-        r"^[$`<{\[/~.%]|\$[{($]|\{[{%]|[%#]\{|<%|^[\w+-]+://|^arn:|^(var|local|data|module|each)\.|^\w+\(",
+        r"^[$`<{\[/~.%]|\$[{($]|\{[{%]|[%#]\{|<%|^[\w+-]+://|^(arn|vault|ssm|secretsmanager|env|file):|^(var|local|data|module|each)\.|^\w+\(",
         r"|^[\w./-]+\.(json|txt|pem|key|crt|ya?ml|env|conf)(#.*)?$",
     );
     let (bare, is_quoted) = (unquoted(value), value.starts_with(['"', '\'', '\\']));

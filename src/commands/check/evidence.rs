@@ -6,10 +6,12 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use crate::base::{Keyword, counted};
+use crate::base::{Keyword, counted, first_of};
 use crate::inspect::groups::JudgedGroup;
 use crate::policy::{Outcome, Policy, Verdict};
 use crate::request::config::Config;
+
+const NAMED_RULES: usize = 5;
 
 pub struct Evidence {
     /// It is empty if no policy applies.
@@ -53,6 +55,15 @@ impl Evidence {
             0 => String::new(),
             count => format!(" No rule applies to {count} of them."),
         };
+        // A misspelt pattern would switch a rule off unnoticed.
+        let mut is_used = IndexMap::new();
+        for (outcome, _) in self.outcomes().filter(|(it, _)| !it.policy.is_built_in()) {
+            *is_used.entry(&*outcome.rule().id).or_insert(false) |= outcome.verdict != Verdict::NotApplicable;
+        }
+        is_used.retain(|_, is_used| !*is_used);
+        let unused = first_of(is_used.keys().map(|id| format!("`{id}`")), NAMED_RULES);
+        let without_rule =
+            if is_used.is_empty() { without_rule } else { format!("{without_rule} None is subject to {unused}.") };
         let groups = counted(self.groups.len(), "node group");
         (!self.groups.is_empty()).then(|| {
             format!("Policy for {groups}: {pass} pass, {fail} fail, {undecided} undecided{remarks}.{without_rule}")

@@ -28,7 +28,7 @@ pub fn check(input: &Input, options: &Options) -> Report {
 }
 
 impl Checked {
-    pub fn of(found: Discovery, request: &Request) -> Self {
+    pub fn of(mut found: Discovery, request: &Request) -> Self {
         let (mut report, mut documents) = (request.report_of(found.findings), Vec::new());
         let mut inspections = inspect(found.documents, request, Purpose::Check);
         for inspection in &mut inspections {
@@ -38,6 +38,11 @@ impl Checked {
                 inspection.findings.push(reason);
             }
             documents.push(inspection.entry.clone());
+        }
+        if request.may_have_policies() {
+            // Only a policy has anything to say of a gap.
+            found.gaps.iter_mut().for_each(|gap| gap.findings.clear());
+            inspections.extend(inspect(found.gaps, request, Purpose::Check));
         }
         let groups = groups::judge_all(&mut inspections, request);
         parallel::map(inspections, Inspection::into_report).into_iter().for_each(|own| report.append(own));

@@ -110,7 +110,7 @@ pub fn managed_group(group: &Node, has_template: bool) -> DocumentContext {
 }
 
 /// SSH to Bottlerocket needs the admin container, and EKS does not show the user data that it writes for that.
-fn settings_for_remote_access(access: Option<&Node>) -> Option<Node> {
+pub fn settings_for_remote_access(access: Option<&Node>) -> Option<Node> {
     let access = access.filter(|access| !adds_nothing(access) && access.table().is_none_or(|it| !it.is_empty()))?;
     Some(Node::new_text(Text::unknown("EKS", false), &access.origin.on_key()).under(&ADMIN_SWITCH))
 }

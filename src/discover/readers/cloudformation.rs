@@ -8,7 +8,7 @@ use super::Finder;
 use crate::base::pattern;
 use crate::discover::context::{AncestorKeys, DocumentContext};
 use crate::discover::owners::image::{Image, ImageOs, is_set};
-use crate::discover::owners::{labels, machine};
+use crate::discover::owners::{labels, machine, settings_for_remote_access};
 use crate::discover::recognise;
 use crate::document::{Node, yaml};
 use crate::report::Findings;
@@ -329,6 +329,7 @@ impl Finder<'_> {
         labels::check_taints(without_calls("Taints").as_ref(), true, &mut findings);
         self.found.findings.extend(findings.into_findings());
         if group.at("Properties.LaunchTemplate").is_none() && !self.options.keeps_expressions {
+            context.owner_settings = settings_for_remote_access(group.at("Properties.RemoteAccess"));
             machine::add_machine(None, self.with_stack(keys, |stack| stack.image_of_group(group)), &mut context);
             self.add_empty(&group.origin.on_key(), &context);
         }

@@ -64,6 +64,7 @@ impl Finder<'_> {
             let mut finding = Finding::new(Code::NotChecked, &value.origin.on_key(), message);
             finding.lower_to_note();
             document.findings.push(finding);
+            document.unread_values.push(value.clone());
         }
     }
 
@@ -74,6 +75,7 @@ impl Finder<'_> {
         let mut values = group.stated_values(keys.iter());
         if let Some(value) = values.next() {
             self.add_unchecked(NOTHING_SEEN, &value.origin.on_key(), context);
+            self.documents.get_mut(&self.latest).into_iter().for_each(|it| it.unread_values.push(value.clone()));
             self.add_unread_values(values);
         } else if let Some((value, meant)) = misspelt_key(table, keys) {
             self.add_unchecked(&format!("its key is not spelt `{meant}`"), &value.origin.on_key(), context);

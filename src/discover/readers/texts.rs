@@ -226,7 +226,7 @@ impl Finder<'_> {
             }
             document.holder.packing = content.packing();
             let mut encodings = Findings::default();
-            content.check_encodings(None, origin, &mut encodings);
+            content.check_encodings(context.target.via.filter(|via| *via == Via::Ec2), origin, &mut encodings);
             // These two encode the text themselves.
             if matches!(context.target.via, Some(Via::Karpenter | Via::EksModuleAppend)) && origin.file().is_embedded()
             {

@@ -1,5 +1,6 @@
 //! Walks the evaluated blocks, and records the context in which each text arrives.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use super::flows::{Argument, Flows, Group, Use};
 use super::holders::{Holder, collect, groups_with_templates, with_entry};
 use super::modules::Module;
 use super::text::Text;
+use super::tree::LAUNCH_TEMPLATE;
 use super::value::{Computed, Entries, Value};
 use crate::base::limits::EVALUATION_STEPS;
 use crate::discover::context::{AncestorKeys, DocumentContext, known};
@@ -15,24 +17,31 @@ use crate::discover::owners::eks_module::{self, ModuleGroup, TEMPLATE_PATH};
 use crate::discover::owners::machine::{self, USED_BY};
 use crate::discover::owners::{NodeGroup, adds_nothing};
 use crate::discover::recognise::{self, Evidence};
-use crate::discover::{Choice, Recipient};
+use crate::discover::unwrap::decodes_base64;
+use crate::discover::{Choice, Gap, GapKind, Recipient};
 use crate::document::{Node, TextFormat};
 use crate::model::Via;
 use crate::os::cloud_init::mime;
 use crate::report::{Code, Finding};
 use crate::source::{Origin, holes};
 
+const USER_DATA_KEYS: [&str; 3] = ["userData", "user_data", "user_data_base64"];
+
 /// What was seen in a value.
 #[derive(Clone, Copy)]
 struct Seen {
     is_covered: bool,
     has_text: bool,
+    /// Whether each text in it that is not covered is still handed on to be read.
+    is_read: bool,
 }
 
 struct Visitor<'a, 'b> {
     evaluator: &'b Evaluator<'a>,
     flows: &'b mut Flows,
     holder: &'b Holder,
+    /// The addresses of the resources that have user data, without the keys of their instances.
+    with_user_data: &'b HashSet<&'b str>,
     /// The findings about the node groups around the current value.
     findings: Vec<Finding>,
     /// The name and the key of the node group around the current value, if there is one.
@@ -47,11 +56,13 @@ pub fn visit_root<'a>(evaluator: &Evaluator<'a>, root: &'a Module, flows: &mut F
     // An argument keeps the first context that it gets, and a local says less than the block that takes it.
     holders.sort_by_key(|holder| !holder.is_consumer);
     let groups = Vec::from_iter(holders.iter().flat_map(|holder| groups_with_templates(evaluator, holder)));
+    let has_user_data = |holder: &&Holder| !matches!(holder.value.attribute("user_data"), Value::Failed | Value::Null);
+    let with_user_data = &holders.iter().filter(has_user_data).map(|holder| without_key(&holder.address)).collect();
     for holder in &holders {
         let is_user = |(address, _): &&(String, Value)| {
-            let base = |address: &str| address.split('[').next().map(str::to_owned);
             *address == holder.address
-                || (base(address) == base(&holder.address) && !(address.contains('[') && holder.address.contains('[')))
+                || (without_key(address) == without_key(&holder.address)
+                    && !(address.contains('[') && holder.address.contains('[')))
         };
         let users = groups
             .iter()
@@ -64,7 +75,8 @@ pub fn visit_root<'a>(evaluator: &Evaluator<'a>, root: &'a Module, flows: &mut F
             let mut keys = AncestorKeys { steps: vec![(&root, holder.name.as_str())], is_evaluated: true };
             if let Some((_, node)) = root.child(0) {
                 let (findings, group, choice) = Default::default();
-                Visitor { evaluator, flows, holder, findings, group, choice }.visit(value, node, &mut keys);
+                Visitor { evaluator, flows, holder, with_user_data, findings, group, choice }
+                    .visit(value, node, &mut keys);
             }
         }
     }
@@ -81,7 +93,62 @@ pub fn visit_root<'a>(evaluator: &Evaluator<'a>, root: &'a Module, flows: &mut F
     }
 }
 
+/// An address without the key that `count` or `for_each` gives it.
+fn without_key(address: &str) -> &str {
+    address.split('[').next().unwrap_or(address)
+}
+
 impl Visitor<'_, '_> {
+    fn add_gap(&mut self, kind: GapKind, origin: &Origin, context: &DocumentContext) {
+        let context = DocumentContext { recipients: self.recipients(), findings: Vec::new(), ..context.clone() };
+        if self.holder.is_consumer {
+            self.flows.gaps.push(Gap {
+                kind,
+                origin: origin.on_key(),
+                context,
+                consumer: self.holder.reporter.clone(),
+            });
+        }
+    }
+
+    /// Records what a group gets if no text reaches it. `unread` is an argument that may still give it one.
+    fn add_gap_of_group(&mut self, group: &NodeGroup<'_>, unread: Option<&Origin>) {
+        let NodeGroup { table, context, keys, .. } = group;
+        let is_managed = self.holder.name.starts_with("aws_eks_node_group.");
+        if !(is_managed || keys.contains(&TEMPLATE_PATH)) || table.flag("create") == Some(false) {
+            return;
+        }
+        let is_reference = |key: &str| key.ends_with("launch_template") && is_managed || key == "launch_template_id";
+        let reference =
+            table.entries().find(|(key, value)| is_reference(key) && !adds_nothing(value)).map(|(_, it)| it);
+        let Some(reference) = reference else {
+            let kind =
+                unread.map_or(GapKind::NoUserData, |_| GapKind::UnknownUserData("its user data is not known here"));
+            return self.add_gap(kind, unread.unwrap_or(&table.origin), context);
+        };
+        let templates = Vec::from_iter(
+            reference.texts().into_iter().filter_map(|it| Some(it.expose()?.split_once(LAUNCH_TEMPLATE)?.1)),
+        );
+        let version =
+            reference.items().iter().find_map(|block| block.get("version")).or(table.get("launch_template_version"));
+        let is_pinned = version
+            .is_some_and(|it| it.integer().is_some() || known(Some(it)).is_some_and(|it| it.parse::<u32>().is_ok()));
+        let kind = match templates.first() {
+            None => GapKind::UnknownUserData("its launch template is not in these files"),
+            Some(_) if is_pinned => {
+                GapKind::UnknownUserData("it is pinned to a version of its launch template, which may be an old one")
+            }
+            // The launch template stands for the group.
+            Some(address) if self.with_user_data.contains(without_key(address)) => return,
+            Some(_) => GapKind::NoUserData,
+        };
+        let mut context = context.clone();
+        if is_managed {
+            machine::image_of_group(table).add_to(&mut context);
+        }
+        self.add_gap(kind, &reference.origin, &context);
+    }
+
     fn consumer(&self) -> Option<String> {
         self.holder.is_consumer.then(|| self.holder.reporter.clone())
     }
@@ -128,10 +195,12 @@ impl Visitor<'_, '_> {
             Value::Encoded(encoded) if node.expose_at("kind") == Some("NodeConfig") || is_encoded_file(&encoded.1) => {
                 self.visit_text(&encoded.1, keys)
             }
-            Value::Encoded(_) => Seen { is_covered: false, ..self.visit_children(value, node, keys) },
+            Value::Encoded(_) => Seen { is_covered: false, is_read: false, ..self.visit_children(value, node, keys) },
             Value::List(_) | Value::Either(_) | Value::Map(_) => self.visit_children(value, node, keys),
-            Value::Computed(computed) => Seen { is_covered: matches!(**computed, Computed::Rendered), has_text: true },
-            other => Seen { is_covered: matches!(other, Value::Null), has_text: false },
+            Value::Computed(computed) => {
+                Seen { is_covered: matches!(**computed, Computed::Rendered), has_text: true, is_read: false }
+            }
+            other => Seen { is_covered: matches!(other, Value::Null), has_text: false, is_read: false },
         }
     }
 
@@ -149,7 +218,7 @@ impl Visitor<'_, '_> {
             let may_be_nothing = node.items().iter().any(is_nothing);
             self.choice = self.choice.max(if may_be_nothing { Choice::OrNothing } else { Choice::AmongTexts });
         }
-        let (mut all, mut unread) = (Seen { is_covered: true, has_text: false }, None);
+        let (mut all, mut unread) = (Seen { is_covered: true, has_text: false, is_read: true }, None);
         for (inner, (key, inner_node)) in value.children().into_iter().zip(node.children()) {
             let list_key = key.strip_suffix("_defaults").map(|start| format!("{start}s"));
             if key == USED_BY
@@ -164,6 +233,14 @@ impl Visitor<'_, '_> {
             let mut seen = self.visit(inner, inner_node, keys);
             // Groups of which the names are not known cannot be listed.
             seen.is_covered &= !(has_groups && holes::is_in(key)) || seen.has_text;
+            if has_groups && holes::is_in(key) && inner_node.table().is_none() {
+                let kind = GapKind::UnknownUserData("it may have further node groups, which are not known here");
+                self.add_gap(kind, &inner_node.origin, &DocumentContext::default());
+            } else if !(seen.is_covered || seen.is_read)
+                && (eks_module::KEYS.contains(&key) || USER_DATA_KEYS.contains(&key))
+            {
+                self.add_gap(GapKind::UnknownText, &inner_node.origin, &self.context(keys));
+            }
             let is_user_data = eks_module::KEYS.contains(&key) || ["content", "userData", "spec"].contains(&key);
             if !key.is_empty()
                 && !holes::is_in(key)
@@ -173,7 +250,7 @@ impl Visitor<'_, '_> {
                     || keys.is_certain_place()
                     || key.ends_with("node_groups"))
             {
-                let Seen { is_covered, has_text } = seen;
+                let Seen { is_covered, has_text, .. } = seen;
                 // A document is made of an argument only for those of whom it is not known what they get.
                 let recipients = if is_covered || has_groups { Vec::new() } else { self.recipients() };
                 let context = DocumentContext { recipients, ..self.context(keys) };
@@ -181,11 +258,18 @@ impl Visitor<'_, '_> {
             }
             keys.steps.pop();
             if key.is_empty() || holes::is_in(key) || has_groups || is_user_data {
-                all = Seen { is_covered: all.is_covered && seen.is_covered, has_text: all.has_text || seen.has_text };
+                all = Seen {
+                    is_covered: all.is_covered && seen.is_covered,
+                    has_text: all.has_text || seen.has_text,
+                    is_read: all.is_read && (seen.is_read || seen.is_covered),
+                };
                 unread = unread.or((!seen.is_covered).then(|| inner_node.origin.on_key()));
             }
         }
         self.findings.truncate(outer_findings);
+        if let Some(group) = group.as_ref().filter(|_| !all.has_text) {
+            self.add_gap_of_group(group, unread.as_ref());
+        }
         let recipients = if group.is_some() && !all.has_text { self.recipients() } else { Vec::new() };
         (self.group, self.choice) = (outer_group, outer_choice);
         let Some(NodeGroup { context, has_entry, .. }) = group else { return all };
@@ -224,7 +308,7 @@ impl Visitor<'_, '_> {
         let template = self.evaluator.read_file(&Value::Text(Rc::clone(path)), &path.origin, &environment);
         match self.evaluator.render(&template, &Value::map(variables, None), &environment) {
             Value::Text(text) => self.visit_text(&text, keys),
-            _ => Seen { is_covered: false, has_text: false },
+            _ => Seen { is_covered: false, has_text: false, is_read: false },
         }
     }
 
@@ -233,7 +317,7 @@ impl Visitor<'_, '_> {
         let is_blank = texts().all(|text| text.trim().is_empty());
         if is_blank || !(texts().any(|text| keys.is_worth_reading(text)) || text.file.is_some()) {
             let is_dropped = || keys.has_key(|key| eks_module::KEYS.contains(&key)) && self.context(keys).is_dropped;
-            return Seen { is_covered: is_blank || is_dropped(), has_text: false };
+            return Seen { is_covered: is_blank || is_dropped(), has_text: false, is_read: false };
         }
         let mut context = DocumentContext { recipients: self.recipients(), ..self.context(keys) };
         let is_recognised = texts().any(|text| recognise::has_node_config(text) || recognise::has_settings_line(text))
@@ -252,14 +336,14 @@ impl Visitor<'_, '_> {
         // A manifest is searched as a whole where it is written.
         let is_in_manifest =
             |table: &Node| table.get("kind").is_some_and(|kind| Arc::ptr_eq(kind.origin.file(), text.origin.file()));
-        if is_readable
+        let is_read = is_readable
             && !(text.is_decoded && keys.tables().any(is_in_manifest))
-            && (says_something || consumer.is_some())
-        {
+            && (says_something || consumer.is_some());
+        if is_read {
             self.flows.add_use(Use { text: Rc::clone(text), context: Some(context), consumer });
         }
         let has_text = is_user_data && is_readable && !is_dropped;
-        Seen { is_covered: has_text || is_dropped, has_text }
+        Seen { is_covered: has_text || is_dropped, has_text, is_read }
     }
 
     fn check_encoding(&self, text: &Text, keys: &AncestorKeys<'_>, context: &DocumentContext) -> Option<Finding> {
@@ -275,7 +359,9 @@ impl Visitor<'_, '_> {
             "bootstrap_extra_args" | "userData" if context.target.via != Some(Via::Ec2) => Some(false),
             _ => None,
         };
-        machine::check_base64(text.versions.first()?.text(), text.encodings.len(), table, key, is_needed)
+        let (first, layers) = (text.versions.first()?.text(), text.encodings.len());
+        let layers = layers - usize::from(layers > 1 && decodes_base64(context.target.via, first));
+        machine::check_base64(first, layers, table, key, is_needed)
     }
 }
 

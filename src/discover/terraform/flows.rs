@@ -6,8 +6,8 @@ use std::rc::Rc;
 use super::text::Text;
 
 use crate::base::limits::USES;
-use crate::discover::Recipient;
 use crate::discover::context::DocumentContext;
+use crate::discover::{Gap, Recipient};
 use crate::report::{Code, Finding};
 use crate::source::Origin;
 
@@ -21,6 +21,7 @@ pub struct Flows {
     /// By the key of each argument that may hold user data.
     arguments: HashMap<Position, Argument>,
     pub groups: Vec<Group>,
+    pub gaps: Vec<Gap>,
     /// The findings about the owners of nodes, each with the name of the file that has the owner's block.
     pub findings: Vec<(String, Finding)>,
 }
@@ -154,6 +155,7 @@ impl Flows {
         }
         other.arguments.into_iter().for_each(|(key, argument)| self.merge_argument(key, argument));
         self.groups.extend(other.groups);
+        self.gaps.extend(other.gaps);
         self.findings.extend(other.findings);
     }
 

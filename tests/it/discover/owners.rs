@@ -210,11 +210,16 @@ fn user_data_is_in_base64_exactly_where_its_place_needs_that() {
     let (once, twice) = (format!("base64encode({SETTINGS})"), format!("base64encode(base64gzip({SETTINGS}))"));
     let guestinfo =
         |value: &str, encoding: &str| format!("extra_config = {{ \"guestinfo.userdata\" = {value}, {encoding} }}");
+    let text = "#!/bin/sh\ncat > /etc/containerd/config.toml <<EOF\nversion = 2\nEOF\n";
+    let script = format!("{text:?}");
     let declared = "\"guestinfo.userdata.encoding\" = \"base64\"";
     for (kind, argument, is_faulty) in [
         ("aws_launch_template", format!("user_data = {SETTINGS}"), true),
         ("aws_launch_template", format!("user_data = {once}"), false),
         ("aws_launch_template", format!("user_data = {twice}"), true),
+        ("aws_launch_template", format!("user_data = base64encode(base64gzip({script}))"), false),
+        ("aws_launch_template", format!("user_data = {:?}", encoded(encoded(text))), false),
+        ("aws_launch_template", format!("user_data = base64encode(base64encode(base64gzip({script})))"), true),
         ("aws_instance", format!("user_data = {SETTINGS}"), false),
         ("aws_instance", format!("user_data = {once}"), false),
         ("aws_instance", format!("user_data_base64 = {SETTINGS}"), true),

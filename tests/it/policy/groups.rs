@@ -151,3 +151,72 @@ fn paths_mean_the_same_from_every_folder() {
         .finds(&["warning[policy-undecided]"]);
     sandbox.shell("bootdata check - < prod/a.toml").finds(&["warning[policy-undecided]"]);
 }
+
+#[test]
+fn a_group_whose_user_data_is_elsewhere_is_undecided() {
+    let (hub, image) = (bottlerocket("local.hub"), "ami_type = \"BOTTLEROCKET_x86_64\"");
+    let outside = "create_launch_template = false, launch_template_id = \"lt-0123\"";
+    let groups = [
+        ("a", hub.clone()),
+        ("b", format!("{image}, {outside}")),
+        ("c", format!("{hub}, {outside}")),
+        ("d", format!("{hub}, use_custom_launch_template = false")),
+    ];
+    let text = LOCALS.to_owned() + &module(&groups.each_ref().map(|(name, keys)| (*name, keys.as_str())));
+    let of_module = |text: &str| {
+        let mut rows = results(&with_rule(MIRRORED).file("main.tf", text), ".");
+        rows.retain(|row| !row.starts_with("local."));
+        rows
+    };
+    let expected = ["a: pass", "b: undecided", "c: undecided", "d: fail"].map(|row| format!("module.eks: {row}"));
+    assert_eq!(of_module(&text), expected);
+
+    let with_groups = |groups: &str| {
+        format!(
+            "{LOCALS}module \"eks\" {{\n  source = \"terraform-aws-modules/eks/aws\"\n  eks_managed_node_groups = {groups}\n}}\n"
+        )
+    };
+    let further = with_groups(&format!("merge({{ a = {{ {hub} }} }}, data.a.b.c)"));
+    assert_eq!(of_module(&further), ["module.eks: a: pass", "module.eks: undecided"]);
+    let overridden = with_groups(&format!("{{ a = merge({{ {hub} }}, data.a.b.c) }}"));
+    assert_eq!(of_module(&overridden), ["module.eks: a: undecided"]);
+}
+
+#[test]
+fn a_managed_group_is_judged_by_its_launch_template() {
+    let (own, hub) = ("aws_launch_template.t.id", "user_data = base64encode(local.hub)");
+    for (user_data, id, version, expected) in [
+        (hub, own, "aws_launch_template.t.latest_version", &["aws_launch_template.t: pass"][..]),
+        (hub, own, "\"3\"", &["aws_eks_node_group.a: undecided", "aws_launch_template.t: pass"]),
+        (hub, "\"lt-0123\"", "\"$Latest\"", &["aws_eks_node_group.a: undecided", "aws_launch_template.t: pass"]),
+        ("", own, "aws_launch_template.t.latest_version", &["aws_eks_node_group.a: fail"]),
+    ] {
+        let text = format!(
+            "{LOCALS}resource \"aws_launch_template\" \"t\" {{\n{user_data}\n}}\n\
+             resource \"aws_eks_node_group\" \"a\" {{\nami_type = \"BOTTLEROCKET_x86_64\"\n\
+             launch_template {{\nid = {id}\nversion = {version}\n}}\n}}\n"
+        );
+        let mut rows = results(&with_rule(MIRRORED).file("main.tf", &text), ".");
+        rows.retain(|row| !row.starts_with("local."));
+        assert_eq!(rows, expected, "{text}");
+    }
+}
+
+#[test]
+fn a_group_of_an_unknown_os_is_undecided() {
+    let sandbox = with_rule(NO_ADMIN).file("main.tf", module(&[("a", "ami_type = data.a.b.c")]));
+    assert_eq!(results(&sandbox, "."), ["module.eks: a: undecided"]);
+    let config = "[check]\npolicy = ['policy/p.toml']\nos = 'bottlerocket'";
+    assert_eq!(results(&sandbox.file(".bootdata.toml", config), "."), ["module.eks: a: pass"]);
+}
+
+#[test]
+fn a_hook_judges_the_whole_module_of_a_changed_file() {
+    let group = bottlerocket("templatefile(\"${path.module}/templates/a.tftpl\", { admin = local.admin })");
+    let sandbox = with_rule(NO_ADMIN).file("prod/main.tf", module(&[("a", &group)]));
+    let sandbox = sandbox.file("prod/locals.tf", "locals {\n  admin = true\n}\n");
+    let sandbox = sandbox.file("prod/templates/a.tftpl", ADMIN_ON.replace("true", "${admin}"));
+    for changed in ["main.tf", "locals.tf", "templates/a.tftpl"] {
+        assert_eq!(results(&sandbox, &format!("--skip-other-files prod/{changed}")), ["module.eks: a: fail"]);
+    }
+}

@@ -142,3 +142,24 @@ fn render_reads_the_ca_of_a_rule_from_its_store() {
     sandbox.run("render a.toml --policy p.toml --strict").ok();
     sandbox.run("render b.toml --policy p.toml").fails(1).finds(&["error[policy]"]);
 }
+
+#[test]
+fn a_file_that_a_script_may_never_write_decides_nothing() {
+    let write = "cat > /etc/containerd/certs.d/docker.io/hosts.toml <<EOF\n[host.\"https://m.example\"]\nEOF\n";
+    for (expected, before, after) in [
+        ("pass", "if [ -f /a ]; then\nexit 1\nfi\nf() {\necho\n}\n", ""),
+        ("undecided", "if [ -f /a ]; then\n", "fi\n"),
+        ("undecided", "f() {\n", "}\n"),
+        ("undecided", "exit 0\n", ""),
+    ] {
+        let text = super::node_class("al2023@latest", &format!("#!/bin/bash\n{before}{write}{after}"));
+        assert_results("mirrored = ['docker.io']", "", &[(expected, "a.yaml", &text)]);
+    }
+}
+
+#[test]
+fn another_name_of_docker_hub_is_no_mirror() {
+    let text =
+        "[[settings.container-registry.mirrors]]\nregistry = 'docker.io'\nendpoint = ['https://index.docker.io']";
+    assert_results("mirrored = ['docker.io']", "", &[("fail", "a.toml", text)]);
+}

@@ -74,8 +74,20 @@ fn a_literal_is_found_in_every_kind_of_document() {
             "2",
         ),
         ("registries.yaml", registries, "5"),
-        ("a.yaml", cloud_config(&[("/etc/kubernetes/a.key", &key)], &["kubeadm join"]), "5"),
-        ("a.yaml", cloud_config(&[("/etc/kubernetes/a.b64", &wrapped)], &["kubeadm join"]), "5"),
+        ("a.yaml", cloud_config(&[("/etc/kubernetes/a.key", &key)], &["kubeadm join"]), "2"),
+        ("a.yaml", script(&Vec::from_iter(wrapped.lines().map(str::to_owned))), "6"),
+        (
+            "a.yaml",
+            format!("#cloud-config\nruncmd: [kubeadm join]\nchpasswd:\n  list: |\n    a:RANDOM\n    root:{CANARY}\n"),
+            "6",
+        ),
+        (
+            "a.yaml",
+            format!(
+                "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmanagedNodeGroups:\n- name: a\n  preBootstrapCommands:\n  - docker login -u a -p {CANARY} m.example\n"
+            ),
+            "6",
+        ),
         (
             "a.yaml",
             format!(
@@ -106,6 +118,9 @@ fn the_usual_commands_are_searched() {
         "git clone https://a:@\u{0}a.example/b",
         "echo 'root:@' | chpasswd",
         "sshpass -p @ ssh a",
+        "mysql -u root -p@ -e 'select 1'",
+        "echo 'machine a.example login a password @' > /root/.netrc",
+        "ACTIVATION_KEY=@",
         "ctr images pull --user a:@ m.example/a",
         "aws configure set aws_secret_access_key @",
         "echo '{\"password\": \"@\"}' > /etc/a.json",
@@ -125,6 +140,7 @@ fn references_ciphertext_and_dummies_get_no_finding() {
         "secretsmanager://a/b",
         "ENC[AES256_GCM,data:Zm9v,iv:a,tag:b,type:str]",
         "op://vault/item/field",
+        "vault:secret/data/registry#password",
         "",
         "changeme",
         "CHANGE_ME",
