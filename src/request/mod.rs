@@ -133,7 +133,10 @@ impl Request {
         for (key, value) in values {
             let text = value.text().cloned().or_else(|| Some(value.as_json()?.to_string())).unwrap_or_default();
             let result = match key {
-                "policy" => Ok(request.add_policy(&text, folder, Some(&value.origin), flags, findings)),
+                "policy" => {
+                    request.add_policy(&text, folder, Some(&value.origin), flags, findings);
+                    Ok(())
+                }
                 // Whoever owns a fleet may not lift a policy that the repository puts on it.
                 "allow" if code == Code::InvalidFleet => text.parse().map(|it| request.allowances.push(it)),
                 _ => request.set(key, &text),

@@ -1,15 +1,14 @@
 //! Walks the evaluated blocks, and records the context in which each text arrives.
 
-use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::evaluate::Evaluator;
 use super::flows::{Argument, Flows, Group, Use};
+use super::gaps::{WithUserData, without_key};
 use super::holders::{Holder, collect, groups_with_templates, with_entry};
 use super::modules::Module;
 use super::text::Text;
-use super::tree::LAUNCH_TEMPLATE;
 use super::value::{Computed, Entries, Value};
 use crate::base::limits::EVALUATION_STEPS;
 use crate::discover::context::{AncestorKeys, DocumentContext, known};
@@ -40,8 +39,7 @@ struct Visitor<'a, 'b> {
     evaluator: &'b Evaluator<'a>,
     flows: &'b mut Flows,
     holder: &'b Holder,
-    /// The addresses of the resources that have user data, without the keys of their instances.
-    with_user_data: &'b HashSet<&'b str>,
+    with_user_data: &'b WithUserData<'b>,
     /// The findings about the node groups around the current value.
     findings: Vec<Finding>,
     /// The name and the key of the node group around the current value, if there is one.
@@ -56,8 +54,7 @@ pub fn visit_root<'a>(evaluator: &Evaluator<'a>, root: &'a Module, flows: &mut F
     // An argument keeps the first context that it gets, and a local says less than the block that takes it.
     holders.sort_by_key(|holder| !holder.is_consumer);
     let groups = Vec::from_iter(holders.iter().flat_map(|holder| groups_with_templates(evaluator, holder)));
-    let has_user_data = |holder: &&Holder| !matches!(holder.value.attribute("user_data"), Value::Failed | Value::Null);
-    let with_user_data = &holders.iter().filter(has_user_data).map(|holder| without_key(&holder.address)).collect();
+    let with_user_data = &WithUserData::among(&holders);
     for holder in &holders {
         let is_user = |(address, _): &&(String, Value)| {
             *address == holder.address
@@ -93,11 +90,6 @@ pub fn visit_root<'a>(evaluator: &Evaluator<'a>, root: &'a Module, flows: &mut F
     }
 }
 
-/// An address without the key that `count` or `for_each` gives it.
-fn without_key(address: &str) -> &str {
-    address.split('[').next().unwrap_or(address)
-}
-
 impl Visitor<'_, '_> {
     fn add_gap(&mut self, kind: GapKind, origin: &Origin, context: &DocumentContext) {
         let context = DocumentContext { recipients: self.recipients(), findings: Vec::new(), ..context.clone() };
@@ -109,44 +101,6 @@ impl Visitor<'_, '_> {
                 consumer: self.holder.reporter.clone(),
             });
         }
-    }
-
-    /// Records what a group gets if no text reaches it. `unread` is an argument that may still give it one.
-    fn add_gap_of_group(&mut self, group: &NodeGroup<'_>, unread: Option<&Origin>) {
-        let NodeGroup { table, context, keys, .. } = group;
-        let is_managed = self.holder.name.starts_with("aws_eks_node_group.");
-        if !(is_managed || keys.contains(&TEMPLATE_PATH)) || table.flag("create") == Some(false) {
-            return;
-        }
-        let is_reference = |key: &str| key.ends_with("launch_template") && is_managed || key == "launch_template_id";
-        let reference =
-            table.entries().find(|(key, value)| is_reference(key) && !adds_nothing(value)).map(|(_, it)| it);
-        let Some(reference) = reference else {
-            let kind =
-                unread.map_or(GapKind::NoUserData, |_| GapKind::UnknownUserData("its user data is not known here"));
-            return self.add_gap(kind, unread.unwrap_or(&table.origin), context);
-        };
-        let templates = Vec::from_iter(
-            reference.texts().into_iter().filter_map(|it| Some(it.expose()?.split_once(LAUNCH_TEMPLATE)?.1)),
-        );
-        let version =
-            reference.items().iter().find_map(|block| block.get("version")).or(table.get("launch_template_version"));
-        let is_pinned = version
-            .is_some_and(|it| it.integer().is_some() || known(Some(it)).is_some_and(|it| it.parse::<u32>().is_ok()));
-        let kind = match templates.first() {
-            None => GapKind::UnknownUserData("its launch template is not in these files"),
-            Some(_) if is_pinned => {
-                GapKind::UnknownUserData("it is pinned to a version of its launch template, which may be an old one")
-            }
-            // The launch template stands for the group.
-            Some(address) if self.with_user_data.contains(without_key(address)) => return,
-            Some(_) => GapKind::NoUserData,
-        };
-        let mut context = context.clone();
-        if is_managed {
-            machine::image_of_group(table).add_to(&mut context);
-        }
-        self.add_gap(kind, &reference.origin, &context);
     }
 
     fn consumer(&self) -> Option<String> {
@@ -267,8 +221,11 @@ impl Visitor<'_, '_> {
             }
         }
         self.findings.truncate(outer_findings);
-        if let Some(group) = group.as_ref().filter(|_| !all.has_text) {
-            self.add_gap_of_group(group, unread.as_ref());
+        let without_text = group.as_ref().filter(|_| !all.has_text);
+        if let Some((kind, origin, context)) =
+            without_text.and_then(|it| self.with_user_data.gap_of(it, self.holder, unread.as_ref()))
+        {
+            self.add_gap(kind, &origin, &context);
         }
         let recipients = if group.is_some() && !all.has_text { self.recipients() } else { Vec::new() };
         (self.group, self.choice) = (outer_group, outer_choice);

@@ -9,6 +9,7 @@ mod collections;
 mod consumers;
 mod evaluate;
 mod flows;
+mod gaps;
 mod holders;
 mod modules;
 pub mod spelling;
