@@ -3,10 +3,10 @@
 use std::cell::OnceCell;
 
 use super::claim::{Claim, Doubt};
+use super::routes::Pulls;
 use super::values::NodeValues;
 use super::{Condition, cis, doubts, routes};
 use crate::model::Os;
-use crate::os::pulls::PullConfig;
 use crate::os::view::{NodeState, NodeView};
 use crate::report::Findings;
 
@@ -22,12 +22,13 @@ pub enum PossibleNode {
 pub struct Observer<'a> {
     node: &'a PossibleNode,
     values: OnceCell<NodeValues<'a>>,
-    pulls: OnceCell<Option<(PullConfig, Vec<Doubt>)>>,
+    pulls: OnceCell<Option<(Pulls, Vec<Doubt>)>>,
+    doubt_about_trust: OnceCell<Option<Doubt>>,
 }
 
 impl<'a> Observer<'a> {
     pub fn new(node: &'a PossibleNode) -> Self {
-        Self { node, values: OnceCell::new(), pulls: OnceCell::new() }
+        Self { node, values: OnceCell::new(), pulls: OnceCell::new(), doubt_about_trust: OnceCell::new() }
     }
 
     /// `systems` are the OSes that the rule is limited to, if it is.
@@ -55,22 +56,23 @@ impl<'a> Observer<'a> {
             Condition::Mirrored(registry) => self.of_pulls(view, |pulls| routes::mirrored(pulls, registry)),
             Condition::NeverUpstream(registry) => self.of_pulls(view, |pulls| routes::never_upstream(pulls, registry)),
             Condition::Trusts(bundle) => match self.pulls(view) {
-                Some((pulls, _)) => routes::trusts(pulls, bundle).despite(&doubts::about_trust(view)),
+                Some((pulls, _)) => routes::trusts(pulls, bundle)
+                    .despite(self.doubt_about_trust.get_or_init(|| doubts::about_trust(view))),
                 None => Self::unknown_pulls(),
             },
         };
         claim.despite(doubts)
     }
 
-    fn of_pulls(&self, view: &NodeView, observe: impl FnOnce(&PullConfig) -> Claim) -> Claim {
+    fn of_pulls(&self, view: &NodeView, observe: impl FnOnce(&Pulls) -> Claim) -> Claim {
         self.pulls(view).map_or_else(Self::unknown_pulls, |(pulls, doubts)| observe(pulls).despite(doubts))
     }
 
-    fn pulls(&self, view: &NodeView) -> Option<&(PullConfig, Vec<Doubt>)> {
+    fn pulls(&self, view: &NodeView) -> Option<&(Pulls, Vec<Doubt>)> {
         let read = || {
             let pulls = view.pull_config(None, &mut Findings::default())?;
             let doubts = doubts::about_routes(view, &pulls);
-            Some((pulls, doubts))
+            Some((Pulls::new(pulls), doubts))
         };
         self.pulls.get_or_init(read).as_ref()
     }

@@ -100,6 +100,11 @@ impl Text {
 
     /// Whether the two are equal, if that can be told.
     pub fn equals(&self, other: &Text) -> Option<bool> {
+        if let (Self::Unknown { recipe: ours, .. }, Self::Unknown { recipe: theirs, .. }) = (self, other)
+            && ours.expose_secret() == theirs.expose_secret()
+        {
+            return Some(true);
+        }
         match (self.expose(), other.expose()) {
             (Some(ours), Some(theirs)) => Some(ours == theirs),
             _ => (self.outline() == other.outline()).then_some(true),

@@ -245,19 +245,29 @@ impl PullConfig {
         proxy.is_used_for(hop.root.scheme?, &name.parse().ok()?)
     }
 
+    /// The route of a workload's pull, without the entries that it leaves unused.
+    pub fn route_of_workloads(&self, image: &Image) -> Route {
+        let mut route = match &self.runtime {
+            Runtime::Containerd(containerd) => containerd.route(image, Puller::Pods),
+            Runtime::Bottlerocket(pullers) => pullers.of_workloads(image),
+        };
+        if route.puller != Puller::Pods {
+            return route;
+        }
+        self.add_ecr_token(&mut route);
+        if self.has_soci {
+            route.takes_layers_from_upstream = true;
+            let remark = "the SOCI snapshotter asks only the upstream for layers, with none of the node's logins";
+            route.remarks.push(remark.to_owned());
+        }
+        route
+    }
+
     /// Returns a route for each puller that the node has.
     pub fn routes(&self, image: &Image) -> Vec<Route> {
-        let mut routes = match &self.runtime {
-            Runtime::Containerd(containerd) => vec![containerd.route(image, Puller::Pods)],
-            Runtime::Bottlerocket(pullers) => vec![pullers.of_workloads(image), pullers.of_host_ctr(image)],
-        };
-        for route in routes.iter_mut().filter(|route| route.puller == Puller::Pods) {
-            self.add_ecr_token(route);
-            if self.has_soci {
-                route.takes_layers_from_upstream = true;
-                let remark = "the SOCI snapshotter asks only the upstream for layers, with none of the node's logins";
-                route.remarks.push(remark.to_owned());
-            }
+        let mut routes = vec![self.route_of_workloads(image)];
+        if let Runtime::Bottlerocket(pullers) = &self.runtime {
+            routes.push(pullers.of_host_ctr(image));
         }
         for route in routes.iter_mut().filter(|route| !route.hops.is_empty()) {
             route.unused = unused::for_route(route, self.containerd(), !self.trusted.is_empty());

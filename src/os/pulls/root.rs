@@ -90,9 +90,12 @@ impl ApiRoot {
 
     /// Whether this is on the host of `registry` itself.
     pub fn serves(&self, registry: &str) -> bool {
-        let hosts = login_name(&self.host).parse::<Host>().ok().zip(login_name(registry).parse().ok());
-        self.host == registry
-            || hosts.is_some_and(|(ours, theirs)| ours.reaches(&theirs, self.scheme.unwrap_or(Scheme::Https)))
+        let (ours, theirs) = (login_name(&self.host), login_name(registry));
+        // Most hosts differ in their first letter, which is found faster than they are parsed.
+        let may_match = ours.bytes().zip(theirs.bytes()).next().is_some_and(|(a, b)| a.eq_ignore_ascii_case(&b));
+        let hosts = || ours.parse::<Host>().ok().zip(theirs.parse().ok());
+        let reaches = |(ours, theirs): (Host, Host)| ours.reaches(&theirs, self.scheme.unwrap_or(Scheme::Https));
+        self.host == registry || (may_match && hosts().is_some_and(reaches))
     }
 }
 
