@@ -1,5 +1,6 @@
 //! What `discover` finds: documents, each with its context.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -208,7 +209,7 @@ impl Document {
     pub(super) fn apply_defaults(&mut self, defaults: &Target) {
         let is_empty = matches!(self.content, Content::Empty | Content::Unknown) && self.image_os.is_none();
         let fill = |target: &mut Target, may_be_any: bool| {
-            let os = defaults.os.or(defaults.variant.as_ref().map(|_| Os::Bottlerocket));
+            let os = defaults.stated_os();
             // User data that is not taken for Bottlerocket's shows by its format that it is for another OS.
             if target.os.is_some() || (may_be_any || os.is_some_and(|os| os != Os::Bottlerocket)) {
                 *target = Target { os: target.os.or(os), ..target.clone() }.with_defaults(defaults);
@@ -292,9 +293,18 @@ impl UserData {
                 let (text, mut end) = (settings.origin.expose_file(), 0);
                 settings
                     .walk(&mut |it| end = end.max(it.origin.offset().unwrap_or(0) + it.origin.expose_spelling().len()));
-                text.get(settings.origin.offset().unwrap_or(0)..end).unwrap_or_default()
+                text.get(self.start()..end).unwrap_or_default()
             }
         }
+    }
+
+    /// The place of its [spelling](Self::spelling) in the file of its origin.
+    pub fn range(&self) -> Range<usize> {
+        self.start()..self.start() + self.spelling().len()
+    }
+
+    fn start(&self) -> usize {
+        if let Body::Settings(settings) = &self.body { settings.origin.offset().unwrap_or(0) } else { 0 }
     }
 
     pub fn has_holes(&self) -> bool {

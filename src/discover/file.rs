@@ -222,8 +222,7 @@ impl FileReader<'_> {
         let (path, format, flags) = (self.input.path(), TextFormat::of(text), &self.request.target);
         let is_whole =
             |document: &Document| document.origin.host_offset().is_none() && document.host == HostFormat::UserData;
-        let is_for_bottlerocket =
-            flags.os.or(flags.variant.as_ref().map(|_| Os::Bottlerocket)) == Some(Os::Bottlerocket);
+        let is_for_bottlerocket = flags.stated_os() == Some(Os::Bottlerocket);
         let is_checked = |document: &Document| {
             matches!(&document.content, Content::UserData(versions) if versions.iter().any(|it| it.unchecked.is_none()))
                 && !is_for_bottlerocket

@@ -131,8 +131,7 @@ pub fn discover(inputs: &[Input], request: &Request, options: DiscoverOptions) -
         edits::add(&mut all.documents, inputs, &files, system);
     }
     all.apply_flags(request);
-    let configs = request.configs.iter().flat_map(|configs| configs.loaded());
-    all.findings.splice(0..0, configs.flat_map(|config| config.findings.clone()));
+    all.findings.splice(0..0, request.loaded_configs().iter().flat_map(|config| config.findings.clone()));
     all
 }
 

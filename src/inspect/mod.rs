@@ -16,7 +16,7 @@ use self::node_source::NodeSource;
 use self::specs::Specs;
 use self::versions::CheckedVersion;
 use crate::deliver::{self, Rendering};
-use crate::discover::{Body, Content, Document, HostFormat, OwnerValues, UserData, is_cloudformation};
+use crate::discover::{Content, Document, HostFormat, OwnerValues, UserData, is_cloudformation};
 use crate::document::{Node, TextFormat};
 use crate::load::template::provenance::{self, VariablePlaces};
 use crate::model::{Os, Target};
@@ -239,12 +239,7 @@ impl Inspection {
                 None => self.nodes.extend(node),
             }
 
-            let start =
-                if let Body::Settings(settings) = &version.body { settings.origin.offset().unwrap_or(0) } else { 0 };
-            let text = origin
-                .file()
-                .is_embedded()
-                .then(|| (Arc::clone(origin.file()), start..start + version.spelling().len()));
+            let text = origin.file().is_embedded().then(|| (Arc::clone(origin.file()), version.range()));
             checked.push(CheckedVersion::new(Vec::from_iter(text), findings, is_whole));
         }
         versions::merge(checked, &self.entry.origin, &mut self.findings);

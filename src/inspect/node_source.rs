@@ -21,8 +21,8 @@ pub struct NodeSource {
     pub nodes: Vec<PossibleNode>,
     /// For a spec, its file and its place in a fleet.
     pub spec: Option<(Origin, Option<InFleet>)>,
-    /// The nodes of a group that gets nothing in its place.
-    pub without_it: Vec<PossibleNode>,
+    /// The node of a group that gets nothing in its place.
+    pub without_it: Option<PossibleNode>,
     pub may_be_absent: bool,
     pub recipients: Vec<Recipient>,
     pub files: Vec<PathBuf>,
@@ -45,7 +45,8 @@ impl NodeSource {
             recipients: document.recipients.clone(),
             files: document.files(),
             systems: possible_systems(document.target.os, document.image_os),
-            is_node: document.target.os.or(document.image_os.map(|_| Os::CloudInit)).is_some()
+            is_node: document.target.os.is_some()
+                || document.image_os.is_some()
                 || matches!(document.host, HostFormat::NodeClass | HostFormat::Eksctl)
                 || document.findings.iter().any(|finding| finding.severity() > Severity::Note),
             gap: document.gap,
@@ -63,7 +64,7 @@ impl NodeSource {
                 let place = place.or(document.gap.map(|_| &document.origin));
                 (source.nodes, source.is_node) = (vec![unknown(place, reason)], true);
             }
-            Content::Empty => (source.nodes, source.is_node) = (source.without_user_data(document), true),
+            Content::Empty => (source.nodes, source.is_node) = (vec![source.without_user_data(document)], true),
             Content::UserData(_) => {
                 let reason = "a part of its user data is not checked";
                 source.doubts.extend(unchecked.map(|it| Doubt::may_override(Some(it.origin()), reason)));
@@ -77,13 +78,13 @@ impl NodeSource {
             source.nodes.push(PossibleNode::Unknown(source.systems.clone(), doubt));
         }
         if source.may_be_absent || source.recipients.iter().any(|it| it.choice == Choice::OrNothing) {
-            source.without_it = source.without_user_data(document);
+            source.without_it = Some(source.without_user_data(document));
         }
         source
     }
 
-    fn without_user_data(&self, Document { origin, target, owner, .. }: &Document) -> Vec<PossibleNode> {
-        let node = if let [os] = self.systems[..] {
+    fn without_user_data(&self, Document { origin, target, owner, .. }: &Document) -> PossibleNode {
+        if let [os] = self.systems[..] {
             PossibleNode::Known(
                 node_without_user_data(origin, &Target { os: Some(os), ..target.clone() }, owner),
                 Vec::new(),
@@ -93,8 +94,7 @@ impl NodeSource {
                 self.systems.clone(),
                 Doubt::may_override(None, "it has no user data, and its OS is not known"),
             )
-        };
-        vec![node]
+        }
     }
 
     /// Adds a version of its user data, which gives `node` if all of it can be read.

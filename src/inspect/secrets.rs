@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::base::{HostSystem, RealPath, git, read_text, work_tree_of};
-use crate::discover::{Body, UserData};
+use crate::discover::UserData;
 use crate::document::Node;
 use crate::load::template::provenance;
 use crate::model::{Expr, Os};
@@ -18,9 +18,8 @@ use crate::source::{Origin, SourceFile, holes};
 /// The secrets in one version of user data, and in the other files of its node.
 pub fn in_user_data(user_data: &UserData) -> Vec<Finding> {
     let (origin, os) = (user_data.origin(), user_data.target.os);
-    let start = if let Body::Settings(settings) = &user_data.body { settings.origin.offset().unwrap_or(0) } else { 0 };
     let further = user_data.further_files.iter().flat_map(|(_, file)| in_text(file, 0..file.text().len(), os));
-    in_text(origin.file(), start..start + user_data.spelling().len(), os).into_iter().chain(further).collect()
+    in_text(origin.file(), user_data.range(), os).into_iter().chain(further).collect()
 }
 
 /// The secrets in a value that is no document, such as a command of eksctl.
@@ -40,9 +39,9 @@ pub fn in_spec(job: &Job, seen: &mut HashSet<PathBuf>) -> Vec<Finding> {
     let (system, os): (&dyn HostSystem, _) =
         (&*job.options.load.system, job.options.target.os.or(Some(Os::Bottlerocket)));
     let layers = job.spec.files.iter().filter(|path| seen.insert((*path).clone()));
-    let layers = layers.filter_map(|path| Some(SourceFile::new(path.display().to_string(), read_text(system, path)?)));
+    let layer = |path: &PathBuf| Some(Arc::new(SourceFile::new(path.display().to_string(), read_text(system, path)?)));
     let mut findings =
-        Vec::from_iter(layers.flat_map(|file| in_text(&Arc::new(file.clone()), 0..file.text().len(), os)));
+        Vec::from_iter(layers.filter_map(layer).flat_map(|file| in_text(&file, 0..file.text().len(), os)));
     let root = &job.spec.root;
     let logins = root.entries_at("registries").map(|(_, host)| host).chain(root.get("proxy"));
     let logins = logins.chain(root.items_at("settings.container-registry.credentials"));

@@ -1,12 +1,11 @@
 //! Reads a fleet file: clusters, groups of nodes, and the options that each of them sets.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use super::spec::keys::{Key, KeyKind, key, names};
-use super::tables::TableReader;
+use super::tables::{self, TableReader};
 use crate::base::{Keyword, choices, pattern};
 use crate::document::Node;
-use crate::document::toml::read::{Literal, parse};
 use crate::model::{Encoding, Form, Os, Via};
 use crate::report::{Code, Findings};
 use crate::source::SourceFile;
@@ -58,9 +57,7 @@ pub fn is_fleet(text: &str) -> bool {
 
 /// Returns the file with only the keys and the types that a fleet may have, unless it is not TOML.
 pub fn read(file: SourceFile, findings: &mut Findings) -> Option<Node<String>> {
-    let file = Arc::new(file.showing_only(names(&CLUSTER)));
-    let parsed = parse(&file, file.text(), &Literal(str::to_owned), findings);
-    let mut root = parsed.parsed_completely.then_some(parsed.root)?;
+    let mut root = tables::parse(file.showing_only(names(&CLUSTER)), findings)?;
     let mut reader = TableReader { subject: "a fleet", code: Code::InvalidFleet, findings };
     root.table_mut()?.retain(|name, node| match name.as_str() {
         "fleet" => reader.table(node, OPTIONS, hint_for_unknown_key),

@@ -1,11 +1,21 @@
 //! Checks the keys and the types of a table in a fleet file, a configuration file or a policy.
 
+use std::sync::Arc;
+
 use super::spec::keys::{Key, KeyKind, names};
 use crate::base::limits::DEADLINE_SECONDS;
 use crate::base::near_miss;
+use crate::document::toml::read::{self, Literal};
 use crate::document::{Node, Value};
 use crate::report::{Code, Finding, Findings};
-use crate::source::Origin;
+use crate::source::{Origin, SourceFile};
+
+/// Returns the tables of `file`, unless it is not TOML.
+pub fn parse(file: SourceFile, findings: &mut Findings) -> Option<Node<String>> {
+    let file = Arc::new(file);
+    let parsed = read::parse(&file, file.text(), &Literal(str::to_owned), findings);
+    parsed.parsed_completely.then_some(parsed.root)
+}
 
 /// Each method that checks a value returns whether that is kept.
 pub struct TableReader<'a> {

@@ -32,7 +32,7 @@ pub struct Target {
 impl Target {
     /// This target, with what it leaves open taken from `lower`. A variant and a version go with their OS.
     pub fn over(&self, mut lower: Target) -> Target {
-        let of_lower = lower.os.or(lower.variant.as_ref().map(|_| Os::Bottlerocket));
+        let of_lower = lower.stated_os();
         if self.os.zip(of_lower).is_some_and(|(ours, theirs)| ours != theirs) {
             (lower.variant, lower.version) = (None, None);
         }
@@ -48,8 +48,7 @@ impl Target {
 
     /// This target, with what it leaves open taken from `defaults`, as far as they can be meant for it.
     pub fn with_defaults(mut self, defaults: &Target) -> Target {
-        let of_defaults = defaults.os.or(defaults.variant.as_ref().map(|_| Os::Bottlerocket));
-        let is_other_os = self.os.zip(of_defaults).is_some_and(|(ours, theirs)| ours != theirs);
+        let is_other_os = self.os.zip(defaults.stated_os()).is_some_and(|(ours, theirs)| ours != theirs);
         let is_other_kind =
             self.families().zip(defaults.families()).is_some_and(|(ours, theirs)| !ours.intersects(theirs));
         if is_other_os || (is_other_kind && self.exact_variant().is_none()) {
@@ -63,6 +62,11 @@ impl Target {
             defaults.os.is_some() || self.os() == if version.is_date() { Os::Al2023 } else { Os::Bottlerocket }
         };
         Target { version: self.version.or(defaults.version.filter(fits)), via: self.via.or(defaults.via), ..self }
+    }
+
+    /// The OS that it names, or that its variant implies.
+    pub fn stated_os(&self) -> Option<Os> {
+        self.os.or(self.variant.as_ref().map(|_| Os::Bottlerocket))
     }
 
     pub fn os(&self) -> Os {

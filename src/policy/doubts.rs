@@ -77,10 +77,11 @@ impl<'a> Scripts<'a> {
     fn add_commands(&mut self, files: &'a NodeFiles) {
         let own = Vec::from_iter(files.written.iter().filter(|file| file.path.starts_with(OWN_FOLDER)));
         let is_own = |origin: &Origin| own.iter().any(|file| file.text.text() == origin.expose_file());
-        for command in files.commands.iter().filter(|it| !is_own(&it.origin)) {
+        let commands = Vec::from_iter(files.commands.iter().filter(|it| !is_own(&it.origin)));
+        for command in &commands {
             self.add_command(&command.text, &command.origin, files);
         }
-        let conditional = conditional_parts(files.commands.iter().filter(|it| !is_own(&it.origin)));
+        let conditional = conditional_parts(commands.into_iter());
         for file in &files.written {
             let parts = conditional.get(&Arc::as_ptr(file.origin.file())).map_or(&[][..], Vec::as_slice);
             let start = file.origin.span().start;
@@ -189,8 +190,8 @@ fn overriding_flag<'a>(files: &'a NodeFiles, key: &SettingKey) -> Option<&'a Ori
     flags.into_iter().find(sets_it).map(|flag| &flag.origin)
 }
 
-pub fn about_routes(view: &NodeView, pulls: &PullConfig) -> Vec<Doubt> {
-    let (scripts, subject) = (Scripts::of(view), "where its pulls go");
+pub fn about_routes(scripts: &Scripts<'_>, pulls: &PullConfig) -> Vec<Doubt> {
+    let (view, subject) = (scripts.view, "where its pulls go");
     let unnamed =
         pulls.containerd().entries.iter().map(|entry| (&entry.name, &entry.origin)).find(|(name, _)| !is_known(name));
     let mut doubts =
@@ -211,8 +212,8 @@ pub fn about_routes(view: &NodeView, pulls: &PullConfig) -> Vec<Doubt> {
     doubts
 }
 
-pub fn about_trust(view: &NodeView) -> Option<Doubt> {
-    let (scripts, subject) = (Scripts::of(view), "which CAs it trusts");
+pub fn about_trust(scripts: &Scripts<'_>) -> Option<Doubt> {
+    let (view, subject) = (scripts.view, "which CAs it trusts");
     let doubt = match &view.state {
         NodeState::Bottlerocket { settings, .. } => {
             let pki = settings.stated.get("pki").filter(|pki| is_unknown(pki));

@@ -45,7 +45,7 @@ impl<'a> Observer<'a> {
             }
             _ => return Claim::not_applicable(),
         };
-        let values = || self.values.get_or_init(|| NodeValues::new(view));
+        let values = || self.values(view);
         let claim = match condition {
             Condition::Equals(key, expected) => values().require(key, expected),
             Condition::Unset(key) => values().forbid(key),
@@ -57,21 +57,25 @@ impl<'a> Observer<'a> {
             Condition::NeverUpstream(registry) => self.of_pulls(view, |pulls| routes::never_upstream(pulls, registry)),
             Condition::Trusts(bundle) => match self.pulls(view) {
                 Some((pulls, _)) => routes::trusts(pulls, bundle)
-                    .despite(self.doubt_about_trust.get_or_init(|| doubts::about_trust(view))),
+                    .despite(self.doubt_about_trust.get_or_init(|| doubts::about_trust(&values().scripts))),
                 None => Self::unknown_pulls(),
             },
         };
         claim.despite(doubts)
     }
 
-    fn of_pulls(&self, view: &NodeView, observe: impl FnOnce(&Pulls) -> Claim) -> Claim {
+    fn values(&self, view: &'a NodeView) -> &NodeValues<'a> {
+        self.values.get_or_init(|| NodeValues::new(view))
+    }
+
+    fn of_pulls(&self, view: &'a NodeView, observe: impl FnOnce(&Pulls) -> Claim) -> Claim {
         self.pulls(view).map_or_else(Self::unknown_pulls, |(pulls, doubts)| observe(pulls).despite(doubts))
     }
 
-    fn pulls(&self, view: &NodeView) -> Option<&(Pulls, Vec<Doubt>)> {
+    fn pulls(&self, view: &'a NodeView) -> Option<&(Pulls, Vec<Doubt>)> {
         let read = || {
             let pulls = view.pull_config(None, &mut Findings::default())?;
-            let doubts = doubts::about_routes(view, &pulls);
+            let doubts = doubts::about_routes(&self.values(view).scripts, &pulls);
             Some((Pulls::new(pulls), doubts))
         };
         self.pulls.get_or_init(read).as_ref()

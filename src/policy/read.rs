@@ -10,10 +10,9 @@ use super::{Condition, Policy, Rule, cis};
 use crate::base::digest::sha256;
 use crate::base::{HostSystem, Keyword, RealPath, choices, one_of, pattern};
 use crate::document::Node;
-use crate::document::toml::read::{Literal, parse};
 use crate::load::Input;
 use crate::load::spec::keys::{Key, KeyKind, key, names};
-use crate::load::tables::TableReader;
+use crate::load::tables::{self, TableReader};
 use crate::load::template::builtin;
 use crate::model::registry::{DOCKER_HUB, Host, WILDCARD, means_docker_hub};
 use crate::model::source::Source;
@@ -76,13 +75,8 @@ impl PolicyReader<'_> {
     }
 
     pub fn rules(&self, input: &Input, text: String, findings: &mut Findings) -> Vec<Rule> {
-        let file = Arc::new(SourceFile::new(input.name(), text));
-        let parsed = parse(&file, file.text(), &Literal(str::to_owned), findings);
-        if !parsed.parsed_completely {
-            return Vec::new();
-        }
-        let (mut root, mut reader) =
-            (parsed.root, TableReader { subject: "a policy", code: Code::InvalidPolicy, findings });
+        let Some(mut root) = tables::parse(SourceFile::new(input.name(), text), findings) else { return Vec::new() };
+        let mut reader = TableReader { subject: "a policy", code: Code::InvalidPolicy, findings };
         let tables = root.take("rule");
         for (name, value) in root.entries() {
             let is_of_rule = names(RULE).contains(&name);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use globset::Glob;
 
-use crate::base::{PathPatterns, RealPath, selector, work_tree_of};
+use crate::base::{PathPatterns, RealPath, Selection, selector, work_tree_of};
 use crate::load::Input;
 use crate::model::Os;
 
@@ -18,27 +18,20 @@ pub struct Scope {
 
 type Selector = Box<dyn Fn(&str) -> bool + Send + Sync + std::panic::RefUnwindSafe + std::panic::UnwindSafe>;
 
-/// Patterns as `--only` takes them. One that starts with `!` takes names out again.
+/// Patterns as `--only` takes them.
 #[derive(Default)]
-pub struct NamePatterns {
-    included: Vec<Selector>,
-    excepted: Vec<Selector>,
-}
+pub struct NamePatterns(Selection<Selector>);
 
 impl NamePatterns {
     pub fn add(&mut self, pattern: &str) -> Result<(), String> {
-        let (list, glob) = match pattern.strip_prefix('!') {
-            Some(glob) => (&mut self.excepted, glob),
-            None => (&mut self.included, pattern),
-        };
-        Glob::new(glob).map_err(|error| error.to_string())?;
-        list.push(Box::new(selector(&[glob.to_owned()])));
-        Ok(())
+        self.0.add_with(pattern, |glob| {
+            Glob::new(glob).map_err(|error| error.to_string())?;
+            Ok(Box::new(selector(&[glob.to_owned()])))
+        })
     }
 
     pub fn selects(&self, names: &[String]) -> bool {
-        let matches = |selector: &Selector| names.iter().any(|name| selector(name));
-        (self.included.is_empty() || self.included.iter().any(matches)) && !self.excepted.iter().any(matches)
+        self.0.selects_if(|selector| names.iter().any(|name| selector(name)))
     }
 }
 

@@ -31,7 +31,7 @@ const FROM_OWNER: [(KeyRoot, &str); 8] = [
 
 pub struct NodeValues<'a> {
     view: &'a NodeView,
-    scripts: Scripts<'a>,
+    pub scripts: Scripts<'a>,
     /// Each variant that the node may have, with its defaults.
     variants: Vec<(Variant, Arc<Node>)>,
     node_config: OnceCell<Node>,
@@ -164,20 +164,18 @@ impl<'a> NodeValues<'a> {
             }
             None => Claim::fail(None, format!("`{key}` is not set{}", must_be(expected))),
         };
-        let found = |document| if let Lookup::Found(value) = look_up(document, key) { Some(value) } else { None };
         match key.root {
             KeyRoot::Settings => {}
-            KeyRoot::NodeConfig => return of_default(found(effective::defaults())),
+            KeyRoot::NodeConfig => return of_default(value_at(effective::defaults(), key)),
             _ => return of_default(None),
         }
-        let of_variant = |(_, defaults): &(Variant, Arc<Node>)| {
-            let default = if let Lookup::Found(value) = look_up(defaults, key) { Some(value) } else { None };
-            match default.or_else(|| found(implied::values())) {
-                None if implied::UNKNOWN.iter().any(|outer| key.is_within(outer)) => {
-                    Claim::undecided(None, format!("`{key}` is not set, and bootdata does not know its default"))
-                }
-                default => of_default(default),
+        let of_variant = |(_, defaults): &(Variant, Arc<Node>)| match value_at(defaults, key)
+            .or_else(|| value_at(implied::values(), key))
+        {
+            None if implied::UNKNOWN.iter().any(|outer| key.is_within(outer)) => {
+                Claim::undecided(None, format!("`{key}` is not set, and bootdata does not know its default"))
             }
+            default => of_default(default),
         };
         let mut claims = Vec::from_iter(self.variants_with(key).map(of_variant));
         claims.dedup_by_key(|claim| claim.verdict);
@@ -189,6 +187,10 @@ impl<'a> NodeValues<'a> {
             ),
         }
     }
+}
+
+fn value_at<'a>(document: &'a Node, key: &SettingKey) -> Option<&'a Node> {
+    if let Lookup::Found(value) = look_up(document, key) { Some(value) } else { None }
 }
 
 fn look_up<'a>(document: &'a Node, key: &SettingKey) -> Lookup<'a> {

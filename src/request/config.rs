@@ -6,10 +6,9 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use super::Request;
 use crate::base::{Keyword, LocalSystem, Memo, PathPatterns, RealPath, choices};
 use crate::document::Node;
-use crate::document::toml::read::{Literal, parse};
 use crate::load::Input;
 use crate::load::spec::keys::{Key, KeyKind, key, names};
-use crate::load::tables::TableReader;
+use crate::load::tables::{self, TableReader};
 use crate::model::{Os, Via};
 use crate::report::{Code, Finding, Findings};
 use crate::source::{Origin, SourceFile};
@@ -166,9 +165,8 @@ impl Config {
 /// Returns `[check]`, if the file can be read and has that table.
 fn read_check_table(input: &Input, reader: &mut TableReader<'_>) -> Option<Node<String>> {
     let report = |error| input.report(&error, &Origin::named(input.name()), reader.findings);
-    let file = Arc::new(SourceFile::new(input.name(), input.read_text(&LocalSystem).map_err(report).ok()?));
-    let parsed = parse(&file, file.text(), &Literal(str::to_owned), reader.findings);
-    let mut root = parsed.parsed_completely.then_some(parsed.root)?;
+    let file = SourceFile::new(input.name(), input.read_text(&LocalSystem).map_err(report).ok()?);
+    let mut root = tables::parse(file, reader.findings)?;
     let check = root.take("check");
     for (name, value) in root.entries() {
         let hint = match name {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::config::Configs;
+use self::config::{Config, Configs};
 pub use self::options::{InvalidOption, Options};
 use crate::base::Keyword;
 use crate::base::limits::DEADLINE_SECONDS;
@@ -158,16 +158,19 @@ impl Request {
         report
     }
 
-    /// The errors in the configuration files that were read so far.
+    /// The configuration files that were read so far.
+    pub fn loaded_configs(&self) -> Vec<Arc<Config>> {
+        self.configs.as_deref().map(Configs::loaded).unwrap_or_default()
+    }
+
+    /// The errors in those.
     pub fn config_faults(&self) -> Vec<Finding> {
-        let configs = self.configs.iter().flat_map(|configs| configs.loaded());
-        configs.flat_map(|config| config.findings.clone()).filter(Finding::is_error).collect()
+        self.loaded_configs().iter().flat_map(|config| config.findings.clone()).filter(Finding::is_error).collect()
     }
 
     /// Whether it has a policy, or a configuration file that was read so far has one.
     pub fn may_have_policies(&self) -> bool {
-        !self.policies.is_empty()
-            || self.configs.iter().flat_map(|configs| configs.loaded()).any(|it| it.has_policies())
+        !self.policies.is_empty() || self.loaded_configs().iter().any(|it| it.has_policies())
     }
 
     /// This request over the configuration of something that has these files. The first decides which file that is.

@@ -25,9 +25,12 @@ pub struct LiteralSecret {
     pub is_encoded: bool,
 }
 
+/// How the tokens of some services start.
+const TOKEN_PREFIXES: [&str; 4] = ["ghp_", "_pat_", "glpat-", "hvs."];
+
 /// A line that has none of these words has no secret, apart from a private key.
 static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    any_of(&[
+    let words = [
         "pass",
         "pwd",
         "token",
@@ -41,11 +44,8 @@ static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
         "curl",
         "mysql",
         " pull ",
-        "ghp_",
-        "_pat_",
-        "glpat-",
-        "hvs.",
-    ])
+    ];
+    any_of(&[&words[..], &TOKEN_PREFIXES].concat())
 });
 
 /// A value in quotes, which may be escaped themselves, or else one word.
@@ -166,7 +166,7 @@ fn private_key(text: &str, line: Range<usize>) -> Option<(Range<usize>, SecretKi
 /// `lower` is `text` in lower case. A secret's name must start within the first `length` bytes.
 fn in_line(text: &str, lower: &str, length: usize) -> Option<(Range<usize>, SecretKind)> {
     let of_form = |(sign, before, after, kind): &(&str, &str, &str, SecretKind)| {
-        let is_prefixed = || ["ghp_", "_pat_", "glpat-", "hvs."].iter().any(|it| lower.contains(it));
+        let is_prefixed = || TOKEN_PREFIXES.iter().any(|it| lower.contains(it));
         if !lower[..length].contains(sign) || (sign.is_empty() && !is_prefixed()) {
             return None;
         }

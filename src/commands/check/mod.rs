@@ -47,7 +47,7 @@ impl Checked {
         let groups = groups::judge_all(&mut inspections, request);
         parallel::map(inspections, Inspection::into_report).into_iter().for_each(|own| report.append(own));
         report.drop_repeats();
-        let configs = request.configs.iter().flat_map(|configs| configs.loaded()).collect();
+        let configs = request.loaded_configs();
         Self { report, documents, evidence: Evidence { groups, configs, excluded: found.excluded } }
     }
 

@@ -92,8 +92,8 @@ pub fn visit_root<'a>(evaluator: &Evaluator<'a>, root: &'a Module, flows: &mut F
 
 impl Visitor<'_, '_> {
     fn add_gap(&mut self, kind: GapKind, origin: &Origin, context: &DocumentContext) {
-        let context = DocumentContext { recipients: self.recipients(), findings: Vec::new(), ..context.clone() };
         if self.holder.is_consumer {
+            let context = DocumentContext { recipients: self.recipients(), findings: Vec::new(), ..context.clone() };
             self.flows.gaps.push(Gap {
                 kind,
                 origin: origin.on_key(),
