@@ -18,6 +18,7 @@ mod pattern;
 pub mod printable;
 mod real_path;
 mod selection;
+mod shell;
 mod suggest;
 
 pub use self::host_system::{CachedSystem, HostSystem, LocalSystem, ReadError, read_text};
@@ -32,4 +33,5 @@ pub use self::path_patterns::PathPatterns;
 pub use self::pattern::{Pattern, any_of, pattern, selector};
 pub use self::real_path::{MAX_LINKS, RealPath, path_in_repository, with_slashes, work_tree_of};
 pub use self::selection::Selection;
+pub use self::shell::shell_word;
 pub use self::suggest::{choices, counted, first_of, is_typo_of, near_miss, one_of, squeeze};

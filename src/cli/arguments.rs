@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::examples;
 use super::shared::{CommonArguments, ConfigArguments, Format, PolicyArguments, hide_stores, word};
+use crate::commands::publish::output::InstanceTag;
 use crate::model::{Form, Os, Version};
 use crate::report::{Allowance, Code};
 
@@ -273,11 +274,15 @@ pub struct PublishArguments {
     /// Only print the IAM policy; reads no secret and uses no network
     #[arg(long, group = "action")]
     pub iam_policy: bool,
+    /// Only print the Systems Manager command that makes running nodes fetch their secrets again; it is sent to the
+    /// instances with this tag, such as eks:cluster-name=prod
+    #[arg(long, group = "action", value_name = "TAG=VALUES")]
+    pub refresh_command: Option<InstanceTag>,
     /// Overwrite a value that this spec did not publish, and own it from now on
     #[arg(long, group = "action")]
     pub force: bool,
     /// Try the logins on their registries first, and store nothing unless all work
-    #[arg(long, conflicts_with = "iam_policy")]
+    #[arg(long, conflicts_with_all = ["iam_policy", "refresh_command"])]
     pub probe: bool,
     #[command(flatten)]
     pub shared: CommonArguments,

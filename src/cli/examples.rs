@@ -44,7 +44,10 @@ pub const PUBLISH: &str = "Examples:
   bootdata publish node.toml --probe
 
   # Fail if the stored document is missing or out of date
-  bootdata publish node.toml --check";
+  bootdata publish node.toml --check
+
+  # Print the command that gives running nodes the new document
+  bootdata publish node.toml --refresh-command eks:cluster-name=prod";
 
 pub const TERRAFORM: &str = "Examples:
   # Answer a query such as {\"spec\": \"node.toml\"}, as the Terraform module sends it

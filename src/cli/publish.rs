@@ -1,18 +1,21 @@
 //! `bootdata publish`: what it prints.
 
-use indexmap::IndexSet;
+use serde_json::json;
 
 use super::arguments::PublishArguments;
-use super::shared::Inputs;
-use super::{CommandError, members, report_to_stderr, to_stdout};
-use crate::commands::publish::{Action, publish};
+use super::shared::{Format, Inputs, Style};
+use super::{CommandError, members, report_to_stderr, to_stderr, to_stdout};
+use crate::base::printable;
+use crate::commands::publish::{Action, Publication, output, publish};
 use crate::report::text::Verbosity;
+use crate::report::{Code, Report, Severity, machine};
 
 pub fn run(arguments: &PublishArguments) -> Result<(), CommandError> {
     let action = match arguments {
         PublishArguments { print: true, .. } => Action::Print,
         PublishArguments { check: true, .. } => Action::Check,
         PublishArguments { iam_policy: true, .. } => Action::Locate,
+        PublishArguments { refresh_command: Some(_), .. } => Action::Refresh,
         PublishArguments { force, .. } => Action::Store { force: *force },
     };
     let mut inputs = Inputs::default();
@@ -27,17 +30,32 @@ pub fn run(arguments: &PublishArguments) -> Result<(), CommandError> {
     }
     let is_brief = members::is_fleet(&members) && style.verbosity != Verbosity::Verbose;
     let (publications, report) = publish(members, action, arguments.probe);
-    report_to_stderr(&report, style)?;
-    let printed: IndexSet<String> = publications
-        .into_iter()
-        .filter_map(|publication| match action {
-            Action::Print => Some(publication.document),
-            Action::Check => None,
-            Action::Store { .. } if is_brief => None,
-            Action::Store { .. } | Action::Locate => {
-                Some(publication.store.iam_policy(publication.arn.as_deref(), &publication.options))
-            }
-        })
-        .collect();
-    printed.iter().try_for_each(|text| to_stdout(text.as_bytes()))
+    print_outcomes(&publications, report, style)?;
+    let printed = match (action, &arguments.refresh_command) {
+        (_, Some(tag)) => output::refresh_commands(&publications, tag),
+        (Action::Print, _) => publications.into_iter().map(|publication| publication.document).collect(),
+        (Action::Store { .. }, _) if !is_brief => output::iam_policies(&publications),
+        (Action::Locate, _) => output::iam_policies(&publications),
+        _ => String::new(),
+    };
+    to_stdout(printed.as_bytes())
+}
+
+/// What was done is said even with `--quiet`, and even if another store then failed.
+fn print_outcomes(publications: &[Publication], mut report: Report, style: Style) -> Result<(), CommandError> {
+    if style.format == Format::Json {
+        let result =
+            json!({ "findings": machine::findings(&report), "stores": output::outcomes_as_json(publications) });
+        to_stderr(&printable::json(&result));
+        return CommandError::unless_passed(&report);
+    }
+    if style.verbosity != Verbosity::Verbose {
+        // The other notes explain the user data, which `render` writes. Here they would bury what was done.
+        report.retain(|finding| finding.severity() > Severity::Note || finding.is(Code::NotChecked));
+    }
+    let verdict = report_to_stderr(&report, style);
+    if style.format != Format::Sarif {
+        to_stderr(&output::outcomes(publications));
+    }
+    verdict
 }

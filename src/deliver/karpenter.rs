@@ -4,7 +4,6 @@ use serde::Serialize;
 use serde_saphyr::LitStr;
 
 use crate::document::{Node, Value, yaml};
-use crate::model::Os;
 use crate::report::{Code, Findings};
 use crate::source::Origin;
 
@@ -76,13 +75,9 @@ pub fn patch(user_data: &str, name: Option<&str>, file: &Origin, findings: &mut 
     })
 }
 
-pub fn report_secret_in_manifest(origin: &Origin, os: Os, is_fetched_at_boot: bool, findings: &mut Findings) {
-    let keep_out = match os {
-        Os::Bottlerocket if is_fetched_at_boot => "keep it out, with a proxy that needs no login",
-        Os::Bottlerocket => "keep it out, with `deliver = \"boot\"` under `[secrets]` and `bootdata publish`",
-        _ => "only Bottlerocket has `deliver = \"boot\"`, so have a script fetch it",
-    };
+pub fn report_secret_in_manifest(origin: &Origin, way_to_keep_out: Option<&str>, findings: &mut Findings) {
+    let keep_out = way_to_keep_out.map(|way| format!("keep it out, {way}; or ")).unwrap_or_default();
     findings
         .add(Code::SecretInManifest, origin, "this secret is written into the manifest, which usually goes to git")
-        .hint(format!("{keep_out}; or allow `secret-in-manifest`, and apply the manifest without storing it"));
+        .hint(format!("{keep_out}allow `secret-in-manifest`, and apply the manifest without storing it"));
 }

@@ -11,7 +11,7 @@ pub use self::encoding::check_encoding;
 pub use self::form::choose_form;
 use crate::document::Node;
 use crate::model::{Encoding, Form, Os, Target, Via};
-use crate::os::bottlerocket::boot::{self, StoredSettings};
+use crate::os::boot::{self, BootContent, StoredSecrets};
 use crate::os::bottlerocket::node::NodeSettings;
 use crate::os::bottlerocket::{self};
 use crate::os::files::{File, Serialized, Tree, WriteOptions};
@@ -50,7 +50,7 @@ pub struct Rendering {
     /// Where the first secret in the output comes from.
     pub first_secret: Option<Origin>,
     /// What the node fetches at boot, if it does.
-    pub stored: Option<StoredSettings>,
+    pub stored: Option<StoredSecrets>,
     pub unresolved: Unresolved,
     pub output: Output,
 }
@@ -60,10 +60,19 @@ impl Rendering {
     pub fn take_view(&mut self) -> Option<NodeView> {
         Some(match self.documents {
             OsDocuments::Bottlerocket(_) => {
-                NodeView::of_settings(self.node.take()?, self.stored.as_ref().map(|it| &it.settings), &self.target)
+                let stored = match &self.stored {
+                    Some(StoredSecrets { content: BootContent::Settings { stored, .. }, .. }) => Some(stored),
+                    _ => None,
+                };
+                NodeView::of_settings(self.node.take()?, stored, &self.target)
             }
             _ => NodeView::of_files(self.documents.node_files(), &self.target),
         })
+    }
+
+    /// Completes the sentence "keep the secret out, …", unless there is no way to.
+    pub fn way_to_keep_out(&self) -> Option<&'static str> {
+        way_to_keep_out(&self.target, self.stored.is_some())
     }
 
     pub fn needs_all_secrets(&self) -> bool {
@@ -71,8 +80,15 @@ impl Rendering {
     }
 }
 
+fn way_to_keep_out(target: &Target, is_fetched_at_boot: bool) -> Option<&'static str> {
+    if is_fetched_at_boot {
+        return Some("with a proxy that needs no login");
+    }
+    boot::obstacle(target).is_none().then_some("with `deliver = \"boot\"` under `[secrets]` and `bootdata publish`")
+}
+
 /// Whether the output has secrets, and none are withheld from it.
-fn needs_all_secrets(first_secret: Option<&Origin>, stored: Option<&StoredSettings>) -> bool {
+fn needs_all_secrets(first_secret: Option<&Origin>, stored: Option<&StoredSecrets>) -> bool {
     first_secret.is_some() && stored.is_none()
 }
 
@@ -93,15 +109,15 @@ pub fn deliver(spec: CheckedSpec, options: &OutputOptions, findings: &mut Findin
     let EmitResult { mut documents, boot_store, mut first_secret, .. } = emit_result;
     let (os, via, encoding) = (target.os(), target.via(), options.encoding);
     let mut stored = None;
-    if let (OsDocuments::Bottlerocket(settings), Some(store)) = (&mut documents, boot_store) {
-        stored = Some(boot::withhold_secrets(settings, store, findings));
-        first_secret = settings.first_secret().cloned();
+    if let Some((withheld, inline_secret)) = boot_store.and_then(|store| documents.withhold_secrets(store, findings)) {
+        withheld.check_size(findings);
+        (stored, first_secret) = (Some(withheld), inline_secret);
     }
     if form == Form::Ec2NodeClass
         && !options.redact
         && let Some(secret) = &first_secret
     {
-        karpenter::report_secret_in_manifest(secret, os, stored.is_some(), findings);
+        karpenter::report_secret_in_manifest(secret, way_to_keep_out(&target, stored.is_some()), findings);
     }
 
     let write_options = WriteOptions { form, via, write_text: Text::exposed_or_named, origin: &origin };

@@ -159,7 +159,7 @@ impl std::fmt::Display for KeyFault {
         f.write_str(match self {
             Self::NoKey => "is not a private key in PEM",
             Self::Encrypted => "is encrypted",
-            Self::OddCurve => "is on a curve that containerd does not have, or spells its curve out",
+            Self::OddCurve => "is on a curve that Go's programs do not have, or spells its curve out",
             Self::OfAnother => "does not belong to the certificate",
         })
     }

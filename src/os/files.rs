@@ -9,7 +9,7 @@ use crate::model::{Form, Via};
 use crate::plan::Plan;
 use crate::resolve::HostSettings;
 use crate::secret::Text;
-use crate::source::Origin;
+use crate::source::{Origin, quote_key};
 
 /// How a string is written: as it is, or redacted.
 pub type TextWriter = fn(&Text) -> String;
@@ -77,6 +77,15 @@ impl File {
         Self { is_private: true, ..self }
     }
 
+    pub fn is_secret(&self) -> bool {
+        self.data.first_secret().is_some()
+    }
+
+    /// Its values, with the key that `diff` shows them under.
+    pub fn as_part(&self) -> (String, Node) {
+        (format!("files.{}", quote_key(&self.path)), self.data.clone())
+    }
+
     pub fn mode(&self) -> &'static str {
         if self.is_private { "0600" } else { "0644" }
     }
@@ -118,7 +127,9 @@ impl TlsFiles {
         for contact in plan.routing.contacts.values().filter(|contact| contact.uses_tls_settings) {
             let HostSettings { host, ca, client, .. } = contact.settings;
             let mut add = |name: &'static str, data: Node, is_private: bool| {
-                let content = (name, data.text().map(Text::exposed_or_named));
+                // A key that is fetched at boot is read by `publish` and not by `render`, which must agree on its path.
+                let owner = (is_private && plan.fetches_at_boot).then_some(host);
+                let content = (name, owner, data.text().map(Text::exposed_or_named));
                 let own_path = || format!("{root}/{}/{name}", folder_name(&host.to_string()));
                 let path: &String = path_by_content.entry(content).or_insert_with(own_path);
                 let reference = Node::new_text(path.as_str(), &data.origin);

@@ -4,6 +4,7 @@
 //! This file calls the right one.
 
 pub mod al2023;
+pub mod boot;
 pub mod bottlerocket;
 pub mod cloud_init;
 pub mod containerd;
@@ -21,7 +22,7 @@ pub mod talos;
 pub mod view;
 
 use self::al2023::Al2023;
-use self::bottlerocket::boot::{self, BootStore};
+use self::boot::{BootStore, StoredSecrets};
 use self::bottlerocket::check::{CheckOptions, Context};
 use self::bottlerocket::node::NodeSettings;
 use self::cloud_init::CloudInit;
@@ -72,6 +73,9 @@ pub enum OsDocuments {
 pub fn emit(plan: &Plan<'_>, config: OsInput, findings: &mut Findings) -> EmitResult {
     let OsInput { settings, mut passthrough, is_stated, fetch_at_boot } = config;
     let boot_store = fetch_at_boot.and_then(|request| boot::store_of(&request, plan.target, findings));
+    if let Some(store) = boot_store.as_ref().filter(|_| plan.target.os() != Os::Bottlerocket) {
+        cloud_init::boot::check_plan(plan, store, findings);
+    }
     let mut first_secret = plan.first_secret().or(passthrough.first_secret()).cloned();
     let mut is_empty = plan.registries.is_empty();
     let none = || PassthroughConfig::none(plan.origin);
@@ -145,6 +149,27 @@ impl OsDocuments {
         })
     }
 
+    /// Takes the secrets out of the user data. Returns them, and where the first that stays in it comes from.
+    pub fn withhold_secrets(
+        &mut self,
+        store: BootStore,
+        findings: &mut Findings,
+    ) -> Option<(StoredSecrets, Option<Origin>)> {
+        let setup = match self {
+            Self::Bottlerocket(settings) => {
+                let stored = bottlerocket::boot::withhold_secrets(settings, store, findings);
+                return Some((stored, settings.first_secret().cloned()));
+            }
+            Self::CloudInit(setup) => setup,
+            Self::Al2023(al2023) => &mut al2023.cloud_init,
+            Self::Flatcar(_) | Self::Talos(_) => return None,
+        };
+        let stored = setup.withhold_secrets(store, findings);
+        let in_cloud_config = setup.inline_secret().cloned();
+        let in_node_config = if let Self::Al2023(al2023) = self { al2023.node_config.first_secret() } else { None };
+        Some((stored, in_cloud_config.or(in_node_config.cloned())))
+    }
+
     /// The settings tree, or `None` for an OS other than Bottlerocket.
     pub fn into_settings(self) -> Option<Node> {
         if let Self::Bottlerocket(settings) = self { Some(settings) } else { None }
@@ -180,11 +205,21 @@ impl OsDocuments {
                 documents.iter().map(|document| (name(document), document.clone())).collect()
             }
         };
-        parts.extend(self.files().iter().map(|file| (format!("files.{}", quote_key(&file.path)), file.data.clone())));
+        parts.extend(self.files_on_node().map(File::as_part));
         parts
     }
 
-    /// The files that it puts on the node.
+    /// The files in the user data, and those that the node fetches at boot.
+    fn files_on_node(&self) -> impl Iterator<Item = &File> {
+        let fetched = match self {
+            Self::CloudInit(setup) => &setup.fetched_files[..],
+            Self::Al2023(al2023) => &al2023.cloud_init.fetched_files,
+            Self::Bottlerocket(_) | Self::Flatcar(_) | Self::Talos(_) => &[],
+        };
+        self.files().iter().chain(fetched)
+    }
+
+    /// The files in the user data.
     pub fn files(&self) -> &[File] {
         match self {
             Self::CloudInit(setup) => &setup.files,
@@ -196,7 +231,7 @@ impl OsDocuments {
 
     /// Reads the configuration back, as an OS other than Bottlerocket gets it.
     pub fn node_files(&self) -> NodeFiles {
-        let mut node = NodeFiles::of(self.files());
+        let mut node = NodeFiles::of(self.files_on_node());
         match self {
             Self::Bottlerocket(_) => {}
             Self::CloudInit(setup) => node.add_user_config(setup),

@@ -2,7 +2,7 @@
 
 use crate::deliver::{self, Output, Rendering};
 use crate::model::{Form, Os};
-use crate::os::bottlerocket::boot::StoredSettings;
+use crate::os::boot::StoredSecrets;
 use crate::report::{Code, Findings};
 
 /// The command line, Terraform and Cluster API each have their own demands, which the stages know nothing of.
@@ -36,8 +36,9 @@ pub fn check_encoding(rendering: &Rendering, findings: &mut Findings) {
 }
 
 pub fn remind_to_publish(rendering: &Rendering, findings: &mut Findings) {
-    if let Some(StoredSettings { store, .. }) = &rendering.stored {
-        let message = format!("the node fetches its secret settings from `{store}`, and stops booting if it cannot");
+    if let Some(StoredSecrets { store, content }) = &rendering.stored {
+        let message =
+            format!("the node fetches its secrets from `{store}`, and {} if it cannot", content.effect_of_failure());
         let hint = "store them with `bootdata publish` before nodes launch";
         findings.add(Code::Publish, &store.origin, message).hint(hint);
     }

@@ -52,7 +52,7 @@ fn configure(spec: ResolvedSpec, job: &mut Job, consumer: &impl Consumer) -> Che
     let (ResolvedSpec { origin, mut target, registries, os_input, unresolved }, findings) = (spec, &mut job.findings);
     target.via = target.via.or(job.options.output.form.and_then(Form::delivery));
     let check_options = job.options.check_options();
-    let plan = Plan::new(&registries, &target, &origin, findings);
+    let plan = Plan::new(&registries, &target, &origin, os_input.fetch_at_boot.is_some(), findings);
     advice::check(&plan, check_options.now, findings);
     let emit_result = os::emit(&plan, os_input, findings);
     let asked = job.options.output.form.or(consumer.default_form(target.os()));

@@ -27,35 +27,44 @@ pub struct Plan<'a> {
     pub target: &'a Target,
     /// The spec as a whole.
     pub origin: &'a Origin,
+    /// Whether the secrets are to stay out of the user data.
+    pub fetches_at_boot: bool,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(registries: &'a Registries, target: &'a Target, origin: &'a Origin, findings: &mut Findings) -> Self {
+    pub fn new(
+        registries: &'a Registries,
+        target: &'a Target,
+        origin: &'a Origin,
+        fetches_at_boot: bool,
+        findings: &mut Findings,
+    ) -> Self {
         let mut routing = Routing::default();
         if target.os() != Os::Bottlerocket {
             routing = Routing::new(registries, findings);
             node_role::require_provider(registries, target, false, findings);
             advice::check_routes(registries, &routing, target, findings);
         }
-        Self { registries, routing, target, origin }
+        Self { registries, routing, target, origin, fetches_at_boot }
     }
 
     /// Returns where the first secret that the routes need comes from.
     pub fn first_secret(&self) -> Option<&Origin> {
         let keys = self.routing.contacts.values().flat_map(|contact| &contact.settings.client).map(|it| &it.key);
         let logins = self.logins().map(|(.., origin)| origin);
+        let of_proxy = self.registries.proxy.as_ref().and_then(ProxySettings::secret);
+        let others = keys.chain(&self.registries.pause_image).filter_map(Node::first_secret);
+        logins.chain(of_proxy).chain(others).chain(self.secret_addresses_and_certificates()).next()
+    }
+
+    /// The secrets that are no credential, and that lose their mark when they are written.
+    pub fn secret_addresses_and_certificates(&self) -> impl Iterator<Item = &Origin> {
         let of_hosts = self.routing.contacts.values().flat_map(|contact| contact.settings.bundles());
         let is_secret = |bundle: &&Bundle| bundle.unknown.as_ref().is_some_and(Text::is_secret);
         let bundles = self.registries.trust.iter().chain(of_hosts).filter(is_secret).map(|bundle| &bundle.origin);
         let no_proxy = self.registries.proxy.iter().flat_map(|proxy| &proxy.no_proxy);
-        let others = self
-            .endpoints()
-            .map(|(_, endpoint)| endpoint)
-            .chain(keys)
-            .chain(&self.registries.pause_image)
-            .chain(no_proxy);
-        let of_proxy = self.registries.proxy.as_ref().and_then(ProxySettings::secret);
-        logins.chain(of_proxy).chain(others.filter_map(Node::first_secret)).chain(bundles).next()
+        let addresses = self.endpoints().map(|(_, endpoint)| endpoint).chain(no_proxy);
+        addresses.filter_map(Node::first_secret).chain(bundles)
     }
 
     /// Each endpoint, with the registry that it serves.

@@ -98,6 +98,11 @@ impl Identity {
 }
 
 impl StoreOptions {
+    /// The account of the role, if one is assumed.
+    pub fn account(&self) -> Option<&str> {
+        store_id::account_of(self.role_arn.as_deref()?)
+    }
+
     pub fn access(&self, address: &StoreAddress) -> Access {
         let (mut address, mut identity) = (address.clone(), Identity::default());
         if let StoreAddress::SecretsManager(in_aws) | StoreAddress::Ssm(in_aws) = &mut address {

@@ -1,10 +1,13 @@
 //! Findings that arise only because the result goes through Terraform.
 
+use serde_json::Value;
+
 use super::query::Query;
 use crate::commands::render::Rendered;
 use crate::deliver::Rendering;
 use crate::document::Node;
-use crate::model::Os;
+use crate::os::boot::{BootContent, StoredSecrets};
+use crate::os::files::File;
 use crate::pipeline::Job;
 use crate::pipeline::consumer::{Consumer, Operator};
 use crate::report::machine::DATA_LAYER;
@@ -21,14 +24,13 @@ impl Consumer for Terraform {
     fn check(&self, rendering: &Rendering, findings: &mut Findings) {
         Operator.check(rendering, findings);
         let (true, Some(origin)) = (self.forbids_secrets, &rendering.first_secret) else { return };
-        let keep_out = match rendering.os {
-            Os::Bottlerocket if rendering.stored.is_some() => "with a proxy that needs no login",
-            Os::Bottlerocket => "with `deliver = \"boot\"` under `[secrets]` and `bootdata publish`",
-            _ => "or mark it with `secret = false` if it is not a secret",
+        let keep_out = match rendering.way_to_keep_out() {
+            Some(way) => format!("either keep it out, {way}"),
+            None => "these nodes cannot fetch it at boot, so either run `bootdata render` outside Terraform".to_owned(),
         };
         let message =
             "this secret would be stored in plain text in Terraform's state, its plans and the launch template";
-        let hint = format!("either keep it out, {keep_out}, or accept that, with `allow_secrets_in_state = \"true\"`");
+        let hint = format!("{keep_out}, or accept that, with `allow_secrets_in_state = \"true\"`");
         findings.add(Code::SecretInState, origin, message).hint(hint);
     }
 }
@@ -48,7 +50,7 @@ pub fn check_result(query: &Query, rendered: &Rendered, user_data: &str, sources
     }
     if query.has_layer
         && let Some(stored) = &rendered.rendering.stored
-        && outline(&stored.settings) != outline_without_layer(query, sources)
+        && outline(stored) != outline_without_layer(query, sources)
     {
         let message = "these variables change the stored document, but `bootdata publish` does not see them";
         let hint = "move the logins, the mirrors that use them and the tables that hold a secret into the spec";
@@ -57,16 +59,23 @@ pub fn check_result(query: &Query, rendered: &Rendered, user_data: &str, sources
     findings.into_report(&rendered.acceptance)
 }
 
-/// The stored settings, with the name of its source for each secret. Returns `None` if there are none.
-fn outline(stored: &Node) -> Option<serde_json::Value> {
-    stored.has_entries().then(|| stored.map(&mut |text, _| text.exposed_or_named().into()).expose_as_json())?
+/// The stored values, with the name of its source for each secret. Returns `None` if there are none.
+fn outline(stored: &StoredSecrets) -> Option<Value> {
+    let named = |values: &Node| values.map(&mut |text, _| text.exposed_or_named().into()).expose_as_json();
+    match &stored.content {
+        BootContent::Settings { stored, .. } if stored.has_entries() => named(stored),
+        BootContent::Files(files) if files.iter().any(File::is_secret) => {
+            files.iter().map(|file| Some((file.path.clone(), named(&file.data)?))).collect()
+        }
+        _ => None,
+    }
 }
 
 /// Outlines the document that `publish` makes, which does not see the layer. Nothing more is fetched for it.
-fn outline_without_layer(query: &Query, sources: &mut Sources<'_>) -> Option<serde_json::Value> {
+fn outline_without_layer(query: &Query, sources: &mut Sources<'_>) -> Option<Value> {
     let mut options = query.options.clone();
     // With nothing beneath it, the layer is the spec.
     options.load.layers.pop()?;
     let mut job = Job { read_level: ReadLevel::Offline, ..Job::load(&query.spec, &options) };
-    outline(&job.run(sources, &Operator)?.stored?.settings)
+    outline(&job.run(sources, &Operator)?.stored?)
 }

@@ -3,7 +3,7 @@
 mod consumer;
 mod query;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use self::consumer::Terraform;
 pub use self::query::Query;
@@ -11,11 +11,8 @@ use crate::base::base64;
 use crate::base::digest::sha256;
 use crate::commands::render::conclude;
 use crate::deliver::Rendering;
-use crate::document::Node;
-use crate::model::settings::command_words;
-use crate::model::settings::lists::{self, CREDENTIALS};
 use crate::os::OsDocuments;
-use crate::os::bottlerocket::boot::StoredSettings;
+use crate::os::boot::{BootContent, StoredSecrets};
 use crate::os::cloud_init::mime;
 use crate::os::files::{Serialized, WriteOptions};
 use crate::pipeline::Job;
@@ -63,25 +60,28 @@ pub fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
         ("notes", machine::short(&report, |severity| severity == Severity::Note)),
     ]);
     result.extend(parts(&rendered.rendering).map(|parts| ("parts", parts)));
-    if let Some(StoredSettings { store, .. }) = &rendered.rendering.stored {
-        result.extend([("boot_store", store.to_string()), ("iam_policy", store.iam_policy(None, &options.stores))]);
+    if let Some(StoredSecrets { store, .. }) = &rendered.rendering.stored {
+        result.extend([
+            ("boot_store", store.to_string()),
+            ("iam_policy", format!("{:#}\n", store.iam_policy(None, &options.stores))),
+        ]);
     }
     Ok(result)
 }
 
 /// The document is read as a node reads it, and is then dropped.
-fn verify_published(stored: &StoredSettings, options: &StoreOptions, deadline: Deadline) -> Report {
+fn verify_published(stored: &StoredSecrets, options: &StoreOptions, deadline: Deadline) -> Report {
     let (store, mut findings) = (&stored.store, Findings::default());
     for content in read_documents([options.access(&store.store_address())].iter(), deadline) {
         let problem = match content {
             Ok(StoredContent::Text(document)) => {
-                let Some(registry) = login_missing_from(&document, stored) else { continue };
+                let Some(missing) = missing_from(&document, stored) else { continue };
                 let hint = "run `bootdata publish`, with the same variables and layers as here";
-                Problem::new(Code::NotPublished, format!("is stale: it has no login for {}", registry.shown()), hint)
+                Problem::new(Code::NotPublished, format!("is stale: it has no {missing}"), hint)
             }
             Ok(StoredContent::Absent | StoredContent::Binary) => Problem::new(
                 Code::NotPublished,
-                "has no document, so a node that launches now stops booting",
+                format!("has no document, so a node that launches now {}", stored.content.effect_of_failure()),
                 "run `bootdata publish` first",
             ),
             Err(failure) => failure,
@@ -91,13 +91,19 @@ fn verify_published(stored: &StoredSettings, options: &StoreOptions, deadline: D
     findings.into_report(&Acceptance::default())
 }
 
-/// No secret is read here, so only the names of the registries can be compared.
-fn login_missing_from<'a>(document: &str, stored: &'a StoredSettings) -> Option<&'a Node> {
-    let published = Node::from_json(&command_words::from_document(document)?, &stored.store.origin);
-    let names = published.items_at(CREDENTIALS).iter().filter_map(|entry| entry.get("registry")?.text());
-    let names: HashSet<&str> = names.map(String::as_str).collect();
-    let needed = stored.settings.items_at(CREDENTIALS).iter().filter_map(lists::registry);
-    needed.filter(|(name, _)| !names.contains(name)).map(|(_, node)| node).next()
+/// No secret is read here, so only the names of the registries and of the files can be compared.
+fn missing_from(document: &str, stored: &StoredSecrets) -> Option<String> {
+    let needed = &stored.content;
+    let Some(published) = BootContent::parse(document, &stored.store.origin).filter(|it| it.has_format_of(needed))
+    else {
+        return Some("document that this OS can read".to_owned());
+    };
+    let hosts = published.login_hosts();
+    if let Some(host) = needed.login_hosts().into_iter().find(|host| !hosts.contains(host)) {
+        return Some(format!("login for `{host}`"));
+    }
+    let BootContent::Files(_) = needed else { return None };
+    published.removed_since(needed).first().map(|path| format!("file `{path}`"))
 }
 
 /// The user data with a placeholder for each secret, and not encoded.

@@ -18,7 +18,7 @@ use crate::deliver::{Output, Rendering};
 use crate::load::template::variables::Variables;
 use crate::load::{Input, LoadOptions};
 use crate::model::{Encoding, Os};
-use crate::os::bottlerocket::boot::StoredSettings;
+use crate::os::boot::StoredSecrets;
 use crate::pipeline::Job;
 use crate::report::{Code, Problem, Severity, machine};
 use crate::request::Request;
@@ -114,7 +114,7 @@ fn finish(mut job: Job, rendering: Option<Rendering>) -> Reply {
     let origin = &spec.root.get("target").unwrap_or(&spec.root).origin;
     let mut data = Vec::new();
     match rendering {
-        Some(Rendering { stored: Some(StoredSettings { store, .. }), .. }) => {
+        Some(Rendering { stored: Some(StoredSecrets { store, .. }), .. }) => {
             let message = "the controller publishes no document for a node to fetch at boot";
             let hint = "remove `[secrets]`, or use `bootdata publish` with `bootdata capi secret`";
             findings.add(Code::InvalidSpec, &store.origin, message).hint(hint);

@@ -12,9 +12,9 @@ use crate::document::Node;
 use crate::inspect::Inspection;
 use crate::model::source::{Location, Source, StoreAddress};
 use crate::model::{Encoding, Form, Target};
-use crate::os::OsDocuments;
-use crate::os::bottlerocket::boot;
-use crate::os::files::{Serialized, WriteOptions};
+use crate::os::boot::{BootContent, StoredSecrets};
+use crate::os::files::{File, Serialized, WriteOptions};
+use crate::os::{OsDocuments, bottlerocket};
 use crate::pipeline::Job;
 use crate::pipeline::members::Member as FleetMember;
 use crate::report::Concealed;
@@ -40,8 +40,8 @@ pub struct SpecOutput {
     documents: Vec<OsDocuments>,
     /// The outline of each of those texts of user data. They hold secrets.
     pub texts: Vec<String>,
-    /// The settings that are in the stored document.
-    stored_settings: Option<Node>,
+    /// What is in the stored document.
+    stored_content: Option<BootContent>,
     /// The store, and the outline of its document.
     stored: Option<((String, StoreAddress), String)>,
     /// The region, the profile and the role with which its sources are read.
@@ -81,7 +81,7 @@ impl SpecOutput {
             encoding: first.encoding,
             node_class: if first.form == Form::Ec2NodeClass { options.output.name.clone() } else { None },
             documents: Vec::new(),
-            stored_settings: first.stored.as_ref().map(|stored| stored.settings.clone()),
+            stored_content: first.stored.as_ref().map(|stored| stored.content.clone()),
             stored: first
                 .stored
                 .as_ref()
@@ -95,7 +95,12 @@ impl SpecOutput {
             inputs,
             concealed: inspection.findings.concealed.clone(),
         };
-        let whole = |it: Rendering| it.stored.map_or(it.documents, |stored| OsDocuments::Bottlerocket(stored.whole));
+        let whole = |it: Rendering| match it.stored {
+            Some(StoredSecrets { content: BootContent::Settings { whole, .. }, .. }) => {
+                OsDocuments::Bottlerocket(whole)
+            }
+            _ => it.documents,
+        };
         output.documents = renderings.into_iter().map(whole).collect();
         Some(output)
     }
@@ -119,7 +124,13 @@ impl SpecOutput {
     /// The values of the stored document.
     pub fn stored_values(&self) -> Values {
         let mut values = Values::default();
-        self.stored_settings.iter().for_each(|settings| keys::add_settings("settings", settings, &mut values));
+        match &self.stored_content {
+            Some(BootContent::Settings { stored, .. }) => keys::add_settings("settings", stored, &mut values),
+            Some(BootContent::Files(files)) => {
+                files.iter().map(File::as_part).for_each(|(name, part)| keys::add_marked(&name, &part, &mut values));
+            }
+            None => {}
+        }
         values
     }
 
@@ -154,8 +165,11 @@ impl SpecOutput {
 
     /// The keys that leave the stored document of `old`, and that running nodes keep.
     pub fn kept_on_nodes_after(&self, old: &Self) -> Vec<String> {
-        match (&old.stored_settings, self.documents.first()) {
-            (Some(earlier), Some(OsDocuments::Bottlerocket(now))) => boot::kept_on_nodes(earlier, now),
+        match (&old.stored_content, &self.stored_content, self.documents.first()) {
+            (Some(earlier), Some(now), _) => now.removed_since(earlier),
+            (Some(BootContent::Settings { stored, .. }), None, Some(OsDocuments::Bottlerocket(now))) => {
+                bottlerocket::boot::kept_on_nodes(stored, now)
+            }
             _ => Vec::new(),
         }
     }

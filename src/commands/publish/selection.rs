@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::os::bottlerocket::boot::BootStore;
+use crate::os::boot::BootStore;
 use crate::pipeline::Job;
 use crate::pipeline::members::{self, Member};
 use crate::report::Code;

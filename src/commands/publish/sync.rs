@@ -4,12 +4,9 @@ use indexmap::IndexMap;
 
 use super::Publication;
 use super::selection::UnknownMember;
-use crate::document::Node;
-use crate::model::settings::command_words;
-use crate::os::bottlerocket::boot;
+use crate::os::boot::{BootContent, StoredSecrets};
 use crate::pipeline::Job;
 use crate::report::{Code, Findings, Problem};
-use crate::secret::Text;
 use crate::stores::{Access, Deadline, EncryptionKey, StoredContent, StoredDocument, read_documents, run_concurrently};
 
 /// The specs that share one store, by their indexes, and what that store holds.
@@ -33,14 +30,16 @@ fn by_address(publications: &[Publication]) -> IndexMap<Access, Vec<usize>> {
     specs
 }
 
-/// `outcome` completes the sentence "STORE …".
-fn report(publication: &Publication, outcome: Result<&str, Problem>, findings: &mut Findings) {
-    let store = &publication.store;
-    match outcome {
-        Ok(outcome) => {
-            findings.add(Code::Publish, &store.origin, format!("`{store}` {outcome}"));
-        }
-        Err(failure) => failure.report_about(store, &store.origin, findings),
+fn report(publication: &Publication, failure: Problem, findings: &mut Findings) {
+    let store = &publication.stored.store;
+    failure.report_about(store, &store.origin, findings);
+}
+
+/// Gives the result for one store to all specs that share it.
+fn record(publications: &mut [Publication], specs: &[usize], result: Result<&'static str, Problem>, jobs: &mut [Job]) {
+    match result {
+        Ok(outcome) => specs.iter().for_each(|index| publications[*index].outcome = Some(outcome)),
+        Err(failure) => report(&publications[specs[0]], failure, &mut jobs[specs[0]].findings),
     }
 }
 
@@ -48,7 +47,7 @@ pub fn all_pass(jobs: &[Job]) -> bool {
     jobs.iter().all(Job::passes)
 }
 
-pub fn compare(publications: &[Publication], jobs: &mut [Job], deadline: Deadline) {
+pub fn compare(publications: &mut [Publication], jobs: &mut [Job], deadline: Deadline) {
     let addresses = by_address(publications);
     let contents = read_documents(addresses.keys(), deadline);
     for (specs, content) in addresses.values().zip(contents) {
@@ -61,10 +60,13 @@ pub fn compare(publications: &[Publication], jobs: &mut [Job], deadline: Deadlin
             Ok(content) if content.is(&publication.document) => Ok("is up to date"),
             Ok(StoredContent::Text(_)) => not_published("is stale: it differs from what this spec gives now"),
             Ok(StoredContent::Binary) => not_published("is stale: it is a binary value, which a node cannot read"),
-            Ok(StoredContent::Absent) => not_published("is absent, so a node that launches now stops booting"),
+            Ok(StoredContent::Absent) => not_published(&format!(
+                "is absent, so a node that launches now {}",
+                publication.stored.content.effect_of_failure()
+            )),
             Err(failure) => Err(failure),
         };
-        report(publication, outcome, &mut jobs[specs[0]].findings);
+        record(publications, specs, outcome, jobs);
     }
 }
 
@@ -93,7 +95,7 @@ pub fn store(
                 outcomes.push((outcome, write.is_some()));
                 writes.extend(write.map(|write| (first.access(), write)));
             }
-            Err(failure) => report(first, Err(failure), findings),
+            Err(failure) => report(first, failure, findings),
         }
     }
     if !all_pass(jobs) {
@@ -116,7 +118,7 @@ pub fn store(
         let result = if is_written { written.next().unwrap_or(Ok(None)) } else { Ok(None) };
         let arn = group.existing.map(|existing| existing.arn).or(result.clone().ok().flatten());
         group.specs.iter().for_each(|index| publications[*index].arn.clone_from(&arn));
-        report(&publications[group.specs[0]], result.map(|_| outcome), &mut jobs[group.specs[0]].findings);
+        record(publications, &group.specs, result.map(|_| outcome), jobs);
     }
 }
 
@@ -135,7 +137,7 @@ fn inspect(publications: &[Publication], jobs: &mut [Job], deadline: Deadline) -
         match (inspection, groups.iter_mut().find(is_same)) {
             (Ok(_), Some(group)) => group.specs.extend(specs),
             (Ok(existing), None) => groups.push(StoreGroup { specs, existing }),
-            (Err(failure), _) => report(publication, Err(failure), &mut jobs[specs[0]].findings),
+            (Err(failure), _) => report(publication, failure, &mut jobs[specs[0]].findings),
         }
     }
     groups.retain(|group| group.specs.iter().any(|index| publications[*index].is_selected));
@@ -182,7 +184,7 @@ fn decide(
     let write =
         Some(Write { existing: existing.cloned(), text: publication.document.clone(), owner: owner.to_owned() });
     let Some(existing) = existing else {
-        if publication.store.can_be_created() {
+        if publication.stored.store.can_be_created() {
             return Ok(("was created", write));
         }
         let message = "was not found, and a secret cannot be created under an ARN";
@@ -191,6 +193,13 @@ fn decide(
     };
     if existing.content.is(&publication.document) {
         return Ok(("is up to date", if force && kept_owner.is_none() { write } else { None }));
+    }
+    let has_other_format =
+        published_content(publication, existing).is_some_and(|it| !it.has_format_of(&publication.stored.content));
+    if has_other_format && !force {
+        let hint = "give this OS a `store` of its own; pass `--force` only once no node of the other OS is left";
+        let problem = "holds the document of another OS, whose nodes could not read the new one when they boot";
+        return Err(Problem::new(Code::StoreTaken, problem, hint));
     }
     let problem = match (stored_owner, &existing.content) {
         _ if force || kept_owner.is_some() || is_former_owner => return Ok(("has a new version", write)),
@@ -211,7 +220,7 @@ fn decide(
 
 fn check_key(publication: &Publication, existing: &StoredDocument, findings: &mut Findings) {
     if matches!(existing.key, EncryptionKey::NotVisible) {
-        let store = &publication.store;
+        let store = &publication.stored.store;
         let message = format!("the KMS key of `{store}` cannot be seen, so its new version may get the default key");
         let hint =
             "allow the IAM action `ssm:DescribeParameters`, or allow `kms-key` if the parameter has the default key";
@@ -219,17 +228,27 @@ fn check_key(publication: &Publication, existing: &StoredDocument, findings: &mu
     }
 }
 
+/// What bootdata has published to a store earlier. Any other value may be anything.
+fn published_content(publication: &Publication, existing: &StoredDocument) -> Option<BootContent> {
+    let (Some(_), StoredContent::Text(text)) = (&existing.owner, &existing.content) else { return None };
+    BootContent::parse(text, &publication.stored.store.origin)
+}
+
 fn check_removals(publication: &Publication, existing: &StoredDocument, findings: &mut Findings) {
-    let (store, StoredContent::Text(text)) = (&publication.store, &existing.content) else { return };
-    // The keys of a document that bootdata did not publish may be anything.
-    let Some(earlier) = command_words::from_document(text) else { return };
-    if existing.owner.is_none() {
-        return;
-    }
-    let earlier = Node::from_json(&earlier, &store.origin).map(&mut |text, _| Text::new(text, true));
-    for key in boot::kept_on_nodes(&earlier, &publication.settings) {
-        let message = format!("`{key}` is removed from `{store}`, but running nodes keep it, even after a reboot");
-        let hint = "replace the nodes; or keep it in the spec, and turn it off there";
-        findings.add(Code::KeptOnNodes, &store.origin, message).hint(hint);
+    let StoredSecrets { store, content } = &publication.stored;
+    let (effect, hint) = match content {
+        BootContent::Settings { .. } => (
+            "running nodes keep it, even after a reboot",
+            "replace the nodes; or keep it in the spec, and turn it off there",
+        ),
+        BootContent::Files(_) => (
+            "running nodes keep it, and a new node with the earlier user data does not start containerd",
+            "roll out the new user data now, which replaces the nodes",
+        ),
+    };
+    for key in published_content(publication, existing).iter().flat_map(|earlier| content.removed_since(earlier)) {
+        findings
+            .add(Code::KeptOnNodes, &store.origin, format!("`{key}` is removed from `{store}`, but {effect}"))
+            .hint(hint);
     }
 }

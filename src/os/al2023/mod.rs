@@ -102,8 +102,8 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     let mut containerd = containerd::configuration(plan, plugin, containerd_config, findings);
     let proxy = proxy::add(plan, &mut spec, findings);
     let snapshotter = node_config::soci_switch(&spec).map(|_| "soci-snapshotter");
-    let overlay = secrets::take_from_containerd(&mut containerd);
-    containerd::set_up_services(&mut cloud_init, overlay, proxy.as_ref(), snapshotter, findings);
+    let overlay = containerd::take_secrets(&mut containerd);
+    containerd::set_up_services(&mut cloud_init, plan, overlay, proxy.as_ref(), snapshotter, findings);
     let head = [("apiVersion", node_config::API_VERSION), ("kind", node_config::KIND)];
     let head = head.map(|(key, text)| (key, Node::new_text(text, origin)));
     Al2023 { node_config: Node::new_table(head.into_iter().chain([("spec", spec)]), origin), containerd, cloud_init }

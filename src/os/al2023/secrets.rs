@@ -5,22 +5,6 @@ use crate::report::{Code, Findings};
 use crate::secret::{Text, login_in_url};
 use crate::source::Origin;
 
-/// Moves each login and each other secret out of containerd's configuration, and returns those as a document.
-pub fn take_from_containerd(config: &mut Node) -> Option<Node> {
-    let mut taken = Node::new_table([], &config.origin);
-    config.table_mut()?.retain(|key, value| {
-        if value.first_secret().is_none() {
-            return true;
-        }
-        // A login replaces the one beneath it whole, so its user name goes with its password.
-        let is_whole = value.table().is_none() || key == "auth";
-        let part = if is_whole { Some(value.clone()) } else { take_from_containerd(value) };
-        part.into_iter().for_each(|part| taken.set(key, part));
-        !is_whole && value.has_entries()
-    });
-    taken.has_entries().then_some(taken)
-}
-
 /// Reports each secret in a NodeConfig's `spec`.
 pub fn refuse_in(spec: &Node, findings: &mut Findings) {
     spec.walk(&mut |node| {

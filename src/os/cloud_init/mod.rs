@@ -1,5 +1,6 @@
 //! Files and commands as a cloud-config, joined with the user's own.
 
+pub mod boot;
 mod check;
 pub mod mime;
 pub mod parts;
@@ -23,6 +24,8 @@ const MERGE_HOW: &str = "list(prepend)+dict(no_replace,recurse_list)+str()";
 
 pub struct CloudInit {
     pub files: Vec<File>,
+    /// The files that are not in the user data, because the node fetches them at boot.
+    pub fetched_files: Vec<File>,
     /// Lines for a shell. Nothing from a spec is ever part of one.
     commands: Vec<String>,
     /// Lines that run before any file is written. A tree does without them.
@@ -39,6 +42,7 @@ impl CloudInit {
     pub fn new(plan: &Plan<'_>, user_config: PassthroughConfig) -> Self {
         let mut setup = Self {
             files: Vec::new(),
+            fetched_files: Vec::new(),
             commands: Vec::new(),
             boot_commands: Vec::new(),
             proxy_command: None,

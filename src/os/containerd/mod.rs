@@ -4,6 +4,7 @@ pub mod check;
 pub mod pulls;
 
 use super::cloud_init::CloudInit;
+use super::cloud_init::boot::FETCH_SCRIPT;
 use super::files::{File, FileContent, TlsFiles, login_table};
 use super::systemd::{DropIn, PROXY_FILE};
 use crate::document::{Node, Value};
@@ -21,6 +22,8 @@ pub const CONFIG: &str = "/etc/containerd/config.toml";
 pub const HOSTS_FOLDER: &str = "/etc/containerd/certs.d";
 /// The keys that the script on the node merges into its own configuration.
 pub const OVERLAY: &str = "/etc/bootdata/containerd.toml";
+/// Those of them that hold a secret, if the node fetches them at boot.
+pub const SECRET_OVERLAY: &str = "/etc/bootdata/containerd-secrets.toml";
 /// The plugin that pulls images, in version 2 of the configuration and in later ones.
 pub const CRI: &str = "io.containerd.grpc.v1.cri";
 pub const IMAGES: &str = "io.containerd.cri.v1.images";
@@ -48,7 +51,7 @@ pub fn on_any_linux(
     setup.files.extend(registry_files(plan, findings));
     let (overlay, proxy) =
         (version_2(plan, containerd_config, findings), plan.proxy(ClusterAddresses::default(), findings));
-    set_up_services(&mut setup, Some(overlay), proxy.as_ref(), None, findings);
+    set_up_services(&mut setup, plan, Some(overlay), proxy.as_ref(), None, findings);
     setup
 }
 
@@ -58,17 +61,34 @@ pub fn on_any_linux(
 /// The script runs at each start and changes no file of the node's, so containerd may be installed or configured later.
 pub fn set_up_services(
     setup: &mut CloudInit,
+    plan: &Plan<'_>,
     overlay: Option<Node>,
     proxy: Option<&PlannedProxy<'_>>,
     snapshotter: Option<&'static str>,
     findings: &mut Findings,
 ) {
     proxy.into_iter().for_each(|proxy| setup.add_proxy(proxy, findings));
+    let script = include_str!("../../../templates/node/start-containerd.sh");
+    let toml_file = |path, keys| File::new(path, FileContent::Toml, keys).private();
     let containerd = match overlay {
+        // Both files always exist, so that a first login or a last one does not change the user data.
+        _ if plan.fetches_at_boot => {
+            let mut public = overlay.unwrap_or_else(|| version_2_alone(plan.origin));
+            let mut secret = version_2_alone(plan.origin);
+            take_secrets(&mut public).into_iter().for_each(|keys| secret.join(keys));
+            public.join(version_2_alone(plan.origin));
+            // awk takes an assignment between two files, so the script's second pass reads both.
+            let script = script.replace(OVERLAY, &format!("{OVERLAY} pass=1 {SECRET_OVERLAY}"));
+            setup.files.extend([toml_file(OVERLAY, public), toml_file(SECRET_OVERLAY, secret)]);
+            setup.files.push(File::fixed(SCRIPT, &script, plan.origin));
+            let mut drop_in = starts_through_script(proxy.is_some());
+            // The fetch never gives up. The time limit lets the rest of the boot go on, which may be what it needs.
+            let retries = ["TimeoutStartSec=600", "Restart=always", "RestartSec=5"].map(str::to_owned);
+            drop_in.lines.extend([format!("ExecStartPre=/bin/sh {FETCH_SCRIPT}")].into_iter().chain(retries));
+            drop_in
+        }
         Some(overlay) => {
-            let script =
-                File::fixed(SCRIPT, include_str!("../../../templates/node/start-containerd.sh"), &setup.origin);
-            setup.files.extend([File::new(OVERLAY, FileContent::Toml, overlay).private(), script]);
+            setup.files.extend([toml_file(OVERLAY, overlay), File::fixed(SCRIPT, script, plan.origin)]);
             starts_through_script(proxy.is_some())
         }
         None if proxy.is_some() => DropIn::for_proxy("containerd"),
@@ -167,9 +187,29 @@ pub fn version_2(plan: &Plan<'_>, user_config: PassthroughConfig, findings: &mut
             .add(Code::InvalidSpec, &origin, "containerd ignores this plugin's name in a file of version 2")
             .hint(format!("write these keys under `{CRI}`; containerd 2.x converts them"));
     }
-    let mut config = Node::new_table([("version", Node::new(Value::Integer(2), plan.origin))], plan.origin);
+    let mut config = version_2_alone(plan.origin);
     config.combine(configuration(plan, CRI, user_config, findings), findings);
     config
+}
+
+fn version_2_alone(origin: &Origin) -> Node {
+    Node::new_table([("version", Node::new(Value::Integer(2), origin))], origin)
+}
+
+/// Moves each login and each other secret out of containerd's configuration, and returns those as a document.
+pub fn take_secrets(config: &mut Node) -> Option<Node> {
+    let mut taken = Node::new_table([], &config.origin);
+    config.table_mut()?.retain(|key, value| {
+        if value.first_secret().is_none() {
+            return true;
+        }
+        // A login replaces the one beneath it whole, so its user name goes with its password.
+        let is_whole = value.table().is_none() || key == "auth";
+        let part = if is_whole { Some(value.clone()) } else { take_secrets(value) };
+        part.into_iter().for_each(|part| taken.set(key, part));
+        !is_whole && value.has_entries()
+    });
+    taken.has_entries().then_some(taken)
 }
 
 fn uses_later_names(config: &Node) -> Option<Origin> {

@@ -36,6 +36,10 @@ impl NodeFiles {
                 );
             }
         }
+        if let Some((store, script)) = self.unread_store() {
+            let message = format!("further files are fetched at boot from `{store}`, and are not checked here");
+            findings.add(Code::NotRead, &script, message).hint("give the spec instead, to have its logins covered too");
+        }
         flatcar::read::check(self, findings);
         self.check_trust(findings);
         self.check_proxy(findings);

@@ -75,8 +75,8 @@ pub struct NodeFiles {
 }
 
 impl NodeFiles {
-    pub fn of(files: &[File]) -> Self {
-        let files = files.iter().map(|file| (file.path.clone(), file.data.clone()));
+    pub fn of<'a>(files: impl Iterator<Item = &'a File>) -> Self {
+        let files = files.map(|file| (file.path.clone(), file.data.clone()));
         Self { files: InMemoryFiles(files.collect()), ..Self::default() }
     }
 

@@ -6,9 +6,10 @@ use crate::base::{Keyword, pattern};
 use crate::document::{Node, yaml};
 use crate::model::registry::{ecr, registry_of_folder};
 use crate::model::{Os, Target, Version, v};
+use crate::os::cloud_init::boot::{FETCH_SCRIPT, store_in};
 use crate::os::containerd::pulls::config::{Config, DISCARDS_LAYERS, TWO_FOLDERS};
 use crate::os::containerd::pulls::{Containerd, NEWEST, NEWEST_1, Stop};
-use crate::os::containerd::{CONFIG, CRI, HOSTS_FOLDER, IMAGES, OVERLAY};
+use crate::os::containerd::{CONFIG, CRI, HOSTS_FOLDER, IMAGES, OVERLAY, SECRET_OVERLAY};
 use crate::os::pulls::entries::{Entry, EntryKind, Reason};
 use crate::os::pulls::files::{self, Files};
 use crate::os::pulls::{Pem, PullConfig};
@@ -54,6 +55,7 @@ impl NodeFiles {
                 ecr_patterns: self.ecr_patterns(findings),
                 has_soci: self.has_soci || runtime.has_soci,
                 proxy: self.proxy(),
+                fetched_at_boot: self.unread_store().map(|(store, _)| store),
                 ..PullConfig::of(runtime, self.all_trusted())
             }
         } else {
@@ -63,6 +65,12 @@ impl NodeFiles {
             pulls.stop(stop.clone());
         }
         Some(pulls)
+    }
+
+    /// The store from which the node fetches files that are not known here, and the script that does so.
+    pub fn unread_store(&self) -> Option<(String, Origin)> {
+        let script = self.files.read(FETCH_SCRIPT).filter(|_| self.files.read(SECRET_OVERLAY).is_none())?;
+        Some((store_in(script.expose()?)?.to_owned(), script.origin))
     }
 
     fn all_trusted(&self) -> Vec<Pem> {
@@ -164,7 +172,8 @@ impl NodeFiles {
             whole.is_none() && path.is_some() && file.path != OVERLAY && (file.is_fragment || self.nodeadm.is_none())
         };
         let loose = self.written_as(Role::ContainerdConfig).filter(is_loose).filter_map(|file| file.data.as_ref());
-        for fragment in self.nodeadm.iter().flatten().chain(loose).chain(&overlay) {
+        let fetched = self.files.read(SECRET_OVERLAY);
+        for fragment in self.nodeadm.iter().flatten().chain(loose).chain(&overlay).chain(&fetched) {
             match files::toml(fragment) {
                 Ok(root) if self.nodeadm.is_none() && root.get("version").is_some() && overlay.is_none() => {
                     config.merge_file(&root, &self.files, version);

@@ -141,7 +141,7 @@ pub fn refuse_shared_stores<'a>(
             continue;
         };
         if *theirs != document {
-            let message = format!("`{other}` has other secret settings than this member, but the same store");
+            let message = format!("`{other}` needs another document than this member, but has the same store");
             let hint =
                 "give each its own `store`, for example with `{{ fleet.cluster }}` and `{{ fleet.group }}` in its name";
             job.findings.add(Code::StoreTaken, &stored.store.origin, message).hint(hint);

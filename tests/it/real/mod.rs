@@ -2,6 +2,7 @@
 
 mod action;
 mod blocks;
+mod boot_fetch;
 mod chrony;
 mod cis;
 mod containerd;

@@ -18,10 +18,20 @@ pub struct Node {
 impl Node {
     #[track_caller]
     pub fn start(image: Image) -> Self {
-        let (init, container) = boot(&image);
-        let node = Self { init, container, image };
+        let node = Self::power_on(image);
         node.wait_until_booted();
         node
+    }
+
+    /// Returns once systemd answers.
+    #[track_caller]
+    pub fn power_on(image: Image) -> Self {
+        let (init, container) = boot(&image);
+        Self { init, container, image }
+    }
+
+    pub fn console(&self) -> String {
+        self.image.console()
     }
 
     #[track_caller]
@@ -34,7 +44,7 @@ impl Node {
 
     /// Fails on a boot that hangs, on a unit that failed, and on a module of cloud-init that failed.
     #[track_caller]
-    fn wait_until_booted(&self) {
+    pub fn wait_until_booted(&self) {
         let state = self.attempt("timeout 240 systemctl is-system-running --wait");
         if !state.status.success() {
             let report = self.run("systemctl list-jobs; systemctl --failed; journalctl --lines 80");

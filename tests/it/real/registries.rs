@@ -122,6 +122,15 @@ impl Registries {
         self
     }
 
+    /// Ends the registry on `host`. Its images stay, for one that is served there later.
+    pub fn stop(&mut self, host: &str) -> &mut Self {
+        for (_, mut server) in self.servers.extract_if(.., |(name, _)| name == host) {
+            server.kill().and_then(|()| server.wait()).unwrap();
+        }
+        std::fs::remove_file(self.home(host).join("log")).unwrap();
+        self
+    }
+
     /// Puts an image whose bytes depend on its name into the storage of `host`.
     pub fn hold(&mut self, host: &str, repository: &str, tag: &str) -> &mut Self {
         self.hold_layer(host, repository, tag, &[0; 1024])

@@ -2,6 +2,7 @@
 
 mod blocks;
 pub mod boot;
+mod boot_files;
 mod boot_order;
 mod delivery;
 pub mod eks_anywhere;

@@ -165,9 +165,9 @@ fn what_a_target_cannot_do_is_an_error() {
         ("cloud-init", "mirrors.\"a.example\" = \"[fd00::5]:5000\"".to_owned(), "discarded-file", "IPv6"),
         (
             "cloud-init",
-            also("secrets = { deliver = \"boot\", store = \"ssm://a\" }"),
+            also("target.via = \"vmware\"\nsecrets = { deliver = \"boot\", store = \"ssm://a\" }"),
             "boot-delivery",
-            "only Bottlerocket",
+            "leads off AWS",
         ),
         ("cloud-init --via karpenter", barred.to_owned(), "invalid-spec", "`--via karpenter` does not support"),
         ("talos --as mime", barred.to_owned(), "invalid-spec", "has no form `mime`"),

@@ -5,6 +5,7 @@ mod allowing;
 pub mod bottlerocket;
 mod committed_secrets;
 mod every_os;
+mod hybrid_nodes;
 mod node_config;
 pub mod node_files;
 mod peers;

@@ -1,66 +1,22 @@
-//! Fetch at boot: the secrets stay out of the user data, and the node applies a stored document.
+//! Fetch at boot on Bottlerocket: the secret settings leave the user data, and a bootstrap command applies them.
 
 mod order;
-mod policy;
 pub mod split;
-mod store;
 
-pub use self::store::BootStore;
+use serde_json::json;
+
 use super::commands;
 use super::node::NodeSettings;
 use crate::document::Node;
+use crate::document::toml::write;
 use crate::model::settings::lists::{CREDENTIALS, GROUP};
-use crate::model::{Os, Target, Version, Via};
+use crate::os::boot::{BootContent, BootStore, StoredSecrets};
+use crate::os::files::{TextWriter, plain};
 use crate::report::{Code, Findings};
-use crate::resolve::FetchAtBoot;
-use crate::secret::Text;
 use crate::source::quote_key;
 
 /// Commands run in the order of their names, and the user's may need the settings.
 pub const COMMAND: &str = "000-bootdata-secrets";
-
-/// Returns `None` if a fault was reported.
-pub fn store_of(request: &FetchAtBoot, target: &Target, findings: &mut Findings) -> Option<BootStore> {
-    let deliver = &request.origin;
-    if let Some(reason) = obstacle(target) {
-        let message = format!("secrets cannot be fetched at boot: {reason}");
-        findings.add(Code::BootDelivery, deliver, message).hint("use `deliver = \"inline\"` for this target");
-        return None;
-    }
-    let Some(store) = &request.store else {
-        let hint = "such as `store = \"secretsmanager://prod/node-settings\"`";
-        findings.add(Code::InvalidSpec, deliver, "`deliver = \"boot\"` needs a `store` beside it").hint(hint);
-        return None;
-    };
-    let report = |reason| {
-        findings.add(Code::InvalidSource, &store.origin, reason);
-    };
-    let parsed = BootStore::parse(store.literal()?, &store.origin).map_err(report).ok()?;
-    if request.sources.iter().any(|address| parsed.may_be(address)) {
-        let message = "the spec reads from this store too, so publishing would overwrite its own source";
-        findings.add(Code::BootDelivery, &store.origin, message).hint("give the document a name of its own");
-        return None;
-    }
-    Some(BootStore { inline: request.inline, ..parsed })
-}
-
-fn obstacle(target: &Target) -> Option<String> {
-    match &target.variant {
-        _ if target.os() != Os::Bottlerocket => Some("only Bottlerocket can apply a stored document".to_owned()),
-        Some(variant) if !variant.is_aws() => {
-            Some(format!("`{variant}` is off AWS, and has no role with which to read the store"))
-        }
-        _ if matches!(target.via(), Via::Vmware | Via::File) => {
-            Some("this delivery leads off AWS, where a node has no role with which to read the store".to_owned())
-        }
-        _ if target.release() < Version::APPLY_FROM_STORES => Some(format!(
-            "the OS can do so only from {}, and the target is {}",
-            Version::APPLY_FROM_STORES,
-            target.release()
-        )),
-        _ => None,
-    }
-}
 
 /// It is essential, so that a node without its logins stops rather than pulls from the internet.
 pub fn add_command(settings: &mut Node, store: &BootStore, findings: &mut Findings) {
@@ -78,29 +34,24 @@ pub fn applied_stores(node: &NodeSettings) -> impl Iterator<Item = &Node> {
         .filter(|word| word.expose().is_some_and(|it| BootStore::parse(it, &word.origin).is_ok()))
 }
 
-/// The part of the settings that the node fetches at boot.
-pub struct StoredSettings {
-    pub store: BootStore,
-    pub settings: Node,
-    /// These settings together with those of the user data.
-    pub whole: Node,
-}
-
-impl StoredSettings {
-    /// The document, with a marker for each value that was not read. It is only for comparing.
-    pub fn outline(&self) -> String {
-        super::write::user_data(&self.settings, Via::File, Text::outline)
-    }
-}
-
 /// Leaves in `user_data` no secret but those that the spec keeps inline, and returns the rest.
-pub fn withhold_secrets(user_data: &mut Node, store: BootStore, findings: &mut Findings) -> StoredSettings {
+pub fn withhold_secrets(user_data: &mut Node, store: BootStore, findings: &mut Findings) -> StoredSecrets {
     let whole = user_data.clone();
-    let settings = split::take_secrets(user_data, store.inline);
-    order::check(user_data, &settings, findings);
-    // Secrets that were not read count as empty, so `publish` has the last word on the size.
-    store.check_size(&settings, findings);
-    StoredSettings { store, settings, whole }
+    let stored = split::take_secrets(user_data, store.inline);
+    order::check(user_data, &stored, findings);
+    StoredSecrets { store, content: BootContent::Settings { stored, whole } }
+}
+
+/// The stored document. For a store that refuses `{{` it may be JSON, which the node also reads, and where that can be
+/// only in a string.
+pub fn document(settings: &Node, avoids_braces: bool, write_text: TextWriter) -> String {
+    let toml = write::user_data(plain(settings, write_text));
+    match settings.expose_as_json() {
+        Some(settings) if avoids_braces && toml.contains("{{") => {
+            json!({ "settings": settings }).to_string().replace("{{", r"{\u007b")
+        }
+        _ => toml,
+    }
 }
 
 /// Every document sets the list of logins, if only to that of the user data, which is almost always empty. The node merges

@@ -1,6 +1,6 @@
 //! What a node needs in order to join its cluster. It is required only of input that is said to be complete.
 
-use super::AcceptedSettings;
+use super::{AcceptedSettings, hybrid};
 use crate::document::{Node, Value};
 use crate::model::Families;
 use crate::report::{Code, Findings};
@@ -14,17 +14,13 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
         if node.get(key).is_some_and(|value| value.expose() != Some("")) {
             return;
         }
-        let (group, name) = key.split_once('.').unwrap_or_default();
-        let table = accepted.settings.get(group).filter(|table| node.is_users(table));
-        let origin =
-            table.map_or_else(|| accepted.settings.origin.child(group), |table| table.origin.clone()).child(name);
         let (code, hint) = match node.unknown_sources.is_empty() {
             true => (code, "set it, or name the delivery that adds it with `--via`"),
             false => (Code::MayNotJoin, "set it, unless a bootstrap command applies it from elsewhere"),
         };
         findings
-            .add(code, &origin, format!("`settings.{key}` is not set, so {consequence}"))
-            .stops_output(node.unknown_sources.is_empty() && group != "ecs")
+            .add(code, &accepted.place_of(key), format!("`settings.{key}` is not set, so {consequence}"))
+            .stops_output(node.unknown_sources.is_empty() && !key.starts_with("ecs."))
             .hint(hint);
     };
     if node.variant.is_in(Families::ECS) {
@@ -42,6 +38,10 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let is_assumed = !has_variant && accepted.settings.at("kubernetes.authentication-mode").is_none();
     match node.get("kubernetes.authentication-mode").and_then(Node::expose) {
         _ if is_assumed && has_token => {}
+        // Such a node needs IAM, and has its own finding if it is set to use a token.
+        _ if hybrid::is_hybrid(accepted) => {
+            require("kubernetes.cluster-name", Code::CannotJoin, "the node cannot authenticate with IAM")
+        }
         Some("aws") => require("kubernetes.cluster-name", Code::CannotJoin, "the node cannot authenticate with IAM"),
         Some("tls") => require("kubernetes.bootstrap-token", Code::CannotJoin, "the node cannot authenticate"),
         _ => {}

@@ -7,6 +7,7 @@ mod datastore;
 mod docker;
 mod ecr;
 mod host_pulls;
+mod hybrid;
 mod join;
 mod keys;
 mod late_mirrors;
@@ -32,6 +33,7 @@ use crate::model::settings::lists::{self, Lists};
 use crate::model::{Target, Version};
 use crate::report::{Code, Findings};
 use crate::secret::Text;
+use crate::source::Origin;
 
 /// The options of a check that do not come from its input.
 #[derive(Clone, Copy)]
@@ -64,6 +66,16 @@ struct AcceptedSettings<'a> {
 impl AcceptedSettings<'_> {
     fn knows_defaults(&self) -> bool {
         self.target.exact_variant().is_some() && self.node.unknown_sources.is_empty()
+    }
+
+    /// Where the user sets the setting at a dotted path, or else where it would go.
+    fn place_of(&self, path: &str) -> Origin {
+        let (mut table, mut origin) = (Some(self.settings), self.settings.origin.clone());
+        for name in path.split('.') {
+            table = table.and_then(|table| table.get(name)).filter(|value| self.node.is_users(value));
+            origin = table.map_or_else(|| origin.child(name), |value| value.origin.clone());
+        }
+        origin
     }
 
     /// Whether a fault that was last seen in `release` may have been fixed since.
@@ -112,6 +124,7 @@ pub fn check(settings: &Node, context: &Context<'_>, findings: &mut Findings) ->
         pluto::check,
         releases::check,
         join::check,
+        hybrid::check,
     ] {
         check(&accepted, findings);
     }

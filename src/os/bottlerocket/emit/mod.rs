@@ -8,10 +8,11 @@ mod node_role;
 mod pki;
 mod proxy;
 
-use super::boot::{self, BootStore};
+use super::boot;
 use crate::document::Node;
 use crate::model::Target;
 use crate::model::settings::lists::{self, GROUP, registry};
+use crate::os::boot::BootStore;
 use crate::plan::Plan;
 use crate::report::{Code, Findings};
 use crate::resolve::Registries;

@@ -2,13 +2,10 @@
 
 use std::path::Path;
 
-use serde_json::json;
-
-use crate::document::Node;
-use crate::document::toml::write;
+use crate::base::shell_word;
 use crate::model::source::{AwsAddress, Location, Source, StoreAddress};
 use crate::report::{Code, Findings};
-use crate::resolve::{FullyResolved, InlineSecrets};
+use crate::resolve::InlineSecrets;
 use crate::source::Origin;
 use crate::stores::{StoreId, StoreOptions};
 
@@ -69,33 +66,40 @@ impl BootStore {
         self.service == StoreService::Ssm || !self.address.is_arn()
     }
 
-    /// The text to store. It holds the secrets.
-    pub fn document(&self, settings: &Node, _: FullyResolved) -> String {
-        self.serialize(settings)
+    /// SSM refuses a value that has `{{`.
+    pub fn refuses_braces(&self) -> bool {
+        self.service == StoreService::Ssm
     }
 
-    /// A secret that was not read is left empty.
-    fn serialize(&self, settings: &Node) -> String {
-        let plain = settings.map(&mut |text, _| text.expose().unwrap_or_default().to_owned());
-        let toml = write::user_data(plain);
-        // SSM refuses `{{`. The node also reads JSON, where that can be only in a string.
-        match settings.expose_as_json() {
-            Some(settings) if self.service == StoreService::Ssm && toml.contains("{{") => {
-                json!({ "settings": settings }).to_string().replace("{{", r"{\u007b")
+    /// The call of the AWS CLI that reads the document. As in `apiclient`, a name is looked up in the node's region.
+    pub fn read_command(&self) -> String {
+        let id = shell_word(&self.address.id);
+        let call = match self.service {
+            StoreService::SecretsManager => {
+                format!("secretsmanager get-secret-value --secret-id={id} --query SecretString")
             }
-            _ => toml,
+            StoreService::Ssm => format!("ssm get-parameter --name={id} --with-decryption --query Parameter.Value"),
+        };
+        match &self.address.region {
+            Some(region) if self.address.is_arn() => format!("aws {call} --region={}", shell_word(region)),
+            _ => format!("aws {call}"),
         }
     }
 
-    pub fn check_size(&self, settings: &Node, findings: &mut Findings) {
+    /// The region of the nodes, if the address says. An ARN may name another than theirs.
+    pub fn region_of_nodes(&self) -> Option<&str> {
+        if self.address.is_arn() { None } else { self.address.region.as_deref() }
+    }
+
+    pub(super) fn check_size(&self, bytes: usize, findings: &mut Findings) {
         let (limit, hint) = match self.service {
             StoreService::SecretsManager => {
                 (65_536, "give large values that are not secret as `{ from = …, secret = false }`")
             }
             StoreService::Ssm => (8_192, "use `secretsmanager://`, which takes 65536"),
         };
-        if self.serialize(settings).len() > limit {
-            let message = format!("the secret settings are over the {limit} bytes that `{self}` can hold");
+        if bytes > limit {
+            let message = format!("the secrets come to over the {limit} bytes that `{self}` can hold");
             findings.add(Code::BootDelivery, &self.origin, message).hint(hint);
         }
     }

@@ -21,7 +21,7 @@ const ANY_SUFFIX: &str = "-??????";
 
 impl BootStore {
     /// The least that the node's role needs, with any KMS key. Without the document's `arn`, account and region may be left open.
-    pub fn iam_policy(&self, arn: Option<&str>, options: &StoreOptions) -> String {
+    pub fn iam_policy(&self, arn: Option<&str>, options: &StoreOptions) -> Value {
         let (service, action, context) = match self.service {
             StoreService::SecretsManager => ("secretsmanager", "GetSecretValue", "SecretARN"),
             StoreService::Ssm => ("ssm", "GetParameter", "PARAMETER_ARN"),
@@ -36,7 +36,7 @@ impl BootStore {
             { "Effect": "Allow", "Action": format!("{service}:{action}"), "Resource": arns },
             { "Effect": "Allow", "Action": "kms:Decrypt", "Resource": "*", "Condition": only_for_document },
         ]);
-        format!("{:#}\n", json!({ "Version": "2012-10-17", "Statement": statements }))
+        json!({ "Version": "2012-10-17", "Statement": statements })
     }
 
     fn arn_patterns(&self, options: &StoreOptions) -> Value {
@@ -45,12 +45,16 @@ impl BootStore {
             return if self.service == StoreService::Ssm { json!(name) } else { secret_arn_patterns(name) };
         }
         let stated_region = self.address.region.clone().or_else(|| options.region.clone());
-        let partition = partition(stated_region.clone().or_else(|| options.configured_region()).as_deref());
+        let of_role = options.role_arn.as_deref().and_then(|arn| arn.split(':').nth(1));
+        let partition = of_role
+            .unwrap_or_else(|| partition(stated_region.clone().or_else(|| options.configured_region()).as_deref()));
         let region = stated_region.as_deref().unwrap_or("*");
+        let account = options.account().unwrap_or("*");
         json!(match self.service {
             StoreService::SecretsManager =>
-                format!("arn:{partition}:secretsmanager:{region}:*:secret:{name}{ANY_SUFFIX}"),
-            StoreService::Ssm => format!("arn:{partition}:ssm:{region}:*:parameter/{}", name.trim_start_matches('/')),
+                format!("arn:{partition}:secretsmanager:{region}:{account}:secret:{name}{ANY_SUFFIX}"),
+            StoreService::Ssm =>
+                format!("arn:{partition}:ssm:{region}:{account}:parameter/{}", name.trim_start_matches('/')),
         })
     }
 }
