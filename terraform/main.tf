@@ -54,6 +54,11 @@ locals {
     (local.own_table) = var.settings
   }
 
+  # The EKS module counts the parts while it plans, so their number must not depend on what bootdata answers.
+  part_count   = var.part_count != null ? var.part_count : 2 + try(length(flatten([var.settings["cloud-init"].from])), 0)
+  part_indexes = range(coalesce(var.os, "al2023") == "al2023" ? local.part_count : 0)
+  parts        = jsondecode(lookup(data.external.bootdata.result, "parts", "[]"))
+
   inputs = jsonencode([var.spec_text, var.vars, local.layer])
   # A data source's result loses the marks of its query. This empty text has them, and passes them on.
   marks = substr(local.inputs, 0, 0)
@@ -67,6 +72,7 @@ data "external" "bootdata" {
 
   query = {
     spec                   = var.spec
+    member                 = var.member
     spec_text              = var.spec_text
     base_dir               = var.base_dir
     with                   = jsonencode(var.with)
@@ -78,7 +84,8 @@ data "external" "bootdata" {
     variant                = var.variant
     os_version             = var.os_version
     via                    = var.via
-    encode                 = var.gzip ? "gzip+base64" : "plain"
+    encode                 = var.gzip == null ? null : var.gzip ? "gzip+base64" : "plain"
+    part_count             = local.part_count
     strict                 = var.strict
     allow                  = jsonencode(var.allow)
     policy                 = jsonencode(var.policy)
@@ -89,6 +96,13 @@ data "external" "bootdata" {
     verify_published       = var.verify_published
     allow_secrets_in_state = var.allow_secrets_in_state
     sensitive              = local.has_sensitive_input
+  }
+
+  lifecycle {
+    precondition {
+      condition     = var.via != null || var.member != null
+      error_message = "Set via, since it decides what is written and what is checked. Only a member of a fleet gets it from there."
+    }
   }
 }
 

@@ -11,9 +11,15 @@ output "user_data_base64" {
 }
 
 output "parts" {
-  description = "For al2023, the MIME parts for the EKS module's cloudinit_pre_nodeadm. It is empty for any other OS."
-  value       = sensitive(jsondecode(lookup(data.external.bootdata.result, "parts", "[]")))
-  sensitive   = true
+  description = "For al2023, the MIME parts for the EKS module's cloudinit_pre_nodeadm. For any other OS, they have no content."
+  value = sensitive([
+    for index in local.part_indexes : {
+      content      = tostring(try(local.parts[index].content, ""))
+      content_type = tostring(try(local.parts[index].content_type, null))
+      filename     = tostring(try(local.parts[index].filename, null))
+    }
+  ])
+  sensitive = true
 }
 
 output "review" {

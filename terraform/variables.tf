@@ -1,16 +1,22 @@
 variable "via" {
-  description = "How the bytes reach the node. It decides what is written and what is checked, so it has no default."
+  description = "How the bytes reach the node. It decides what is written and what is checked, so it is required, unless member is set."
   type        = string
-  nullable    = false
+  default     = null
 
   validation {
-    condition     = contains(["ec2", "eks-managed", "eks-module-append", "karpenter", "vmware", "file"], var.via)
+    condition     = contains(["ec2", "eks-managed", "eks-module-append", "karpenter", "vmware", "file"], coalesce(var.via, "ec2"))
     error_message = "Use ec2, eks-managed, eks-module-append, karpenter, vmware or file."
   }
 }
 
 variable "spec" {
-  description = "The path of a spec or template, best built from path.module."
+  description = "The path of a spec, a template or a fleet, best built from path.module."
+  type        = string
+  default     = null
+}
+
+variable "member" {
+  description = "The member of that fleet to render, as CLUSTER/GROUP. The other variables override what the fleet says."
   type        = string
   default     = null
 }
@@ -165,16 +171,21 @@ variable "os_version" {
 }
 
 variable "gzip" {
-  description = "Compress the user data. Both outputs are then base64."
+  description = "Compress the user data. Both outputs are then base64. It is off, unless a fleet says otherwise."
   type        = bool
-  default     = false
-  nullable    = false
+  default     = null
+}
+
+variable "part_count" {
+  description = "The length of the output parts: by default 2, and one more for each file that settings has in cloud-init.from. Further files share the last part."
+  type        = number
+  default     = null
 }
 
 variable "strict" {
-  description = "Fail on warnings, instead of showing them in a check block."
+  description = "Fail on warnings, instead of showing them in a check block. It is off, unless a fleet says otherwise."
   type        = bool
-  default     = false
+  default     = null
 }
 
 variable "allow" {

@@ -18,8 +18,14 @@ pub fn run() -> Result<(), CommandError> {
     let text = within(StoreOptions::default().deadline, || read_bounded(io::stdin().lock()))?;
     let text = text.map_err(|error| CommandError::Usage(format!("cannot read the query: {}", reason(&error))))?;
     let query = Query::parse(&text).map_err(CommandError::Usage)?;
-    match within(query.options.stores.deadline + GRACE, move || answer(&query).map_err(|report| query.masked(report)))?
-    {
+    let (query, opened) = within(query.deadline() + GRACE, move || {
+        let opened = query.open();
+        (query, opened)
+    })?;
+    let deadline = opened.as_ref().map_or(GRACE, |member| member.options.stores.deadline + GRACE);
+    match within(deadline, move || {
+        opened.and_then(|member| answer(&query, &member)).map_err(|report| query.masked(report))
+    })? {
         Ok(result) => to_stdout(format!("{}\n", serde_json::json!(result)).as_bytes()),
         Err(report) => {
             to_stderr(&format!("{}\n", machine::short(&report, |severity| severity > Severity::Note)));

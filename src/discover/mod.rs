@@ -12,6 +12,7 @@ mod file;
 mod file_names;
 mod helm;
 mod holder;
+mod own_module;
 mod owners;
 mod readers;
 mod recipient;
@@ -206,7 +207,16 @@ impl Discovery {
                 continue;
             }
             let is_template = request.for_files(&[input.path()]).is_template || self.is_filled_in(input.path(), system);
-            let found = FileReader { input, is_named: *is_named, request, options, stack, is_template }.read();
+            let calls = stack.flows(false).own_calls.iter().filter(|call| call.reporter == input.name());
+            // A comparison follows the arguments of such a call by itself.
+            let calls = Vec::from_iter(calls.filter(|_| !options.keeps_expressions));
+            let is_named = *is_named && calls.is_empty();
+            let mut found = FileReader { input, is_named, request, options, stack, is_template }.read();
+            for of_call in calls.into_iter().map(|call| own_module::read(call, request)) {
+                found.documents.extend(of_call.documents);
+                found.parts.extend(of_call.parts);
+                found.parts_of_documents.extend(of_call.parts_of_documents);
+            }
             results.push((index, found.documents));
             self.related.extend(found.related);
             self.has_plan |= found.has_plan;

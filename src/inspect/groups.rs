@@ -78,7 +78,10 @@ fn judge_group(shares: &[Share<'_>], documents: &[Inspection], request: &Request
     let configured;
     let options = match first.source.as_ref().and_then(|source| source.spec.as_ref()) {
         Some((spec, member)) => {
+            // A call of our Terraform module is in another file than its spec.
+            let files = group.files;
             group = group_of_spec(spec, member.as_ref(), group.parts.concat());
+            group.files.extend(files);
             &first.options
         }
         None => {

@@ -92,8 +92,11 @@ pub struct Inspection {
 
 /// Whether a flag, a configuration file or a fleet names a policy.
 pub fn may_have_policies(documents: &[Document], request: &Request) -> bool {
-    let is_ruled =
-        |document: &Document| matches!(&document.content, Content::Member(it) if !it.1.options.policies.is_empty());
+    let is_ruled = |document: &Document| match &document.content {
+        Content::Member(member) => !member.1.options.policies.is_empty(),
+        Content::Spec(versions) => versions.iter().any(|job| !job.options.policies.is_empty()),
+        _ => false,
+    };
     request.may_have_policies() || documents.iter().any(is_ruled)
 }
 

@@ -102,7 +102,7 @@ fn report(origin: &Origin, kind: SecretKind, is_encoded: bool, os: Option<Os>) -
     let mut finding =
         Finding::new(Code::CommittedSecret, origin, format!("{what} is {how}, in a file that git does not ignore"));
     finding.hint(match os {
-        Some(Os::Bottlerocket) => {
+        Some(Os::Bottlerocket | Os::Al2023) => {
             "change the secret, keep it in a store, and have the node fetch it at boot: a spec names it as a source, with \
              deliver = \"boot\" under [secrets]"
         }

@@ -50,6 +50,7 @@ impl Specs {
             for (job, mut rendering) in results.by_ref().take(count) {
                 inspection.acceptance = job.acceptance();
                 if let Some(source) = inspection.source.as_mut().filter(|_| !job.options.policies.is_empty()) {
+                    source.files.extend(job.spec.files.first().cloned());
                     source.nodes.push(job.possible_node(rendering.as_mut()));
                 }
                 if purpose.finds_secrets() {

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::base::{HostSystem, Listing, ReadError, charset};
+use crate::document::toml::read::Parsed;
+use crate::model::Expr;
 use crate::report::{Code, Findings};
 use crate::secret::Ciphertext;
 use crate::source::Origin;
@@ -15,23 +17,34 @@ const STDIN: &str = "<stdin>";
 pub struct Input {
     path: PathBuf,
     content: Option<Arc<[u8]>>,
+    /// The values of a layer that has no text of its own.
+    parsed: Option<Arc<Parsed<Expr>>>,
 }
 
 impl Input {
     /// The file at `path`. It is read when it is needed.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), content: None }
+        Self { path: path.into(), content: None, parsed: None }
     }
 
     /// `content`, treated as if it were the file at `path`: findings carry that name, a name
     /// that ends in `.tera` makes it a template, and its relative paths start from that folder.
     pub fn memory(path: impl Into<PathBuf>, content: impl Into<Vec<u8>>) -> Self {
-        Self { path: path.into(), content: Some(content.into().into()) }
+        Self { path: path.into(), content: Some(content.into().into()), parsed: None }
     }
 
     /// Standard input, which has been read already.
     pub(crate) fn stdin(content: Vec<u8>) -> Self {
         Self::memory(STDIN, content)
+    }
+
+    /// A layer whose values stand in a file of another format. Its relative paths start from the folder of `path`.
+    pub(crate) fn parsed(path: PathBuf, layer: Parsed<Expr>) -> Self {
+        Self { parsed: Some(Arc::new(layer)), ..Self::memory(path, "") }
+    }
+
+    pub(crate) fn as_parsed(&self) -> Option<&Parsed<Expr>> {
+        self.parsed.as_deref()
     }
 
     pub(crate) fn is_stdin(&self) -> bool {
@@ -52,7 +65,7 @@ impl Input {
     }
 
     pub(crate) fn with_content(&self, content: Arc<[u8]>) -> Self {
-        Self { path: self.path.clone(), content: Some(content) }
+        Self { content: Some(content), ..self.clone() }
     }
 
     pub(crate) fn path(&self) -> &Path {

@@ -30,6 +30,27 @@ const KUBERNETES: [(u32, u32, [Option<u32>; 3]); 23] = [
     (37, 65, [None; 3]),
 ];
 
+/// `variant` if `release` has it, or else the newest of its kind that `release` has.
+pub fn newest_at(variant: Variant, release: Version) -> Variant {
+    let older: Vec<Variant> = match variant.kubernetes() {
+        Some(minor) => (15..minor).rev().map(|minor| variant.clone().with_kubernetes(Some(minor))).collect(),
+        None => ["-2", "-1"].iter().filter_map(|it| variant.to_string().replace("-3", it).parse().ok()).collect(),
+    };
+    [variant.clone()].into_iter().chain(older).find(|it| absence(it, release).is_none()).unwrap_or(variant)
+}
+
+/// Whether `variant` is for a Kubernetes of the year after the newest that is known, and so may have been released since.
+pub fn may_be_new(variant: &Variant) -> bool {
+    let newest = KUBERNETES[KUBERNETES.len() - 1].0;
+    !variant.is_in(Families::METAL)
+        && variant.kubernetes().is_some_and(|minor| (newest + 1..=newest + 3).contains(&minor))
+}
+
+/// Whether some release up to the newest that is known has `variant`.
+pub fn has_existed(variant: &Variant) -> bool {
+    (0..).map(|series| v(1, series, 0)).take_while(|it| *it <= Version::NEWEST).any(|it| absence(variant, it).is_none())
+}
+
 /// Why `release` does not have `variant`, if that is known.
 pub fn absence(variant: &Variant, release: Version) -> Option<String> {
     let family = variant.family()?;

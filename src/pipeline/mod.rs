@@ -40,6 +40,11 @@ pub fn run(jobs: &mut [Job], sources: &mut Sources<'_>, consumer: &impl Consumer
         let checked = configure(resolved, job, consumer);
         let rendering = deliver::deliver(checked, &job.options.output, &mut job.findings);
         consumer.check(&rendering, &mut job.findings);
+        // A store that is faulty or not known says nothing about where the secrets would go.
+        let lacks_store = job.spec.fetch_at_boot().is_some() && rendering.stored.is_none();
+        if job.options.goes_to_state && !lacks_store {
+            consumer::refuse_secret_in_state(&rendering, &mut job.findings);
+        }
         if !matches!(job.read_level, ReadLevel::Offline | ReadLevel::ForPulls) {
             rendering.unresolved.require(rendering.needs_all_secrets(), &mut job.findings);
         }

@@ -44,6 +44,8 @@ pub struct Request {
     pub complete: Option<bool>,
     pub allowances: Vec<Allowance>,
     pub policies: Policies,
+    /// Whether the output goes into Terraform's state, where the user has not allowed secrets.
+    pub goes_to_state: bool,
     /// Whether a policy may read its CAs from a store.
     pub uses_network: bool,
     /// The configuration files, if the command reads them. [`Self::for_files`] applies them.
@@ -68,6 +70,7 @@ pub struct RunOptions {
     pub output: OutputOptions,
     pub acceptance: Acceptance,
     pub is_complete: bool,
+    pub goes_to_state: bool,
 }
 
 impl Request {
@@ -105,7 +108,7 @@ impl Request {
     }
 
     /// `flags` are the options of the run.
-    fn add_policy(
+    pub fn add_policy(
         &mut self,
         name: &str,
         folder: &Path,
@@ -192,6 +195,7 @@ impl Request {
             default_target: self.default_target.over(lower.default_target.clone()),
             policies: self.policies.over(&lower.policies),
             is_template: self.is_template || lower.is_template,
+            goes_to_state: self.goes_to_state || lower.goes_to_state,
             form: self.form.or(lower.form),
             name: self.name.or_else(|| lower.name.clone()),
             encoding: self.encoding.or(lower.encoding),
@@ -232,6 +236,7 @@ impl Request {
                 refuses_certain_harm: false,
             },
             is_complete: self.complete.unwrap_or_default(),
+            goes_to_state: self.goes_to_state,
         }
     }
 

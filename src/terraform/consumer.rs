@@ -4,53 +4,41 @@ use serde_json::Value;
 
 use super::query::Query;
 use crate::commands::render::Rendered;
-use crate::deliver::Rendering;
 use crate::document::Node;
 use crate::os::boot::{BootContent, StoredSecrets};
 use crate::os::files::File;
 use crate::pipeline::Job;
-use crate::pipeline::consumer::{Consumer, Operator};
+use crate::pipeline::consumer::Operator;
+use crate::pipeline::members::Member;
 use crate::report::machine::DATA_LAYER;
 use crate::report::{Code, Findings, Report};
 use crate::resolve::{ReadLevel, Sources};
 use crate::source::Origin;
 
-pub struct Terraform {
-    /// Whether a secret in the output is an error.
-    pub forbids_secrets: bool,
-}
-
-impl Consumer for Terraform {
-    fn check(&self, rendering: &Rendering, findings: &mut Findings) {
-        Operator.check(rendering, findings);
-        let (true, Some(origin)) = (self.forbids_secrets, &rendering.first_secret) else { return };
-        let keep_out = match rendering.way_to_keep_out() {
-            Some(way) => format!("either keep it out, {way}"),
-            None => "these nodes cannot fetch it at boot, so either run `bootdata render` outside Terraform".to_owned(),
-        };
-        let message =
-            "this secret would be stored in plain text in Terraform's state, its plans and the launch template";
-        let hint = format!("{keep_out}, or accept that, with `allow_secrets_in_state = \"true\"`");
-        findings.add(Code::SecretInState, origin, message).hint(hint);
-    }
-}
-
 /// Checks the result of a query that has passed.
-pub fn check_result(query: &Query, rendered: &Rendered, user_data: &str, sources: &mut Sources<'_>) -> Report {
+pub fn check_result(
+    query: &Query,
+    member: &Member,
+    rendered: &Rendered,
+    user_data: &str,
+    sources: &mut Sources<'_>,
+) -> Report {
     let mut findings = Findings::default();
 
     if rendered.is_tree() {
         findings
-            .add(Code::InvalidSpec, &Origin::named(query.spec.name()), "a tree of files cannot be a result")
+            .add(Code::InvalidSpec, &Origin::named(member.input.name()), "a tree of files cannot be a result")
             .hint("use `os = \"cloud-init\"`, or run `bootdata render --out-dir`");
     }
     if !unicode_normalization::is_nfc(user_data) {
         let message = "Terraform changes this `user_data`, since it normalises Unicode";
-        findings.add(Code::FragileEncoding, &Origin::named(query.spec.name()), message).hint("use `user_data_base64`");
+        findings
+            .add(Code::FragileEncoding, &Origin::named(member.input.name()), message)
+            .hint("use `user_data_base64`");
     }
     if query.has_layer
         && let Some(stored) = &rendered.rendering.stored
-        && outline(stored) != outline_without_layer(query, sources)
+        && outline(stored) != outline_without_layer(member, sources)
     {
         let message = "these variables change the stored document, but `bootdata publish` does not see them";
         let hint = "move the logins, the mirrors that use them and the tables that hold a secret into the spec";
@@ -72,10 +60,10 @@ fn outline(stored: &StoredSecrets) -> Option<Value> {
 }
 
 /// Outlines the document that `publish` makes, which does not see the layer. Nothing more is fetched for it.
-fn outline_without_layer(query: &Query, sources: &mut Sources<'_>) -> Option<Value> {
-    let mut options = query.options.clone();
+fn outline_without_layer(member: &Member, sources: &mut Sources<'_>) -> Option<Value> {
+    let mut options = member.options.clone();
     // With nothing beneath it, the layer is the spec.
     options.load.layers.pop()?;
-    let mut job = Job { read_level: ReadLevel::Offline, ..Job::load(&query.spec, &options) };
+    let mut job = Job { read_level: ReadLevel::Offline, ..Job::load(&member.input, &options) };
     outline(&job.run(sources, &Operator)?.stored?)
 }

@@ -5,7 +5,6 @@ mod query;
 
 use std::collections::BTreeMap;
 
-use self::consumer::Terraform;
 pub use self::query::Query;
 use crate::base::base64;
 use crate::base::digest::sha256;
@@ -15,37 +14,41 @@ use crate::os::OsDocuments;
 use crate::os::boot::{BootContent, StoredSecrets};
 use crate::os::cloud_init::mime;
 use crate::os::files::{Serialized, WriteOptions};
-use crate::pipeline::Job;
+use crate::pipeline::consumer::Operator;
+use crate::pipeline::members::Member;
 use crate::report::Acceptance;
-use crate::report::{Code, Findings, Problem};
+use crate::report::{Code, Finding, Findings, Problem};
 use crate::report::{Report, Severity, machine};
 use crate::resolve::ReadLevel;
 use crate::secret::Text;
 use crate::stores::{Deadline, StoreOptions, StoredContent, read_documents};
 
-pub fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
-    let (options, encoding) = (&query.options, query.options.output.encoding);
+pub fn answer(query: &Query, member: &Member) -> Result<BTreeMap<&'static str, String>, Report> {
+    let (options, encoding) = (&member.options, member.options.output.encoding);
     let deadline = options.stores.start();
-    let (mut job, mut sources) = (Job::load(&query.spec, options), options.sources());
-    job.options.policies = query.read_policies()?;
-    let consumer = Terraform { forbids_secrets: !query.allows_secrets };
-    if consumer.forbids_secrets {
+    let (mut job, mut sources) = (member.load(), options.sources());
+    if options.goes_to_state {
         job.read_level = ReadLevel::Public;
     }
-    let rendering = job.run(&mut sources, &consumer);
-    let rendered = conclude(job, rendering, None)?;
+    let rendering = job.run(&mut sources, &Operator);
+    let rendered = conclude(job, rendering, member.in_fleet.as_ref())?;
     let as_text = || String::from_utf8_lossy(rendered.bytes());
     let payload =
         if encoding.has_base64() { base64::decode(&as_text()).unwrap_or_default() } else { rendered.bytes().to_vec() };
     // Terraform's strings cannot hold gzip.
     let user_data = if encoding.has_gzip() { base64::encode(&payload) } else { as_text().into_owned() };
     let mut report = rendered.report().clone();
-    report.append(consumer::check_result(query, &rendered, &user_data, &mut sources));
+    report.append(consumer::check_result(query, member, &rendered, &user_data, &mut sources));
     if let Some(stored) = rendered.rendering.stored.as_ref()
         && query.verifies_published
     {
         report.append(verify_published(stored, &options.stores, deadline));
     }
+    let parts = parts(&rendered.rendering, query.part_count).unwrap_or_else(|count| {
+        let message = format!("`part_count` is more than the {count} MIME parts that this user data has");
+        report.push(Finding::new(Code::InvalidSpec, &rendered.rendering.origin, message));
+        None
+    });
     if !report.passed() {
         return Err(report);
     }
@@ -59,7 +62,7 @@ pub fn answer(query: &Query) -> Result<BTreeMap<&'static str, String>, Report> {
         ("warnings", machine::short(&report, |severity| severity == Severity::Warning)),
         ("notes", machine::short(&report, |severity| severity == Severity::Note)),
     ]);
-    result.extend(parts(&rendered.rendering).map(|parts| ("parts", parts)));
+    result.extend(parts.map(|parts| ("parts", parts)));
     if let Some(StoredSecrets { store, .. }) = &rendered.rendering.stored {
         result.extend([
             ("boot_store", store.to_string()),
@@ -115,12 +118,16 @@ fn review(rendering: &Rendering) -> String {
     }
 }
 
-/// The MIME parts of AL2023's user data, as JSON.
-fn parts(rendering: &Rendering) -> Option<String> {
+/// The MIME parts of AL2023's user data, as a JSON list. It fails with their number if that is less than `count`.
+fn parts(rendering: &Rendering, count: Option<usize>) -> Result<Option<String>, usize> {
     let Rendering { form, via, ref origin, documents: OsDocuments::Al2023(ref al2023), .. } = *rendering else {
-        return None;
+        return Ok(None);
     };
     let write_text = Text::exposed_or_named;
     let node_config = al2023.node_config_text(WriteOptions { form, via, write_text, origin });
-    Some(mime::parts_for_terraform(&al2023.cloud_init.mime_parts(Some(node_config), write_text)).to_string())
+    let parts = al2023.cloud_init.mime_parts(Some(node_config), write_text);
+    match count.unwrap_or(parts.len()) {
+        count if count > parts.len() => Err(parts.len()),
+        count => Ok(Some(mime::parts_for_terraform(&parts, count).to_string())),
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -10,18 +11,20 @@ use crate::base::{charset, choices};
 use crate::document::Node;
 use crate::load::template::spelling::ParsingLosses;
 use crate::load::template::variables::Variables;
-use crate::load::{Input, LoadOptions};
-use crate::policy::Policies;
-use crate::report::Report;
+use crate::load::{Input, LoadOptions, fleet};
+use crate::pipeline::members::{self, Member};
 use crate::report::machine::DATA_LAYER;
-use crate::request::{Request, RunOptions};
+use crate::report::{Code, Findings, Report};
+use crate::request::Request;
 use crate::source::Origin;
 
 /// The keys that are options of a [`Request`], with `_` for `-`.
 const OPTION_KEYS: [&str; 11] =
     ["os", "variant", "os_version", "via", "as", "encode", "strict", "region", "profile", "role_arn", "timeout"];
-const OWN_KEYS: [&str; 12] = [
+const OWN_KEYS: [&str; 14] = [
     "spec",
+    "member",
+    "part_count",
     "spec_text",
     "base_dir",
     "layer",
@@ -36,14 +39,16 @@ const OWN_KEYS: [&str; 12] = [
 ];
 
 pub struct Query {
-    pub spec: Input,
-    pub options: RunOptions,
-    /// The names of the policies, with the folder that they start from and the options that they are read with.
-    policies: (Vec<String>, PathBuf, Request),
+    spec: Input,
+    /// The member to render, if `spec` is a fleet.
+    member: Option<String>,
+    request: Request,
+    /// The names of the policies, with the folder that they start from.
+    policies: (Vec<String>, PathBuf),
+    /// The number of MIME parts that the result must have.
+    pub part_count: Option<usize>,
     /// Whether the topmost layer is the query's own `layer`.
     pub has_layer: bool,
-    /// Whether the user accepts secrets in Terraform's state.
-    pub allows_secrets: bool,
     /// Whether the stored document must exist.
     pub verifies_published: bool,
     /// The texts of the query in lower case, as hosts are named, if Terraform has marked any of them as sensitive.
@@ -74,6 +79,10 @@ impl Query {
             (Some(path), None) => Some(Input::file(base.join(path))),
             (None, text) => text.map(|text| Input::memory(base.join("<spec_text>"), text)),
         };
+        let member = fields.text("member").map(str::to_owned);
+        if member.is_some() && fields.text("spec").is_none() {
+            return Err("`member` needs the path of its fleet in `spec`".to_owned());
+        }
         let has_layer = layer.is_some();
         let mut layers = spec.into_iter().chain(with.iter().map(|path| Input::file(base.join(path)))).chain(layer);
         let spec = layers.next().ok_or("the query needs `spec`, `spec_text` or `layer`")?;
@@ -86,7 +95,8 @@ impl Query {
             variable_files: variable_files.iter().map(|path| Input::file(base.join(path))).collect(),
             ..LoadOptions::default()
         };
-        let mut request = Request { load, uses_network: true, ..Request::default() };
+        let goes_to_state = !fields.flag("allow_secrets_in_state")?;
+        let mut request = Request { load, goes_to_state, uses_network: true, ..Request::default() };
         for key in OPTION_KEYS {
             fields.parsed(key, |text| request.set(&key.replace('_', "-"), text))?;
         }
@@ -96,19 +106,40 @@ impl Query {
         let policies = fields.json::<Vec<String>>("policy", "a list of policies")?.unwrap_or_default();
         Ok(Self {
             spec,
-            policies: (policies, base, request.clone()),
-            options: request.into_options(),
+            member,
+            request,
+            policies: (policies, base),
+            part_count: fields.parsed("part_count", |text| {
+                text.parse().ok().filter(|count| *count >= 2).ok_or_else(|| "it must be a number from 2".to_owned())
+            })?,
             has_layer,
-            allows_secrets: fields.flag("allow_secrets_in_state")?,
             verifies_published: fields.flag("verify_published")?,
             sensitive: if fields.flag("sensitive")? { fields.texts() } else { Vec::new() },
         })
     }
 
-    /// It may wait for a file or a store, so it is not a part of parsing.
-    pub fn read_policies(&self) -> Result<Policies, Report> {
-        let (names, folder, mut request) = self.policies.clone();
-        request.add_policies(&names, &folder).map(|()| request.policies)
+    /// The deadline for the stores, unless a fleet has another.
+    pub fn deadline(&self) -> Duration {
+        self.request.options().stores.deadline
+    }
+
+    /// The spec with its options. This may wait for a file or a store, so it is not a part of parsing.
+    pub fn open(&self) -> Result<Member, Report> {
+        let (mut request, mut findings) = (self.request.clone(), Findings::default());
+        request.add_policies(&self.policies.0, &self.policies.1)?;
+        let (input, text) = self.spec.peek(&*request.load.system);
+        let origin = Origin::named(input.name());
+        let member = match &self.member {
+            Some(name) => members::named(&input, name, &origin, &request, &mut findings),
+            None if text.is_some_and(|text| !input.is_template() && fleet::is_fleet(&text)) => {
+                findings
+                    .add(Code::WrongFormat, &origin, "this is a fleet, and not a spec")
+                    .hint("set `member` to `CLUSTER/GROUP`");
+                None
+            }
+            None => Some(Member { input, options: request.options(), in_fleet: None }),
+        };
+        member.ok_or_else(|| findings.into_report(&request.options().acceptance))
     }
 
     /// Masks each quotation that has a sensitive text, or is a part of one. Terraform shows findings as they are.

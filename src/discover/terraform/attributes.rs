@@ -33,7 +33,9 @@ impl Evaluator<'_> {
         let has_any = |keys: &[&str]| keys.iter().any(|key| block.definition.attribute(key).is_some());
         let words = block.definition.words();
         match (words.strip_prefix(&["data"]).unwrap_or(&words), name) {
-            (["module", _], _) if has_any(&["spec", "spec_text", "layer"]) => computed(Computed::Rendered),
+            (["module", _], _) if has_any(&["spec", "spec_text", "layer"]) || self.calls_own_module(number) => {
+                computed(Computed::Rendered)
+            }
             (["module", _], _) if let Some(callee) = self.callee(number) => {
                 let output = self.module(callee).definition(&format!("output.{name}"), "")?;
                 let value =

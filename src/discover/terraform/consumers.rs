@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::evaluate::Evaluator;
 use super::flows::{Argument, Flows, Group, Use};
 use super::gaps::{WithUserData, without_key};
-use super::holders::{Holder, collect, groups_with_templates, with_entry};
+use super::holders::{self, Holder, collect, groups_with_templates, with_entry};
 use super::modules::Module;
 use super::text::Text;
 use super::value::{Computed, Entries, Value};
@@ -116,8 +116,7 @@ impl Visitor<'_, '_> {
     fn recipients(&self) -> Vec<Recipient> {
         let Holder { name, address, key, calls, is_consumer, .. } = self.holder;
         let (own, origin) = self.group.clone().unwrap_or_else(|| (name.clone(), key.clone()));
-        // An address starts with the number of its module's instance, and ends in the key of `count` or `for_each`.
-        let in_module = |address: &str| address.split_once('.').map_or(name.clone(), |(_, rest)| rest.to_owned());
+        let in_module = |address: &str| holders::in_module(address).unwrap_or(name).to_owned();
         let own = own.replacen(name.as_str(), &in_module(address), 1);
         let addresses = calls.iter().map(|(address, _)| in_module(address)).chain([own]);
         let (name, callers) =

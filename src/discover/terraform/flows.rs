@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
+use super::own_calls::OwnCall;
 use super::text::Text;
 
 use crate::base::limits::USES;
@@ -22,6 +23,7 @@ pub struct Flows {
     arguments: HashMap<Position, Argument>,
     pub groups: Vec<Group>,
     pub gaps: Vec<Gap>,
+    pub own_calls: Vec<OwnCall>,
     /// The findings about the owners of nodes, each with the name of the file that has the owner's block.
     pub findings: Vec<(String, Finding)>,
 }
@@ -156,6 +158,7 @@ impl Flows {
         other.arguments.into_iter().for_each(|(key, argument)| self.merge_argument(key, argument));
         self.groups.extend(other.groups);
         self.gaps.extend(other.gaps);
+        self.own_calls.extend(other.own_calls);
         self.findings.extend(other.findings);
     }
 

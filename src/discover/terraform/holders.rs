@@ -16,7 +16,7 @@ use crate::discover::context::DocumentContext;
 use crate::discover::owners::eks_module::defaults_key;
 use crate::discover::recognise;
 use crate::document::Node;
-use crate::source::Origin;
+use crate::source::{Origin, holes};
 
 /// The resources that may take user data from elsewhere, without a word of it in their own text.
 const MANIFESTS: [&str; 3] = ["kubernetes_manifest", "kubectl_manifest", "helm_release"];
@@ -130,6 +130,13 @@ pub fn collect(
             }
             for number in numbers {
                 let (callee, block) = (evaluator.callee(number), evaluator.block(number));
+                if kind == "module" && evaluator.calls_own_module(number) {
+                    let addresses = calls.iter().map(|(address, _)| address).chain([&block.address]);
+                    let name =
+                        holes::elided(&Vec::from_iter(addresses.map(|it| in_module(it).unwrap_or(it))).join("."));
+                    flows.own_calls.push(evaluator.own_call(number, name, reporter));
+                    continue;
+                }
                 if let Some(callee) = callee.filter(|it| evaluator.modules.may_lead_to_user_data(evaluator.module(*it)))
                 {
                     let calls = [calls, &[(block.address.clone(), file.source.name().into())]].concat();
@@ -150,6 +157,11 @@ pub fn collect(
             }
         }
     }
+}
+
+/// An address starts with the number of its module's instance, and ends in the key of `count` or `for_each`.
+pub fn in_module(address: &str) -> Option<&str> {
+    address.split_once('.').map(|(_, rest)| rest)
 }
 
 fn block_numbers(value: &Value) -> Vec<usize> {

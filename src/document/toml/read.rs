@@ -56,6 +56,7 @@ impl<S> Dialect for Literal<S> {
     }
 }
 
+#[derive(Clone)]
 pub struct Parsed<S> {
     pub root: Node<S>,
     /// This is false if values are missing from `root` because their lines are faulty.

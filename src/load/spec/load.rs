@@ -175,6 +175,10 @@ impl Loader<'_> {
             return;
         }
         self.spec.files.push(input.path().to_owned());
+        if let Some(parsed) = input.as_parsed() {
+            let layer = ParsedLayer::expand(parsed.clone(), input.folder(), self.findings);
+            return self.merge(layer, input.folder(), input.path().to_owned());
+        }
         let text = input.read_text(self.system);
         self.bytes += text.as_ref().map_or(0, String::len);
         if self.is_past_limits() {
@@ -196,6 +200,11 @@ impl Loader<'_> {
     fn text(&mut self, file: SourceFile, is_template: bool, folder: &Path, identity: PathBuf) {
         self.spec.uses_extensions |= is_template;
         let layer = if is_template { self.run_template(file, folder) } else { self.parse(file, folder) };
+        self.merge(layer, folder, identity);
+    }
+
+    /// Merges what `layer` extends, and then the layer itself.
+    fn merge(&mut self, layer: ParsedLayer, folder: &Path, identity: PathBuf) {
         self.spec.parsed_completely &= layer.parsed_completely;
         self.spec.uses_extensions |= layer.uses_extensions;
         self.spec.has_other_format |= layer.has_other_format;

@@ -42,7 +42,15 @@ impl UnknownValues {
         let template = with_holes(file, TemplateSyntax::Tera);
         let count = template.versions().len();
         self.versions = self.versions.max(count);
-        let text = self.files.push_mut(Arc::new(holes::for_toml(&template.versions().nth(version % count)?)));
-        Some(parse(text, text.text(), &WithHoles, findings))
+        let (text, parsed) = parse_with_holes(&template.versions().nth(version % count)?, findings);
+        self.files.push(text);
+        Some(parsed)
     }
+}
+
+/// Parses a layer that has holes. Returns the text that its values point into, too.
+pub fn parse_with_holes(text: &Arc<SourceFile>, findings: &mut Findings) -> (Arc<SourceFile>, Parsed<Expr>) {
+    let text = Arc::new(holes::for_toml(text));
+    let parsed = parse(&text, text.text(), &WithHoles, findings);
+    (text, parsed)
 }

@@ -64,17 +64,31 @@ pub fn message_for_karpenter(parts: &[(&str, String)], scripts_follow_commands: 
 /// Each part as an object for Terraform's `cloudinit_config`, with which the EKS module writes the message.
 ///
 /// That cannot put a part in base64, so a part that needs it goes inside a nested message. nodeadm reads no nested
-/// message, but it takes any text as it is.
-pub fn parts_for_terraform(parts: &[(&str, String)]) -> serde_json::Value {
-    let object = |((media_type, text), number): (&(&str, String), usize)| {
-        if *media_type != NODE_CONFIG && (!text.is_ascii() || text.contains(EKS_MODULE_BOUNDARY)) {
-            let message = multipart(NESTED_BOUNDARY, [part(media_type, text, number, true)]);
-            let (header, body) = message.split_once("\n\n").unwrap_or_default();
-            return json!({ "content_type": header.strip_prefix("Content-Type: "), "content": body, "filename": null });
+/// message, but it takes any text as it is. If there are more than `count` parts, the last object nests all that are left.
+pub fn parts_for_terraform(parts: &[(&str, String)], count: usize) -> serde_json::Value {
+    let numbered = Vec::from_iter(parts.iter().zip(1..));
+    let (single, rest) = numbered.split_at(count.min(numbered.len()).saturating_sub(1));
+    let object = |group: &[(&(&str, String), usize)]| match group {
+        [((media_type, text), number)]
+            if *media_type == NODE_CONFIG || (text.is_ascii() && !text.contains(EKS_MODULE_BOUNDARY)) =>
+        {
+            json!({ "content_type": media_type, "content": text, "filename": has_name(media_type).then(|| file_name(*number)) })
         }
-        json!({ "content_type": media_type, "content": text, "filename": has_name(media_type).then(|| file_name(number)) })
+        _ => {
+            let nested = group.iter().map(|((media_type, text), number)| {
+                part(
+                    media_type,
+                    text,
+                    *number,
+                    !text.is_ascii() || [EKS_MODULE_BOUNDARY, NESTED_BOUNDARY].iter().any(|it| text.contains(it)),
+                )
+            });
+            let message = multipart(NESTED_BOUNDARY, nested);
+            let (header, body) = message.split_once("\n\n").unwrap_or_default();
+            json!({ "content_type": header.strip_prefix("Content-Type: "), "content": body, "filename": null })
+        }
     };
-    parts.iter().zip(1..).map(object).collect()
+    single.chunks(1).chain([rest]).map(object).collect()
 }
 
 fn has_name(content_type: &str) -> bool {

@@ -11,6 +11,7 @@ use super::Job;
 use crate::base::{choices, parallel, selector};
 use crate::deliver::Rendering;
 use crate::load::{Input, fleet};
+use crate::model::{Encoding, Form};
 use crate::report::{Code, Finding, Findings, Report};
 use crate::request::{Request, RunOptions};
 use crate::resolve::Sources;
@@ -56,6 +57,12 @@ impl Member {
         self.in_fleet.as_ref().map(|member| &member.name)
     }
 
+    pub fn load(&self) -> Job {
+        let mut job = Job::load(&self.input, &self.options);
+        self.in_fleet.iter().flat_map(|it| it.findings.iter()).for_each(|finding| job.findings.push(finding.clone()));
+        job
+    }
+
     pub fn is_selected(&self) -> bool {
         self.in_fleet.as_ref().is_none_or(|member| member.is_selected)
     }
@@ -87,6 +94,40 @@ pub fn of_fleet(input: &Input, text: String, request: &Request, findings: &mut F
     if findings.has_errors() { None } else { members }
 }
 
+/// Returns the member `name` of `fleet`, for a caller that takes its user data and not its file. It is named at `origin`.
+pub fn named(fleet: &Input, name: &str, origin: &Origin, request: &Request, findings: &mut Findings) -> Option<Member> {
+    let text = fleet.read_text(&*request.load.system).map_err(|error| fleet.report(&error, origin, findings)).ok()?;
+    if !fleet::is_fleet(&text) {
+        let message = format!("`member` needs a fleet as `spec`, and `{}` has no `[fleet]` table", fleet.name());
+        findings.add(Code::WrongFormat, origin, message);
+        return None;
+    }
+    let narrowed = Request { only: vec![name.to_owned()], redact: Some(false), ..request.clone() };
+    let mut members = of_fleet(fleet, text, &narrowed, findings)?;
+    let names = Vec::from_iter(members.iter().filter_map(|member| Some(&**member.name()?)));
+    let Some(index) = names.iter().position(|other| *other == name) else {
+        findings
+            .add(Code::InvalidFleet, origin, format!("`{}` has no member `{name}`", fleet.name()))
+            .hint(meant(name, &names));
+        return None;
+    };
+    let mut member = members.swap_remove(index);
+    let RunOptions { target, output, .. } = &mut member.options;
+    // What the fleet wraps around the user data is for its own files.
+    if request.form.is_none() && output.form.take_if(|form| *form == Form::Ec2NodeClass).is_some() {
+        target.via = target.via.or(Form::Ec2NodeClass.delivery());
+    }
+    if request.encoding.is_none() && output.encoding == Encoding::Base64 {
+        output.encoding = Encoding::default();
+    }
+    Some(member)
+}
+
+fn meant(name: &str, names: &[&str]) -> String {
+    let hint = choices(name, names);
+    if hint.len() < 200 { hint } else { format!("a name is like `{}`", names[0]) }
+}
+
 /// Reports the first pattern of `--only` that selects none of `names`.
 pub fn check_selection<'a>(names: impl Iterator<Item = &'a str>, patterns: &[String]) -> Result<(), String> {
     let names: Vec<&str> = names.collect();
@@ -94,11 +135,7 @@ pub fn check_selection<'a>(names: impl Iterator<Item = &'a str>, patterns: &[Str
         Some(_) if names.is_empty() => {
             Err("`--only` has nothing to select, since there is no fleet and no document".to_owned())
         }
-        Some(pattern) => {
-            let hint = choices(pattern, &names);
-            let hint = if hint.len() < 200 { hint } else { format!("a name is like `{}`", names[0]) };
-            Err(format!("`--only {pattern}` selects no member or document; {hint}"))
-        }
+        Some(pattern) => Err(format!("`--only {pattern}` selects no member or document; {}", meant(pattern, &names))),
         None => Ok(()),
     }
 }
@@ -106,11 +143,7 @@ pub fn check_selection<'a>(names: impl Iterator<Item = &'a str>, patterns: &[Str
 pub fn load_all<'a>(members: impl IntoIterator<Item = &'a Member>) -> Vec<Job> {
     let members: Vec<&Member> = members.into_iter().collect();
     let has_whole_fleet = members.iter().flat_map(|member| &member.in_fleet).all(|member| !member.is_narrowed);
-    let mut jobs = parallel::map(members, |member| {
-        let mut job = Job::load(&member.input, &member.options);
-        member.in_fleet.iter().flat_map(|it| it.findings.iter()).for_each(|finding| job.findings.push(finding.clone()));
-        job
-    });
+    let mut jobs = parallel::map(members, Member::load);
     if has_whole_fleet {
         unused::report_misspelt_overrides(&mut jobs);
     }

@@ -41,10 +41,7 @@ fn each_account_gets_its_own_document_and_a_selection_keeps_its_owner() {
     assert_eq!((describe(), &tags[0]["Value"]), (tags.clone(), &json!("fleet fleet.toml")));
 
     let mixed = sandbox.run("publish fleet.toml");
-    mixed
-        .ok()
-        .says("is up to date (node.toml.tera:1:39, in prod/a)")
-        .says("has a new version (node.toml.tera:1:39, in dev/a)");
+    mixed.ok().says("is up to date (prod/a, prod/b).").says("has a new version (dev/a, dev/b).");
 
     let differing = sandbox.read("node.toml.tera").replace("fleet.cluster", "fleet.group");
     sandbox

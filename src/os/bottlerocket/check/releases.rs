@@ -4,7 +4,7 @@ use super::AcceptedSettings;
 use crate::document::Node;
 use crate::model::registry::{Host, PUBLIC_ECR};
 use crate::model::settings::lists::{self, registry};
-use crate::model::{Version, lifetime, v};
+use crate::model::{Variant, Version, lifetime, v};
 use crate::os::bottlerocket::containers;
 use crate::os::bottlerocket::pulls::soci_switch;
 use crate::report::{Code, Findings};
@@ -184,12 +184,25 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
                 .hint(format!("{instead}{}", fault.workaround));
         }
     }
-    let Some(release) = accepted.target.version else { return };
-    if let Some((variant, reason)) =
-        (accepted.target.variant.as_ref().or(accepted.target.kubernetes.map(|_| &accepted.node.variant)))
-            .and_then(|variant| Some((variant, lifetime::absence(variant, release)?)))
-    {
-        let message = format!("there is no `{variant}` at {release}: {reason}");
-        findings.add(Code::KnownBadRelease, &accepted.settings.origin.of_file(), message);
+    let stated = accepted.target.variant.as_ref().or(accepted.target.kubernetes.map(|_| &accepted.node.variant));
+    stated.into_iter().for_each(|variant| check_variant(variant, accepted, findings));
+}
+
+fn check_variant(variant: &Variant, accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
+    let file = accepted.settings.origin.of_file();
+    match accepted.target.version {
+        Some(release) => {
+            if let Some(reason) = lifetime::absence(variant, release) {
+                findings.add(Code::KnownBadRelease, &file, format!("there is no `{variant}` at {release}: {reason}"));
+            }
+        }
+        None if lifetime::has_existed(variant) => {}
+        None => {
+            findings
+                .add(Code::KnownBadRelease, &file, format!("no release up to {} has `{variant}`", Version::NEWEST))
+                .hint("correct its version of Kubernetes; if a later release has it, state that with `--os-version`")
+                .stops_output(false)
+                .note_if(lifetime::may_be_new(variant));
+        }
     }
 }

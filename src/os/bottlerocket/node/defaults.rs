@@ -10,9 +10,9 @@ use super::{DEFAULTS, built_in};
 use crate::base::Memo;
 use crate::document::Node;
 use crate::model::registry::ecr::PROVIDER;
-use crate::model::{Families, Target, Variant, Version, Via, v};
+use crate::model::{Families, Target, Variant, Version, Via, lifetime, v};
 
-/// Without a stated variant, a finding must hold on a current one.
+/// Without a stated variant, a finding must hold on a current one of the release.
 pub fn assumed_variant(settings: &Node, target: &Target) -> Variant {
     let has = |group: &str| settings.get(group).is_some();
     let name = match target.via() {
@@ -22,7 +22,10 @@ pub fn assumed_variant(settings: &Node, target: &Target) -> Variant {
         _ => "aws-k8s-1.36",
     };
     let variant: Variant = name.parse().expect("these names are those of variants");
-    variant.with_kubernetes(target.kubernetes.or_else(|| target.variant.as_ref()?.kubernetes()))
+    match target.kubernetes.or_else(|| target.variant.as_ref()?.kubernetes()) {
+        None => lifetime::newest_at(variant, target.release()),
+        stated => variant.with_kubernetes(stated),
+    }
 }
 
 /// One variant for each set of defaults that the node may have, if `assumed` is only the likeliest.
@@ -35,7 +38,11 @@ pub fn possible_variants(assumed: &Variant, target: &Target) -> Vec<Variant> {
         None => &["aws-k8s-1.36", "aws-k8s-1.36-nvidia", "vmware-k8s-1.36"],
     };
     let variants = names.iter().filter_map(|name| name.parse::<Variant>().ok());
-    variants.map(|variant| variant.with_kubernetes(assumed.kubernetes())).collect()
+    let of_release = |variant| match assumed.kubernetes() {
+        None => lifetime::newest_at(variant, target.release()),
+        minor => Variant::with_kubernetes(variant, minor),
+    };
+    variants.map(of_release).collect()
 }
 
 /// The members of a fleet share a few variants and releases, so each pair is built once.
