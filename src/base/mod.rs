@@ -31,7 +31,7 @@ pub use self::listing::{Listing, is_skipped};
 pub use self::memo::Memo;
 pub use self::path_patterns::PathPatterns;
 pub use self::pattern::{Pattern, any_of, pattern, selector};
-pub use self::real_path::{MAX_LINKS, RealPath, path_in_repository, with_slashes, work_tree_of};
+pub use self::real_path::{MAX_LINKS, PathText, RealPath, path_in_repository, work_tree_of};
 pub use self::selection::Selection;
 pub use self::shell::shell_word;
 pub use self::suggest::{choices, counted, first_of, is_typo_of, near_miss, one_of, squeeze};

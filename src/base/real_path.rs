@@ -43,7 +43,7 @@ impl RealPath {
         let common = self.components().zip(other.components()).take_while(|(ours, theirs)| ours == theirs).count();
         let up = self.components().skip(common).map(|_| Component::ParentDir);
         let path: PathBuf = up.chain(other.components().skip(common)).collect();
-        if self == other { ".".to_owned() } else { with_slashes(&path) }
+        if self == other { ".".to_owned() } else { path.with_slashes() }
     }
 }
 
@@ -55,9 +55,15 @@ impl std::ops::Deref for RealPath {
     }
 }
 
-/// The path as text that is the same on every platform.
-pub fn with_slashes(path: &Path) -> String {
-    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+pub trait PathText {
+    /// The path as text that is the same on every platform. Patterns for the names of files rely on that.
+    fn with_slashes(&self) -> String;
+}
+
+impl PathText for Path {
+    fn with_slashes(&self) -> String {
+        self.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    }
 }
 
 /// The root of the git work tree that `folder` is in.
@@ -69,12 +75,12 @@ pub fn work_tree_of(folder: &Path) -> Option<&Path> {
 pub fn path_in_repository(name: &str) -> String {
     let path = Path::new(name);
     if !path.exists() {
-        return with_slashes(path);
+        return path.with_slashes();
     }
     let real = RealPath::of(path);
     match real.parent().and_then(work_tree_of) {
         Some(root) => RealPath::of(root).path_to(&real),
-        None if path.is_absolute() => with_slashes(path),
+        None if path.is_absolute() => path.with_slashes(),
         None => RealPath::of(Path::new(".")).path_to(&real),
     }
 }

@@ -25,6 +25,7 @@ use clap::{CommandFactory, Parser};
 
 use self::arguments::{Cli, Command, ReferencePage, SchemaKind};
 use self::shared::{Format, Style};
+use crate::base::parallel::STACK_AS_MAIN_THREADS;
 use crate::base::printable::printable;
 use crate::base::reason;
 use crate::commands::reference::{pages, schema};
@@ -69,7 +70,7 @@ pub fn main() -> ExitCode {
         let place = panic.location().map(ToString::to_string).unwrap_or_default();
         to_stderr(&format!("error: bootdata has a bug at {place}; please report it\n"));
     }));
-    let (code, message) = match run(Cli::parse().command) {
+    let (code, message) = match run_with_full_stack() {
         Ok(()) => (0, None),
         Err(CommandError::Input) => (1, None),
         Err(CommandError::Usage(message)) => (2, Some(message)),
@@ -80,6 +81,18 @@ pub fn main() -> ExitCode {
         to_stderr(&format!("error: {}\n", printable(&message)));
     }
     ExitCode::from(code)
+}
+
+/// Windows gives the main thread an eighth of the stack that the limits on nesting are made for.
+fn run_with_full_stack() -> Result<(), CommandError> {
+    let work = || run(Cli::parse().command);
+    if cfg!(unix) {
+        return work();
+    }
+    match std::thread::Builder::new().stack_size(STACK_AS_MAIN_THREADS).spawn(work) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(error) => Err(CommandError::External(Some(format!("cannot start a thread: {}", reason(&error))))),
+    }
 }
 
 fn run(command: Command) -> Result<(), CommandError> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::{Body, Document};
-use crate::base::{HostSystem, LocalSystem, pattern, read_text, reason};
+use crate::base::{HostSystem, LocalSystem, PathText, pattern, read_text, reason};
 use crate::load::Input;
 use crate::model::Version;
 use crate::os::containerd::check::check_config;
@@ -54,7 +54,7 @@ pub(super) fn join(documents: &mut Vec<Document>, system: &dyn HostSystem) {
         let [(first, _), rest @ ..] = &files[..] else { continue };
         let findings = Vec::from_iter(rest.iter().flat_map(|(index, _)| documents[*index].findings.clone()));
         documents[*first].findings.extend(findings);
-        documents[*first].name = (!rest.is_empty()).then(|| folder.display().to_string());
+        documents[*first].name = (!rest.is_empty()).then(|| folder.with_slashes());
         if let Some(text) = documents[*first].as_whole_file() {
             (text.node_path, text.further_files) = (all.next().map(|(path, _)| path), all.collect());
         }
@@ -72,7 +72,7 @@ fn certificates_in(folder: &Path, system: &dyn HostSystem) -> Vec<Arc<SourceFile
         path.extension().is_some_and(|it| ["crt", "cert", "key", "pem"].iter().any(|known| it == *known))
     });
     paths.sort();
-    let read = |path: &PathBuf| Some(Arc::new(SourceFile::new(path.display().to_string(), read_text(system, path)?)));
+    let read = |path: &PathBuf| Some(Arc::new(SourceFile::new(path.with_slashes(), read_text(system, path)?)));
     paths.iter().filter_map(read).collect()
 }
 
@@ -84,7 +84,7 @@ pub fn read(
     findings: &mut Findings,
 ) -> Option<Containerd> {
     if let Some((folder, Err(error))) = hosts_dir.map(|folder| (folder, std::fs::read_dir(folder))) {
-        let name = folder.display().to_string();
+        let name = folder.with_slashes();
         findings.add(Code::UnreadableFile, &Origin::named(&name), format!("cannot read `{name}`: {}", reason(&error)));
         return None;
     }
@@ -101,7 +101,7 @@ pub fn read(
         Some(path) => {
             Input::file(path).read_or_report(&LocalSystem, findings)?;
             refusal = refusal_of(path);
-            Config::read(&path.display().to_string(), &files, version)
+            Config::read(&path.with_slashes(), &files, version)
         }
         None => Config::with_hosts_folder(),
     };
@@ -121,7 +121,7 @@ pub fn read(
 
 /// The first value in a configuration that containerd cannot decode.
 fn refusal_of(path: &Path) -> Option<Stop> {
-    let file = Arc::new(SourceFile::new(path.display().to_string(), read_text(&LocalSystem, path)?));
+    let file = Arc::new(SourceFile::new(path.with_slashes(), read_text(&LocalSystem, path)?));
     let mut faults = Findings::default();
     check_config(&WrittenFile::new(CONFIG, &Origin::whole(&file), &file, false).data?, &mut faults);
     faults.iter().find(|fault| fault.is_error()).map(Stop::of)

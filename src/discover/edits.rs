@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::file_names::is_among_templates;
 use super::{Candidate, Content, Document};
-use crate::base::{HostSystem, pattern, read_text};
+use crate::base::{HostSystem, PathText, pattern, read_text};
 use crate::load::Input;
 use crate::model::Os;
 use crate::os::pulls::entries::{has_placeholder, placeholders};
@@ -70,7 +70,7 @@ pub(super) fn add(documents: &mut [Document], inputs: &[Input], searched: &[Cand
             }
             if &found[1] != "sed" || line.contains("envsubst") {
                 let words = line.split(|c: char| c.is_whitespace() || "/<>\"'=;|".contains(c));
-                commands.expanded.extend(words.map(str::to_owned).chain([path.display().to_string()]));
+                commands.expanded.extend(words.map(str::to_owned).chain([path.with_slashes()]));
             }
         }
     }

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use super::HostFormat;
 use super::recognise::has_settings_line;
-use crate::base::pattern;
+use crate::base::{PathText, pattern};
 use crate::document::TextFormat;
 
 /// The path that a file has once a template engine has filled it in.
 pub fn without_template_extension(path: &Path) -> String {
     let is_template = HostFormat::of_path(path) == Some(HostFormat::Template);
-    Path::new(".").join(if is_template { path.with_extension("") } else { path.to_owned() }).display().to_string()
+    Path::new(".").join(if is_template { path.with_extension("") } else { path.to_owned() }).with_slashes()
 }
 
 /// Whether a file for an OS other than Bottlerocket is filled in before a node gets it, although its name does not say so.

@@ -43,7 +43,7 @@ pub use self::specs::output_paths;
 use self::terraform::Stack;
 pub use self::terraform::spelling::span;
 pub use self::terraform::syntax::{block_words, parse as parse_hcl};
-use crate::base::{HostSystem, read_text, selector};
+use crate::base::{HostSystem, PathText, read_text, selector};
 use crate::document::TextFormat;
 use crate::load::Input;
 use crate::model::{Os, Target};
@@ -248,7 +248,7 @@ impl Discovery {
         let has_tags =
             || read_text(system, path).is_some_and(|text| ["${", "%{", "{{"].iter().any(|it| text.contains(it)));
         let is_named_in_call =
-            || !self.template_paths.is_empty() && selector(&self.template_paths)(&path.to_string_lossy());
+            || !self.template_paths.is_empty() && selector(&self.template_paths)(&path.with_slashes());
         HostFormat::of_path(path) == Some(HostFormat::UserData)
             && (is_named_in_call() || helm::may_be_given_to_tpl(path, system))
             && has_tags()

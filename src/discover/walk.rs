@@ -7,7 +7,7 @@ use super::context::DocumentContext;
 use super::recognise::Evidence;
 use super::{Discovery, Document, HostFormat, file_names, readers, recognise, unwrap};
 use crate::base::limits::FILE_BYTES;
-use crate::base::{HostSystem, Listing, ReadError, parallel, reason};
+use crate::base::{HostSystem, Listing, PathText, ReadError, parallel, reason};
 use crate::report::{Code, Finding};
 use crate::source::Origin;
 
@@ -34,7 +34,7 @@ pub fn candidates(listing: Listing, folder: &Path, system: &dyn HostSystem, foun
     unreadable.sort();
     found.searched.extend(candidates.iter().chain(unreadable.iter().map(|(path, _)| path)).cloned());
     for (path, cause) in unreadable {
-        let origin = Origin::named(path.display().to_string());
+        let origin = Origin::named(path.with_slashes());
         let finding =
             Finding::new(Code::NotChecked, &origin, format!("this cannot be read, so it is not checked: {cause}"));
         found.documents.push(Document::unreadable(
@@ -48,7 +48,7 @@ pub fn candidates(listing: Listing, folder: &Path, system: &dyn HostSystem, foun
             format!("files that git both tracks and ignores are not checked, because git does not list them: {cause}");
         found
             .findings
-            .push_mut(Finding::new(Code::NotChecked, &Origin::named(folder.display().to_string()), message))
+            .push_mut(Finding::new(Code::NotChecked, &Origin::named(folder.with_slashes()), message))
             .lower_to_note();
     }
     candidates

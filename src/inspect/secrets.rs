@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::base::{HostSystem, RealPath, git, read_text, work_tree_of};
+use crate::base::{HostSystem, PathText, RealPath, git, read_text, work_tree_of};
 use crate::discover::UserData;
 use crate::document::Node;
 use crate::load::template::provenance;
@@ -39,7 +39,7 @@ pub fn in_spec(job: &Job, seen: &mut HashSet<PathBuf>) -> Vec<Finding> {
     let (system, os): (&dyn HostSystem, _) =
         (&*job.options.load.system, job.options.target.os.or(Some(Os::Bottlerocket)));
     let layers = job.spec.files.iter().filter(|path| seen.insert((*path).clone()));
-    let layer = |path: &PathBuf| Some(Arc::new(SourceFile::new(path.display().to_string(), read_text(system, path)?)));
+    let layer = |path: &PathBuf| Some(Arc::new(SourceFile::new(path.with_slashes(), read_text(system, path)?)));
     let mut findings =
         Vec::from_iter(layers.filter_map(layer).flat_map(|file| in_text(&file, 0..file.text().len(), os)));
     let root = &job.spec.root;

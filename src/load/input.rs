@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::base::{HostSystem, Listing, ReadError, charset};
+use crate::base::{HostSystem, Listing, PathText, ReadError, charset};
 use crate::document::toml::read::Parsed;
 use crate::model::Expr;
 use crate::report::{Code, Findings};
@@ -73,7 +73,7 @@ impl Input {
     }
 
     pub(crate) fn name(&self) -> String {
-        self.path.display().to_string()
+        self.path.with_slashes()
     }
 
     pub(crate) fn folder(&self) -> &Path {

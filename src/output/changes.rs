@@ -11,7 +11,7 @@ use tempfile::{Builder, TempPath};
 use super::OutputError;
 use super::files::{cannot_write, file_behind, folder_of, readable_by_all, write_temporary};
 use super::interrupt::HeldSignals;
-use crate::base::{RealPath, parallel};
+use crate::base::{PathText, RealPath, parallel};
 use crate::report::Acceptance;
 use crate::report::{Code, Findings, Report};
 use crate::source::Origin;
@@ -76,7 +76,7 @@ pub fn pending(changes: &[FileChange<'_>]) -> Report {
             (None, Some(_)) => "is stale: an earlier run wrote it, and `render` would remove it",
             _ => return None,
         };
-        Some((path.display().to_string(), problem))
+        Some((path.with_slashes(), problem))
     });
     let mut findings = Findings::default();
     for (path, problem) in problems.into_iter().flatten() {

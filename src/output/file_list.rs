@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::OutputError;
 use super::files::{is_inside, read_list, unreadable_list};
-use crate::base::{RealPath, with_slashes};
+use crate::base::{PathText, RealPath};
 
 pub const NAME: &str = ".bootdata-files";
 
@@ -71,7 +71,7 @@ impl FileList {
     pub fn text(&self) -> String {
         let folder = RealPath::of(&self.folder);
         let files = self.files.iter().map(|(path, FileOwner { member, fleet })| {
-            format!("{}\t{member}\t{}\n", with_slashes(path), folder.path_to(fleet))
+            format!("{}\t{member}\t{}\n", path.with_slashes(), folder.path_to(fleet))
         });
         let others = self
             .other_folders
@@ -84,7 +84,7 @@ impl FileList {
     pub fn may_remove(&self, path: &Path, member: &str) -> bool {
         let mut above = path.ancestors().skip(1).filter(|it| *it != Path::new(""));
         member.contains('/')
-            && with_slashes(path).starts_with(member)
+            && path.with_slashes().starts_with(member)
             && !above.any(|it| self.folder.join(it).is_symlink())
     }
 }

@@ -42,7 +42,9 @@ pub fn create(path: &Path, text: &str) -> Result<(), OutputError> {
 }
 
 /// The files get the mode that the umask allows, in place of 0600.
-pub fn readable_by_all<'a>(mut builder: tempfile::Builder<'a, 'a>) -> tempfile::Builder<'a, 'a> {
+pub fn readable_by_all<'a>(
+    #[cfg_attr(not(unix), expect(unused_mut))] mut builder: tempfile::Builder<'a, 'a>,
+) -> tempfile::Builder<'a, 'a> {
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     builder

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use super::OutputError;
 use super::file_list::{self, FileList, FileOwner};
 use super::files::{file_behind, folder_of};
-use crate::base::RealPath;
 use crate::base::selector;
+use crate::base::{PathText, RealPath};
 use crate::model::OUTPUT_EXTENSIONS;
 use crate::pipeline::members::{Destination, Member};
 use crate::report::{Code, Findings};
@@ -180,7 +180,7 @@ impl Fleet {
             return;
         }
         if only_checks {
-            let path = list.path().display().to_string();
+            let path = list.path().with_slashes();
             let problem = if list.exists { "does not list this fleet's files as its own" } else { "is missing" };
             let message = format!("`{path}` {problem}, so stale output cannot be found");
             findings
@@ -200,7 +200,7 @@ impl Fleet {
                 let message =
                     format!("`{}` may be stale, and without `{}` that cannot be told", file.display(), file_list::NAME);
                 findings
-                    .add(Code::StaleOutput, &Origin::named(file.display().to_string()), message)
+                    .add(Code::StaleOutput, &Origin::named(file.with_slashes()), message)
                     .hint("remove it if no member has it");
             }
         }
@@ -264,7 +264,7 @@ fn refuse_files_of_others(written: &[Written<'_>], fleet: &RealPath, findings: &
                 continue;
             };
             if reported.insert(*member) {
-                let (path, other) = (path.display().to_string(), shown(&owner.fleet));
+                let (path, other) = (path.with_slashes(), shown(&owner.fleet));
                 let message = format!("`{member}` would overwrite `{path}`, which the fleet `{other}` has written");
                 let way_out = match owner.fleet.exists() {
                     true => format!("to move a member, remove it from `{other}` and render that first"),
@@ -287,7 +287,7 @@ fn files_like_output(folder: &Path) -> BTreeSet<PathBuf> {
 
 /// Reports a stale file that `render` does not remove.
 fn report_left(file: &Path, why: &str, only_checks: bool, findings: &mut Findings) {
-    let path = file.display().to_string();
+    let path = file.with_slashes();
     findings
         .add(Code::StaleOutput, &Origin::named(&path), format!("`{path}` is stale: {why}"))
         .stops_output(only_checks)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::files::stem;
 use super::{Fleet, tree};
+use crate::base::PathText;
 use crate::commands::render::Rendered;
 use crate::deliver::Rendering;
 use crate::pipeline::members::{Destination, Member};
@@ -75,7 +76,7 @@ pub(super) fn report_stale_trees(folder: &Path, specs: &[PathBuf], outputs: &[Pl
         roots.remove(&output.path);
     }
     for root in roots {
-        let shown = if root == folder { root.join("etc") } else { root }.display().to_string();
+        let shown = if root == folder { root.join("etc") } else { root }.with_slashes();
         let message = format!("`{shown}` is a stale tree from an earlier run, and keeps its old routes and logins");
         let hint = "remove it if it is no longer used; the tree of a lone spec is `--out-dir` itself";
         findings.add(Code::StaleOutput, &Origin::named(&shown), message).hint(hint);

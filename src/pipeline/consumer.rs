@@ -5,7 +5,7 @@ use crate::model::{Form, Os};
 use crate::os::boot::StoredSecrets;
 use crate::report::{Code, Findings};
 
-/// The command line, Terraform and Cluster API each have their own demands, which the stages know nothing of.
+/// The command line and Cluster API each have their own demands, which the stages know nothing of.
 pub trait Consumer: Sync {
     /// The form of the output if the user names none. `None` leaves that to the OS.
     fn default_form(&self, _: Os) -> Option<Form> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use crate::base::{Keyword, counted, first_of};
+use crate::base::{Keyword, PathText, counted, first_of};
 use crate::inspect::groups::JudgedGroup;
 use crate::policy::{Outcome, Policy, Verdict};
 use crate::request::config::Config;
@@ -89,7 +89,7 @@ impl Evidence {
             json!({
                 "policies": Vec::from_iter(self.policies().into_iter().map(policy)),
                 "groups": Vec::from_iter(self.groups.iter().map(group)),
-                "excluded": Vec::from_iter(self.excluded.iter().map(|path| path.display().to_string())),
+                "excluded": Vec::from_iter(self.excluded.iter().map(|path| path.with_slashes())),
             })
         })
     }

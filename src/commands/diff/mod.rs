@@ -27,7 +27,7 @@ use self::side::{Member, Side};
 use self::sides::check_git;
 pub use self::sides::{SideError, Sides};
 use self::snapshot::Members;
-use crate::base::parallel;
+use crate::base::{PathText, parallel};
 use crate::report::{Acceptance, Code, Finding, Report};
 use crate::source::Origin;
 
@@ -79,7 +79,7 @@ impl Sides {
             }
             let mut report = side.report();
             if !side.is_spec() {
-                let origin = Origin::named(side.files.input.display().to_string());
+                let origin = Origin::named(side.files.input.with_slashes());
                 let mut finding =
                     Finding::new(Code::CannotCompare, &origin, format!("this cannot be compared: {problem}"));
                 finding.hint("correct the file, or name its folder to compare all else in it");
@@ -125,10 +125,10 @@ impl Sides {
         for PairResult { mut member, is_document, .. } in results.into_iter().flatten().filter(|it| it.is_listed) {
             // A pair of single files goes by the name of the new file.
             if is_single && is_document && is_fleet == [false; 2] {
-                (member.name, member.is_in_file) = (new.files.input.display().to_string(), false);
+                (member.name, member.is_in_file) = (new.files.input.with_slashes(), false);
             }
             if is_named && !self.are_two_paths && old.files.input != new.files.input {
-                member.old_file = Some(old.files.input.display().to_string());
+                member.old_file = Some(old.files.input.with_slashes());
             }
             reviewed.push(member);
         }

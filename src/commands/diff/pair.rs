@@ -8,7 +8,7 @@ use super::context::{Owner, OwnerKind, Rollout};
 use super::difference::{Difference, Verdict};
 use super::side::Member;
 use super::snapshot::{Members, Snapshot};
-use crate::base::pattern;
+use crate::base::{PathText, pattern};
 use crate::discover::{HostFormat, LAUNCHERS};
 use crate::report::{Finding, Report};
 
@@ -48,7 +48,7 @@ pub fn review_pair(pair: [Option<&Member>; 2], sides: [Members<'_>; 2], is_named
         is_in_file: shown.name.is_some()
             && !matches!(shown.host, HostFormat::TerraformPlan)
             && (shown.host != HostFormat::Fleet || sides[1].reader.files.is_folder),
-        old_file: old_file.map(|(old, _)| sides[0].reader.files.path_of(&old.file).display().to_string()),
+        old_file: old_file.map(|(old, _)| sides[0].reader.files.path_of(&old.file).with_slashes()),
         difference,
         new_findings: new_findings(pair, sides),
     };
@@ -99,7 +99,7 @@ fn new_findings([old, new]: [Option<&Member>; 2], sides: [Members<'_>; 2]) -> Re
         let text = format!("{} {} {}", finding.code(), finding.key().unwrap_or_default(), finding.message());
         let folders = [Path::new(finding.file()).parent(), Some(&sides[side].reader.files.input)];
         let prefixes = folders.into_iter().flatten().filter(|it| it.file_name().is_some()).map(|it| it.join(""));
-        let text = prefixes.fold(text.replace(finding.file(), ""), |text, it| text.replace(&*it.to_string_lossy(), ""));
+        let text = prefixes.fold(text.replace(finding.file(), ""), |text, it| text.replace(&it.with_slashes(), ""));
         pattern(r"\d[\d,.]*").replace_all(&text, "").into_owned()
     };
     let mut known: HashMap<String, usize> = HashMap::new();

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use super::Reviewed;
 use super::side::Side;
+use crate::base::PathText;
 use crate::commands::check::Checked;
 use crate::discover::{DiscoverOptions, PlanSide, discover};
 use crate::load::Input;
@@ -28,7 +29,7 @@ pub fn findings(input: &Input, request: &Request, plan_side: PlanSide) -> Report
 /// Returns those of the new side that the old side lacks.
 pub fn new_findings(old: &Side, new: &Side) -> Report {
     let likeness = |finding: &Finding, side: &Side| {
-        let message = finding.message().replace(&*side.files.input.to_string_lossy(), "");
+        let message = finding.message().replace(&side.files.input.with_slashes(), "");
         (side.files.inside(finding.file()), finding.member().map(str::to_owned), message)
     };
     let mut known = HashMap::new();

@@ -10,7 +10,7 @@ use super::context::{ContextReader, Owner, OwnerKind, names_user_data};
 use super::finished::FinishedValues;
 use super::policies;
 use super::specs::{SpecInputs, SpecOutput};
-use crate::base::{HostSystem, RealPath, parallel, read_text};
+use crate::base::{HostSystem, PathText, RealPath, parallel, read_text};
 use crate::discover::{
     Content, DiscoverOptions, Document, Holder, HostFormat, PlanSide, TreePlace, UserData, discover,
 };
@@ -341,7 +341,7 @@ impl Member {
         let (terraform, places) =
             if like.terraform.is_some() { (place, Vec::new()) } else { (None, Vec::from_iter(place)) };
         let first = Part {
-            origin: Origin::named(file.display().to_string()),
+            origin: Origin::named(file.with_slashes()),
             line: 1,
             host: like.host,
             name: like.name.clone(),

@@ -97,7 +97,7 @@ impl SpecOutput {
         };
         let whole = |it: Rendering| match it.stored {
             Some(StoredSecrets { content: BootContent::Settings { whole, .. }, .. }) => {
-                OsDocuments::Bottlerocket(whole)
+                OsDocuments::Bottlerocket(*whole)
             }
             _ => it.documents,
         };

@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 pub use self::draft::SpecDraft;
 use self::variables::TemplateVariables;
+use crate::base::PathText;
 use crate::discover::{Body, Content, Document, UserData, containerd_files};
 use crate::document::toml::read::{Literal, parse};
 use crate::document::{Node, TextFormat, yaml};
@@ -57,7 +58,7 @@ pub fn is_hosts_folder(folder: &Path) -> bool {
 
 pub fn from_hosts_folder(folder: &Path, config: Option<&Path>, findings: &mut Findings) -> Option<SpecDraft> {
     let containerd = containerd_files::read(Some(folder), config, NEWEST, findings)?;
-    let mut draft = SpecDraft::new(&Origin::named(folder.display().to_string()));
+    let mut draft = SpecDraft::new(&Origin::named(folder.with_slashes()));
     draft.os = Some(Os::Containerd);
     routes::add(&containerd, &mut draft);
     Some(draft)

@@ -158,7 +158,7 @@ fn make(member: &Member, job: &mut Job, mut rendering: Rendering, sources: &mut 
         let is_other = without_secrets.is_some();
         let user_data = without_secrets.unwrap_or(documents).into_settings()?;
         let settings =
-            if is_other { settings_beyond(&user_data, whole.clone(), &mut job.findings) } else { stored.clone() };
+            if is_other { settings_beyond(&user_data, Node::clone(whole), &mut job.findings) } else { stored.clone() };
         *stored = boot::with_logins(settings, &user_data);
     }
     stored.check_size(&mut job.findings);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::scope::{GoScope, Value};
 use crate::base::limits::DEPTH;
-use crate::base::read_text;
+use crate::base::{PathText, read_text};
 use crate::document::Node;
 use crate::source::{Origin, SourceFile, edit};
 
@@ -76,7 +76,7 @@ impl<'a> GoScope<'a> {
                 let path = self.chart.folder.join(name);
                 let text = read_text(self.chart.system, &path).filter(|text| self.spend(100 + text.len() / 64))?;
                 let is_user_data = crate::discover::recognise::has_sign(text.as_bytes());
-                is_user_data.then(|| Value::Text(vec![Arc::new(SourceFile::new(path.display().to_string(), text))]))
+                is_user_data.then(|| Value::Text(vec![Arc::new(SourceFile::new(path.with_slashes(), text))]))
             }
             _ => None,
         }

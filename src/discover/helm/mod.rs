@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use self::scope::GoScope;
 use super::recognise;
-use crate::base::{HostSystem, read_text};
+use crate::base::{HostSystem, PathText, read_text};
 use crate::document::{Node, yaml};
 use crate::source::tags::TemplateSyntax;
 use crate::source::versions::TemplateVersions;
@@ -78,7 +78,7 @@ impl<'a> Chart<'a> {
     fn definition(&self, name: &str) -> Option<&Arc<SourceFile>> {
         let all = self.definitions.get_or_init(|| {
             let files = templates_in(&self.folder, self.system).filter(|(_, text)| text.contains("define"));
-            let files = files.map(|(path, text)| Arc::new(SourceFile::new(path.display().to_string(), text)));
+            let files = files.map(|(path, text)| Arc::new(SourceFile::new(path.with_slashes(), text)));
             let all = files.flat_map(|file| template::definitions(&file));
             all.filter(|(_, body)| recognise::has_sign(body.text().as_bytes())).collect()
         });

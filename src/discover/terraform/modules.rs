@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 
 use super::spelling::key_at;
 use super::syntax::{block_words, parse};
-use crate::base::{HostSystem, pattern, read_text};
+use crate::base::{HostSystem, PathText, pattern, read_text};
 use crate::discover::recognise;
 use crate::report::Findings;
 use crate::source::{Origin, SourceFile};
@@ -49,7 +49,7 @@ pub struct Definition<'a>(pub Vec<(&'a HclFile, &'a Block)>);
 
 impl HclFile {
     fn new(name: &Path, text: String, is_searched: bool) -> Self {
-        let source = Arc::new(SourceFile::new(name.display().to_string(), text).mask_all_values());
+        let source = Arc::new(SourceFile::new(name.with_slashes(), text).mask_all_values());
         Self { source, is_searched, has_sign: OnceCell::new(), body: OnceCell::new(), addresses: OnceCell::new() }
     }
 

@@ -11,7 +11,7 @@ use super::spelling::{append, span};
 use super::syntax::{EXPRESSION_START, parse_expression};
 use super::text::{ReadFile, Text};
 use super::value::Value;
-use crate::base::{pattern, read_text};
+use crate::base::{PathText, pattern, read_text};
 use crate::source::tags::{self, TemplateSyntax};
 use crate::source::template::{self, Rounds, Scope};
 use crate::source::versions::Texts;
@@ -42,7 +42,7 @@ impl Evaluator<'_> {
         let Some(path) = paths.into_iter().find(|path| self.system.open(path).is_ok()) else { return Value::Unknown };
         let text = match read_text(self.system, &path) {
             Some(text) if !self.spend(100 + text.len() / 64) => return Value::Unknown,
-            Some(text) => Arc::new(SourceFile::new(path.display().to_string(), text)),
+            Some(text) => Arc::new(SourceFile::new(path.with_slashes(), text)),
             None => edit::computed(call, &holes::marker(call.host_offset().unwrap_or_default())),
         };
         let is_secret = path.file_name().is_some_and(|name| crate::secret::names_a_secret(&name.to_string_lossy()));

@@ -9,7 +9,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{DuplicateKeyPolicy, Location, Spanned};
 
 use super::{Cause, ParseFault};
-use crate::base::{HostSystem, pattern, read_text};
+use crate::base::{HostSystem, PathText, pattern, read_text};
 use crate::document::toml::read::has_short_keys;
 use crate::document::{Node, Value, yaml};
 use crate::report::{Code, Finding, Findings};
@@ -37,7 +37,7 @@ pub fn documents(file: SourceFile) -> Result<Vec<Node>, ParseFault> {
 
 /// The same for a file that only adds to what is known, and so may be missing or faulty.
 pub fn documents_in(path: &Path, system: &dyn HostSystem) -> Option<Vec<Node>> {
-    documents(SourceFile::new(path.display().to_string(), read_text(system, path)?)).ok()
+    documents(SourceFile::new(path.with_slashes(), read_text(system, path)?)).ok()
 }
 
 /// Like [`documents`], where the last of two equal keys counts.

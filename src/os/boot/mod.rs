@@ -79,7 +79,7 @@ pub enum BootContent {
     Settings {
         stored: Node,
         /// The stored settings together with those of the user data.
-        whole: Node,
+        whole: Box<Node>,
     },
     Files(Vec<File>),
 }
@@ -92,7 +92,7 @@ impl BootContent {
         }
         let settings = Node::from_json(&command_words::from_document(document)?, origin);
         let stored = settings.map(&mut |text, _| Text::new(text, true));
-        Some(Self::Settings { whole: stored.clone(), stored })
+        Some(Self::Settings { whole: Box::new(stored.clone()), stored })
     }
 
     /// Completes the sentence "A node that cannot fetch this …".

@@ -9,7 +9,7 @@ pub fn script<'a>(documents: impl Iterator<Item = &'a StoredSecrets>) -> Vec<Str
     let line = |StoredSecrets { store, content }: &StoredSecrets| match content {
         // On Bottlerocket, the script runs in the control container, which has `apiclient`.
         BootContent::Settings { .. } => format!(
-            "apiclient get settings.bootstrap-commands 2> /dev/null | grep -qF {} && exec apiclient apply {}",
+            "case $(apiclient get settings.bootstrap-commands 2> /dev/null) in *{}*) exec apiclient apply {}; esac",
             shell_word(&format!("\"{store}\"")),
             shell_word(&store.to_string())
         ),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Pem;
 use crate::base::limits::TOKENS;
-use crate::base::read_file;
+use crate::base::{PathText, read_file};
 use crate::document::Node;
 use crate::document::toml::read::{Literal, count_tokens, parse};
 use crate::report::Findings;
@@ -65,7 +65,7 @@ impl Files for OnDisk {
     fn read(&self, path: &str) -> Option<Node> {
         let here = self.locate(path);
         let text = String::from_utf8_lossy(&read_file(&here).ok()?).into_owned();
-        Some(Node::new_text(text, &Origin::named(here.display().to_string())))
+        Some(Node::new_text(text, &Origin::named(here.with_slashes())))
     }
 
     fn list(&self, folder: &str) -> Vec<String> {

@@ -6,6 +6,7 @@ use std::sync::{Barrier, Mutex};
 use serde_json::{Value, json};
 
 use crate::render::boot::boot;
+use crate::support::Sandbox;
 use crate::support::stub::Stub;
 
 fn refusal(kind: &str) -> Option<(u16, String)> {
@@ -104,4 +105,61 @@ fn an_update_whose_replies_are_all_lost_is_a_success() {
     let sandbox = stub.sandbox().file("a", spec("ssm://a", "first"));
     sandbox.run("publish a").ok();
     sandbox.file("a", spec("ssm://a", "second")).run("publish a").ok().says("has a new version");
+}
+
+const FLEET: &str = "[fleet]\nspec = 'node.toml.tera'\n[groups.system]\n[groups.gpu]\nos = 'al2023'
+    [clusters.prod]\nregion = 'eu-west-1'\nrole-arn = 'arn:aws:iam::111122223333:role/ci'
+    [clusters.dev]\ngroups = ['system']\nregion = 'us-east-2'\nprofile = 'dev'";
+
+fn fleet() -> Sandbox {
+    Sandbox::new()
+        .file("fleet.toml", FLEET)
+        .file("node.toml.tera", spec("secretsmanager://nodes/{{ fleet.group }}", "t"))
+}
+
+#[test]
+fn each_policy_of_a_fleet_has_its_member_and_its_account() {
+    let policies = fleet().run("publish fleet.toml --iam-policy").json();
+    let row = |member: &Value| json!([member["name"], member["policy"]["Statement"][0]["Resource"]]);
+    let expected = json!([
+        ["prod/system", "arn:aws:secretsmanager:eu-west-1:111122223333:secret:nodes/system-??????"],
+        ["prod/gpu", "arn:aws:secretsmanager:eu-west-1:111122223333:secret:nodes/gpu-??????"],
+        ["dev/system", "arn:aws:secretsmanager:us-east-2:*:secret:nodes/system-??????"],
+    ]);
+    assert_eq!(policies["members"].as_array().unwrap().iter().map(row).collect::<Value>(), expected);
+    assert_eq!(fleet().run("publish fleet.toml --iam-policy --only prod/gpu").json(), policies["members"][1]["policy"]);
+}
+
+#[test]
+fn a_refresh_has_one_command_for_each_account_and_reads_no_secret() {
+    insta::assert_snapshot!(
+        fleet().run("publish fleet.toml --refresh-command eks:cluster-name=prod,dev").ok().stdout()
+    );
+    fleet().run("publish fleet.toml --refresh-command prod").fails(2).says("eks:cluster-name=prod");
+    let without_agent = fleet().file("off.toml", "settings.host-containers.control.enabled = false");
+    without_agent
+        .run("publish fleet.toml --only dev --with off.toml --refresh-command a=b")
+        .fails(1)
+        .says("control container is off");
+}
+
+#[test]
+fn a_bottlerocket_node_applies_only_its_own_document() {
+    let command = fleet().run("publish fleet.toml --only prod --refresh-command a=b").ok().stdout();
+    let words = shlex::split(&command).unwrap();
+    let parameters: Value = words.last().unwrap().parse().unwrap();
+    let script: String =
+        parameters["commands"].as_array().unwrap().iter().map(|it| format!("{}\n", it.as_str().unwrap())).collect();
+    // apiclient is not at hand. This answers `get` as its documentation shows, with the node's own command.
+    let apiclient = "#!/bin/sh\nif [ $1 = get ]; then cat settings.json; else echo \"$*\"; fi";
+    for (store, printed) in
+        [("nodes/system", "apply secretsmanager://nodes/system\n"), ("nodes/system-2", "not refreshed")]
+    {
+        let user_data = Sandbox::new().render(&spec(&format!("secretsmanager://{store}"), "t"));
+        let node = Sandbox::new().file("apiclient", apiclient).file("script", &script);
+        let run = node
+            .file("settings.json", format!("{:#}", user_data.settings()))
+            .shell("export PATH=$PWD:/bin; chmod +x apiclient; sh script");
+        assert_eq!(run.says(printed).code == 0, store == "nodes/system");
+    }
 }

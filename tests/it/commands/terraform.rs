@@ -197,3 +197,42 @@ fn findings_quote_no_part_of_a_sensitive_query() {
     let warnings = Sandbox::new().run_with(&["terraform"], query.to_string().as_bytes()).json()["warnings"].to_string();
     assert!(warnings.contains("mirror-behind-proxy") && !warnings.contains("hidden-host"), "{warnings}");
 }
+
+#[test]
+fn a_member_of_a_fleet_gets_its_variables_and_options_from_there() {
+    let fleet = "[fleet]\nspec = 'node.toml.tera'\nvars.motd = 'common'\nencode = 'base64'\nredact = true
+        [groups.system]\nvia = 'ec2'\n[groups.general]\nas = 'ec2nodeclass'\nencode = 'plain'\nstrict = true
+        [clusters.prod]\nvars.motd = 'prod'\n[clusters.dev]";
+    let sandbox = Sandbox::new()
+        .file("in/fleet.toml", fleet)
+        .file("in/node.toml.tera", "settings.motd = '{{ motd }} {{ fleet.group }}'");
+    let query = |member: &str| json!({ "spec": "fleet.toml", "base_dir": "in", "member": member });
+    for (member, motd) in [("prod/system", "prod system"), ("dev/general", "common general")] {
+        assert_eq!(settings_of(&answer(&sandbox, &query(member))["user_data"])["motd"], motd);
+    }
+    let rendered = sandbox.run("render in/fleet.toml --only prod/system -o -");
+    assert_eq!(answer(&sandbox, &query("prod/system"))["user_data_base64"], rendered.ok().stdout());
+
+    let mut with_layer = query("dev/general");
+    with_layer["layer"] = json!(json!({ "settings": { "kubernetes": { "max-pods": 3 } } }).to_string());
+    ask(&sandbox, &with_layer).fails(1).says("karpenter-drops");
+    ask(&sandbox, &query("prod/*")).fails(1).says("has no member `prod/*`");
+    ask(&sandbox, &query("")).fails(1).says("set `member`");
+    ask(&sandbox, &json!({ "spec": "in/node.toml.tera", "member": "a/b" })).fails(1).says("needs a fleet");
+    ask(&sandbox, &json!({ "spec_text": "a = 1", "member": "a/b" })).fails(2).says("the path of its fleet");
+}
+
+#[test]
+fn the_way_to_keep_a_secret_out_of_the_state_is_one_that_the_node_has() {
+    let sandbox = Sandbox::new().file("node.toml", "registries.'h.example'.login = 'env://LOGIN'");
+    for (key, value, can_fetch) in [
+        ("os", "al2023", true),
+        ("variant", "aws-k8s-1.33", true),
+        ("variant", "vmware-k8s-1.33", false),
+        ("os_version", "1.50.0", false),
+        ("os", "talos", false),
+    ] {
+        let run = ask(&sandbox, &json!({ "spec": "node.toml", key: value }));
+        assert_eq!(run.fails(1).says("secret-in-state").stderr.contains("deliver = "), can_fetch, "{value}");
+    }
+}

@@ -6,6 +6,7 @@ pub mod files;
 mod folders;
 pub mod host_files;
 mod node_files;
+mod own_module;
 mod owners;
 mod plans;
 pub mod stacks;

@@ -6,12 +6,12 @@
 use std::collections::HashSet;
 use std::sync::{LazyLock, Mutex};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::registries::{Registries, Setup, USER};
 use super::{moto, provided, tool};
 use crate::docs::manual::{Block, PASSWORD, Page, as_reader};
-use crate::support::{Run, Sandbox, ca, in_repository};
+use crate::support::{Run, Sandbox, ca, decoded, in_repository};
 
 /// The lines of a `sh` block that start otherwise need a cloud, a cluster or a build, and are not run.
 const PROGRAMS: [&str; 8] = ["bootdata", "age-keygen", "conftest", "git", "kubectl kustomize", "mkdir", "rm", "sops"];
@@ -55,6 +55,7 @@ pub fn reader(registries: &Registries, region: &'static str) -> Sandbox {
 
 fn reader_of_guides(registries: &Registries, region: &'static str) -> Sandbox {
     let sandbox = reader(registries, region)
+        .env("ACTIVATION_CODE", "sample-code-00000000")
         .env("JOIN_TOKEN", "sample.0000000000000000")
         .env("SOPS_AGE_KEY_FILE", "age.key")
         .env("CHECKPOINT_DISABLE", "1")
@@ -88,7 +89,8 @@ fn run_line(sandbox: &Sandbox, line: &str) -> Option<Run> {
 /// The EKS module is not at hand, so a file that uses it is only parsed.
 fn validate(sandbox: &Sandbox, block: &Block) -> Run {
     let file = block.file.as_ref().unwrap_or_else(|| panic!("this Terraform has no file name:\n{}", block.text));
-    let mut line = format!("terraform fmt -check -diff {file}");
+    let (folder, file) = file.rsplit_once('/').unwrap_or((".", file));
+    let mut line = format!("cd {folder} && terraform fmt -check -diff {file}");
     if !block.text.contains("terraform-aws-modules") {
         line += " && terraform init -no-color && terraform validate -no-color";
     }
@@ -96,7 +98,7 @@ fn validate(sandbox: &Sandbox, block: &Block) -> Run {
 }
 
 /// Returns what went wrong.
-fn follow(page: &Page, mut sandbox: Sandbox) -> String {
+fn follow(page: &Page, mut sandbox: Sandbox) -> (String, Sandbox) {
     let mut faults = String::new();
     let mut expect = |is_right: bool, source: &str, run: &Run| {
         if !is_right {
@@ -134,7 +136,7 @@ fn follow(page: &Page, mut sandbox: Sandbox) -> String {
             _ => {}
         }
     }
-    faults
+    (faults, sandbox)
 }
 
 /// Each page has a region of its own, since several publish to the same store.
@@ -142,7 +144,7 @@ fn follow_all(pages: &[Page], regions: &[&'static str]) {
     let (registries, mut regions) = (harbor(), regions.iter());
     let follow = |page: &Page| {
         let publishes = page.blocks.iter().any(|block| block.text.contains("bootdata publish"));
-        follow(page, reader_of_guides(&registries, if publishes { regions.next().unwrap() } else { "eu-west-3" }))
+        follow(page, reader_of_guides(&registries, if publishes { regions.next().unwrap() } else { "eu-west-3" })).0
     };
     let faults: String = pages.iter().map(follow).collect();
     assert!(faults.is_empty(), "{faults}");
@@ -153,7 +155,37 @@ fn follow_all(pages: &[Page], regions: &[&'static str]) {
 fn every_guide_can_be_followed() {
     let guides = Page::all_in("docs/guides");
     assert!(guides.iter().all(|guide| guide.blocks.iter().any(|block| block.text.contains("bootdata "))));
-    follow_all(&guides, &["ap-south-1", "ap-northeast-1", "ap-northeast-2", "ap-northeast-3", "ap-southeast-1"]);
+    follow_all(
+        &guides,
+        &["ap-south-1", "ap-northeast-1", "ap-northeast-2", "ap-northeast-3", "ap-southeast-1", "ap-southeast-2"],
+    );
+}
+
+#[test]
+#[ignore = "needs moto, docker-registry and Terraform"]
+fn hosted_terraform_applies_both_ways_without_bootdata_on_its_path() {
+    let guides = Page::all_in("docs/guides");
+    let guide = guides.iter().find(|page| page.path.ends_with("hosted-terraform.md")).unwrap();
+    let (faults, sandbox) = follow(guide, reader_of_guides(&harbor(), "eu-north-1"));
+    assert!(faults.is_empty(), "{faults}");
+    std::fs::create_dir(sandbox.path("bin")).unwrap();
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_bootdata"), sandbox.path("bin/bootdata")).unwrap();
+    let resources = ["committed", "with-program"].map(|folder| {
+        let apply =
+            format!("cd {folder} && PATH={} && ! command -v bootdata && terraform apply -auto-approve", tool(""));
+        sandbox.shell(&apply).ok();
+        let text = sandbox.read(&format!("{folder}/terraform.tfstate"));
+        assert!(!text.contains(PASSWORD));
+        let state: Value = text.parse().unwrap();
+        let attribute = |kind: &str, name: &str| {
+            let resource = state["resources"].as_array().unwrap().iter().find(|it| it["type"] == kind).unwrap();
+            resource["instances"][0]["attributes"][name].clone()
+        };
+        let policy: Value = attribute("aws_iam_policy", "policy").as_str().unwrap().parse().unwrap();
+        (decoded(&attribute("aws_launch_template", "user_data")), policy)
+    });
+    assert_eq!(resources[0], resources[1]);
+    assert_eq!(resources[0].0, sandbox.read("rendered/prod/gpu.mime"));
 }
 
 #[test]

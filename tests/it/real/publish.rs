@@ -275,3 +275,37 @@ fn a_removed_login_leaves_the_node_and_other_removals_are_named() {
     after.run("publish node.toml").ok().says("warning[kept-on-nodes]").says("host-containers.a");
     after.file("old.toml", before).run("diff old.toml node.toml").says("host-containers.a").says("keep");
 }
+
+#[test]
+#[ignore = "needs moto"]
+fn what_was_done_is_said_even_when_quiet_and_no_note_buries_it() {
+    let sandbox = with_secrets(sandbox(), CANARY).file("node.toml", boot("secretsmanager://outcomes") + SPEC);
+    assert_eq!(sandbox.run("publish node.toml --quiet").ok().stderr, "`secretsmanager://outcomes` was created.\n");
+    assert_eq!(sandbox.run("publish node.toml").ok().stderr, "`secretsmanager://outcomes` is up to date.\n");
+    sandbox.run("publish node.toml --verbose").ok().says("note[host-login-copied]");
+    let result: Value = sandbox.run("publish node.toml --check --format json").ok().stderr.parse().unwrap();
+    assert_eq!(result["stores"][0]["outcome"], "is up to date");
+}
+
+#[test]
+#[ignore = "needs moto"]
+fn the_document_of_one_os_is_neither_replaced_by_that_of_another_nor_taken_for_it() {
+    let spec = boot("ssm:///two-systems") + "registries.'h.example'.identity-token = 'a {{ b }}'\n";
+    let own_file =
+        "al2023.cloud-init.write_files = [{ path = '/etc/token', content = { value = 'a', secret = true } }]";
+    let sandbox = sandbox().file("node.toml", &spec).file("more.toml", spec.clone() + own_file);
+    let verify = |spec: &str, os: &str| {
+        let query = json!({ "spec": spec, "os": os, "verify_published": "true" });
+        sandbox.run_with(&["terraform"], query.to_string().as_bytes())
+    };
+    sandbox.run("publish node.toml").ok();
+    verify("node.toml", "al2023").fails(1).says("no document that this OS can read");
+    sandbox.run("publish node.toml --os al2023").fails(1).says("the document of another OS");
+
+    sandbox.run("publish node.toml --os al2023 --force").ok();
+    verify("node.toml", "al2023").ok();
+    verify("node.toml", "bottlerocket").fails(1).says("no document that this OS can read");
+    verify("more.toml", "al2023").fails(1).says("no file `/etc/token`");
+    sandbox.run("publish more.toml --os al2023 --force").ok();
+    sandbox.run("publish node.toml --os al2023 --force").ok().says("`/etc/token` is removed");
+}

@@ -12,7 +12,7 @@ use crate::discover::stacks::{codes, listed};
 use crate::policy::{NO_ADMIN, with_rule};
 use crate::render::boot::boot;
 use crate::render::node_role::ECR;
-use crate::support::{CANARY, Sandbox, in_repository, settings_of};
+use crate::support::{CANARY, Sandbox, ca, in_repository, settings_of};
 
 const PROGRAMS: [&str; 2] = ["terraform", "tofu"];
 
@@ -275,6 +275,88 @@ fn the_parts_for_al2023_make_a_message_that_cloud_init_reads() {
     assert_eq!(node.read("/etc/greeting"), "grüße\n");
     assert!(node.read("/etc/containerd/certs.d/quay.io/hosts.toml").contains(ECR));
     assert!(node.read("/etc/bootdata/credential-providers.yaml").contains("- quay.io"));
+}
+
+#[test]
+#[ignore = "needs terraform, tofu and cloud-init"]
+fn the_parts_can_be_counted_while_an_input_is_unknown() {
+    // The EKS module converts the parts to a list, and counts them.
+    let eks = r#"variable "parts" { type = list(object({ content = string, content_type = optional(string), filename = optional(string) })) }
+        resource "terraform_data" "message" { count = length(concat(var.parts, [])) > 0 ? 1 : 0 }"#;
+    let main = "resource \"terraform_data\" \"late\" { input = \"30s\" }
+        module \"eks\" {\nsource = \"./eks\"\nparts = module.node.parts\n}";
+    let spec = "target.os = 'al2023'\ntrust.a = 'ca.pem'\nal2023.cloud-init.from = ['a.sh', 'b.yaml']";
+    let arguments = "via = \"eks-managed\"\nos = \"al2023\"\nspec = \"node.toml\"
+        settings = { kubelet = { config = { shutdownGracePeriod = terraform_data.late.output } } }";
+    for (program, count, nested) in [("terraform", "", 1), ("tofu", "\npart_count = 4", 0)] {
+        let sandbox = Sandbox::new().file("eks/main.tf", eks).file("eks.tf", main.to_owned() + AS_THE_EKS_MODULE_DOES);
+        let sandbox = sandbox
+            .file("node.toml", spec)
+            .file("ca.pem", ca().pem)
+            .file("b.yaml", "#cloud-config\nruncmd: [touch /run/b]\n");
+        let sandbox = sandbox.file("a.sh", "#!/bin/sh\nls /usr/local/share/ca-certificates > /run/a\n");
+        let root = Root::new(program, sandbox, &format!("{arguments}{count}"));
+        assert!(root.run("plan", 0).contains("data.external.bootdata will be read during apply"));
+        root.run("apply -auto-approve", 0);
+        let message = root.run("output -raw message", 0);
+        assert_eq!(message.matches("--==NESTED==--").count(), nested);
+        root.sandbox.run_with(&["check", "-", "--strict"], message.as_bytes()).ok();
+        let node = Image::new(&Registries::new()).boot(message.as_bytes());
+        assert!(node.read("/run/a").contains("bootdata") && node.path("/run/b").exists());
+    }
+}
+
+#[test]
+#[ignore = "needs terraform and tofu"]
+fn the_module_renders_a_member_and_needs_via_for_anything_else() {
+    let fleet = "[fleet]\nspec = 'node.toml.tera'\nvia = 'ec2'\nencode = 'gzip+base64'\n[groups.a]\n[clusters.prod]\nvars.motd = 'hi'";
+    for program in PROGRAMS {
+        let files = || Sandbox::new().file("fleet.toml", fleet).file("node.toml.tera", "settings.motd = '{{ motd }}'");
+        let root = Root::new(program, files(), "spec = \"fleet.toml\"\nmember = \"prod/a\"");
+        root.run("apply -auto-approve", 0);
+        assert_eq!(
+            root.run("output -raw user_data", 0),
+            root.sandbox.run("render fleet.toml --only prod/a -o -").ok().stdout()
+        );
+        assert!(Root::new(program, files(), "settings = { motd = \"a\" }").run("plan", 1).contains("Set via"));
+    }
+}
+
+#[test]
+#[ignore = "needs terraform"]
+fn check_reads_a_call_as_the_module_does() {
+    let arguments = r#"via = "vmware"
+        variant = "vmware-k8s-1.33"
+        spec = "${path.module}/node.toml.tera"
+        with = ["layer.toml"]
+        vars = { motd = "hi" }
+        vars_files = ["vars.toml"]
+        fallback = false
+        pause_image = "h.example/pause:3.10"
+        mirrors = { "docker.io" = ["h.example/hub", "b.example"], "quay.io" = ["b.example"] }
+        mirror_fallback = { "quay.io" = true }
+        host_login = { "docker.io" = false }
+        registries = { "h.example" = { ca = "ca.pem", proxy = true }, "b.example" = { plain_http = "true" } }
+        trust = { corp = "corp.pem" }
+        proxy = { url = "http://proxy.example:3128", no_proxy = [".corp.example"] }
+        settings = { kubernetes = { max-pods = 58, node-labels = { a = "b" }, api-server = null } }"#;
+    let sandbox = Sandbox::new()
+        .file("node.toml.tera", "settings.motd = '{{ motd }} {{ more }}'")
+        .file("vars.toml", "more = 'a'");
+    let sandbox = sandbox
+        .file("layer.toml", "settings.kernel.lockdown = 'none'")
+        .file("ca.pem", ca().pem)
+        .file("corp.pem", ca().pem);
+    let root = Root::new("terraform", sandbox, arguments);
+    root.run("apply -auto-approve", 0);
+    std::fs::write(root.sandbox.path("applied"), root.run("output -raw user_data", 0)).unwrap();
+    let settings = |input: &str| {
+        let listing = root.sandbox.run(&format!("explain --settings {input} --variant vmware-k8s-1.33")).ok().stdout();
+        let lines = listing.lines().filter(|line| line.starts_with("settings."));
+        Vec::from_iter(lines.map(|line| line.rsplit_once("  #").unwrap().0.to_owned()))
+    };
+    assert!(settings("applied").contains(&"settings.motd = \"hi a\"".to_owned()));
+    assert_eq!(settings("main.tf --only module.node"), settings("applied"));
 }
 
 #[test]

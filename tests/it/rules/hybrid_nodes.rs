@@ -45,7 +45,7 @@ fn with_certificate(identity: &Identity) -> Sandbox {
 fn arguments(run: &Run, command: &str) -> Vec<String> {
     let script = decoded(&run.settings()["bootstrap-containers"]["eks-hybrid-setup"]["user-data"]);
     let sandbox = Sandbox::new().file("script", script).file(command, "#!/bin/sh\nprintf '%s\\0' \"$@\"");
-    let printed = sandbox.shell("PATH=$PWD:/usr/bin:/bin; chmod +x *; ./script").ok().stdout();
+    let printed = sandbox.shell("export PATH=$PWD:/usr/bin:/bin; chmod +x *; ./script").ok().stdout();
     printed.split_terminator('\0').map(str::to_owned).collect()
 }
 

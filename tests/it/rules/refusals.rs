@@ -230,3 +230,26 @@ fn a_mirror_that_docker_cannot_use_is_reported() {
     render_for("aws-ecs-2", &format!("{at_root}{LOGIN}")).ok().says("warning[ecs-login]");
     render_for("aws-ecs-3", &format!("{at_root}{LOGIN}")).ok().finds(&[]);
 }
+
+#[test]
+fn a_variant_is_one_that_a_release_has() {
+    let sandbox = Sandbox::new().file("node.toml", "settings.motd = 'a'");
+    for (variant, findings) in [
+        ("aws-k8s-1.99", &["warning[known-bad-release]"][..]),
+        ("aws-k8s-1.3", &["warning[known-bad-release]"]),
+        ("metal-k8s-1.33", &["warning[known-bad-release]"]),
+        ("aws-k8s-1.38", &["note[known-bad-release]"]),
+        ("aws-k8s-1.24", &[]),
+        ("aws-ecs-1", &[]),
+    ] {
+        sandbox.run(&format!("render node.toml --variant {variant}")).ok().finds(findings);
+    }
+    let assumed = |text: &str, release: &str| {
+        let run =
+            Sandbox::new().file("node.toml", text).run(&format!("explain --settings node.toml --os-version {release}"));
+        run.ok().stdout().split(' ').nth(1).unwrap().to_owned()
+    };
+    assert_eq!(assumed("settings.motd = 'a'", "1.55.0"), "aws-k8s-1.35");
+    assert_eq!(assumed("settings.motd = 'a'", "1.20.0"), "aws-k8s-1.30");
+    assert_eq!(assumed("settings.ecs.cluster = 'a'", "1.40.0"), "aws-ecs-2");
+}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::hcl::HclFile;
-use crate::base::{Memo, is_skipped, outline, pattern};
+use crate::base::{Memo, PathText, is_skipped, outline, pattern};
 use crate::commands::diff::side::Files;
 use crate::document::Node;
 use crate::source::{Origin, SourceFile};
@@ -60,7 +60,7 @@ impl<'a> Modules<'a> {
     }
 
     pub fn file(&self, path: &Path) -> Option<Arc<HclFile>> {
-        let read = || Some(Arc::new(HclFile::new(&path.display().to_string(), &self.files.text(path)?)));
+        let read = || Some(Arc::new(HclFile::new(&path.with_slashes(), &self.files.text(path)?)));
         self.parsed.get(path.to_owned(), read)
     }
 

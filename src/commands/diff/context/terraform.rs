@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::hcl::EXPRESSION;
 use super::modules::{Call, Modules, Scope, has_extension};
 use super::{Usage, owner};
-use crate::base::{charset, outline, pattern, read_bounded};
+use crate::base::{PathText, charset, outline, pattern, read_bounded};
 use crate::commands::diff::keys::{self, Step, visit_leaves};
 use crate::commands::diff::values::{Effect, Entry, Values, Visibility};
 use crate::document::{Node, yaml};
@@ -316,7 +316,7 @@ impl<'a> Follower<'a> {
         };
         for (file, name, effect) in candidates {
             let Some(bytes) = files.system.open(&file).ok().and_then(|file| read_bounded(file).ok()) else { continue };
-            if !(self.is_document)(&file.display().to_string(), None) {
+            if !(self.is_document)(&file.with_slashes(), None) {
                 let text =
                     charset::decode(&bytes).map_or_else(|_| crate::base::base64::encode(&bytes), |(text, _)| text);
                 let text = if reading == Reading::AsData { as_data(&text).unwrap_or(text) } else { text };

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use super::blobs::{BlobReader, cannot_run, failure};
-use crate::base::{RealPath, git, with_slashes, work_tree_of};
+use crate::base::{PathText, RealPath, git, work_tree_of};
 
 const LINK: &str = "120000";
 const SUBMODULE: &str = "160000";
@@ -117,7 +117,7 @@ impl Repository {
 }
 
 fn submodule_changes(root: PathBuf, commit: &str) -> BTreeMap<PathBuf, OldEntry> {
-    let name = with_slashes(Path::new(root.file_name().unwrap_or_default()));
+    let name = Path::new(root.file_name().unwrap_or_default()).with_slashes();
     let changes = match root.join(".git").exists() {
         true => Repository::new(root.clone(), commit).changes(),
         false => Err("it is not checked out; run `git submodule update --init`".to_owned()),

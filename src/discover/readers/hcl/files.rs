@@ -5,7 +5,7 @@ use std::path::Path;
 use hcl_edit::expr::Expression;
 use hcl_edit::template::Element;
 
-use crate::base::{charset, read_bounded};
+use crate::base::{PathText, charset, read_bounded};
 use crate::discover::context::DocumentContext;
 use crate::discover::readers::{Finder, not_checked_because};
 use crate::discover::recognise::Evidence;
@@ -61,7 +61,7 @@ impl Finder<'_> {
                 context,
             );
         }
-        let beneath_module = || folder.join("*").display().to_string();
+        let beneath_module = || folder.join("*").with_slashes();
         self.found.template_paths.extend(is_template.then(|| pattern_of(path).unwrap_or_else(beneath_module)));
         if context.evidence >= Evidence::Machine {
             self.add_unchecked("its file cannot be read from here", &call.on_key(), &context);
@@ -109,7 +109,7 @@ impl Finder<'_> {
             Reading::Evaluated(text) => {
                 self.search_versions(text.versions.iter().cloned(), text.is_covered, &[], &context)
             }
-            _ => self.search_file(SourceFile::new(path.display().to_string(), text), host, syntax, &context),
+            _ => self.search_file(SourceFile::new(path.with_slashes(), text), host, syntax, &context),
         }
         self.holder = Holder::default();
         (self.scope, self.bytes, self.host) = outer;
@@ -117,7 +117,7 @@ impl Finder<'_> {
             self.found.referenced.push(path.to_owned());
         } else if host == HostFormat::Template {
             // Its settings may stand in a branch that these values leave out.
-            self.found.template_paths.push(path.display().to_string());
+            self.found.template_paths.push(path.with_slashes());
         }
     }
 }

@@ -36,7 +36,7 @@ pub fn applied_stores(node: &NodeSettings) -> impl Iterator<Item = &Node> {
 
 /// Leaves in `user_data` no secret but those that the spec keeps inline, and returns the rest.
 pub fn withhold_secrets(user_data: &mut Node, store: BootStore, findings: &mut Findings) -> StoredSecrets {
-    let whole = user_data.clone();
+    let whole = Box::new(user_data.clone());
     let stored = split::take_secrets(user_data, store.inline);
     order::check(user_data, &stored, findings);
     StoredSecrets { store, content: BootContent::Settings { stored, whole } }

@@ -43,8 +43,8 @@ impl<'a> Setup<'a> {
 
     /// The scripts read only the form `--name=value`.
     fn option(&self, name: &str) -> Option<&str> {
-        let values = self.words.iter().flatten().filter_map(|word| word.strip_prefix(name)?.strip_prefix('='));
-        values.last().filter(|value| !value.is_empty())
+        let mut values = self.words.iter().flatten().filter_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+        values.next_back().filter(|value| !value.is_empty())
     }
 
     /// The same, unless the shell fills the value in on the node.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use super::hosts_file::HostsFileReader;
 use super::{Containerd, Hosts, Stop};
+use crate::base::PathText;
 use crate::document::{Node, Value};
 use crate::model::registry::Login;
 use crate::model::{Version, v};
@@ -319,7 +320,7 @@ pub fn tls_from_files(table: &Node, files: &dyn Files) -> Tls {
 
 /// The files that an import names. A `*` is understood in its last part.
 fn matches(pattern: &str, parent: &str, files: &dyn Files) -> Vec<String> {
-    let path = std::path::Path::new(parent).with_file_name(pattern).display().to_string();
+    let path = std::path::Path::new(parent).with_file_name(pattern).with_slashes();
     let (folder, name) = path.rsplit_once('/').unwrap_or((".", &path));
     let Some((start, end)) = name.split_once('*') else { return vec![path] };
     let names = files.list(folder).into_iter().filter(|name| name.starts_with(start) && name.ends_with(end));
