@@ -55,7 +55,7 @@ locals {
   }
 
   # The EKS module counts the parts while it plans, so their number must not depend on what bootdata answers.
-  part_count   = var.part_count != null ? var.part_count : 2 + try(length(flatten([var.settings["cloud-init"].from])), 0)
+  part_count   = var.part_count != null ? var.part_count : 2 + try(var.settings["cloud-init"].from == null ? 0 : length(flatten([var.settings["cloud-init"].from])), 0)
   part_indexes = range(coalesce(var.os, "al2023") == "al2023" ? local.part_count : 0)
   parts        = jsondecode(lookup(data.external.bootdata.result, "parts", "[]"))
 
@@ -71,31 +71,32 @@ data "external" "bootdata" {
   program = [var.program, "terraform"]
 
   query = {
-    spec                   = var.spec
-    member                 = var.member
-    spec_text              = var.spec_text
-    base_dir               = var.base_dir
-    with                   = jsonencode(var.with)
-    layer                  = jsonencode(local.layer)
-    vars                   = jsonencode(var.vars)
-    vars_files             = jsonencode(var.vars_files)
-    os                     = var.os
-    as                     = var.form
-    variant                = var.variant
-    os_version             = var.os_version
-    via                    = var.via
-    encode                 = var.gzip == null ? null : var.gzip ? "gzip+base64" : "plain"
-    part_count             = local.part_count
-    strict                 = var.strict
-    allow                  = jsonencode(var.allow)
-    policy                 = jsonencode(var.policy)
-    region                 = var.region
-    profile                = var.profile
-    role_arn               = var.role_arn
-    timeout                = var.timeout
-    verify_published       = var.verify_published
-    allow_secrets_in_state = var.allow_secrets_in_state
-    sensitive              = local.has_sensitive_input
+    spec                       = var.spec
+    member                     = var.member
+    spec_text                  = var.spec_text
+    base_dir                   = var.base_dir
+    with                       = jsonencode(var.with)
+    layer                      = jsonencode(local.layer)
+    vars                       = jsonencode(var.vars)
+    vars_files                 = jsonencode(var.vars_files)
+    os                         = var.os
+    as                         = var.form
+    variant                    = var.variant
+    os_version                 = var.os_version
+    via                        = var.via
+    encode                     = var.gzip == null ? null : var.gzip ? "gzip+base64" : "plain"
+    part_count                 = local.part_count
+    strict                     = var.strict
+    allow                      = jsonencode(var.allow)
+    policy                     = jsonencode(var.policy)
+    region                     = var.region
+    profile                    = var.profile
+    role_arn                   = var.role_arn
+    timeout                    = var.timeout
+    verify_published           = var.verify_published
+    allow_secrets_in_state     = var.allow_secrets_in_state
+    allow_proxy_login_in_state = var.allow_proxy_login_in_state
+    sensitive                  = local.has_sensitive_input
   }
 
   lifecycle {

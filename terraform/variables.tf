@@ -140,6 +140,12 @@ variable "allow_secrets_in_state" {
   default     = false
 }
 
+variable "allow_proxy_login_in_state" {
+  description = "Accept that only for the proxy's login, which a spec that fetches its other secrets at boot keeps with inline."
+  type        = bool
+  default     = false
+}
+
 variable "verify_published" {
   description = "Fail the plan if the document that nodes fetch at boot is not in its store. Nothing of it is kept in the state."
   type        = bool

@@ -8,6 +8,8 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use globset::Glob;
 use regex_lite::Regex;
 
+use super::Selection;
+
 /// It is shared, because a copy of a `Regex` has to allocate its working memory again.
 pub type Pattern = Arc<Regex>;
 
@@ -32,13 +34,16 @@ pub fn any_of(words: &[&str]) -> AhoCorasick {
 }
 
 /// A pattern selects the members whose name it matches, and those of each cluster whose name it matches.
+/// One that starts with `!` leaves those out.
 pub fn selector(patterns: &[String]) -> impl Fn(&str) -> bool + use<> {
-    let matchers: Vec<_> = patterns.iter().filter_map(|it| Some(Glob::new(it).ok()?.compile_matcher())).collect();
-    let patterns = patterns.to_vec();
+    let mut selection = Selection::default();
+    // A name such as `aws_instance.a["b"]` is no pattern for itself.
+    let compile = |glob: &str| Ok((glob.to_owned(), Glob::new(glob).ok().map(|it| it.compile_matcher())));
+    patterns.iter().for_each(|pattern| drop(selection.add_with(pattern, compile)));
     move |name| {
-        // A name such as `aws_instance.a["b"]` is no pattern for itself.
-        patterns.is_empty()
-            || patterns.iter().any(|pattern| pattern == name)
-            || matchers.iter().any(|it| it.is_match(name) || it.is_match(name.split('/').next().unwrap_or(name)))
+        let cluster = name.split('/').next().unwrap_or(name);
+        selection.selects_if(|(text, glob)| {
+            text == name || glob.as_ref().is_some_and(|it| it.is_match(name) || it.is_match(cluster))
+        })
     }
 }

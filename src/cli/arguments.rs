@@ -140,7 +140,7 @@ pub struct RenderArguments {
     /// The spec, several with --out-dir, or a fleet; `-` is standard input
     #[arg(required = true, value_name = "SPEC")]
     pub specs: Vec<PathBuf>,
-    /// Write to this file, with mode 0600, instead of standard output
+    /// Write to this file instead of standard output; on Unix it gets mode 0600
     #[arg(short, long, value_name = "FILE", conflicts_with = "out_dir")]
     pub output: Option<PathBuf>,
     /// Write one file for each spec into this folder, or a tree of files

@@ -29,8 +29,13 @@ pub fn run(arguments: &PublishArguments) -> Result<(), CommandError> {
         return Err(CommandError::Usage("this build has no `--probe`; build it with the feature `probe`".to_owned()));
     }
     let is_brief = members::is_fleet(&members) && style.verbosity != Verbosity::Verbose;
+    let selected = members.iter().filter(|member| member.is_selected());
+    let selected = Vec::from_iter(selected.filter_map(|member| Some(member.name()?.to_string())));
     let (publications, report) = publish(members, action, arguments.probe);
     print_outcomes(&publications, report, style)?;
+    if style.format == Format::Text && !matches!(action, Action::Print | Action::Locate) {
+        to_stderr(&output::skipped(&selected, &publications));
+    }
     let printed = match (action, &arguments.refresh_command) {
         (_, Some(tag)) => output::refresh_commands(&publications, tag),
         (Action::Print, _) => publications.into_iter().map(|publication| publication.document).collect(),

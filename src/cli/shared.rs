@@ -55,7 +55,7 @@ pub struct CommonArguments {
     /// Merge this file on top of the spec; may be repeated
     #[arg(long, value_name = "FILE")]
     with: Vec<PathBuf>,
-    /// Take only the documents or a fleet's members with this name, such as 'prod-*/gpu'; may be repeated
+    /// Take only the documents or a fleet's members with this name, such as 'prod-*/gpu', or with ! leave them out; may be repeated
     #[arg(long, value_name = "PATTERN")]
     only: Vec<String>,
 

@@ -106,12 +106,16 @@ pub struct Payload<'a> {
 
 pub fn deliver(spec: CheckedSpec, options: &OutputOptions, findings: &mut Findings) -> Rendering {
     let CheckedSpec { origin, target, form, emit_result, node, unresolved } = spec;
-    let EmitResult { mut documents, boot_store, mut first_secret, .. } = emit_result;
+    let EmitResult { mut documents, boot_store, mut first_secret, proxy_secret, .. } = emit_result;
     let (os, via, encoding) = (target.os(), target.via(), options.encoding);
     let mut stored = None;
     if let Some((withheld, inline_secret)) = boot_store.and_then(|store| documents.withhold_secrets(store, findings)) {
         withheld.check_size(findings);
-        (stored, first_secret) = (Some(withheld), inline_secret);
+        if form == Form::Tree {
+            let message = "secrets cannot be fetched at boot: a tree of files is not user data";
+            findings.add(Code::BootDelivery, &withheld.store.origin, message).hint("leave out `--as tree`");
+        }
+        (stored, first_secret) = (Some(withheld), inline_secret.map(|in_url| proxy_secret.unwrap_or(in_url)));
     }
     if form == Form::Ec2NodeClass
         && !options.redact

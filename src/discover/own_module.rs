@@ -18,7 +18,7 @@ use crate::pipeline::Job;
 use crate::pipeline::members;
 use crate::report::machine::DATA_LAYER;
 use crate::report::{Code, Findings};
-use crate::request::Request;
+use crate::request::{Request, TerraformOptions};
 use crate::source::Origin;
 
 /// The arguments that are options, each with the name of its flag.
@@ -45,8 +45,8 @@ const FLAGS: [&str; 4] = ["node_role", "plain_http", "skip_verify", "proxy"];
 const PROXY_KEYS: [&str; 6] = ["url", "login", "username", "password_from", "ca", "no_proxy"];
 /// Without all of one of these, only the keys and the types of the rest can be judged.
 #[rustfmt::skip]
-const NEEDED_WHOLE: [&str; 16] = [
-    "spec", "spec_text", "member", "base_dir", "with", "vars_files", "os", "via", "mirrors", "mirror_fallback", "host_login",
+const NEEDED_WHOLE: [&str; 15] = [
+    "spec", "spec_text", "member", "base_dir", "with", "vars_files", "os", "mirrors", "mirror_fallback", "host_login",
     "registries", "trust", "proxy", "secrets", "settings",
 ];
 
@@ -110,11 +110,13 @@ impl<'a> CallReader<'a> {
         let lacks_variables = self.is_open("vars") || self.argument("vars").is_some_and(has_unknown) || !is_whole;
         request.load.template_version = lacks_variables.then_some(0);
 
-        let file = self.files("spec").pop();
-        if let Some(member) = self.argument("member") {
-            let (fleet, name) = file.zip(member.literal())?;
+        let member = self.argument("member");
+        // A fleet is checked by itself too, so without the member's name only the layer is left to check.
+        let file = self.files("spec").pop().filter(|_| !member.is_some_and(is_unknown));
+        if let Some((fleet, member)) = file.as_ref().zip(member) {
+            let name = member.literal()?;
             let mut of_fleet = Findings::default();
-            let member = members::named(&fleet, name, &member.origin, &request, &mut of_fleet);
+            let member = members::named(fleet, name, &member.origin, &request, &mut of_fleet);
             self.findings.absorb(of_fleet);
             let member = member?;
             let job = member.load();
@@ -137,7 +139,9 @@ impl<'a> CallReader<'a> {
             job
         };
         let first = load(0);
-        let (count, parts) = (first.spec.unknown_values.versions, first.spec.files.clone());
+        // A spec of which only the keys are checked here stays a document of its own.
+        let parts = if is_whole { first.spec.files.clone() } else { Vec::new() };
+        let count = first.spec.unknown_values.versions;
         Some((Content::Spec(std::iter::once(first).chain((1..count).map(load)).collect()), parts))
     }
 
@@ -182,7 +186,25 @@ impl<'a> CallReader<'a> {
         if self.argument("gzip").and_then(flag_of) == Some(true) {
             request.set("encode", "gzip+base64").ok()?;
         }
-        request.goes_to_state = self.argument("allow_secrets_in_state").is_none_or(|it| flag_of(it) == Some(false));
+        let may_be_on = |name: &str| self.argument(name).is_some_and(|it| flag_of(it) != Some(false));
+        let decides_logins = |name: &&str| self.argument(name).is_some_and(has_unknown);
+        request.terraform = Some(TerraformOptions {
+            allows_secrets: may_be_on("allow_secrets_in_state"),
+            allows_proxy_login: may_be_on("allow_proxy_login_in_state"),
+            part_count: self.argument("part_count").and_then(|count| count.integer()?.try_into().ok()),
+            layer: (!["mirrors", "registries", "vars"].iter().any(decides_logins)).then(|| self.call.key.clone()),
+        });
+        let has = |name: &str| self.argument(name).is_some();
+        // A value that is not known at all may be null.
+        let is_set = |name: &str| self.argument(name).is_some_and(|it| !matches!(it.text(), Some(Expr::Faulty)));
+        let faults = [
+            (!has("via") && !has("member"), "this call needs `via`, unless it renders a `member` of a fleet"),
+            (is_set("member") && !has("spec"), "`member` needs the path of its fleet in `spec`"),
+            (is_set("spec") && is_set("spec_text"), "this call has both `spec` and `spec_text`"),
+        ];
+        for (_, message) in faults.into_iter().filter(|(is_faulty, _)| *is_faulty) {
+            self.findings.add(Code::InvalidSpec, &self.call.key, message);
+        }
         request.load.layers = self.files("with");
         for name in self.call.arguments.items_at("policy") {
             let Some(text) = name.literal() else { continue };
@@ -204,11 +226,11 @@ impl<'a> CallReader<'a> {
         let (arguments, mut layer) = (&self.call.arguments, Node::new_table([], &self.call.key));
         let mut add =
             |path: &[&str], value: Option<Node<Expr>>| value.into_iter().for_each(|it| layer.merge(it.under(path)));
-        add(&["target", "fallback"], arguments.get("fallback").cloned());
+        add(&["target", "fallback"], arguments.get("fallback").map(as_flag));
         add(&["target", "pause-image"], arguments.get("pause_image").cloned());
         for (argument, key) in OF_MIRRORS {
             for (registry, value) in arguments.entries_at(argument) {
-                add(&["mirrors", registry, key], Some(value.clone()));
+                add(&["mirrors", registry, key], Some(as_flag(value)));
             }
         }
         for (host, entry) in arguments.entries_at("registries") {
@@ -230,6 +252,10 @@ fn flag_of(value: &Node<Expr>) -> Option<bool> {
     if let Value::Bool(flag) = value.value { Some(flag) } else { value.literal()?.parse().ok() }
 }
 
+fn as_flag(value: &Node<Expr>) -> Node<Expr> {
+    flag_of(value).map_or_else(|| value.clone(), |flag| Node::new_flag(flag, &value.origin))
+}
+
 /// A host or the proxy. The module spells the keys with `_`, and names the source of a password directly.
 fn as_table_of_spec(object: &Node<Expr>, keys: &[&str], findings: &mut Findings) -> Option<Node<Expr>> {
     let mut table = Node::new_table([], &object.origin);
@@ -246,6 +272,9 @@ fn as_table_of_spec(object: &Node<Expr>, keys: &[&str], findings: &mut Findings)
                 (source.unwrap_or(key), Node::new_text(Expr::Faulty, &value.origin))
             }
             (Some(name), _) => (name, value.clone().under(&["from"])),
+            (None, _) if let Some(number) = value.integer() => {
+                (key.as_str(), Node::new_text(&*number.to_string(), &value.origin))
+            }
             (None, _) => (key.as_str(), value.clone()),
         };
         table.set(&name.replace('_', "-"), value);

@@ -42,6 +42,9 @@ pub fn in_spec(job: &Job, seen: &mut HashSet<PathBuf>) -> Vec<Finding> {
     let layer = |path: &PathBuf| Some(Arc::new(SourceFile::new(path.with_slashes(), read_text(system, path)?)));
     let mut findings =
         Vec::from_iter(layers.filter_map(layer).flat_map(|file| in_text(&file, 0..file.text().len(), os)));
+    // A spec that is written out in Terraform has no file of its own.
+    let embedded = job.spec.unknown_values.files.iter().filter(|_| job.input.as_parsed().is_some());
+    findings.extend(embedded.flat_map(|text| in_text(text, 0..text.text().len(), os)));
     let root = &job.spec.root;
     let logins = root.entries_at("registries").map(|(_, host)| host).chain(root.get("proxy"));
     let logins = logins.chain(root.items_at("settings.container-registry.credentials"));
@@ -103,7 +106,7 @@ fn report(origin: &Origin, kind: SecretKind, is_encoded: bool, os: Option<Os>) -
         Finding::new(Code::CommittedSecret, origin, format!("{what} is {how}, in a file that git does not ignore"));
     finding.hint(match os {
         Some(Os::Bottlerocket | Os::Al2023) => {
-            "change the secret, keep it in a store, and have the node fetch it at boot: a spec names it as a source, with \
+            "change the secret, and keep it in a store that a spec names as a source; a node on AWS can fetch it at boot, with \
              deliver = \"boot\" under [secrets]"
         }
         _ => "change the secret, and keep it in a store that a spec names as a source, or that the node fetches it from at boot",

@@ -34,7 +34,8 @@ use crate::model::{Form, Os, Target};
 use crate::plan::Plan;
 use crate::report::{Code, Findings};
 use crate::resolve::passthrough::PassthroughConfig;
-use crate::resolve::{OsInput, Unresolved};
+use crate::resolve::{OsInput, Unresolved, is_set_by_proxy};
+use crate::secret::Text;
 use crate::source::{Origin, quote_key};
 
 /// A spec that has passed every stage but delivery.
@@ -54,8 +55,9 @@ pub struct EmitResult {
     pub documents: OsDocuments,
     /// The store from which the node fetches its secrets at boot, if it does.
     pub boot_store: Option<BootStore>,
-    /// Where the first secret comes from.
+    /// Where the first secret comes from. The proxy's login counts last, so that allowing it hides no other.
     pub first_secret: Option<Origin>,
+    pub proxy_secret: Option<Origin>,
     /// Whether the spec asks for nothing at all.
     is_empty: bool,
 }
@@ -76,13 +78,21 @@ pub fn emit(plan: &Plan<'_>, config: OsInput, findings: &mut Findings) -> EmitRe
     if let Some(store) = boot_store.as_ref().filter(|_| plan.target.os() != Os::Bottlerocket) {
         cloud_init::boot::check_plan(plan, store, findings);
     }
-    let mut first_secret = plan.first_secret().or(passthrough.first_secret()).cloned();
+    let mut first_secret = [plan.first_secret(), passthrough.first_secret(), plan.proxy_secret()]
+        .into_iter()
+        .flatten()
+        .min_by_key(|it| is_set_by_proxy(it))
+        .cloned();
     let mut is_empty = plan.registries.is_empty();
     let none = || PassthroughConfig::none(plan.origin);
     let documents = match plan.target.os() {
         Os::Bottlerocket => {
             let settings = bottlerocket::emit::emit(plan, settings, boot_store.as_ref(), findings);
-            (first_secret, is_empty) = (settings.first_secret().cloned(), !settings.has_entries());
+            let mut secrets = Vec::new();
+            settings.walk(&mut |node| secrets.extend(node.text().is_some_and(Text::is_secret).then_some(&node.origin)));
+            let of_proxy = || plan.proxy_secret().or(secrets.first().copied());
+            first_secret = secrets.iter().copied().find(|it| !is_set_by_proxy(it)).or_else(of_proxy).cloned();
+            is_empty = !settings.has_entries();
             OsDocuments::Bottlerocket(settings)
         }
         Os::CloudInit => {
@@ -94,7 +104,13 @@ pub fn emit(plan: &Plan<'_>, config: OsInput, findings: &mut Findings) -> EmitRe
         Os::Flatcar => OsDocuments::Flatcar(flatcar::emit(plan, passthrough, findings)),
         Os::Talos => OsDocuments::Talos(talos::emit(plan, passthrough, findings)),
     };
-    EmitResult { documents, boot_store, first_secret, is_empty: is_empty && !is_stated }
+    EmitResult {
+        documents,
+        boot_store,
+        first_secret,
+        proxy_secret: plan.proxy_secret().cloned(),
+        is_empty: is_empty && !is_stated,
+    }
 }
 
 /// Checks the configuration as the node will read it. `form` is one that the OS has.

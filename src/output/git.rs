@@ -48,10 +48,9 @@ pub fn check_secrets(outputs: &[(&Rendered, Vec<PathBuf>)], scope: Scope) -> Vec
         let mut findings = Findings::default();
 
         if let Some((message, origin)) = problems.get(&index).zip(rendered.secret()) {
-            findings.add(Code::SecretInGit, origin, message).hint(
-                "keep the secret out with `deliver = \"boot\"` under `[secrets]`, write the output elsewhere, or have git \
-                 ignore it; if git encrypts it, allow `secret-in-git`",
-            );
+            let keep_out = rendered.rendering.way_to_keep_out().map(|way| format!("keep the secret out, {way}; or "));
+            let elsewhere = "write the output elsewhere or with `redact`, or have git ignore it; if git encrypts it, allow `secret-in-git`";
+            findings.add(Code::SecretInGit, origin, message).hint(keep_out.unwrap_or_default() + elsewhere);
         }
         findings.into_report(&rendered.acceptance)
     };

@@ -35,21 +35,6 @@ pub fn check_encoding(rendering: &Rendering, findings: &mut Findings) {
     }
 }
 
-pub fn refuse_secret_in_state(rendering: &Rendering, findings: &mut Findings) {
-    let Some(origin) = &rendering.first_secret else { return };
-    let keep_out = match rendering.way_to_keep_out() {
-        Some(way) => format!("either keep it out, {way}"),
-        None => "these nodes cannot fetch it at boot, so either run `bootdata render` outside Terraform".to_owned(),
-    };
-    findings
-        .add(
-            Code::SecretInState,
-            origin,
-            "this secret would be stored in plain text in Terraform's state, its plans and the launch template",
-        )
-        .hint(format!("{keep_out}, or accept that, with `allow_secrets_in_state = \"true\"`"));
-}
-
 pub fn remind_to_publish(rendering: &Rendering, findings: &mut Findings) {
     if let Some(StoredSecrets { store, content }) = &rendering.stored {
         let message =

@@ -5,6 +5,7 @@
 pub mod consumer;
 pub mod members;
 pub mod policy;
+mod terraform;
 
 use std::path::{Path, PathBuf};
 use std::task::Poll;
@@ -25,6 +26,7 @@ use crate::resolve::{self, ReadLevel, ResolvedSpec, SourceReader, Sources, Stopp
 
 /// One spec on its way through the stages.
 pub struct Job {
+    pub input: Input,
     pub spec: Spec,
     pub options: RunOptions,
     /// Which of its sources may be read.
@@ -36,20 +38,19 @@ pub struct Job {
 
 /// Runs all stages after loading. `consumer` adds the findings of whoever takes the output.
 pub fn run(jobs: &mut [Job], sources: &mut Sources<'_>, consumer: &impl Consumer) -> Vec<Option<Rendering>> {
-    resolve_then(jobs, sources, |job, resolved| {
+    let renderings = resolve_then(jobs, sources, |job, resolved| {
         let checked = configure(resolved, job, consumer);
         let rendering = deliver::deliver(checked, &job.options.output, &mut job.findings);
         consumer.check(&rendering, &mut job.findings);
-        // A store that is faulty or not known says nothing about where the secrets would go.
-        let lacks_store = job.spec.fetch_at_boot().is_some() && rendering.stored.is_none();
-        if job.options.goes_to_state && !lacks_store {
-            consumer::refuse_secret_in_state(&rendering, &mut job.findings);
-        }
         if !matches!(job.read_level, ReadLevel::Offline | ReadLevel::ForPulls) {
             rendering.unresolved.require(rendering.needs_all_secrets(), &mut job.findings);
         }
         Some(rendering)
-    })
+    });
+    for (job, rendering) in jobs.iter_mut().zip(&renderings) {
+        rendering.iter().for_each(|rendering| terraform::check(job, rendering, sources));
+    }
+    renderings
 }
 
 /// Plans, emits and checks.
@@ -93,7 +94,7 @@ impl Job {
         let spec = spec::load(input, &options.load, &mut findings);
         let needed = if spec.fetch_at_boot().is_some() { ReadLevel::Public } else { ReadLevel::All };
         let read_level = if options.output.redact { ReadLevel::Offline } else { needed };
-        Self { spec, options: options.clone(), read_level, keeps_node: true, findings }
+        Self { input: input.clone(), spec, options: options.clone(), read_level, keeps_node: true, findings }
     }
 
     /// Runs [`run`] for this job alone.

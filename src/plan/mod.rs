@@ -15,7 +15,7 @@ use crate::document::Node;
 use crate::model::registry::Login;
 use crate::model::{Os, Target, Version};
 use crate::report::{Code, Findings};
-use crate::resolve::{Bundle, ProxySettings, Registries};
+use crate::resolve::{Bundle, ProxySettings, Registries, is_set_by_proxy};
 use crate::secret::Text;
 use crate::source::Origin;
 
@@ -52,9 +52,15 @@ impl<'a> Plan<'a> {
     pub fn first_secret(&self) -> Option<&Origin> {
         let keys = self.routing.contacts.values().flat_map(|contact| &contact.settings.client).map(|it| &it.key);
         let logins = self.logins().map(|(.., origin)| origin);
-        let of_proxy = self.registries.proxy.as_ref().and_then(ProxySettings::secret);
         let others = keys.chain(&self.registries.pause_image).filter_map(Node::first_secret);
-        logins.chain(of_proxy).chain(others).chain(self.secret_addresses_and_certificates()).next()
+        logins
+            .chain(others)
+            .chain(self.secret_addresses_and_certificates())
+            .min_by_key(|origin| is_set_by_proxy(origin))
+    }
+
+    pub fn proxy_secret(&self) -> Option<&Origin> {
+        self.registries.proxy.as_ref().and_then(ProxySettings::secret)
     }
 
     /// The secrets that are no credential, and that lose their mark when they are written.

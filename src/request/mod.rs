@@ -44,8 +44,7 @@ pub struct Request {
     pub complete: Option<bool>,
     pub allowances: Vec<Allowance>,
     pub policies: Policies,
-    /// Whether the output goes into Terraform's state, where the user has not allowed secrets.
-    pub goes_to_state: bool,
+    pub terraform: Option<TerraformOptions>,
     /// Whether a policy may read its CAs from a store.
     pub uses_network: bool,
     /// The configuration files, if the command reads them. [`Self::for_files`] applies them.
@@ -59,6 +58,19 @@ pub struct Request {
     pub on_progress: Option<fn(usize, usize)>,
 }
 
+/// What is known if the output goes through Terraform.
+#[derive(Clone)]
+pub struct TerraformOptions {
+    /// Whether the user accepts secrets in the state.
+    pub allows_secrets: bool,
+    /// Whether the user accepts the proxy's login there, while all other secrets are fetched at boot.
+    pub allows_proxy_login: bool,
+    /// The number of MIME parts that the result must have.
+    pub part_count: Option<usize>,
+    /// Where the topmost layer is, if Terraform's variables give it.
+    pub layer: Option<Origin>,
+}
+
 /// A request with its defaults filled in, in the parts that the stages take.
 #[derive(Clone)]
 pub struct RunOptions {
@@ -70,7 +82,7 @@ pub struct RunOptions {
     pub output: OutputOptions,
     pub acceptance: Acceptance,
     pub is_complete: bool,
-    pub goes_to_state: bool,
+    pub terraform: Option<TerraformOptions>,
 }
 
 impl Request {
@@ -195,7 +207,7 @@ impl Request {
             default_target: self.default_target.over(lower.default_target.clone()),
             policies: self.policies.over(&lower.policies),
             is_template: self.is_template || lower.is_template,
-            goes_to_state: self.goes_to_state || lower.goes_to_state,
+            terraform: self.terraform.or_else(|| lower.terraform.clone()),
             form: self.form.or(lower.form),
             name: self.name.or_else(|| lower.name.clone()),
             encoding: self.encoding.or(lower.encoding),
@@ -236,7 +248,7 @@ impl Request {
                 refuses_certain_harm: false,
             },
             is_complete: self.complete.unwrap_or_default(),
-            goes_to_state: self.goes_to_state,
+            terraform: self.terraform,
         }
     }
 

@@ -23,7 +23,7 @@ pub use self::client::ClientIdentity;
 pub use self::hosts::{HostSettings, PlainHttp};
 pub use self::mirrors::Mirror;
 use self::passthrough::PassthroughConfig;
-pub use self::proxy::ProxySettings;
+pub use self::proxy::{ProxySettings, is_set_at as is_set_by_proxy};
 pub use self::registries::Registries;
 use self::repeats::LiteralPasswords;
 pub use self::resolver::{ReadLevel, Resolver};

@@ -25,7 +25,7 @@ use crate::report::{Code, Problem};
 
 /// Names the spec that a boot document belongs to. Stored documents carry it, so it cannot change.
 pub const OWNER_TAG: &str = "bootdata:owner";
-pub const DESCRIPTION: &str = "Bottlerocket settings that nodes fetch at boot. Written by bootdata publish.";
+pub const DESCRIPTION: &str = "Secrets that nodes fetch at boot. Written by bootdata publish.";
 
 #[derive(Debug)]
 pub struct BoundReplies;

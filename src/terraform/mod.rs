@@ -1,6 +1,5 @@
 //! The protocol of Terraform's `external` data source.
 
-mod consumer;
 mod query;
 
 use std::collections::BTreeMap;
@@ -17,7 +16,7 @@ use crate::os::files::{Serialized, WriteOptions};
 use crate::pipeline::consumer::Operator;
 use crate::pipeline::members::Member;
 use crate::report::Acceptance;
-use crate::report::{Code, Finding, Findings, Problem};
+use crate::report::{Code, Findings, Problem};
 use crate::report::{Report, Severity, machine};
 use crate::resolve::ReadLevel;
 use crate::secret::Text;
@@ -27,7 +26,7 @@ pub fn answer(query: &Query, member: &Member) -> Result<BTreeMap<&'static str, S
     let (options, encoding) = (&member.options, member.options.output.encoding);
     let deadline = options.stores.start();
     let (mut job, mut sources) = (member.load(), options.sources());
-    if options.goes_to_state {
+    if options.terraform.as_ref().is_some_and(|it| !it.allows_secrets) {
         job.read_level = ReadLevel::Public;
     }
     let rendering = job.run(&mut sources, &Operator);
@@ -38,17 +37,17 @@ pub fn answer(query: &Query, member: &Member) -> Result<BTreeMap<&'static str, S
     // Terraform's strings cannot hold gzip.
     let user_data = if encoding.has_gzip() { base64::encode(&payload) } else { as_text().into_owned() };
     let mut report = rendered.report().clone();
-    report.append(consumer::check_result(query, member, &rendered, &user_data, &mut sources));
+    if !unicode_normalization::is_nfc(&user_data) {
+        let (mut findings, message) =
+            (Findings::default(), "Terraform changes this `user_data`, since it normalises Unicode");
+        findings.add(Code::FragileEncoding, &rendered.rendering.origin, message).hint("use `user_data_base64`");
+        report.append(findings.into_report(&rendered.acceptance));
+    }
     if let Some(stored) = rendered.rendering.stored.as_ref()
         && query.verifies_published
     {
         report.append(verify_published(stored, &options.stores, deadline));
     }
-    let parts = parts(&rendered.rendering, query.part_count).unwrap_or_else(|count| {
-        let message = format!("`part_count` is more than the {count} MIME parts that this user data has");
-        report.push(Finding::new(Code::InvalidSpec, &rendered.rendering.origin, message));
-        None
-    });
     if !report.passed() {
         return Err(report);
     }
@@ -62,7 +61,8 @@ pub fn answer(query: &Query, member: &Member) -> Result<BTreeMap<&'static str, S
         ("warnings", machine::short(&report, |severity| severity == Severity::Warning)),
         ("notes", machine::short(&report, |severity| severity == Severity::Note)),
     ]);
-    result.extend(parts.map(|parts| ("parts", parts)));
+    let part_count = options.terraform.as_ref().and_then(|it| it.part_count);
+    result.extend(parts(&rendered.rendering, part_count).map(|parts| ("parts", parts)));
     if let Some(StoredSecrets { store, .. }) = &rendered.rendering.stored {
         result.extend([
             ("boot_store", store.to_string()),
@@ -118,16 +118,13 @@ fn review(rendering: &Rendering) -> String {
     }
 }
 
-/// The MIME parts of AL2023's user data, as a JSON list. It fails with their number if that is less than `count`.
-fn parts(rendering: &Rendering, count: Option<usize>) -> Result<Option<String>, usize> {
+/// The MIME parts of AL2023's user data, as a JSON list.
+fn parts(rendering: &Rendering, count: Option<usize>) -> Option<String> {
     let Rendering { form, via, ref origin, documents: OsDocuments::Al2023(ref al2023), .. } = *rendering else {
-        return Ok(None);
+        return None;
     };
     let write_text = Text::exposed_or_named;
     let node_config = al2023.node_config_text(WriteOptions { form, via, write_text, origin });
     let parts = al2023.cloud_init.mime_parts(Some(node_config), write_text);
-    match count.unwrap_or(parts.len()) {
-        count if count > parts.len() => Err(parts.len()),
-        count => Ok(Some(mime::parts_for_terraform(&parts, count).to_string())),
-    }
+    Some(mime::parts_for_terraform(&parts, count.unwrap_or(parts.len())).to_string())
 }

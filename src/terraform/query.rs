@@ -15,13 +15,13 @@ use crate::load::{Input, LoadOptions, fleet};
 use crate::pipeline::members::{self, Member};
 use crate::report::machine::DATA_LAYER;
 use crate::report::{Code, Findings, Report};
-use crate::request::Request;
+use crate::request::{Request, TerraformOptions};
 use crate::source::Origin;
 
 /// The keys that are options of a [`Request`], with `_` for `-`.
 const OPTION_KEYS: [&str; 11] =
     ["os", "variant", "os_version", "via", "as", "encode", "strict", "region", "profile", "role_arn", "timeout"];
-const OWN_KEYS: [&str; 14] = [
+const OWN_KEYS: [&str; 15] = [
     "spec",
     "member",
     "part_count",
@@ -35,6 +35,7 @@ const OWN_KEYS: [&str; 14] = [
     "allow",
     "policy",
     "allow_secrets_in_state",
+    "allow_proxy_login_in_state",
     "sensitive",
 ];
 
@@ -45,10 +46,6 @@ pub struct Query {
     request: Request,
     /// The names of the policies, with the folder that they start from.
     policies: (Vec<String>, PathBuf),
-    /// The number of MIME parts that the result must have.
-    pub part_count: Option<usize>,
-    /// Whether the topmost layer is the query's own `layer`.
-    pub has_layer: bool,
     /// Whether the stored document must exist.
     pub verifies_published: bool,
     /// The texts of the query in lower case, as hosts are named, if Terraform has marked any of them as sensitive.
@@ -83,7 +80,7 @@ impl Query {
         if member.is_some() && fields.text("spec").is_none() {
             return Err("`member` needs the path of its fleet in `spec`".to_owned());
         }
-        let has_layer = layer.is_some();
+        let of_layer = layer.as_ref().map(|_| Origin::named(DATA_LAYER));
         let mut layers = spec.into_iter().chain(with.iter().map(|path| Input::file(base.join(path)))).chain(layer);
         let spec = layers.next().ok_or("the query needs `spec`, `spec_text` or `layer`")?;
 
@@ -95,8 +92,16 @@ impl Query {
             variable_files: variable_files.iter().map(|path| Input::file(base.join(path))).collect(),
             ..LoadOptions::default()
         };
-        let goes_to_state = !fields.flag("allow_secrets_in_state")?;
-        let mut request = Request { load, goes_to_state, uses_network: true, ..Request::default() };
+        let part_count = fields.parsed("part_count", |text| {
+            text.parse().ok().filter(|count| *count >= 2).ok_or_else(|| "it must be a number from 2".to_owned())
+        })?;
+        let terraform = Some(TerraformOptions {
+            allows_secrets: fields.flag("allow_secrets_in_state")?,
+            allows_proxy_login: fields.flag("allow_proxy_login_in_state")?,
+            part_count,
+            layer: of_layer,
+        });
+        let mut request = Request { load, terraform, uses_network: true, ..Request::default() };
         for key in OPTION_KEYS {
             fields.parsed(key, |text| request.set(&key.replace('_', "-"), text))?;
         }
@@ -109,10 +114,6 @@ impl Query {
             member,
             request,
             policies: (policies, base),
-            part_count: fields.parsed("part_count", |text| {
-                text.parse().ok().filter(|count| *count >= 2).ok_or_else(|| "it must be a number from 2".to_owned())
-            })?,
-            has_layer,
             verifies_published: fields.flag("verify_published")?,
             sensitive: if fields.flag("sensitive")? { fields.texts() } else { Vec::new() },
         })

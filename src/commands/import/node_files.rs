@@ -63,6 +63,10 @@ fn report_rest(files: &NodeFiles, draft: &mut SpecDraft) {
         };
         draft.report_not_imported(origin, message, hint);
     }
+    if let Some((store, script)) = files.unread_store() {
+        let hint = format!("add the logins, and `secrets = {{ deliver = \"boot\", store = \"{store}\" }}`");
+        draft.report_not_imported(&script, "the secrets that the node fetches at boot are not carried over", &hint);
+    }
     for path in files.paths().filter(|path| !NodeFiles::is_about_pulls(path)) {
         draft.report_not_imported(
             &file,

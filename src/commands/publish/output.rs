@@ -52,6 +52,18 @@ pub fn outcomes_as_json(publications: &[Publication]) -> Value {
     by_store(publications).map(entry).collect()
 }
 
+/// Says which of the `selected` members were left out, so that "up to date" is not taken to cover them.
+pub fn skipped(selected: &[String], publications: &[Publication]) -> String {
+    let published: IndexSet<&str> = publications.iter().map(|it| &*it.subject).collect();
+    let names = Vec::from_iter(selected.iter().filter(|name| !published.contains(name.as_str())));
+    if names.is_empty() {
+        return String::new();
+    }
+    let names = first_of(names.iter(), 5);
+    printable(&format!("These members fetch nothing at boot, so only new user data gives them a new secret: {names}."))
+        + "\n"
+}
+
 /// The policy itself if one serves all nodes, and otherwise a list that says whose each is.
 pub fn iam_policies(publications: &[Publication]) -> String {
     let policy = |it: &Publication| it.stored.store.iam_policy(it.arn.as_deref(), &it.options);
@@ -66,6 +78,22 @@ pub fn iam_policies(publications: &[Publication]) -> String {
     }
 }
 
+/// The AWS CLI has no flag for a role, so a subshell gets its credentials. The flag `--profile` would override them.
+fn as_role(command: &str, role: &str, profile: Option<&str>, region: Option<&str>) -> String {
+    let export = |name: &str, value: Option<&str>| {
+        value.map(|it| format!("export {name}={}\n", shell_word(it))).unwrap_or_default()
+    };
+    format!(
+        "(\n{}{}keys=$(aws sts assume-role --role-arn {} --role-session-name bootdata --output text \\\n  \
+         --query 'Credentials.[AccessKeyId,SecretAccessKey,SessionToken]') || exit\n\
+         export AWS_ACCESS_KEY_ID=\"$(echo \"$keys\" | cut -f 1)\" AWS_SECRET_ACCESS_KEY=\"$(echo \"$keys\" | cut -f 2)\"\n\
+         export AWS_SESSION_TOKEN=\"$(echo \"$keys\" | cut -f 3)\"\n{command}\n)",
+        export("AWS_PROFILE", profile),
+        export("AWS_REGION", region),
+        shell_word(role)
+    )
+}
+
 /// One call of the AWS CLI for each account and region, after a comment that says whose nodes it is for.
 pub fn refresh_commands(publications: &[Publication], tag: &InstanceTag) -> String {
     let mut places: IndexMap<_, Vec<&Publication>> = IndexMap::new();
@@ -78,23 +106,22 @@ pub fn refresh_commands(publications: &[Publication], tag: &InstanceTag) -> Stri
     let mut text = String::new();
     for ((region, profile, role), publications) in places {
         let names: IndexSet<&str> = publications.iter().map(|it| &*it.subject).collect();
-        let as_role = role.map(|role| format!(" Run it as {role}.")).unwrap_or_default();
-        text += &printable(&format!("# This refreshes the nodes of {}.{as_role}", Vec::from_iter(names).join(", ")));
+        text += &printable(&format!("# This refreshes the nodes of {}.", Vec::from_iter(names).join(", ")));
         let parameters = json!({ "commands": refresh::script(publications.iter().map(|it| &it.stored)) }).to_string();
         let flags = [
             ("region", region),
-            ("profile", profile),
+            ("profile", profile.filter(|_| role.is_none())),
             ("targets", Some(&*targets)),
             // A document that breaks nodes must not reach all of them.
             ("max-concurrency", Some("10%")),
             ("max-errors", Some("0")),
             ("parameters", Some(&*parameters)),
         ];
-        text += "\naws ssm send-command --document-name AWS-RunShellScript";
+        let mut command = "aws ssm send-command --document-name AWS-RunShellScript".to_owned();
         for (name, value) in flags.into_iter().filter_map(|(name, value)| Some((name, value?))) {
-            text += &format!(" \\\n  --{name} {}", shell_word(value));
+            command += &format!(" \\\n  --{name} {}", shell_word(value));
         }
-        text += "\n";
+        text += &format!("\n{}\n", role.map_or(command.clone(), |role| as_role(&command, role, profile, region)));
     }
     text
 }

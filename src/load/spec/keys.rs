@@ -83,11 +83,7 @@ pub const BOOTDATA: &[Key] = &[
         "Dotted keys of lists in this file that are added to those beneath, instead of replacing them.",
     ),
     key("vars", KeyKind::Variables, "Default variables for the templates that this file extends."),
-    key(
-        "allow",
-        KeyKind::Names,
-        "Findings to accept: `CODE`, `CODE:KEY`, `error:CODE`, or the name of an unknown setting.",
-    ),
+    key("allow", KeyKind::Names, "Findings to accept: `CODE`, `CODE:KEY`, or the name of an unknown setting."),
     key("target", KeyKind::Table(TARGET), "The node that the output is for."),
     key("mirrors", KeyKind::Map(&KeyKind::Mirror), "Where pulls for a registry go; `*` is every other registry."),
     key("registries", KeyKind::Map(&KeyKind::Table(REGISTRY)), "How to talk to one host, mirror or not."),

@@ -42,7 +42,7 @@ impl Image<'_> {
         self.check_pause_image(findings);
         self.check_proxy(findings);
         self.check_layers(findings);
-        self.check_release(findings);
+        check_release(self.spec, self.target, findings);
     }
 
     /// The first command that has `sign`.
@@ -125,12 +125,7 @@ impl Image<'_> {
             return;
         }
         match (of_service("default").and_then(url), elsewhere) {
-            (Some(origin), _) if self.target.is_before(CALLS_EC2_THROUGH_PROXY) => {
-                let message = format!("before {CALLS_EC2_THROUGH_PROXY}, nodeadm does not use this proxy to call EC2");
-                findings
-                    .add(Code::KnownBadRelease, &origin, message)
-                    .hint(format!("use a later image; or {WITHOUT_THE_CALL}"));
-            }
+            (Some(origin), _) => check_proxy_is_used(&origin, self.target, findings),
             (None, Some(origin)) => {
                 findings
                     .add(
@@ -158,23 +153,28 @@ impl Image<'_> {
                 .hint(format!("set `config_path = \"{HOSTS_FOLDER}\"` in the plugin's table `registry`"));
         }
     }
+}
 
-    fn check_release(&self, findings: &mut Findings) {
-        for (path, first) in FIRST_RELEASES.into_iter().filter(|(_, first)| self.target.is_before(*first)) {
-            if let Some(value) = self.spec.at(path) {
-                findings
-                    .add(
-                        Code::KnownBadRelease,
-                        &value.origin.on_key(),
-                        format!("nodeadm ignores `{path}` before {first}"),
-                    )
-                    .hint("use a later image");
-            }
+/// Checks a proxy at `origin` through which nodeadm must call EC2.
+pub fn check_proxy_is_used(origin: &Origin, target: &Target, findings: &mut Findings) {
+    if target.is_before(CALLS_EC2_THROUGH_PROXY) {
+        let message = format!("before {CALLS_EC2_THROUGH_PROXY}, nodeadm does not use this proxy to call EC2");
+        findings.add(Code::KnownBadRelease, origin, message).hint(format!("use a later image; or {WITHOUT_THE_CALL}"));
+    }
+}
+
+/// Reports the keys of a NodeConfig's `spec` that the stated image ignores or fails on.
+pub fn check_release(spec: &Node, target: &Target, findings: &mut Findings) {
+    for (path, first) in FIRST_RELEASES.into_iter().filter(|(_, first)| target.is_before(*first)) {
+        if let Some(value) = spec.at(path) {
+            findings
+                .add(Code::KnownBadRelease, &value.origin.on_key(), format!("nodeadm ignores `{path}` before {first}"))
+                .hint("use a later image");
         }
-        let gate = self.spec.get("featureGates").filter(|gates| gates.flag("FastImagePull") == Some(true));
-        if let Some(gate) = gate.filter(|_| self.target.version == Some(v(2026, 5, 5))) {
-            let message = "on this image, no pod starts on an instance that is large enough for `FastImagePull`";
-            findings.add(Code::KnownBadRelease, &gate.origin.on_key(), message).hint("use v20260512 or later");
-        }
+    }
+    let gate = spec.get("featureGates").filter(|gates| gates.flag("FastImagePull") == Some(true));
+    if let Some(gate) = gate.filter(|_| target.version == Some(v(2026, 5, 5))) {
+        let message = "on this image, no pod starts on an instance that is large enough for `FastImagePull`";
+        findings.add(Code::KnownBadRelease, &gate.origin.on_key(), message).hint("use v20260512 or later");
     }
 }

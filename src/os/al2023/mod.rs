@@ -16,7 +16,7 @@ use super::files::{WriteOptions, plain};
 use super::{containerd, passthrough};
 use crate::document::toml::write;
 use crate::document::{Node, yaml};
-use crate::model::Form;
+use crate::model::{Form, Target};
 use crate::plan::Plan;
 use crate::plan::soci::Bypassed;
 use crate::report::Findings;
@@ -96,11 +96,14 @@ pub fn emit(plan: &Plan<'_>, mut user_config: PassthroughConfig, findings: &mut 
     passthrough::check_keys(&spec, &node_config::SPEC.map(|(key, _)| key), "a NodeConfig's `spec`", findings);
 
     secrets::refuse_in(&spec, findings);
+    // The release of a fleet may be meant for its members with Bottlerocket.
+    let image = Target { version: plan.target.version.filter(|version| version.is_date()), ..plan.target.clone() };
+    image::check_release(&spec, &image, findings);
     cloud_init.files.extend(node_role::add(plan, &mut spec, findings));
     let plugin = fragment::plugin_for(&containerd_config, findings);
     fragment::check_layers_are_kept(plan, &containerd_config, plugin, findings);
     let mut containerd = containerd::configuration(plan, plugin, containerd_config, findings);
-    let proxy = proxy::add(plan, &mut spec, findings);
+    let proxy = proxy::add(plan, &image, &mut spec, findings);
     let snapshotter = node_config::soci_switch(&spec).map(|_| "soci-snapshotter");
     let overlay = containerd::take_secrets(&mut containerd);
     containerd::set_up_services(&mut cloud_init, plan, overlay, proxy.as_ref(), snapshotter, findings);

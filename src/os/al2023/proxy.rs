@@ -1,8 +1,9 @@
 //! Gives the proxy to nodeadm, which calls EC2 before cloud-init runs, and so can get it only from the NodeConfig.
 
-use super::secrets;
+use super::{image, secrets};
 use crate::base::pattern;
 use crate::document::Node;
+use crate::model::Target;
 use crate::model::proxy::excludes;
 use crate::model::registry::Host;
 use crate::os::passthrough;
@@ -14,7 +15,7 @@ pub const WITHOUT_THE_CALL: &str = "add `ec2.REGION.amazonaws.com` to `no-proxy`
                                 turn on the feature gate `InstanceIdNodeName`, which spares nodeadm that call";
 
 /// Adds what nodeadm needs to `spec`, and returns the proxy for the services.
-pub fn add<'a>(plan: &Plan<'a>, spec: &mut Node, findings: &mut Findings) -> Option<PlannedProxy<'a>> {
+pub fn add<'a>(plan: &Plan<'a>, image: &Target, spec: &mut Node, findings: &mut Findings) -> Option<PlannedProxy<'a>> {
     let (api_server, domain) = (spec.at("cluster.apiServerEndpoint"), spec.at("kubelet.config.clusterDomain"));
     let cluster = ClusterAddresses::new(api_server, domain, Vec::from_iter(spec.at("cluster.cidr")), plan.origin);
     let proxy = plan.proxy(cluster, findings)?;
@@ -29,6 +30,9 @@ pub fn add<'a>(plan: &Plan<'a>, spec: &mut Node, findings: &mut Findings) -> Opt
             secrets::report("nodeadm needs the proxy to call EC2, so its login", secret, WITHOUT_THE_CALL, findings);
         }
         None => {}
+    }
+    if is_needed {
+        image::check_proxy_is_used(&proxy.settings.origin, image, findings);
     }
     if let Some(ca) = proxy.settings.ca.as_ref()
         && is_needed

@@ -1,5 +1,7 @@
 //! Fetch at boot with cloud-init: the files that hold a secret leave the user data, and a script gets them with the AWS CLI.
 
+use std::path::Path;
+
 use super::CloudInit;
 use crate::base::{pattern, shell_word};
 use crate::document::Node;
@@ -8,7 +10,8 @@ use crate::os::containerd::SECRET_OVERLAY;
 use crate::os::files::{File, FileContent};
 use crate::os::systemd::PROXY_FILE;
 use crate::plan::Plan;
-use crate::report::{Code, Findings};
+use crate::report::{Code, Finding, Findings};
+use crate::resolve::passthrough::Syntax;
 use crate::source::Origin;
 
 pub const FETCH_SCRIPT: &str = "/etc/bootdata/fetch-secrets.sh";
@@ -29,15 +32,14 @@ pub fn check_plan(plan: &Plan<'_>, store: &BootStore, findings: &mut Findings) {
     for origin in plan.secret_addresses_and_certificates().filter(|origin| !store.inline.includes(origin)) {
         refuse(origin, "addresses and certificates are in the user data", not_a_secret, findings);
     }
-    let of_proxy = plan.registries.proxy.as_ref().and_then(|proxy| proxy.secret());
-    if let Some(origin) = of_proxy.filter(|origin| !store.inline.includes(origin)) {
+    if let Some(origin) = plan.proxy_secret().filter(|origin| !store.inline.includes(origin)) {
         let hint = "add `inline = [\"proxy\"]` under `[secrets]`";
         refuse(origin, "the node needs the proxy first, in order to reach the store", hint, findings);
     }
 }
 
-fn refuse(origin: &Origin, reason: &str, hint: &str, findings: &mut Findings) {
-    findings.add(Code::BootDelivery, origin, format!("this secret cannot be fetched at boot: {reason}")).hint(hint);
+fn refuse<'a>(origin: &Origin, reason: &str, hint: &str, findings: &'a mut Findings) -> &'a mut Finding {
+    findings.add(Code::BootDelivery, origin, format!("this secret cannot be fetched at boot: {reason}")).hint(hint)
 }
 
 impl CloudInit {
@@ -50,6 +52,7 @@ impl CloudInit {
             // The user's commands may need these files, and containerd may not have started yet.
             self.commands.push(format!("sh {FETCH_SCRIPT} || exit"));
             self.check_early_scripts(&users_files, findings);
+            self.refuse_other_writers(&users_files, findings);
         }
         self.fetched_files.extend(users_files);
         let paths = Vec::from_iter(self.fetched_files.iter().map(|file| &*file.path)).join(" ");
@@ -92,7 +95,25 @@ impl CloudInit {
         files
     }
 
-    /// A script in a MIME part runs before `runcmd`, and `bootcmd` before any file is written.
+    /// The fetch replaces a file whole, so whatever else is written to its path would be lost.
+    fn refuse_other_writers(&self, fetched: &[File], findings: &mut Findings) {
+        // The faults of these documents have been reported.
+        let documents =
+            self.user_config.clone().cloud_configs().documents(Syntax::CloudConfig, &mut Findings::default());
+        let entries = documents.iter().flat_map(|document| document.items_at("write_files"));
+        let of_user = entries.filter_map(|entry| Some((entry.expose_at("path")?, &entry.origin)));
+        let ours = self.files.iter().chain(&self.fetched_files).map(|file| (&*file.path, &file.data.origin));
+        let mut written = Vec::from_iter(ours.chain(of_user));
+        for file in fetched {
+            if let Some((_, other)) = written.iter().find(|(path, _)| Path::new(path) == Path::new(&file.path)) {
+                let reason = format!("`{}` is written a second time, and only this content would be kept", file.path);
+                refuse(&file.data.origin, &reason, "give the file one entry", findings).also(other, "the other entry");
+            }
+            written.push((&file.path, &file.data.origin));
+        }
+    }
+
+    /// A script in a MIME part runs before `runcmd`.
     fn check_early_scripts(&self, fetched: &[File], findings: &mut Findings) {
         let parts = self.user_config.files.iter().map(|file| &file.content);
         let scripts =
@@ -113,14 +134,14 @@ impl CloudInit {
 fn as_fetched_file(entry: &Node, findings: &mut Findings) -> Option<File> {
     let content = entry.get("content")?;
     let is_supported = |(key, value): &(&str, &Node)| match (*key, value.text().and_then(|text| text.public())) {
-        ("content", _) => value.text().is_some(),
+        ("content", _) => value.text().is_some() && value.expose() != Some(""),
         ("path", Some(path)) => pattern(r"^/[A-Za-z0-9/._@+-]*[A-Za-z0-9]$").is_match(path),
         ("permissions", Some(mode)) => matches!(mode.trim_start_matches('0'), "600" | "400"),
         ("permissions", None) => matches!(value.integer(), Some(0o600 | 0o400)),
         ("owner", Some(owner)) => matches!(owner, "root" | "root:root"),
         _ => false,
     };
-    let hint = "such a file is written whole, for root alone and with mode 0600; give it only a `content`, and an \
+    let hint = "such a file is written whole, for root alone and with mode 0600; give it only a `content` that is not empty, and an \
                 absolute `path` of letters, digits and `/._@+-`";
     if let Some((key, value)) = entry.entries().find(|field| !is_supported(field)) {
         let message = format!("this file has a secret and is fetched at boot, so it cannot have this `{key}`");

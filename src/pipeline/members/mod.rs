@@ -131,11 +131,16 @@ fn meant(name: &str, names: &[&str]) -> String {
 /// Reports the first pattern of `--only` that selects none of `names`.
 pub fn check_selection<'a>(names: impl Iterator<Item = &'a str>, patterns: &[String]) -> Result<(), String> {
     let names: Vec<&str> = names.collect();
-    match patterns.iter().find(|pattern| !names.iter().copied().any(selector(std::slice::from_ref(pattern)))) {
+    let matches_none =
+        |pattern: &&String| !names.iter().copied().any(selector(&[pattern.trim_start_matches('!').to_owned()]));
+    match patterns.iter().find(matches_none) {
         Some(_) if names.is_empty() => {
             Err("`--only` has nothing to select, since there is no fleet and no document".to_owned())
         }
         Some(pattern) => Err(format!("`--only {pattern}` selects no member or document; {}", meant(pattern, &names))),
+        None if !patterns.is_empty() && !names.iter().copied().any(selector(patterns)) => {
+            Err("the patterns of `--only` together select nothing".to_owned())
+        }
         None => Ok(()),
     }
 }

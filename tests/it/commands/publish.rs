@@ -147,7 +147,7 @@ fn a_refresh_has_one_command_for_each_account_and_reads_no_secret() {
 fn a_bottlerocket_node_applies_only_its_own_document() {
     let command = fleet().run("publish fleet.toml --only prod --refresh-command a=b").ok().stdout();
     let words = shlex::split(&command).unwrap();
-    let parameters: Value = words.last().unwrap().parse().unwrap();
+    let parameters: Value = words.iter().skip_while(|word| *word != "--parameters").nth(1).unwrap().parse().unwrap();
     let script: String =
         parameters["commands"].as_array().unwrap().iter().map(|it| format!("{}\n", it.as_str().unwrap())).collect();
     // apiclient is not at hand. This answers `get` as its documentation shows, with the node's own command.
@@ -162,4 +162,15 @@ fn a_bottlerocket_node_applies_only_its_own_document() {
             .shell("export PATH=$PWD:/bin; chmod +x apiclient; sh script");
         assert_eq!(run.says(printed).code == 0, store == "nodes/system");
     }
+}
+
+#[test]
+fn members_that_fetch_nothing_are_named_and_can_be_left_out() {
+    let sandbox = fleet()
+        .file("fleet.toml", FLEET.replace("os = 'al2023'", "spec = 'vm.toml'"))
+        .file("vm.toml", "settings.motd = 'a'");
+    sandbox.run("publish fleet.toml --refresh-command a=b").ok().says("a new secret: prod/gpu.");
+    assert_eq!(sandbox.run("publish fleet.toml --refresh-command a=b --only !*/gpu").ok().stderr, "");
+    sandbox.run("publish fleet.toml --refresh-command a=b --only !*/gpus").fails(2).says("selects no member");
+    sandbox.run("publish fleet.toml --refresh-command a=b --only dev --only !*/system").fails(2).says("select nothing");
 }

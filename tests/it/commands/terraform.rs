@@ -236,3 +236,34 @@ fn the_way_to_keep_a_secret_out_of_the_state_is_one_that_the_node_has() {
         assert_eq!(run.fails(1).says("secret-in-state").stderr.contains("deliver = "), can_fetch, "{value}");
     }
 }
+
+#[test]
+fn accepting_the_proxys_login_accepts_no_other_secret() {
+    let proxy = "proxy = { url = 'http://p.example:3128', username = 'u', password.from = 'env://PROXY', no-proxy = ['ec2.eu-west-1.amazonaws.com'] }\n";
+    let boot = "secrets = { deliver = 'boot', store = 'ssm://a', inline = ['proxy'] }\n";
+    let others = [
+        (
+            "bottlerocket",
+            "settings.kubernetes.static-pods.a = { enabled = true, manifest = { from = 'env://OTHER', encode = 'base64' } }",
+        ),
+        ("al2023", "al2023.cloud-init.write_files = [{ path = '/a', content.from = 'env://OTHER' }]"),
+    ];
+    for (os, other) in others {
+        let sandbox = Sandbox::new().env("PROXY", "pr0xy-pw").env("OTHER", &format!("kind: Pod # {CANARY}"));
+        let sandbox =
+            sandbox.file("boot.toml", [proxy, boot, other].concat()).file("inline.toml", [proxy, other].concat());
+        let query = |spec: &str, is_allowed: bool| {
+            ask(&sandbox, &json!({ "spec": spec, "os": os, "allow_proxy_login_in_state": is_allowed.to_string() }))
+        };
+        let accepted = query("boot.toml", true).ok().stdout();
+        assert!(accepted.contains("pr0xy-pw") && !accepted.contains(CANARY));
+        query("boot.toml", false).fails(1).says("allow_proxy_login_in_state = true");
+        query("inline.toml", true).fails(1).says("secret-in-state");
+
+        let manifest = |spec: &str| {
+            sandbox.run(&format!("render {spec} --os {os} --as ec2nodeclass --allow secret-in-manifest:proxy"))
+        };
+        manifest("boot.toml").ok();
+        manifest("inline.toml").fails(1).says("secret-in-manifest");
+    }
+}

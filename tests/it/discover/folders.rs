@@ -88,8 +88,10 @@ fn a_named_file_must_hold_user_data_except_in_the_pre_commit_hook() {
     for name in ["mise.toml", "install.sh.tpl", "README.md", "broken.tf"] {
         assert_eq!(sandbox.run(&format!("check {name}")).code, 1, "{name}");
     }
-    let hooks = std::fs::read_to_string(in_repository(".pre-commit-hooks.yaml")).unwrap();
-    let entries: Vec<&str> = hooks.lines().filter_map(|line| line.strip_prefix("  entry: bootdata ")).collect();
+    let hooks = std::fs::read_to_string(in_repository(".pre-commit-hooks.yaml")).unwrap()
+        + &std::fs::read_to_string(in_repository("scripts/pre-commit-hook")).unwrap().replace(" \"$@\"", "");
+    let calls = hooks.lines().filter(|line| line.starts_with("  entry: bootdata") || line.starts_with("exec "));
+    let entries: Vec<&str> = calls.map(|line| &line[line.find("check").unwrap()..]).collect();
     assert_eq!(entries.len(), 2);
     for entry in entries {
         let others = OTHER_FILES.map(|(name, _)| name).join(" ");

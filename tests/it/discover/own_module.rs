@@ -72,6 +72,8 @@ fn what_is_unknown_gives_no_finding_and_is_named() {
         "via = \"ec2\"\nmirrors = { \"docker.io\" = [var.host] }\ntrust = { a = \"${var.folder}/ca.pem\" }\nproxy = { url = var.url, no_proxy = var.list }",
         "via = \"ec2\"\nregistries = { \"h.example\" = { login = \"env://A\" } }\nsecrets = { deliver = \"boot\", store = \"ssm://${var.name}\" }",
         "via = \"ec2\"\nregistries = { \"h.example\" = { login = \"env://A\" } }\nsecrets = { deliver = var.mode }",
+        "spec = \"fleet.txt\"\nmember = \"${var.cluster}/general\"",
+        "via = var.via\nspec = \"node.toml\"\nfallback = \"false\"\nmirror_fallback = { \"docker.io\" = \"true\" }",
         "spec = \"fleet.txt\"\nmember = \"prod/general\"\nsettings = { kubernetes = { node-labels = var.labels } }",
     ] {
         let sandbox = with_call(arguments);
@@ -104,5 +106,36 @@ fn the_spec_of_a_call_is_judged_with_the_calls_layer() {
         let paths = rule.replace("['", "['**/");
         assert_eq!(codes(&repository(&paths, false)), [""; 0]);
         assert_eq!(codes(&repository(&paths, true)), ["policy"]);
+    }
+}
+
+#[test]
+fn a_call_that_terraform_would_refuse_fails() {
+    let boot = "secrets = { deliver = 'boot', store = 'ssm://a' }";
+    for (arguments, code) in [
+        ("spec = \"node.toml\"", "invalid-spec"),
+        ("via = \"ec2\"\nspec = \"node.toml\"\nspec_text = \"format = 1\"", "invalid-spec"),
+        ("via = \"ec2\"\nspec = \"node.toml\"\nos = \"containerd\"", "invalid-spec"),
+        ("via = \"ec2\"\nspec = \"node.toml\"\nos = \"al2023\"\npart_count = 3", "invalid-spec"),
+        (
+            "via = \"ec2\"\nspec = \"boot.txt\"\nregistries = { \"h.example\" = { username = 123, password_from = \"env://A\" } }",
+            "unpublished-layer",
+        ),
+    ] {
+        assert_eq!(codes(&with_call(arguments).file("boot.txt", boot)), [code], "{arguments}");
+    }
+    let password = "via = \"ec2\"\nallow_secrets_in_state = true\nspec_text = <<EOT\n[registries.\"h.example\"]\nusername = \"u\"\npassword = \"Zq8-kT4mw2\"\nEOT";
+    let sandbox = terraform(&call(password)).env("PATH", "/usr/bin:/bin");
+    sandbox.shell("git init").ok();
+    assert_eq!(codes(&sandbox), ["committed-secret"]);
+}
+
+#[test]
+fn an_unknown_argument_hides_no_fault_of_the_spec() {
+    for unknown in ["via = var.via", "via = \"ec2\"\nsettings = var.settings", "via = \"ec2\"\nmirrors = var.mirrors"] {
+        let sandbox = terraform(&call(&format!("spec = \"node.toml\"\n{unknown}")));
+        let sandbox = sandbox.file("node.toml", "mirrors.'docker.io' = 'h.example'");
+        sandbox.run("explain . nginx").ok().says("https://h.example/v2/");
+        assert_eq!(codes(&sandbox.file("node.toml", "trust.a = 'missing.pem'")), ["source-not-found"], "{unknown}");
     }
 }

@@ -309,3 +309,20 @@ fn the_document_of_one_os_is_neither_replaced_by_that_of_another_nor_taken_for_i
     sandbox.run("publish more.toml --os al2023 --force").ok();
     sandbox.run("publish node.toml --os al2023 --force").ok().says("`/etc/token` is removed");
 }
+
+#[test]
+#[ignore = "needs moto and the AWS CLI"]
+fn a_refresh_is_sent_in_the_account_of_its_role() {
+    let sandbox = sandbox().env("AWS_REGION", "eu-central-1").file("node.toml", boot("ssm://refreshed"));
+    let command = sandbox
+        .run("publish node.toml --role-arn arn:aws:iam::444455556666:role/ci --refresh-command a=b")
+        .ok()
+        .stdout();
+    let count = |script: &str| {
+        let run = sandbox.shell(&format!("PATH=/usr/bin:{}\n{script}", super::tool("")));
+        run.json()["Commands"].as_array().unwrap().len()
+    };
+    assert_eq!(count(&format!("{} > /dev/null\naws ssm list-commands", command.trim_end())), 0);
+    let as_role = command.split("aws ssm send-command").next().unwrap();
+    assert_eq!(count(&format!("{as_role}aws ssm list-commands\n)")), 1);
+}

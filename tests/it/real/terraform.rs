@@ -287,7 +287,7 @@ fn the_parts_can_be_counted_while_an_input_is_unknown() {
         module \"eks\" {\nsource = \"./eks\"\nparts = module.node.parts\n}";
     let spec = "target.os = 'al2023'\ntrust.a = 'ca.pem'\nal2023.cloud-init.from = ['a.sh', 'b.yaml']";
     let arguments = "via = \"eks-managed\"\nos = \"al2023\"\nspec = \"node.toml\"
-        settings = { kubelet = { config = { shutdownGracePeriod = terraform_data.late.output } } }";
+        settings = { cloud-init = { from = null }, kubelet = { config = { shutdownGracePeriod = terraform_data.late.output } } }";
     for (program, count, nested) in [("terraform", "", 1), ("tofu", "\npart_count = 4", 0)] {
         let sandbox = Sandbox::new().file("eks/main.tf", eks).file("eks.tf", main.to_owned() + AS_THE_EKS_MODULE_DOES);
         let sandbox = sandbox

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{CANARY, Run, Sandbox, render, render_for};
 
 const NOTE: &str = "note[host-login-copied]";
-const METAL: &str = "metal-k8s-1.30";
+const METAL: &str = "metal-k8s-1.29";
 const LOGIN: &str = "registries.'h.example' = { username = 'u', password = 'CANARY-7f3a9' }\n";
 const PROXY: &str = "settings.network.https-proxy = 'http://proxy.example:3128'\n";
 

@@ -34,6 +34,7 @@ fn the_user_data_has_no_secret_and_needs_none() {
         let run = with_spec("").run(&format!("render node.toml --os {os} --strict"));
         let sandbox = Sandbox::new().file("user-data", &run.ok().bytes);
         sandbox.run("check user-data --strict").ok().says("fetched at boot from `secretsmanager://prod/nodes`");
+        sandbox.run("import user-data").says("fetches at boot are not carried over");
         sandbox.run("explain user-data nginx").ok().says("any login is fetched at boot");
         with_spec("").run(&format!("explain node.toml nginx --os {os}")).ok().says("login h.example");
         with_spec("").run(&format!("render node.toml --os {os} --via eks-managed --strict")).ok();
@@ -74,14 +75,25 @@ fn a_secret_that_cannot_be_fetched_is_refused_by_render_and_by_publish() {
         (file("path = '/etc/a', permissions = '0644'"), "cannot have this `permissions`"),
         (file("path = '/etc/a', append = true"), "cannot have this `append`"),
         (file("path = '/etc/a b'"), "cannot have this `path`"),
+        (file("path = '/etc/a' }, { path = '/etc//a', content = 'b', append = true"), "written a second time"),
+        (file("path = '/etc/a' }, { path = '/etc/a', content.from = 'env://MIRROR'"), "written a second time"),
+        (file("path = '/etc/a'") + "\ncloud-init.from = 'base.yaml'", "written a second time"),
+        ("cloud-init.write_files = [{ path = '/a', content = { value = '', secret = true } }]".to_owned(), "not empty"),
         (file("owner = 'root'"), "has no `path`"),
     ] {
         let sandbox = with_spec(&more).env("PASSWORD", CANARY).env("MIRROR", "m.example");
+        let sandbox = sandbox.file("base.yaml", "#cloud-config\nwrite_files: [{path: /etc/a, owner: app}]");
         for command in ["render", "check", "publish --print"] {
             sandbox.run(&format!("{command} node.toml --os cloud-init")).says("error[boot-delivery]").says(reason);
         }
     }
-    for flags in ["--os k3s", "--os flatcar", "--os containerd --out-dir tree", "--os cloud-init --via vmware"] {
+    for flags in [
+        "--os k3s",
+        "--os flatcar",
+        "--os containerd --out-dir tree",
+        "--os cloud-init --via vmware",
+        "--os cloud-init --as tree --out-dir tree",
+    ] {
         with_spec("").run(&format!("render node.toml {flags}")).fails(1).says("boot-delivery");
     }
 }

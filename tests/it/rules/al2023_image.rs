@@ -2,6 +2,7 @@
 
 use super::node_config::node_config;
 use super::node_files::rule;
+use crate::support::Sandbox;
 
 const HEAD: &str = "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"B\"\n\n";
 
@@ -111,4 +112,21 @@ fn the_kubelet_has_the_rules_that_it_has_on_bottlerocket() {
     rule("data --kubernetes 1.33", "error[kubelet-refuses]", &node_config("kubelet:\n  ?"), &faulty, &correct);
     let spec = "target.os = 'al2023'\nal2023.kubelet.config.containerLogMaxFiles = ?";
     rule("node.toml", "error[kubelet-refuses]", spec, &["1"], &["2"]);
+}
+
+#[test]
+fn a_spec_is_held_to_the_release_that_it_states() {
+    let proxy = "proxy.url = 'http://proxy.example:3128'";
+    let without_the_call = format!("{proxy}\nproxy.no-proxy = ['ec2.eu-west-1.amazonaws.com']");
+    for (spec, release, is_faulty) in [
+        (proxy, "v20251103", true),
+        (proxy, "v20251120", false),
+        (proxy, "1.64.0", false),
+        (&without_the_call, "v20250101", false),
+        ("al2023.kubelet.maxPodsExpression = '58'", "v20250101", true),
+    ] {
+        let run =
+            Sandbox::new().file("node.toml", spec).run(&format!("render node.toml --os al2023 --os-version {release}"));
+        assert_eq!(run.findings(), &["warning[known-bad-release]"][..usize::from(is_faulty)], "{spec} {release}");
+    }
 }

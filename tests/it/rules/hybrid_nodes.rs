@@ -96,6 +96,7 @@ fn values_that_the_node_would_refuse_are_not_rendered() {
     for (sandbox, flags, message) in [
         (with_ssm(), "--var ssm_activation_id=CANARY-7f3a9", "is not a UUID"),
         (with_ssm().env("CODE", "it's CANARY-7f3a9"), "", "a quote in this script is not closed"),
+        (with_ssm(), "--var ssm_activation_code=env://CODE", "is the name of a source"),
         (with_ssm(), "--os-version 1.36.0", "only from 1.37.0"),
         (with_certificate(&other), "", "the common name of this certificate"),
         (with_certificate(&own).file("node.key", &other.key_pem), "", "does not belong to the certificate"),
@@ -157,4 +158,34 @@ fn the_control_containers_activation_is_no_credential_but_a_script_of_the_users_
     let own = "settings.bootstrap-containers.eks-hybrid-setup.user-data.value = 'amazon-ssm-agent -register'";
     let sandbox = with_ssm().file("own.toml", own.replace(".value = ", " = { encode = 'base64', value = ") + " }");
     check(&sandbox.run("render node.toml --with own.toml --strict").ok().stdout(), "--complete --strict").ok();
+}
+
+#[test]
+fn only_the_command_itself_is_read_from_a_script() {
+    let call =
+        format!("eks-hybrid-ssm-setup --region=eu-west-1 --activation-code=\"a;b\" --activation-id={ACTIVATION_ID}");
+    for (script, is_faulty) in [
+        (format!("echo \"Running eks-hybrid-ssm-setup\"\n{call}"), false),
+        (format!("{call}\ncat <<END\nit's done\nEND\n"), false),
+        (format!("set -e; /usr/local/bin/{call}; echo done"), false),
+        (call.replace(" --activation-code=\"a;b\"", " \\\n  --activation-code=$(cat /a | tr -d ' ')"), false),
+        (call.replace(" --activation-code", "\n  --activation-code"), true),
+        (call.replace("--region=", "--region "), true),
+    ] {
+        let user_data =
+            format!("[settings.bootstrap-containers.a]\nmode = 'always'\nuser-data = '{}'", encoded(&script));
+        assert_eq!(check(&user_data, "").findings(), &["error[cannot-join]"][..usize::from(is_faulty)], "{script}");
+    }
+}
+
+#[test]
+fn a_policy_decides_on_a_node_of_either_template() {
+    let policy = format!("[[rule]]\nid = 'r'\nreason = 'It is the rule.'\n{}", crate::policy::NO_ADMIN);
+    for sandbox in [with_ssm(), with_certificate(&identity("vm-1"))] {
+        let own =
+            "settings.bootstrap-containers.eks-hybrid-setup.user-data = { from = 'env://SCRIPT', encode = 'base64' }";
+        let sandbox = sandbox.file("policy.toml", &policy).file("own.toml", own);
+        sandbox.run("check node.toml --policy policy.toml --strict").ok();
+        sandbox.run("check node.toml --policy policy.toml --with own.toml").says("warning[policy-undecided]");
+    }
 }

@@ -5,12 +5,18 @@
 use super::AcceptedSettings;
 use crate::base::{base64, pattern};
 use crate::document::{Node, Value};
+use crate::model::source::Source;
 use crate::model::{Version, certificate, v};
 use crate::os::bottlerocket::containers::{self, Container};
 use crate::report::{Code, Findings};
 use crate::source::Origin;
 
 const FIRST_RELEASE: Version = v(1, 37, 0);
+/// The name of a set-up script in the place of a command.
+const CALL: &str =
+    r"(?m)^(?:[^#\n'\x22]*(?:[;&|]|\bthen))?\s*(?:exec +|sudo +|\w+=\S* +)*(?:/\S*/)?eks-hybrid-(ssm|iam-ra)-setup\b";
+/// The rest of one command. It ends before a quote that is not closed.
+const ARGUMENTS: &str = r#"(?s)^(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|\$\([^)]*\)|[^\n;&|'"\\])*"#;
 const ACTIVATION_ID: &str = "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,14 +37,12 @@ struct Setup<'a> {
 impl<'a> Setup<'a> {
     fn of(container: Container<'a>) -> Option<Self> {
         let (user_data, script) = (container.node.get("user-data")?, script_of(&container)?);
-        let call = pattern(r"(?m)^[^#\n]*\beks-hybrid-(ssm|iam-ra)-setup\b").captures(&script)?;
+        let call = pattern(CALL).captures(&script)?;
         let provider = if &call[1] == "ssm" { Provider::SystemsManager } else { Provider::RolesAnywhere };
-        Some(Self {
-            provider,
-            container,
-            origin: &user_data.origin,
-            words: shlex::split(&script[call.get(0)?.end()..]),
-        })
+        let rest = &script[call.get(0)?.end()..];
+        let (arguments, after) = rest.split_at(pattern(ARGUMENTS).find(rest)?.end());
+        let words = shlex::split(arguments).filter(|_| !after.starts_with(['\'', '"']));
+        Some(Self { provider, container, origin: &user_data.origin, words })
     }
 
     /// The scripts read only the form `--name=value`.
@@ -114,6 +118,11 @@ fn check_call(setup: &Setup<'_>, accepted: &AcceptedSettings<'_>, findings: &mut
         fails(
             &format!("this command has no `{name}`"),
             &format!("write `{name}='VALUE'`, with the `=` and the quotes"),
+        );
+    } else if let Some(name) = needed.iter().find(|name| setup.option(name).is_some_and(Source::has_scheme)) {
+        fails(
+            &format!("this `{name}` is the name of a source, and not its value"),
+            "in a spec, write `{ from = SOURCE }`",
         );
     } else if setup.literal("--activation-id").is_some_and(|id| !pattern(ACTIVATION_ID).is_match(id)) {
         fails(
@@ -204,7 +213,9 @@ fn check_complete(setup: Option<&Setup<'_>>, accepted: &AcceptedSettings<'_>, fi
     // A container that was not read, or that does the work by itself, may give the node credentials too.
     let may_set_up = |container: Container<'_>| match (container.node.get("user-data"), script_of(&container)) {
         _ if container.node.expose_at("source").is_some_and(|image| !image.contains("bottlerocket-bootstrap")) => true,
-        (Some(_), Some(script)) => pattern(r"ssm-agent|\.aws\b|aws\.(config|credentials)").is_match(&script),
+        (Some(_), Some(script)) => {
+            pattern(r"eks-hybrid-|ssm-agent|\.aws\b|aws\.(config|credentials)").is_match(&script)
+        }
         (user_data, _) => user_data.is_some(),
     };
     let has_no_credentials =
