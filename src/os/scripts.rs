@@ -6,11 +6,17 @@ use crate::base::pattern;
 pub fn fault(content: &str, is_run_by_shell: bool) -> Option<&'static str> {
     if content.starts_with("\u{FEFF}#!") {
         Some("is a script with a byte-order mark before its `#!`")
-    } else if (is_run_by_shell || content.starts_with("#!")) && content.contains("\r\n") {
+    } else if (is_run_by_shell || content.starts_with("#!")) && has_windows_line_ends(content) {
         Some("is a script with Windows line ends, which no shell on the node runs")
     } else {
         None
     }
+}
+
+/// Those of a certificate or a key that is put into a script do no harm, since no shell reads them.
+fn has_windows_line_ends(script: &str) -> bool {
+    let pem = r"-----BEGIN [A-Z ]+-----[\sA-Za-z0-9+/=]+-----END [A-Z ]+-----\s*";
+    script.contains("\r\n") && pattern(pem).replace_all(script, "").contains("\r\n")
 }
 
 /// The commands that run `kubeadm join` or `init`, each on one line. Those print the proxy's URL to standard error.

@@ -32,7 +32,7 @@ fn identity(name: &str) -> Identity {
 fn with_ssm() -> Sandbox {
     let variables = format!("ssm_activation_id = '{ACTIVATION_ID}'\nssm_activation_code.from = 'env://CODE'");
     let spec = format!("extends = ['builtin:eks-hybrid-ssm']\n{CLUSTER}{variables}");
-    Sandbox::new().file("ca.pem", ca().pem).file("node.toml", spec).env("CODE", &format!("a+b/$c {CANARY}"))
+    Sandbox::new().file("ca.pem", ca().pem).file("node.toml", spec).env("CODE", &format!("a+b/$c-{CANARY}"))
 }
 
 fn with_certificate(identity: &Identity) -> Sandbox {
@@ -60,7 +60,7 @@ fn the_template_for_systems_manager_gives_a_complete_node() {
     let expected = [
         "--region=eu-west-1".to_owned(),
         format!("--activation-id={ACTIVATION_ID}"),
-        format!("--activation-code=a+b/$c {CANARY}"),
+        format!("--activation-code=a+b/$c-{CANARY}"),
         "--enable-credentials-file=true".to_owned(),
     ];
     assert_eq!(arguments(&run, "eks-hybrid-ssm-setup"), expected);
@@ -79,6 +79,8 @@ fn so_does_the_template_for_roles_anywhere() {
     let expected =
         [format!("--certificate={}", identity.pem.trim_end()), format!("--key={}", identity.key_pem.trim_end())];
     assert_eq!(arguments(&run, "eks-hybrid-iam-ra-setup"), expected);
+    let from_windows = with_certificate(&identity).file("node.crt", identity.pem.replace('\n', "\r\n"));
+    from_windows.run("render node.toml --strict").ok();
     let config = decoded(&run.settings()["aws"]["config"]);
     assert_eq!(config.lines().count(), 2);
     assert!(
@@ -97,6 +99,8 @@ fn values_that_the_node_would_refuse_are_not_rendered() {
         (with_ssm(), "--var ssm_activation_id=CANARY-7f3a9", "is not a UUID"),
         (with_ssm().env("CODE", "it's CANARY-7f3a9"), "", "a quote in this script is not closed"),
         (with_ssm(), "--var ssm_activation_code=env://CODE", "is the name of a source"),
+        (with_ssm().env("CODE", "CANARY-7f3a9 "), "", "has a blank or a line end"),
+        (with_certificate(&own).file("node.key", own.key_pem.replace('\n', "\r")), "", "carriage return"),
         (with_ssm(), "--os-version 1.36.0", "only from 1.37.0"),
         (with_certificate(&other), "", "the common name of this certificate"),
         (with_certificate(&own).file("node.key", &other.key_pem), "", "does not belong to the certificate"),

@@ -124,6 +124,14 @@ fn check_call(setup: &Setup<'_>, accepted: &AcceptedSettings<'_>, findings: &mut
             &format!("this `{name}` is the name of a source, and not its value"),
             "in a spec, write `{ from = SOURCE }`",
         );
+    } else if setup.literal("--activation-code").is_some_and(|code| code.contains(char::is_whitespace)) {
+        fails(
+            "this `--activation-code` has a blank or a line end in it",
+            "remove the blanks and the blank lines from its source",
+        );
+    } else if needed.iter().filter_map(|name| setup.literal(name)).any(|value| value.replace("\r\n", "").contains('\r'))
+    {
+        fails("a value has lines that end in a carriage return alone", "save its file with LF line ends");
     } else if setup.literal("--activation-id").is_some_and(|id| !pattern(ACTIVATION_ID).is_match(id)) {
         fails(
             "this `--activation-id` is not a UUID in lower case",
