@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::claim::{Basis, Claim, Verdict};
 use super::observe::{Observer, PossibleNode};
-use super::{Policies, Policy, Rule, scope};
+use super::{Policies, Policy, Rule};
 use crate::base::first_of;
 use crate::report::{Code, Finding};
 use crate::source::Origin;
@@ -58,7 +58,7 @@ pub fn judge(policies: &Policies, group: &NodeGroup<'_>) -> Vec<Outcome> {
         Vec::from_iter(group.parts.iter().map(|nodes| Vec::from_iter(nodes.iter().map(|it| Observer::new(it)))));
     let mut outcomes = Vec::new();
     for policy in policies.iter() {
-        let (first, paths) = (outcomes.len(), OnceCell::new());
+        let (first, by_paths) = (outcomes.len(), OnceCell::new());
         for (index, rule) in policy.rules.iter().enumerate() {
             let observe = |condition| {
                 let of_part = |nodes: &Vec<Observer<'_>>| {
@@ -66,18 +66,18 @@ pub fn judge(policies: &Policies, group: &NodeGroup<'_>) -> Vec<Outcome> {
                 };
                 Claim::of_parts(observers.iter().map(of_part))
             };
-            let paths = || paths.get_or_init(|| scope::relative_paths(&group.files, &policy.folder));
-            let claims = match &rule.scope {
-                scope if !scope.members.selects(&group.names) => Vec::new(),
-                scope if scope.paths.is_empty() => rule.conditions.iter().map(observe).collect(),
-                _ if paths().is_empty() => {
+            let is_selected = match &rule.scope {
+                scope if !scope.members.selects(&group.names) => Some(false),
+                scope if scope.paths.is_empty() => Some(true),
+                _ => by_paths.get_or_init(|| policy.rules_for(&group.files))[index],
+            };
+            let claims = match is_selected {
+                Some(true) => rule.conditions.iter().map(observe).collect(),
+                Some(false) => Vec::new(),
+                None => {
                     let detail = "this has no path in the folder from which the rule's `paths` start";
                     vec![Claim::undecided(None, detail.to_owned())]
                 }
-                scope if scope.paths.selects(paths().iter().map(PathBuf::as_path)) => {
-                    rule.conditions.iter().map(observe).collect()
-                }
-                _ => Vec::new(),
             };
             outcomes.push(conclude(policy, index, claims, group));
         }

@@ -14,6 +14,7 @@ mod routes;
 mod scope;
 mod values;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use self::claim::{Basis, Doubt, Verdict};
@@ -21,7 +22,7 @@ pub use self::judge::{NodeGroup, Outcome, judge};
 use self::key::SettingKey;
 pub use self::observe::PossibleNode;
 use self::scope::Scope;
-use crate::base::RealPath;
+use crate::base::{Memo, RealPath};
 use crate::document::Node;
 use crate::resolve::Bundle;
 use crate::source::Origin;
@@ -36,6 +37,8 @@ pub struct Policy {
     named_at: Origin,
     /// The folder from which the patterns of its rules start.
     folder: RealPath,
+    /// The members of a fleet share their files, so the rules' `paths` are matched once for each set of files.
+    selections: Memo<Vec<PathBuf>, Arc<[Option<bool>]>>,
 }
 
 pub struct Rule {
@@ -89,6 +92,16 @@ impl Policies {
 }
 
 impl Policy {
+    /// For each rule, whether its `paths` select `files`. That is not known of files outside the policy's reach.
+    fn rules_for(&self, files: &[PathBuf]) -> Arc<[Option<bool>]> {
+        self.selections.get(files.to_vec(), || {
+            let paths = scope::relative_paths(files, &self.folder);
+            let selects =
+                |rule: &Rule| (!paths.is_empty()).then(|| rule.scope.paths.selects(paths.iter().map(PathBuf::as_path)));
+            self.rules.iter().map(selects).collect()
+        })
+    }
+
     pub fn is_built_in(&self) -> bool {
         self.digest.is_none()
     }

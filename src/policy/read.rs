@@ -66,12 +66,19 @@ impl PolicyReader<'_> {
                 return None;
             };
             let rules = cis::rules(level);
-            return Some(Arc::new(Policy { name: name.to_owned(), digest: None, rules, named_at, folder }));
+            return Some(Arc::new(Policy {
+                name: name.to_owned(),
+                digest: None,
+                rules,
+                named_at,
+                folder,
+                selections: Default::default(),
+            }));
         }
         let input = Input::file(self.folder.join(name));
         let text = input.read_text(self.system).map_err(|error| input.report(&error, &named_at, findings)).ok()?;
         let (digest, rules) = (Some(sha256(text.as_bytes())), self.rules(&input, text, findings));
-        Some(Arc::new(Policy { name: input.name(), digest, rules, named_at, folder }))
+        Some(Arc::new(Policy { name: input.name(), digest, rules, named_at, folder, selections: Default::default() }))
     }
 
     pub fn rules(&self, input: &Input, text: String, findings: &mut Findings) -> Vec<Rule> {

@@ -169,7 +169,8 @@ pub fn check_release(spec: &Node, target: &Target, findings: &mut Findings) {
         if let Some(value) = spec.at(path) {
             findings
                 .add(Code::KnownBadRelease, &value.origin.on_key(), format!("nodeadm ignores `{path}` before {first}"))
-                .hint("use a later image");
+                .hint("use a later image")
+                .stops_output(true);
         }
     }
     let gate = spec.get("featureGates").filter(|gates| gates.flag("FastImagePull") == Some(true));

@@ -118,15 +118,19 @@ fn the_kubelet_has_the_rules_that_it_has_on_bottlerocket() {
 fn a_spec_is_held_to_the_release_that_it_states() {
     let proxy = "proxy.url = 'http://proxy.example:3128'";
     let without_the_call = format!("{proxy}\nproxy.no-proxy = ['ec2.eu-west-1.amazonaws.com']");
-    for (spec, release, is_faulty) in [
-        (proxy, "v20251103", true),
-        (proxy, "v20251120", false),
-        (proxy, "1.64.0", false),
-        (&without_the_call, "v20250101", false),
-        ("al2023.kubelet.maxPodsExpression = '58'", "v20250101", true),
+    for (spec, release, severity) in [
+        (proxy, "v20251103", Some("warning")),
+        (proxy, "v20251120", None),
+        (proxy, "1.64.0", None),
+        (&without_the_call, "v20250101", None),
+        ("al2023.kubelet.maxPodsExpression = '58'", "v20250101", Some("error")),
     ] {
         let run =
             Sandbox::new().file("node.toml", spec).run(&format!("render node.toml --os al2023 --os-version {release}"));
-        assert_eq!(run.findings(), &["warning[known-bad-release]"][..usize::from(is_faulty)], "{spec} {release}");
+        assert_eq!(
+            run.findings(),
+            Vec::from_iter(severity.map(|it| format!("{it}[known-bad-release]"))),
+            "{spec} {release}"
+        );
     }
 }
