@@ -96,9 +96,26 @@ impl DataSecretReconciler<'_> {
         secret.annotations().get(SPEC_ANNOTATION) != Some(&self.spec_digest())
     }
 
-    /// Returns when the token next needs care. The data replaces that of `old`, whose token it keeps.
+    /// The token under `key`, unless the workload cluster has another with its id.
+    async fn usable_token(&self, secret: &Secret, key: &str) -> Result<Option<BootstrapToken>, NotReady> {
+        let Some(token) = token_in(secret, key).filter(|_| self.way() == Join::Kubeadm) else { return Ok(None) };
+        let is_taken = self.tokens(&self.workload().await?).is_id_taken(&token).await?;
+        Ok((!is_taken).then_some(token))
+    }
+
+    /// Looks after data that nobody has been told of yet, and which may therefore still change.
+    pub async fn finish(&self, secret: Secret) -> Result<Option<Duration>, NotReady> {
+        let is_current = !self.is_outdated(&secret)
+            && (token_in(&secret, TOKEN).is_none() || self.usable_token(&secret, TOKEN).await?.is_some());
+        if is_current { self.keep(secret, false).await } else { self.create(Some(secret)).await }
+    }
+
+    /// Returns when the token next needs care. The data replaces that of `old`, whose token it keeps if it can.
     pub async fn create(&self, old: Option<Secret>) -> Result<Option<Duration>, NotReady> {
-        let kept = old.as_ref().and_then(|old| token_in(old, TOKEN));
+        let kept = match &old {
+            Some(old) => self.usable_token(old, TOKEN).await?,
+            None => None,
+        };
         let token =
             (self.way() == Join::Kubeadm).then(|| kept.clone().map_or_else(BootstrapToken::random, Ok)).transpose()?;
         let metadata = old.map_or_else(|| self.metadata(), |old| old.metadata);
@@ -147,8 +164,8 @@ impl DataSecretReconciler<'_> {
 
     /// Renders a pool's data again. Its old token lives on for the nodes that are booting.
     async fn renew(&self, old: &Secret) -> Result<Option<Duration>, NotReady> {
-        let next = || token_in(old, NEXT_TOKEN).map_or_else(BootstrapToken::random, Ok);
-        let token = (self.way() == Join::Kubeadm).then(next).transpose()?;
+        let next = self.usable_token(old, NEXT_TOKEN).await?;
+        let token = (self.way() == Join::Kubeadm).then(|| next.map_or_else(BootstrapToken::random, Ok)).transpose()?;
         let new = self.rendered(token.as_ref(), old.metadata.clone()).await?;
         if let Some(token) = &token {
             let workload = self.workload().await?;

@@ -117,10 +117,7 @@ async fn provide(
     };
     let was_moved = was_given && !status.new.ready;
     let next = match existing {
-        // Nobody has been told of it yet.
-        Some(secret) if !was_given && !status.new.ready && keeper.is_outdated(&secret) => {
-            keeper.create(Some(secret)).await?
-        }
+        Some(secret) if !was_given && !status.new.ready => keeper.finish(secret).await?,
         Some(secret) if was_moved => {
             status.set_ready();
             let at_once = keeper.is_outdated(&secret).then_some(Duration::from_secs(1));

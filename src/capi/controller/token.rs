@@ -40,6 +40,10 @@ impl BootstrapToken {
         format!("{}.{}", self.id, self.secret)
     }
 
+    fn is_in(&self, secret: &Secret) -> bool {
+        field(secret, "token-secret") == Some(&self.secret)
+    }
+
     fn secret_name(&self) -> String {
         format!("bootstrap-token-{}", self.id)
     }
@@ -58,19 +62,29 @@ fn unavailable(refusal: ApiError) -> NotReady {
     NotReady::new(Reason::TokenUnavailable, message)
 }
 
+fn field<'s>(secret: &'s Secret, name: &str) -> Option<&'s str> {
+    str::from_utf8(&secret.data.as_ref()?.get(name)?.0).ok()
+}
+
 impl Tokens<'_> {
+    async fn with_id_of(&self, token: &BootstrapToken) -> Result<Option<Secret>, NotReady> {
+        call(self.api.get_opt(&token.secret_name())).await.map_err(unavailable)
+    }
+
+    /// Whether another token has this one's id. Ids have only six characters, so two may be the same by chance.
+    pub async fn is_id_taken(&self, token: &BootstrapToken) -> Result<bool, NotReady> {
+        Ok(self.with_id_of(token).await?.is_some_and(|secret| !token.is_in(&secret)))
+    }
+
     /// The token's Secret, if the workload cluster has it, and how long it is still valid.
     pub async fn find(&self, token: &BootstrapToken) -> Result<Option<(Secret, Duration)>, NotReady> {
-        let Some(secret) = call(self.api.get_opt(&token.secret_name())).await.map_err(unavailable)? else {
-            return Ok(None);
-        };
-        let field = |name: &str| str::from_utf8(&secret.data.as_ref()?.get(name)?.0).ok();
-        if field("token-secret") != Some(&token.secret) {
+        let Some(secret) = self.with_id_of(token).await? else { return Ok(None) };
+        if !token.is_in(&secret) {
             let message =
                 "the workload cluster has another token with this one's id; delete the data Secret to get a new one";
             return Err(NotReady::new(Reason::TokenUnavailable, message));
         }
-        let expiry = field("expiration").and_then(|text| text.parse::<Timestamp>().ok());
+        let expiry = field(&secret, "expiration").and_then(|text| text.parse::<Timestamp>().ok());
         let left = expiry.and_then(|expiry| Duration::try_from(expiry.duration_since(Timestamp::now())).ok());
         Ok(Some((secret, left.unwrap_or_default())))
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::management::{Management, eventually, kubeconfig, lock_pools, server_ca};
 use super::provided;
-use crate::support::{CANARY, Sandbox, in_repository, login_of, settings_of};
+use crate::support::{CANARY, Sandbox, decoded, in_repository, login_of, settings_of};
 
 const MIRROR: &str = r#"
 mirrors."public.ecr.aws" = "harbor.example.com/ecr"
@@ -374,6 +374,48 @@ fn data_that_was_not_handed_out_follows_its_spec_and_only_the_named_config_gets_
     assert_eq!(settings_of(&management.data("a"))["motd"], "new");
     let tokens: Vec<String> = management.tokens().into_iter().map(|(token, _)| token).collect();
     assert_eq!((tokens, management.get("secret/other")), (vec![token], Value::Null));
+}
+
+/// Puts someone else's token with the id of `token` into the workload cluster, and returns its Secret.
+fn take_the_id_of(management: &Management, token: &str) -> Value {
+    let (id, _) = token.split_once('.').unwrap();
+    let secret = json!({
+        "apiVersion": "v1", "kind": "Secret", "type": "bootstrap.kubernetes.io/token",
+        "metadata": { "name": format!("bootstrap-token-{id}"), "namespace": "kube-system" },
+        "stringData": { "token-id": id, "token-secret": "0123456789abcdef", "description": "another holder" },
+    });
+    serde_json::from_str(&management.kubectl("create -n kube-system -o json -f -", &secret.to_string()).unwrap())
+        .unwrap()
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn a_token_whose_id_is_taken_is_replaced_before_it_is_handed_out() {
+    let (_pools, management) = (lock_pools(), Management::new("same-id"));
+    let assert_is_replaced = |name: &str, lost: &str, other: &Value| {
+        let token = token_in(&management.data(name));
+        assert_ne!(token, lost);
+        assert!(management.tokens().iter().any(|(granted, _)| *granted == token));
+        let after = management.get(&format!("secret/{} -n kube-system", other["metadata"]["name"].as_str().unwrap()));
+        assert_eq!(after["data"], other["data"]);
+    };
+    management.set_kubeconfig("https://127.0.0.1:1");
+    let _controller = management.controller("");
+    management.machine("a", "");
+    management.reaches("a", "TokenUnavailable");
+    let lost = token_in(&management.data("a"));
+    let other = take_the_id_of(&management, &lost);
+    management.set_kubeconfig(&provided("BOOTDATA_TEST_KUBERNETES"));
+    management.reaches("a", "Ready");
+    assert_is_replaced("a", &lost, &other);
+
+    management.owned("MachinePool", "b", json!({ "spec": "settings.motd = 'old'" }));
+    management.reaches("b", "Ready");
+    let lost = decoded(&management.get("secret/b")["data"]["next-token"]);
+    let other = take_the_id_of(&management, &lost);
+    management.owned("MachinePool", "b", json!({ "spec": "settings.motd = 'new'" }));
+    eventually("new data", || (settings_of(&management.data("b"))["motd"] == "new").then_some(()));
+    assert_is_replaced("b", &lost, &other);
 }
 
 #[test]
