@@ -139,3 +139,11 @@ fn an_unknown_argument_hides_no_fault_of_the_spec() {
         assert_eq!(codes(&sandbox.file("node.toml", "trust.a = 'missing.pem'")), ["source-not-found"], "{unknown}");
     }
 }
+
+#[test]
+fn no_path_is_followed_from_an_unknown_folder() {
+    let paths = "via = \"ec2\"\nbase_dir = var.folder\nspec = \"a.toml\"\nwith = [\"b.toml\"]\nvars_files = [\"c.toml\"]\n\
+                 policy = [\"d.toml\"]\ntrust = { corp = \"e.pem\" }";
+    with_call(paths).run("check .").ok().says("works out `base_dir` later");
+    assert_eq!(codes(&with_call(&format!("{paths}\nproxy = {{ uri = \"http://p.example\" }}"))), ["unknown-key"]);
+}

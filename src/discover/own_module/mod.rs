@@ -2,18 +2,21 @@
 //!
 //! If one argument is unknown, Terraform runs bootdata only during the apply. This finds the faults of the others before.
 
+mod layer;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use self::layer::{flag_of, is_unknown};
 use super::context::DocumentContext;
 use super::terraform::{OwnCall, without_detours};
 use super::{Content, Discovery, Document, HostFormat};
-use crate::base::{choices, first_of};
+use crate::base::first_of;
+use crate::document::Node;
 use crate::document::toml::read::Parsed;
-use crate::document::{Node, Value};
 use crate::load::Input;
 use crate::load::template::unknown;
-use crate::model::{Expr, Os, Target};
+use crate::model::{Expr, Target};
 use crate::pipeline::Job;
 use crate::pipeline::members;
 use crate::report::machine::DATA_LAYER;
@@ -33,16 +36,6 @@ const OPTIONS: [(&str, &str); 9] = [
     ("role_arn", "role-arn"),
     ("allow", "allow"),
 ];
-/// The arguments that are a map of values, each with the key that those values have in a mirror.
-const OF_MIRRORS: [(&str, &str); 3] =
-    [("mirrors", "endpoints"), ("mirror_fallback", "fallback"), ("host_login", "host-login")];
-#[rustfmt::skip]
-const REGISTRY_KEYS: [&str; 11] = [
-    "ca", "login", "username", "password_from", "identity_token_from", "node_role", "plain_http", "skip_verify", "client_cert",
-    "client_key", "proxy",
-];
-const FLAGS: [&str; 4] = ["node_role", "plain_http", "skip_verify", "proxy"];
-const PROXY_KEYS: [&str; 6] = ["url", "login", "username", "password_from", "ca", "no_proxy"];
 /// Without all of one of these, only the keys and the types of the rest can be judged.
 #[rustfmt::skip]
 const NEEDED_WHOLE: [&str; 15] = [
@@ -75,10 +68,6 @@ pub fn read(call: &OwnCall, flags: &Request) -> Discovery {
     }
 }
 
-fn is_unknown(value: &Node<Expr>) -> bool {
-    value.text().is_some_and(|text| text.literal().is_none())
-}
-
 fn has_unknown(value: &Node<Expr>) -> bool {
     is_unknown(value) || value.children().any(|(_, inner)| has_unknown(inner))
 }
@@ -92,8 +81,14 @@ impl<'a> CallReader<'a> {
         self.call.open_arguments.iter().any(|open| open == name)
     }
 
+    /// Without it, no path in the call can be followed.
+    fn knows_base(&self) -> bool {
+        !self.argument("base_dir").is_some_and(is_unknown)
+    }
+
     fn files(&self, name: &str) -> Vec<Input> {
-        let paths = self.argument(name).into_iter().flat_map(Node::items).filter_map(Node::literal);
+        let paths = self.argument(name).filter(|_| self.knows_base());
+        let paths = paths.into_iter().flat_map(Node::items).filter_map(Node::literal);
         paths.map(|path| Input::file(without_detours(&self.base.join(path), &*self.flags.load.system))).collect()
     }
 
@@ -102,7 +97,8 @@ impl<'a> CallReader<'a> {
         let is_whole = self.report_unknown_arguments();
         let mut request = self.request()?;
         self.target = request.target.clone();
-        let layer = Parsed { root: self.layer(request.target.os), parsed_completely: is_whole };
+        let root = layer::of(self.call, request.target.os, &mut self.findings);
+        let layer = Parsed { root, parsed_completely: is_whole };
         request.load.layers.push(Input::parsed(self.base.join(DATA_LAYER), layer));
         let mut request = self.flags.clone().over(&request).for_files(&[self.call.key.file_name()]);
         request.load.variable_files.splice(0..0, self.files("vars_files"));
@@ -207,7 +203,7 @@ impl<'a> CallReader<'a> {
         }
         request.load.layers = self.files("with");
         for name in self.call.arguments.items_at("policy") {
-            let Some(text) = name.literal() else { continue };
+            let Some(text) = name.literal().filter(|_| self.knows_base()) else { continue };
             request.add_policy(text, &self.base, Some(&name.origin), self.flags, &mut self.findings);
         }
         (!self.findings.has_errors()).then_some(request)
@@ -219,77 +215,5 @@ impl<'a> CallReader<'a> {
             let plain = value.map(&mut |text, _| text.literal().unwrap_or_default().to_owned());
             Some((name.to_owned(), plain.as_json()?))
         })
-    }
-
-    /// The topmost layer, in which each value has its place in the call.
-    fn layer(&mut self, os: Option<Os>) -> Node<Expr> {
-        let (arguments, mut layer) = (&self.call.arguments, Node::new_table([], &self.call.key));
-        let mut add =
-            |path: &[&str], value: Option<Node<Expr>>| value.into_iter().for_each(|it| layer.merge(it.under(path)));
-        add(&["target", "fallback"], arguments.get("fallback").map(as_flag));
-        add(&["target", "pause-image"], arguments.get("pause_image").cloned());
-        for (argument, key) in OF_MIRRORS {
-            for (registry, value) in arguments.entries_at(argument) {
-                add(&["mirrors", registry, key], Some(as_flag(value)));
-            }
-        }
-        for (host, entry) in arguments.entries_at("registries") {
-            add(&["registries", host], as_table_of_spec(entry, &REGISTRY_KEYS, &mut self.findings));
-        }
-        add(&["proxy"], arguments.get("proxy").and_then(|it| as_table_of_spec(it, &PROXY_KEYS, &mut self.findings)));
-        let has_unknown_os = arguments.get("os").is_some_and(is_unknown);
-        let own_table = (!has_unknown_os).then_some(("settings", os.unwrap_or(Os::Bottlerocket).table()));
-        for (argument, table) in [("trust", "trust"), ("secrets", "secrets")].into_iter().chain(own_table) {
-            add(&[table], arguments.get(argument).filter(|it| !is_unknown(it)).cloned());
-        }
-        with_keys(&mut layer, &Origin::named(""));
-        layer
-    }
-}
-
-/// Terraform converts between a boolean and its name.
-fn flag_of(value: &Node<Expr>) -> Option<bool> {
-    if let Value::Bool(flag) = value.value { Some(flag) } else { value.literal()?.parse().ok() }
-}
-
-fn as_flag(value: &Node<Expr>) -> Node<Expr> {
-    flag_of(value).map_or_else(|| value.clone(), |flag| Node::new_flag(flag, &value.origin))
-}
-
-/// A host or the proxy. The module spells the keys with `_`, and names the source of a password directly.
-fn as_table_of_spec(object: &Node<Expr>, keys: &[&str], findings: &mut Findings) -> Option<Node<Expr>> {
-    let mut table = Node::new_table([], &object.origin);
-    for (key, value) in object.table()? {
-        let (name, value) = match (key.strip_suffix("_from"), flag_of(value)) {
-            _ if !keys.contains(&key.as_str()) => {
-                findings
-                    .add(Code::UnknownKey, &value.origin, format!("the module takes no `{key}` here"))
-                    .hint(choices(key, keys));
-                continue;
-            }
-            (_, Some(flag)) if FLAGS.contains(&key.as_str()) => (key.as_str(), Node::new_flag(flag, &value.origin)),
-            (source, _) if is_unknown(value) && !["url", "username"].contains(&key.as_str()) => {
-                (source.unwrap_or(key), Node::new_text(Expr::Faulty, &value.origin))
-            }
-            (Some(name), _) => (name, value.clone().under(&["from"])),
-            (None, _) if let Some(number) = value.integer() => {
-                (key.as_str(), Node::new_text(&*number.to_string(), &value.origin))
-            }
-            (None, _) => (key.as_str(), value.clone()),
-        };
-        table.set(&name.replace('_', "-"), value);
-    }
-    Some(table)
-}
-
-/// Gives each value the key that it has in a spec, by which findings name it and `allow` accepts it.
-fn with_keys(node: &mut Node<Expr>, key: &Origin) {
-    node.origin = node.origin.with_key_of(key);
-    match &mut node.value {
-        Value::Table(table) => table.iter_mut().for_each(|(name, inner)| with_keys(inner, &key.child(name))),
-        // What was not worked out gets no finding, also where only a plain string may stand.
-        Value::Text(text @ Expr::Unknown(_)) => *text = Expr::Faulty,
-        Value::List(items) => items.iter_mut().enumerate().for_each(|(index, item)| with_keys(item, &key.item(index))),
-        _ => {}
     }
 }
