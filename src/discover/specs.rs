@@ -12,7 +12,11 @@ use crate::source::Origin;
 
 /// Loads `input` once for each way through the conditions that it has no variables for.
 pub fn load_versions(input: &Input, request: &Request, needs_variables: bool) -> Vec<Job> {
-    let request = request.for_files(&[input.path()]);
+    load_versions_as_requested(input, &request.for_files(&[input.path()]), needs_variables)
+}
+
+/// The same, for a `request` that already has the options of the configuration file.
+pub(super) fn load_versions_as_requested(input: &Input, request: &Request, needs_variables: bool) -> Vec<Job> {
     let load = |version: usize| {
         let mut options = request.options();
         options.load.template_version = if needs_variables { None } else { Some(version) };

@@ -61,7 +61,7 @@ impl<'a> Scripts<'a> {
 
     /// A bootstrap container can call the API. What its image does by itself is outside the user data.
     fn add_containers(&mut self, settings: &'a NodeSettings) {
-        let containers = containers::all(&settings.stated).filter(|it| it.is_bootstrap && it.is_on() != Some(false));
+        let containers = containers::possible_bootstrap(&settings.stated);
         let scripts = containers.filter_map(|container| container.node.get("user-data"));
         // The script of a built-in template has a secret that may not have been read, but it is known to call no API.
         for script in scripts.filter(|script| script.origin.outside_built_in().is_none()) {

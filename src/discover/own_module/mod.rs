@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use self::layer::{flag_of, is_unknown};
 use super::context::DocumentContext;
+use super::specs::load_versions_as_requested;
 use super::terraform::{OwnCall, without_detours};
 use super::{Content, Discovery, Document, HostFormat};
 use crate::base::first_of;
@@ -17,7 +18,6 @@ use crate::document::toml::read::Parsed;
 use crate::load::Input;
 use crate::load::template::unknown;
 use crate::model::{Expr, Target};
-use crate::pipeline::Job;
 use crate::pipeline::members;
 use crate::report::machine::DATA_LAYER;
 use crate::report::{Code, Findings};
@@ -124,21 +124,16 @@ impl<'a> CallReader<'a> {
             (None, Some((_, parsed))) => Input::parsed(self.base.join("<spec_text>"), parsed.clone()),
             (None, None) => request.load.layers.remove(0),
         };
-        let load = |version: usize| {
-            let mut options = request.options();
-            options.load.template_version = lacks_variables.then_some(version);
-            let mut job = Job::load(&input, &options);
+        let mut versions = load_versions_as_requested(&input, &request, !lacks_variables);
+        for job in &mut versions {
             job.spec.unknown_values.files.extend(text.as_ref().map(|(text, _)| Arc::clone(text)));
             if file.is_none() {
                 job.spec.root.origin = self.call.key.with_key_of(&job.spec.root.origin);
             }
-            job
-        };
-        let first = load(0);
+        }
         // A spec of which only the keys are checked here stays a document of its own.
-        let parts = if is_whole { first.spec.files.clone() } else { Vec::new() };
-        let count = first.spec.unknown_values.versions;
-        Some((Content::Spec(std::iter::once(first).chain((1..count).map(load)).collect()), parts))
+        let parts = if is_whole { versions.first()?.spec.files.clone() } else { Vec::new() };
+        Some((Content::Spec(versions), parts))
     }
 
     /// Returns whether the spec can be read whole.

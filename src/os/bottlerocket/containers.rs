@@ -19,6 +19,16 @@ pub fn all(settings: &Node) -> impl Iterator<Item = Container<'_>> {
         .filter(|container| container.node.table().is_some())
 }
 
+/// The bootstrap containers that this document switches on.
+pub fn running_bootstrap(settings: &Node) -> impl Iterator<Item = Container<'_>> {
+    all(settings).filter(|container| container.is_bootstrap && container.is_on() == Some(true))
+}
+
+/// The bootstrap containers that this document does not switch off.
+pub fn possible_bootstrap(settings: &Node) -> impl Iterator<Item = Container<'_>> {
+    all(settings).filter(|container| container.is_bootstrap && container.is_on() != Some(false))
+}
+
 /// The registries that stated images come from, each with its `source`. User data is often a
 /// fragment, so a container counts unless it is switched off in so many words.
 pub fn stated_pulls(settings: &Node) -> impl Iterator<Item = (&str, &Node)> {

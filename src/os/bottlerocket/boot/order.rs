@@ -56,7 +56,7 @@ fn refuse_bootstrap_containers(stored: &Node, findings: &mut Findings) {
 /// host-ctr reads its mirrors and logins once, when it starts. It needs neither for private ECR.
 fn check_bootstrap_images(user_data: &Node, stored: &Node, findings: &mut Findings) {
     let lists = Lists::of(stored);
-    for container in containers::all(user_data).filter(|it| it.is_bootstrap && it.is_on() == Some(true)) {
+    for container in containers::running_bootstrap(user_data) {
         let Some(source) = container.node.get("source") else { continue };
         let Some(registry) = source.expose().and_then(registry_of).filter(|name| !is_private_ecr(name)) else {
             continue;

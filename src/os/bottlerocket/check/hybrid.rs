@@ -7,7 +7,7 @@ use crate::base::{base64, pattern};
 use crate::document::{Node, Value};
 use crate::model::source::Source;
 use crate::model::{Version, certificate, v};
-use crate::os::bottlerocket::containers::{self, Container};
+use crate::os::bottlerocket::containers::{Container, possible_bootstrap};
 use crate::report::{Code, Findings};
 use crate::source::Origin;
 
@@ -61,10 +61,6 @@ fn script_of(container: &Container<'_>) -> Option<String> {
     base64::decode_text(container.node.expose_at("user-data")?)
 }
 
-fn bootstrap_containers<'a>(accepted: &AcceptedSettings<'a>) -> impl Iterator<Item = Container<'a>> {
-    containers::all(accepted.settings).filter(|it| it.is_bootstrap && it.is_on() != Some(false))
-}
-
 fn label<'a>(accepted: &AcceptedSettings<'a>, name: &str) -> Option<&'a str> {
     accepted.settings.at("kubernetes.node-labels")?.get(name)?.expose()
 }
@@ -76,7 +72,7 @@ pub fn is_hybrid(accepted: &AcceptedSettings<'_>) -> bool {
     label(accepted, "eks.amazonaws.com/compute-type") == Some("hybrid")
         || kubernetes("provider-id").and_then(Node::expose).is_some_and(|id| id.starts_with("eks-hybrid:"))
         || (!accepted.node.variant.is_aws() && kubernetes("api-server").and_then(Node::expose).is_some_and(is_eks))
-        || bootstrap_containers(accepted).any(|container| Setup::of(container).is_some())
+        || possible_bootstrap(accepted.settings).any(|container| Setup::of(container).is_some())
 }
 
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
@@ -91,7 +87,7 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
             .add(Code::CannotJoin, &accepted.place_of("kubernetes.provider-id"), message)
             .hint("use a later release");
     }
-    let setup = bootstrap_containers(accepted).find_map(Setup::of);
+    let setup = possible_bootstrap(accepted.settings).find_map(Setup::of);
     if let Some(setup) = &setup {
         check_call(setup, accepted, findings);
     }
@@ -212,8 +208,8 @@ fn check_complete(setup: Option<&Setup<'_>>, accepted: &AcceptedSettings<'_>, fi
         Some("iam-ra") => Some(Provider::RolesAnywhere),
         _ => None,
     };
-    let is_unread =
-        bootstrap_containers(accepted).any(|it| it.node.get("user-data").is_some_and(|it| it.expose().is_none()));
+    let is_unread = possible_bootstrap(accepted.settings)
+        .any(|it| it.node.get("user-data").is_some_and(|it| it.expose().is_none()));
     let (node, provider) = (accepted.node, setup.map(|setup| setup.provider).or(by_label.filter(|_| is_unread)));
     let is_unset = |key: &str| node.get(key).is_none_or(|value| value.expose() == Some(""));
     let is_false = |key: &str| node.get(key).is_some_and(|it| matches!(it.value, Value::Bool(false)));
@@ -227,7 +223,7 @@ fn check_complete(setup: Option<&Setup<'_>>, accepted: &AcceptedSettings<'_>, fi
         (user_data, _) => user_data.is_some(),
     };
     let has_no_credentials =
-        setup.is_none() && is_unset("aws.credentials") && !bootstrap_containers(accepted).any(may_set_up);
+        setup.is_none() && is_unset("aws.credentials") && !possible_bootstrap(accepted.settings).any(may_set_up);
     let (by_ssm, by_certificate) =
         (provider == Some(Provider::SystemsManager), provider == Some(Provider::RolesAnywhere));
     #[rustfmt::skip]

@@ -38,11 +38,10 @@ pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
     let is_assumed = !has_variant && accepted.settings.at("kubernetes.authentication-mode").is_none();
     match node.get("kubernetes.authentication-mode").and_then(Node::expose) {
         _ if is_assumed && has_token => {}
-        // Such a node needs IAM, and has its own finding if it is set to use a token.
-        _ if hybrid::is_hybrid(accepted) => {
+        // A hybrid node always needs IAM, and has its own finding if it is set to use a token.
+        mode if mode == Some("aws") || hybrid::is_hybrid(accepted) => {
             require("kubernetes.cluster-name", Code::CannotJoin, "the node cannot authenticate with IAM")
         }
-        Some("aws") => require("kubernetes.cluster-name", Code::CannotJoin, "the node cannot authenticate with IAM"),
         Some("tls") => require("kubernetes.bootstrap-token", Code::CannotJoin, "the node cannot authenticate"),
         _ => {}
     }

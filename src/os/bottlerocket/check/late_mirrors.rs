@@ -12,7 +12,7 @@ use crate::source::Origin;
 
 /// Looks into the scripts of bootstrap containers, which cannot be run here.
 pub fn check(accepted: &AcceptedSettings<'_>, findings: &mut Findings) {
-    let running = containers::all(accepted.settings).filter(|it| it.is_bootstrap && it.is_on() == Some(true));
+    let running = containers::running_bootstrap(accepted.settings);
     for node in running.filter_map(|container| container.node.get("user-data")) {
         let Some(script) = node.expose().and_then(base64::decode_text) else { continue };
         let script: String = script.split_inclusive('\n').filter(|line| !line.trim_start().starts_with('#')).collect();

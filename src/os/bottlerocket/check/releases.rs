@@ -35,8 +35,7 @@ const KNOWN_FAULTS: [KnownFault; 10] = [
         is_certain: false,
         hits: |accepted| {
             let has_proxy = accepted.settings.at("network.https-proxy").is_some();
-            let running = containers::all(accepted.settings)
-                .filter(|it| has_proxy && it.is_bootstrap && it.is_on() == Some(true));
+            let running = containers::running_bootstrap(accepted.settings).filter(|_| has_proxy);
             running.map(|container| container.node).collect()
         },
     },
